@@ -1,0 +1,103 @@
+package view
+
+import (
+	"context"
+	"io"
+)
+
+// Opener opens the version of a writable source that is in place now. state is
+// nil for a fresh mount, or the State of a Table or Written for that very
+// version. The same version and state give the same tree with the same IDs, in
+// any process.
+type Opener func(state []byte) (Table, error)
+
+// Table is one version of a writable source. It stays readable after its
+// successor has replaced it, until Close.
+type Table interface {
+	Tree
+	io.Closer
+
+	// Exists is false for a source that is yet to be created. Its tree is an
+	// empty root, and Write with no edits creates it.
+	Exists() bool
+	// Sharded reports whether the source is a folder of shards, not one file.
+	Sharded() bool
+	// State is what a journal must keep to open this tree again: the options in
+	// force, and names and attributes that the table has no place for. It is as
+	// secret as the names.
+	State() []byte
+	// MaxFileSize is the length of the largest file that Write can store.
+	MaxFileSize() int64
+	// Allow says whether Write could store a change. A refusal wraps the
+	// syscall.Errno for the caller, and its text gives the reason.
+	Allow(Proposal) error
+	// Write writes the successor, whose tree is exactly this one with the edits
+	// applied, apart from inode numbers and IDs. It changes nothing in place.
+	Write(ctx context.Context, edits Edits, create Create) (Written, error)
+}
+
+// Create makes one file of a new version. Whoever supplies it syncs and closes
+// the file, and puts it in place.
+type Create func() (Output, error)
+
+// Output is a file that is being written.
+type Output interface {
+	io.Writer
+	// Finish says that the file is complete, and gives a shard's name in the
+	// source's folder, or "" when the source is one file.
+	Finish(name string) error
+}
+
+// Written is the outcome of Table.Write.
+type Written struct {
+	// Obsolete lists the shards to remove. No new shard has one of these names.
+	Obsolete []string
+	// State opens the successor.
+	State []byte
+	// Compressed counts the payload bytes that went through the codec, and
+	// Copied the stored bytes that were carried over without it.
+	Compressed, Copied int64
+}
+
+// Edits is the whole difference between a Table and its successor.
+type Edits struct {
+	// Removed lists every entry that is gone, each one under a removed
+	// directory too, and each one that a rename replaced.
+	Removed []ID
+	// Put lists, in any order, every entry that is new, changed or moved, each
+	// one under a moved directory too.
+	Put []Put
+}
+
+// Put is an entry as it is to be stored.
+type Put struct {
+	Path   string // relative and slash-separated; "." is the root
+	From   ID     // the entry of the Table that this one was, or 0 if it is new
+	Attr   Attr   // Ino and Links are ignored
+	Target string // of a symbolic link
+	Xattrs []Xattr
+	// Content holds Attr.Size bytes that do not change during Write. It is nil
+	// when a file still has the bytes of From, and for anything but a file.
+	Content io.ReaderAt
+}
+
+// Action is a kind of change.
+type Action uint8
+
+// The changes that a Table is asked about.
+const (
+	Add      Action = iota // create Path
+	Move                   // rename to Path; asked of each entry under a moved directory too
+	Rewrite                // change the bytes or the length
+	Remove                 // unlink or rmdir, or replace by a rename
+	SetAttr                // change the mode, owner or times
+	SetXattr               // set or remove an extended attribute
+)
+
+// Proposal is a change that a user has asked for.
+type Proposal struct {
+	Action Action
+	Path   string // where the entry will be
+	From   ID     // the entry in the Table, or 0 if it has none yet
+	Type   uint32 // the S_IFMT bits of its mode
+}

@@ -1,0 +1,100 @@
+// Package view is the contract between the code that understands tables and
+// the code that serves or edits them as files.
+//
+// A Tree is read-only and addresses its entries by ID. It keeps no state per
+// entry, so a walk of millions of files costs no memory and an ID never has to
+// be released. A Table is a Tree that can also write its own successor from a
+// set of Edits.
+package view
+
+import (
+	"io/fs"
+	"syscall"
+	"time"
+)
+
+// ID names an entry for as long as its Tree is open. It is never 0, and is
+// below 1<<63.
+type ID uint64
+
+// Root is the top directory of every Tree.
+const Root ID = 1
+
+// Attr is what stat reports.
+type Attr struct {
+	Ino      uint64
+	Mode     uint32 // type and permission bits, as in st_mode
+	UID, GID uint32
+	Links    uint32
+	Size     int64 // of a symbolic link: the length of its target
+	Mtime    time.Time
+}
+
+// Entry is one name in a directory.
+type Entry struct {
+	Name string
+	ID   ID
+	Type uint32 // the S_IFMT bits of the mode
+	Ino  uint64
+	// Next resumes a listing after this entry. It is above 0, below 1<<62, and
+	// grows along the listing.
+	Next uint64
+}
+
+// Xattr is an extended attribute.
+type Xattr struct {
+	Name  string
+	Value []byte
+}
+
+// Tree is a read-only directory tree, safe for concurrent use.
+//
+// An error that is a plain answer is a bare syscall.Errno: ENOENT, ENOTDIR,
+// EISDIR, EINVAL or ENODATA. Any other error is a fault, whatever it wraps: its
+// text names the source, the row and the cause, and holds no name or content
+// from an encrypted source, so it can go to a log as it is.
+type Tree interface {
+	Lookup(dir ID, name string) (ID, error)
+	// Stat fails when the size is unknown, and for an empty file that is not
+	// intact, since nobody will read that one.
+	Stat(id ID) (Attr, error)
+	// List calls yield for each entry from a position, 0 or an Entry's Next,
+	// until yield returns false. It leaves out "." and "..". yield may call the
+	// Tree.
+	List(dir ID, from uint64, yield func(Entry) bool) error
+	// ReadAt fills p, short only at the end of the file, which is no error.
+	ReadAt(id ID, p []byte, off int64) (int, error)
+	Readlink(id ID) (string, error)
+	// Xattrs returns the stored attributes, which are the listed ones.
+	Xattrs(id ID) ([]Xattr, error)
+	// Xattr returns a stored or an unlisted attribute.
+	Xattr(id ID, name string) ([]byte, error)
+}
+
+// IsAnswer reports whether an error from a Tree is a plain answer rather than
+// a fault.
+func IsAnswer(err error) bool {
+	_, ok := err.(syscall.Errno) //nolint:errorlint // a wrapped errno is a fault
+	return ok
+}
+
+// FileMode converts a mode as in st_mode.
+func FileMode(mode uint32) fs.FileMode {
+	converted := fs.FileMode(mode & 0o777)
+	switch mode & syscall.S_IFMT {
+	case syscall.S_IFDIR:
+		converted |= fs.ModeDir
+	case syscall.S_IFLNK:
+		converted |= fs.ModeSymlink
+	}
+	if mode&syscall.S_ISUID != 0 {
+		converted |= fs.ModeSetuid
+	}
+	if mode&syscall.S_ISGID != 0 {
+		converted |= fs.ModeSetgid
+	}
+	if mode&syscall.S_ISVTX != 0 {
+		converted |= fs.ModeSticky
+	}
+	return converted
+}

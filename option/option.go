@@ -1,0 +1,92 @@
+// Package option holds the settings for opening and writing trees. Each field
+// mirrors a flag of the parquetfs command, and each zero value is that flag's
+// default. Name the fields in a literal: later releases add more.
+package option
+
+// Read says how a source becomes a tree.
+type Read struct {
+	// Columns picks the payload columns by dotted path. By default they are
+	// found by shape.
+	Columns []string
+	// NameColumn is the column that names the files.
+	NameColumn string
+	// Name is a template for names, such as "{label}/{name}".
+	Name string
+	// Metadata adds a metadata.jsonl to each table's directory.
+	Metadata bool
+
+	// SelfRefs is "raw" or "inherited". By default each file is examined.
+	SelfRefs string
+	// AllowExternal lists prefixes, paths or URLs, that references may point
+	// into besides the source's own folder.
+	AllowExternal []string
+	// MapExternal lists rewrites of a reference's prefix, each "FROM=TO".
+	MapExternal []string
+	// NoVerify skips page CRCs and value checksums.
+	NoVerify bool
+
+	// KeyFile is the path of a file with lines of ID=HEX.
+	KeyFile string
+	// UnwrapCommand is a program that unwraps keys with a KMS.
+	UnwrapCommand string
+	// AADPrefix is the prefix of a file that does not store its own, and the
+	// prefix given to a file that is written encrypted.
+	AADPrefix string
+
+	// CacheSize bounds the memory for decoded data. The default is 128 MiB.
+	CacheSize int64
+	// CacheDir holds indexes, spilled pages and remote bytes. The default is
+	// parquetfs in the user's cache directory.
+	CacheDir string
+
+	// Notify receives one-line notices, such as how many names were changed. It
+	// may be called from any goroutine.
+	Notify func(message string)
+}
+
+// Never is the SelfRefThreshold that keeps every payload inline.
+const Never int64 = 1<<63 - 1
+
+// Write says how a table is written. When an existing table is rewritten, a
+// field that is not set keeps what the table recorded.
+type Write struct {
+	// Format is "portable" (the default), "file" or "huggingface".
+	Format string
+	// SelfRefThreshold is the length of the longest inline payload. The default
+	// depends on the format.
+	SelfRefThreshold *int64
+	// Codec is "zstd" (the default), "snappy", "gzip", "lz4_raw", "brotli" or
+	// "none".
+	Codec string
+	// Level is the codec's compression level.
+	Level *int
+	// PageSize (1 MiB) and PageRowLimit (20,000) end a page.
+	PageSize, PageRowLimit int64
+	// PageVersion is 1 (the default) or 2.
+	PageVersion int
+	// RowGroupSize (128 MiB) is the ceiling on a row group's weight.
+	RowGroupSize int64
+	// ShardSize makes the output a folder of shards of about this weight.
+	ShardSize int64
+
+	// Chunking is "files" (the default), "arrow" or "off".
+	Chunking string
+	// ChunkMin (256 KiB), ChunkMax (1 MiB) and ChunkNormLevel (0) tune Arrow's
+	// chunker.
+	ChunkMin, ChunkMax *int64
+	ChunkNormLevel     *int
+
+	// FooterKey is the id of a key in Read.KeyFile. Setting it encrypts.
+	FooterKey string
+	// ColumnKeys gives columns, by dotted path, the id of a key of their own.
+	ColumnKeys map[string]string
+	// Cipher is "gcm" (the default) or "ctr".
+	Cipher string
+	// PlaintextFooter signs the footer instead of encrypting it.
+	PlaintextFooter bool
+	// NoStoreAADPrefix leaves Read.AADPrefix out of the file, so that readers
+	// must supply it.
+	NoStoreAADPrefix bool
+	// Decrypt lets a conversion of an encrypted table write plaintext.
+	Decrypt bool
+}
