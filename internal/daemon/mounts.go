@@ -1,0 +1,124 @@
+package daemon
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Mount is a parquetfs line of the kernel's mount table.
+type Mount struct {
+	Dir      string
+	Source   string
+	Owner    int
+	Writable bool
+
+	id     string
+	device string // major:minor, which bind mounts and other namespaces share
+}
+
+// ErrNotMounted says that a path is not in a parquetfs mount.
+var ErrNotMounted = errors.New("not a parquetfs mount")
+
+// Mounts lists the parquetfs mounts that this process can see.
+func Mounts() ([]Mount, error) {
+	table, err := os.ReadFile("/proc/self/mountinfo")
+	return parseMounts(string(table)), err
+}
+
+// parseMounts reads the format that proc_pid_mountinfo(5) describes.
+func parseMounts(table string) []Mount {
+	var mounts []Mount
+	for line := range strings.Lines(table) {
+		before, after, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " - ")
+		general, specific := strings.Split(before, " "), strings.Split(after, " ")
+		if len(general) < 5 || len(specific) < 3 || specific[0] != "fuse.parquetfs" {
+			continue
+		}
+		m := Mount{id: general[0], device: general[2], Dir: unescape(general[4]), Source: unescape(specific[1])}
+		for option := range strings.SplitSeq(specific[2], ",") {
+			if owner, ok := strings.CutPrefix(option, "user_id="); ok {
+				m.Owner, _ = strconv.Atoi(owner)
+			}
+			m.Writable = m.Writable || option == "rw"
+		}
+		mounts = append(mounts, m)
+	}
+	return mounts
+}
+
+func unescape(field string) string {
+	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\043`, "#", `\134`, `\`).Replace(field)
+}
+
+// Find returns the mount that holds path, and whether path is its top. It asks
+// nothing of the top, so it works on a dead mount and on one's own.
+func Find(path string) (m Mount, top bool, err error) {
+	fd, err := unix.Open(filepath.Clean(path), unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return Mount{}, false, err
+	}
+	defer unix.Close(fd)
+	resolved, linkErr := os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
+	info, infoErr := os.ReadFile(fmt.Sprint("/proc/self/fdinfo/", fd))
+	mounts, err := Mounts()
+	if err := errors.Join(linkErr, infoErr, err); err != nil {
+		return Mount{}, false, err
+	}
+	for _, m := range mounts {
+		if bytes.Contains(info, []byte("mnt_id:\t"+m.id+"\n")) {
+			return m, resolved == m.Dir, nil
+		}
+	}
+	return Mount{}, false, ErrNotMounted
+}
+
+// Dead reports whether the mount's daemon has gone.
+func (m Mount) Dead() bool {
+	err := unix.Statfs(m.Dir, new(unix.Statfs_t))
+	return errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.ECONNABORTED)
+}
+
+// Remove unmounts without the daemon's help. If lazy, it does so even when the
+// mount is in use.
+func (m Mount) Remove(lazy bool) error {
+	flags, args := unix.UMOUNT_NOFOLLOW, "-u"
+	if lazy {
+		flags, args = flags|unix.MNT_DETACH, "-uz"
+	}
+	if err := unix.Unmount(m.Dir, flags); !errors.Is(err, unix.EPERM) {
+		return err
+	}
+	if said, err := exec.Command("fusermount3", args, "--", m.Dir).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s (%w)", bytes.TrimSpace(said), err)
+	}
+	return nil
+}
+
+// Users names the processes, of those that this user may look at, that work in
+// the mount or hold one of its files open.
+func (m Mount) Users() []string {
+	inside := func(link string) bool {
+		target, _ := os.Readlink(link)
+		return strings.HasPrefix(target+"/", m.Dir+"/")
+	}
+	var users []string
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	for _, process := range processes {
+		pid := filepath.Base(process)
+		links, _ := filepath.Glob(process + "/fd/*")
+		if pid != strconv.Itoa(os.Getpid()) && slices.ContainsFunc(append(links, process+"/cwd", process+"/exe"), inside) {
+			name, _ := os.ReadFile(process + "/comm")
+			users = append(users, fmt.Sprintf("%s (pid %s)", bytes.TrimSpace(name), pid))
+		}
+	}
+	return users
+}
