@@ -1,0 +1,107 @@
+package block
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/parquetfs/parquetfs/internal/cache"
+)
+
+// position is a place in a block at which decoding can start.
+type position struct{ stored, plain int64 }
+
+// piece is a part of a block that decodes by itself.
+type piece struct {
+	start, end position
+	// literal means that its stored bytes end with its plain bytes.
+	literal bool
+}
+
+func (p piece) storedSize() int64 { return p.end.stored - p.start.stored }
+func (p piece) plainSize() int64  { return p.end.plain - p.start.plain }
+
+// seekMap is a codec's way of finding and decoding pieces.
+type seekMap interface {
+	// find returns the piece that holds a plain offset.
+	find(off int64) (piece, error)
+	// decode fills dst, which has the piece's plain size.
+	decode(dst []byte, p piece) error
+	footprint() int64
+}
+
+// pieced is a block that is read by decoding the pieces that a read touches.
+type pieced struct {
+	cache        *cache.Cache
+	stored       Stored
+	pieces       seekMap
+	size         int64
+	selfChecking bool
+}
+
+func (b *pieced) Size() int64        { return b.size }
+func (b *pieced) Footprint() int64   { return baseFootprint + b.pieces.footprint() }
+func (b *pieced) SelfChecking() bool { return b.selfChecking }
+
+func (b *pieced) ReadAt(p []byte, off int64) (int, error) {
+	return readClipped(p, off, b.size, b.fill)
+}
+
+func (b *pieced) fill(dst []byte, off int64) error {
+	for len(dst) > 0 {
+		p, err := b.pieces.find(off)
+		if err != nil {
+			return err
+		}
+		n := min(int64(len(dst)), p.end.plain-off)
+		if err := b.readPiece(dst[:n], p, off); err != nil {
+			return err
+		}
+		dst, off = dst[n:], off+n
+	}
+	return nil
+}
+
+func (b *pieced) readPiece(dst []byte, p piece, off int64) error {
+	if p.literal {
+		return readFull(b.stored.Data, dst, p.end.stored-(p.end.plain-off))
+	}
+	if int64(len(dst)) < p.plainSize() {
+		plain, err := b.load(p)
+		if err == nil {
+			copy(dst, plain[off-p.start.plain:])
+		}
+		return err
+	}
+	// The caller takes all of the piece, so is unlikely to ask for it again.
+	if plain, ok := cache.Get[[]byte](b.cache, b.key(p)); ok {
+		copy(dst, plain)
+		return nil
+	}
+	return b.pieces.decode(dst, p)
+}
+
+func (b *pieced) key(p piece) cache.Key { return subkey(b.stored.Key, kindPiece, p.start.plain) }
+
+func (b *pieced) load(p piece) ([]byte, error) {
+	return cache.Load(b.cache, b.key(p), func() ([]byte, int64, error) {
+		plain := newPlain(p.plainSize())
+		return plain, int64(cap(plain)), b.pieces.decode(plain, p)
+	})
+}
+
+// newPlain returns n bytes whose capacity tells what the allocator really gave.
+func newPlain(n int64) []byte { return slices.Grow([]byte(nil), int(n))[:n] }
+
+// scratch is a buffer that is reused once released.
+type scratch struct{ bytes []byte }
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+// newScratch returns n bytes of arbitrary content.
+func newScratch(n int64) *scratch {
+	s := scratches.Get().(*scratch)
+	s.bytes = slices.Grow(s.bytes[:0], int(n))[:n]
+	return s
+}
+
+func (s *scratch) release() { scratches.Put(s) }

@@ -1,0 +1,281 @@
+package block
+
+import (
+	"container/list"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/parquetfs/parquetfs/internal/cache"
+)
+
+// extentSize is the unit in which the spill's file is handed out.
+const extentSize = 1 << 20
+
+var errSpillAbandoned = errors.New("the decoding that this read waited for panicked")
+
+// spillFile is the part of a file that the spill uses.
+type spillFile interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Fd() uintptr
+}
+
+// spill keeps decoded blocks in one nameless temporary file, and drops the least
+// recently used when it passes its limit. Blocks in use are never dropped, and
+// one block that is larger than the limit is kept on top of it.
+type spill struct {
+	dir   string
+	limit int // in extents
+
+	mu      sync.Mutex
+	file    spillFile
+	closed  bool
+	entries map[cache.Key]*spilled
+	order   list.List // of *spilled, the most recently used first
+	giant   *spilled  // the latest block to outgrow the limit
+	end     int64     // of the extents handed out so far
+	free    []int64
+}
+
+// spilled is one block. It is written once, before ready is closed.
+type spilled struct {
+	spill   *spill
+	key     cache.Key
+	place   *list.Element
+	users   int
+	ready   chan struct{}
+	err     error
+	file    spillFile
+	extents []int64
+	size    int64
+	cipher  cipher.Block // nil unless the block is secret
+}
+
+func newSpill(dir string, limit int64) *spill {
+	return &spill{dir: dir, limit: int(limit / extentSize), entries: map[cache.Key]*spilled{}}
+}
+
+func (s *spill) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	file := s.file
+	s.file, s.closed = nil, true
+	if file == nil {
+		return nil
+	}
+	return file.Close()
+}
+
+func (s *spill) has(key cache.Key) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.entries[key] != nil
+}
+
+// use calls read with the block for key, after having produce write it if the
+// spill lacks it. Concurrent calls for one key share one produce.
+func (s *spill) use(key cache.Key, secret bool, produce func(io.Writer) error, read func(*spilled) error) error {
+	e, isNew := s.pin(key)
+	defer s.unpin(e)
+	if isNew {
+		e.populate(secret, produce)
+	}
+	<-e.ready
+	if e.err != nil {
+		return e.err
+	}
+	return read(e)
+}
+
+func (s *spill) pin(key cache.Key) (e *spilled, isNew bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e = s.entries[key]; e == nil {
+		e, isNew = &spilled{spill: s, key: key, ready: make(chan struct{}), err: errSpillAbandoned}, true
+		e.place = s.order.PushFront(e)
+		s.entries[key] = e
+	}
+	s.order.MoveToFront(e.place)
+	e.users++
+	return e, isNew
+}
+
+func (s *spill) unpin(e *spilled) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e.users--
+}
+
+func (e *spilled) populate(secret bool, produce func(io.Writer) error) {
+	defer func() {
+		if e.err != nil {
+			e.spill.mu.Lock()
+			e.spill.drop(e)
+			e.spill.mu.Unlock()
+		}
+		close(e.ready)
+	}()
+	if secret {
+		var key [16]byte
+		rand.Read(key[:])
+		e.cipher, _ = aes.NewCipher(key[:]) // fails only for a key of the wrong length
+	}
+	e.err = produce(e)
+}
+
+// drop forgets a block and gives its space back to the disk.
+func (s *spill) drop(e *spilled) {
+	delete(s.entries, e.key)
+	s.order.Remove(e.place)
+	if s.giant == e {
+		s.giant = nil
+	}
+	s.free = append(s.free, e.extents...)
+	if s.closed {
+		return
+	}
+	for _, extent := range e.extents {
+		// Where holes are not supported, the space is still reused.
+		_ = unix.Fallocate(int(s.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, extent, extentSize)
+	}
+}
+
+// evict drops the least recently used idle block other than spared.
+func (s *spill) evict(spared *spilled) bool {
+	for place := s.order.Back(); place != nil; place = place.Prev() {
+		if e := place.Value.(*spilled); e.users == 0 && e != spared {
+			s.drop(e)
+			return true
+		}
+	}
+	return false
+}
+
+func (s *spill) full() bool {
+	used := int(s.end/extentSize) - len(s.free)
+	if s.giant != nil {
+		used -= len(s.giant.extents)
+	}
+	return used >= s.limit
+}
+
+// extend gives e another extent.
+func (s *spill) extend(e *spilled) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return os.ErrClosed
+	}
+	if s.file == nil {
+		file, err := createSpillFile(s.dir)
+		if err != nil {
+			return err
+		}
+		s.file = file
+	}
+	if len(e.extents) >= s.limit {
+		s.giant = e
+	}
+	for s.full() && s.evict(s.giant) {
+	}
+	if len(s.free) == 0 {
+		s.free = append(s.free, s.end)
+		s.end += extentSize
+	}
+	last := len(s.free) - 1
+	e.file, e.extents, s.free = s.file, append(e.extents, s.free[last]), s.free[:last]
+	return nil
+}
+
+func createSpillFile(dir string) (*os.File, error) {
+	const pattern = "parquetfs-spill-"
+	if os.MkdirAll(dir, 0o700) != nil {
+		dir = ""
+	}
+	file, err := os.CreateTemp(dir, pattern)
+	if err != nil {
+		if file, err = os.CreateTemp("", pattern); err != nil {
+			return nil, err
+		}
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// Write appends to the block.
+func (e *spilled) Write(p []byte) (int, error) {
+	for done := 0; done < len(p); {
+		part := p[done:min(len(p), done+int(extentSize-e.size%extentSize))]
+		if err := e.writePart(part); err != nil {
+			return done, fmt.Errorf("cannot keep a large block in a temporary file; make room there, or choose another --cache-dir: %w", err)
+		}
+		done += len(part)
+		e.size += int64(len(part))
+	}
+	return len(p), nil
+}
+
+func (e *spilled) writePart(part []byte) error {
+	if e.size%extentSize == 0 {
+		if err := e.spill.extend(e); err != nil {
+			return err
+		}
+	}
+	if e.cipher != nil {
+		sealed := newScratch(int64(len(part)))
+		defer sealed.release()
+		e.crypt(sealed.bytes, part, e.size)
+		part = sealed.bytes
+	}
+	for {
+		_, err := e.file.WriteAt(part, e.locate(e.size))
+		outOfSpace := errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
+		if !outOfSpace || !e.spill.makeRoom() {
+			return err
+		}
+	}
+}
+
+func (s *spill) makeRoom() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.evict(nil)
+}
+
+func (e *spilled) locate(off int64) int64 { return e.extents[off/extentSize] + off%extentSize }
+
+func (e *spilled) read(p []byte, off int64) error {
+	for len(p) > 0 {
+		part := p[:min(int64(len(p)), extentSize-off%extentSize)]
+		if _, err := e.file.ReadAt(part, e.locate(off)); err != nil {
+			return fmt.Errorf("cannot read a large block back from its temporary file: %w", err)
+		}
+		if e.cipher != nil {
+			e.crypt(part, part, off)
+		}
+		p, off = p[len(part):], off+int64(len(part))
+	}
+	return nil
+}
+
+// crypt applies AES-CTR at an offset. Each block has a key of its own, so the
+// offset alone is a unique counter.
+func (e *spilled) crypt(dst, src []byte, off int64) {
+	var counter, skipped [aes.BlockSize]byte
+	binary.BigEndian.PutUint64(counter[8:], uint64(off/aes.BlockSize))
+	stream := cipher.NewCTR(e.cipher, counter[:])
+	stream.XORKeyStream(skipped[:off%aes.BlockSize], skipped[:off%aes.BlockSize])
+	stream.XORKeyStream(dst, src)
+}
