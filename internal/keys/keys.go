@@ -1,0 +1,156 @@
+// Package keys finds the key that a Parquet file asks for.
+//
+// A file names each of its keys by key metadata, which is an id, nothing at
+// all, or the JSON of Parquet's key tools. The JSON holds the key itself,
+// wrapped by a master key, directly or through a key-encryption key:
+//
+//	single:  master key ──unwraps──▶ data key
+//	double:  master key ──unwraps──▶ key-encryption key ──unwraps──▶ data key
+//
+// A Ring takes plain keys and master keys from a key file, and leaves master
+// keys that it lacks to an unwrap command. No error holds a key, even one that
+// was typed in the wrong place.
+package keys
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// ErrMissing matches the error for a key that the user did not supply.
+var ErrMissing = errors.New("missing key")
+
+// Ring holds the keys that the user supplied. It is safe for concurrent use.
+// Callers must not change the keys that it returns.
+type Ring struct {
+	file    string
+	keys    []entry
+	command *unwrapCommand // nil if there is none
+}
+
+// Load reads a key file and finds an unwrap command. Either may be "".
+func Load(keyFile, unwrapCommand string) (*Ring, error) {
+	ring := &Ring{file: keyFile}
+	var err error
+	if keyFile != "" {
+		if ring.keys, err = readKeyFile(keyFile); err != nil {
+			return nil, err
+		}
+	}
+	if unwrapCommand != "" {
+		if ring.command, err = findUnwrapCommand(unwrapCommand); err != nil {
+			return nil, err
+		}
+	}
+	return ring, nil
+}
+
+// Empty reports whether the ring has neither keys nor an unwrap command.
+func (r *Ring) Empty() bool { return len(r.keys) == 0 && r.command == nil }
+
+// ByID returns the key with an id that the user typed.
+func (r *Ring) ByID(id string) ([]byte, error) {
+	if key := r.find(id); key != nil {
+		return key, nil
+	}
+	if looksLikeKey(id) {
+		return nil, fmt.Errorf("%w: the id looks like a key; put the key in a file as ID=HEX, pass that with --keys, and give the ID", ErrMissing)
+	}
+	return nil, r.missing(id)
+}
+
+// Candidates returns the keys to try for a file's key metadata. It calls
+// material for the contents of _KEY_MATERIAL_FOR_<file name>.json when the
+// metadata points there.
+func (r *Ring) Candidates(metadata []byte, material func() ([]byte, error)) ([][]byte, error) {
+	if len(metadata) == 0 {
+		return r.all()
+	}
+	if key := r.find(string(metadata)); key != nil {
+		return [][]byte{key}, nil
+	}
+	if !isKeyTools(metadata) {
+		return nil, r.missing(string(metadata))
+	}
+	wrapped, err := resolveMaterial(metadata, material)
+	if err != nil {
+		return nil, err
+	}
+	key, err := r.dataKey(wrapped)
+	if err != nil {
+		return nil, err
+	}
+	return [][]byte{key}, nil
+}
+
+// Describe says which key some key metadata asks for, without key material.
+func Describe(metadata []byte) string {
+	if len(metadata) == 0 {
+		return "no key id"
+	}
+	if !isKeyTools(metadata) {
+		return "key " + quote(string(metadata))
+	}
+	m, err := parseMaterial(metadata)
+	switch {
+	case err != nil:
+		return "unreadable key material"
+	case m.external():
+		return "external key material " + quote(m.KeyReference)
+	case m.DoubleWrapping:
+		return "master key " + quote(m.MasterKeyID) + ", double wrapped"
+	}
+	return "master key " + quote(m.MasterKeyID) + ", single wrapped"
+}
+
+func (r *Ring) find(id string) []byte {
+	if i := slices.IndexFunc(r.keys, func(e entry) bool { return e.id == id }); i >= 0 {
+		return r.keys[i].key
+	}
+	return nil
+}
+
+func (r *Ring) all() ([][]byte, error) {
+	if len(r.keys) == 0 {
+		return nil, fmt.Errorf("%w: the file does not name its key; pass --keys FILE with a line ID=HEX, under any ID", ErrMissing)
+	}
+	all := make([][]byte, len(r.keys))
+	for i, e := range r.keys {
+		all[i] = e.key
+	}
+	return all, nil
+}
+
+func (r *Ring) missing(id string) error {
+	if r.file == "" {
+		return fmt.Errorf("%w %s: pass --keys FILE, where FILE has a line ID=HEX for it", ErrMissing, quote(id))
+	}
+	const most = 8
+	var known []string
+	for _, e := range r.keys {
+		if len(known) == most {
+			known = append(known, "...")
+			break
+		}
+		if !looksLikeKey(e.id) {
+			known = append(known, quote(e.id))
+		}
+	}
+	has := ""
+	if len(known) > 0 {
+		has = ", which has " + strings.Join(known, ", ")
+	}
+	return fmt.Errorf("%w %s: add a line ID=HEX for it to %s%s", ErrMissing, quote(id), r.file, has)
+}
+
+// quote makes text from a file fit to print.
+func quote(text string) string { return fmt.Sprintf("%.200q", text) }
+
+var hexRun = regexp.MustCompile(`[0-9A-Fa-f]{24,}`)
+
+func looksLikeKey(text string) bool { return hexRun.MatchString(text) }
+
+func validSize(key []byte) bool { return len(key) == 16 || len(key) == 24 || len(key) == 32 }
