@@ -1,0 +1,89 @@
+package store
+
+import (
+	"container/list"
+	"sync"
+)
+
+const (
+	blockSize = 64 << 10
+	// memoryBlocks holds a window of read-ahead and the window that was read
+	// while it arrived, which is the more recently used.
+	memoryBlocks = 2 * maxWindow / blockSize
+)
+
+// objectID is a hash of a remote object's location and version.
+type objectID [16]byte
+
+type blockKey struct {
+	object objectID
+	index  int64
+}
+
+// block is an aligned piece of a remote object, at hand or on its way. The
+// fields after ready may be read once that is closed.
+type block struct {
+	key       blockKey
+	age       *list.Element // nil while it is on its way
+	ready     chan struct{}
+	data      []byte
+	err       error
+	abandoned bool // err only says that whoever was fetching it was closed
+}
+
+// blockCache holds the blocks used last, and those on their way, so that
+// concurrent reads of one block share a request.
+type blockCache struct {
+	limit int
+
+	mu     sync.Mutex
+	blocks map[blockKey]*block
+	byAge  list.List // of *block, the oldest first
+}
+
+func newBlockCache(limit int) *blockCache {
+	return &blockCache{limit: limit, blocks: map[blockKey]*block{}}
+}
+
+// claim returns the blocks from first to last, and those among them that are
+// new. The caller must settle the new ones.
+func (c *blockCache) claim(object objectID, first, last int64) (all, claimed []*block) {
+	all = make([]*block, 0, last-first+1)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for index := first; index <= last; index++ {
+		key := blockKey{object, index}
+		b := c.blocks[key]
+		if b == nil {
+			b = &block{key: key, ready: make(chan struct{})}
+			c.blocks[key] = b
+			claimed = append(claimed, b)
+		} else if b.age != nil {
+			c.byAge.MoveToBack(b.age)
+		}
+		all = append(all, b)
+	}
+	return all, claimed
+}
+
+// settle gives a claimed block its bytes, or an error, which is not kept.
+func (c *blockCache) settle(b *block, data []byte, err error) {
+	b.data, b.err = data, err
+	defer close(b.ready)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil {
+		delete(c.blocks, b.key)
+		return
+	}
+	b.age = c.byAge.PushBack(b)
+	if c.byAge.Len() > c.limit {
+		delete(c.blocks, c.byAge.Remove(c.byAge.Front()).(*block).key)
+	}
+}
+
+func (c *blockCache) put(key blockKey, data []byte) {
+	if _, claimed := c.claim(key.object, key.index, key.index); len(claimed) > 0 {
+		c.settle(claimed[0], data, nil)
+	}
+}

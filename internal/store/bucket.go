@@ -1,0 +1,206 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// S3 is the client behind s3:// locations. A server's refusal is a *StatusError.
+type S3 interface {
+	// Get makes one attempt. byteRange and ifETag are headers, and may be "".
+	Get(ctx context.Context, at S3Key, byteRange, ifETag string) (*Response, error)
+	// List passes each object whose key starts with prefix's, until visit says stop.
+	List(ctx context.Context, prefix S3Key, visit func(key, etag string, modTime time.Time) (more bool)) error
+	// Head and Upload are as on Store.
+	Head(ctx context.Context, at S3Key) (etag, tag string, err error)
+	Upload(ctx context.Context, at S3Key, r io.ReaderAt, size int64, ifETag, tag string) (etag string, err error)
+}
+
+// S3Key names an object.
+type S3Key struct{ Bucket, Key string }
+
+// S3Driver makes a client whose connections may stay silent for timeout.
+type S3Driver func(ctx context.Context, timeout time.Duration) (S3, error)
+
+// s3Driver is registered, not imported, so that a program that only uses the
+// library does not link the AWS SDK.
+var s3Driver atomic.Pointer[S3Driver]
+
+// RegisterS3 enables s3:// locations.
+func RegisterS3(driver S3Driver) { s3Driver.Store(&driver) }
+
+func (s *Store) connectS3() (S3, error) {
+	driver := s3Driver.Load()
+	if driver == nil {
+		return nil, errors.New("this program is built without S3; use the parquetfs command, or a presigned https:// URL")
+	}
+	return (*driver)(s.ctx, s.config.Timeout)
+}
+
+func (s *Store) locateS3(location string) (S3, S3Key, error) {
+	if schemeOf(location) != "s3" {
+		return nil, S3Key{}, errors.New("it is not an s3:// URL")
+	}
+	u := splitURL(location)
+	if u.host == "" || u.user != "" || strings.ContainsAny(u.host, ":?") {
+		return nil, S3Key{}, errors.New("write s3://BUCKET/KEY; credentials and the endpoint come from the AWS settings, such as $AWS_ENDPOINT_URL")
+	}
+	client, err := s.s3()
+	return client, S3Key{u.host, strings.TrimPrefix(u.path, "/")}, err
+}
+
+func (k S3Key) isFolder() bool { return k.Key == "" || strings.HasSuffix(k.Key, "/") }
+
+func (k S3Key) asFolder() S3Key {
+	if !k.isFolder() {
+		k.Key += "/"
+	}
+	return k
+}
+
+func (s *Store) openS3(location, ifETag string) (Object, error) {
+	client, at, err := s.locateS3(location)
+	if err == nil && at.isFolder() {
+		err = ErrIsDir
+	}
+	if err != nil {
+		return nil, failure(location, err)
+	}
+	o, err := s.openRemote(location, func(ctx context.Context, byteRange, ifETag string) (*Response, error) {
+		return client.Get(ctx, at, byteRange, ifETag)
+	}, ifETag)
+	if ifETag != "" {
+		if errors.Is(err, fs.ErrNotExist) {
+			err = failure(location, ErrChanged)
+		}
+		return o, err
+	}
+	// A prefix is no object. S3 says 403 for that under a policy that covers
+	// only the keys below it, and some servers show it as an empty object.
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || err == nil && o.Info().Size == 0 {
+		isPrefix := false
+		_ = client.List(s.ctx, at.asFolder(), func(string, string, time.Time) bool {
+			isPrefix = true
+			return false
+		})
+		if isPrefix {
+			return nil, failure(location, ErrIsDir)
+		}
+	}
+	return o, err
+}
+
+func (s *Store) listS3(location string) ([]Listed, error) {
+	client, at, err := s.locateS3(location)
+	if err != nil {
+		return nil, failure(location, err)
+	}
+	at = at.asFolder()
+	var found []Listed
+	exists := at.Key == ""
+	err = client.List(s.ctx, at, func(key, etag string, modTime time.Time) bool {
+		exists = true
+		path := strings.TrimPrefix(key, at.Key)
+		// A doubled slash is legal in a key, but would be a folder with no name.
+		segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+		if isParquet(path) && !slices.ContainsFunc(segments, isHidden) {
+			found = append(found, Listed{strings.Join(segments, "/"), modTime.Truncate(time.Second), func() (Object, error) {
+				return s.openS3("s3://"+at.Bucket+"/"+key, etag)
+			}})
+		}
+		return true
+	})
+	if err == nil && !exists {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return nil, failure(location, err)
+	}
+	sortListed(found)
+	return found, nil
+}
+
+// Upload replaces an S3 object if its ETag is still ifETag, or creates it if
+// ifETag is "" and it is absent. Otherwise the error matches ErrConflict. tag
+// goes in the object's metadata and must be unique to these bytes: it is how an
+// upload whose answer was lost is recognised.
+func (s *Store) Upload(ctx context.Context, location string, r io.ReaderAt, size int64, ifETag, tag string) (etag string, err error) {
+	client, at, err := s.locateS3(location)
+	if err == nil {
+		etag, err = client.Upload(ctx, at, r, size, ifETag, cmp.Or(tag, rand.Text()))
+	}
+	if err != nil {
+		return "", failure(location, err)
+	}
+	return etag, nil
+}
+
+// Head returns an S3 object's ETag, and the tag that it was uploaded with, if
+// any. The error for a missing object matches fs.ErrNotExist.
+func (s *Store) Head(ctx context.Context, location string) (etag, tag string, err error) {
+	client, at, err := s.locateS3(location)
+	if err == nil {
+		etag, tag, err = client.Head(ctx, at)
+	}
+	if err != nil {
+		return "", "", failure(location, err)
+	}
+	return etag, tag, nil
+}
+
+// s3Draft is a local file with no name, uploaded when it is complete.
+type s3Draft struct {
+	soleFile
+	client S3
+	at     S3Key
+	ifETag string
+}
+
+func (s *Store) newS3Draft(location string, force bool) (destination, error) {
+	client, at, err := s.locateS3(location)
+	if err != nil {
+		return nil, err
+	}
+	if at.isFolder() {
+		return nil, fmt.Errorf("%w; name an object, as in s3://BUCKET/table.parquet", ErrIsDir)
+	}
+	d := &s3Draft{client: client, at: at}
+	d.ifETag, _, err = client.Head(s.ctx, at)
+	switch {
+	case err == nil && !force:
+		return nil, errTaken
+	// Without the right to list, a missing object is a 403.
+	case err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission):
+		return nil, err
+	}
+	// The cache is on disk, where the temporary directory is often memory.
+	dir := s.config.CacheDir
+	if os.MkdirAll(dir, 0o700) != nil {
+		dir = ""
+	}
+	if d.file, err = os.CreateTemp(dir, "upload-"); err != nil {
+		return nil, fmt.Errorf("no room to prepare the upload; pass another --cache-dir: %w", err)
+	}
+	_ = os.Remove(d.file.Name())
+	return d, nil
+}
+
+func (d *s3Draft) publish(ctx context.Context) error {
+	info, err := d.file.Stat()
+	if err == nil {
+		_, err = d.client.Upload(ctx, d.at, d.file, info.Size(), d.ifETag, rand.Text())
+	}
+	return err
+}
+
+func (d *s3Draft) discard() { _ = d.file.Close() }

@@ -1,0 +1,128 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+)
+
+// Policy says where external references may point, besides the source's own
+// folder. A nil Policy adds nothing to that.
+type Policy struct {
+	allowed  []target
+	mappings []mapping // the longest prefix first
+}
+
+type mapping struct{ from, to target }
+
+// ForbiddenError is the error for a reference that the Policy does not allow.
+// It matches fs.ErrPermission.
+type ForbiddenError struct {
+	Target string // where the reference, a link or a redirect leads
+	Prefix string // what to pass to --allow-external
+}
+
+func (e *ForbiddenError) Error() string {
+	return fmt.Sprintf("the external reference to %q is not allowed; if you trust the table, pass --allow-external %q", e.Target, e.Prefix)
+}
+
+func (e *ForbiddenError) Unwrap() error { return fs.ErrPermission }
+
+func forbidden(t target) error {
+	prefix := t.parent()
+	if t.isLocal() && len(prefix.segments) == 0 {
+		prefix = t // never suggest the whole filesystem
+	}
+	return &ForbiddenError{Target: Display(t.String()), Prefix: Display(prefix.String())}
+}
+
+// NewPolicy reads the values of --allow-external and --map-external.
+func NewPolicy(allow, mappings []string) (*Policy, error) {
+	p := &Policy{}
+	for _, text := range allow {
+		prefix, err := parsePrefix(text)
+		if err != nil {
+			return nil, fmt.Errorf("--allow-external %q: %w", Display(text), err)
+		}
+		p.allowed = append(p.allowed, prefix)
+	}
+	for _, text := range mappings {
+		from, to, ok := strings.Cut(text, "=")
+		if !ok || from == "" {
+			return nil, fmt.Errorf("--map-external %q: write FROM=TO, as in /home/author/images=/data/images", Display(text))
+		}
+		m := mapping{from: parseTarget(from, false), to: target{relative: true}}
+		if to != "" {
+			var err error
+			if m.to, err = parsePrefix(to); err != nil {
+				return nil, fmt.Errorf("--map-external to %q: %w", Display(to), err)
+			}
+		}
+		p.mappings = append(p.mappings, m)
+	}
+	slices.SortStableFunc(p.mappings, func(a, b mapping) int { return len(b.from.segments) - len(a.from.segments) })
+	return p, nil
+}
+
+func parsePrefix(text string) (target, error) {
+	t, err := parseLocation(text)
+	if err == nil && (text == "" || !t.reachable()) {
+		err = errors.New("give a path, or an http://, https:// or s3:// URL with its host")
+	}
+	return t, err
+}
+
+func (t target) reachable() bool {
+	scheme := schemeOf(t.origin)
+	return t.isLocal() || (isHTTP(scheme) || scheme == "s3") && !strings.HasSuffix(t.origin, "://")
+}
+
+// resolve returns where a reference in the table at from points, and the
+// prefixes that it must stay under. It touches nothing.
+func (p *Policy) resolve(root, from target, ref string, encoded bool) (t target, prefixes []target) {
+	if p == nil {
+		p = &Policy{}
+	}
+	t = parseTarget(ref, encoded)
+	if path, query, ok := strings.Cut(ref, "?"); ok && t.relative && encoded && isHTTP(schemeOf(from.origin)) {
+		t = parseTarget(path, true)
+		t.query = "?" + query
+	}
+	mayUseRoot := t.relative
+	for _, m := range p.mappings {
+		if rest, ok := t.below(m.from); ok {
+			t, mayUseRoot = m.to.graft(rest, t.query), true
+			break
+		}
+	}
+	if t.relative {
+		t = from.parent().graft(t.segments, t.query)
+	}
+	if mayUseRoot {
+		return t, append([]target{root}, p.allowed...)
+	}
+	return t, p.allowed
+}
+
+// graft puts the rest of a reference, and its query if it has one, on a prefix.
+func (t target) graft(rest []string, query string) target {
+	if query != "" {
+		t.query = query
+	}
+	if !isHTTP(schemeOf(t.origin)) {
+		rest = strings.Split(strings.Join(rest, "/"), "/") // a URL's segment may hold a slash
+	}
+	return t.join(rest)
+}
+
+// permit checks a target against prefixes, by its spelling alone.
+func permit(t target, prefixes []target) error {
+	for _, prefix := range prefixes {
+		if _, ok := t.below(prefix); ok {
+			return nil
+		}
+	}
+	return forbidden(t)
+}

@@ -1,0 +1,137 @@
+package store
+
+import (
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+)
+
+const (
+	maxReference     = 16 << 10 // signed URLs reach a few KiB
+	pooledReferences = 4096
+)
+
+type referenceKey struct {
+	policy          *Policy
+	root, from, ref string
+	literalPath     bool
+}
+
+// referencePool keeps the targets that were used lately, in two generations.
+// One that drops out needs no closing: its descriptor is the descriptor pool's.
+type referencePool struct {
+	opening singleflight.Group
+
+	mu            sync.Mutex
+	recent, older map[referenceKey]Object
+	// versions has a hash for every target ever opened, by a hash of its key, so
+	// that a file is never read half from one version and half from the next.
+	versions map[uint64]uint64
+}
+
+// Reference opens the target of an external reference in the Parquet file at
+// from, whose source has the folder root. literalPath says that a path is not
+// percent-encoded. A target that the policy forbids is not touched, and gives a
+// *ForbiddenError. Calls after the first are cheap. Do not close the object.
+func (s *Store) Reference(p *Policy, root, from, ref string, literalPath bool) (Object, error) {
+	key := referenceKey{p, root, from, ref, literalPath}
+	if o := s.references.get(key); o != nil {
+		return o, nil
+	}
+	if len(ref) > maxReference {
+		return nil, corrupt.Errorf("an external reference is %d bytes long, and the limit is %d", len(ref), maxReference)
+	}
+	name := fmt.Sprintf("%p %q %q %q %t", p, root, from, ref, literalPath)
+	o, err, _ := s.references.opening.Do(name, func() (any, error) {
+		o, err := s.openReference(key)
+		if err != nil {
+			return nil, err
+		}
+		if !s.references.add(key, xxhash.Sum64String(name), o) {
+			_ = o.Close()
+			return nil, failure(o.Info().Location, ErrChanged)
+		}
+		return o, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return o.(Object), nil
+}
+
+func (s *Store) openReference(key referenceKey) (Object, error) {
+	from, err := parseLocation(key.from)
+	if err != nil {
+		return nil, err
+	}
+	root, err := parseLocation(key.root)
+	if err != nil {
+		return nil, err
+	}
+	t, prefixes := key.policy.resolve(root, from, key.ref, !key.literalPath)
+	location := t.String()
+	if !t.reachable() {
+		return nil, fmt.Errorf("the external reference to %q cannot be opened here; say where its files are with --map-external FROM=TO", Display(location))
+	}
+	if err := permit(t, prefixes); err != nil {
+		return nil, err
+	}
+	switch schemeOf(location) {
+	case "":
+		return s.openLocal(location, nil, false, func() (*os.File, error) { return openConfined(t, prefixes) })
+	case "s3":
+		return s.openS3(location, "")
+	}
+	return s.openHTTP(location, t.origin == from.origin, func(redirect string) (string, error) {
+		t := parseTarget(redirect, true)
+		return t.String(), permit(t, prefixes)
+	})
+}
+
+func (p *referencePool) get(key referenceKey) Object {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	o := p.recent[key]
+	if o == nil {
+		if o = p.older[key]; o != nil {
+			p.keep(key, o)
+		}
+	}
+	return o
+}
+
+// add reports false if the target had another version before.
+func (p *referencePool) add(key referenceKey, name uint64, o Object) bool {
+	// Version is too strict here: it counts a chmod, and every opening on a
+	// server that names no version.
+	info := o.Info()
+	stamp := info.ETag
+	if stamp == "" {
+		stamp = info.ModTime.UTC().String()
+	}
+	version := xxhash.Sum64String(fmt.Sprint(info.Size, " ", stamp))
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if earlier, ok := p.versions[name]; ok && earlier != version {
+		return false
+	}
+	if p.versions == nil {
+		p.versions = map[uint64]uint64{}
+	}
+	p.versions[name] = version
+	p.keep(key, o)
+	return true
+}
+
+func (p *referencePool) keep(key referenceKey, o Object) {
+	if p.recent == nil || len(p.recent) >= pooledReferences {
+		p.recent, p.older = map[referenceKey]Object{}, p.recent
+	}
+	p.recent[key] = o
+}

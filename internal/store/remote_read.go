@@ -1,0 +1,156 @@
+package store
+
+import (
+	"context"
+	"io"
+	"io/fs"
+)
+
+const (
+	maxRequests = 32
+	// maxSpan is the most that one hint or one step of a read fetches.
+	maxSpan = 16 << 20
+	// Fetching again this many blocks that are at hand beats a second request.
+	maxGap = 4
+)
+
+// remoteObject is one version of a file on a server. Its bytes live in the
+// store's caches, so it costs little to keep and need not be closed.
+type remoteObject struct {
+	store    *Store
+	location string // with its secrets; info has the one for messages
+	get      getter
+	info     Info
+	id       objectID
+	runs     runs
+	ctx      context.Context // ends with Close
+	cancel   context.CancelFunc
+}
+
+func (o *remoteObject) Info() Info { return o.info }
+
+func (o *remoteObject) Close() error {
+	o.cancel()
+	return nil
+}
+
+func (o *remoteObject) isClosed() bool { return o.ctx.Err() != nil || o.store.ctx.Err() != nil }
+
+func (o *remoteObject) CopyTo(w io.Writer, off, n int64) error { return copyBuffered(w, o, off, n) }
+
+func (o *remoteObject) blockLength(index int64) int64 {
+	return min(blockSize, o.info.Size-index*blockSize)
+}
+
+func (o *remoteObject) WillRead(off, n int64) {
+	if off < 0 || off >= o.info.Size || n <= 0 || o.isClosed() {
+		return
+	}
+	wanted := span{off, off + min(n, maxSpan, o.info.Size-off)}
+	_, ahead := o.runs.observe(wanted)
+	o.load(wanted, 0)
+	o.loadAhead(ahead)
+}
+
+func (o *remoteObject) ReadAt(p []byte, off int64) (int, error) {
+	p, atEnd := clip(p, off, &o.info)
+	for done := 0; done < len(p); {
+		if o.isClosed() {
+			return done, failure(o.location, fs.ErrClosed)
+		}
+		at := off + int64(done)
+		wanted := span{at, at + min(int64(len(p)-done), maxSpan)}
+		extra, ahead := o.runs.observe(wanted)
+		blocks := o.load(wanted, extra)
+		o.loadAhead(ahead)
+		for _, b := range blocks {
+			if <-b.ready; b.err != nil {
+				if b.abandoned && !o.isClosed() {
+					break // by another object for this version; fetch it anew
+				}
+				return done, failure(o.location, b.err)
+			}
+			done += copy(p[done:], b.data[(off+int64(done))%blockSize:])
+		}
+	}
+	return len(p), atEnd
+}
+
+func (o *remoteObject) loadAhead(spans []span) {
+	for _, s := range spans {
+		if s.start < o.info.Size {
+			o.load(span{s.start, min(s.end, o.info.Size)}, 0)
+		}
+	}
+}
+
+// load returns the blocks of a span, and starts to fetch those that nobody has.
+// A request that has to be made for its end takes extra bytes more.
+func (o *remoteObject) load(s span, extra int64) []*block {
+	first, last := s.start/blockSize, (s.end-1)/blockSize
+	blocks, claimed := o.store.blocks.claim(o.id, first, last)
+	if len(claimed) == 0 {
+		return blocks
+	}
+	if further := (min(s.end+extra, o.info.Size) - 1) / blockSize; further > last && claimed[len(claimed)-1].key.index == last {
+		_, more := o.store.blocks.claim(o.id, last+1, further)
+		claimed = append(claimed, more...)
+	}
+	go o.fill(claimed)
+	return blocks
+}
+
+// fill settles claimed blocks, from the disk cache or else the server.
+func (o *remoteObject) fill(claimed []*block) {
+	var missing []*block
+	for _, b := range claimed {
+		if data := o.store.disk.get(b.key, o.blockLength(b.key.index)); data != nil {
+			o.store.blocks.settle(b, data, nil)
+			continue
+		}
+		if len(missing) > 0 && b.key.index-missing[len(missing)-1].key.index > maxGap+1 {
+			go o.fetch(missing)
+			missing = nil
+		}
+		missing = append(missing, b)
+	}
+	if len(missing) > 0 {
+		o.fetch(missing)
+	}
+}
+
+// fetch gets blocks in one request, and settles each as it arrives. After a
+// fault it resumes at the first block that is still missing.
+func (o *remoteObject) fetch(missing []*block) {
+	ctx, cancel := context.WithCancel(o.store.ctx)
+	defer cancel()
+	defer context.AfterFunc(o.ctx, cancel)()
+	o.store.requests <- struct{}{}
+	defer func() { <-o.store.requests }()
+
+	last := missing[len(missing)-1].key.index
+	err := o.store.retry(ctx, func() (progress bool, err error) {
+		index := missing[0].key.index
+		body, err := o.request(ctx, index*blockSize, last*blockSize+o.blockLength(last))
+		if err != nil {
+			return false, err
+		}
+		defer body.Close()
+		for ; index <= last; index++ {
+			data := make([]byte, o.blockLength(index))
+			if _, err := io.ReadFull(body, data); err != nil {
+				return progress, cutShort(err)
+			}
+			if b := missing[0]; b.key.index == index {
+				o.store.disk.put(b.key, data)
+				o.store.blocks.settle(b, data, nil)
+				missing, progress = missing[1:], true
+			}
+		}
+		return true, nil
+	})
+	for _, b := range missing {
+		b.abandoned = ctx.Err() != nil
+		o.store.blocks.settle(b, nil, err)
+	}
+}

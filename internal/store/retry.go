@@ -1,0 +1,175 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	maxAttempts = 6
+	// patience is the longest that a request is retried without progress.
+	patience = 45 * time.Second
+)
+
+// StatusError is a server's refusal. It matches fs.ErrNotExist,
+// fs.ErrPermission or ErrChanged where the status means that.
+type StatusError struct {
+	Code   int
+	Header http.Header
+	Advice string // what the user can do; may be ""
+}
+
+func (e *StatusError) Error() string {
+	text := strings.TrimSpace(fmt.Sprintf("the server answered %d %s", e.Code, http.StatusText(e.Code)))
+	if cause := e.Unwrap(); errors.Is(cause, ErrChanged) {
+		return text + ": " + cause.Error()
+	}
+	if e.Advice != "" {
+		text += "; " + e.Advice
+	}
+	return text
+}
+
+func (e *StatusError) Unwrap() error {
+	switch e.Code {
+	case http.StatusNotFound, http.StatusGone:
+		return fs.ErrNotExist
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return fs.ErrPermission
+	case http.StatusPreconditionFailed:
+		return ErrChanged
+	}
+	return nil
+}
+
+// retryAfter reads the header in both its forms, seconds and a date.
+func (e *StatusError) retryAfter() time.Duration {
+	value := e.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil {
+		return time.Duration(min(seconds, 1<<31)) * time.Second
+	}
+	when, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	now, _ := http.ParseTime(e.Header.Get("Date")) // the server's clock, if it tells
+	return when.Sub(cmp.Or(now, time.Now()))
+}
+
+func hasStatus(err error, codes ...int) bool {
+	status, ok := errors.AsType[*StatusError](err)
+	return ok && slices.Contains(codes, status.Code)
+}
+
+// transientError is a fault on the way to the server. It does not unwrap, so
+// that a cut connection never passes for io.EOF.
+type transientError struct{ message string }
+
+func (e *transientError) Error() string { return e.message }
+
+// NetworkError classifies the error of a request that got no answer. err must
+// not hold the URL.
+func NetworkError(err error) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	dns, _ := errors.AsType[*net.DNSError](err)
+	switch {
+	case untrusted, notTLS, dns != nil && dns.IsNotFound, errors.Is(err, context.Canceled):
+		return err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return &transientError{"timed out waiting for the server"}
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return &transientError{"the server closed the connection"}
+	}
+	// net/http quotes a malformed answer, which may repeat the request.
+	message, _, _ := strings.Cut(err.Error(), `"`)
+	return &transientError{strings.TrimRight(message, ": ")}
+}
+
+func cutShort(err error) error {
+	return fmt.Errorf("the answer was cut short: %w", NetworkError(err))
+}
+
+// retry runs attempt until it succeeds or fails for good. An attempt that makes
+// progress starts the count again.
+func (s *Store) retry(ctx context.Context, attempt func() (progress bool, err error)) error {
+	failures, since := 0, time.Now()
+	for {
+		progress, err := attempt()
+		_, transient := errors.AsType[*transientError](err)
+		busy := hasStatus(err, http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
+			http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout)
+		if !transient && !busy {
+			return err
+		}
+		if progress {
+			failures, since = 0, time.Now()
+			continue
+		}
+		backoff := s.config.Backoff << failures
+		wait := backoff/2 + rand.N(backoff/2+1)
+		if status, ok := errors.AsType[*StatusError](err); ok {
+			if wait = max(wait, status.retryAfter()); wait > patience {
+				return fmt.Errorf("%w and asks for a pause of %v; try again then", err, wait.Round(time.Second))
+			}
+		}
+		if failures++; failures == maxAttempts || time.Since(since)+wait > patience {
+			return fmt.Errorf("%w (tried %d times)", err, failures)
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// TuneTransport sets up a transport for ranged reads: bytes as they are stored,
+// a connection for each request in flight, and an end to any that stays silent
+// for timeout.
+func TuneTransport(t *http.Transport, timeout time.Duration) {
+	t.DisableCompression = true
+	t.MaxIdleConnsPerHost, t.MaxIdleConns = maxRequests, 2*maxRequests
+	// Under HTTP/2, one stream could stall while its connection looks alive.
+	t.Protocols = new(http.Protocols)
+	t.Protocols.SetHTTP1(true)
+	if t.TLSClientConfig != nil {
+		t.TLSClientConfig.NextProtos = nil
+	}
+	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &watchedConn{conn, timeout}, nil
+	}
+}
+
+// watchedConn fails once nothing has moved in either direction for timeout.
+type watchedConn struct {
+	net.Conn
+	timeout time.Duration
+}
+
+func (c *watchedConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.timeout))
+	return c.Conn.Read(p)
+}
+
+func (c *watchedConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.timeout))
+	return c.Conn.Write(p)
+}

@@ -1,0 +1,204 @@
+// Package store reads and writes the bytes of tables, wherever they are kept.
+// A location is a path or an http://, https:// or s3:// URL.
+//
+// An Object is one version of a file: a read gives that version's bytes or an
+// error that matches ErrChanged, never a mix. A local object borrows from a
+// bounded pool of descriptors. A remote one is read in aligned blocks:
+//
+//	ReadAt ─▶ blocks in memory ─▶ disk cache ─▶ ranged GET, pinned and retried
+//	   └────▶ runs: spots sequential reading, and fetches ahead of it
+//
+// A table may come from anyone, so its external references go through a Policy
+// before anything is touched. New files are written as a Draft, which shows
+// whole or not at all. No error holds a token, a password or a URL's query.
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+var (
+	// ErrChanged means that the version that was opened is gone.
+	ErrChanged = errors.New("it has changed since it was opened; open or mount it again")
+	// ErrIsDir means that a location is a directory or an S3 prefix.
+	ErrIsDir = errors.New("it is a directory")
+	// ErrConflict means that a conditional write lost to another writer.
+	ErrConflict = errors.New("another writer has created, replaced or removed it")
+)
+
+// Config tunes a Store. Each zero value is a default.
+type Config struct {
+	// CacheDir holds remote bytes: parquetfs in the user's cache directory.
+	CacheDir string
+	// DiskCacheSize bounds those bytes: 1 GiB.
+	DiskCacheSize int64
+	// Timeout is how long a connection may stay silent: 15 s.
+	Timeout time.Duration
+	// Backoff is the wait before the first retry, and doubles: 200 ms.
+	Backoff time.Duration
+}
+
+// Info describes an Object.
+type Info struct {
+	Location string // for messages
+	Size     int64
+	ModTime  time.Time // zero if a server gives none
+	// Version changes whenever the bytes may have, and for a local file also
+	// with a rename or chmod. With the absolute location, it can key an index.
+	Version string
+	ETag    string // as the server sent it, quotes included; "" for a local file
+}
+
+// Object is one version of a file. It is safe for concurrent use.
+type Object interface {
+	io.ReaderAt
+	Info() Info
+	// WillRead hints that a range is about to be read, so that it can be
+	// fetched in one request.
+	WillRead(off, n int64)
+	// CopyTo writes a range to w. If w has a method File() *os.File that is not
+	// nil, the bytes may go straight to that file, at its position.
+	CopyTo(w io.Writer, off, n int64) error
+	Close() error
+}
+
+// Listed is a Parquet file in a folder.
+type Listed struct {
+	Path    string // relative and slash-separated
+	ModTime time.Time
+	// Open opens the version that was listed, or fails with ErrChanged.
+	Open func() (Object, error)
+}
+
+// Store opens locations, and holds what their objects share. It is safe for
+// concurrent use.
+type Store struct {
+	config      Config
+	descriptors *descriptorPool
+	references  referencePool
+
+	ctx       context.Context // ends with Close
+	cancel    context.CancelFunc
+	blocks    *blockCache
+	disk      *diskCache
+	requests  chan struct{} // a slot for each fetch that is under way
+	transport *http.Transport
+	s3        func() (S3, error)
+}
+
+// New returns a Store. It touches neither the disk nor the network.
+func New(c Config) *Store {
+	if c.CacheDir == "" {
+		if dir, err := os.UserCacheDir(); err == nil {
+			c.CacheDir = filepath.Join(dir, "parquetfs")
+		}
+	}
+	c.DiskCacheSize = cmp.Or(c.DiskCacheSize, 1<<30)
+	c.Timeout = cmp.Or(c.Timeout, 15*time.Second)
+	c.Backoff = cmp.Or(c.Backoff, 200*time.Millisecond)
+	s := &Store{
+		config:      c,
+		descriptors: newDescriptorPool(),
+		blocks:      newBlockCache(memoryBlocks),
+		disk:        newDiskCache(c.CacheDir, c.DiskCacheSize),
+		requests:    make(chan struct{}, maxRequests),
+		transport:   &http.Transport{Proxy: http.ProxyFromEnvironment},
+	}
+	TuneTransport(s.transport, c.Timeout)
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.s3 = sync.OnceValues(s.connectS3)
+	return s
+}
+
+// Close ends all requests and releases every descriptor. Objects fail after it.
+func (s *Store) Close() error {
+	s.cancel()
+	s.transport.CloseIdleConnections()
+	s.descriptors.close()
+	return s.disk.close()
+}
+
+// Open opens the version of a file that is in place now. The error for a
+// missing one matches fs.ErrNotExist, and for a folder ErrIsDir.
+func (s *Store) Open(location string) (Object, error) {
+	switch scheme := schemeOf(location); scheme {
+	case "":
+		return s.openPath(location, nil)
+	case "http", "https":
+		return s.openHTTP(location, true, nil)
+	case "s3":
+		return s.openS3(location, "")
+	default:
+		return nil, unsupported(location, scheme)
+	}
+}
+
+// List returns every *.parquet below a folder, sorted by path. It skips entries
+// that start with a dot or an underscore.
+func (s *Store) List(location string) ([]Listed, error) {
+	switch schemeOf(location) {
+	case "":
+		return s.listLocal(location)
+	case "s3":
+		return s.listS3(location)
+	}
+	return nil, fmt.Errorf("%s: only a local folder or an s3:// prefix can be listed; give the URL of each Parquet file", Display(location))
+}
+
+func unsupported(location, scheme string) error {
+	return fmt.Errorf("%s: %s: is not supported; use a path, or an http://, https:// or s3:// URL", Display(location), scheme)
+}
+
+// failure puts a location, fit for messages, before an error.
+func failure(location string, err error) error {
+	return fmt.Errorf("%s: %w", Display(location), err)
+}
+
+// clip shortens a read to the end of an object. The error is what ReadAt
+// returns once it has filled the result.
+func clip(p []byte, off int64, info *Info) ([]byte, error) {
+	switch {
+	case off < 0:
+		return nil, fmt.Errorf("%s: read at negative offset %d", info.Location, off)
+	case off >= info.Size && len(p) > 0:
+		return nil, io.EOF
+	case int64(len(p)) > info.Size-off && len(p) > 0:
+		return p[:info.Size-off], io.EOF
+	}
+	return p, nil
+}
+
+// copyBuffered is CopyTo by way of memory.
+func copyBuffered(w io.Writer, o Object, off, n int64) error {
+	if err := checkRange(o.Info(), off, n); err != nil {
+		return err
+	}
+	o.WillRead(off, n)
+	buffer := make([]byte, min(n, 1<<20))
+	for end := off + n; off < end; off += int64(len(buffer)) {
+		buffer = buffer[:min(end-off, int64(len(buffer)))]
+		if _, err := o.ReadAt(buffer, off); err != nil {
+			return err
+		}
+		if _, err := w.Write(buffer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkRange(info Info, off, n int64) error {
+	if off < 0 || n < 0 || n > info.Size-off {
+		return fmt.Errorf("%s: %d bytes at offset %d lie outside its %d bytes: %w", info.Location, n, off, info.Size, io.ErrUnexpectedEOF)
+	}
+	return nil
+}
