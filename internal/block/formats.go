@@ -22,26 +22,62 @@ const (
 )
 
 func zstdFormat(level int, contentDefined bool) (*pieceFormat, error) {
-	encoder, err := zstd.NewWriter(nil,
-		zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(level)),
-		zstd.WithWindowSize(chunk.MaxFrame),
-		zstd.WithEncoderCRC(true),
-		zstd.WithSingleSegment(true), // or a tiny frame would not state its size
-		zstd.WithZeroFrames(true),
-		zstd.WithAllLitEntropyCompression(true),
-	)
+	newEncoder := func(entropyCoding bool) (*zstd.Encoder, error) {
+		return zstd.NewWriter(nil,
+			zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(level)),
+			zstd.WithWindowSize(chunk.MaxFrame),
+			zstd.WithEncoderCRC(true),
+			zstd.WithSingleSegment(true), // or a tiny frame would not state its size
+			zstd.WithZeroFrames(true),
+			zstd.WithAllLitEntropyCompression(entropyCoding),
+			zstd.WithNoEntropyCompression(!entropyCoding),
+		)
+	}
+	full, err := newEncoder(true)
+	if err != nil {
+		return nil, err
+	}
+	// On media, nearly all of the encoder's time goes on counting bytes, only to
+	// find that no Huffman code pays. The search for repeats is cheap, and stays.
+	repeatsOnly, err := newEncoder(false)
 	if err != nil {
 		return nil, err
 	}
 	f := &pieceFormat{
 		longest:     fixedFrameSize,
-		encode:      func(dst, piece []byte) []byte { return encoder.EncodeAll(piece, dst) },
 		newEnvelope: func() envelope { return new(seekTableWriter) },
+		encode: func(dst, piece []byte) []byte {
+			if evenlySpread(piece) {
+				return repeatsOnly.EncodeAll(piece, dst)
+			}
+			return full.EncodeAll(piece, dst)
+		},
 	}
 	if contentDefined {
 		f.longest, f.cut = chunk.MaxFrame, chunk.Frame
 	}
 	return f, nil
+}
+
+// evenlySpread reports whether a sample of data has over 7.7 bits of entropy in
+// a byte, going by how often two of its bytes are equal.
+func evenlySpread(data []byte) bool {
+	const runs, runLength, sample = 64, 16, 64 * 16
+	if len(data) < 4*sample {
+		return false
+	}
+	var counts [256]uint16
+	equalPairs := 0
+	for i := range uint32(runs) {
+		// Steps of the golden ratio fall in with no period that the data may have.
+		at := uint64(i*0x9E3779B9) * uint64(len(data)-runLength) >> 32
+		for _, b := range data[at : at+runLength] {
+			equalPairs += int(counts[b])
+			counts[b]++
+		}
+	}
+	const inNoise = sample * (sample - 1) / 2 / 256
+	return equalPairs < inNoise+inNoise/5
 }
 
 // bare is the envelope of a format that needs none.

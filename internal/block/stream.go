@@ -8,7 +8,6 @@ import (
 	"github.com/andybalholm/brotli"
 	"github.com/golang/snappy"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
@@ -114,9 +113,7 @@ func decodeStream(w io.Writer, s Stored, limit int64) (int64, error) {
 	case LZ4Raw:
 		err = streamLZ4(&out, in)
 	case Zstd:
-		if err = checkFirstFrame(in); err == nil {
-			err = streamZstd(&out, in)
-		}
+		err = streamZstd(&out, in)
 	}
 	switch {
 	case in.failure != nil:
@@ -129,17 +126,6 @@ func decodeStream(w io.Writer, s Stored, limit int64) (int64, error) {
 		return 0, s.Codec.damaged(errors.New("bytes follow its end"))
 	}
 	return out.count, s.checkPlain(out.count)
-}
-
-// checkFirstFrame refuses an impossible size before a window is made for it.
-func checkFirstFrame(in *cursor) error {
-	if err := in.peek(zstd.HeaderMaxSize); err != nil {
-		return err
-	}
-	if parseFrameHeader(in.ahead).plain/MaxExpansion > in.size {
-		return errors.New("a frame states a size that it is too short to hold")
-	}
-	return nil
 }
 
 func streamGzip(w io.Writer, r io.Reader) error {

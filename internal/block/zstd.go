@@ -97,11 +97,6 @@ func (p *Pool) openFrames(s Stored) (Block, error) {
 		f := &frames{seekTable: t, data: s.Data, checksummed: first.checksum && first.plain != Unknown}
 		return &pieced{cache: p.cache, stored: s, pieces: f, size: t.end().plain, selfChecking: f.checksummed}
 	}
-	small := first.plain > 0 && plausibleFrame(s.Size, first.plain)
-	if small && first.plain == s.Plain {
-		return newBlock(oneFrame(s, s.Plain)), nil
-	}
-
 	tail := make([]byte, min(s.Size, tailSize))
 	if err := readFull(s.Data, tail, s.Size-int64(len(tail))); err != nil {
 		return nil, err
@@ -113,12 +108,15 @@ func (p *Pool) openFrames(s Stored) (Block, error) {
 	if err == nil {
 		return newBlock(table), nil
 	}
-	if !errors.Is(err, errNotSeekable) || !small || s.Plain != Unknown {
+	small := first.plain > 0 && plausibleFrame(s.Size, first.plain)
+	if !errors.Is(err, errNotSeekable) || !small || s.checkPlain(first.plain) != nil {
 		return nil, err
 	}
-
-	// Only decoding shows whether the first frame is all there is.
 	b := newBlock(oneFrame(s, first.plain))
+	if s.Plain != Unknown {
+		return b, nil
+	}
+	// Only decoding shows whether the first frame is all there is.
 	if _, err = b.load(piece{end: position{s.Size, first.plain}}); errors.Is(err, corrupt.Err) {
 		err = errNotSeekable
 	}
@@ -167,7 +165,14 @@ func (f *frames) decode(dst []byte, p piece) error {
 // streamDecoders saves allocating a window for each of many small blocks.
 var streamDecoders sync.Pool
 
-func streamZstd(w io.Writer, r io.Reader) (err error) {
+func streamZstd(w io.Writer, c *cursor) (err error) {
+	// Refuse an impossible size before a window is made for it.
+	if err := c.peek(zstd.HeaderMaxSize); err != nil {
+		return err
+	}
+	if parseFrameHeader(c.ahead).plain/MaxExpansion > c.size {
+		return errors.New("a frame states a size that it is too short to hold")
+	}
 	decoder, ok := streamDecoders.Get().(*zstd.Decoder)
 	if !ok {
 		// With a concurrency of 1 a decoder starts no goroutine, so needs no Close.
@@ -176,7 +181,7 @@ func streamZstd(w io.Writer, r io.Reader) (err error) {
 			return err
 		}
 	}
-	if err := decoder.Reset(r); err != nil {
+	if err := decoder.Reset(exactEnd{c}); err != nil {
 		return err
 	}
 	n, err := decoder.WriteTo(w)
@@ -185,4 +190,15 @@ func streamZstd(w io.Writer, r io.Reader) (err error) {
 		streamDecoders.Put(decoder)
 	}
 	return err
+}
+
+// exactEnd fails a read that is only partly inside the block. The decoder asks
+// for just what it needs, and would take a few stray bytes for a clean end.
+type exactEnd struct{ c *cursor }
+
+func (e exactEnd) Read(p []byte) (int, error) {
+	if left := e.c.size - e.c.offset(); left > 0 && left < int64(len(p)) {
+		return 0, errCutShort
+	}
+	return e.c.Read(p)
 }
