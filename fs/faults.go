@@ -1,0 +1,62 @@
+package fs
+
+import (
+	"errors"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// rememberedFaults bounds the memory that keeps the log free of repeats.
+const rememberedFaults = 4096
+
+// faults turns errors into answers for the kernel, and logs their reasons,
+// which an errno cannot carry.
+type faults struct {
+	log  *slog.Logger
+	mu   sync.Mutex
+	seen map[string]bool
+}
+
+func newFaults(log *slog.Logger) *faults {
+	return &faults{log: log, seen: map[string]bool{}}
+}
+
+// status passes a plain answer on, and makes anything else EIO.
+func (f *faults) status(op string, err error) fuse.Status {
+	if err == nil {
+		return fuse.OK
+	}
+	var errno syscall.Errno
+	if view.IsAnswer(err) && errors.As(err, &errno) {
+		return fuse.Status(errno)
+	}
+	f.report(op, err)
+	return fuse.EIO
+}
+
+// report logs an error, unless it did so lately: the kernel retries a failed
+// read page by page.
+func (f *faults) report(op string, err error) {
+	text := err.Error()
+	f.mu.Lock()
+	repeat := f.seen[text]
+	if len(f.seen) >= rememberedFaults {
+		clear(f.seen)
+	}
+	f.seen[text] = true
+	f.mu.Unlock()
+	if !repeat {
+		f.log.Error(op+" failed", "error", text)
+	}
+}
+
+func (f *faults) panicked(value any) fuse.Status {
+	f.log.Error("a request met a bug in parquetfs", "panic", value, "stack", string(debug.Stack()))
+	return fuse.EIO
+}

@@ -1,0 +1,59 @@
+// Package fs mounts Parquet tables as a directory tree, through FUSE.
+//
+// A read-only mount shows the tables as they were when it was made. A writable
+// mount keeps its edits in a journal beside the source, where fsync makes them
+// durable, and a commit turns them into a new version of the source. After a
+// crash, the next writable Mount, or Recover, replays the journal.
+//
+// Use a mount from another process than the one that serves it. A process that
+// touches its own mount can deadlock, since a thread that waits for the kernel
+// may hold up the runtime that has to answer. To read tables within a process,
+// use package tree, which needs no FUSE.
+package fs
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/parquetfs/parquetfs/option"
+)
+
+// Options are the settings of a mount. The zero value mounts read-only.
+type Options struct {
+	Read  option.Read
+	Write option.Write
+
+	// Writable accepts edits. It takes exactly one source, and creates that if
+	// it is missing.
+	Writable bool
+	// Staging is a directory for the journal, in place of one beside the source.
+	Staging string
+	// CommitAfter is how long after the last edit a commit starts. Zero means 30
+	// seconds, and a negative value never.
+	CommitAfter time.Duration
+
+	// AllowOther lets other users in, as far as modes and owners allow.
+	AllowOther bool
+	// MountOptions are further options of mount(8), such as "noexec". A mount is
+	// always nosuid, nodev and noatime.
+	MountOptions []string
+	// Log receives commits, and the reasons behind EIO and other refusals. The
+	// default discards them.
+	Log *slog.Logger
+}
+
+// Committed is the outcome of a commit.
+type Committed struct {
+	// Changed is false when there were no edits, and nothing was touched.
+	Changed bool
+	// Compressed counts the payload bytes that went through the codec, and
+	// Copied the stored bytes that were carried over without it.
+	Compressed, Copied int64
+}
+
+func (o Options) logger() *slog.Logger {
+	if o.Log == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return o.Log
+}

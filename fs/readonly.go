@@ -1,0 +1,105 @@
+package fs
+
+import (
+	"io"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// readOnly serves a Tree. An entry's ID is its node id, so nothing is kept per
+// inode or per open file.
+type readOnly struct {
+	reader
+	tree   source
+	kernel uint64 // its capabilities
+}
+
+type source interface {
+	view.Tree
+	io.Closer
+	Encrypted() bool
+}
+
+func newReadOnly(tree source, f *faults) *readOnly {
+	return &readOnly{reader: newReader(tree, f), tree: tree}
+}
+
+func (r *readOnly) mounted(string) error       { return nil }
+func (r *readOnly) Encrypted() bool            { return r.tree.Encrypted() }
+func (r *readOnly) commit() (Committed, error) { return Committed{}, nil }
+func (r *readOnly) close() error               { return r.tree.Close() }
+
+func (r *readOnly) Init(s *fuse.Server) { r.kernel = s.KernelSettings().Flags64() }
+
+func (r *readOnly) describe(id view.ID, out *fuse.EntryOut) error {
+	a, err := r.tree.Stat(id)
+	if err == nil {
+		fillEntry(out, id, a, a.Mtime)
+	}
+	return err
+}
+
+func (r *readOnly) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
+	id, err := r.tree.Lookup(view.ID(in.NodeId), name)
+	if err == nil {
+		err = r.describe(id, out)
+	}
+	return r.lookupStatus(out, err)
+}
+
+func (r *readOnly) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	a, err := r.tree.Stat(view.ID(in.NodeId))
+	if err != nil {
+		return r.status("stat", err)
+	}
+	out.SetTimeout(forever)
+	fillAttr(&out.Attr, a, a.Mtime)
+	return fuse.OK
+}
+
+// Open answers ENOSYS where the kernel takes that as leave to open files, and
+// keep their pages, without asking.
+func (r *readOnly) Open(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	if r.kernel&fuse.CAP_NO_OPEN_SUPPORT != 0 {
+		return fuse.ENOSYS
+	}
+	out.OpenFlags = fuse.FOPEN_KEEP_CACHE
+	return fuse.OK
+}
+
+// OpenDir is to directories what Open is to files.
+func (r *readOnly) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	if r.kernel&fuse.CAP_NO_OPENDIR_SUPPORT != 0 {
+		return fuse.ENOSYS
+	}
+	out.OpenFlags = fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_CACHE_DIR
+	return fuse.OK
+}
+
+func (r *readOnly) directory(id view.ID) directory {
+	return directory{
+		ino: func() (uint64, error) {
+			a, err := r.tree.Stat(id)
+			return a.Ino, err
+		},
+		list: func(from uint64, yield func(view.Entry) bool) error { return r.tree.List(id, from, yield) },
+	}
+}
+
+func (r *readOnly) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return r.readDir(r.directory(view.ID(in.NodeId)), out)
+}
+
+func (r *readOnly) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	d := r.directory(view.ID(in.NodeId))
+	d.describe = func(e view.Entry, out *fuse.EntryOut) error { return r.describe(e.ID, out) }
+	return r.readDir(d, out)
+}
+
+// StatFs reports no space and no files: totals would take a walk of the tree.
+func (r *readOnly) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	*out = fuse.StatfsOut{Bsize: preferredIO, Frsize: blockSize, NameLen: nameMax}
+	return fuse.OK
+}

@@ -1,0 +1,149 @@
+package fs
+
+import (
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+)
+
+// backend is what a Server serves.
+type backend interface {
+	fuse.RawFileSystem
+	// mounted is called once the kernel lists the mount.
+	mounted(dir string) error
+	Encrypted() bool
+	commit() (Committed, error)
+	// close makes the last commit, and releases everything.
+	close() error
+}
+
+// Server is a mounted tree. Its methods may be called from any goroutine.
+type Server struct {
+	dir     string
+	backend backend
+	gone    chan struct{} // closed when the kernel has let go
+	done    chan struct{} // closed when err is set
+	once    sync.Once
+	err     error
+}
+
+// Mount shows sources at the directory dir, and returns once that is ready. A
+// source is a Parquet file, a folder of them, or an http, https or s3 URL.
+func Mount(dir string, sources []string, o Options) (*Server, error) {
+	if len(sources) == 0 {
+		return nil, errors.New("nothing to mount: name a source")
+	}
+	if o.Writable && len(sources) > 1 {
+		return nil, errors.New("a writable mount takes one source: name one file, or the folder that holds the shards")
+	}
+	if err := checkFUSE(); err != nil {
+		return nil, err
+	}
+	dir, err := mountPoint(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkApart(dir, sources, o); err != nil {
+		return nil, err
+	}
+	f := newFaults(o.logger())
+	b, err := openBackend(sources, o, f)
+	if err != nil {
+		return nil, err
+	}
+	return serve(dir, b, kernelOptions(sourceName(sources[0]), o, f))
+}
+
+func serve(dir string, b backend, options *fuse.MountOptions) (*Server, error) {
+	kernel, err := attach(dir, b, options)
+	if err != nil {
+		return nil, errors.Join(err, b.close())
+	}
+	s := &Server{dir: dir, backend: b, gone: make(chan struct{}), done: make(chan struct{})}
+	go func() {
+		kernel.Serve()
+		close(s.gone)
+		s.finish()
+	}()
+	// WaitMount opens a file in the mount, which the root's mode may forbid.
+	if err = kernel.WaitMount(); err == nil || errors.Is(err, os.ErrPermission) {
+		err = b.mounted(dir)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Detach())
+	}
+	widenReadahead(dir)
+	return s, nil
+}
+
+func (s *Server) finish() {
+	s.once.Do(func() {
+		s.err = s.backend.close()
+		close(s.done)
+	})
+}
+
+func (s *Server) unmounted() bool {
+	select {
+	case <-s.gone:
+		return true
+	case <-s.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Encrypted reports whether any file of the source that has been opened so far
+// is encrypted.
+func (s *Server) Encrypted() bool { return s.backend.Encrypted() }
+
+// Commit makes the edits so far a new, durable version of the source. Reads and
+// writes go on meanwhile. After a failure nothing is lost, and Commit can be
+// called again.
+func (s *Server) Commit() (Committed, error) {
+	if s.unmounted() {
+		return Committed{}, s.Wait()
+	}
+	return s.backend.commit()
+}
+
+// Unmount commits, unmounts, and commits what came between. If the first commit
+// fails, or the mount is in use, which gives an error that matches
+// syscall.EBUSY, the tree stays mounted.
+func (s *Server) Unmount() error {
+	if _, err := s.Commit(); err != nil {
+		return err
+	}
+	return s.leave(false)
+}
+
+// Detach is Unmount for a process that has to exit. It unmounts even if the
+// mount is in use or the commit fails, in which case the journal keeps the
+// edits. Programs that still have files open get errors from then on.
+func (s *Server) Detach() error {
+	// A failure shows again in the last commit.
+	_, _ = s.Commit()
+	return s.leave(true)
+}
+
+func (s *Server) leave(lazy bool) error {
+	if !s.unmounted() {
+		if err := detach(s.dir, lazy); err != nil && !s.unmounted() {
+			return err
+		}
+	}
+	// A copy of the mount in another namespace can keep the kernel from letting
+	// go, so do not wait for that.
+	s.finish()
+	return s.err
+}
+
+// Wait returns when the tree has been unmounted, by anyone, and the last commit
+// is over. It returns that commit's error.
+func (s *Server) Wait() error {
+	<-s.done
+	return s.err
+}
