@@ -58,8 +58,10 @@ type Flag struct {
 	// complete as paths.
 	Value   string
 	Choices []string // the only values allowed, if any
-	Help    string
-	Set     func(value string) error // a switch gets "true" unless given a value
+	// FirstIsDefault has the help mark the first of Choices.
+	FirstIsDefault bool
+	Help           string
+	Set            func(value string) error // a switch gets "true" unless given a value
 }
 
 // Apply checks a value and sets the flag.

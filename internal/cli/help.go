@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -50,8 +51,11 @@ func (c *Command) synopsis() string {
 
 func (f Flag) term() Term {
 	term := Term{strings.TrimSpace(strings.Join(f.spellings(), ", ") + " " + f.Value), f.Help}
-	if len(f.Choices) > 0 {
-		term.Text += ": " + alternatives(f.Choices)
+	if choices := slices.Clone(f.Choices); len(choices) > 0 {
+		if f.FirstIsDefault {
+			choices[0] += " (default)"
+		}
+		term.Text += ": " + alternatives(choices)
 	}
 	return term
 }

@@ -30,9 +30,8 @@ type Request byte
 
 // The requests.
 const (
-	Describe Request = 'd'
-	Commit   Request = 'c'
-	Unmount  Request = 'u'
+	Commit  Request = 'c'
+	Unmount Request = 'u'
 )
 
 // Reply is a daemon's answer. A daemon may be older than the command that
@@ -41,10 +40,9 @@ type Reply struct {
 	Error string `json:"error,omitempty"`
 	Busy  bool   `json:"busy,omitempty"` // the error is that the mount is in use
 
-	Source     []byte `json:"source,omitempty"` // of a writable mount; a path need not be UTF-8
-	Changed    bool   `json:"changed,omitempty"`
-	Compressed int64  `json:"compressed,omitempty"`
-	Copied     int64  `json:"copied,omitempty"`
+	Changed    bool  `json:"changed,omitempty"`
+	Compressed int64 `json:"compressed,omitempty"`
+	Copied     int64 `json:"copied,omitempty"`
 }
 
 // ErrUnreachable says that no daemon of the mount's owner answers for it.

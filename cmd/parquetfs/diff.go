@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+	"syscall"
+
+	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/treediff"
+)
+
+// changed is an element of diff --json. Its fields are promised for good.
+type changed struct {
+	Change treediff.Kind `json:"change"`
+	jsonEntry
+}
+
+func (a *app) diffCommand() cli.Command {
+	return cli.Command{
+		Name: "diff", Operands: "OLD NEW", Guesses: []string{"compare", "cmp"},
+		Summary: "list changed files, and the share of stored bytes in common",
+		About: `Lists what was added, removed or modified, and what differs only in mode, owner or
+			extended attributes. Times are not compared. The last line says how much of NEW a
+			deduplicating store that holds OLD already has. Differences are no failure: the exit status is 0.`,
+		Examples: []string{"parquetfs diff monday.parquet tuesday.parquet"},
+		Flags:    []cli.Flag{a.jsonFlag()},
+		Groups:   a.readGroups(),
+		Run: func(operands []string) error {
+			return a.withSource(operands[0], func(before *table.Source) error {
+				return a.withSource(operands[1], func(after *table.Source) error { return a.diff(before, after) })
+			})
+		},
+	}
+}
+
+func (a *app) diff(before, after *table.Source) error {
+	ctx, fail := context.WithCancelCause(context.Background())
+	defer fail(nil)
+	array := jsonArray[changed]{console: a.console}
+	counts := map[treediff.Kind]int{}
+	report := func(c treediff.Change) error {
+		counts[c.Kind]++
+		if a.json {
+			return array.add(changed{c.Kind, newJSONEntry(c.Path, c.Type)})
+		}
+		if c.Type == syscall.S_IFDIR {
+			c.Path += "/"
+		}
+		return a.printf("%-10s %s\n", c.Kind, a.shown(c.Path))
+	}
+	if a.json {
+		_ = a.printf(`{"changes":`)
+	}
+	err := treediff.Compare(ctx, before, after, treediff.Report{Problem: a.problem, Change: func(c treediff.Change) {
+		if err := report(c); err != nil {
+			fail(err)
+		}
+	}})
+	if err != nil {
+		return context.Cause(ctx)
+	}
+
+	shared, total, err := table.SharedBytes(ctx, before, after)
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return array.end(fmt.Sprintf(`,"shared_bytes":%d,"total_bytes":%d}`, shared, total))
+	}
+	var tally []string
+	for _, kind := range []treediff.Kind{treediff.Added, treediff.Removed, treediff.Modified, treediff.Attributes} {
+		if counts[kind] > 0 {
+			tally = append(tally, fmt.Sprint(counts[kind], " ", kind))
+		}
+	}
+	if len(tally) == 0 {
+		tally = []string{"no changes found"}
+	}
+	percent := math.Floor(1000*float64(shared)/float64(max(total, 1))) / 10 // 100.0 only if it is all
+	return a.printf("%s; %.1f%% of stored bytes in common (%s of %s)\n",
+		strings.Join(tally, ", "), percent, formatSize(shared), formatSize(total))
+}

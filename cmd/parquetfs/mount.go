@@ -1,0 +1,142 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+// mounting is one run of mount, in the process that will serve it.
+type mounting struct {
+	*app
+	logFile string
+	sources []string
+	dir     string
+}
+
+func (a *app) mountCommand() cli.Command {
+	m := &mounting{app: a}
+	return cli.Command{
+		Name: "mount", Operands: "SOURCE... DIR", Guesses: []string{"open", "serve"},
+		Summary: "show tables as a directory",
+		About: `Mounts SOURCE at DIR, which is created if it is missing, and returns once DIR is ready.
+			The daemon logs to a file that mount names. A file that cannot be read gives an I/O error,
+			and the log says why.` + "\n\n" +
+			`With --rw, SOURCE is created if it is missing. Edits go to a journal, and are committed as a new
+			version of SOURCE on unmount, on SIGINT or SIGTERM, by the commit command, and after a pause in writing.`,
+		Examples: []string{"parquetfs mount photos.parquet mnt", "parquetfs mount --rw new.parquet mnt", "parquetfs mount --name '{label}/{name}' train-*.parquet mnt"},
+		Flags: []cli.Flag{
+			{Name: "rw", Help: "accept edits; under -o, write writable", Set: into(&a.Writable, parseSwitch)},
+			{Name: "foreground", Short: "f", Help: "stay in the foreground, and log to standard error", Set: into(&a.foreground, parseSwitch)},
+			{Name: "commit-after", Value: "TIME", Help: "commit after this long without writes; 0 or never turns that off (default 30s)", Set: into(&a.CommitAfter, parseDelay)},
+			a.stagingFlag(),
+			{Name: "allow-other", Help: "let other users in, as far as modes allow", Set: into(&a.AllowOther, parseSwitch)},
+			{Name: "log", Value: "FILE", Help: "append the log to this file", Set: into(&m.logFile, parseText)},
+		},
+		Groups: slices.Concat(a.readGroups(), a.writeGroups()),
+		Run:    m.run,
+	}
+}
+
+func (m *mounting) run(operands []string) error {
+	m.sources, m.dir = operands[:len(operands)-1], operands[len(operands)-1]
+	switch {
+	case m.Writable && m.readOnly:
+		return cli.Usagef("-o ro contradicts --rw and -o writable; leave one out")
+	case m.Writable && len(m.sources) > 1:
+		return cli.Usagef("--rw takes one SOURCE: a file, or the folder that holds the shards")
+	}
+
+	if !m.Writable {
+		if !reflect.ValueOf(m.Write).IsZero() || m.Staging != "" || m.CommitAfter != 0 {
+			m.notice("warning: the mount is read-only, so the flags for writing do nothing; add --rw, or -o writable")
+		}
+		for _, source := range m.sources {
+			m.awaitCommit(source)
+		}
+	}
+	if err := m.checkMountPoint(); err != nil {
+		return err
+	}
+	if err := m.anchorPaths(); err != nil {
+		return err
+	}
+	_, err := os.Lstat(m.dir)
+	created := errors.Is(err, os.ErrNotExist)
+	if created {
+		if err := os.MkdirAll(m.dir, 0o777); err != nil {
+			return fmt.Errorf("cannot create the mount point: %w; choose a DIR that you may write to", err)
+		}
+	}
+	running, err := m.start()
+	if err != nil {
+		if created {
+			_ = os.Remove(m.dir)
+		}
+		return err
+	}
+	return running.wait()
+}
+
+func (m *mounting) checkMountPoint() error {
+	switch there, top, _ := daemon.Find(m.dir); {
+	case top && there.Dead():
+		return fmt.Errorf("%s is a dead mount, left by a daemon that crashed; to clear it, run: parquetfs unmount %s", m.dir, quoted(m.dir))
+	case top:
+		return fmt.Errorf("%s is already mounted, from %s; choose another DIR, or first run: parquetfs unmount %s", m.dir, there.Source, quoted(m.dir))
+	}
+	switch info, err := os.Stat(m.dir); {
+	case errors.Is(err, syscall.ENOTCONN):
+		return fmt.Errorf("%s is in a dead mount; clear that with 'fusermount3 -uz', or choose another DIR", m.dir)
+	case err == nil && !info.IsDir(), store.IsRemote(m.dir):
+		return fmt.Errorf("%s is not a directory; the last argument is where to mount: parquetfs mount SOURCE... DIR", store.Display(m.dir))
+	case err != nil && strings.HasSuffix(m.dir, ".parquet"):
+		return fmt.Errorf("%s looks like a table, but the last argument is where to mount; if you mean it, create that directory first", m.dir)
+	}
+	return nil
+}
+
+// anchorPaths makes every path absolute, since a daemon gives up its working
+// directory.
+func (m *mounting) anchorPaths() (err error) {
+	anchor := func(path string) string {
+		if path == "" || filepath.IsAbs(path) || store.IsRemote(path) || strings.HasPrefix(path, "file:") {
+			return path
+		}
+		cwd, cwdErr := syscall.Getwd() // not $PWD, from which .. may lead elsewhere
+		if cwdErr != nil {
+			err = fmt.Errorf("cannot find %s, since the working directory is gone: %w", path, cwdErr)
+		}
+		return filepath.Join(cwd, path)
+	}
+	r := &m.Read
+	for _, path := range []*string{&m.dir, &m.logFile, &m.Staging, &r.KeyFile, &r.CacheDir} {
+		*path = anchor(*path)
+	}
+	for _, paths := range [][]string{m.sources, r.AllowExternal} {
+		for i := range paths {
+			paths[i] = anchor(paths[i])
+		}
+	}
+	for i, mapping := range r.MapExternal {
+		if from, to, ok := strings.Cut(mapping, "="); ok {
+			r.MapExternal[i] = from + "=" + anchor(to)
+		}
+	}
+	if path := os.Getenv("PARQUETFS_TOKEN_FILE"); path != "" {
+		_ = os.Setenv("PARQUETFS_TOKEN_FILE", anchor(path))
+	}
+	if strings.Contains(r.UnwrapCommand, "/") {
+		r.UnwrapCommand = anchor(r.UnwrapCommand)
+	}
+	return err
+}

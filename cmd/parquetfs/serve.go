@@ -1,0 +1,135 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/parquetfs/parquetfs/fs"
+	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+// service is a mount that is up, in the process that serves it.
+type service struct {
+	*mounting
+	server        *fs.Server
+	signals       chan os.Signal
+	stopListening func()
+}
+
+// start mounts, and goes into the background unless told not to.
+func (m *mounting) start() (*service, error) {
+	log, err := m.openLog()
+	if err != nil {
+		return nil, err
+	}
+	var detached atomic.Bool
+	m.Log = slog.New(slog.NewTextHandler(log, nil))
+	m.Read.Notify = func(message string) {
+		if !detached.Load() {
+			m.notice(message)
+		}
+		if log != os.Stderr {
+			m.Log.Warn(message)
+		}
+	}
+
+	s := &service{mounting: m, signals: make(chan os.Signal, 1)}
+	signal.Notify(s.signals, stopSignals()...)
+	if err := s.mount(); err != nil {
+		return nil, err
+	}
+	mount, _, err := daemon.Find(m.dir)
+	if err == nil {
+		s.stopListening, err = mount.Listen(s.answer)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot open the control socket for %s: %w", m.dir, err), s.server.Detach())
+	}
+
+	var names []string
+	for _, source := range m.sources {
+		names = append(names, store.Display(source))
+	}
+	mounted := fmt.Sprintf("mounted %s at %s", strings.Join(names, ", "), m.dir)
+	if len(names) > 3 {
+		mounted = fmt.Sprintf("mounted %d sources at %s", len(names), m.dir)
+	}
+	if m.foreground {
+		m.notice(mounted + "; Ctrl-C unmounts")
+		return s, nil
+	}
+	m.Log.Info(mounted, "pid", os.Getpid(), "writable", m.Writable, "version", m.program.Version)
+	m.noticef("%s (pid %d, log %s)", mounted, os.Getpid(), log.Name())
+	detached.Store(true)
+	if err := daemon.Detach(log); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot go into the background: %w", err), s.server.Detach())
+	}
+	return s, nil
+}
+
+// mount can be interrupted, since opening a source may wait on a network or a
+// lock for long.
+func (s *service) mount() error {
+	mounted := make(chan error, 1)
+	go func() {
+		var err error
+		s.server, err = fs.Mount(s.dir, s.sources, s.Options)
+		mounted <- err
+	}()
+	select {
+	case err := <-mounted:
+		return err
+	case <-s.signals:
+	}
+	interrupted := errors.New("interrupted; nothing was mounted")
+	select {
+	case err := <-mounted:
+		if err == nil {
+			return errors.Join(interrupted, s.server.Detach())
+		}
+	case <-time.After(time.Second): // the kernel's part is over sooner, so it has not begun
+	}
+	return interrupted
+}
+
+// wait serves until the mount is gone, and returns the last commit's error.
+func (s *service) wait() error {
+	go func() {
+		for received := range s.signals {
+			s.Log.Info("unmounting", "signal", received)
+			if err := s.server.Detach(); err != nil {
+				s.Log.Error("unmounting failed", "error", err)
+			}
+		}
+	}()
+	err := s.server.Wait()
+	s.stopListening()
+	s.Log.Info("unmounted " + s.dir)
+	return err
+}
+
+func (s *service) answer(request daemon.Request) (reply daemon.Reply) {
+	var err error
+	switch request {
+	case daemon.Commit:
+		var done fs.Committed
+		done, err = s.server.Commit()
+		reply = daemon.Reply{Changed: done.Changed, Compressed: done.Compressed, Copied: done.Copied}
+	case daemon.Unmount:
+		err = s.server.Unmount()
+	default:
+		err = fmt.Errorf("this daemon, version %s, is too old for that; unmount and mount again", s.program.Version)
+	}
+	if err != nil {
+		reply.Error, reply.Busy = err.Error(), errors.Is(err, syscall.EBUSY)
+	}
+	return reply
+}

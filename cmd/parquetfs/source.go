@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+
+	"github.com/parquetfs/parquetfs/internal/overlay"
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// withSource opens a source for as long as use runs.
+func (a *app) withSource(location string, use func(*table.Source) error) error {
+	a.awaitCommit(location)
+	source, err := table.Open([]string{location}, a.Read)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if err = use(source); err == nil && a.problems.Load() == 0 {
+		a.warnOfUnusedKeys(location, source.Encrypted())
+	}
+	return err
+}
+
+// awaitCommit lets a daemon that was just unmounted finish with a source, and
+// says if the source lacks edits that a crash left behind.
+func (a *app) awaitCommit(location string) (waiting bool) {
+	waiting, err := overlay.Await(location, a.Read.CacheDir)
+	if err != nil {
+		a.noticef("cannot tell whether edits to %s are waiting: %v", store.Display(location), err)
+	}
+	if waiting {
+		a.noticef("edits to %s are waiting in its journal; to apply them, run: parquetfs commit %s",
+			store.Display(location), quoted(store.Display(location)))
+	}
+	return waiting
+}
+
+// warnOfUnusedKeys tells a user who expects encryption that there is none.
+func (a *app) warnOfUnusedKeys(location string, encrypted bool) {
+	if a.keysNamed && !encrypted {
+		a.noticef("warning: --keys was given, but %s is not encrypted", store.Display(location))
+	}
+}
+
+// pathError explains a failure on a path in a source.
+func pathError(name string, err error) error {
+	if view.IsAnswer(err) && errors.Is(err, syscall.ENOENT) {
+		return fmt.Errorf("%s: %w; 'parquetfs ls -R' lists the paths", name, err)
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+// follow finds a path as the kernel would, through symbolic links that stay
+// inside the tree. It returns the path without them too.
+func follow(tree view.Tree, name string) (view.ID, string, error) {
+	const maxLinks = 40
+	outside := errors.New("it leads outside the table")
+	ids, names := []view.ID{view.Root}, []string(nil)
+	ahead := strings.Split(name, "/")
+	for links := 0; len(ahead) > 0; {
+		part := ahead[0]
+		ahead = ahead[1:]
+		switch {
+		case part == "" || part == ".":
+			continue
+		case part == ".." && len(names) == 0:
+			return 0, "", outside
+		case part == "..":
+			ids, names = ids[:len(ids)-1], names[:len(names)-1]
+			continue
+		}
+		id, err := tree.Lookup(ids[len(ids)-1], part)
+		if err != nil {
+			return 0, "", err
+		}
+		target, err := tree.Readlink(id)
+		switch {
+		case view.IsAnswer(err): // no link
+			ids, names = append(ids, id), append(names, part)
+		case err != nil:
+			return 0, "", err
+		case strings.HasPrefix(target, "/"):
+			return 0, "", outside
+		case links == maxLinks:
+			return 0, "", syscall.ELOOP
+		default:
+			links++
+			ahead = append(strings.Split(target, "/"), ahead...)
+		}
+	}
+	return ids[len(ids)-1], strings.Join(names, "/"), nil
+}
+
+// sizeOf measures a source for a progress bar. Only a table that stores modes
+// stores sizes too; any other would have to be decoded twice.
+func sizeOf(source *table.Source) func(context.Context) int64 {
+	return func(ctx context.Context) (total int64) {
+		if !source.StoresMode(view.Root) {
+			return 0
+		}
+		_ = view.Walk(source, view.Root, "", func(_ string, e view.Entry) error {
+			if attr, err := source.Stat(e.ID); err == nil && e.Type == syscall.S_IFREG {
+				total += attr.Size
+			}
+			return ctx.Err()
+		})
+		return total
+	}
+}
+
+func unknownSize(context.Context) int64 { return 0 }

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/parquetfs/parquetfs/internal/daemon"
+)
+
+func (a *app) unmountCommand() cli.Command {
+	return cli.Command{
+		Name: "unmount", Operands: "DIR", Guesses: []string{"umount", "eject", "close"},
+		Summary: "commit, then unmount",
+		About: `Returns when the edits are durable and DIR is unmounted. If the commit fails or the mount
+			is in use, it says why and DIR stays mounted. It also clears a dead mount left by a crash.`,
+		Examples: []string{"parquetfs unmount mnt"},
+		Run:      func(operands []string) error { return a.unmount(operands[0]) },
+	}
+}
+
+func (a *app) unmount(dir string) error {
+	mount, top, err := daemon.Find(dir)
+	switch {
+	case err != nil:
+		return notMounted(dir, err)
+	case !top:
+		return fmt.Errorf("%s is inside a mount; leave it, then run: parquetfs unmount %s", dir, quoted(mount.Dir))
+	case mount.Dead():
+		return a.clearDead(mount)
+	}
+	_ = os.Chdir("/") // or this very process might keep the mount busy
+	reply, err := mount.Call(daemon.Unmount)
+	switch {
+	case err != nil && mount.Dead():
+		return a.clearDead(mount)
+	case errors.Is(err, daemon.ErrUnreachable) && !mount.Writable: // nothing to commit
+		if err = mount.Remove(false); errors.Is(err, syscall.EBUSY) {
+			return busy(dir, mount)
+		}
+	case errors.Is(err, daemon.ErrUnreachable):
+		err = fmt.Errorf("%w; 'fusermount3 -u %s' unmounts it, and the daemon then commits", err, quoted(dir))
+	case reply.Busy:
+		return busy(dir, mount)
+	case reply.Error != "":
+		return unmountFailed(mount.Dir, reply.Error)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot unmount %s: %w", dir, err)
+	}
+	return nil
+}
+
+func unmountFailed(dir, reason string) error {
+	if _, top, _ := daemon.Find(dir); top {
+		return fmt.Errorf("unmount FAILED: %s\n%s is still mounted, with its edits; put that right, then unmount again", reason, dir)
+	}
+	return fmt.Errorf("the last commit FAILED: %s\n%s is unmounted; put that right, then run 'parquetfs commit' on its source", reason, dir)
+}
+
+func (a *app) clearDead(mount daemon.Mount) error {
+	if err := mount.Remove(true); err != nil {
+		return fmt.Errorf("cannot clear the dead mount at %s: %w", mount.Dir, err)
+	}
+	a.noticef("cleared the dead mount at %s, whose daemon had crashed or been killed", mount.Dir)
+	if mount.Writable {
+		a.awaitCommit(mount.Source)
+	}
+	return nil
+}
+
+func busy(dir string, mount daemon.Mount) error {
+	by := ""
+	if users := mount.Users(); len(users) > 0 {
+		by = ", in use by " + brief(users)
+	}
+	return fmt.Errorf("%s is busy%s; close its files and leave its directories, then unmount again", dir, by)
+}
+
+func notMounted(dir string, cause error) error {
+	mounts, _ := daemon.Mounts()
+	var dirs []string
+	for _, m := range mounts {
+		dirs = append(dirs, m.Dir)
+	}
+	if len(dirs) == 0 {
+		return fmt.Errorf("%s: %w; parquetfs has nothing mounted", dir, cause)
+	}
+	return fmt.Errorf("%s: %w; parquetfs is mounted at %s", dir, cause, brief(dirs))
+}
+
+// brief lists the first few items.
+func brief(items []string) string {
+	const few = 5
+	if len(items) > few {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:few], ", "), len(items)-few)
+	}
+	return strings.Join(items, ", ")
+}
