@@ -82,7 +82,7 @@ func parseLine(line string) (id string, key []byte, err error) {
 		return "", nil, errors.New("there is no id before the =; write ID=HEX")
 	}
 	key, err = parseHexKey(line[cut+1:])
-	if err != nil && looksLikeKey(id) {
+	if looksLikeKey(id) && (err != nil || strings.Contains(strings.TrimRight(id, "="), "=")) {
 		return "", nil, errors.New("a key seems to stand before the =; write one ID=HEX on each line, the id first")
 	}
 	return id, key, err
