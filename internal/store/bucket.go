@@ -179,8 +179,13 @@ func (s *Store) newS3Draft(location string, force bool) (destination, error) {
 	switch {
 	case err == nil && !force:
 		return nil, errTaken
+	case errors.Is(err, fs.ErrNotExist):
+		// Find a misspelt bucket now, not after the packing.
+		if err := client.List(s.ctx, at, func(string, string, time.Time) bool { return false }); errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
 	// Without the right to list, a missing object is a 403.
-	case err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission):
+	case err != nil && !errors.Is(err, fs.ErrPermission):
 		return nil, err
 	}
 	// The cache is on disk, where the temporary directory is often memory.

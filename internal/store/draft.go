@@ -20,10 +20,10 @@ type Draft struct {
 	location string
 	scratch  string
 
-	mu          sync.Mutex
-	destination destination
-	unfinished  int
-	over        bool
+	mu                sync.Mutex
+	destination       destination
+	created, finished int
+	over              bool
 }
 
 // destination is one kind of Draft. Draft serialises the calls.
@@ -68,7 +68,7 @@ func (d *Draft) Create() (view.Output, error) {
 	var file *os.File
 	err := d.step(func() (err error) {
 		if file, err = d.destination.create(); err == nil {
-			d.unfinished++
+			d.created++
 		}
 		return err
 	})
@@ -82,7 +82,7 @@ func (d *Draft) Create() (view.Output, error) {
 func (d *Draft) Publish(ctx context.Context) error {
 	defer d.Abort()
 	return d.step(func() error {
-		if d.unfinished > 0 {
+		if d.finished == 0 || d.finished != d.created {
 			return errors.New("a file of the output is not finished")
 		}
 		if err := ctx.Err(); err != nil {
@@ -131,7 +131,7 @@ func (o *output) Finish(name string) error {
 	return o.draft.step(func() error {
 		err := o.draft.destination.finish(o.file, name)
 		if err == nil {
-			o.draft.unfinished--
+			o.draft.finished++
 		}
 		return err
 	})

@@ -25,6 +25,7 @@ type httpSource struct {
 	vet func(redirect string) (string, error)
 	// answered is the URL that last gave bytes, such as a signed one.
 	answered atomic.Pointer[url.URL]
+	expired  atomic.Bool // such a URL has failed before
 }
 
 func (s *Store) openHTTP(location string, useToken bool, vet func(string) (string, error)) (Object, error) {
@@ -57,13 +58,19 @@ func (h *httpSource) get(ctx context.Context, byteRange, ifETag string) (*Respon
 		}
 		// Servers report an expired signature under many statuses, so any
 		// failure asks for a new one.
+		h.expired.Store(true)
 		h.answered.CompareAndSwap(known, nil)
 		if _, refused := errors.AsType[*StatusError](err); !refused {
 			return nil, err
 		}
 	}
 	// No If-Match: the ETag is the last hop's, and the first may have its own.
-	return h.follow(ctx, h.url, byteRange, "")
+	response, err := h.follow(ctx, h.url, byteRange, "")
+	if h.expired.Load() && hasStatus(err, http.StatusForbidden) {
+		// The new signature may have been about to expire as well.
+		err = &transientError{err.Error()}
+	}
+	return response, err
 }
 
 func (h *httpSource) follow(ctx context.Context, at *url.URL, byteRange, ifETag string) (*Response, error) {

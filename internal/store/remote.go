@@ -39,6 +39,9 @@ func (r *Response) extent() (start, end, size int64, err error) {
 	if r.ContentRange == "" {
 		return 0, r.Length, r.Length, nil
 	}
+	if strings.HasSuffix(r.ContentRange, "/0") {
+		return 0, 0, 0, nil // no range of an empty object is valid, so servers improvise
+	}
 	_, err = fmt.Sscanf(r.ContentRange, "bytes %d-%d/%d", &start, &end, &size)
 	if err != nil || start < 0 || end < start || end >= size || size > 1<<60 || r.Length >= 0 && r.Length != end+1-start {
 		return 0, 0, 0, fmt.Errorf("the server sent an unusable Content-Range, %.80q", r.ContentRange)

@@ -1,0 +1,271 @@
+package store_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/s3"
+	"github.com/parquetfs/parquetfs/internal/store/s3/s3test"
+)
+
+const KiB, MiB = 1 << 10, 1 << 20
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantIs(t testing.TB, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Errorf("got error %v, want %v", err, want)
+	}
+}
+
+// wantError also checks that the error holds nothing that a test called secret.
+func wantError(t testing.TB, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) || strings.Contains(err.Error(), "secret") || errors.Is(err, io.EOF) {
+		t.Errorf("got error %v, want one with %q", err, part)
+	}
+}
+
+func randomBytes(seed byte, size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
+	return data
+}
+
+func newStore(t testing.TB, c store.Config) *store.Store {
+	if c.CacheDir == "" {
+		c.CacheDir = filepath.Join(t.TempDir(), "cache")
+	}
+	c.Backoff = time.Millisecond
+	s := store.New(c)
+	t.Cleanup(func() { check(t, s.Close()) })
+	return s
+}
+
+func open(t testing.TB, location string) store.Object {
+	t.Helper()
+	o, err := newStore(t, store.Config{}).Open(location)
+	check(t, err)
+	return o
+}
+
+func writeFile(t testing.TB, path string, data []byte) string {
+	t.Helper()
+	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	check(t, os.WriteFile(path, data, 0o644))
+	return path
+}
+
+func wantRange(t testing.TB, o store.Object, data []byte, off, n int) {
+	t.Helper()
+	got := make([]byte, n)
+	if count, err := o.ReadAt(got, int64(off)); count != n || err != nil || !bytes.Equal(got, data[off:off+n]) {
+		t.Errorf("%d bytes at %d: got %d, equal %t, error %v", n, off, count, bytes.Equal(got, data[off:off+n]), err)
+	}
+}
+
+func readError(o store.Object, off int64) error {
+	_, err := o.ReadAt(make([]byte, 100), off)
+	return err
+}
+
+// put stores or overwrites a file in a backend, and returns its location.
+type put func(t testing.TB, name string, data []byte) string
+
+func TestLocalConforms(t *testing.T) {
+	dir, clock := t.TempDir(), time.Unix(1e9, 0)
+	put := func(t testing.TB, name string, data []byte) string {
+		path := writeFile(t, filepath.Join(dir, name), data)
+		clock = clock.Add(time.Second)
+		check(t, os.Chtimes(path, clock, clock))
+		return path
+	}
+	testObjects(t, put)
+	testFolders(t, put)
+}
+
+func TestHTTPConforms(t *testing.T) {
+	for name, quirk := range map[string]fault{
+		"plain": nil,
+		"weak ETag": func(w http.ResponseWriter, r *http.Request) bool {
+			w.Header().Set("ETag", "W/"+w.Header().Get("ETag"))
+			return false
+		},
+		"no ETag":          func(w http.ResponseWriter, r *http.Request) bool { w.Header().Del("ETag"); return false },
+		"ignores If-Match": func(w http.ResponseWriter, r *http.Request) bool { r.Header.Del("If-Match"); return false },
+		"ignores Range":    func(w http.ResponseWriter, r *http.Request) bool { r.Header.Del("Range"); return false },
+		"ignores a suffix": func(w http.ResponseWriter, r *http.Request) bool {
+			if strings.HasPrefix(r.Header.Get("Range"), "bytes=-") {
+				r.Header.Del("Range")
+			}
+			return false
+		},
+		"refuses a suffix": func(w http.ResponseWriter, r *http.Request) bool {
+			return strings.HasPrefix(r.Header.Get("Range"), "bytes=-") && answer(w, http.StatusRequestedRangeNotSatisfiable)
+		},
+		"caps a range": func(w http.ResponseWriter, r *http.Request) bool {
+			var start, end int
+			if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &start, &end); err == nil {
+				r.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", start, min(end, start+100*KiB)))
+			}
+			return false
+		},
+	} {
+		t.Run(name, func(t *testing.T) { testObjects(t, newServer(t, quirk).put) })
+	}
+}
+
+func TestS3Conforms(t *testing.T) {
+	server := s3test.Start(t)
+	s3test.Setenv(t, server.Endpoint)
+	s3.Register()
+	testObjects(t, server.Put)
+	testFolders(t, server.Put)
+	testUploads(t, server)
+}
+
+func testObjects(t *testing.T, put put) {
+	t.Run("sizes", func(t *testing.T) {
+		for _, size := range []int{0, 1, 64 * KiB, 256 * KiB, 256*KiB + 1, MiB + 17} {
+			data := randomBytes(1, size)
+			o := open(t, put(t, fmt.Sprintf("a b+%%20é-%d", size), data))
+			if info := o.Info(); info.Size != int64(size) || info.Version == "" || info.ModTime.IsZero() {
+				t.Errorf("size %d: %+v", size, info)
+			}
+			if size <= 64*KiB {
+				check(t, iotest.TestReader(io.NewSectionReader(o, 0, int64(size)), data))
+			}
+			o.WillRead(int64(size/2), 1<<62)
+			got := make([]byte, size+1)
+			if n, err := o.ReadAt(got, 0); !errors.Is(err, io.EOF) || !bytes.Equal(got[:n], data) {
+				t.Errorf("size %d: read %d, %v", size, n, err)
+			}
+			wantIs(t, readError(o, 1<<63-1), io.EOF)
+			wantError(t, readError(o, -1), "negative")
+		}
+	})
+	data := randomBytes(2, 5*MiB+3)
+	location := put(t, "table", data)
+	t.Run("concurrent reads", func(t *testing.T) {
+		o := open(t, location)
+		var readers sync.WaitGroup
+		for seed := range uint64(8) {
+			readers.Go(func() {
+				random := rand.New(rand.NewPCG(seed, 0))
+				for range 30 {
+					off := random.IntN(len(data))
+					wantRange(t, o, data, off, random.IntN(min(len(data)-off, 300*KiB)))
+				}
+			})
+		}
+		readers.Wait()
+		check(t, o.Close())
+		wantIs(t, readError(o, 0), fs.ErrClosed)
+	})
+	t.Run("copy", func(t *testing.T) {
+		o := open(t, location)
+		var memory bytes.Buffer
+		check(t, o.CopyTo(&memory, 5, 3*MiB))
+		wantIs(t, o.CopyTo(&memory, 5, int64(len(data))), io.ErrUnexpectedEOF)
+		for _, flag := range []int{0, os.O_APPEND} { // copy_file_range refuses the second
+			file := must(os.OpenFile(filepath.Join(t.TempDir(), "copy"), os.O_CREATE|os.O_WRONLY|flag, 0o600))
+			w := store.NewFileWriter(file)
+			must(w.Write(data[5:9]))
+			check(t, o.CopyTo(w, 9, 3*MiB-8))
+			must(w.Write(data[3*MiB+1:][:4]))
+			check(t, file.Close())
+			if !bytes.Equal(memory.Bytes(), data[5:][:3*MiB]) || !bytes.Equal(must(os.ReadFile(file.Name())), memory.Bytes()) {
+				t.Error("the copy differs")
+			}
+		}
+	})
+	t.Run("missing", func(t *testing.T) {
+		_, err := newStore(t, store.Config{}).Open(store.Sibling(location, "absent"))
+		wantIs(t, err, fs.ErrNotExist)
+		wantError(t, err, "absent")
+	})
+	t.Run("never a mix", func(t *testing.T) {
+		for _, size := range []int{len(data), 10} {
+			s := newStore(t, store.Config{})
+			old := must(s.Open(put(t, "changing", data)))
+			wantRange(t, old, data, 0, 100)
+			next := randomBytes(3, size)
+			fresh := must(s.Open(put(t, "changing", next)))
+			for _, off := range []int{0, 2 * MiB, len(data) - 100} {
+				if !errors.Is(readError(old, int64(off)), store.ErrChanged) {
+					wantRange(t, old, data, off, 100)
+				}
+			}
+			wantRange(t, fresh, next, 0, size)
+			if old.Info().Version == fresh.Info().Version {
+				t.Error("the version is the same")
+			}
+		}
+	})
+}
+
+func pathsOf(listed []store.Listed) (paths []string) {
+	for _, entry := range listed {
+		paths = append(paths, entry.Path)
+	}
+	return paths
+}
+
+func testFolders(t *testing.T, put put) {
+	t.Run("folder", func(t *testing.T) {
+		want := []string{"a b+%41.parquet", "k=1/x.parquet/part-0.parquet"}
+		for i := range 1005 { // S3 lists 1,000 at a time
+			want = append(want, fmt.Sprintf("many/%04d.parquet", i))
+		}
+		for _, name := range append([]string{"_tmp/a.parquet", ".a.parquet", "k=1/_a.parquet", "README.md"}, want...) {
+			put(t, "set/"+name, []byte(name))
+		}
+		folder := store.Sibling(put(t, "set2.parquet", nil), "set")
+		s := newStore(t, store.Config{})
+		for _, location := range []string{folder, folder + "/"} {
+			_, err := s.Open(location)
+			wantIs(t, err, store.ErrIsDir)
+		}
+		listed := must(s.List(folder))
+		if got := pathsOf(listed); !slices.Equal(got, want) {
+			t.Fatalf("listed %d of %d, starting %q", len(got), len(want), got[:min(len(got), 4)])
+		}
+		o := must(listed[0].Open())
+		wantRange(t, o, []byte(want[0]), 0, len(want[0]))
+		if o.Info().Location != store.Join(folder, want[0]) || !o.Info().ModTime.Equal(listed[0].ModTime) {
+			t.Errorf("%+v was listed at %v", o.Info(), listed[0].ModTime)
+		}
+		put(t, "set/"+want[1], bytes.ToUpper([]byte(want[1])))
+		_, err := listed[1].Open()
+		wantIs(t, err, store.ErrChanged)
+		_, err = s.List(folder + "-absent")
+		wantIs(t, err, fs.ErrNotExist)
+	})
+}

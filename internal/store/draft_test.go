@@ -1,0 +1,105 @@
+package store_test
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+func fill(t testing.TB, d *store.Draft, name string, data []byte) *store.Draft {
+	t.Helper()
+	output, err := d.Create()
+	check(t, err)
+	must(output.Write(data))
+	check(t, output.Finish(name))
+	return d
+}
+
+func wantEntries(t *testing.T, dir string, want ...string) {
+	t.Helper()
+	var got []string
+	for _, entry := range must(os.ReadDir(dir)) {
+		got = append(got, entry.Name())
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("%s holds %q, want %q", dir, got, want)
+	}
+}
+
+func wantContent(t *testing.T, path, want string) {
+	t.Helper()
+	if got, err := os.ReadFile(path); string(got) != want {
+		t.Errorf("%s holds %q, %v, want %q", path, got, err, want)
+	}
+}
+
+func TestFileDraft(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0o027))
+	s, dir := newStore(t, store.Config{}), t.TempDir()
+	path := filepath.Join(dir, "t.parquet")
+	draft := func(location, content string, force bool) *store.Draft {
+		return fill(t, must(s.Draft(location, false, force)), "", []byte(content))
+	}
+	draft(path, "aborted", false).Abort()
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	wantIs(t, draft(path, "cancelled", false).Publish(cancelled), context.Canceled)
+	wantError(t, must(s.Draft(path, false, false)).Publish(t.Context()), "not finished")
+	wantEntries(t, dir)
+
+	first, second := draft(path, "first", false), draft(path, "second", false)
+	check(t, first.Publish(t.Context()))
+	first.Abort()
+	wantIs(t, second.Publish(t.Context()), fs.ErrExist)
+	wantContent(t, path, "first")
+	if mode := must(os.Stat(path)).Mode(); mode != 0o640 {
+		t.Errorf("mode %v", mode)
+	}
+
+	link := filepath.Join(dir, "link")
+	check(t, os.Symlink("t.parquet", link))
+	check(t, draft(link, "forced", true).Publish(t.Context()))
+	wantContent(t, path, "forced")
+	check(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
+	for location, want := range map[string]string{"pipe": "regular file", ".": "directory", "new/": "directory", "no/t": "create its folder"} {
+		_, err := s.Draft(dir+"/"+location, false, true)
+		wantError(t, err, want)
+	}
+	_, err := s.Draft(path, false, false)
+	wantError(t, err, "--force")
+	wantEntries(t, dir, "link", "pipe", "t.parquet")
+}
+
+func TestFolderDraft(t *testing.T) {
+	s, dir := newStore(t, store.Config{}), t.TempDir()
+	out := filepath.Join(dir, "out")
+	draft := func(name string, force bool) *store.Draft {
+		return fill(t, must(s.Draft(out+"/", true, force)), name, []byte(name))
+	}
+	aborted := draft("part-0.parquet", false)
+	wantError(t, must(aborted.Create()).Finish("part-0.parquet"), "exists")
+	wantError(t, must(aborted.Create()).Finish("../x"), "cannot name")
+	wantEntries(t, dir, filepath.Base(aborted.Scratch()))
+	aborted.Abort()
+	wantEntries(t, dir)
+
+	check(t, os.Mkdir(out, 0o755))
+	first, second := draft("part-1.parquet", false), draft("part-2.parquet", false)
+	check(t, first.Publish(t.Context()))
+	wantIs(t, second.Publish(t.Context()), fs.ErrExist)
+	wantEntries(t, out, "part-1.parquet")
+	check(t, draft("part-3.parquet", true).Publish(t.Context()))
+	wantEntries(t, out, "part-3.parquet")
+
+	late := draft("part-4.parquet", true)
+	writeFile(t, filepath.Join(out, "mine.parquet"), nil)
+	wantError(t, late.Publish(t.Context()), "not a shard")
+	wantEntries(t, out, "mine.parquet", "part-3.parquet")
+	wantEntries(t, dir, "out")
+}

@@ -1,0 +1,131 @@
+package store_test
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+func replace(t *testing.T, path string) {
+	check(t, os.Rename(writeFile(t, path+".new", []byte("replacement")), path))
+}
+
+func TestThousandsOfShardsWithFewDescriptors(t *testing.T) {
+	var limit syscall.Rlimit
+	check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 256, Max: limit.Max}))
+	defer func() { check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
+	descriptors := func() int { return len(must(os.ReadDir("/proc/self/fd"))) }
+	before := descriptors()
+
+	s, dir := newStore(t, store.Config{}), filepath.Join(t.TempDir(), "set")
+	name := func(i int) string { return fmt.Sprintf("part-%04d.parquet", i) }
+	draft := must(s.Draft(dir, true, false))
+	for i := range 300 {
+		fill(t, draft, name(i), []byte(name(i)))
+	}
+	check(t, draft.Publish(t.Context()))
+	for i := 300; i < 2000; i++ { // without a sync for each
+		writeFile(t, filepath.Join(dir, name(i)), []byte(name(i)))
+	}
+	var objects []store.Object
+	for _, listed := range must(s.List(dir)) {
+		objects = append(objects, must(listed.Open()))
+	}
+	const first, pinned, evicted = 0, 500, 501
+	check(t, store.Pin(objects[pinned]))
+	for _, i := range []int{first, pinned, evicted} {
+		replace(t, filepath.Join(dir, name(i)))
+	}
+	wantIs(t, readError(objects[evicted], 0), store.ErrChanged)
+
+	var readers sync.WaitGroup
+	for _, stride := range []int{1, 1, 3, 7, 11, 13} {
+		readers.Go(func() {
+			for i := range objects {
+				if i = i * stride % len(objects); i != evicted {
+					wantRange(t, objects[i], []byte(name(i)), 0, len(name(i)))
+					wantRange(t, must(s.Reference(nil, dir, dir+"/t", name(1000+i/2), false)), []byte(name(1000+i/2)), 0, len(name(i)))
+				}
+			}
+		})
+	}
+	readers.Wait()
+	check(t, s.Close())
+	wantIs(t, readError(objects[1000], 0), fs.ErrClosed)
+	if after := descriptors(); after > before {
+		t.Errorf("%d descriptors became %d", before, after)
+	}
+}
+
+func TestChangeInPlaceIsSeen(t *testing.T) {
+	data, then := randomBytes(1, 1000), time.Unix(1e9, 0)
+	path := writeFile(t, filepath.Join(t.TempDir(), "t"), data)
+	check(t, os.Chtimes(path, then, then))
+	o := open(t, path)
+	check(t, os.Chmod(path, 0o600))
+	check(t, os.Link(path, path+"2"))
+	wantRange(t, o, data, 0, 1000)
+
+	writeFile(t, path, randomBytes(2, 1000))
+	wantIs(t, o.CopyTo(store.NewFileWriter(must(os.Create(path+"3"))), 0, 10), store.ErrChanged)
+	check(t, os.Chtimes(path, then, then))
+	wantIs(t, o.CopyTo(io.Discard, 0, 10), store.ErrChanged)
+}
+
+func TestListFollowsLinksWithoutLooping(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"blobs/1f", "elsewhere/e.parquet", "set/v2/a.parquet", "stranger.parquet"} {
+		writeFile(t, filepath.Join(dir, name), []byte("data"))
+	}
+	for link, to := range map[string]string{
+		"blob.parquet": "../blobs/1f", "dead.parquet": "nowhere", "loop.parquet": "loop.parquet",
+		"latest": "v2", "more": "../elsewhere", "self": ".", "v2/up": "../..",
+	} {
+		check(t, os.Symlink(to, filepath.Join(dir, "set", link)))
+	}
+	check(t, syscall.Mkfifo(filepath.Join(dir, "set/pipe.parquet"), 0o600))
+	listed := must(newStore(t, store.Config{}).List(dir + "/set"))
+	if got := pathsOf(listed); !slices.Equal(got, []string{"blob.parquet", "dead.parquet", "loop.parquet", "more/e.parquet", "pipe.parquet", "v2/a.parquet"}) {
+		t.Fatalf("listed %q", got)
+	}
+	wantRange(t, must(listed[0].Open()), []byte("data"), 0, 4)
+	for i, want := range map[int]string{1: "no such file", 2: "too many levels", 4: "regular file"} {
+		_, err := listed[i].Open()
+		wantError(t, err, want)
+	}
+}
+
+func TestLocations(t *testing.T) {
+	for _, c := range [][2]string{
+		{store.Display("https://me:pw@host:8/a%20b?sig=1#f"), "https://host:8/a%20b"},
+		{store.Display("dir/a?b"), "dir/a?b"},
+		{store.Base("https://host/d/a%20b.parquet?x=/y"), "a b.parquet"},
+		{store.Base("s3://bucket/d%20e/"), "d%20e"},
+		{store.Sibling("https://host/refs%2Fx/t?sas=1", "a b#"), "https://host/refs%2Fx/a%20b%23?sas=1"},
+		{store.Sibling("s3://bucket/t", "a b"), "s3://bucket/a b"},
+		{store.Sibling("s3://bucket/d/t", ""), "s3://bucket/d/"},
+		{store.Sibling("t", ""), "."},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("got %q, want %q", c[0], c[1])
+		}
+	}
+}
+
+func BenchmarkLocalRead(b *testing.B) {
+	o, buffer := open(b, writeFile(b, filepath.Join(b.TempDir(), "t"), make([]byte, MiB))), make([]byte, 4*KiB)
+	b.ReportAllocs()
+	for b.Loop() {
+		must(o.ReadAt(buffer, 8*KiB))
+	}
+}

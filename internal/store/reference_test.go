@@ -1,0 +1,161 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+type referenceCase struct {
+	ref, allow, mapping string
+	literal             bool
+	want                string // the content, "allow PREFIX", or "error TEXT"
+}
+
+func (c referenceCase) run(t *testing.T, root, from string, expand func(string) string) {
+	t.Helper()
+	policy := must(store.NewPolicy(strings.Fields(expand(c.allow)), strings.Fields(expand(c.mapping))))
+	o, err := newStore(t, store.Config{}).Reference(policy, root, from, expand(c.ref), c.literal)
+	var got string
+	if forbidden, ok := errors.AsType[*store.ForbiddenError](err); ok {
+		wantError(t, err, "--allow-external")
+		got = "allow " + forbidden.Prefix
+	} else if part, ok := strings.CutPrefix(c.want, "error "); ok {
+		wantError(t, err, part)
+		return
+	} else if err == nil {
+		got = string(must(io.ReadAll(io.NewSectionReader(o, 0, o.Info().Size))))
+	}
+	if got != expand(c.want) {
+		t.Errorf("%+v: got %q, %v", c, got, err)
+	}
+}
+
+func TestLocalReferences(t *testing.T) {
+	dir := must(filepath.EvalSymlinks(t.TempDir()))
+	for _, name := range []string{"set/top", "set/sub/a b", "set/sub/a%20b", "set/sub/100%", "set-2/x", "pics/x", "pics/deep/y", "private/x"} {
+		writeFile(t, filepath.Join(dir, name), []byte(name))
+	}
+	for link, to := range map[string]string{
+		"set/sub/in": "../top", "set/sub/abs": dir + "/set/top", "set/sub/out": "../../private/x", "set/sub/pics": dir + "/pics",
+		"set/sub/loop": "loop", "pics/out": "../private", "alias": "pics", "set/sub/deep": "../../pics/deep", "set/sub/back": "deep/../x",
+	} {
+		check(t, os.Symlink(to, filepath.Join(dir, link)))
+	}
+	check(t, syscall.Mkfifo(dir+"/set/sub/pipe", 0o600))
+	t.Chdir(dir)
+	for _, c := range []referenceCase{
+		{ref: "a%20b", want: "set/sub/a b"},
+		{ref: "a%20b", literal: true, want: "set/sub/a%20b"},
+		{ref: "./100%", want: "set/sub/100%"},
+		{ref: "../top", want: "set/top"},
+		{ref: "in", want: "set/top"},
+		{ref: "abs", want: "set/top"},
+		{ref: "absent", want: "error no such file"},
+		{ref: "pipe", want: "error regular file"},
+		{ref: "loop", want: "error too many levels"},
+		{ref: "..", want: "error directory"},
+		{ref: "a%00", want: "error invalid"},
+		{ref: strings.Repeat("a", 20_000), want: "error limit"},
+
+		{ref: "../../set-2/x", want: "allow $/set-2"},
+		{ref: "%2e%2e%2f%2e%2e/private/absent", want: "allow $/private"},
+		{ref: "$/set/top", want: "allow $/set"},
+		{ref: "file://$/pics/x", want: "allow $/pics"},
+		{ref: "out", want: "allow $/private"},
+		{ref: "pics/x", want: "allow $/pics"},
+
+		{ref: "pics/x", allow: "pics", want: "pics/x"},
+		{ref: "back", allow: "pics", want: "pics/x"},
+		{ref: "file:$/pics/%78", allow: "$/pics/", literal: true, want: "pics/x"},
+		{ref: "file://localhost$/pics/x", allow: "file://$/pics/x", want: "pics/x"},
+		{ref: "$/alias/x", allow: "alias", want: "pics/x"},
+		{ref: "$/pics/x", allow: "$/pic", want: "allow $/pics"},
+		{ref: "$/pics/../private/x", allow: "$/pics", want: "allow $/private"},
+		{ref: "$/pics/out/x", allow: "$/pics", want: "allow $/private"},
+		{ref: "$/pics/out/x", allow: "/", want: "private/x"},
+
+		{ref: "/home/me/x", mapping: "/home/me=pics", want: "allow $/pics"},
+		{ref: "/home/me/x", mapping: "/home=private /home/me/=pics", allow: "pics", want: "pics/x"},
+		{ref: "/home/me/top", mapping: "/home/me=set", want: "set/top"},
+		{ref: "/home/me/in", mapping: "/home/me=", want: "set/top"},
+		{ref: "/home/meg/x", mapping: "/home/me=pics", allow: "pics", want: "allow /home/meg"},
+		{ref: `c:\My\deep\y`, mapping: `C:\My=pics`, allow: "pics", literal: true, want: "pics/deep/y"},
+		{ref: "hdfs://node/d/x", mapping: "hdfs://node/d=pics", allow: "pics", want: "pics/x"},
+		{ref: "hdfs://node/d/x", want: "error --map-external"},
+	} {
+		c.run(t, "set", "set/sub/t.parquet", strings.NewReplacer("$", dir).Replace)
+	}
+}
+
+func TestRemoteReferences(t *testing.T) {
+	t.Setenv("PARQUETFS_TOKEN", "secret")
+	other := newServer(t, func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Header.Get("Authorization") != "" || !strings.HasPrefix(r.URL.Path, "/open/") {
+			t.Errorf("another host was asked for %s with %v", r.URL, r.Header)
+		}
+		return r.URL.Path == "/open/leaves" && redirectTo(func(*http.Request) string { return "/closed/x?secret" })(w, r)
+	})
+	own := newServer(t, func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Header.Get("Authorization") != "Bearer secret" || !strings.HasPrefix(r.RequestURI, "/refs%2Fset/") {
+			t.Errorf("the source's host was asked for %s with %v", r.URL, r.Header)
+		}
+		return r.URL.Path == "/refs/set/moved" && redirectTo(func(*http.Request) string { return other.URL + "/open/x" })(w, r)
+	})
+	own.put(t, "refs/set/a b", []byte("beside"))
+	other.put(t, "open/x", []byte("other"))
+	from := own.URL + "/refs%2Fset/t.parquet"
+	for _, c := range []referenceCase{
+		{ref: "a%20b?v=1", want: "beside"},
+		{ref: "d/../a b", literal: true, want: "beside"},
+		{ref: "../x", want: "allow OWN/"},
+		{ref: `..\x`, want: "allow OWN/refs%2Fset"},
+		{ref: "/home/me/x", want: "allow /home/me"},
+		{ref: "OTHER/open/x?secret", want: "allow OTHER/open"},
+		{ref: "OTHER/open/x?secret", allow: "OTHER/open", want: "other"},
+		{ref: "OTHER/opener/x", allow: "OTHER/open", want: "allow OTHER/opener"},
+		{ref: "OTHER/open/%2e%2e/closed/x", allow: "OTHER/open", want: "allow OTHER/closed"},
+		{ref: "OTHER/open/..%2Fclosed/x", allow: "OTHER/open", want: "allow OTHER/open/..%2Fclosed"},
+		{ref: "OTHER/open/leaves", allow: "OTHER/open", want: "allow OTHER/closed"},
+		{ref: "moved", want: "allow OTHER/open"},
+		{ref: "moved", allow: "OTHER", want: "other"},
+		{ref: "/home/me/x", mapping: "/home/me=OTHER/open", allow: "OTHER", want: "other"},
+	} {
+		c.run(t, store.Sibling(from, ""), from, strings.NewReplacer("OWN", own.URL, "OTHER", other.URL).Replace)
+	}
+}
+
+func TestReferenceKeepsItsVersionAfterLeavingThePool(t *testing.T) {
+	s, dir := newStore(t, store.Config{}), t.TempDir()
+	reference := func(ref string) (store.Object, error) { return s.Reference(nil, dir, dir+"/t", ref, false) }
+	writeFile(t, dir+"/a", []byte("old"))
+	writeFile(t, dir+"/b", nil)
+	if first := must(reference("a")); first != must(reference("a")) {
+		t.Error("the target was opened twice")
+	}
+	for i := range 8200 {
+		must(reference(fmt.Sprint(i, "/../b")))
+	}
+	replace(t, dir+"/a")
+	_, err := reference("a")
+	wantIs(t, err, store.ErrChanged)
+}
+
+func TestBadPolicy(t *testing.T) {
+	for _, allow := range []string{"", "https://", "gs://bucket"} {
+		_, err := store.NewPolicy([]string{allow}, nil)
+		wantError(t, err, "--allow-external")
+	}
+	for _, mapping := range []string{"/a", "=/b", "/a=gs://bucket"} {
+		_, err := store.NewPolicy(nil, []string{mapping})
+		wantError(t, err, "--map-external")
+	}
+}

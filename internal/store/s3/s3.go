@@ -1,0 +1,183 @@
+// Package s3 puts the AWS SDK behind the store's s3:// locations. Only the
+// command imports it, so a program that uses the library does not link the SDK.
+//
+// Credentials, the region and the endpoint come from the SDK's usual settings,
+// which are loaded at the first s3:// location. The store retries reads itself,
+// since it can resume them; the SDK retries everything else.
+package s3
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+// Register enables s3:// locations in every store.
+func Register() { store.RegisterS3(connect) }
+
+type client struct {
+	api *s3.Client
+	// patient is for uploads, where a server may rightly be silent for a while.
+	patient   aws.HTTPClient
+	timeout   time.Duration
+	anonymous bool
+	regions   sync.Map // of the buckets that are not in the configured region
+}
+
+func connect(ctx context.Context, timeout time.Duration) (store.S3, error) {
+	settings, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
+	if err != nil {
+		return nil, fmt.Errorf("AWS settings: %w", err)
+	}
+	c := &client{timeout: timeout}
+	if _, err := settings.Credentials.Retrieve(ctx); err != nil {
+		settings.Credentials, c.anonymous = aws.AnonymousCredentials{}, true // a public bucket needs none
+	}
+	base, ok := settings.HTTPClient.(*awshttp.BuildableClient) // it has the user's CA bundle
+	if !ok {
+		base = awshttp.NewBuildableClient()
+	}
+	withTimeout := func(timeout time.Duration) aws.HTTPClient {
+		return base.WithTransportOptions(func(t *http.Transport) { store.TuneTransport(t, timeout) }).Freeze()
+	}
+	c.patient = withTimeout(8 * timeout)
+	c.api = s3.NewFromConfig(settings, func(o *s3.Options) {
+		o.HTTPClient = withTimeout(timeout)
+		o.Region = cmp.Or(o.Region, "us-east-1")
+		o.UsePathStyle = o.BaseEndpoint != nil
+		// Many servers other than Amazon's reject the SDK's newer checksums.
+		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	})
+	return c, nil
+}
+
+// call runs an operation in the bucket's region, which a refusal may reveal.
+func call[In, Out any](ctx context.Context, c *client, bucket string, operation func(context.Context, In, ...func(*s3.Options)) (Out, error), input In, options ...func(*s3.Options)) (Out, error) {
+	region := c.api.Options().Region
+	if known, ok := c.regions.Load(bucket); ok {
+		region = known.(string)
+	}
+	options = append(options, func(o *s3.Options) { o.Region = region })
+	output, err := operation(ctx, input, options...)
+	if response := responseOf(err); response != nil {
+		if actual := response.Header.Get("X-Amz-Bucket-Region"); actual != "" && actual != region {
+			region = actual
+			c.regions.Store(bucket, region)
+			output, err = operation(ctx, input, options...)
+		}
+	}
+	return output, c.translate(err)
+}
+
+func responseOf(err error) *smithyhttp.Response {
+	if failed, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failed.Response != nil && failed.Response.Response != nil && failed.Response.StatusCode != 0 {
+		return failed.Response
+	}
+	return nil
+}
+
+// translate keeps the status and S3's error code. The rest of the SDK's text
+// holds URLs, and whatever a server repeats of a signed request.
+func (c *client) translate(err error) error {
+	if err == nil {
+		return nil
+	}
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return store.NetworkError(failed.Err)
+	}
+	response := responseOf(err)
+	if response == nil {
+		return err
+	}
+	status := &store.StatusError{Code: response.StatusCode, Header: response.Header}
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		status.Advice = fmt.Sprintf("S3 says %.60q", api.ErrorCode())
+	} else if status.Code < http.StatusMultipleChoices {
+		return store.NetworkError(errors.New("the answer was cut short or is not S3's"))
+	}
+	switch {
+	case status.Code != http.StatusForbidden && status.Code != http.StatusUnauthorized:
+	case c.anonymous:
+		status.Advice += ", and no AWS credentials work: log in, or set $AWS_PROFILE, or $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY"
+	default:
+		status.Advice += ": check the AWS credentials and their rights"
+	}
+	return status
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+func (c *client) Get(ctx context.Context, at store.S3Key, byteRange, ifETag string) (*store.Response, error) {
+	input := &s3.GetObjectInput{Bucket: &at.Bucket, Key: &at.Key, Range: optional(byteRange), IfMatch: optional(ifETag)}
+	output, err := call(ctx, c, at.Bucket, c.api.GetObject, input, func(o *s3.Options) { o.Retryer = aws.NopRetryer{} })
+	if err != nil {
+		return nil, err
+	}
+	response := &store.Response{
+		Body: output.Body, ContentRange: aws.ToString(output.ContentRange), Length: -1,
+		ETag: aws.ToString(output.ETag), ModTime: aws.ToTime(output.LastModified),
+	}
+	if output.ContentLength != nil {
+		response.Length = *output.ContentLength
+	}
+	return response, nil
+}
+
+func (c *client) Head(ctx context.Context, at store.S3Key) (etag, tag string, err error) {
+	output, err := call(ctx, c, at.Bucket, c.api.HeadObject, &s3.HeadObjectInput{Bucket: &at.Bucket, Key: &at.Key})
+	if err != nil {
+		return "", "", err
+	}
+	return aws.ToString(output.ETag), output.Metadata[tagKey], nil
+}
+
+func (c *client) List(ctx context.Context, prefix store.S3Key, visit func(key, etag string, modTime time.Time) bool) error {
+	// Without the encoding, a key with a control character would break the XML.
+	input := &s3.ListObjectsV2Input{Bucket: &prefix.Bucket, Prefix: &prefix.Key, EncodingType: types.EncodingTypeUrl}
+	seen := map[string]bool{"": true}
+	for {
+		page, err := call(ctx, c, prefix.Bucket, c.api.ListObjectsV2, input)
+		if err != nil {
+			return err
+		}
+		for _, object := range page.Contents {
+			key := aws.ToString(object.Key)
+			if decoded, err := url.QueryUnescape(key); err == nil && page.EncodingType == types.EncodingTypeUrl {
+				key = decoded
+			}
+			if !visit(key, aws.ToString(object.ETag), aws.ToTime(object.LastModified)) {
+				return nil
+			}
+		}
+		if !aws.ToBool(page.IsTruncated) {
+			return nil
+		}
+		next := aws.ToString(page.NextContinuationToken)
+		if seen[next] {
+			return errors.New("the server cut the listing short and gave no way to continue it")
+		}
+		seen[next], input.ContinuationToken = true, &next
+	}
+}

@@ -1,0 +1,180 @@
+package store_test
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+// traffic runs a workload on a fresh store, and returns what the server saw.
+func traffic(t *testing.T, c store.Config, server *server, location string, work func(store.Object)) (requests, sent int64) {
+	requests, sent = server.requests.Load(), server.sent.Load()
+	s := newStore(t, c)
+	work(must(s.Open(location)))
+	check(t, s.Close())
+	return server.requests.Load() - requests, server.sent.Load() - sent
+}
+
+// scan reads in order, as an archiver does, with a small read elsewhere after
+// each MiB. Those lie in the last 2 MiB, as the names of a row group do.
+func scan(t testing.TB, o store.Object, data []byte) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for off := 0; off < len(data); off += 128 * KiB {
+		wantRange(t, o, data, off+40, min(128*KiB, len(data)-off)-40)
+		if off%MiB == 0 {
+			wantRange(t, o, data, len(data)-2*MiB+random.IntN(8)*200*KiB, 4*KiB)
+		}
+	}
+}
+
+func TestRequestsAndBytes(t *testing.T) {
+	data := randomBytes(1, 100e6)
+	server := newServer(t, func(_ http.ResponseWriter, r *http.Request) bool {
+		var start, end int
+		if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &start, &end); err == nil && end >= len(data) {
+			t.Errorf("%s passes the end", r.Header.Get("Range"))
+		}
+		return false
+	})
+	location := server.put(t, "t", data)
+	oneFile := func(o store.Object, off, size int) {
+		for at := off; at < off+size; at += 128 * KiB {
+			wantRange(t, o, data, at, 128*KiB)
+		}
+	}
+	for _, c := range []struct {
+		name           string
+		requests, sent int64
+		work           func(store.Object)
+	}{
+		{"the footer", 1, 256 * KiB, func(o store.Object) { wantRange(t, o, data, len(data)-190*KiB, 190*KiB) }},
+		{"one file", 5, 2 * MiB, func(o store.Object) { wantRange(t, o, data, 90e6, 4*KiB); oneFile(o, 5e6, MiB) }},
+		{"one hinted file", 2, 10*MiB + 400*KiB, func(o store.Object) { o.WillRead(5e6, 10*MiB); oneFile(o, 5e6, 10*MiB) }},
+		{"readers of one range", 2, 400 * KiB, func(o store.Object) {
+			var readers sync.WaitGroup
+			for range 16 {
+				readers.Go(func() { wantRange(t, o, data, 7e6, 100) })
+			}
+			readers.Wait()
+		}},
+		{"scattered reads", 201, 200*128*KiB + 256*KiB, func(o store.Object) {
+			random := rand.New(rand.NewPCG(2, 2))
+			for range 200 {
+				wantRange(t, o, data, random.IntN(len(data)-4*KiB), 4*KiB)
+			}
+		}},
+		{"a scan", 50, 101e6, func(o store.Object) { scan(t, o, data) }},
+	} {
+		requests, sent := traffic(t, store.Config{}, server, location, c.work)
+		t.Logf("%s: %d requests, %d KiB", c.name, requests, sent/KiB)
+		if requests > c.requests || sent > c.sent {
+			t.Errorf("%s: want at most %d requests and %d KiB", c.name, c.requests, c.sent/KiB)
+		}
+	}
+}
+
+func TestDiskCache(t *testing.T) {
+	data := randomBytes(1, 3*MiB)
+	server := newServer(t, nil)
+	location := server.put(t, "t", data)
+	c := store.Config{CacheDir: filepath.Join(t.TempDir(), "cache"), DiskCacheSize: 4 * MiB}
+	wantRequests := func(why string, cached bool) {
+		t.Helper()
+		requests, _ := traffic(t, c, server, location, func(o store.Object) { wantRange(t, o, data, 0, len(data)) })
+		if (requests == 1) != cached {
+			t.Errorf("%s: %d requests", why, requests)
+		}
+	}
+	wantRequests("empty", false)
+	wantRequests("filled", true)
+
+	file := filepath.Join(c.CacheDir, "remote-blocks")
+	random := rand.New(rand.NewPCG(1, 1))
+	for _, reach := range []int{2 * KiB, 3 * MiB} { // the labels, then the blocks
+		cached := must(os.ReadFile(file))
+		for range 50 {
+			cached[random.IntN(reach)] ^= 1
+		}
+		check(t, os.WriteFile(file, cached, 0))
+		wantRequests("damaged", false)
+	}
+	check(t, os.Truncate(file, MiB))
+	wantRequests("cut short", false)
+
+	data = randomBytes(2, 3*MiB)
+	server.version.Add(-1)
+	server.put(t, "t", data)
+	wantRequests("new bytes under the old ETag", false)
+
+	var processes sync.WaitGroup
+	for seed := range byte(3) {
+		other := randomBytes(seed, 6*MiB)
+		location := server.put(t, fmt.Sprint(seed), other)
+		processes.Go(func() {
+			for range 2 {
+				wantRange(t, must(newStore(t, c).Open(location)), other, 0, len(other))
+			}
+		})
+	}
+	processes.Wait()
+	if info := must(os.Stat(file)); info.Size() > c.DiskCacheSize+4*KiB || info.Mode() != 0o600 || must(os.Stat(c.CacheDir)).Mode().Perm() != 0o700 {
+		t.Errorf("the cache has %d bytes and mode %v", info.Size(), info.Mode())
+	}
+
+	check(t, os.Chmod(file, 0o666))
+	wantRequests("open to others", false)
+	wantRequests("still open to others", false)
+}
+
+func TestClosingOneObjectSparesAnotherOfTheSameVersion(t *testing.T) {
+	data := randomBytes(1, MiB)
+	asked := make(chan struct{})
+	var server *server
+	server = newServer(t, func(_ http.ResponseWriter, r *http.Request) bool {
+		if server.requests.Load() == 3 {
+			close(asked)
+			<-r.Context().Done()
+		}
+		return false
+	})
+	s, location := newStore(t, store.Config{}), server.put(t, "t", data)
+	first, second := must(s.Open(location)), must(s.Open(location))
+	first.WillRead(0, MiB)
+	<-asked
+	time.AfterFunc(20*time.Millisecond, func() { _ = first.Close() })
+	wantRange(t, second, data, 0, MiB)
+}
+
+func BenchmarkScanWithLatency(b *testing.B) {
+	data := randomBytes(1, 100e6)
+	location := newServer(b, func(http.ResponseWriter, *http.Request) bool {
+		time.Sleep(30 * time.Millisecond)
+		return false
+	}).put(b, "t", data)
+	b.Run("download", func(b *testing.B) {
+		for b.Loop() {
+			response, file := must(http.Get(location)), must(os.Create(filepath.Join(b.TempDir(), "t")))
+			must(io.Copy(file, response.Body))
+			_, _ = response.Body.Close(), file.Close()
+		}
+	})
+	b.Run("local", func(b *testing.B) {
+		o := open(b, writeFile(b, filepath.Join(b.TempDir(), "t"), data))
+		for b.Loop() {
+			scan(b, o, data)
+		}
+	})
+	b.Run("remote", func(b *testing.B) {
+		for b.Loop() {
+			scan(b, open(b, location), data)
+		}
+	})
+}

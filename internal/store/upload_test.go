@@ -1,0 +1,164 @@
+package store_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/s3/s3test"
+)
+
+// through returns a store whose S3 requests pass a handler, which may forward them.
+func through(t *testing.T, server *s3test.Server, handle func(w http.ResponseWriter, r *http.Request, forward http.Handler)) *store.Store {
+	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(server.Endpoint)))
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, forward) }))
+	t.Cleanup(proxy.Close)
+	s3test.Setenv(t, proxy.URL)
+	t.Setenv("AWS_MAX_ATTEMPTS", "2")
+	return newStore(t, store.Config{})
+}
+
+func isCompletion(r *http.Request) bool {
+	return r.Method == http.MethodPost && r.URL.Query().Has("uploadId")
+}
+
+func testUploads(t *testing.T, server *s3test.Server) {
+	at := func(key string) string { return "s3://" + s3test.Bucket + "/" + key }
+	upload := func(s *store.Store, key, content, ifETag string) (string, error) {
+		return s.Upload(t.Context(), at(key), strings.NewReader(content), int64(len(content)), ifETag, "tag of "+content)
+	}
+	wantObject := func(t *testing.T, key string, data []byte) store.Info {
+		t.Helper()
+		s3test.Setenv(t, server.Endpoint)
+		o := open(t, at(key))
+		wantRange(t, o, data, 0, len(data))
+		if left := must(server.Client.ListMultipartUploads(t.Context(), &awss3.ListMultipartUploadsInput{Bucket: aws.String(s3test.Bucket)})); len(left.Uploads) > 0 {
+			t.Errorf("%d uploads were not aborted", len(left.Uploads))
+		}
+		return o.Info()
+	}
+
+	t.Run("draft", func(t *testing.T) {
+		s, data := newStore(t, store.Config{}), randomBytes(4, 17*MiB)
+		check(t, fill(t, must(s.Draft(at("draft"), false, false)), "", data).Publish(t.Context()))
+		wantObject(t, "draft", data)
+		_, err := s.Draft(at("draft"), false, false)
+		wantIs(t, err, fs.ErrExist)
+		_, err = s.Draft("s3://misspelt/draft", false, false)
+		wantError(t, err, "NoSuchBucket")
+		first, second := must(s.Draft(at("draft"), false, true)), must(s.Draft(at("draft"), false, true))
+		check(t, fill(t, first, "", []byte("first")).Publish(t.Context()))
+		wantIs(t, fill(t, second, "", []byte("second")).Publish(t.Context()), store.ErrConflict)
+		wantObject(t, "draft", []byte("first"))
+	})
+	t.Run("conditions", func(t *testing.T) {
+		s := newStore(t, store.Config{})
+		_, err := upload(s, "one", "a", `"gone"`)
+		wantIs(t, err, store.ErrConflict)
+		first := must(upload(s, "one", "b", ""))
+		second := must(upload(s, "one", "c", first))
+		for _, stale := range []string{"", first} {
+			_, err = upload(s, "one", "d", stale)
+			wantIs(t, err, store.ErrConflict)
+		}
+		etag, tag, err := s.Head(t.Context(), at("one"))
+		if etag != second || tag != "tag of c" || wantObject(t, "one", []byte("c")).ETag != second {
+			t.Errorf("Head gives %s, %q, %v after an upload gave %s", etag, tag, err, second)
+		}
+	})
+	t.Run("a rival just before completion", func(t *testing.T) {
+		ifETag := ""
+		for i := range 2 {
+			rival := fmt.Appendf(nil, "rival %d", i)
+			s := through(t, server, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+				if isCompletion(r) {
+					server.Put(t, "raced", rival)
+				}
+				forward.ServeHTTP(w, r)
+			})
+			_, err := upload(s, "raced", "mine", ifETag)
+			wantIs(t, err, store.ErrConflict)
+			ifETag = wantObject(t, "raced", rival).ETag
+		}
+	})
+	t.Run("the answer to completion is lost", func(t *testing.T) {
+		s := through(t, server, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if isCompletion(r) {
+				forward.ServeHTTP(httptest.NewRecorder(), r)
+				panic(http.ErrAbortHandler)
+			}
+			forward.ServeHTTP(w, r)
+		})
+		etag, err := upload(s, "lost", "mine", "")
+		if err != nil || etag != wantObject(t, "lost", []byte("mine")).ETag {
+			t.Errorf("got %s, %v", etag, err)
+		}
+	})
+	for name, c := range map[string]struct {
+		fails  func(*http.Request) bool
+		status int
+		code   string
+	}{
+		"a part fails":           {func(r *http.Request) bool { return r.Method == http.MethodPut }, 403, "AccessDenied"},
+		"completion collides":    {isCompletion, 409, "ConditionalRequestConflict"},
+		"completion fails later": {isCompletion, 200, "EntityTooSmall"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server.Put(t, "kept", []byte("old"))
+			old := wantObject(t, "kept", []byte("old")).ETag
+			s := through(t, server, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+				if !c.fails(r) {
+					forward.ServeHTTP(w, r)
+					return
+				}
+				w.WriteHeader(c.status)
+				fmt.Fprintf(w, "<Error><Code>%s</Code><Message>secret</Message></Error>", c.code)
+			})
+			_, err := upload(s, "kept", "new", old)
+			if wantError(t, err, c.code); errors.Is(err, store.ErrConflict) {
+				t.Error("nobody else wrote")
+			}
+			wantObject(t, "kept", []byte("old"))
+		})
+	}
+	t.Run("another region, and a busy server", func(t *testing.T) {
+		data := bytes.Repeat([]byte("x"), MiB)
+		var redirects, answers atomic.Int32
+		s := through(t, server, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+			switch {
+			case !strings.Contains(r.Header.Get("Authorization"), "/eu-north-1/"):
+				redirects.Add(1)
+				w.Header().Set("X-Amz-Bucket-Region", "eu-north-1")
+				w.WriteHeader(http.StatusMovedPermanently)
+			case answers.Add(1) == 2:
+				w.WriteHeader(http.StatusServiceUnavailable)
+			case answers.Load() == 3:
+				panic(http.ErrAbortHandler)
+			default:
+				forward.ServeHTTP(w, r)
+			}
+		})
+		wantRange(t, must(s.Open(server.Put(t, "far", data))), data, 0, MiB)
+		if redirects.Load() != 1 {
+			t.Errorf("%d requests went to the wrong region", redirects.Load())
+		}
+	})
+	t.Run("wrong credentials", func(t *testing.T) {
+		t.Setenv("AWS_SECRET_ACCESS_KEY", "wrong-secret")
+		_, err := newStore(t, store.Config{}).Open(at("one"))
+		wantIs(t, err, fs.ErrPermission)
+		wantError(t, err, "credentials")
+	})
+}
