@@ -99,6 +99,9 @@ func NewPool(c *cache.Cache, spillDir string) *Pool {
 	}
 }
 
+// Cache returns the cache that the Pool was made with.
+func (p *Pool) Cache() *cache.Cache { return p.cache }
+
 // Close frees the spill. Reads that need it fail from then on.
 func (p *Pool) Close() error { return p.spill.close() }
 

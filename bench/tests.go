@@ -1,0 +1,157 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	mostReaders  = 4
+	defaultCache = 128 // MiB
+)
+
+func (b *bench) tests() []test {
+	return slices.Concat(b.readTests(), b.foreignTests(), b.writeTests(), b.scaleTests(), b.dedupTests())
+}
+
+func (b *bench) readTests() (tests []test) {
+	add := func(kind, title string, w workload, read activity, minSpeed float64) {
+		tests = append(tests, test{
+			name: kind + "/" + w.name, title: title + ", " + w.label(), unit: "ms",
+			ours:   b.mounted(b.parquetfsMount(b.packed(w)), read),
+			rivals: []rival{{name: "squashfuse_ll", peer: true, minSpeed: minSpeed, measure: b.mounted(b.squashfuse(w), read)}},
+		})
+	}
+	add("find", "`find -ls`", tree, b.find, 1.5)
+	add("find", "`find -ls`", many, b.find, 2.5)
+	add("tar", "`tar` of all", tree, b.tar, 1.5)
+	add("tar", "`tar` of all", media, b.tar, 1.1)
+	add("tar", "`tar` of all", big, b.tar, 1)
+	for _, readers := range []int{1, mostReaders} {
+		kind, title := fmt.Sprint("random", readers), fmt.Sprintf("2,000 random files, %d at a time", readers)
+		add(kind, title, tree, b.randomFiles(tree, readers), 1.5)
+		add(kind, title, media, b.randomFiles(media, readers), 1.3)
+	}
+	add("random4k", "2,000 random 4 KiB reads", big, randomBlocks, 1.5)
+
+	encrypted := func(kind, title string, read activity) test {
+		return test{
+			name: "gcm/" + kind, title: title + ", MEDIA encrypted with GCM", unit: "ms",
+			ours:   b.mounted(b.encryptedMount(media), read),
+			rivals: []rival{{name: "unencrypted", minSpeed: 0.7, measure: b.mounted(b.parquetfsMount(b.packed(media)), read)}},
+		}
+	}
+	return append(tests, encrypted("tar", "`tar` of all", b.tar), encrypted("random", "2,000 random files", b.randomFiles(media, 1)))
+}
+
+func (b *bench) foreignTests() (tests []test) {
+	for _, c := range []struct {
+		name, title       string
+		groupRows, values int
+		minSpeed          float64
+	}{
+		{"groups100", "100-row groups", 100, 100, 20},
+		{"onegroup", "one row group", mediaFiles, 3, 300},
+	} {
+		table, of := b.pyarrowTable(media, "snappy", c.groupRows), " MEDIA in pyarrow's snappy file, "+c.title
+		tests = append(tests, test{
+			name: "value/" + c.name, title: "One random value of" + of, unit: "ms",
+			ours:   b.mounted(b.parquetfsMount(table), b.oneRandomFile(media)),
+			rivals: []rival{{name: "pyarrow", peer: true, minSpeed: c.minSpeed, measure: b.pyarrowValue(table, c.values)}},
+		}, test{
+			name: "extract/" + c.name, title: "`extract` of" + of, unit: "ms",
+			ours:   b.extract(table),
+			rivals: []rival{{name: "pyarrow", peer: true, minSpeed: 1.5, measure: b.pyarrowExtract(table)}},
+		})
+	}
+	for _, codec := range []string{"zstd", "gzip"} {
+		// A page cannot be decoded without being read.
+		listing := b.mounted(b.parquetfsMount(b.pyarrowTable(photos, codec, 100)), b.readToList)
+		tests = append(tests, test{
+			name: "remount/" + codec, title: "Read by a second mount to list 130 MiB in pyarrow's " + codec + " file", unit: "MiB",
+			ours: secondOf(listing), limit: 4, exact: true,
+			rivals: []rival{{name: "the first mount", measure: listing}},
+		})
+	}
+	return tests
+}
+
+func (b *bench) writeTests() (tests []test) {
+	for _, w := range []workload{media, tree, big} {
+		tests = append(tests, test{
+			name: "pack/" + w.name, title: "`pack` and sync, " + w.label(), unit: "ms", ours: b.packTime(w),
+			rivals: []rival{
+				{name: "mksquashfs", peer: true, minSpeed: 0.85, measure: b.mksquashfsTime(w)},
+				{name: "pyarrow, chunking on", peer: true, minSpeed: 1.5, measure: b.pyarrowPackTime(w)},
+			},
+		}, test{
+			name: "chunking/" + w.name, title: "`pack` and sync, " + w.label(), unit: "ms", ours: b.packTime(w),
+			rivals: []rival{{name: "`--chunking off`", maxRatio: 1.12, measure: b.packTime(w, "--chunking", "off")}},
+		}, test{
+			name: "size/" + w.name, title: "Size, " + w.label(), unit: "MiB", ours: sizeOf(b.packed(w)), exact: true,
+			rivals: []rival{{name: "mksquashfs", peer: true, maxRatio: 1.1, measure: sizeOf(b.squashed(w))}},
+		})
+	}
+	return append(tests, test{
+		name: "cp/tree", title: "`cp -r` of TREE into `--rw`, commit included", unit: "ms",
+		ours:   b.mounted(b.writableMount(nil), b.copyIn(tree)),
+		rivals: []rival{{name: "go-fuse's loopback", peer: true, minSpeed: 0.8, measure: b.mounted(b.loopback, b.copyIn(tree))}},
+	}, test{
+		name: "commit/gib", title: "Commit of one small file in a 1 GiB table", unit: "ms",
+		ours:   b.mounted(b.writableMount(b.packed(gib)), b.commitSmallFile),
+		rivals: []rival{{name: "`cp` and `sync`", maxRatio: 1.5, measure: b.copyAndSync(b.packed(gib))}},
+	})
+}
+
+func (b *bench) scaleTests() (tests []test) {
+	for _, c := range []struct {
+		w            workload
+		opening, rss float64
+		long         bool
+	}{{many, 3, 100, false}, {huge, 5, 400, true}} {
+		tests = append(tests, test{
+			name: "open/" + c.w.name, title: "From `mount` to the first `cat`, " + c.w.label(), unit: "ms", long: c.long,
+			ours:   b.firstCat(c.w, "d0250/f0500.txt"),
+			rivals: []rival{{name: "ten files", maxRatio: c.opening, measure: b.firstCat(ten, "d0000/f0005.txt")}},
+		}, test{
+			name: "rss/walk/" + c.w.name, title: "The daemon's peak RSS over a full walk, " + c.w.label(), unit: "MiB", long: c.long,
+			ours: b.mounted(b.parquetfsMount(b.packed(c.w)), b.walkRSS), limit: c.rss + defaultCache, exact: true,
+		})
+	}
+	for _, w := range []workload{media, big} {
+		tests = append(tests, test{name: "rss/pack/" + w.name, title: "Peak RSS of `pack`, " + w.label(), unit: "MiB", ours: b.packRSS(w), limit: 200})
+	}
+	// Linear growth is a ratio of 10; the rest allows for noise.
+	return append(tests, test{
+		name: "linear/huge", title: "`pack` and sync, HUGE (ten times MANY)", unit: "ms", long: true, ours: b.packTime(huge),
+		rivals: []rival{{name: "MANY", maxRatio: 12, measure: b.packTime(many)}},
+	})
+}
+
+func (b *bench) dedupTests() (tests []test) {
+	for _, c := range []struct {
+		w, edited workload
+		title     string
+		limit     float64
+	}{
+		{photos, withFilesEdited(photos), "1,200 media files", 4},
+		{tree, withFilesEdited(tree), "TREE", 10},
+		{prose, editedProse, "one 100 MiB text file", 7},
+	} {
+		pyarrow := func(chunking string) rival {
+			return rival{
+				name: "pyarrow, chunking " + chunking, peer: true,
+				measure: newShare(b.pyarrowPacked(c.w, chunking), b.pyarrowPacked(c.edited, chunking)),
+			}
+		}
+		tests = append(tests, test{
+			name: "dedup/" + c.w.name, title: "New bytes in a store of 64 KiB chunks after ten edits, " + c.title, unit: "%",
+			ours: newShare(b.packed(c.w), b.packed(c.edited)), limit: c.limit, exact: true,
+			rivals: []rival{pyarrow("off"), pyarrow("on")},
+		})
+	}
+	return tests
+}
+
+func (w workload) label() string { return strings.ToUpper(w.name) }
