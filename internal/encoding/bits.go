@@ -6,6 +6,7 @@ package encoding
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 )
@@ -66,13 +67,16 @@ func Booleans(src []byte, count int) ([]byte, error) {
 
 // LegacyLevels decodes the deprecated BIT_PACKED encoding, whose bits run from
 // the most significant.
-func LegacyLevels(src []byte, width, count int) ([]uint8, error) {
+func LegacyLevels(src []byte, width, count, maxLevel int) ([]uint8, error) {
 	if (count*width+7)/8 > len(src) {
 		return nil, errShort
 	}
 	out := make([]uint8, count)
 	for bit := range count * width {
 		out[bit/width] = out[bit/width]<<1 | src[bit/8]>>(7-bit%8)&1
+	}
+	if count > 0 && int(slices.Max(out)) > maxLevel {
+		return nil, corrupt.Errorf("a level is over its column's maximum of %d", maxLevel)
 	}
 	return out, nil
 }

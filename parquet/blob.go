@@ -1,0 +1,46 @@
+package parquet
+
+import (
+	"fmt"
+	"io"
+)
+
+// Blob is a value that can be read at any offset without being in memory. It is
+// safe for concurrent use. The zero Blob is empty.
+type Blob struct {
+	from         io.ReaderAt
+	offset, size int64
+	name         string // for errors
+	checked      bool
+}
+
+// Size returns the value's length.
+func (b Blob) Size() int64 { return b.size }
+
+// Checked reports whether every read is covered by a GCM tag, or by the frame
+// checksums of a sealed file, so that the value needs no check of its own.
+func (b Blob) Checked() bool { return b.checked }
+
+// ReadAt implements io.ReaderAt.
+func (b Blob) ReadAt(p []byte, offset int64) (int, error) {
+	if offset < 0 {
+		return 0, fmt.Errorf("%s: the offset %d is negative", b.name, offset)
+	}
+	n := int(max(0, min(int64(len(p)), b.size-offset)))
+	if n > 0 {
+		if err := fill(b.from, p[:n], b.offset+offset); err != nil {
+			return 0, fmt.Errorf("%s: %w", b.name, err)
+		}
+	}
+	if n < len(p) {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+// Slice returns a part of the value, cut to fit.
+func (b Blob) Slice(offset, size int64) Blob {
+	offset = max(0, min(offset, b.size))
+	b.offset, b.size = b.offset+offset, max(0, min(size, b.size-offset))
+	return b
+}

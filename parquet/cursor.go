@@ -1,0 +1,277 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/parquetfs/parquetfs/internal/block"
+	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/format"
+)
+
+// Entry is one slot of a column.
+type Entry struct {
+	// Def is the definition level: the entry is null if that is below its
+	// column's MaxDef. Rep is the repetition level, and 0 starts a row.
+	Def, Rep int
+	// Value is empty for a null. One that was read must not be changed.
+	Value []byte
+}
+
+// Int returns the value of an Int32 or Int64 entry, and 0 for a null.
+func (e Entry) Int() int64 {
+	switch len(e.Value) {
+	case 4:
+		return int64(int32(binary.LittleEndian.Uint32(e.Value)))
+	case 8:
+		return int64(binary.LittleEndian.Uint64(e.Value))
+	}
+	return 0
+}
+
+// Cursor reads any row of one column, counted from the start of the file. It
+// holds on to the last page, so that nearby rows are cheap. It is cheap to make,
+// and not safe for concurrent use.
+type Cursor struct {
+	file   *File
+	column *Node
+
+	chunk      *Chunk
+	chunkRow   int64 // of the chunk's first row
+	dictionary *values
+
+	page       *page
+	first, end int64 // the rows that start in the page
+	loaded     decodedPage
+
+	entries []Entry
+}
+
+// Cursor returns a cursor over a column of the file's schema.
+func (f *File) Cursor(column *Node) *Cursor { return &Cursor{file: f, column: column} }
+
+// depth is how much of a page a caller needs.
+type depth int
+
+const (
+	levelsOnly depth = iota
+	lazyValues
+	wholeValues
+)
+
+// enter moves to a row's chunk.
+func (c *Cursor) enter(row int64) error {
+	if c.chunk != nil && row >= c.chunkRow && row < c.chunkRow+c.chunk.rows() {
+		return nil
+	}
+	if row < 0 || row >= c.file.Rows() {
+		return fmt.Errorf("%s: there is no row %d", c.file.Name(), row)
+	}
+	group := c.file.RowGroupOf(row)
+	chunk, err := c.file.Chunk(group, c.column)
+	if err != nil {
+		return err
+	}
+	*c = Cursor{file: c.file, column: c.column, chunk: chunk, chunkRow: c.file.groups[group].FirstRow, entries: c.entries}
+	return nil
+}
+
+// seek moves to the page in which a row starts, and reads nothing of it.
+func (c *Cursor) seek(row int64) error {
+	if row >= c.first && row < c.end {
+		return nil
+	}
+	if err := c.enter(row); err != nil {
+		return err
+	}
+	p, err := c.chunk.pageOf(row - c.chunkRow)
+	if err != nil {
+		return c.chunk.fault(err)
+	}
+	c.turnTo(p)
+	return nil
+}
+
+func (c *Cursor) turnTo(p *page) {
+	c.page, c.first, c.end, c.loaded = p, c.chunkRow+p.firstRow, c.chunkRow+p.endRow, decodedPage{}
+}
+
+func (c *Cursor) load(need depth) (err error) {
+	switch {
+	case c.loaded.values != nil:
+	case need != levelsOnly:
+		c.loaded, err = c.chunk.load(c.page, need == lazyValues)
+	case c.loaded.levels == nil:
+		c.loaded.levels, err = c.chunk.lazyLevels(c.page)
+	}
+	if err != nil {
+		c.loaded = decodedPage{}
+	}
+	return err
+}
+
+// value finds a value of the loaded page, in the dictionary if need be.
+func (c *Cursor) value(i int, need depth) (*values, int, error) {
+	if c.loaded.values.indexes != nil && c.dictionary == nil {
+		dictionary, err := c.chunk.load(&c.chunk.dictionary, need == lazyValues)
+		if err != nil {
+			return nil, 0, err
+		}
+		c.dictionary = dictionary.values
+	}
+	return c.loaded.values.resolve(i, c.dictionary)
+}
+
+// each visits the entries of a row, with the number of each one's value in the
+// page that is loaded at the time.
+func (c *Cursor) each(row int64, need depth, visit func(e Entry, value int) error) error {
+	if err := c.seek(row); err != nil {
+		return err
+	}
+	for nth := int(row - c.first); ; nth = -1 {
+		if err := c.load(need); err != nil {
+			return c.chunk.fault(err)
+		}
+		first, end := c.loaded.span(nth)
+		for i := first; i < end; i++ {
+			if err := visit(c.loaded.entry(i)); err != nil {
+				return c.chunk.fault(err)
+			}
+		}
+		if end < c.loaded.count {
+			return nil
+		}
+		next, err := c.chunk.continuation(c.page)
+		if next == nil {
+			return c.chunk.fault(err)
+		}
+		c.turnTo(next)
+	}
+}
+
+// Row returns the entries of a row: one, unless the column is repeated. The
+// slice is reused by the next call, but the values stay valid.
+func (c *Cursor) Row(row int64) ([]Entry, error) { return c.collect(row, wholeValues) }
+
+// Levels is Row without the values, for a column of payloads.
+func (c *Cursor) Levels(row int64) ([]Entry, error) { return c.collect(row, levelsOnly) }
+
+// maxRowSize bounds what Row holds in memory, since a few bytes of dictionary
+// indexes can repeat a long value without end.
+const maxRowSize = 256 << 20
+
+func (c *Cursor) collect(row int64, need depth) ([]Entry, error) {
+	c.entries = c.entries[:0]
+	var total int64
+	err := c.each(row, need, func(e Entry, value int) error {
+		const entrySize = 40
+		total += entrySize
+		var v *values
+		if need != levelsOnly && e.Def == c.column.maxDef {
+			var err error
+			if v, value, err = c.value(value, need); err != nil {
+				return err
+			}
+			total += v.length(value)
+		}
+		if total > maxRowSize {
+			return corrupt.Errorf("row %d is over the limit of %d MiB for a value that is not a payload", row, maxRowSize>>20)
+		}
+		var err error
+		if v != nil {
+			e.Value, err = v.bytes(value)
+		}
+		c.entries = append(c.entries, e)
+		return err
+	})
+	return c.entries, err
+}
+
+// Blob returns the value of a row's nth entry, which must not be null.
+func (c *Cursor) Blob(row int64, nth int) (Blob, error) {
+	var blob Blob
+	err := c.each(row, lazyValues, func(e Entry, value int) (err error) {
+		if nth--; nth == -1 && e.Def == c.column.maxDef {
+			blob, err = c.blob(value)
+		}
+		return err
+	})
+	if err == nil && blob.from == nil {
+		err = c.chunk.fault(corrupt.Errorf("row %d has no value where the other metadata promises one", row))
+	}
+	return blob, err
+}
+
+func (c *Cursor) blob(value int) (Blob, error) {
+	v, value, err := c.value(value, lazyValues)
+	if err != nil {
+		return Blob{}, err
+	}
+	blob := Blob{name: c.chunk.name, checked: c.chunk.hasTags()}
+	blob.from, blob.offset, blob.size = v.reader(value)
+	return blob, nil
+}
+
+// Nullness is what metadata says about a row's entries.
+type Nullness int
+
+// The answers of Cursor.Nullness.
+const (
+	MaybeNull Nullness = iota
+	NeverNull
+	AlwaysNull
+)
+
+// Nullness answers from the schema, the statistics and the page index, and reads
+// no page. It gives MaybeNull when they do not say, or cannot be read.
+func (c *Cursor) Nullness(row int64) Nullness {
+	if c.column.maxDef == 0 {
+		return NeverNull
+	}
+	if c.enter(row) != nil {
+		return MaybeNull
+	}
+	if statistics := c.chunk.meta.Statistics; statistics != nil && statistics.NullCount != nil {
+		switch *statistics.NullCount {
+		case c.chunk.meta.NumValues:
+			return AlwaysNull
+		case 0:
+			return NeverNull
+		}
+	}
+	if !c.chunk.hasColumnIndex() || c.seek(row) != nil {
+		return MaybeNull
+	}
+	// Writers have marked pages without bounds as null, so the count must agree.
+	index, err := c.chunk.columnIndex()
+	if i := c.page.ordinal; err == nil && index.NullCounts != nil && index.NullPages[i] && index.NullCounts[i] >= c.end-c.first {
+		return AlwaysNull
+	}
+	return MaybeNull
+}
+
+// PlainPage returns the decompressed page of PLAIN values that holds a row, and
+// that page's rows. Its last value ends where the Blob does, so a caller who
+// knows the lengths can go straight to any value.
+func (c *Cursor) PlainPage(row int64) (plain Blob, firstRow, rows int64, err error) {
+	if err := c.seek(row); err != nil {
+		return Blob{}, 0, 0, err
+	}
+	chunk, p := c.chunk, c.page
+	opened, err := cache.Load(c.file.blocks.Cache(), chunk.cacheKey(kindPlainPage, p.offset), func() (block.Block, int64, error) {
+		body, err := chunk.openBody(p, true)
+		if err != nil {
+			return nil, 0, err
+		}
+		if format.Encoding(body.header.Encoding) != format.Plain {
+			return nil, 0, body.header.fault(corrupt.Errorf("its encoding is %v, not PLAIN", body.header.Encoding))
+		}
+		return body.plain.block, body.plain.footprint(), nil
+	})
+	if err != nil {
+		return Blob{}, 0, 0, chunk.fault(err)
+	}
+	plain = Blob{from: opened, size: opened.Size(), name: chunk.name, checked: chunk.hasTags() || chunk.trustsFrames(opened)}
+	return plain, c.first, c.end - c.first, nil
+}

@@ -1,0 +1,150 @@
+package parquet
+
+import (
+	"bufio"
+	"io"
+)
+
+// piece is some bytes of the output: in memory, or a range of a file.
+type piece struct {
+	data         []byte
+	source       *rangeSource
+	offset, size int64
+}
+
+// rangeSource is a file that pieces refer to. Its address is its identity.
+type rangeSource struct{ io.ReaderAt }
+
+func inMemory(data []byte) piece { return piece{data: data, size: int64(len(data))} }
+
+// appendPiece joins neighbouring ranges, so that they are copied in one call.
+func appendPiece(pieces []piece, p piece) []piece {
+	if n := len(pieces); n > 0 && p.source != nil {
+		if last := &pieces[n-1]; last.source == p.source && last.offset+last.size == p.offset {
+			last.size += p.size
+			return pieces
+		}
+	}
+	return append(pieces, p)
+}
+
+// sink writes pieces in order. offset counts the queued ones too, so a place in
+// the file is known before its bytes are written.
+type sink struct {
+	out      io.Writer
+	buffered *bufio.Writer
+	queued   []piece
+	offset   int64
+	pending  chan error // of the write in the background, if there is one
+	err      error
+}
+
+const sinkBufferSize = 512 << 10
+
+func newSink(out io.Writer) *sink {
+	return &sink{out: out, buffered: bufio.NewWriterSize(out, sinkBufferSize)}
+}
+
+func (s *sink) queue(p piece) {
+	s.queued = appendPiece(s.queued, p)
+	s.offset += p.size
+}
+
+func (s *sink) wait() error {
+	if s.pending != nil {
+		s.err, s.pending = <-s.pending, nil
+	}
+	return s.err
+}
+
+// flushInBackground writes the queue, and calls done when its memory is free.
+func (s *sink) flushInBackground(done func()) error {
+	if err := s.wait(); err != nil {
+		done()
+		return err
+	}
+	pieces, result := s.queued, make(chan error, 1)
+	s.queued, s.pending = nil, result
+	go func() {
+		err := s.writePieces(pieces)
+		done()
+		result <- err
+	}()
+	return nil
+}
+
+func (s *sink) drain() error {
+	if s.wait() == nil {
+		s.err, s.queued = s.writePieces(s.queued), nil
+	}
+	return s.err
+}
+
+// Write puts data after everything queued.
+func (s *sink) Write(data []byte) (int, error) {
+	if s.drain() != nil {
+		return 0, s.err
+	}
+	var n int
+	n, s.err = s.buffered.Write(data)
+	s.offset += int64(n)
+	return n, s.err
+}
+
+func (s *sink) flush() error {
+	if s.drain() == nil {
+		s.err = s.buffered.Flush()
+	}
+	return s.err
+}
+
+func (s *sink) writePieces(pieces []piece) error {
+	for _, p := range pieces {
+		if err := s.writePiece(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rangeCopier is a source that can copy without passing through this process.
+type rangeCopier interface {
+	CopyTo(w io.Writer, offset, size int64) error
+}
+
+func (s *sink) writePiece(p piece) error {
+	const worthACall = 32 << 10
+	if p.size >= worthACall {
+		if err := s.buffered.Flush(); err != nil {
+			return err
+		}
+	}
+	if p.source == nil {
+		to := io.Writer(s.buffered)
+		if p.size >= worthACall {
+			to = s.out
+		}
+		_, err := to.Write(p.data)
+		return err
+	}
+	if copier, ok := p.source.ReaderAt.(rangeCopier); ok && p.size >= worthACall {
+		return copier.CopyTo(s.out, p.offset, p.size)
+	}
+	for end := p.offset + p.size; p.offset < end; {
+		if s.buffered.Available() == 0 {
+			if err := s.buffered.Flush(); err != nil {
+				return err
+			}
+		}
+		room := s.buffered.AvailableBuffer()
+		room = room[:min(int64(cap(room)), end-p.offset)]
+		if err := fill(p.source, room, p.offset); err != nil {
+			return err
+		}
+		if _, err := s.buffered.Write(room); err != nil {
+			return err
+		}
+		p.offset += int64(len(room))
+	}
+	return nil
+}
