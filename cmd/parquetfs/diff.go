@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/internal/cli"
 	"github.com/parquetfs/parquetfs/internal/table"
@@ -29,11 +32,32 @@ func (a *app) diffCommand() cli.Command {
 		Flags:    []cli.Flag{a.jsonFlag()},
 		Groups:   a.readGroups(),
 		Run: func(operands []string) error {
+			if err := a.holdPipedKeys(); err != nil {
+				return err
+			}
 			return a.withSource(operands[0], func(before *table.Source) error {
 				return a.withSource(operands[1], func(after *table.Source) error { return a.diff(before, after) })
 			})
 		},
 	}
+}
+
+// holdPipedKeys lets both sources read keys that come from a pipe, by moving
+// them to a file in memory.
+func (a *app) holdPipedKeys() error {
+	if info, _ := os.Stat(a.Read.KeyFile); info == nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return nil
+	}
+	keys, err := os.ReadFile(a.Read.KeyFile)
+	if err != nil {
+		return err
+	}
+	fd, err := unix.MemfdCreate("keys", unix.MFD_CLOEXEC)
+	if err == nil {
+		_, err = unix.Write(fd, keys)
+		a.Read.KeyFile = fmt.Sprint("/proc/self/fd/", fd)
+	}
+	return err
 }
 
 func (a *app) diff(before, after *table.Source) error {

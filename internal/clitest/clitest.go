@@ -15,6 +15,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +25,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/parquetfs/parquetfs/internal/testenv"
 )
 
 // commandTimeout turns a hang into a failure that names the command.
@@ -36,6 +39,16 @@ var build = sync.OnceValue(func() error {
 	if binDir == "" {
 		return errors.New("call clitest.Main from TestMain")
 	}
+	// The test cache notices only files that the test itself has looked at.
+	_ = filepath.WalkDir(testenv.Testdata(".."), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if strings.HasSuffix(path, ".go") {
+			_, _ = os.Stat(path)
+		}
+		return nil
+	})
 	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", binDir}
 	if Race() {
 		args = append(args, "-race")
