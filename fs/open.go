@@ -4,25 +4,57 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/parquetfs/parquetfs/internal/overlay"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/table"
 )
 
 func openBackend(sources []string, o Options, f *faults) (backend, error) {
-	if o.Writable {
-		return nil, errors.ErrUnsupported
+	if !o.Writable {
+		source, err := table.Open(sources, o.Read)
+		if err != nil {
+			return nil, err
+		}
+		return newReadOnly(source, f), nil
 	}
-	source, err := table.Open(sources, o.Read)
+	source, edits, err := openEdits(sources[0], o, true)
 	if err != nil {
 		return nil, err
 	}
-	return newReadOnly(source, f), nil
+	if _, waiting := edits.Uncommitted(); waiting {
+		f.log.Info("recovered the edits that were waiting in the journal")
+	}
+	return &committer{writable: newWritable(edits, f), source: source, after: o.CommitAfter, closed: make(chan struct{})}, nil
+}
+
+func openEdits(location string, o Options, create bool) (*table.Writable, *overlay.Overlay, error) {
+	// A writer that is finishing may yet replace what OpenWritable would look at.
+	if _, err := overlay.Await(location, o.Read.CacheDir); err != nil {
+		return nil, nil, err
+	}
+	source, err := table.OpenWritable(location, o.Read, o.Write)
+	if err != nil {
+		return nil, nil, err
+	}
+	edits, err := overlay.Open(overlay.Config{
+		Source: location, Open: source.Open, Create: create, Secret: source.Secret(),
+		Staging: o.Staging, CacheDir: o.Read.CacheDir, Objects: source.Store(),
+	})
+	if err != nil {
+		return nil, nil, errors.Join(err, source.Close())
+	}
+	return source, edits, nil
 }
 
 // Recover commits the edits that a crash or a failed commit left in the journal
-// of source. It needs no FUSE.
+// of source. It needs no FUSE, and fails if source is mounted for writing.
 func Recover(source string, o Options) (Committed, error) {
-	return Committed{}, errors.ErrUnsupported
+	tables, edits, err := openEdits(source, o, false)
+	if err != nil {
+		return Committed{}, err
+	}
+	result, err := edits.Close()
+	return Committed(result), errors.Join(err, tables.Close())
 }
 
 func localOnly(sources []string) []string {

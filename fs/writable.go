@@ -1,0 +1,278 @@
+package fs
+
+import (
+	"errors"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/parquetfs/parquetfs/internal/overlay"
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// writable serves an Overlay. The kernel checks permissions and keeps the
+// locks. It writes through, so a write that cannot be staged fails at once.
+type writable struct {
+	reader
+	edits *overlay.Overlay
+
+	mu         sync.Mutex
+	lastHandle uint64
+	listings   map[uint64]*overlay.Listing // by handle
+	// mappable counts, by node, the opens that allow a shared writable mapping.
+	mappable map[view.ID]int
+}
+
+// Handles of files. All else about an open file is in its node.
+const (
+	plainHandle = iota
+	mappableHandle
+)
+
+func newWritable(edits *overlay.Overlay, f *faults) *writable {
+	return &writable{
+		reader: newReader(edits, f), edits: edits,
+		listings: map[uint64]*overlay.Listing{}, mappable: map[view.ID]int{},
+	}
+}
+
+// outcome is status for an edit, which may be refused for a reason.
+func (w *writable) outcome(op string, err error) fuse.Status {
+	if refusal, ok := errors.AsType[*overlay.Refusal](err); ok {
+		w.report(op, err)
+		return fuse.Status(refusal.Errno)
+	}
+	return w.status(op, err)
+}
+
+func (w *writable) lookup(dir uint64, name string, out *fuse.EntryOut) error {
+	a, err := w.edits.Lookup(view.ID(dir), name)
+	if err == nil {
+		fillEntry(out, a.ID, a.Attr, a.Ctime)
+	}
+	return err
+}
+
+func (w *writable) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
+	return w.lookupStatus(out, w.lookup(in.NodeId, name, out))
+}
+
+func (w *writable) Forget(id, count uint64) { w.edits.Forget(view.ID(id), count) }
+
+func (w *writable) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	a, err := w.edits.Stat(view.ID(in.NodeId))
+	out.SetTimeout(forever)
+	fillAttr(&out.Attr, a.Attr, a.Ctime)
+	return w.status("stat", err)
+}
+
+func given[T any](value T, ok bool) *T {
+	if !ok {
+		return nil
+	}
+	return &value
+}
+
+func (w *writable) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
+	size, resize := in.GetSize()
+	a, err := w.edits.SetAttr(view.ID(in.NodeId), overlay.Change{
+		Mode: given(in.GetMode()), UID: given(in.GetUID()), GID: given(in.GetGID()),
+		Size: given(int64(size), resize), Mtime: given(in.GetMTime()),
+		DropPrivileges: in.Valid&fuse.FATTR_KILL_SUIDGID != 0,
+	})
+	out.SetTimeout(forever)
+	fillAttr(&out.Attr, a.Attr, a.Ctime)
+	return w.outcome("setattr", err)
+}
+
+func (w *writable) create(in *fuse.InHeader, name string, mode uint32, target string, out *fuse.EntryOut) fuse.Status {
+	a, err := w.edits.Create(view.ID(in.NodeId), name, overlay.New{Mode: mode, UID: in.Uid, GID: in.Gid, Target: target})
+	if err == nil {
+		fillEntry(out, a.ID, a.Attr, a.Ctime)
+	}
+	return w.outcome("create", err)
+}
+
+func (w *writable) Create(_ <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
+	status := w.create(&in.InHeader, name, in.Mode|syscall.S_IFREG, "", &out.EntryOut)
+	if status.Ok() {
+		w.opened(out.NodeId, in.Flags, &out.OpenOut)
+	}
+	return status
+}
+
+func (w *writable) Mknod(_ <-chan struct{}, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
+	return w.create(&in.InHeader, name, in.Mode, "", out)
+}
+
+func (w *writable) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
+	return w.create(&in.InHeader, name, in.Mode|syscall.S_IFDIR, "", out)
+}
+
+func (w *writable) Symlink(_ <-chan struct{}, in *fuse.InHeader, target, name string, out *fuse.EntryOut) fuse.Status {
+	return w.create(in, name, syscall.S_IFLNK|0o777, target, out)
+}
+
+// Link gives the errno of every filesystem that has no hard links.
+func (w *writable) Link(<-chan struct{}, *fuse.LinkIn, string, *fuse.EntryOut) fuse.Status {
+	return fuse.EPERM
+}
+
+func (w *writable) Unlink(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
+	return w.outcome("unlink", w.edits.Remove(view.ID(in.NodeId), name, false))
+}
+
+func (w *writable) Rmdir(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
+	return w.outcome("rmdir", w.edits.Remove(view.ID(in.NodeId), name, true))
+}
+
+func (w *writable) Rename(_ <-chan struct{}, in *fuse.RenameIn, from, to string) fuse.Status {
+	mode := overlay.Replace
+	switch in.Flags {
+	case 0:
+	case unix.RENAME_NOREPLACE:
+		mode = overlay.NoReplace
+	case unix.RENAME_EXCHANGE:
+		mode = overlay.Exchange
+	default:
+		return fuse.EINVAL
+	}
+	return w.outcome("rename", w.edits.Rename(view.ID(in.NodeId), from, view.ID(in.Newdir), to, mode))
+}
+
+func (w *writable) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, name string, value []byte) fuse.Status {
+	// An ACL would be stored but not enforced, and cp would skip its chmod.
+	if strings.HasPrefix(name, "system.") {
+		return fuse.ENOTSUP
+	}
+	mode := overlay.XattrSet
+	if in.Flags&unix.XATTR_CREATE != 0 {
+		mode = overlay.XattrCreate
+	} else if in.Flags&unix.XATTR_REPLACE != 0 {
+		mode = overlay.XattrReplace
+	}
+	return w.outcome("setxattr", w.edits.SetXattr(view.ID(in.NodeId), name, value, mode))
+}
+
+func (w *writable) RemoveXAttr(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
+	return w.outcome("removexattr", w.edits.SetXattr(view.ID(in.NodeId), name, nil, overlay.XattrRemove))
+}
+
+func (w *writable) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	w.opened(in.NodeId, in.Flags, out)
+	return fuse.OK
+}
+
+func (w *writable) opened(id uint64, flags uint32, out *fuse.OpenOut) {
+	out.Fh, out.OpenFlags = plainHandle, fuse.FOPEN_KEEP_CACHE
+	if flags&syscall.O_ACCMODE == syscall.O_RDWR {
+		out.Fh = mappableHandle
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.mappable[view.ID(id)]++
+	}
+}
+
+func (w *writable) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
+	if id := view.ID(in.NodeId); in.Fh == mappableHandle {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.mappable[id]--; w.mappable[id] <= 0 {
+			delete(w.mappable, id)
+		}
+	}
+}
+
+func (w *writable) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	id := view.ID(in.NodeId)
+	var err error
+	if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
+		_, err = w.edits.SetAttr(id, overlay.Change{DropPrivileges: true})
+	}
+	if err == nil {
+		err = w.edits.WriteAt(id, data, int64(in.Offset))
+	}
+	return uint32(len(data)), w.outcome("write", err)
+}
+
+// Fallocate can lengthen a file. It sets no space aside: every write takes new
+// space in the journal, wherever it lands.
+func (w *writable) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
+	if in.Mode&^unix.FALLOC_FL_KEEP_SIZE != 0 {
+		return fuse.ENOTSUP
+	}
+	id, end := view.ID(in.NodeId), int64(in.Offset+in.Length)
+	a, err := w.edits.Stat(id)
+	if err == nil && in.Mode == 0 && end > a.Size {
+		_, err = w.edits.SetAttr(id, overlay.Change{Size: &end})
+	}
+	return w.outcome("fallocate", err)
+}
+
+func (w *writable) Fsync(<-chan struct{}, *fuse.FsyncIn) fuse.Status {
+	return w.outcome("fsync", w.edits.Sync())
+}
+
+func (w *writable) FsyncDir(cancel <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	return w.Fsync(cancel, in)
+}
+
+func (w *writable) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	st, err := w.edits.Statfs()
+	out.FromStatfsT(&st)
+	out.NameLen = nameMax
+	return w.status("statfs", err)
+}
+
+func (w *writable) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lastHandle++
+	out.Fh = w.lastHandle
+	return fuse.OK
+}
+
+// swapListing replaces, and closes, the listing of an open directory.
+func (w *writable) swapListing(handle uint64, listing *overlay.Listing) {
+	w.mu.Lock()
+	old := w.listings[handle]
+	if w.listings[handle] = listing; listing == nil {
+		delete(w.listings, handle)
+	}
+	w.mu.Unlock()
+	if old != nil {
+		old.Close()
+	}
+}
+
+func (w *writable) ReleaseDir(in *fuse.ReleaseIn) { w.swapListing(in.Fh, nil) }
+
+// list reads an open directory, which is listed afresh on a rewind.
+func (w *writable) list(in *fuse.ReadIn, out *fuse.DirEntryList, describe func(view.Entry, *fuse.EntryOut) error) fuse.Status {
+	w.mu.Lock()
+	listing := w.listings[in.Fh]
+	w.mu.Unlock()
+	if listing == nil || in.Offset == 0 {
+		var err error
+		if listing, err = w.edits.List(view.ID(in.NodeId)); err != nil {
+			return w.status("readdir", err)
+		}
+		w.swapListing(in.Fh, listing)
+	}
+	ino := func() (uint64, error) {
+		a, err := w.edits.Stat(view.ID(in.NodeId))
+		return a.Ino, err
+	}
+	return w.readDir(directory{ino, listing.From, describe}, out)
+}
+
+func (w *writable) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return w.list(in, out, nil)
+}
+
+func (w *writable) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return w.list(in, out, func(e view.Entry, out *fuse.EntryOut) error { return w.lookup(in.NodeId, e.Name, out) })
+}

@@ -1,0 +1,243 @@
+package overlay
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// script is a series of edits that succeed, and the tree after each number of them.
+type script struct {
+	ops   []edittest.Op
+	trees []edittest.Tree
+}
+
+// In a plot, e is an edit, s a sync, c a commit, C a commit with two edits and a
+// sync in its middle, k a checkpoint, p the punching of garbage, and r a restart
+// after kill -9.
+const plot = "eeeeeseeceeseCeekeespeeree" + "Ceseeeeceee"
+
+func newScript(t *testing.T, seed uint64) script {
+	r, model := newRandom(seed), newModel(t)
+	sc := script{trees: []edittest.Tree{treeOf(t, model)}}
+	for len(sc.ops) < len(plot) {
+		op := edittest.Next(r, sc.trees[len(sc.ops)])
+		op.Off, op.Data = op.Off%3000, op.Data[:min(len(op.Data), 5000)]
+		if op.Kind != edittest.Hold && model.Apply(op) == nil {
+			sc.ops, sc.trees = append(sc.ops, op), append(sc.trees, treeOf(t, model))
+		}
+	}
+	return sc
+}
+
+// crashed is what a crash left, and how many edits had been begun, synced and
+// committed by then.
+type crashed struct {
+	image
+	begun, synced, committed int
+}
+
+// play is one run of a script on a simulated disk.
+type play struct {
+	script
+	t      *testing.T
+	flavor flavor
+	disk   *simDisk
+	s      *session
+	random *rand.Rand
+
+	steps, failAt int
+	failure       error
+	failed        bool // and nothing has been tried again since
+	state         crashed
+	crashes       []crashed
+}
+
+func newPlay(t *testing.T, f flavor, sc script, root string) *play {
+	image{".": nil}.restore(t, root)
+	p := &play{script: sc, t: t, flavor: f, disk: newSimDisk(t, root), random: newRandom(1)}
+	p.disk.step = func() error {
+		if p.steps++; p.failure == nil {
+			p.crash()
+		} else if p.steps == p.failAt {
+			p.failed = true
+			return &os.PathError{Op: "simulated", Path: root, Err: p.failure}
+		}
+		return nil
+	}
+	return p
+}
+
+func (p *play) crash() {
+	p.state.image = p.disk.crash(p.random, []float64{0, 0.5, 0.9, 1}[p.random.IntN(4)])
+	p.crashes = append(p.crashes, p.state)
+}
+
+// attempt runs something that may fail only of the injected error, and only once.
+func (p *play) attempt(what string, try func() error) {
+	err := try()
+	if err != nil && p.failed {
+		p.failed = false
+		p.crash()
+		err = try()
+	}
+	if err != nil {
+		p.t.Fatalf("%s, with %v at step %d: %v", what, p.failure, p.failAt, err)
+	}
+}
+
+func (p *play) open() {
+	p.attempt("open", func() (err error) {
+		p.s, err = tryOpen(p.t, p.flavor.config(p.t, sourceIn(p.disk.root)), p.disk)
+		return err
+	})
+}
+
+func (p *play) edit() {
+	op := p.ops[p.state.begun]
+	p.state.begun++
+	p.attempt(op.String(), func() error { return p.s.apply(op) })
+}
+
+func (p *play) act(action rune) {
+	begun := p.state.begun
+	switch action {
+	case 'e':
+		p.edit()
+		return
+	case 's':
+		p.attempt("sync", p.s.Sync)
+		p.state.synced = begun
+	case 'C':
+		p.s.duringWrite = func() {
+			p.s.duringWrite = nil
+			p.edit()
+			p.edit()
+			// A failed Sync would wait for this very commit.
+			if p.s.flush() == nil {
+				p.state.synced = p.state.begun
+			}
+		}
+		fallthrough
+	case 'c':
+		p.attempt("commit", func() error { _, err := p.s.Commit(); return err })
+		p.state.synced, p.state.committed = max(p.state.synced, begun), begun
+	case 'k':
+		_ = p.s.locked(p.s.checkpoint)
+	case 'p':
+		_ = p.s.punchGarbage()
+	case 'r':
+		p.s.kill()
+		p.open()
+	}
+	if p.failure != nil && p.steps >= p.failAt && len(p.crashes) < 3 {
+		p.crash()
+	}
+}
+
+func (p *play) run() {
+	defer p.disk.close()
+	p.open()
+	for _, action := range plot {
+		p.act(action)
+	}
+	if diff := p.s.tree().Diff(p.trees[p.state.begun]); diff != "" {
+		p.t.Fatalf("with %v at step %d:\n%s", p.failure, p.failAt, diff)
+	}
+	if _, err := p.s.Close(); err != nil {
+		p.failed = false
+		p.open()
+		p.s.close()
+	}
+	p.state.synced, p.state.committed = p.state.begun, p.state.begun
+	p.crash()
+}
+
+// check recovers from each crash of a play.
+func (p *play) check(root string) {
+	source := sourceIn(root)
+	for i, c := range p.crashes {
+		among := func(what string, got edittest.Tree, from int) {
+			if !slices.ContainsFunc(p.trees[from:c.begun+1], func(want edittest.Tree) bool { return got.Diff(want) == "" }) {
+				p.t.Fatalf("crash %d, with %v at step %d: %s is none of the trees after %d to %d edits:\n%s",
+					i, p.failure, p.failAt, what, from, c.begun, got.Diff(p.trees[from]))
+			}
+		}
+		if file := c.image[filepath.Base(source)]; file != nil {
+			image{".": nil, filepath.Base(source): file}.restore(p.t, root)
+			alone := start(p.t, p.flavor.config(p.t, source))
+			among("the file alone", alone.tree(), c.committed)
+			alone.kill()
+		}
+		c.restore(p.t, root)
+		s, err := tryOpen(p.t, p.flavor.config(p.t, source), quickDisk{})
+		if err != nil {
+			p.t.Fatalf("crash %d, with %v at step %d: %v", i, p.failure, p.failAt, err)
+		}
+		recovered := s.tree()
+		among("the recovered tree", recovered, c.synced)
+		// Edits after a recovery must survive the next one.
+		s.writeFile("after", "the crash")
+		must(p.t, s.Remove(view.Root, "after", false))
+		s.kill()
+		s = start(p.t, p.flavor.config(p.t, source))
+		among("the tree recovered twice", s.tree(), c.synced)
+		s.close()
+		wantOnlySource(p.t, source)
+	}
+}
+
+func TestCrashAtEveryStep(t *testing.T) {
+	for i, f := range flavors {
+		t.Run(f.name, func(t *testing.T) {
+			root := fastDir(t)
+			p := newPlay(t, f, newScript(t, uint64(i)), root)
+			p.run()
+			p.check(root)
+			t.Log(len(p.crashes), "crashes")
+		})
+	}
+}
+
+// By default the kinds of source and of error share the steps between them.
+func TestErrorAtEveryStep(t *testing.T) {
+	failures := []syscall.Errno{syscall.EIO, syscall.ENOSPC}
+	stride := len(flavors) * len(failures)
+	if long() {
+		stride = 1
+	}
+	for i, f := range flavors {
+		for j, failure := range failures {
+			t.Run(fmt.Sprint(f.name, "/", failure), func(t *testing.T) {
+				root, sc := fastDir(t), newScript(t, uint64(i))
+				for step := 1 + (i*len(failures)+j)%stride; ; step += stride {
+					p := newPlay(t, f, sc, root)
+					p.failAt, p.failure = step, failure
+					p.run()
+					p.check(root)
+					if p.steps < step {
+						t.Log(p.steps, "steps")
+						return
+					}
+				}
+			})
+		}
+	}
+}
+
+// fastDir is a temporary directory, in memory if that can be had.
+func fastDir(t testing.TB) string {
+	dir, err := os.MkdirTemp("/dev/shm", "parquetfs-test-")
+	if err != nil {
+		return t.TempDir()
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}

@@ -1,0 +1,410 @@
+package overlay
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// Limits on edits, such that whatever is accepted can be committed.
+const (
+	maxName       = 255
+	maxDepth      = 1024
+	maxTarget     = 4095
+	maxXattrValue = 64 << 10
+	maxXattrNames = 64 << 10  // what listxattr can return
+	maxXattrs     = 256 << 10 // the names and values of one entry
+	maxWrite      = 16 << 20
+
+	// A table's inode numbers are below freshInodes.
+	freshInodes = 1 << 63
+	permissions = 0o7777
+)
+
+// Refusal is an edit that was turned down for a reason that Errno alone does
+// not tell.
+type Refusal struct {
+	Errno  syscall.Errno
+	reason error
+}
+
+func (r *Refusal) Error() string { return r.reason.Error() }
+func (r *Refusal) Unwrap() error { return r.reason }
+
+// refuse makes a Refusal of an error that wraps an errno.
+func refuse(err error) error {
+	var errno syscall.Errno
+	if errors.As(err, &errno) {
+		return &Refusal{errno, err}
+	}
+	return err
+}
+
+func checkName(name string) error {
+	switch {
+	case len(name) > maxName:
+		return syscall.ENAMETOOLONG
+	case name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00"):
+		return syscall.EINVAL
+	}
+	return nil
+}
+
+func checkKind(mode uint32, target string) error {
+	switch kind := mode & syscall.S_IFMT; {
+	case kind != syscall.S_IFREG && kind != syscall.S_IFDIR && kind != syscall.S_IFLNK:
+		return syscall.EPERM
+	case len(target) > maxTarget:
+		return syscall.ENAMETOOLONG
+	case (kind == syscall.S_IFLNK) != (target != ""):
+		return syscall.EINVAL
+	}
+	return nil
+}
+
+// storable brings a time into the years that every Parquet reader can show, as
+// other filesystems do for their own range.
+func storable(t time.Time) time.Time {
+	const year1, year10000 = -62135596800, 253402300800
+	if sec := t.Unix(); sec < year1 || sec >= year10000 {
+		return time.Unix(min(max(sec, year1), year10000-1), 0)
+	}
+	return t.Round(0)
+}
+
+// edit runs a change, which must have no effect if it fails.
+func (o *Overlay) edit(change func() error) error {
+	var bloated bool
+	attempt := func() error {
+		if o.closing {
+			return syscall.EROFS
+		}
+		err := change()
+		bloated = o.journal.size() > o.compactAt
+		return err
+	}
+	err := o.locked(attempt)
+	if isFull(err) && !view.IsAnswer(err) && o.whenNotCommitting(o.punchGarbage) == nil {
+		err = o.locked(attempt)
+	}
+	if bloated {
+		// The journal is whole without it, and a later edit tries again.
+		_ = o.whenNotCommitting(o.compact)
+	}
+	return err
+}
+
+func (o *Overlay) editNode(id view.ID, change func(*node) error) error {
+	return o.edit(func() error {
+		n, err := o.node(id)
+		if err != nil {
+			return err
+		}
+		return change(n)
+	})
+}
+
+// allow asks the table about a change that leaves n at a place.
+func (o *Overlay) allow(action view.Action, n *node, at place) error {
+	if action != view.Add && !n.linked() {
+		return nil
+	}
+	_, row, err := o.locate(n)
+	if err != nil {
+		return err
+	}
+	return refuse(o.table.Allow(view.Proposal{Action: action, Path: at.path(), From: row, Type: n.kind()}))
+}
+
+// New describes an entry to create.
+type New struct {
+	Mode     uint32 // type and permission bits
+	UID, GID uint32
+	Target   string // of a symbolic link
+}
+
+// Create makes a file, a directory or a symbolic link. It counts as a Lookup.
+func (o *Overlay) Create(dir view.ID, name string, spec New) (a Attr, err error) {
+	err = o.edit(func() error {
+		p, taken, err := o.find(dir, name)
+		defer o.release(taken)
+		switch {
+		case err != nil:
+			return err
+		case taken != nil:
+			return syscall.EEXIST
+		case p.dir.depth() >= maxDepth:
+			return syscall.ENAMETOOLONG
+		}
+		if err := checkKind(spec.Mode, spec.Target); err != nil {
+			return err
+		}
+		r := record{op: opCreate, name: name, mode: spec.Mode, uid: spec.UID, gid: spec.GID, value: spec.Target, time: now()}
+		n := o.newNode(r.mode)
+		if p.dir.attr.Mode&syscall.S_ISGID != 0 {
+			if r.gid = p.dir.attr.GID; n.isDir() {
+				r.mode |= syscall.S_ISGID
+			}
+		}
+		if err := o.allow(view.Add, n, p); err != nil {
+			return err
+		}
+		if err := o.perform(nil, step{r, n, p.dir}); err != nil {
+			return err
+		}
+		n.lookups++
+		a = n.stat()
+		return nil
+	})
+	return a, err
+}
+
+// Remove unlinks a file or a link or, if isDir, removes an empty directory.
+// Whoever still knows the node can go on using it.
+func (o *Overlay) Remove(dir view.ID, name string, isDir bool) error {
+	return o.edit(func() error {
+		_, n, err := o.find(dir, name)
+		defer o.release(n)
+		if err != nil {
+			return err
+		}
+		if n == nil {
+			return syscall.ENOENT
+		}
+		if err := o.removable(n, isDir); err != nil {
+			return err
+		}
+		return o.perform(nil, detach(n, now()))
+	})
+}
+
+func (o *Overlay) removable(n *node, asDir bool) error {
+	switch {
+	case asDir && !n.isDir():
+		return syscall.ENOTDIR
+	case !asDir && n.isDir():
+		return syscall.EISDIR
+	case asDir:
+		if err := o.requireEmpty(n); err != nil {
+			return err
+		}
+	}
+	return o.allow(view.Remove, n, n.at)
+}
+
+// RenameMode says what a rename does about an entry at its destination.
+type RenameMode uint8
+
+// The ways to rename.
+const (
+	Replace RenameMode = iota
+	NoReplace
+	Exchange
+)
+
+// Rename moves an entry, atomically. It stages no content.
+func (o *Overlay) Rename(fromDir view.ID, fromName string, toDir view.ID, toName string, mode RenameMode) error {
+	return o.edit(func() error {
+		from, n, err := o.find(fromDir, fromName)
+		defer o.releaseBelow(n)
+		if err != nil {
+			return err
+		}
+		to, other, err := o.find(toDir, toName)
+		defer o.releaseBelow(other)
+		switch {
+		case err != nil:
+			return err
+		case n == nil, other == nil && mode == Exchange:
+			return syscall.ENOENT
+		case other != nil && mode == NoReplace:
+			return syscall.EEXIST
+		case other == n:
+			return nil
+		case to.dir.under(n), mode == Exchange && from.dir.under(other):
+			return syscall.EINVAL
+		case other != nil && from.dir.under(other):
+			return syscall.ENOTEMPTY
+		}
+		t := now()
+		steps := []step{detach(n, t), attach(n, to, t)}
+		if other != nil {
+			steps = slices.Insert(steps, 0, detach(other, t))
+			if mode == Exchange {
+				steps = append(steps, attach(other, from, t))
+				err = o.movable(other, from)
+			} else {
+				err = o.removable(other, n.isDir())
+			}
+		}
+		if err == nil {
+			err = o.movable(n, to)
+		}
+		if err != nil {
+			return err
+		}
+		return o.perform(nil, steps...)
+	})
+}
+
+// movable checks the move of n and of everything below it, which it loads.
+func (o *Overlay) movable(n *node, to place) error {
+	if err := o.loadBelow(n); err != nil {
+		return err
+	}
+	var check func(n *node, to place, depth int) error
+	check = func(n *node, to place, depth int) error {
+		if depth > maxDepth {
+			return syscall.ENAMETOOLONG
+		}
+		if err := o.allow(view.Move, n, to); err != nil {
+			return err
+		}
+		for name, child := range n.children {
+			if err := check(child, place{&node{at: to}, name}, depth+1); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return check(n, to, to.dir.depth()+1)
+}
+
+// rewritable checks a change to the bytes of n that reaches size bytes past off.
+func (o *Overlay) rewritable(n *node, off, size int64) error {
+	if err := requireFile(n, off); err != nil {
+		return err
+	}
+	if off > o.table.MaxFileSize()-size {
+		return syscall.EFBIG
+	}
+	if o.dirty(n.rewritten) {
+		// The table has agreed to this already.
+		return nil
+	}
+	return o.allow(view.Rewrite, n, n.at)
+}
+
+// WriteAt writes all of p, or nothing.
+func (o *Overlay) WriteAt(id view.ID, p []byte, off int64) error {
+	if len(p) > maxWrite {
+		return syscall.EINVAL
+	}
+	return o.editNode(id, func(n *node) error {
+		if err := o.rewritable(n, off, int64(len(p))); err != nil || len(p) == 0 {
+			return err
+		}
+		return o.perform(p, step{record{op: opWrite, offset: off, time: now()}, n, nil})
+	})
+}
+
+// Change lists the attributes to set. Nil leaves one as it is.
+type Change struct {
+	Mode, UID, GID *uint32
+	Size           *int64 // also sets the modification time to now, unless given
+	Mtime          *time.Time
+	// DropPrivileges clears the set-user-ID bit, and the set-group-ID bit of a
+	// file that its group may execute.
+	DropPrivileges bool
+}
+
+func set[T any](field, value *T) {
+	if value != nil {
+		*field = *value
+	}
+}
+
+// SetAttr changes attributes, all or none.
+func (o *Overlay) SetAttr(id view.ID, c Change) (a Attr, err error) {
+	err = o.editNode(id, func(n *node) error {
+		r := attrRecord(n)
+		if c.DropPrivileges {
+			if r.mode &^= syscall.S_ISUID; r.mode&syscall.S_IXGRP != 0 {
+				r.mode &^= syscall.S_ISGID
+			}
+		}
+		set(&r.mode, c.Mode)
+		set(&r.uid, c.UID)
+		set(&r.gid, c.GID)
+		set(&r.time, c.Mtime)
+		r.mode, r.time = n.kind()|r.mode&permissions, storable(r.time)
+		if r.mode != n.attr.Mode || r.uid != n.attr.UID || r.gid != n.attr.GID || c.Size == nil && c.Mtime != nil {
+			if err := o.allow(view.SetAttr, n, n.at); err != nil {
+				return err
+			}
+		} else if c.Size == nil {
+			// There is nothing to store, and so no reason for a commit.
+			a = n.stat()
+			return nil
+		}
+		if c.Size != nil {
+			if err := o.rewritable(n, *c.Size, 0); err != nil {
+				return err
+			}
+			if r.offset = *c.Size; c.Mtime == nil {
+				r.time = now()
+			}
+		}
+		err := o.perform(nil, step{r, n, nil})
+		a = n.stat()
+		return err
+	})
+	return a, err
+}
+
+// XattrMode says whether an extended attribute must exist beforehand.
+type XattrMode uint8
+
+// The ways to change an extended attribute.
+const (
+	XattrSet XattrMode = iota
+	XattrCreate
+	XattrReplace
+	XattrRemove
+)
+
+// SetXattr sets or removes an extended attribute.
+func (o *Overlay) SetXattr(id view.ID, name string, value []byte, mode XattrMode) error {
+	switch {
+	case name == "" || len(name) > maxName:
+		return syscall.ERANGE
+	case len(value) > maxXattrValue:
+		return syscall.E2BIG
+	}
+	return o.editNode(id, func(n *node) error {
+		xattrs, err := o.xattrsOf(n)
+		if err != nil {
+			return err
+		}
+		present := indexOf(xattrs, name) >= 0
+		switch {
+		case present && mode == XattrCreate:
+			return syscall.EEXIST
+		case !present && (mode == XattrReplace || mode == XattrRemove):
+			return syscall.ENODATA
+		}
+		xattrs = slices.DeleteFunc(slices.Clone(xattrs), func(x view.Xattr) bool { return x.Name == name })
+		if mode != XattrRemove {
+			if xattrs = append(xattrs, view.Xattr{Name: name, Value: value}); !xattrsFit(xattrs) {
+				return syscall.ENOSPC
+			}
+		}
+		if err := o.allow(view.SetXattr, n, n.at); err != nil {
+			return err
+		}
+		slices.SortFunc(xattrs, func(a, b view.Xattr) int { return strings.Compare(a.Name, b.Name) })
+		return o.perform(nil, step{record{op: opXattrs, value: encodeXattrs(xattrs)}, n, nil})
+	})
+}
+
+func xattrsFit(xattrs []view.Xattr) bool {
+	var names, values int
+	for _, x := range xattrs {
+		names, values = names+len(x.Name)+1, values+len(x.Value)
+	}
+	return names <= maxXattrNames && names+values <= maxXattrs
+}

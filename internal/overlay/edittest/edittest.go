@@ -1,0 +1,280 @@
+// Package edittest makes random edits and applies them to a real directory, so
+// that tests can hold an overlay or a mount to what the kernel's own filesystems
+// do.
+package edittest
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Kind is a kind of edit.
+type Kind string
+
+// The edits. Hold keeps a file open in a slot, whatever becomes of its name.
+const (
+	Create      Kind = "create"
+	Mkdir       Kind = "mkdir"
+	Symlink     Kind = "symlink"
+	Write       Kind = "write"
+	Truncate    Kind = "truncate"
+	Unlink      Kind = "unlink"
+	Rmdir       Kind = "rmdir"
+	Rename      Kind = "rename"
+	Chmod       Kind = "chmod"
+	Touch       Kind = "touch"
+	SetXattr    Kind = "setxattr"
+	RemoveXattr Kind = "removexattr"
+	Hold        Kind = "hold"
+	WriteHeld   Kind = "write held"
+)
+
+// Op is one edit. It may well fail.
+type Op struct {
+	Kind  Kind
+	Path  string
+	Name  string // a rename's destination, a link's target or an attribute's name
+	Mode  uint32
+	Flags uint // of renameat2
+	Slot  int
+	Off   int64
+	Data  []byte
+	Time  time.Time
+}
+
+func (op Op) String() string {
+	return fmt.Sprintf("%s %q %q mode %o flags %d slot %d at %d, %d bytes",
+		op.Kind, op.Path, op.Name, op.Mode, op.Flags, op.Slot, op.Off, len(op.Data))
+}
+
+// Next makes an edit that mostly suits a tree.
+func Next(r *rand.Rand, tree Tree) Op {
+	pick := func(prefix string) string {
+		var paths []string
+		for _, p := range slices.Sorted(maps.Keys(tree)) {
+			if p != "." && !isHeld(p) && strings.HasPrefix(tree[p], prefix) {
+				paths = append(paths, p)
+			}
+		}
+		if len(paths) == 0 {
+			return "missing"
+		}
+		return paths[r.IntN(len(paths))]
+	}
+	fresh := func() string {
+		name := []string{"a", "a.b", "b", "c d", "é", "\xff", "z"}[r.IntN(7)]
+		if r.IntN(3) == 0 {
+			return name
+		}
+		return path.Join(strings.TrimPrefix(pick("4"), "missing"), name)
+	}
+	size := func() int { return r.IntN([]int{10, 5000, 100_000}[r.IntN(3)]) }
+	kinds := []Kind{
+		Create, Create, Create, Mkdir, Mkdir, Symlink, Write, Write, Write, Write, Write, Truncate, Truncate, Unlink, Rmdir,
+		Rename, Rename, Rename, Rename, Chmod, Touch, SetXattr, RemoveXattr, Hold, WriteHeld,
+	}
+	op := Op{
+		Kind: kinds[r.IntN(len(kinds))], Path: pick(""), Name: fmt.Sprint("user.", r.IntN(2)), Mode: 0o700 | r.Uint32N(0o100),
+		Slot: r.IntN(3), Off: int64(size()), Data: make([]byte, 1+size()), Time: time.Unix(r.Int64N(recent), r.Int64N(1e9)),
+	}
+	for i := range op.Data {
+		op.Data[i] = byte(r.Uint32())
+	}
+	switch op.Kind {
+	case Create, Mkdir, Symlink:
+		op.Path = fresh()
+	case Write, Truncate, Hold:
+		op.Path = pick("10")
+	case Rmdir:
+		op.Path = pick("4")
+	case SetXattr:
+		op.Data = op.Data[:len(op.Data)%50]
+	case Rename:
+		op.Flags = []uint{0, 0, 0, unix.RENAME_NOREPLACE, unix.RENAME_EXCHANGE}[r.IntN(5)]
+		if op.Name = fresh(); r.IntN(3) == 0 {
+			op.Name = pick("")
+		}
+	}
+	return op
+}
+
+// recent is later than any time that an Op sets, and earlier than the present.
+const recent = 1_500_000_000
+
+// Tree describes each entry by its path, and each held file by Held.
+type Tree map[string]string
+
+// Held is the key in a Tree of the file in a slot.
+func Held(slot int) string { return fmt.Sprint("/", slot) }
+
+func isHeld(key string) bool { return key[0] == '/' }
+
+// Named returns the tree without its held files.
+func (t Tree) Named() Tree {
+	named := maps.Clone(t)
+	maps.DeleteFunc(named, func(key, _ string) bool { return isHeld(key) })
+	return named
+}
+
+// Diff lists the entries that differ.
+func (t Tree) Diff(want Tree) string {
+	all := maps.Clone(t)
+	maps.Copy(all, want)
+	var diff strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		if t[key] != want[key] {
+			fmt.Fprintf(&diff, "%q:\n   got %s\n  want %s\n", key, t[key], want[key])
+		}
+	}
+	return diff.String()
+}
+
+// Describe is a Tree's value for an entry. content is a file's bytes or a link's
+// target.
+func Describe(mode uint32, mtime time.Time, content []byte, xattrs map[string]string) string {
+	when := "recent"
+	if mtime.Unix() < recent {
+		when = fmt.Sprint(mtime.UnixNano())
+	}
+	sum := sha256.Sum256(content)
+	return fmt.Sprintf("%o %s %d bytes %x %q", mode, when, len(content), sum[:6], xattrs)
+}
+
+// Dir is a real directory, or a mount.
+type Dir struct {
+	Root string
+	held map[int]*os.File
+}
+
+// Release closes the held files.
+func (d *Dir) Release() {
+	for _, f := range d.held {
+		_ = f.Close()
+	}
+	d.held = nil
+}
+
+// Apply makes an edit.
+func (d *Dir) Apply(op Op) error {
+	p := filepath.Join(d.Root, op.Path)
+	withFile := func(flags int, use func(*os.File) error) error {
+		f, err := os.OpenFile(p, flags|unix.O_NOFOLLOW, 0o600)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		return use(f)
+	}
+	write := func(f *os.File) error {
+		_, err := f.WriteAt(op.Data, op.Off)
+		return err
+	}
+	switch op.Kind {
+	case Create:
+		return withFile(os.O_CREATE|os.O_EXCL, func(*os.File) error { return nil })
+	case Mkdir:
+		return unix.Mkdir(p, 0o700)
+	case Symlink:
+		return unix.Symlink(op.Name, p)
+	case Write:
+		return withFile(os.O_WRONLY, write)
+	case Truncate:
+		return withFile(os.O_WRONLY, func(f *os.File) error { return f.Truncate(op.Off) })
+	case Unlink:
+		return unix.Unlink(p)
+	case Rmdir:
+		return unix.Rmdir(p)
+	case Rename:
+		return unix.Renameat2(unix.AT_FDCWD, p, unix.AT_FDCWD, filepath.Join(d.Root, op.Name), op.Flags)
+	case Chmod:
+		return withFile(os.O_RDONLY, func(f *os.File) error { return f.Chmod(os.FileMode(op.Mode)) })
+	case Touch:
+		t := unix.NsecToTimespec(op.Time.UnixNano())
+		return unix.UtimesNanoAt(unix.AT_FDCWD, p, []unix.Timespec{t, t}, unix.AT_SYMLINK_NOFOLLOW)
+	case SetXattr:
+		return unix.Lsetxattr(p, op.Name, op.Data, 0)
+	case RemoveXattr:
+		return unix.Lremovexattr(p, op.Name)
+	case Hold:
+		f, err := os.OpenFile(p, os.O_RDWR|unix.O_NOFOLLOW, 0)
+		if err != nil {
+			return err
+		}
+		if d.held == nil {
+			d.held = map[int]*os.File{}
+		}
+		_ = d.held[op.Slot].Close()
+		d.held[op.Slot] = f
+		return nil
+	}
+	if d.held[op.Slot] == nil {
+		return unix.EBADF
+	}
+	return write(d.held[op.Slot])
+}
+
+// Tree describes the directory as it is now.
+func (d *Dir) Tree() (Tree, error) {
+	tree := Tree{}
+	for slot, f := range d.held {
+		content, err := io.ReadAll(io.NewSectionReader(f, 0, math.MaxInt64))
+		if err != nil {
+			return nil, err
+		}
+		tree[Held(slot)] = Describe(0, time.Now(), content, nil)
+	}
+	err := filepath.WalkDir(d.Root, func(p string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		name, _ := filepath.Rel(d.Root, p)
+		tree[name], err = describe(p)
+		return err
+	})
+	return tree, err
+}
+
+func describe(p string) (string, error) {
+	var st unix.Stat_t
+	var content []byte
+	err := unix.Lstat(p, &st)
+	switch st.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		content, err = os.ReadFile(p)
+	case unix.S_IFLNK:
+		var target string
+		target, err = os.Readlink(p)
+		content = []byte(target)
+	}
+	if err != nil {
+		return "", err
+	}
+	buffer := make([]byte, 4096)
+	n, err := unix.Llistxattr(p, buffer)
+	if err != nil {
+		return "", err
+	}
+	xattrs := map[string]string{}
+	for name := range strings.SplitSeq(string(buffer[:n]), "\x00") {
+		if strings.HasPrefix(name, "user.") {
+			if n, err = unix.Lgetxattr(p, name, buffer); err != nil {
+				return "", err
+			}
+			xattrs[name] = string(buffer[:n])
+		}
+	}
+	return Describe(st.Mode, time.Unix(st.Mtim.Unix()), content, xattrs), nil
+}

@@ -1,0 +1,360 @@
+package overlay
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func long() bool { return os.Getenv("PARQUETFS_LONG") != "" }
+
+// flavor is a kind of source.
+type flavor struct {
+	name   string
+	config func(t testing.TB, source string) Config
+}
+
+func fake(sharded bool, secret []byte) func(testing.TB, string) Config {
+	return func(_ testing.TB, source string) Config {
+		return Config{Source: source, Open: fakeOpener(source, sharded), Create: true, Secret: secret}
+	}
+}
+
+var (
+	plain     = flavor{"file", fake(false, nil)}
+	encrypted = flavor{"encrypted", fake(false, []byte("a secret"))}
+	sharded   = flavor{"shards", fake(true, nil)}
+	flavors   = []flavor{plain, encrypted, sharded}
+)
+
+// session drives an Overlay by path, as the kernel would.
+type session struct {
+	*Overlay
+	t    testing.TB
+	held map[int]view.ID
+	// duringWrite, if set, runs in the middle of each commit.
+	duringWrite func()
+}
+
+type hookedTable struct {
+	view.Table
+	session *session
+}
+
+func (h hookedTable) Write(ctx context.Context, edits view.Edits, create view.Create) (view.Written, error) {
+	if h.session.duringWrite != nil {
+		h.session.duringWrite()
+	}
+	return h.Table.Write(ctx, edits, create)
+}
+
+func tryOpen(t testing.TB, c Config, d disk) (*session, error) {
+	s := &session{t: t, held: map[int]view.ID{}}
+	opener := c.Open
+	c.Open = func(state []byte) (view.Table, error) {
+		table, err := opener(state)
+		return hookedTable{table, s}, err
+	}
+	var err error
+	s.Overlay, err = open(c, d)
+	return s, err
+}
+
+// quickDisk skips the syncs, for tests in which the power stays on.
+type quickDisk struct{ osDisk }
+
+type quickFile struct{ file }
+
+func (quickDisk) Sync(string) error { return nil }
+func (quickFile) Sync() error       { return nil }
+
+func (d quickDisk) Create(path string, perm os.FileMode) (file, error) {
+	f, err := d.osDisk.Create(path, perm)
+	return quickFile{f}, err
+}
+
+func (d quickDisk) Open(path string) (file, error) {
+	f, err := d.osDisk.Open(path)
+	return quickFile{f}, err
+}
+
+func start(t testing.TB, c Config) *session {
+	t.Helper()
+	s, err := tryOpen(t, c, quickDisk{})
+	must(t, err)
+	t.Cleanup(s.kill)
+	return s
+}
+
+func sourceIn(dir string) string { return filepath.Join(dir, "t.parquet") }
+
+// kill stops as kill -9 does: nothing is committed, synced or cleaned up.
+func (s *session) kill() {
+	if !s.closed {
+		s.closed = true
+		_ = s.staging.lock.Close()
+		s.staging.lock = nil
+		s.shutDown()
+	}
+}
+
+func (s *session) commit() Result {
+	s.t.Helper()
+	result, err := s.Commit()
+	must(s.t, err)
+	return result
+}
+
+func (s *session) close() {
+	s.t.Helper()
+	_, err := s.Close()
+	must(s.t, err)
+}
+
+// find looks a path up. The caller forgets the result once.
+func (s *session) find(name string) (Attr, error) {
+	if name == "." {
+		return s.Stat(view.Root)
+	}
+	dir, err := s.find(path.Dir(name))
+	if err != nil {
+		return Attr{}, err
+	}
+	defer s.Forget(dir.ID, 1)
+	return s.Lookup(dir.ID, path.Base(name))
+}
+
+func (s *session) stat(name string) Attr {
+	s.t.Helper()
+	a, err := s.find(name)
+	must(s.t, err)
+	s.Forget(a.ID, 1)
+	return a
+}
+
+func (s *session) do(ops ...edittest.Op) {
+	s.t.Helper()
+	for _, op := range ops {
+		if err := s.apply(op); err != nil {
+			s.t.Fatalf("%v: %v", op, err)
+		}
+	}
+}
+
+func (s *session) writeFile(name, content string) {
+	s.t.Helper()
+	s.do(edittest.Op{Kind: edittest.Create, Path: name}, edittest.Op{Kind: edittest.Write, Path: name, Data: []byte(content)})
+}
+
+func (s *session) readFile(name string) (string, error) {
+	a, err := s.find(name)
+	if err != nil {
+		return "", err
+	}
+	defer s.Forget(a.ID, 1)
+	data := make([]byte, a.Size+1)
+	n, err := s.ReadAt(a.ID, data, 0)
+	return string(data[:n]), err
+}
+
+func (s *session) wantFile(name, want string) {
+	s.t.Helper()
+	if got, err := s.readFile(name); err != nil || got != want {
+		s.t.Fatalf("%s holds %.40q (%v), want %.40q", name, got, err, want)
+	}
+}
+
+func (s *session) apply(op edittest.Op) error {
+	if op.Kind == edittest.WriteHeld {
+		return s.WriteAt(s.held[op.Slot], op.Data, op.Off)
+	}
+	dir, err := s.find(path.Dir(op.Path))
+	if err != nil {
+		return err
+	}
+	defer s.Forget(dir.ID, 1)
+	name := path.Base(op.Path)
+	switch op.Kind {
+	case edittest.Create, edittest.Mkdir, edittest.Symlink:
+		a, err := s.Create(dir.ID, name, map[edittest.Kind]New{
+			edittest.Create:  {Mode: syscall.S_IFREG | 0o600},
+			edittest.Mkdir:   {Mode: syscall.S_IFDIR | 0o700},
+			edittest.Symlink: {Mode: syscall.S_IFLNK | 0o777, Target: op.Name},
+		}[op.Kind])
+		s.Forget(a.ID, 1)
+		return err
+	case edittest.Unlink, edittest.Rmdir:
+		return s.Remove(dir.ID, name, op.Kind == edittest.Rmdir)
+	case edittest.Rename:
+		to, err := s.find(path.Dir(op.Name))
+		if err != nil {
+			return err
+		}
+		defer s.Forget(to.ID, 1)
+		mode := map[uint]RenameMode{unix.RENAME_NOREPLACE: NoReplace, unix.RENAME_EXCHANGE: Exchange}[op.Flags]
+		return s.Rename(dir.ID, name, to.ID, path.Base(op.Name), mode)
+	}
+	a, err := s.Lookup(dir.ID, name)
+	if err != nil {
+		return err
+	}
+	if op.Kind == edittest.Hold {
+		s.Forget(s.held[op.Slot], 1)
+		s.held[op.Slot] = a.ID
+		return nil
+	}
+	defer s.Forget(a.ID, 1)
+	switch {
+	case op.Kind == edittest.Touch:
+		_, err = s.SetAttr(a.ID, Change{Mtime: &op.Time})
+	case a.Mode&syscall.S_IFMT == syscall.S_IFLNK:
+		err = syscall.ELOOP
+	case op.Kind == edittest.Write:
+		err = s.WriteAt(a.ID, op.Data, op.Off)
+	case op.Kind == edittest.Truncate:
+		_, err = s.SetAttr(a.ID, Change{Size: &op.Off})
+	case op.Kind == edittest.Chmod:
+		_, err = s.SetAttr(a.ID, Change{Mode: &op.Mode})
+	case op.Kind == edittest.SetXattr:
+		err = s.SetXattr(a.ID, op.Name, op.Data, XattrSet)
+	default:
+		err = s.SetXattr(a.ID, op.Name, nil, XattrRemove)
+	}
+	return err
+}
+
+func (s *session) content(a Attr) []byte {
+	s.t.Helper()
+	switch a.Mode & syscall.S_IFMT {
+	case syscall.S_IFDIR:
+		return nil
+	case syscall.S_IFLNK:
+		target, err := s.Readlink(a.ID)
+		must(s.t, err)
+		return []byte(target)
+	}
+	// In two reads, so that one starts inside the file.
+	data := make([]byte, a.Size+1)
+	n, err := s.ReadAt(a.ID, data[:a.Size/3], 0)
+	must(s.t, err)
+	m, err := s.ReadAt(a.ID, data[n:], int64(n))
+	must(s.t, err)
+	return data[:n+m]
+}
+
+func (s *session) entries(dir view.ID) (entries []view.Entry) {
+	s.t.Helper()
+	listing, err := s.List(dir)
+	must(s.t, err)
+	defer listing.Close()
+	must(s.t, listing.From(0, func(e view.Entry) bool {
+		entries = append(entries, e)
+		return true
+	}))
+	return entries
+}
+
+// walk describes the tree, and gives the inode number of each path.
+func (s *session) walk() (edittest.Tree, map[string]uint64) {
+	s.t.Helper()
+	tree, inos := edittest.Tree{}, map[string]uint64{}
+	for slot, id := range s.held {
+		a, err := s.Stat(id)
+		must(s.t, err)
+		tree[edittest.Held(slot)] = edittest.Describe(0, time.Now(), s.content(a), nil)
+	}
+	owners := map[uint64]string{}
+	var visit func(name string, a Attr)
+	visit = func(name string, a Attr) {
+		stored, err := s.Xattrs(a.ID)
+		must(s.t, err)
+		xattrs := map[string]string{}
+		for _, x := range stored {
+			value, err := s.Xattr(a.ID, x.Name)
+			must(s.t, err)
+			xattrs[x.Name] = string(value)
+		}
+		if other, taken := owners[a.Ino]; taken {
+			s.t.Fatalf("%q has the inode number of %q", name, other)
+		}
+		tree[name], inos[name], owners[a.Ino] = edittest.Describe(a.Mode, a.Mtime, s.content(a), xattrs), a.Ino, name
+		if a.Mode&syscall.S_IFMT != syscall.S_IFDIR {
+			return
+		}
+		links := uint32(2)
+		for _, e := range s.entries(a.ID) {
+			child, err := s.Lookup(a.ID, e.Name)
+			must(s.t, err)
+			if child.Ino != e.Ino || child.Mode&syscall.S_IFMT != e.Type {
+				s.t.Fatalf("%q is listed as %+v, but is %+v", name, e, child)
+			}
+			if e.Type == syscall.S_IFDIR {
+				links++
+			}
+			visit(path.Join(name, e.Name), child)
+			s.Forget(child.ID, 1)
+		}
+		if a.Links != 1 && a.Links != links {
+			s.t.Fatalf("%q has %d links, want %d", name, a.Links, links)
+		}
+	}
+	visit(".", s.stat("."))
+	return tree, inos
+}
+
+func (s *session) tree() edittest.Tree {
+	s.t.Helper()
+	tree, _ := s.walk()
+	return tree
+}
+
+// newModel returns a real directory like the root of a new table.
+func newModel(t testing.TB) *edittest.Dir {
+	model := &edittest.Dir{Root: t.TempDir()}
+	must(t, os.Chmod(model.Root, 0o755))
+	t.Cleanup(model.Release)
+	return model
+}
+
+func treeOf(t testing.TB, model *edittest.Dir) edittest.Tree {
+	t.Helper()
+	tree, err := model.Tree()
+	must(t, err)
+	return tree
+}
+
+func wantError(t testing.TB, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Fatalf("got error %v, want one with %q", err, part)
+		}
+	}
+}
+
+// wantOnlySource checks that nothing is left beside a source.
+func wantOnlySource(t testing.TB, source string) {
+	t.Helper()
+	for _, dir := range []string{filepath.Dir(source), source} {
+		if hidden, _ := filepath.Glob(filepath.Join(dir, ".*")); len(hidden) > 0 {
+			t.Fatalf("left behind: %q", hidden)
+		}
+	}
+}

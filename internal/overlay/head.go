@@ -1,0 +1,103 @@
+package overlay
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+)
+
+// head says what a journal's edits apply to. It is stored as JSON, the data of
+// a segment's only frame, and is replaced whole.
+type head struct {
+	Base base  `json:"base"`
+	Next *plan `json:"next,omitempty"`
+}
+
+// base is a version of the source.
+type base struct {
+	// First is the first generation of the journal that this version lacks.
+	First    uint64   `json:"first"`
+	State    []byte   `json:"state"`
+	Identity identity `json:"identity"`
+}
+
+// identity has a fingerprint for each file of a source, by its name in the
+// folder, or by "" if the source is one file. A missing source has none.
+type identity map[string]string
+
+// plan is a version that is written and synced, but may not be in place yet.
+type plan struct {
+	First    uint64    `json:"first"`
+	State    []byte    `json:"state"`
+	Files    []newFile `json:"files"`
+	Obsolete []string  `json:"obsolete,omitempty"`
+	// InFolder says that the drafts are in the source's folder, not beside it.
+	InFolder bool `json:"in_folder,omitempty"`
+}
+
+type newFile struct {
+	Draft       string `json:"draft"`
+	Name        string `json:"name"`
+	Fingerprint string `json:"fingerprint"`
+}
+
+func (o *Overlay) headPath() string { return filepath.Join(o.staging.dir, headName) }
+
+// writeHead is durable when it succeeds. After a failure either head may be in
+// force.
+func (o *Overlay) writeHead(h head) error {
+	data, err := json.Marshal(h)
+	if err != nil {
+		return err
+	}
+	s, err := createSegment(o.disk, o.headPath(), lineage{}, o.journal.secret)
+	if err != nil {
+		return err
+	}
+	if _, err := s.append(new([]byte), nil, data); err != nil {
+		s.discard(o.disk)
+		return err
+	}
+	if _, err := s.publish(o.disk); err != nil {
+		return err
+	}
+	s.drop()
+	return nil
+}
+
+func (o *Overlay) readHead() (h head, err error) {
+	s, err := openSegment(o.disk, o.headPath(), o.journal.secret)
+	if err != nil {
+		return h, err
+	}
+	defer s.drop()
+	var data []byte
+	err = s.scan(s.end, func(_ []byte, r run) error {
+		data = make([]byte, r.size)
+		return s.read(r, 0, data)
+	})
+	if err == nil && (json.Unmarshal(data, &h) != nil || !h.valid()) {
+		err = corrupt.Errorf("%s is malformed", s.path)
+	}
+	return h, err
+}
+
+// valid keeps recovery from renaming or removing anything but the source.
+func (h head) valid() bool {
+	if h.Next == nil {
+		return h.Base.First > 0
+	}
+	for _, f := range h.Next.Files {
+		if !strings.HasPrefix(f.Draft, draftPrefix) || filepath.Base(f.Draft) != f.Draft || f.Name != "" && !filepath.IsLocal(f.Name) {
+			return false
+		}
+	}
+	for _, name := range h.Next.Obsolete {
+		if !filepath.IsLocal(name) {
+			return false
+		}
+	}
+	return h.Base.First > 0 && h.Next.First >= h.Base.First
+}

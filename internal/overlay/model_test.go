@@ -1,0 +1,86 @@
+package overlay
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
+)
+
+// The same edits go to an overlay and to a real directory, with commits,
+// checkpoints, restarts and kills between them, and edits during commits.
+func TestBehavesLikeADirectory(t *testing.T) {
+	seeds := uint64(3)
+	if long() {
+		seeds = 60
+	}
+	for i, f := range flavors {
+		for seed := range seeds {
+			t.Run(fmt.Sprint(f.name, "/", seed), func(t *testing.T) { runModel(t, f, newRandom(seed+1000*uint64(i))) })
+		}
+	}
+}
+
+func newRandom(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
+
+func runModel(t *testing.T, f flavor, r *rand.Rand) {
+	source, model := sourceIn(fastDir(t)), newModel(t)
+	s := start(t, f.config(t, source))
+	want := treeOf(t, model)
+	compare := func(after any) {
+		t.Helper()
+		if diff := s.tree().Diff(want); diff != "" {
+			t.Fatalf("after %v:\n%s", after, diff)
+		}
+	}
+	edit := func() {
+		op := edittest.Next(r, want)
+		if got, wantErr := s.apply(op), model.Apply(op); (got == nil) != (wantErr == nil) {
+			t.Fatalf("%v gave %v, want %v", op, got, wantErr)
+		}
+		// Looking loads and locates nodes, so mostly leave them as they are.
+		if want = treeOf(t, model); r.IntN(5) == 0 {
+			compare(op)
+		}
+	}
+	restart := func(how string) {
+		model.Release()
+		s, want = start(t, f.config(t, source)), want.Named()
+		compare(how)
+	}
+	for range 250 {
+		switch r.IntN(60) {
+		case 0, 1:
+			_, before := s.walk()
+			s.commit()
+			if _, after := s.walk(); !maps.Equal(before, after) {
+				t.Fatalf("a commit changed the inode numbers from %v to %v", before, after)
+			}
+			compare("a commit")
+		case 2, 3, 4:
+			s.duringWrite = func() {
+				for range r.IntN(12) {
+					edit()
+				}
+			}
+			s.commit()
+			s.duringWrite = nil
+		case 5, 6:
+			must(t, s.locked(s.checkpoint))
+		case 7:
+			_ = s.punchGarbage()
+		case 8, 9:
+			s.kill()
+			restart("a kill")
+		case 10:
+			s.close()
+			wantOnlySource(t, source)
+			restart("a restart")
+		default:
+			edit()
+		}
+	}
+	compare("everything")
+}

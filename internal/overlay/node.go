@@ -1,0 +1,291 @@
+package overlay
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// version is a Table that stays open for as long as something reads it.
+type version struct {
+	shared
+	view.Table
+}
+
+func newVersion(t view.Table) *version {
+	v := &version{Table: t}
+	v.closer = t
+	return v
+}
+
+// place is a name in a directory. The zero place is nowhere.
+type place struct {
+	dir  *node
+	name string
+}
+
+// node is an entry that the caller knows or that has been edited, or a
+// directory above one. All other entries are only in the table.
+type node struct {
+	id      view.ID
+	attr    view.Attr
+	ctime   time.Time
+	lookups uint64
+
+	at     place // where it is now
+	home   place // where it is in the table
+	frozen place // where it is in the version that is being committed
+
+	row view.ID // its ID in the table; 0 until locate has looked for it
+	// A node that is gone from the tree, but still in use, outlives the table and
+	// the segments that its bytes are in.
+	outlived *version
+	holds    []*shared
+
+	children map[string]*node    // those in memory
+	vacated  map[string]struct{} // names in the table whose entries have left
+
+	// The last generations of the journal in which the node had a number, and in
+	// which anything, its bytes and its extended attributes changed.
+	bound, changed, rewritten, annotated uint64
+
+	kept, frozenKept int64 // how much of the bytes at home, and at frozen, show
+	staged           extents
+	target           string // of a link made here
+	xattrs           []view.Xattr
+}
+
+func (n *node) kind() uint32  { return n.attr.Mode & syscall.S_IFMT }
+func (n *node) isDir() bool   { return n.kind() == syscall.S_IFDIR }
+func (n *node) linked() bool  { return n.at.dir != nil || n.id == view.Root }
+func (n *node) inTable() bool { return n.home.dir != nil || n.id == view.Root || n.outlived != nil }
+
+func (n *node) depth() (depth int) {
+	for ; n.at.dir != nil; n = n.at.dir {
+		depth++
+	}
+	return depth
+}
+
+// under reports whether n is top or lies below it.
+func (n *node) under(top *node) bool {
+	for n != nil && n != top {
+		n = n.at.dir
+	}
+	return n != nil
+}
+
+func (p place) path() string {
+	if p.dir == nil {
+		return "."
+	}
+	var parts []string
+	for ; p.dir != nil; p = p.dir.at {
+		parts = append(parts, p.name)
+	}
+	slices.Reverse(parts)
+	return strings.Join(parts, "/")
+}
+
+func (p place) fill(n *node) {
+	if p.dir.children == nil {
+		p.dir.children = map[string]*node{}
+	}
+	p.dir.children[p.name], n.at = n, p
+}
+
+func (p place) vacate() {
+	if p.dir.vacated == nil {
+		p.dir.vacated = map[string]struct{}{}
+	}
+	p.dir.vacated[p.name] = struct{}{}
+}
+
+func (o *Overlay) node(id view.ID) (*node, error) {
+	if n := o.nodes[id]; n != nil {
+		return n, nil
+	}
+	return nil, syscall.ESTALE
+}
+
+// directory returns a directory that is still in the tree.
+func (o *Overlay) directory(id view.ID) (*node, error) {
+	n, err := o.node(id)
+	switch {
+	case err != nil:
+		return nil, err
+	case !n.isDir():
+		return nil, syscall.ENOTDIR
+	case !n.linked():
+		return nil, syscall.ENOENT
+	}
+	return n, nil
+}
+
+// locate finds a node in its table. The ID is 0 for a node that is in none.
+func (o *Overlay) locate(n *node) (*version, view.ID, error) {
+	if n.outlived != nil {
+		return n.outlived, n.row, nil
+	}
+	if n.row == 0 && n.home.dir != nil {
+		_, dir, err := o.locate(n.home.dir)
+		if err == nil {
+			n.row, err = o.table.Lookup(dir, n.home.name)
+		}
+		if err != nil {
+			n.row = 0
+			return nil, 0, fmt.Errorf("finding an entry in the version last committed: %w", err)
+		}
+	}
+	return o.table, n.row, nil
+}
+
+// child returns the node at a place, or nil if there is none. The caller
+// releases it.
+func (o *Overlay) child(p place) (*node, error) {
+	if n := p.dir.children[p.name]; n != nil {
+		return n, nil
+	}
+	if _, left := p.dir.vacated[p.name]; left || !p.dir.inTable() {
+		return nil, nil
+	}
+	table, dir, err := o.locate(p.dir)
+	if err != nil {
+		return nil, err
+	}
+	row, err := table.Lookup(dir, p.name)
+	if err == syscall.ENOENT { //nolint:errorlint // a wrapped errno is a fault
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return o.load(p, row)
+}
+
+// load makes a node of an entry of the table that is at home.
+func (o *Overlay) load(p place, row view.ID) (*node, error) {
+	attr, err := o.table.Stat(row)
+	if err != nil {
+		return nil, err
+	}
+	o.lastID++
+	n := &node{id: o.lastID, attr: attr, ctime: attr.Mtime, home: p, frozen: p, row: row, kept: attr.Size, frozenKept: attr.Size}
+	o.nodes[n.id] = n
+	if p.dir != nil {
+		p.fill(n)
+	}
+	return n, nil
+}
+
+// unloaded lists the entries of a directory that are only in the table.
+func (o *Overlay) unloaded(dir *node, yield func(view.Entry) bool) error {
+	table, row, err := o.locate(dir)
+	if err != nil || row == 0 {
+		return err
+	}
+	return table.List(row, 0, func(e view.Entry) bool {
+		_, left := dir.vacated[e.Name]
+		return left || dir.children[e.Name] != nil || yield(e)
+	})
+}
+
+// loadBelow brings everything below n into memory.
+func (o *Overlay) loadBelow(n *node) error {
+	if !n.isDir() {
+		return nil
+	}
+	var failed error
+	err := o.unloaded(n, func(e view.Entry) bool {
+		_, failed = o.load(place{n, e.Name}, e.ID)
+		return failed == nil
+	})
+	if failed != nil {
+		return failed
+	}
+	if err != nil {
+		return err
+	}
+	for _, child := range n.children {
+		if err := o.loadBelow(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// requireEmpty gives ENOTEMPTY for a directory with entries.
+func (o *Overlay) requireEmpty(dir *node) error {
+	empty := len(dir.children) == 0
+	if empty {
+		if err := o.unloaded(dir, func(view.Entry) bool { empty = false; return false }); err != nil {
+			return err
+		}
+	}
+	if !empty {
+		return syscall.ENOTEMPTY
+	}
+	return nil
+}
+
+// release drops n from memory, and then its parents, if nothing needs them. An
+// edited node stays after its commit: the table would give it another inode
+// number.
+func (o *Overlay) release(n *node) {
+	for n != nil && n.id != view.Root && n.lookups == 0 && o.nodes[n.id] == n {
+		if !n.linked() {
+			delete(o.nodes, n.id)
+			n.staged = nil
+			n.keep(nil)
+			return
+		}
+		if n.changed != 0 || len(n.children) > 0 {
+			return
+		}
+		delete(o.nodes, n.id)
+		delete(n.at.dir.children, n.at.name)
+		n = n.at.dir
+	}
+}
+
+func (o *Overlay) releaseBelow(n *node) {
+	if n == nil {
+		return
+	}
+	for _, child := range n.children {
+		o.releaseBelow(child)
+	}
+	o.release(n)
+}
+
+// keep replaces what n holds open.
+func (n *node) keep(resources []*shared) {
+	for _, r := range resources {
+		r.hold()
+	}
+	for _, r := range n.holds {
+		r.drop()
+	}
+	n.holds = resources
+}
+
+// holdOpen lets a node that is gone from the tree outlive what it reads from.
+func (n *node) holdOpen() {
+	var resources []*shared
+	if n.outlived != nil {
+		resources = append(resources, &n.outlived.shared)
+	}
+	for e := range n.staged.all() {
+		if !slices.Contains(resources, &e.segment.shared) {
+			resources = append(resources, &e.segment.shared)
+		}
+	}
+	n.keep(resources)
+}
+
+// dirty reports whether a generation's edits are yet to be committed.
+func (o *Overlay) dirty(generation uint64) bool { return generation >= o.base.First }

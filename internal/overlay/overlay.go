@@ -1,0 +1,201 @@
+// Package overlay keeps edits over a view.Table until a commit turns them into
+// its next version.
+//
+// In memory, a tree of nodes covers what has been edited or looked up, and
+// everything else is read from the table. A file's bytes are a map of extents
+// over those that it has in the table, so an edit costs the edit and not the
+// file.
+//
+// On disk, each edit is one frame appended to a journal, written before the edit
+// shows in memory. Written data travels in its frame, and is read from there.
+// A file called head says which version of the source the journal applies to.
+//
+//	.NAME.parquetfs/  lock  head  journal-4  journal-5
+//
+// A commit freezes the tree, and sends later edits to a new segment. It has the
+// table write drafts, syncs them, records them in head, renames them into place,
+// records that, and only then deletes the segments that it covered. A crash
+// before the drafts are recorded replays the whole journal on the old version.
+// A crash after it finishes the renames, and replays the rest on the new one.
+//
+// Errors follow view.Tree: a bare errno is a plain answer, and anything else is
+// a fault, except for a *Refusal. None holds the name of an entry.
+package overlay
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// Config says what to edit.
+type Config struct {
+	// Source is a file, a folder of shards or an s3:// object, and Open opens it.
+	Source string
+	Open   view.Opener
+	// Create makes a missing source. Otherwise that is an error.
+	Create bool
+	// Secret, unless nil, encrypts everything that is staged.
+	Secret []byte
+	// Staging is a directory for the journal, in place of the one with the lock.
+	Staging string
+	// CacheDir holds the lock of a remote source, which Objects replaces.
+	CacheDir string
+	Objects  Objects
+}
+
+// Overlay is an editable tree, safe for concurrent use. Its root is view.Root,
+// and its other IDs are its own. IDs and inode numbers hold across commits.
+type Overlay struct {
+	name    string // of the source, for messages
+	open    view.Opener
+	disk    disk
+	staging *staging
+	target  target
+	slack   int64
+
+	// The locks are taken in this order. The table and the base change under both
+	// committing and mu, so either is enough to read them.
+	committing sync.Mutex
+	pending    *pending
+	unreported Result
+	closed     bool
+	outcome    error // of Close
+
+	syncing sync.Mutex
+
+	mu        sync.Mutex
+	table     *version
+	base      base
+	journal   journal
+	nodes     map[view.ID]*node
+	removed   map[*node]struct{} // that the table has, or the next one will
+	lastID    view.ID
+	changed   uint64 // the generation of the last edit
+	changedAt time.Time
+	compactAt int64
+	closing   bool
+	unusable  error
+}
+
+var errPanicked = errors.New("a bug in parquetfs has left its memory in doubt, but not its journal: `umount` the mount, then commit the source")
+
+// Open takes the source's lock, and recovers whatever edits are waiting.
+func Open(c Config) (*Overlay, error) { return open(c, osDisk{}) }
+
+func open(c Config, d disk) (_ *Overlay, err error) {
+	name := store.Display(c.Source)
+	remote := store.IsRemote(c.Source)
+	if remote && !strings.HasPrefix(c.Source, "s3://") {
+		return nil, fmt.Errorf("%s cannot be written: download it, or use an s3:// object", name)
+	}
+	s, err := locateStaging(c.Source, c.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	s.disk = d
+	o := &Overlay{
+		name: name, open: c.Open, disk: d, staging: s, slack: defaultSlack, compactAt: defaultSlack,
+		nodes: map[view.ID]*node{}, removed: map[*node]struct{}{},
+	}
+	defer func() {
+		if err != nil {
+			o.shutDown()
+		}
+	}()
+	if err := s.claim(c.Staging); err != nil {
+		return nil, err
+	}
+	o.journal = journal{disk: d, dir: s.dir, secret: c.Secret}
+	o.target = &localTarget{disk: d, source: s.source, beside: s.home, known: map[stamp]string{}}
+	if remote {
+		o.target = &remoteTarget{objects: c.Objects, location: c.Source, dir: s.dir}
+	}
+	if err := o.recover(); err != nil {
+		return nil, err
+	}
+	switch {
+	case remote && o.table.Sharded():
+		return nil, fmt.Errorf("%s: only a single object can be edited in S3: name one, without --shard-size", name)
+	case o.table.Exists():
+	case c.Create:
+		if err := o.commit(); err != nil {
+			return nil, fmt.Errorf("cannot create %s: %w", name, err)
+		}
+		o.unreported = Result{}
+	default:
+		return nil, pathError("open", name, syscall.ENOENT)
+	}
+	return o, nil
+}
+
+// locked runs use with the tree to itself. If use panics the tree may be half
+// changed, and from then on nothing is served or committed from it.
+func (o *Overlay) locked(use func() error) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.unusable != nil {
+		return o.unusable
+	}
+	o.unusable = errPanicked
+	err := use()
+	o.unusable = nil
+	return err
+}
+
+// Statfs describes the filesystem that edits are staged on.
+func (o *Overlay) Statfs() (st syscall.Statfs_t, err error) {
+	err = syscall.Statfs(o.journal.dir, &st)
+	return st, pathError("statfs", o.journal.dir, err)
+}
+
+// Close refuses further edits, commits, and gives up the lock. If the commit
+// fails the journal stays; otherwise nothing is left beside the source.
+func (o *Overlay) Close() (Result, error) {
+	_ = o.staging.lock.Truncate(0)
+	o.mu.Lock()
+	o.closing = true
+	o.mu.Unlock()
+	result, err := o.Commit()
+	if err != nil {
+		if syncErr := o.Sync(); syncErr != nil {
+			err = fmt.Errorf("%w; the latest edits may not survive a crash: %w", err, syncErr)
+		}
+	}
+	o.committing.Lock()
+	defer o.committing.Unlock()
+	if o.closed {
+		return Result{}, o.outcome
+	}
+	o.closed, o.outcome = true, err
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err == nil {
+		// What is left holds only the data of files that were already removed.
+		o.dropSegments(0)
+		if left, err := generations(o.staging.dir); err == nil {
+			_ = o.tidy(left)
+		}
+	}
+	o.shutDown()
+	return result, err
+}
+
+func (o *Overlay) shutDown() {
+	o.unusable = os.ErrClosed
+	for _, n := range o.nodes {
+		n.keep(nil)
+	}
+	o.dropSegments(0)
+	if o.table != nil {
+		o.table.drop()
+	}
+	o.staging.release()
+}

@@ -1,0 +1,206 @@
+package overlay
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
+)
+
+// replaceWithStranger puts in place another table, which holds one file.
+func replaceWithStranger(t *testing.T, source, name string) []byte {
+	other, c := startPlain(t)
+	other.writeFile(name, "theirs")
+	other.close()
+	must(t, os.Rename(c.Source, source))
+	theirs, err := os.ReadFile(source)
+	must(t, err)
+	return theirs
+}
+
+func TestStrangersVersionIsKept(t *testing.T) {
+	s, c := startPlain(t)
+	s.writeFile("ours", "ours")
+	theirs := replaceWithStranger(t, c.Source, "theirs")
+	_, err := s.Close()
+	wantError(t, err, "someone else", s.unmergedPath(), s.reapplyPath())
+	_, err = Open(c)
+	if now, _ := os.ReadFile(c.Source); !errors.Is(err, ErrConflict) || !bytes.Equal(now, theirs) {
+		t.Fatalf("a second attempt gave %v, and left %q", err, now)
+	}
+	unmerged := start(t, plain.config(t, s.unmergedPath()))
+	unmerged.wantFile("ours", "ours")
+	unmerged.close()
+
+	must(t, os.WriteFile(s.reapplyPath(), nil, 0o600))
+	start(t, c).close()
+	wantOnlySource(t, c.Source)
+	s = start(t, c)
+	s.wantFile("ours", "ours")
+	s.wantFile("theirs", "theirs")
+}
+
+func TestReapplyNeverMixesTwoVersionsOfAFile(t *testing.T) {
+	s, c := startPlain(t)
+	s.writeFile("f", "first")
+	s.commit()
+	s.do(edittest.Op{Kind: edittest.Write, Path: "f", Off: 1, Data: []byte("I")})
+	s.kill()
+	must(t, os.Rename(c.Source, c.Source+".old"))
+	replaceWithStranger(t, c.Source, "f")
+	must(t, os.WriteFile(s.reapplyPath(), nil, 0o600))
+	_, err := Open(c)
+	wantError(t, err, "cannot be applied", "put the old version back")
+	must(t, os.Rename(c.Source+".old", c.Source))
+	start(t, c).wantFile("f", "fIrst")
+}
+
+func TestAnyChangeToTheSourceIsAConflict(t *testing.T) {
+	for name, change := range map[string]func(path string) error{
+		"written in place": func(path string) error { return os.Truncate(path, 10) },
+		"touched":          func(path string) error { return os.Chtimes(path, time.Time{}, time.Unix(1, 0)) },
+		"removed":          os.Remove,
+	} {
+		for _, f := range []flavor{plain, sharded} {
+			source := sourceIn(t.TempDir())
+			s := start(t, f.config(t, source))
+			s.writeFile("f", "ours")
+			if shards, _ := filepath.Glob(filepath.Join(source, "*")); len(shards) > 0 {
+				source = shards[0]
+			}
+			s.duringWrite = func() { must(t, change(source)) }
+			if _, err := s.Commit(); !errors.Is(err, ErrConflict) {
+				t.Errorf("%s, %s: got %v, want a conflict", f.name, name, err)
+			}
+			s.wantFile("f", "ours")
+		}
+	}
+}
+
+func TestCopyOfSourceAndStagingRecovers(t *testing.T) {
+	for _, f := range flavors {
+		dir, copied := t.TempDir(), t.TempDir()
+		s := start(t, f.config(t, sourceIn(dir)))
+		s.writeFile("f", "waiting")
+		s.kill()
+		must(t, os.CopyFS(copied, os.DirFS(dir)))
+		if waiting, err := Await(sourceIn(copied), ""); !waiting || err != nil {
+			t.Errorf("%s: waiting is %v (%v)", f.name, waiting, err)
+		}
+		start(t, f.config(t, sourceIn(copied))).close()
+		wantOnlySource(t, sourceIn(copied))
+		start(t, f.config(t, sourceIn(copied))).wantFile("f", "waiting")
+	}
+}
+
+func TestCommitKeepsModeOwnerAndLink(t *testing.T) {
+	dir := t.TempDir()
+	link := filepath.Join(dir, "link.parquet")
+	must(t, os.Symlink("t.parquet", link))
+	s := start(t, plain.config(t, link))
+	must(t, os.Chmod(link, 0o604))
+	uid := os.Geteuid()
+	if uid == 0 {
+		uid = 1234
+		must(t, os.Chown(link, uid, -1))
+	}
+	s.writeFile("f", "x")
+	s.close()
+	info, err := os.Lstat(sourceIn(dir))
+	must(t, err)
+	if target, _ := os.Readlink(link); target != "t.parquet" || info.Mode() != 0o604 || int(info.Sys().(*syscall.Stat_t).Uid) != uid {
+		t.Errorf("the link leads to %q, whose mode is %v and status %+v", target, info.Mode(), info.Sys())
+	}
+}
+
+func TestMissingSourceIsCreatedOnlyIfAsked(t *testing.T) {
+	c := plain.config(t, sourceIn(t.TempDir()))
+	c.Create = false
+	if _, err := Open(c); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+	wantOnlySource(t, c.Source)
+}
+
+func TestMovedStagingIsFoundAgain(t *testing.T) {
+	c := plain.config(t, sourceIn(t.TempDir()))
+	elsewhere := filepath.Join(t.TempDir(), "staging")
+	c.Staging = elsewhere
+	s := start(t, c)
+	s.writeFile("f", "far")
+	s.kill()
+	if beside, _ := generations(s.staging.home); len(beside) > 0 {
+		t.Error("the journal is beside the source")
+	}
+	c.Staging = ""
+	must(t, os.Rename(elsewhere, elsewhere+".unplugged"))
+	_, err := Open(c)
+	wantError(t, err, elsewhere, "missing")
+	must(t, os.Rename(elsewhere+".unplugged", elsewhere))
+	s = start(t, c)
+	s.wantFile("f", "far")
+	s.close()
+	wantOnlySource(t, c.Source)
+	must(t, os.Remove(elsewhere))
+}
+
+func TestWritersTakeTurns(t *testing.T) {
+	c := plain.config(t, sourceIn(t.TempDir()))
+	var inside atomic.Int32
+	var writers sync.WaitGroup
+	for range 4 {
+		writers.Go(func() {
+			for range 10 {
+				o, err := open(c, quickDisk{})
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				if inside.Add(1) > 1 {
+					t.Error("two writers hold the lock")
+				}
+				time.Sleep(time.Millisecond)
+				inside.Add(-1)
+				if _, err := o.Close(); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	writers.Wait()
+	wantOnlySource(t, c.Source)
+}
+
+func TestOnlyALiveMountIsNotWaitedFor(t *testing.T) {
+	s, c := startPlain(t)
+	s.writeFile("f", "x")
+	// Any listed mount stands in for the overlay's own.
+	must(t, s.Mounted("/proc"))
+	if waiting, err := Await(c.Source, ""); waiting || err != nil {
+		t.Errorf("under a live mount, waiting is %v (%v)", waiting, err)
+	}
+	if _, err := Open(c); !errors.Is(err, ErrLocked) {
+		t.Errorf("a second writer got %v", err)
+	}
+
+	// As just after umount, of which the writer has yet to hear.
+	must(t, s.Mounted(t.TempDir()))
+	var closing atomic.Bool
+	closed := make(chan error)
+	time.AfterFunc(50*time.Millisecond, func() {
+		closing.Store(true)
+		_, err := s.Close()
+		closed <- err
+	})
+	if waiting, err := Await(c.Source, ""); waiting || err != nil || !closing.Load() {
+		t.Errorf("Await returned early, or waiting is %v (%v)", waiting, err)
+	}
+	must(t, <-closed)
+}
