@@ -57,6 +57,11 @@ func TestABlockMustEndWhereItsBytesDo(t *testing.T) {
 	}
 }
 
+func TestAnLZ4BlockThatPromisesAMatchIsCutShort(t *testing.T) {
+	checkCorrupt(t, "no match", LZ4Raw, []byte("\x31abc"), Unknown)
+	checkCorrupt(t, "no match in its frame", LZ4, []byte("\x00\x00\x00\x08\x00\x00\x00\x04\x31abc\x01\x00\x00"), Unknown)
+}
+
 func TestReadFailuresAreNotDamage(t *testing.T) {
 	for _, codec := range append([]Codec{Uncompressed}, compressing...) {
 		plain := mixed(300_000)
@@ -103,7 +108,7 @@ func TestAClaimOfAHugeSizeAllocatesLittle(t *testing.T) {
 func TestExpansionIsLimited(t *testing.T) {
 	for _, codec := range compressing {
 		s := describe(codec, compress(codec, make([]byte, 1<<20)), Unknown)
-		if _, err := decodeStream(io.Discard, s, 1<<20-1); !errors.Is(err, errPastLimit) || !errors.Is(err, corrupt.Err) {
+		if err := decodeStream(io.Discard, s, 1<<20-1); !errors.Is(err, errPastLimit) || !errors.Is(err, corrupt.Err) {
 			t.Errorf("%v: got %v", codec, err)
 		}
 	}

@@ -48,7 +48,7 @@ func FuzzSeekTable(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stored []byte, plain int64) {
 		s := describe(Zstd, stored, plain)
 		var want bytes.Buffer
-		_, streamErr := decodeStream(&want, describe(Zstd, stored, Unknown), fuzzLimit)
+		streamErr := decodeStream(&want, describe(Zstd, stored, Unknown), fuzzLimit)
 		if errors.Is(streamErr, errPastLimit) || plain > fuzzLimit {
 			return
 		}
@@ -67,7 +67,7 @@ func FuzzDecompress(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, number uint8, stored []byte, plain int64) {
 		codec := Codec(number % 8)
-		if _, err := decodeStream(io.Discard, describe(codec, stored, Unknown), fuzzLimit); errors.Is(err, errPastLimit) {
+		if err := decodeStream(io.Discard, describe(codec, stored, Unknown), fuzzLimit); errors.Is(err, errPastLimit) {
 			return
 		}
 		got, err := Decompress(codec, stored, plain)

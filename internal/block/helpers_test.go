@@ -113,7 +113,7 @@ func checkReads(t testing.TB, b Block, want []byte) {
 		}
 		got, expected := make([]byte, n), want[off:min(off+n, len(want))]
 		read, err := b.ReadAt(got, int64(off))
-		if !bytes.Equal(got[:read], expected) || (read < n) != (err == io.EOF) || read == n && err != nil {
+		if !bytes.Equal(got[:read], expected) || (read < n) != errors.Is(err, io.EOF) || read == n && err != nil {
 			t.Errorf("%d bytes at %d: got %d, right: %v, error: %v", n, off, read, bytes.Equal(got[:read], expected), err)
 			return
 		}

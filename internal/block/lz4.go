@@ -42,11 +42,14 @@ func decodeSequences(h *history, c *cursor, end int64) error {
 		if err != nil {
 			return err
 		}
-		if length > end-c.offset() {
+		if length > end-c.offset() { // also when the sequence before ran past the end
 			return errCutShort
 		}
-		if err := h.literal(c, length); err != nil || c.offset() == end {
+		if err := h.literal(c, length); err != nil {
 			return err
+		}
+		if c.offset() == end && token&lz4More == 0 {
+			return nil
 		}
 		if b, err = c.fixed(2); err != nil {
 			return err

@@ -180,3 +180,27 @@ func readPagesAtRandom(t *testing.T, path string, pageSize, pages int64) {
 		t.Fail()
 	}
 }
+
+func TestAValueOfManyGiBWithNoStatedSize(t *testing.T) {
+	testenv.Long(t)
+	const zeros = spillLimit + 100<<20
+	var stored bytes.Buffer
+	plain := io.MultiReader(io.LimitReader(must(os.Open("/dev/zero")), zeros), strings.NewReader("end"))
+	must(must(NewCompressor(Gzip, new(1), true)).Stream(&stored, plain, zeros+3))
+	s := describe(Gzip, stored.Bytes(), Unknown)
+	s.Secret = true
+	b, got := must(newPool(t, 64<<20).Open(s)), make([]byte, 5)
+	if must(b.ReadAt(got, zeros-2)); b.Size() != zeros+3 || string(got) != "\x00\x00end" {
+		t.Errorf("%d bytes end with %q", b.Size(), got)
+	}
+}
+
+func TestAPageThatExpandsHalfAMillionTimes(t *testing.T) {
+	testenv.Long(t)
+	const size = 1_400_000_000
+	script := fmt.Sprintf("import sys, pyarrow; sys.stdout.buffer.write(pyarrow.compress(bytes(%d), 'brotli'))", size)
+	stored := must(exec.Command(testenv.Python(t), "-c", script).Output())
+	if got, err := Decompress(Brotli, stored, size); err != nil || bytes.Count(got, []byte{0}) != size || len(stored) > size/500_000 {
+		t.Errorf("%d bytes gave %d: %v", len(stored), len(got), err)
+	}
+}

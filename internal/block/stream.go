@@ -58,7 +58,7 @@ func decodeAtOnce(codec Codec, stored []byte, plain int64) (out []byte, ok bool)
 
 func decodeToMemory(s Stored, limit int64) ([]byte, error) {
 	out := growing{expected: s.Plain}
-	if _, err := decodeStream(&out, s, limit); err != nil {
+	if err := decodeStream(&out, s, limit); err != nil {
 		return nil, err
 	}
 	return out.bytes, nil
@@ -83,18 +83,18 @@ func (g *growing) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// decodeStream decodes s to its end in bounded memory, and returns its plain
-// size. Nothing that was written may be used if it fails.
-func decodeStream(w io.Writer, s Stored, limit int64) (int64, error) {
+// decodeStream decodes s to its end in bounded memory. If it fails, nothing that
+// it wrote may be used.
+func decodeStream(w io.Writer, s Stored, limit int64) error {
 	out := meter{w: w, stated: s.Plain, limit: limit}
 	if s.Plain > limit {
-		return 0, out.pastLimit()
+		return out.pastLimit()
 	}
 	reach := int64(fragmentSize)
 	if s.Codec == Snappy {
 		f, err := mapSnappy(s)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		reach = max(reach, f.reach)
 	}
@@ -117,15 +117,15 @@ func decodeStream(w io.Writer, s Stored, limit int64) (int64, error) {
 	}
 	switch {
 	case in.failure != nil:
-		return 0, in.failure
+		return in.failure
 	case out.failure != nil:
-		return 0, out.failure
+		return out.failure
 	case err != nil:
-		return 0, s.Codec.damaged(err)
+		return s.Codec.damaged(err)
 	case in.offset() != s.Size:
-		return 0, s.Codec.damaged(errors.New("bytes follow its end"))
+		return s.Codec.damaged(errors.New("bytes follow its end"))
 	}
-	return out.count, s.checkPlain(out.count)
+	return s.checkPlain(out.count)
 }
 
 func streamGzip(w io.Writer, r io.Reader) error {

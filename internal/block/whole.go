@@ -83,10 +83,7 @@ func (p *Pool) openWhole(s Stored) (Block, error) {
 		}
 	}
 	b.toSpill = func(w io.Writer) error {
-		return p.admit(s, func() error {
-			_, err := decodeStream(w, s, streamLimit(s.Size))
-			return err
-		})
+		return p.admit(s, func() error { return decodeStream(w, s, streamLimit(s.Size)) })
 	}
 	var err error
 	if b.size, err = p.spillSize(b.key, s.Secret, b.toSpill); err != nil {

@@ -136,7 +136,7 @@ func confirmPlainSize(s Stored, frame piece) error {
 	// If the frame is sound, the table is wrong or cannot be confirmed. If the
 	// frame is damaged, that explains the difference and spares the others.
 	s.Data, s.Size = io.NewSectionReader(s.Data, frame.start.stored, frame.storedSize()), frame.storedSize()
-	switch _, err := decodeStream(io.Discard, s, maxPiece); {
+	switch err := decodeStream(io.Discard, s, maxPiece); {
 	case err == nil || errors.Is(err, errPastLimit):
 		return errNotSeekable
 	case errors.Is(err, corrupt.Err):
