@@ -138,6 +138,9 @@ func (c *diskCache) put(key blockKey, data []byte) {
 	if file == nil {
 		return
 	}
+	// The kernel takes writes to one file in turn anyway, and spins while it waits.
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	slot, _ := c.find(file, key)
 	if _, err := file.WriteAt(data, c.blockOffset(slot)); err == nil {
 		raw := binary.LittleEndian.AppendUint64(key.bytes(), uint64(time.Now().UnixNano()))

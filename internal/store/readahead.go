@@ -19,6 +19,9 @@ const (
 	maxPiece     = 4 << 20
 	// Bounds on what a request takes beyond a read, before its run is evident.
 	minExtra, maxExtra = blockSize / 2, 512 << 10
+	// What it takes while some run is evident. A round trip then holds up a whole
+	// scan, and a few more bytes do not.
+	scanExtra = 2 << 20
 )
 
 // span is the bytes from start up to end.
@@ -34,6 +37,8 @@ type run struct {
 	touched int   // the clock at its last step
 }
 
+func (r *run) evident() bool { return r.steps >= evidentSteps && r.bytes >= evidentBytes }
+
 // runs follows several runs at once, so that reads elsewhere do not break one.
 type runs struct {
 	mu    sync.Mutex
@@ -47,13 +52,18 @@ func (rs *runs) observe(s span) (extra int64, ahead []span) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	r := rs.find(s)
-	if s.end <= r.end {
-		return minExtra, nil
-	}
 	extra = min(max(2*r.bytes, minExtra), maxExtra)
+	for i := range rs.all {
+		if other := &rs.all[i]; other.evident() && rs.clock-other.touched < maxRuns {
+			extra = scanExtra
+		}
+	}
+	if s.end <= r.end {
+		return extra, nil
+	}
 	r.bytes += s.end - max(s.start, r.end)
 	r.end, r.touched = s.end, rs.clock
-	if r.steps++; r.steps < evidentSteps || r.bytes < evidentBytes {
+	if r.steps++; !r.evident() {
 		return extra, nil
 	}
 	window := min(r.bytes*windowGrowth, maxWindow)

@@ -47,8 +47,8 @@ func (o *remoteObject) WillRead(off, n int64) {
 		return
 	}
 	wanted := span{off, off + min(n, maxSpan, o.info.Size-off)}
-	_, ahead := o.runs.observe(wanted)
-	o.load(wanted, 0)
+	extra, ahead := o.runs.observe(wanted)
+	o.load(wanted, extra)
 	o.loadAhead(ahead)
 }
 

@@ -57,7 +57,7 @@ func TestRequestsAndBytes(t *testing.T) {
 	}{
 		{"the footer", 1, 256 * KiB, func(o store.Object) { wantRange(t, o, data, len(data)-190*KiB, 190*KiB) }},
 		{"one file", 5, 2 * MiB, func(o store.Object) { wantRange(t, o, data, 90e6, 4*KiB); oneFile(o, 5e6, MiB) }},
-		{"one hinted file", 2, 10*MiB + 400*KiB, func(o store.Object) { o.WillRead(5e6, 10*MiB); oneFile(o, 5e6, 10*MiB) }},
+		{"one hinted file", 2, 10*MiB + 448*KiB, func(o store.Object) { o.WillRead(5e6, 10*MiB); oneFile(o, 5e6, 10*MiB) }},
 		{"readers of one range", 2, 400 * KiB, func(o store.Object) {
 			var readers sync.WaitGroup
 			for range 16 {

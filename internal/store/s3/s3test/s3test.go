@@ -56,7 +56,8 @@ func Setenv(t testing.TB, endpoint string) {
 	}
 }
 
-// Start runs a server until the test ends. It takes some seconds.
+// Start runs a server until the test ends. It may hold back writes in its first
+// 15 s, so share one between subtests.
 func Start(t testing.TB) *Server {
 	t.Helper()
 	weed, dir := testenv.Weed(t), t.TempDir()
@@ -76,7 +77,8 @@ func Start(t testing.TB) *Server {
 	}
 	var log bytes.Buffer
 	cmd := exec.Command(weed, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, []string{"HOME=" + dir, "AWS_EC2_METADATA_DISABLED=true"}, &log, &log
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &log, &log
+	cmd.Env = []string{"HOME=" + dir, "AWS_EC2_METADATA_DISABLED=true"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
