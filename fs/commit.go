@@ -31,12 +31,12 @@ type committer struct {
 
 func (c *committer) Encrypted() bool { return c.source.Secret() != nil }
 
-func (c *committer) mounted(dir string) error {
+func (c *committer) mounted(device, dir string) error {
 	c.dir = dir
 	if after := cmp.Or(c.after, defaultCommitAfter); after > 0 {
 		go c.commitWhenIdle(after)
 	}
-	return c.edits.Mounted(dir)
+	return c.edits.Mounted(device, dir)
 }
 
 func (c *committer) commitWhenIdle(after time.Duration) {

@@ -140,12 +140,18 @@ func closeDeviceOnExec() {
 
 // widenReadahead lets one request carry a whole large read, where this user may
 // tune the mount. The protocol itself can only lower the kernel's 128 KiB.
-func widenReadahead(dir string) {
+func widenReadahead(mount string) {
+	_ = os.WriteFile("/sys/class/bdi/"+mount+"/read_ahead_kb", []byte(strconv.Itoa(maxRequest>>10)), 0o644)
+}
+
+// mountAt returns the device number, as MAJOR:MINOR, of what is on top at dir.
+// It sends that filesystem no request.
+func mountAt(dir string) (string, error) {
 	var st unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, dir, unix.AT_STATX_DONT_SYNC, 0, &st) == nil {
-		setting := fmt.Sprintf("/sys/class/bdi/%d:%d/read_ahead_kb", st.Dev_major, st.Dev_minor)
-		_ = os.WriteFile(setting, []byte(strconv.Itoa(maxRequest>>10)), 0o644)
+	if err := unix.Statx(unix.AT_FDCWD, dir, unix.AT_STATX_DONT_SYNC, 0, &st); err != nil {
+		return "", &os.PathError{Op: "stat", Path: dir, Err: err}
 	}
+	return fmt.Sprintf("%d:%d", st.Dev_major, st.Dev_minor), nil
 }
 
 // detach unmounts dir. Unless lazy, a mount that is in use gives EBUSY.

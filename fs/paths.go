@@ -45,8 +45,14 @@ func within(dir, path string) bool {
 // checkApart refuses a mount whose server would have to go through the mount
 // to reach its own files, and so wait for itself.
 func checkApart(dir string, sources []string, o Options) error {
-	for _, path := range append(localOnly(sources), o.Staging, o.Read.CacheDir) {
-		if path != "" && (within(dir, resolved(path)) || within(dir, filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path)))) {
+	cache := o.Read.CacheDir
+	if user, err := os.UserCacheDir(); err == nil && cache == "" {
+		cache = filepath.Join(user, "parquetfs")
+	}
+	for _, path := range append(localOnly(sources), o.Staging, cache) {
+		// A symbolic link can be hidden as well as what it leads to.
+		link := filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
+		if path != "" && (within(dir, resolved(path)) || within(dir, link)) {
 			return fmt.Errorf("a mount on %s would hide %s, which it needs: mount on another directory", dir, path)
 		}
 	}

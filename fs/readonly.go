@@ -26,7 +26,7 @@ func newReadOnly(tree source, f *faults) *readOnly {
 	return &readOnly{reader: newReader(tree, f), tree: tree}
 }
 
-func (r *readOnly) mounted(string) error       { return nil }
+func (r *readOnly) mounted(_, _ string) error  { return nil }
 func (r *readOnly) Encrypted() bool            { return r.tree.Encrypted() }
 func (r *readOnly) commit() (Committed, error) { return Committed{}, nil }
 func (r *readOnly) close() error               { return r.tree.Close() }

@@ -2,8 +2,11 @@ package fs
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"sync"
+	"syscall"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 )
@@ -12,7 +15,7 @@ import (
 type backend interface {
 	fuse.RawFileSystem
 	// mounted is called once the kernel lists the mount.
-	mounted(dir string) error
+	mounted(device, dir string) error
 	Encrypted() bool
 	commit() (Committed, error)
 	// close makes the last commit, and releases everything.
@@ -22,6 +25,7 @@ type backend interface {
 // Server is a mounted tree. Its methods may be called from any goroutine.
 type Server struct {
 	dir     string
+	device  string
 	backend backend
 	gone    chan struct{} // closed when the kernel has let go
 	done    chan struct{} // closed when err is set
@@ -69,12 +73,17 @@ func serve(dir string, b backend, options *fuse.MountOptions) (*Server, error) {
 	}()
 	// WaitMount opens a file in the mount, which the root's mode may forbid.
 	if err = kernel.WaitMount(); err == nil || errors.Is(err, os.ErrPermission) {
-		err = b.mounted(dir)
+		s.device, err = mountAt(dir)
+	}
+	if err == nil {
+		err = b.mounted(s.device, dir)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.Detach())
+		_ = detach(dir, true)
+		s.finish()
+		return nil, errors.Join(err, s.err)
 	}
-	widenReadahead(dir)
+	widenReadahead(s.device)
 	return s, nil
 }
 
@@ -130,9 +139,26 @@ func (s *Server) Detach() error {
 }
 
 func (s *Server) leave(lazy bool) error {
-	if !s.unmounted() {
-		if err := detach(s.dir, lazy); err != nil && !s.unmounted() {
-			return err
+	var err error
+	if top, _ := mountAt(s.dir); top != s.device {
+		// Whatever is there now is not ours to unmount.
+		if !lazy {
+			err = fmt.Errorf("unmount %s: %w: the mount is covered by another, or detached and still in use", s.dir, syscall.EBUSY)
+		}
+	} else if !s.unmounted() {
+		err = detach(s.dir, lazy)
+	}
+	if err != nil {
+		// Someone else may have unmounted it a moment ago.
+		select {
+		case <-s.gone:
+		case <-s.done:
+		case <-time.After(100 * time.Millisecond):
+			if !lazy {
+				return err
+			}
+			s.finish()
+			return errors.Join(err, s.err)
 		}
 	}
 	// A copy of the mount in another namespace can keep the kernel from letting

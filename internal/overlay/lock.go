@@ -103,14 +103,10 @@ func listed(device, dir string) bool {
 	return strings.Contains(string(mounts), " "+device+" / "+dir+" ")
 }
 
-// Mounted tells other processes that the overlay is served at dir, an absolute
-// path with no symbolic link in it, so that they do not wait for it.
-func (o *Overlay) Mounted(dir string) error {
-	var st unix.Statx_t
-	if err := unix.Statx(unix.AT_FDCWD, dir, unix.AT_STATX_DONT_SYNC, 0, &st); err != nil {
-		return pathError("stat", dir, err)
-	}
-	_, err := o.staging.lock.WriteAt(fmt.Appendf(nil, "%d:%d %s\n", st.Dev_major, st.Dev_minor, dir), 0)
+// Mounted tells other processes not to wait for the overlay while it is served
+// by the mount with a device number, as MAJOR:MINOR, and a directory.
+func (o *Overlay) Mounted(device, dir string) error {
+	_, err := o.staging.lock.WriteAt([]byte(device+" "+dir+"\n"), 0)
 	return err
 }
 

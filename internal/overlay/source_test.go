@@ -3,6 +3,7 @@ package overlay
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -10,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
 )
@@ -182,7 +185,10 @@ func TestOnlyALiveMountIsNotWaitedFor(t *testing.T) {
 	s, c := startPlain(t)
 	s.writeFile("f", "x")
 	// Any listed mount stands in for the overlay's own.
-	must(t, s.Mounted("/proc"))
+	var proc unix.Stat_t
+	must(t, unix.Stat("/proc", &proc))
+	device := fmt.Sprintf("%d:%d", unix.Major(proc.Dev), unix.Minor(proc.Dev))
+	must(t, s.Mounted(device, "/proc"))
 	if waiting, err := Await(c.Source, ""); waiting || err != nil {
 		t.Errorf("under a live mount, waiting is %v (%v)", waiting, err)
 	}
@@ -191,7 +197,7 @@ func TestOnlyALiveMountIsNotWaitedFor(t *testing.T) {
 	}
 
 	// As just after umount, of which the writer has yet to hear.
-	must(t, s.Mounted(t.TempDir()))
+	must(t, s.Mounted(device, t.TempDir()))
 	var closing atomic.Bool
 	closed := make(chan error)
 	time.AfterFunc(50*time.Millisecond, func() {

@@ -5,6 +5,7 @@ package edittest
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"io/fs"
@@ -90,9 +91,9 @@ func Next(r *rand.Rand, tree Tree) Op {
 		Kind: kinds[r.IntN(len(kinds))], Path: pick(""), Name: fmt.Sprint("user.", r.IntN(2)), Mode: 0o700 | r.Uint32N(0o100),
 		Slot: r.IntN(3), Off: int64(size()), Data: make([]byte, 1+size()), Time: time.Unix(r.Int64N(recent), r.Int64N(1e9)),
 	}
-	for i := range op.Data {
-		op.Data[i] = byte(r.Uint32())
-	}
+	var seed [32]byte
+	binary.LittleEndian.PutUint64(seed[:], r.Uint64())
+	_, _ = rand.NewChaCha8(seed).Read(op.Data)
 	switch op.Kind {
 	case Create, Mkdir, Symlink:
 		op.Path = fresh()
