@@ -123,9 +123,9 @@ func (c *Cursor) value(i int, need depth) (*values, int, error) {
 	return c.loaded.values.resolve(i, c.dictionary)
 }
 
-// each visits the entries of a row, with the number of each one's value in the
-// page that is loaded at the time.
-func (c *Cursor) each(row int64, need depth, visit func(e Entry, value int) error) error {
+// spans visits the entries of a row, as a range of each page that holds some.
+// That page is loaded at the time.
+func (c *Cursor) spans(row int64, need depth, visit func(first, end int) error) error {
 	if err := c.seek(row); err != nil {
 		return err
 	}
@@ -134,13 +134,8 @@ func (c *Cursor) each(row int64, need depth, visit func(e Entry, value int) erro
 			return c.chunk.fault(err)
 		}
 		first, end := c.loaded.span(nth)
-		for i := first; i < end; i++ {
-			if err := visit(c.loaded.entry(i)); err != nil {
-				return c.chunk.fault(err)
-			}
-		}
-		if end < c.loaded.count {
-			return nil
+		if err := visit(first, end); err != nil || end < c.loaded.count {
+			return c.chunk.fault(err)
 		}
 		next, err := c.chunk.continuation(c.page)
 		if next == nil {
@@ -164,25 +159,26 @@ const maxRowSize = 256 << 20
 func (c *Cursor) collect(row int64, need depth) ([]Entry, error) {
 	c.entries = c.entries[:0]
 	var total int64
-	err := c.each(row, need, func(e Entry, value int) error {
-		const entrySize = 40
-		total += entrySize
-		var v *values
-		if need != levelsOnly && e.Def == c.column.maxDef {
-			var err error
-			if v, value, err = c.value(value, need); err != nil {
-				return err
+	err := c.spans(row, need, func(first, end int) (err error) {
+		for i := first; i < end && err == nil; i++ {
+			const entrySize = 40
+			total += entrySize
+			e, value := c.loaded.entry(i)
+			var v *values
+			if need != levelsOnly && e.Def == c.column.maxDef {
+				if v, value, err = c.value(value, need); err != nil {
+					return err
+				}
+				total += v.length(value)
 			}
-			total += v.length(value)
+			if total > maxRowSize {
+				return corrupt.Errorf("row %d is over the limit of %d MiB for a value that is not a payload", row, maxRowSize>>20)
+			}
+			if v != nil {
+				e.Value, err = v.bytes(value)
+			}
+			c.entries = append(c.entries, e)
 		}
-		if total > maxRowSize {
-			return corrupt.Errorf("row %d is over the limit of %d MiB for a value that is not a payload", row, maxRowSize>>20)
-		}
-		var err error
-		if v != nil {
-			e.Value, err = v.bytes(value)
-		}
-		c.entries = append(c.entries, e)
 		return err
 	})
 	return c.entries, err
@@ -191,10 +187,13 @@ func (c *Cursor) collect(row int64, need depth) ([]Entry, error) {
 // Blob returns the value of a row's nth entry, which must not be null.
 func (c *Cursor) Blob(row int64, nth int) (Blob, error) {
 	var blob Blob
-	err := c.each(row, lazyValues, func(e Entry, value int) (err error) {
-		if nth--; nth == -1 && e.Def == c.column.maxDef {
-			blob, err = c.blob(value)
+	err := c.spans(row, lazyValues, func(first, end int) (err error) {
+		if nth >= 0 && nth < end-first {
+			if e, value := c.loaded.entry(first + nth); e.Def == c.column.maxDef {
+				blob, err = c.blob(value)
+			}
 		}
+		nth -= end - first
 		return err
 	})
 	if err == nil && blob.from == nil {

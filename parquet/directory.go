@@ -22,6 +22,22 @@ type page struct {
 
 	header    atomic.Pointer[PageHeader]
 	crcPassed atomic.Bool
+	// Verdicts are kept, or each row of a damaged page would decode it again.
+	badHeader, badLevels, badValues verdict
+}
+
+// verdict remembers that something is corrupt.
+type verdict struct{ err atomic.Pointer[error] }
+
+// judge runs an attempt, unless an earlier one found corruption.
+func judge[T any](v *verdict, attempt func() (T, error)) (result T, err error) {
+	if known := v.err.Load(); known != nil {
+		return result, *known
+	}
+	if result, err = attempt(); errors.Is(err, ErrCorrupt) {
+		v.err.Store(new(err))
+	}
+	return result, err
 }
 
 // directory lists a chunk's data pages. Without an offset index it scans their
@@ -31,6 +47,7 @@ type directory struct {
 	pages    []*page
 	scan     *PageStream
 	complete bool
+	bad      verdict // of the offset index, or of the page after the last
 }
 
 // pagesUntil returns the data pages from the first, at least until enough is
@@ -39,15 +56,8 @@ func (c *Chunk) pagesUntil(enough func(last *page) bool) ([]*page, error) {
 	d := &c.directory
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.complete && c.hasOffsetIndex() {
-		pages, err := c.readOffsetIndex()
-		if err != nil {
-			return nil, err
-		}
-		d.pages, d.complete = pages, true
-	}
 	for !d.complete && (len(d.pages) == 0 || !enough(d.pages[len(d.pages)-1])) {
-		if err := c.scanPage(); err != nil {
+		if _, err := judge(&d.bad, func() (struct{}, error) { return struct{}{}, c.extendDirectory() }); err != nil {
 			return nil, err
 		}
 	}
@@ -62,8 +72,14 @@ func (c *Chunk) allPages() ([]*page, error) {
 	return pages, err
 }
 
-func (c *Chunk) scanPage() error {
+// extendDirectory reads the offset index, or else one more page header.
+func (c *Chunk) extendDirectory() (err error) {
 	d := &c.directory
+	if c.hasOffsetIndex() {
+		d.pages, err = c.readOffsetIndex()
+		d.complete = err == nil
+		return err
+	}
 	if d.scan == nil {
 		d.scan = c.Pages()
 	}
@@ -142,6 +158,10 @@ func (c *Chunk) headerOf(p *page) (*PageHeader, error) {
 	if header := p.header.Load(); header != nil {
 		return header, nil
 	}
+	return judge(&p.badHeader, func() (*PageHeader, error) { return c.readHeaderOf(p) })
+}
+
+func (c *Chunk) readHeaderOf(p *page) (*PageHeader, error) {
 	c.file.willReadSmall(p.offset, p.size)
 	header, _, err := c.readHeader(p.offset, p.ordinal)
 	if err != nil {

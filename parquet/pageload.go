@@ -34,6 +34,10 @@ func (c *Chunk) decodeWhole(h *PageHeader, decrypted []byte) (decodedPage, error
 // load returns a page with its values. If lazily is set, or the page is large,
 // they stay behind a block.
 func (c *Chunk) load(p *page, lazily bool) (decodedPage, error) {
+	return judge(&p.badValues, func() (decodedPage, error) { return c.loadValues(p, lazily) })
+}
+
+func (c *Chunk) loadValues(p *page, lazily bool) (decodedPage, error) {
 	h, err := c.headerOf(p)
 	if err != nil {
 		return decodedPage{}, err
@@ -68,6 +72,10 @@ func (c *Chunk) load(p *page, lazily bool) (decodedPage, error) {
 }
 
 func (c *Chunk) lazyLevels(p *page) (*levels, error) {
+	return judge(&p.badLevels, func() (*levels, error) { return c.loadLevels(p) })
+}
+
+func (c *Chunk) loadLevels(p *page) (*levels, error) {
 	return cache.Load(c.file.blocks.Cache(), c.cacheKey(kindLevels, p.offset), func() (*levels, int64, error) {
 		body, err := c.openBody(p, false)
 		if err != nil {

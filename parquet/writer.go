@@ -149,6 +149,21 @@ func (w *Writer) SetValue(key, value string) {
 	w.footer.KeyValues[i].Value = &value
 }
 
+// DropAnnotation writes a column as its bare type, for example a STRING that has
+// been given bytes that are not UTF-8.
+func (w *Writer) DropAnnotation(column *Node) {
+	w.footer.Schema = slices.Clone(w.footer.Schema)
+	index := 0
+	for i := range w.footer.Schema {
+		if e := &w.footer.Schema[i]; i > 0 && e.Type != nil && or(e.NumChildren) == 0 {
+			if index == column.index {
+				e.ConvertedType, e.LogicalType = nil, nil
+			}
+			index++
+		}
+	}
+}
+
 // Stats reports the work so far.
 func (w *Writer) Stats() WriterStats {
 	stats := w.stats

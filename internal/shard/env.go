@@ -35,8 +35,8 @@ type Env struct {
 	cache     *parquet.Cache
 	policy    *store.Policy
 	dialect   filevalue.Dialect
-	said      sync.Map
-	encrypted atomic.Bool
+	said      *sync.Map
+	encrypted *atomic.Bool
 }
 
 // ParseDialect reads the value of --self-refs.
@@ -54,7 +54,7 @@ func ParseDialect(name string) (filevalue.Dialect, error) {
 
 // NewEnv loads the keys and sets up the caches.
 func NewEnv(o option.Read) (e *Env, err error) {
-	e = &Env{UID: uint32(os.Getuid()), GID: uint32(os.Getgid())}
+	e = &Env{UID: uint32(os.Getuid()), GID: uint32(os.Getgid()), said: new(sync.Map), encrypted: new(atomic.Bool)}
 	if e.dialect, err = ParseDialect(o.SelfRefs); err != nil {
 		return nil, err
 	}
@@ -71,6 +71,15 @@ func NewEnv(o option.Read) (e *Env, err error) {
 	e.Store = store.New(store.Config{CacheDir: o.CacheDir})
 	e.cache = parquet.NewCache(cmp.Or(o.CacheSize, defaultCacheSize), o.CacheDir)
 	return e, nil
+}
+
+// With returns the same Env under other options for choosing, naming and
+// resolving.
+func (e *Env) With(o option.Read) (other *Env, err error) {
+	other = new(*e)
+	other.Options = o
+	other.dialect, err = ParseDialect(o.SelfRefs)
+	return other, err
 }
 
 // Close makes every file of the source unreadable.

@@ -1,0 +1,105 @@
+package packed
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// changes is a set of edits in terms of rows, in order.
+type changes struct {
+	dropped []int64
+	inserts []insert
+}
+
+// insert is an entry that goes in before a row.
+type insert struct {
+	put    *view.Put
+	key    sortKey
+	before int64
+	// host is the row whose row group takes the entry.
+	host int64
+	// was is the row that the entry comes from or replaces, or -1.
+	was int64
+}
+
+func (t *Table) locate(edits view.Edits) (c changes, err error) {
+	r := t.reader()
+	defer func() { err = errors.Join(r.release(), err) }()
+	moved := map[int64]bool{}
+	for _, id := range edits.Removed {
+		c.dropped = append(c.dropped, r.row(id))
+	}
+	for i := range edits.Put {
+		in := insert{put: &edits.Put[i], key: keyOf(edits.Put[i].Path), was: -1}
+		if in.put.From != 0 {
+			in.was = r.row(in.put.From)
+			c.dropped, moved[in.was] = append(c.dropped, in.was), true
+		}
+		c.inserts = append(c.inserts, in)
+	}
+	slices.Sort(c.dropped)
+	slices.SortFunc(c.inserts, func(a, b insert) int { return a.key.compare(b.key) })
+	for i := range c.inserts {
+		in := &c.inserts[i]
+		var taken bool
+		in.before, taken = r.find(in.key)
+		in.host = max(in.before-1, 0)
+		if _, dropped := slices.BinarySearch(c.dropped, in.before); taken && !dropped || i > 0 && c.inserts[i-1].key == in.key {
+			return c, fmt.Errorf("%s: the edits give one name to two entries", t.shards[0].Name())
+		}
+		if taken {
+			in.host = in.before
+			// Editors save by replacing a file, which must keep its row's other columns.
+			if in.was < 0 && !moved[in.before] {
+				in.was = in.before
+			}
+		}
+	}
+	return c, nil
+}
+
+// within returns the changes to a range of rows.
+func (c changes) within(first, rows int64) changes {
+	bound := func(row int64) (dropped, inserts int) {
+		dropped, _ = slices.BinarySearch(c.dropped, row)
+		inserts, _ = slices.BinarySearchFunc(c.inserts, row, func(in insert, row int64) int { return int(in.host - row) })
+		return dropped, inserts
+	}
+	dropFrom, insertFrom := bound(first)
+	dropTo, insertTo := bound(first + rows)
+	return changes{c.dropped[dropFrom:dropTo], c.inserts[insertFrom:insertTo]}
+}
+
+func (c changes) empty() bool { return len(c.dropped) == 0 && len(c.inserts) == 0 }
+
+// runsToRewrite groups the shards that change into runs of neighbours. A run
+// that loses all its rows takes in a neighbour, so that no shard is left empty.
+func (t *Table) runsToRewrite(c changes) (runs [][]*part) {
+	rewrite := make([]bool, len(t.shards))
+	for i, p := range t.shards {
+		rewrite[i] = !c.within(p.firstRow, p.Rows()).empty()
+	}
+	for i, p := range t.shards {
+		own := c.within(p.firstRow, p.Rows())
+		if rewrite[i] && len(own.inserts) == 0 && int64(len(own.dropped)) == p.Rows() && len(t.shards) > 1 {
+			if i > 0 {
+				rewrite[i-1] = true
+			} else {
+				rewrite[1] = true
+			}
+		}
+	}
+	for i, p := range t.shards {
+		switch {
+		case !rewrite[i]:
+		case i > 0 && rewrite[i-1]:
+			runs[len(runs)-1] = append(runs[len(runs)-1], p)
+		default:
+			runs = append(runs, []*part{p})
+		}
+	}
+	return runs
+}
