@@ -4,7 +4,7 @@ arch: ${ARCH}
 version: ${VERSION}
 section: utils
 priority: optional
-maintainer: The parquetfs maintainers <parquetfs@users.noreply.github.com>
+maintainer: The parquetfs maintainers <maintainers@parquetfs.invalid>
 homepage: https://github.com/parquetfs/parquetfs
 description: |
   show the files inside Parquet tables as ordinary files

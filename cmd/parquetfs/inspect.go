@@ -1,6 +1,13 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
 	"github.com/parquetfs/parquetfs/internal/cli"
 	"github.com/parquetfs/parquetfs/internal/table"
 )
@@ -15,14 +22,152 @@ func (a *app) inspectCommand() cli.Command {
 		Examples: []string{"parquetfs inspect train.parquet", "parquetfs inspect --pages --json photos.parquet"},
 		Flags:    []cli.Flag{{Name: "pages", Help: "list every page too", Set: into(&pages, parseSwitch)}, a.jsonFlag()},
 		Groups:   a.readGroups(),
-		Run: func(operands []string) error {
-			return a.withSource(operands[0], func(source *table.Source) error {
-				reports, err := source.Inspect(pages)
-				if err != nil {
-					return err
-				}
-				return printJSON(a.console, reports)
-			})
-		},
+		Run:      func(operands []string) error { return a.inspect(operands[0], pages) },
 	}
+}
+
+func (a *app) inspect(source string, pages bool) error {
+	a.awaitCommit(source)
+	reports, err := table.Inspect(source, a.Read, pages)
+	if err != nil {
+		return err
+	}
+	for i, report := range reports {
+		if !a.json {
+			if i > 0 {
+				_ = a.printf("\n")
+			}
+			sheet{tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)}.file(report, pages)
+			_ = a.flush() // so that its problems come after it
+		}
+		for _, text := range slices.Compact(report.Errors) {
+			a.problem(errors.New(text))
+		}
+	}
+	if a.problems.Load() == 0 {
+		a.warnOfUnusedKeys(source, slices.ContainsFunc(reports, func(r table.FileReport) bool { return r.Encryption != nil }))
+	}
+	if a.json {
+		return printJSON(a.console, reports)
+	}
+	return nil
+}
+
+// sheet prints a report in aligned columns.
+type sheet struct{ columns *tabwriter.Writer }
+
+func (s sheet) heading(title string) { fmt.Fprintf(s.columns, "\n%s\n", escape(title)) }
+
+// row escapes even for a pipe, since a tab or newline would break the columns.
+func (s sheet) row(cells ...string) {
+	for i := range cells {
+		cells[i] = escape(cells[i])
+	}
+	fmt.Fprintf(s.columns, "  %s\n", strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+}
+
+func (s sheet) fact(name, value string) {
+	if value != "" {
+		s.row(name, value)
+	}
+}
+
+func (s sheet) file(r table.FileReport, pages bool) {
+	defer s.columns.Flush()
+	fmt.Fprintln(s.columns, escape(r.File))
+	if len(r.Schema) == 0 { // it did not open
+		return
+	}
+	s.fact("size", formatSize(r.Size))
+	s.fact("rows", fmt.Sprintf("%d in %s", r.Rows, counted(int64(r.RowGroups), "row group", "row groups")))
+	s.fact("written by", r.CreatedBy)
+	s.fact("format", r.Format)
+	s.fact("footer keys", strings.Join(r.FooterKeys, ", "))
+	s.fact("self-reference dialect", r.Dialect)
+	s.encryption(r.Encryption)
+
+	s.heading("Schema")
+	s.fields(r.Schema, "")
+
+	s.heading("Payload columns")
+	if len(r.Payloads) > 0 {
+		s.row("COLUMN", "KIND", "INLINE", "SELF-REFERENCES", "EXTERNAL", "INVALID", "UNREADABLE")
+	}
+	for _, p := range r.Payloads {
+		s.row(append([]string{p.Column, p.Kind}, numbers(p.Inline, p.SelfReferences, p.External, p.Invalid, p.Unreadable)...)...)
+	}
+	for _, note := range r.Notes {
+		s.row(note)
+	}
+
+	s.storage(r.Chunks)
+	if pages {
+		s.pages(r.Chunks)
+	}
+}
+
+func (s sheet) encryption(e *table.EncryptionReport) {
+	if e == nil {
+		s.fact("encryption", "none")
+		return
+	}
+	footer := "encrypted footer"
+	if e.PlaintextFooter {
+		footer = "signed plaintext footer"
+	}
+	s.fact("encryption", e.Cipher+", "+footer)
+	s.fact("footer key", e.FooterKey)
+	for _, column := range slices.Sorted(maps.Keys(e.ColumnKeys)) {
+		s.fact("key of "+column, e.ColumnKeys[column])
+	}
+	s.fact("not encrypted", strings.Join(e.PlainColumns, ", "))
+	s.fact("AAD prefix", e.AADPrefix)
+}
+
+func (s sheet) fields(fields []table.FieldReport, indent string) {
+	for _, f := range fields {
+		s.row(indent+f.Name, f.Repetition, strings.TrimSpace(f.Type+" "+f.Annotation))
+		s.fields(f.Fields, indent+"  ")
+	}
+}
+
+// storage sums each column over the row groups.
+func (s sheet) storage(chunks []table.ChunkReport) {
+	type key struct{ column, codec string }
+	var order []key
+	stored, plain := map[key]int64{}, map[key]int64{}
+	for _, c := range chunks {
+		k := key{c.Column, c.Codec}
+		if _, seen := stored[k]; !seen {
+			order = append(order, k)
+		}
+		stored[k] += c.Size
+		plain[k] += c.PlainSize
+	}
+	s.heading("Storage, apart from self-references")
+	s.row("COLUMN", "CODEC", "STORED", "PLAIN")
+	for _, k := range order {
+		s.row(k.column, k.codec, formatSize(stored[k]), formatSize(plain[k]))
+	}
+}
+
+func (s sheet) pages(chunks []table.ChunkReport) {
+	for _, c := range chunks {
+		s.heading(fmt.Sprintf("Pages of %s in row group %d", c.Column, c.RowGroup))
+		s.row("TYPE", "ENCODING", "CRC", "VALUES", "OFFSET", "STORED", "PLAIN")
+		for _, p := range c.Pages {
+			crc := "no"
+			if p.HasCRC {
+				crc = "yes"
+			}
+			s.row(append([]string{p.Type, p.Encoding, crc}, numbers(int64(p.Values), p.Offset, p.Size, p.PlainSize)...)...)
+		}
+	}
+}
+
+func numbers(values ...int64) (cells []string) {
+	for _, v := range values {
+		cells = append(cells, fmt.Sprint(v))
+	}
+	return cells
 }

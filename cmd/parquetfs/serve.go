@@ -54,7 +54,7 @@ func (m *mounting) start() (*service, error) {
 		return nil, errors.Join(fmt.Errorf("cannot open the control socket for %s: %w", m.dir, err), s.server.Detach())
 	}
 
-	m.warnOfUnusedKeys(m.sources[0], s.server.Encrypted())
+	m.warnOfUnusedKeys(m.sources[0], s.server.Encrypted() || len(m.sources) > 1 || isFolder(m.sources[0]))
 	var names []string
 	for _, source := range m.sources {
 		names = append(names, store.Display(source))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"syscall"
 
@@ -22,7 +23,7 @@ func (a *app) withSource(location string, use func(*table.Source) error) error {
 	}
 	defer source.Close()
 	if err = use(source); err == nil && a.problems.Load() == 0 {
-		a.warnOfUnusedKeys(location, source.Encrypted())
+		a.warnOfUnusedKeys(location, source.Encrypted() || a.command.Name == "ls" && isFolder(location))
 	}
 	return err
 }
@@ -46,6 +47,16 @@ func (a *app) warnOfUnusedKeys(location string, encrypted bool) {
 	if a.keysNamed && !encrypted {
 		a.noticef("warning: --keys was given, but %s is not encrypted", store.Display(location))
 	}
+}
+
+// isFolder reports whether a source is one whose files are opened only when
+// visited, so that it may be encrypted without having shown it.
+func isFolder(location string) bool {
+	if store.IsRemote(location) {
+		return strings.HasPrefix(location, "s3:") && !strings.HasSuffix(location, ".parquet")
+	}
+	info, err := os.Stat(location)
+	return err == nil && info.IsDir()
 }
 
 // pathError explains a failure on a path in a source.
