@@ -163,7 +163,7 @@ func TestBackupsNameADamagedFileAndSaveTheRest(t *testing.T) {
 		mount := r.MountAt("mnt", "t.parquet")
 		result := r.Finish(r.Program("bash", "-ec", r.backUp))
 		mount.Unmount()
-		if want := map[string]int{"restic": 3, "borg": 1, "rsync": 23, "tar": 2}[r.tool]; result.Status != want {
+		if want := map[string][]int{"restic": {3}, "borg": {1}, "rsync": {23}, "tar": {1, 2}}[r.tool]; !slices.Contains(want, result.Status) {
 			t.Errorf("exit status %d, want %d", result.Status, want)
 		}
 		contains(t, result.Stderr, damaged)

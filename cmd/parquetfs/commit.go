@@ -9,6 +9,7 @@ import (
 	"github.com/parquetfs/parquetfs/fs"
 	"github.com/parquetfs/parquetfs/internal/cli"
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/overlay"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
@@ -45,17 +46,16 @@ func (a *app) commit(target string) (fs.Committed, error) {
 	if mount, ok := writerOf(target); ok {
 		return commitMount(mount)
 	}
-	done, err := fs.Recover(target, a.Options)
-	if err == nil && !done.Changed && !store.IsRemote(target) {
-		// Success here would let a user believe that a mount has been saved.
+	// A crash before the first commit leaves a journal without a source.
+	if waiting, err := overlay.Await(target, a.Read.CacheDir); err == nil && !waiting && !store.IsRemote(target) {
 		switch {
 		case statErr != nil:
-			err = notMounted(target, errors.Unwrap(statErr))
+			return fs.Committed{}, notMounted(target, errors.Unwrap(statErr))
 		case !holdsTables(target):
-			err = notMounted(target, errors.New("neither a parquetfs mount nor a folder of shards"))
+			return fs.Committed{}, notMounted(target, errors.New("neither a parquetfs mount nor a folder of shards"))
 		}
 	}
-	return done, err
+	return fs.Recover(target, a.Options)
 }
 
 func commitMount(mount daemon.Mount) (fs.Committed, error) {

@@ -158,21 +158,6 @@ func TestCommandsWaitForTheCommitAfterAPlainUnmount(t *testing.T) {
 	contains(t, cli.Shell("fusermount3 -u mnt; parquetfs cat t.parquet big | wc -c").Stdout, fmt.Sprint(32<<20))
 }
 
-func TestMountHelperAndFstab(t *testing.T) {
-	testenv.NeedFUSE(t)
-	testenv.Need(t, "mount.fuse3")
-	if os.Geteuid() != 0 {
-		t.Skip("only root may choose a type or an fstab")
-	}
-	cli := packSample(t)
-	write(t, cli.Path("fstab"), fmt.Sprintf("%s %s fuse.parquetfs defaults,nofail,noexec,writable,cache_size=8M,x-a=b 0 0\n", cli.Path("t.parquet"), cli.Path("mnt")))
-	r := cli.Shell(`mkdir mnt; trap 'umount mnt 2>/dev/null || true' EXIT
-		mount -t fuse.parquetfs "$PWD/t.parquet" mnt; findmnt -no FSTYPE,VFS-OPTIONS mnt; umount mnt
-		mount -T fstab "$PWD/mnt"; findmnt -no FSTYPE,VFS-OPTIONS mnt; echo saved > mnt/new; umount mnt
-		parquetfs cat t.parquet new`)
-	contains(t, r.Stdout, "fuse.parquetfs ro,nosuid,nodev", "fuse.parquetfs rw,nosuid,nodev,noexec", "saved")
-}
-
 func TestCopyingATreeIntoAMount(t *testing.T) {
 	for _, format := range []string{"portable", "file"} {
 		t.Run(format, func(t *testing.T) { copyTreeIn(t, format, "src/encoding", 5<<20) })

@@ -27,7 +27,11 @@ func (a *app) packCommand() cli.Command {
 }
 
 func (a *app) pack(dir, out string) error {
-	if a.keysNamed && a.Write.FooterKey == "" {
+	switch w := a.Write; {
+	case w.FooterKey != "":
+	case w.ColumnKeys != nil || w.Cipher != "" || w.PlaintextFooter || w.NoStoreAADPrefix:
+		return cli.Usagef("the flags for encrypting need --footer-key ID, which names a key in the --keys file")
+	case a.keysNamed:
 		a.noticef("warning: %s is not encrypted by --keys alone; add --footer-key ID", store.Display(out))
 	}
 	return a.writeTable("packing", out, sizeOfDir(dir), func(ctx context.Context, job table.Job) (table.Summary, error) {

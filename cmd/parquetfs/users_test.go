@@ -94,3 +94,15 @@ func TestWithoutFUSE(t *testing.T) {
 		owner parquetfs ls t.parquet; owner parquetfs extract t.parquet out; owner parquetfs cat t.parquet a; cat out/private
 	`), "a\nprivate\nhello\nsecret\n")
 }
+
+func TestMountHelperAndFstab(t *testing.T) {
+	testenv.Need(t, "mount.fuse3")
+	contains(t, inSandbox(t, `
+		mount --bind "$(dirname "$(type -P parquetfs)")" /usr/local/sbin # mount(8) drops $PATH
+		mkdir mnt
+		mount -t fuse.parquetfs t.parquet mnt; findmnt -no FSTYPE,VFS-OPTIONS mnt; umount mnt
+		echo "$PWD/t.parquet $PWD/mnt fuse.parquetfs defaults,nofail,noexec,writable,cache_size=8M,cache_dir=$PWD/cache,x-a=b 0 0" > fstab
+		env -i "$(type -P mount)" -T fstab "$PWD/mnt"; findmnt -no FSTYPE,VFS-OPTIONS mnt; echo saved > mnt/new; umount mnt
+		parquetfs cat t.parquet new
+	`), "fuse.parquetfs ro,nosuid,nodev", "fuse.parquetfs rw,nosuid,nodev,noexec", "saved")
+}

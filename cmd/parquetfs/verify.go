@@ -56,7 +56,7 @@ func (a *app) verify(source *table.Source, name string) error {
 	case a.json:
 		return printJSON(a.console, verdict{found == 0, read.Files, read.Bytes, problems})
 	case found > 0:
-		return fmt.Errorf("%s: %s in %s; 'parquetfs extract' saves what is intact", name, counted(found, "problem", "problems"), amount)
+		return fmt.Errorf("%s: %s; 'parquetfs extract' saves what is intact: %s", name, counted(found, "problem", "problems"), amount)
 	}
 	return a.printf("%s: ok: %s\n", a.shown(name), amount)
 }
