@@ -105,6 +105,10 @@ func TestRecoversFormat1Journal(t *testing.T) {
 		got := cli.Shell("cd " + out + `/tree; find . -mindepth 1 -printf '%p %y %m %l\n' | LC_ALL=C sort; cat moved/* new.txt; stat -c %.9Y new.txt`).Stdout
 		want := "./link l 777 new.txt\n./moved d 755 \n./moved/kept.txt f 644 \n./moved/patched.txt f 644 \n./new.txt f 600 \n" +
 			"kept\n01AB45new\n1000000000.123456789\n"
+		value := make([]byte, 1)
+		if _, err := unix.Getxattr(filepath.Join(out, "tree", "new.txt"), "user.k", value); err != nil || string(value) != "v" {
+			t.Errorf("%s: the attribute is %q (%v)", name, value, err)
+		}
 		if got != want {
 			t.Errorf("%s holds\n%s\nwant\n%s", name, got, want)
 		}

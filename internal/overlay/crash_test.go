@@ -6,10 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
+	"github.com/parquetfs/parquetfs/internal/table"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -160,10 +162,11 @@ func (p *play) run() {
 	p.crash()
 }
 
-// check recovers from each crash of a play.
-func (p *play) check(root string) {
+// check recovers from the crashes of a play, at a stride.
+func (p *play) check(root string, stride int) {
 	source := sourceIn(root)
-	for i, c := range p.crashes {
+	for i := 0; i < len(p.crashes); i += stride {
+		c := p.crashes[i]
 		among := func(what string, got edittest.Tree, from int) {
 			if !slices.ContainsFunc(p.trees[from:c.begun+1], func(want edittest.Tree) bool { return got.Diff(want) == "" }) {
 				p.t.Fatalf("crash %d, with %v at step %d: %s is none of the trees after %d to %d edits:\n%s",
@@ -172,6 +175,7 @@ func (p *play) check(root string) {
 		}
 		if file := c.image[filepath.Base(source)]; file != nil {
 			image{".": nil, filepath.Base(source): file}.restore(p.t, root)
+			p.wantValid(source)
 			alone := start(p.t, p.flavor.config(p.t, source))
 			among("the file alone", alone.tree(), c.committed)
 			alone.kill()
@@ -191,16 +195,38 @@ func (p *play) check(root string) {
 		among("the tree recovered twice", s.tree(), c.synced)
 		s.close()
 		wantOnlySource(p.t, source)
+		p.wantValid(source)
 	}
 }
 
+func (p *play) wantValid(source string) {
+	t := p.t
+	if !strings.Contains(p.flavor.name, "parquet") {
+		return
+	}
+	tables, err := table.Open([]string{source}, readOptions(source))
+	must(t, err)
+	defer tables.Close()
+	_, err = tables.Verify(t.Context(), func(problem error) { t.Error(problem) }, func(int64) {})
+	must(t, err)
+}
+
+// sampling is how many steps a test passes over for each that it takes. Only a
+// long test can afford them all on real Parquet.
+func sampling(flavorIndex int) int {
+	if long() || flavorIndex < len(fakes) {
+		return 1
+	}
+	return 11
+}
+
 func TestCrashAtEveryStep(t *testing.T) {
-	for i, f := range flavors {
+	for i, f := range slices.Concat(fakes, parquets) {
 		t.Run(f.name, func(t *testing.T) {
 			root := fastDir(t)
 			p := newPlay(t, f, newScript(t, uint64(i)), root)
 			p.run()
-			p.check(root)
+			p.check(root, sampling(i))
 			t.Log(len(p.crashes), "crashes")
 		})
 	}
@@ -209,19 +235,19 @@ func TestCrashAtEveryStep(t *testing.T) {
 // By default the kinds of source and of error share the steps between them.
 func TestErrorAtEveryStep(t *testing.T) {
 	failures := []syscall.Errno{syscall.EIO, syscall.ENOSPC}
-	stride := len(flavors) * len(failures)
+	stride := len(fakes) * len(failures)
 	if long() {
 		stride = 1
 	}
-	for i, f := range flavors {
+	for i, f := range slices.Concat(fakes, parquets) {
 		for j, failure := range failures {
 			t.Run(fmt.Sprint(f.name, "/", failure), func(t *testing.T) {
 				root, sc := fastDir(t), newScript(t, uint64(i))
-				for step := 1 + (i*len(failures)+j)%stride; ; step += stride {
+				for step := 1 + (i*len(failures)+j)%stride; ; step += stride * sampling(i) {
 					p := newPlay(t, f, sc, root)
 					p.failAt, p.failure = step, failure
 					p.run()
-					p.check(root)
+					p.check(root, 1)
 					if p.steps < step {
 						t.Log(p.steps, "steps")
 						return

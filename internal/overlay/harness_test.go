@@ -13,7 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
+	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/testenv"
 	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/option"
 )
 
 func must(t testing.TB, err error) {
@@ -41,8 +44,27 @@ var (
 	plain     = flavor{"file", fake(false, nil)}
 	encrypted = flavor{"encrypted", fake(false, []byte("a secret"))}
 	sharded   = flavor{"shards", fake(true, nil)}
-	flavors   = []flavor{plain, encrypted, sharded}
+	fakes     = []flavor{plain, encrypted, sharded}
+
+	parquets = []flavor{
+		{"parquet", parquet(option.Write{PageSize: 4096, SelfRefThreshold: new(int64(2000))})},
+		{"encrypted parquet", parquet(option.Write{FooterKey: "k"})},
+		{"parquet shards", parquet(option.Write{ShardSize: 4096})},
+	}
 )
+
+func parquet(w option.Write) func(testing.TB, string) Config {
+	return func(t testing.TB, source string) Config {
+		tables, err := table.OpenWritable(source, readOptions(source), w)
+		must(t, err)
+		t.Cleanup(func() { _ = tables.Close() })
+		return Config{Source: source, Open: tables.Open, Create: true, Secret: tables.Secret()}
+	}
+}
+
+func readOptions(source string) option.Read {
+	return option.Read{KeyFile: testenv.Testdata("format1", "journal", "keys.txt"), CacheDir: filepath.Join(filepath.Dir(source), "cache")}
+}
 
 // session drives an Overlay by path, as the kernel would.
 type session struct {
@@ -69,8 +91,8 @@ func tryOpen(t testing.TB, c Config, d disk) (*session, error) {
 	s := &session{t: t, held: map[int]view.ID{}}
 	opener := c.Open
 	c.Open = func(state []byte) (view.Table, error) {
-		table, err := opener(state)
-		return hookedTable{table, s}, err
+		opened, err := opener(state)
+		return hookedTable{opened, s}, err
 	}
 	var err error
 	s.Overlay, err = open(c, d)

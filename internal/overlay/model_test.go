@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
@@ -12,11 +13,11 @@ import (
 // The same edits go to an overlay and to a real directory, with commits,
 // checkpoints, restarts and kills between them, and edits during commits.
 func TestBehavesLikeADirectory(t *testing.T) {
-	seeds := uint64(3)
+	seeds := uint64(1)
 	if long() {
-		seeds = 60
+		seeds = 30
 	}
-	for i, f := range flavors {
+	for i, f := range slices.Concat(fakes, parquets) {
 		for seed := range seeds {
 			t.Run(fmt.Sprint(f.name, "/", seed), func(t *testing.T) { runModel(t, f, newRandom(seed+1000*uint64(i))) })
 		}

@@ -156,24 +156,40 @@ func TestRefusalsComeAtOnce(t *testing.T) {
 	}
 }
 
-func TestDepthAndXattrsAreBounded(t *testing.T) {
-	s, _ := startPlain(t)
-	dir := view.Root
-	for range maxDepth {
-		a, err := s.Create(dir, "d", New{Mode: syscall.S_IFDIR | 0o700})
+func TestWhateverIsAcceptedCommits(t *testing.T) {
+	c := parquets[0].config(t, sourceIn(t.TempDir()))
+	s := start(t, c)
+	dir, deepest := view.Root, "."
+	for depth := range maxDepth {
+		name := "d"
+		if depth >= maxDepth-40 {
+			name = strings.Repeat("\xff", maxName)
+		}
+		a, err := s.Create(dir, name, New{Mode: syscall.S_IFDIR | 0o700})
 		must(t, err)
-		dir = a.ID
+		dir, deepest = a.ID, deepest+"/"+name
 	}
 	_, err := s.Create(dir, "d", New{Mode: syscall.S_IFREG})
 	wantErrno(t, "a create past the depth", err, syscall.ENAMETOOLONG)
 	s.do(edittest.Op{Kind: edittest.Mkdir, Path: "top"})
 	wantErrno(t, "a move past the depth", s.apply(edittest.Op{Kind: edittest.Rename, Path: "d", Name: "top/d"}), syscall.ENAMETOOLONG)
-	err = nil
-	for i := 0; err == nil && i < 10; i++ {
-		err = s.SetXattr(dir, fmt.Sprint("user.", i), make([]byte, maxXattrValue), XattrCreate)
+	for i, want := range []error{nil, nil, nil, syscall.ENOSPC} {
+		if err := s.SetXattr(dir, fmt.Sprint("user.\xff", i), make([]byte, maxXattrValue), XattrCreate); !errors.Is(err, want) {
+			t.Errorf("attribute %d gave %v, want %v", i, err, want)
+		}
 	}
-	wantErrno(t, "too many attributes", err, syscall.ENOSPC)
+	s.do(edittest.Op{Kind: edittest.Touch, Path: "top", Time: time.Unix(1<<60, 0)}, edittest.Op{Kind: edittest.Touch, Path: "d", Time: time.Unix(-1<<60, 0)})
 	s.close()
+
+	s = start(t, c)
+	a, err := s.find(deepest)
+	must(t, err)
+	if xattrs, err := s.Xattrs(a.ID); err != nil || len(xattrs) != 3 || xattrs[0].Name != "user.\xff0" {
+		t.Errorf("the deepest entry has %d attributes (%v)", len(xattrs), err)
+	}
+	if late, early := s.stat("top").Mtime.UTC(), s.stat("d").Mtime.UTC(); late.Year() != 9999 || early.Year() != 1 {
+		t.Errorf("the times are %v and %v", late, early)
+	}
 }
 
 func TestSetgidDirectory(t *testing.T) {

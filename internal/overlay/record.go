@@ -91,7 +91,7 @@ func (p *parser) record() record {
 		uid:    uint32(p.number(math.MaxUint32)),
 		gid:    uint32(p.number(math.MaxUint32)),
 		offset: int64(p.number(math.MaxInt64)),
-		time:   time.Unix(int64(p.number(math.MaxUint64)), int64(p.number(1e9-1))),
+		time:   storable(time.Unix(int64(p.number(math.MaxUint64)), int64(p.number(1e9-1)))),
 		name:   p.text(),
 		value:  p.text(),
 	}

@@ -88,7 +88,7 @@ func TestAnyChangeToTheSourceIsAConflict(t *testing.T) {
 }
 
 func TestCopyOfSourceAndStagingRecovers(t *testing.T) {
-	for _, f := range flavors {
+	for _, f := range fakes {
 		dir, copied := t.TempDir(), t.TempDir()
 		s := start(t, f.config(t, sourceIn(dir)))
 		s.writeFile("f", "waiting")
