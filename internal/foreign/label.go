@@ -12,14 +12,12 @@ import (
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/packed"
 	"github.com/parquetfs/parquetfs/internal/record"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-const (
-	unknownExtension = ".bin"
-	maxExactPath     = 64 << 10
-)
+const unknownExtension = ".bin"
 
 // labels holds the paths that a group's entries ask for, end to end.
 type labels struct {
@@ -123,7 +121,9 @@ func (l *labeller) labelSlot(kept *pin) (string, error) {
 	}
 	switch {
 	case kept != nil:
-		l.label.flags = held
+		if l.label.flags = held; kept.Numbered {
+			l.label.flags |= numbered
+		}
 		return kept.Path, nil
 	case l.template != nil:
 		return l.expand()
@@ -149,8 +149,7 @@ func (l *labeller) name() (string, error) {
 			dir, depth = name, n.MaxRep()
 		}
 	}
-	isMapValue := len(l.lists) > 0 && record.HasScalarKey(l.lists[len(l.lists)-1])
-	if dir == "" && l.URI != nil && !isMapValue {
+	if dir == "" && l.URI != nil && !l.isMapValue() {
 		if name, err := l.storedName(l.URI); name != "" || err != nil {
 			return name, err
 		}
@@ -237,7 +236,7 @@ func isClean(name string) bool {
 			return false
 		}
 	}
-	return len(name) <= maxExactPath && !strings.Contains(name, "\x00")
+	return strings.Count(name, "/") < packed.MaxDepth && !strings.Contains(name, "\x00")
 }
 
 // extension is for a value whose name gives none. An external one is not opened

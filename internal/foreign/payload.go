@@ -165,7 +165,7 @@ func (p *payload) findAttributes() {
 		return append(found, nil)[0]
 	}
 	p.mtime = first(record.HoldsTime, "mtime", "modificationtime")
-	p.length = first(record.IsInteger, "length")
+	p.length = first(p.couldBeLength, "length")
 	if !record.HasTreeSchema(p.file.Schema()) {
 		return
 	}
@@ -186,6 +186,12 @@ func (p *payload) findAttributes() {
 			p.xattrName, p.xattrValue = leaves[0], leaves[1]
 		}
 	}
+}
+
+// couldBeLength passes over a column that may be about another of a row's files.
+func (p *payload) couldBeLength(n *parquet.Node) bool {
+	return record.IsInteger(n) && n.MaxRep() == len(p.lists) &&
+		!slices.ContainsFunc(p.file.columns, func(c *filevalue.Column) bool { return c != p.Column && isWithin(c.Node, n.Parent()) })
 }
 
 // beside returns the scalar columns that have a rank: the payload's siblings,
@@ -215,6 +221,10 @@ func (p *payload) describedBy(n *parquet.Node) bool {
 		}
 	}
 	return true
+}
+
+func (p *payload) isMapValue() bool {
+	return len(p.lists) > 0 && record.HasScalarKey(p.lists[len(p.lists)-1])
 }
 
 func (s *source) holdsPayload(n *parquet.Node) bool {

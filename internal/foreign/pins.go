@@ -30,6 +30,8 @@ type pin struct {
 	Attributes *attributes // nil if they are the table's
 	// Added marks a row that this mount added, and so has no labels to lose.
 	Added bool
+	// Numbered marks a path that was made from a row number.
+	Numbered bool
 }
 
 // cell is the place of a slot in its file.

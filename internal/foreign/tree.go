@@ -217,9 +217,9 @@ func (t *table) Xattrs(id view.ID) ([]view.Xattr, error) {
 		return nil, r.uneven(g.xattrValue)
 	}
 	var xattrs []view.Xattr
-	for i, name := range names {
-		if len(name.Value) > 0 {
-			xattrs = append(xattrs, view.Xattr{Name: string(name.Value), Value: bytes.Clone(values[i].Value)})
+	for i, key := range names {
+		if name, valid := shard.XattrName(string(key.Value)); valid {
+			xattrs = append(xattrs, view.Xattr{Name: name, Value: bytes.Clone(values[i].Value)})
 		}
 	}
 	return xattrs, nil
