@@ -29,7 +29,7 @@ func (o *Overlay) conflict() error {
 	}
 	return fmt.Errorf("%s was %w, and has been left as it is. Your edits are kept in %s%s. "+
 		"To apply them to the new version, `umount` the mount if it is still there, then run `touch %s` and `parquetfs commit %[1]s`. "+
-		"To give them up, remove %[6]s", o.name, ErrConflict, o.staging.dir, ours, o.reapplyPath(), o.staging.home)
+		"To give them up, remove %[6]s", o.name, ErrConflict, o.staging.dir, ours, o.reapplyPath(), o.staging.folders())
 }
 
 // recover opens the source with whatever edits an earlier writer left.
@@ -74,7 +74,7 @@ func (o *Overlay) recover() error {
 	}
 	if reapply && errors.Is(err, errMisfit) {
 		return fmt.Errorf("the edits in %s cannot be applied to the new version of %s (%w): "+
-			"put the old version back and commit, or remove %s to give them up", o.staging.dir, o.name, err, o.staging.home)
+			"put the old version back and commit, or remove %s to give them up", o.staging.dir, o.name, err, o.staging.folders())
 	}
 	if err != nil {
 		return o.unrecoverable(err)
@@ -88,7 +88,7 @@ func (o *Overlay) unrecoverable(err error) error {
 		return o.conflict()
 	case errors.Is(err, corrupt.Err), errors.Is(err, os.ErrNotExist):
 		return fmt.Errorf("cannot recover the edits to %s: %w. Restore %s from a copy, or move it away to go on from the last commit",
-			o.name, err, o.staging.home)
+			o.name, err, o.staging.folders())
 	}
 	return fmt.Errorf("cannot recover the edits to %s: %w", o.name, err)
 }

@@ -96,6 +96,14 @@ func absolute(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
+// folders names, for a message, all that staging takes up.
+func (s *staging) folders() string {
+	if s.dir == s.home {
+		return s.home
+	}
+	return s.home + " and " + s.dir
+}
+
 // followPointer sets dir to where an earlier writer moved the journal.
 func (s *staging) followPointer() error {
 	parent, err := os.ReadFile(filepath.Join(s.home, pointerName))
