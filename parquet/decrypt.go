@@ -152,9 +152,6 @@ func (f *File) verifyFooter(footer, signature []byte) error {
 // apart from the footer's.
 func (c *Chunk) unlock() error {
 	d, crypto := c.file.decryptor, c.stored.Crypto
-	if d == nil {
-		return corrupt.Errorf("the column is encrypted, but the footer names no cipher")
-	}
 	var plain []byte
 	var err error
 	at := c.place(crypt.ColumnMetaData, 0)

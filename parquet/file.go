@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sort"
 	"sync"
 
@@ -91,6 +92,9 @@ func (f *File) interpretFooter() (err error) {
 	for i, group := range f.footer.RowGroups {
 		if len(group.Columns) != len(f.schema.columns) {
 			return corrupt.Errorf("row group %d has %d columns, but the schema has %d", i, len(group.Columns), len(f.schema.columns))
+		}
+		if f.decryptor == nil && slices.ContainsFunc(group.Columns, func(c format.ColumnChunk) bool { return c.Crypto != nil }) {
+			return corrupt.Errorf("the footer is damaged: it has encrypted columns, but names no cipher; %s", wayOut)
 		}
 		if group.NumRows < 0 || group.NumRows > maxRows-rows {
 			return corrupt.Errorf("row group %d claims %d rows; the limit for a file is %d", i, group.NumRows, int64(maxRows))

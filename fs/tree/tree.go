@@ -1,0 +1,118 @@
+// Package tree shows the files stored in Parquet tables as an [io/fs.FS], and
+// packs a directory into a table. It needs no FUSE.
+//
+// The tree is the one that `parquetfs mount` shows. It depends only on the
+// source and the options, each value that is not null appears once, and a value
+// that cannot be read is listed and gives an error: it is never an empty file.
+//
+// A source is a Parquet file or a folder of them, by path or by http(s) URL.
+package tree
+
+import (
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/option"
+)
+
+// FS is the tree of a source. It is safe for concurrent use. Its files implement
+// [io.ReaderAt] and [io.Seeker]. A symbolic link is followed only inside the tree.
+type FS struct {
+	source *table.Source
+}
+
+var (
+	_ fs.StatFS     = (*FS)(nil)
+	_ fs.ReadLinkFS = (*FS)(nil)
+)
+
+// Open opens one or more sources as a tree.
+func Open(options option.Read, sources ...string) (*FS, error) {
+	source, err := table.Open(sources, options)
+	if err != nil {
+		return nil, err
+	}
+	return &FS{source}, nil
+}
+
+// Close releases the tree's descriptors and its cache. Its files fail afterwards.
+func (t *FS) Close() error { return t.source.Close() }
+
+func (t *FS) find(op, name string, followLast bool) (view.ID, error) {
+	if !fs.ValidPath(strings.ToValidUTF8(name, "?")) { // a stored name need not be UTF-8
+		return 0, &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
+	}
+	id, _, err := view.Follow(t.source, name, followLast)
+	return id, pathError(op, name, err)
+}
+
+func pathError(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: name, Err: err}
+}
+
+func (t *FS) stat(op, name string, followLast bool) (view.ID, fs.FileInfo, error) {
+	id, err := t.find(op, name, followLast)
+	if err != nil {
+		return 0, nil, err
+	}
+	attr, err := t.source.Stat(id)
+	if err != nil {
+		return 0, nil, pathError(op, name, err)
+	}
+	return id, info{path.Base(name), attr}, nil
+}
+
+// Open implements [fs.FS].
+func (t *FS) Open(name string) (fs.File, error) {
+	id, stat, err := t.stat("open", name, true)
+	if err != nil {
+		return nil, err
+	}
+	if stat.IsDir() {
+		return &directory{opened: opened{name, stat}, tree: t, id: id}, nil
+	}
+	return &file{opened{name, stat}, view.Content(t.source, id, stat.Size())}, nil
+}
+
+// Stat implements [fs.StatFS].
+func (t *FS) Stat(name string) (fs.FileInfo, error) {
+	_, stat, err := t.stat("stat", name, true)
+	return stat, err
+}
+
+// Lstat implements [fs.ReadLinkFS].
+func (t *FS) Lstat(name string) (fs.FileInfo, error) {
+	_, stat, err := t.stat("lstat", name, false)
+	return stat, err
+}
+
+// ReadLink implements [fs.ReadLinkFS].
+func (t *FS) ReadLink(name string) (string, error) {
+	id, err := t.find("readlink", name, false)
+	if err != nil {
+		return "", err
+	}
+	target, err := t.source.Readlink(id)
+	if view.IsAnswer(err) {
+		err = fs.ErrInvalid
+	}
+	return target, pathError("readlink", name, err)
+}
+
+// Xattr returns an extended attribute: a stored one, "user.mime_type", or
+// "user.parquetfs." followed by "checksum", "row", "source", "placement" or
+// "column.NAME". The error for one that is not there matches [syscall.ENODATA].
+func (t *FS) Xattr(name, attribute string) ([]byte, error) {
+	id, err := t.find("getxattr", name, false)
+	if err != nil {
+		return nil, err
+	}
+	value, err := t.source.Xattr(id, attribute)
+	return value, pathError("getxattr", name, err)
+}

@@ -1,0 +1,132 @@
+package archtest
+
+import (
+	"flag"
+	"fmt"
+	"go/importer"
+	"go/token"
+	"go/types"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var promise = flag.Bool("promise", false, "add what is newly exported to api.txt")
+
+const apiFile = "../../api.txt"
+
+// api.txt has a line for each exported name. A line is never changed or removed.
+func TestTheAPIOnlyGrows(t *testing.T) {
+	text, err := os.ReadFile(apiFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
+	current := exportedAPI(t)
+	for _, line := range promised {
+		if !slices.Contains(current, line) {
+			t.Errorf("incompatible change; this was promised: %s", line)
+		}
+	}
+	for _, line := range current {
+		if strings.Contains(line, "internal/") {
+			t.Errorf("an internal type is exposed: %s", line)
+		}
+		if slices.Contains(promised, line) {
+			continue
+		}
+		if promised = append(promised, line); !*promise {
+			t.Errorf("newly exported; if it is meant for good, run this test with -promise: %s", line)
+		}
+	}
+	if *promise {
+		slices.Sort(promised)
+		if err := os.WriteFile(apiFile, []byte(strings.Join(promised, "\n")+"\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func exportedAPI(t *testing.T) (lines []string) {
+	out, err := exec.Command("go", "list", "-export", "-f", `{{if ne .Name "main"}}{{.ImportPath}} {{.Export}}{{end}}`, module+"...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for listed := range strings.Lines(string(out)) {
+		path, archive, _ := strings.Cut(strings.TrimSpace(listed), " ")
+		if path == "" || strings.Contains(path, "/internal/") {
+			continue
+		}
+		open := func(string) (io.ReadCloser, error) { return os.Open(archive) }
+		pkg, err := importer.ForCompiler(token.NewFileSet(), "gc", open).Import(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, name := range pkg.Scope().Names() {
+			if object := pkg.Scope().Lookup(name); object.Exported() {
+				for _, line := range describe(object) {
+					lines = append(lines, strings.TrimPrefix(path, module)+": "+line)
+				}
+			}
+		}
+	}
+	return lines
+}
+
+func describe(object types.Object) (lines []string) {
+	format := func(t types.Type) string {
+		if signature, ok := t.(*types.Signature); ok {
+			t = types.NewSignatureType(nil, nil, nil, unnamed(signature.Params()), unnamed(signature.Results()), signature.Variadic())
+		}
+		return types.TypeString(t, func(p *types.Package) string {
+			if p == object.Pkg() {
+				return ""
+			}
+			return strings.TrimPrefix(p.Path(), module)
+		})
+	}
+	name := object.Name()
+	if constant, ok := object.(*types.Const); ok {
+		return []string{fmt.Sprintf("%s %s = %v", name, format(object.Type()), constant.Val())}
+	}
+	if _, ok := object.(*types.TypeName); !ok {
+		return []string{name + " " + format(object.Type())}
+	}
+	fields, isStruct := object.Type().Underlying().(*types.Struct)
+	if !isStruct {
+		lines = append(lines, "type "+name+" "+format(object.Type().Underlying()))
+	} else {
+		lines = append(lines, "type "+name+" struct")
+		open := true
+		for field := range fields.Fields() {
+			if open = open && field.Exported(); field.Exported() {
+				lines = append(lines, name+"."+field.Name()+" "+format(field.Type()))
+			}
+		}
+		if open && types.Comparable(object.Type()) {
+			lines = append(lines, name+" is comparable")
+		}
+	}
+	for method := range types.NewMethodSet(types.NewPointer(object.Type())).Methods() {
+		if method.Obj().Exported() {
+			receiver := "*" + name
+			if types.NewMethodSet(object.Type()).Lookup(object.Pkg(), method.Obj().Name()) != nil {
+				receiver = name
+			}
+			lines = append(lines, fmt.Sprintf("(%s).%s %s", receiver, method.Obj().Name(), format(method.Type())))
+		}
+	}
+	return lines
+}
+
+// unnamed drops the names of parameters, which are free to change.
+func unnamed(tuple *types.Tuple) *types.Tuple {
+	var vars []*types.Var
+	for v := range tuple.Variables() {
+		vars = append(vars, types.NewParam(token.NoPos, nil, "", v.Type()))
+	}
+	return types.NewTuple(vars...)
+}

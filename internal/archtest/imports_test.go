@@ -1,0 +1,70 @@
+// Package archtest checks rules that span the whole module.
+package archtest
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/parquetfs/parquetfs/"
+
+// layers lists the product's packages from the top down. A package may import
+// only those of later layers.
+var layers = [][]string{
+	{"cmd/parquetfs"},
+	{"fs", "fs/tree", "internal/cli", "internal/daemon", "internal/extract", "internal/treediff", "internal/store/s3"},
+	{"internal/table", "internal/overlay"},
+	{"internal/scan", "internal/foreign"},
+	{"internal/packed", "internal/record"},
+	{"internal/shard", "internal/recipe"},
+	{"filevalue"},
+	{"parquet"},
+	{"internal/block", "internal/store", "internal/format"},
+	{"chunk", "option", "internal/cache", "internal/checksum", "internal/crypt", "internal/encoding", "internal/keys", "internal/naming", "internal/thrift"},
+	{"internal/view", "internal/corrupt"},
+}
+
+// soleImporter names the one package that may use each of these libraries.
+var soleImporter = map[string]string{
+	"github.com/hanwen/go-fuse/": "fs",
+	"github.com/aws/":            "internal/store/s3",
+	module + "internal/store/s3": "cmd/parquetfs",
+}
+
+func layerOf(name string) int {
+	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, name) })
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"cmd/parquetfs", module+"fs/tree").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	seen := 0
+	for line := range strings.Lines(string(out)) {
+		fields := strings.Fields(line)
+		name, ours := strings.CutPrefix(fields[0], module)
+		if !ours {
+			continue
+		}
+		if seen++; layerOf(name) < 0 {
+			t.Errorf("%s has no layer", name)
+			continue
+		}
+		for _, imported := range fields[1:] {
+			if below, ours := strings.CutPrefix(imported, module); ours && layerOf(below) <= layerOf(name) {
+				t.Errorf("%s imports %s, which is not below it", name, below)
+			}
+			for library, importer := range soleImporter {
+				if strings.HasPrefix(imported, library) && name != importer {
+					t.Errorf("%s imports %s, which only %s may", name, imported, importer)
+				}
+			}
+		}
+	}
+	if want := len(slices.Concat(layers...)); seen != want {
+		t.Errorf("the product has %d packages, and the layers list %d", seen, want)
+	}
+}

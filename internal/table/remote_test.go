@@ -1,0 +1,71 @@
+package table_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/option"
+)
+
+// meter counts what a server sends.
+type meter struct {
+	http.ResponseWriter
+	sent *atomic.Int64
+}
+
+func (m meter) Write(p []byte) (int, error) {
+	m.sent.Add(int64(len(p)))
+	return m.ResponseWriter.Write(p)
+}
+
+func TestOneFileOfARemoteTableTakesFewRequests(t *testing.T) {
+	for name, shape := range map[string]struct{ files, least, most int }{
+		"media":       {900, 20 << 10, 200 << 10},
+		"small files": {25_000, 1, 8 << 10},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, served, random := t.TempDir(), t.TempDir(), rand.NewChaCha8([32]byte{})
+			pathOf := func(i int) string { return fmt.Sprintf("album-%02d/photo-%05d.jpg", i%50, i) }
+			for i := range shape.files {
+				content := make([]byte, shape.least+rand.New(random).IntN(shape.most-shape.least))
+				must(random.Read(content))
+				check(t, os.MkdirAll(filepath.Join(dir, filepath.Dir(pathOf(i))), 0o755))
+				check(t, os.WriteFile(filepath.Join(dir, pathOf(i)), content, 0o644))
+			}
+			if summary := must(table.Pack(t.Context(), dir, filepath.Join(served, "t.parquet"), table.Job{})); summary.Stored < 100e6 {
+				t.Fatalf("the table has only %d bytes", summary.Stored)
+			}
+			var requests, sent atomic.Int64
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				requests.Add(1)
+				http.FileServer(http.Dir(served)).ServeHTTP(meter{w, &sent}, r)
+			}))
+			defer server.Close()
+			var mostRequests, mostSent int64
+			for i := 0; i < shape.files; i += shape.files/40 + 1 {
+				requests.Store(0)
+				sent.Store(0)
+				source := must(table.Open([]string{server.URL + "/t.parquet"}, option.Read{CacheDir: t.TempDir()}))
+				got := make([]byte, 1<<20)
+				n, err := source.ReadAt(must(source.Resolve(pathOf(i))), got, 0)
+				if err != nil || !bytes.Equal(got[:n], must(os.ReadFile(filepath.Join(dir, pathOf(i))))) {
+					t.Fatalf("%s: wrong bytes, or %v", pathOf(i), err)
+				}
+				check(t, source.Close())
+				mostRequests, mostSent = max(mostRequests, requests.Load()), max(mostSent, sent.Load())
+			}
+			t.Logf("at most %d requests and %d KiB", mostRequests, mostSent>>10)
+			if mostRequests > 6 || mostSent > 2<<20 {
+				t.Error("that is over 6 requests or 2 MiB")
+			}
+		})
+	}
+}
