@@ -74,7 +74,7 @@ func (g *group) survey(r *reader, allowance *budget) error {
 			return err
 		}
 	} else {
-		g.slots = make([]slot, 0, g.Rows)
+		g.slots = make([]slot, 0, min(g.Rows, g.file.Object.Info().Size))
 		for row := range g.Rows {
 			if err := g.surveyRow(r, row, allowance); err != nil {
 				return err

@@ -63,7 +63,7 @@ func (t *table) labelGroup(g *group, allowance *budget) (labels, error) {
 		return labels{}, err
 	}
 	var paths strings.Builder
-	list := make([]label, 0, len(g.slots))
+	list := make([]label, 0, min(len(g.slots), 1<<16))
 	for i := range g.slots {
 		if g.slots[i].isNull() && !g.holdsTree {
 			continue

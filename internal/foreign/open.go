@@ -81,7 +81,7 @@ func open(env *shard.Env, files []*shard.File, at shard.Place, kept *pins) (*tab
 		}
 		rows += g.Rows
 	}
-	t.hierarchy = newHierarchy(rows, at.Taken)
+	t.hierarchy = newHierarchy(min(rows, allowance.size), at.Taken)
 	if err := t.addEntries(allowance); err != nil {
 		return nil, err
 	}
