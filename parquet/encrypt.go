@@ -73,12 +73,11 @@ func (c *ColumnWriter) protectChunk(stored *format.ColumnChunk) {
 }
 
 func (e *encryptor) algorithm() format.EncryptionAlgorithm {
-	parameters := &format.AES{FileID: e.fileID}
-	if len(e.settings.AADPrefix) > 0 {
-		parameters.SupplyAADPrefix = new(e.settings.SupplyAADPrefix)
-		if !e.settings.SupplyAADPrefix {
-			parameters.AADPrefix = e.settings.AADPrefix
-		}
+	// The flag is optional, but arrow-go panics without it.
+	hasPrefix := len(e.settings.AADPrefix) > 0
+	parameters := &format.AES{FileID: e.fileID, SupplyAADPrefix: new(hasPrefix && e.settings.SupplyAADPrefix)}
+	if hasPrefix && !e.settings.SupplyAADPrefix {
+		parameters.AADPrefix = e.settings.AADPrefix
 	}
 	if e.settings.CTR {
 		return format.EncryptionAlgorithm{CTR: parameters}

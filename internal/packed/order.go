@@ -31,6 +31,9 @@ func keyOf(exact string) sortKey {
 	return sortKey{escaped.String(), exact}
 }
 
+// EscapePath returns what the path column holds for an exact path.
+func EscapePath(exact string) string { return keyOf(exact).path }
+
 func (k sortKey) exact() string { return cmp.Or(k.raw, k.path) }
 
 func (k sortKey) compare(other sortKey) int {

@@ -218,7 +218,7 @@ func (w *Writer) add(e *Entry, was *oldRow) error {
 		return err
 	}
 	if w.plan.Recipe.Format == recipe.HuggingFace {
-		err = w.file.Column(w.payload.Path).Append(parquet.Entry{Def: w.payload.Path.MaxDef(), Value: []byte(keyOf(e.Path).path)})
+		err = w.file.Column(w.payload.Path).Append(parquet.Entry{Def: w.payload.Path.MaxDef(), Value: []byte(EscapePath(e.Path))})
 	} else {
 		err = w.addAttributes(e, length, was)
 	}

@@ -28,7 +28,7 @@ func CheckEncryption(w option.Write) error {
 
 // Encryption applies the flags to the encryption of the table that is being
 // rewritten, which is nil for a plain or a new one. A new footer key replaces
-// all the old keys. The result is nil for a plain file.
+// all the old keys, and encrypts the footer. The result is nil for a plain file.
 func Encryption(old *parquet.Encryption, w option.Write, aadPrefix string, ring *keys.Ring) (*parquet.Encryption, error) {
 	if err := CheckEncryption(w); err != nil || w.Decrypt {
 		return nil, err
@@ -65,7 +65,7 @@ func Encryption(old *parquet.Encryption, w option.Write, aadPrefix string, ring 
 	if aadPrefix != "" {
 		e.AADPrefix = []byte(aadPrefix)
 	}
-	e.PlaintextFooter = e.PlaintextFooter || w.PlaintextFooter
+	e.PlaintextFooter = e.PlaintextFooter && w.FooterKey == "" || w.PlaintextFooter
 	e.SupplyAADPrefix = e.SupplyAADPrefix || w.NoStoreAADPrefix
 	if e.SupplyAADPrefix && len(e.AADPrefix) == 0 {
 		return nil, errors.New("--no-store-aad-prefix needs a prefix to leave out; add --aad-prefix")

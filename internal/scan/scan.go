@@ -34,10 +34,15 @@ type Visitor struct {
 type Tree struct {
 	dir     string
 	fd      int
-	ignored map[fileID]bool
+	ignored map[place]bool
 }
 
-type fileID struct{ device, inode uint64 }
+// place is a name in a directory, by whatever path that is reached. A file's own
+// inode would not do, since its other hard links belong in the table.
+type place struct {
+	device, inode uint64
+	name          string
+}
 
 // Open opens a directory.
 func Open(dir string) (*Tree, error) {
@@ -45,15 +50,15 @@ func Open(dir string) (*Tree, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; give the directory to pack first, then the file to write", dir, err)
 	}
-	return &Tree{dir: dir, fd: fd, ignored: map[fileID]bool{}}, nil
+	return &Tree{dir: dir, fd: fd, ignored: map[place]bool{}}, nil
 }
 
 // Ignore leaves what is at these paths, if anything, out of later scans.
 func (t *Tree) Ignore(paths ...string) {
 	for _, path := range paths {
 		var stat unix.Stat_t
-		if unix.Stat(path, &stat) == nil {
-			t.ignored[fileID{stat.Dev, stat.Ino}] = true
+		if resolved, err := filepath.EvalSymlinks(path); err == nil && unix.Stat(filepath.Dir(resolved), &stat) == nil {
+			t.ignored[place{stat.Dev, stat.Ino, filepath.Base(resolved)}] = true
 		}
 	}
 }
@@ -81,13 +86,15 @@ func (t *Tree) list(dir item) ([]item, error) {
 	file := os.NewFile(uintptr(fd), filepath.Join(t.dir, dir.Path))
 	defer file.Close()
 	var self unix.Stat_t
-	if err := unix.Fstat(fd, &self); err != nil || dir.Path != "." && t.ignored[fileID{self.Dev, self.Ino}] {
+	if err := unix.Fstat(fd, &self); err != nil {
 		return nil, err
 	}
 	entries, err := file.ReadDir(-1)
-	items := make([]item, len(entries))
-	for i, e := range entries {
-		items[i] = item{Path: packed.Join(dir.Path, e.Name()), IsDir: e.IsDir()}
+	items := make([]item, 0, len(entries))
+	for _, e := range entries {
+		if !t.ignored[place{self.Dev, self.Ino, e.Name()}] {
+			items = append(items, item{Path: packed.Join(dir.Path, e.Name()), IsDir: e.IsDir()})
+		}
 	}
 	return items, err
 }
@@ -187,9 +194,6 @@ func (t *Tree) walk(spare <-chan *batch, emit func(*batch) error) error {
 		}
 		if f.err != nil && it.IsDir {
 			lost[it.Path] = true
-		}
-		if f.err == nil && it.Path != "." && t.ignored[fileID{f.stat.Dev, f.stat.Ino}] {
-			return nil
 		}
 		b.found = append(b.found, f)
 		if f.isSmallFile() {

@@ -127,7 +127,7 @@ func isSameEncryption(old, asked *parquet.Encryption) bool {
 		}
 	}
 	return bytes.Equal(old.FooterKey.Bytes, asked.FooterKey.Bytes) && old.CTR == asked.CTR &&
-		old.PlaintextFooter == asked.PlaintextFooter && old.SupplyAADPrefix == asked.SupplyAADPrefix
+		(old.PlaintextFooter || !asked.PlaintextFooter) && old.SupplyAADPrefix == asked.SupplyAADPrefix
 }
 
 // Secret is nil for a plain table. It takes every key of the table to compute,
