@@ -9,23 +9,22 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/clitest"
 )
+
+func TestMain(m *testing.M) { clitest.Main(m) }
 
 var promise = flag.Bool("promise", false, "add what is newly exported to api.txt")
 
-const apiFile = "../../api.txt"
-
-// api.txt has a line for each exported name. A line is never changed or removed.
+// api.txt has a line for each exported name, and each flag of each command. A line is never changed or removed.
 func TestTheAPIOnlyGrows(t *testing.T) {
-	text, err := os.ReadFile(apiFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
-	current := exportedAPI(t)
+	promised := strings.FieldsFunc(readFile(t, "api.txt"), func(r rune) bool { return r == '\n' })
+	current := append(exportedAPI(t), commandLine(t)...)
 	for _, line := range promised {
 		if !slices.Contains(current, line) {
 			t.Errorf("incompatible change; this was promised: %s", line)
@@ -44,10 +43,21 @@ func TestTheAPIOnlyGrows(t *testing.T) {
 	}
 	if *promise {
 		slices.Sort(promised)
-		if err := os.WriteFile(apiFile, []byte(strings.Join(promised, "\n")+"\n"), 0o644); err != nil {
+		if err := os.WriteFile(repository+"/api.txt", []byte(strings.Join(promised, "\n")+"\n"), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
+}
+
+func commandLine(t *testing.T) (lines []string) {
+	cli := clitest.New(t)
+	for _, command := range regexp.MustCompile(`(?m)^  ([a-z]+)  `).FindAllStringSubmatch(cli.Must("--help").Stdout, -1) {
+		lines = append(lines, "parquetfs "+command[1])
+		for _, flag := range regexp.MustCompile(`(?m)^ +((?:-\w, )?--[a-z-]+)`).FindAllStringSubmatch(cli.Must(command[1], "--help").Stdout, -1) {
+			lines = append(lines, "parquetfs "+command[1]+" "+flag[1])
+		}
+	}
+	return lines
 }
 
 func exportedAPI(t *testing.T) (lines []string) {

@@ -1,0 +1,48 @@
+package archtest
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// The examples are copied into a module of their own, which can reach nothing
+// internal, and which must not have to build the AWS SDK.
+func TestAnotherModuleCanRunTheExamples(t *testing.T) {
+	ours, err := filepath.Abs(repository)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	goMod := strings.Replace(readFile(t, "go.mod"), "module "+strings.TrimSuffix(module, "/"), "module example.com/user", 1) +
+		"require github.com/parquetfs/parquetfs v0.0.0\nreplace github.com/parquetfs/parquetfs => " + ours + "\n"
+	err = errors.Join(
+		os.WriteFile(filepath.Join(dir, "go.mod"), []byte(goMod), 0o644),
+		os.WriteFile(filepath.Join(dir, "go.sum"), []byte(readFile(t, "go.sum")), 0o644),
+		os.Symlink(filepath.Join(ours, "testdata"), filepath.Join(dir, "testdata")))
+	for _, name := range []string{"fs/tree", "filevalue", "parquet", "chunk"} {
+		err = errors.Join(err, os.MkdirAll(filepath.Join(dir, name), 0o755),
+			os.WriteFile(filepath.Join(dir, name, "example_test.go"), []byte(readFile(t, name, "example_test.go")), 0o644))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	run := func(args ...string) string {
+		command := exec.Command("go", args...)
+		command.Dir = dir
+		out, err := command.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return string(out)
+	}
+	if out := run("test", "-vet=off", "-v", "./..."); strings.Count(out, "--- PASS: Example") < 7 {
+		t.Errorf("too few examples ran:\n%s", out)
+	}
+	if out := run("list", "-deps", "-test", "./..."); strings.Contains(out, "github.com/aws/") {
+		t.Error("the library depends on the AWS SDK")
+	}
+}
