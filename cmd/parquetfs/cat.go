@@ -58,7 +58,7 @@ func readStart(source *table.Source, name string, buffer []byte) (id view.ID, n 
 			return id, n, err
 		}
 	}
-	if id, _, err = follow(source, name); err == nil {
+	if id, _, err = view.Follow(source, name, true); err == nil {
 		n, err = source.ReadAt(id, buffer, 0)
 	}
 	return id, n, err

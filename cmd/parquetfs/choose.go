@@ -14,9 +14,12 @@ import (
 func (a *app) chooseCommand(args []string) ([]string, error) {
 	at := a.program.FirstOperand(args)
 	if at < 0 {
-		if !slices.Contains(args, "--help") && !slices.Contains(args, "-h") {
+		switch {
+		case len(args) == 0:
 			_, _ = a.stderr.WriteString(a.program.Help())
 			return nil, exitStatus(exitUsage)
+		case !slices.Contains(args, "--help") && !slices.Contains(args, "-h"):
+			return nil, cli.Usagef("%s needs a command; only --help and --version stand alone", args[0])
 		}
 		args, at = []string{"help"}, 0
 	}

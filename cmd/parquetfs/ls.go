@@ -54,7 +54,7 @@ func (a *app) lsCommand() cli.Command {
 		Run: func(operands []string) error {
 			return a.withSource(operands[0], func(source *table.Source) error {
 				l.source = source
-				return l.run(path.Join(operands[1:]...))
+				return l.run(strings.Join(operands[1:], ""))
 			})
 		},
 	}
@@ -78,15 +78,7 @@ func (l *listing) run(name string) error {
 
 // find follows symbolic links, except in the last component.
 func (l *listing) find(name string) (e view.Entry, found string, err error) {
-	dir, last := path.Split(name)
-	if last == "." || last == ".." {
-		dir, last = name, ""
-	}
-	e.ID, dir, err = follow(l.source, dir)
-	if err == nil && last != "" {
-		e.ID, err = l.source.Lookup(e.ID, last)
-	}
-	if err != nil {
+	if e.ID, found, err = view.Follow(l.source, name, false); err != nil {
 		return e, "", pathError(name, err)
 	}
 	switch attr, err := l.source.Stat(e.ID); {
@@ -97,7 +89,7 @@ func (l *listing) find(name string) (e view.Entry, found string, err error) {
 	default: // only a file can lack a size
 		e.Type = syscall.S_IFREG
 	}
-	return e, path.Join(dir, last), nil
+	return e, found, nil
 }
 
 // directory, like entry, fails only when the output does.

@@ -12,6 +12,7 @@ import (
 	"runtime/pprof"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // release is set by the linker when a package is built.
@@ -41,7 +42,8 @@ func withRuntime(run func() error) (err error) {
 	// memory limit would thrash on a table that needs more. Counting untouched
 	// memory as live gives a margin of 16 MiB plus a quarter, at any size.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25)
+		debug.SetGCPercent(-1) // until start-up is over
+		time.AfterFunc(20*time.Millisecond, func() { debug.SetGCPercent(25) })
 		defer runtime.KeepAlive(make([]byte, 64<<20))
 	}
 

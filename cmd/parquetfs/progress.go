@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -50,16 +51,14 @@ func (c *console) progress(label string, measure func(context.Context) int64) (a
 func (c *console) drawBar(label string, done, total int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.bar == nil {
-		c.bar = progressbar.NewOptions64(-1, progressbar.OptionSetWriter(c.stderr),
+	// A spinner cannot become a bar: it would lose count.
+	if c.bar == nil || total > 0 && c.bar.GetMax64() != total {
+		c.bar = progressbar.NewOptions64(cmp.Or(total, -1), progressbar.OptionSetWriter(c.stderr),
 			progressbar.OptionSetDescription(label), progressbar.OptionSetWidth(20),
 			progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionUseIECUnits(true),
 			progressbar.OptionSetSpinnerChangeInterval(0))
 	}
 	if total > 0 {
-		if c.bar.GetMax64() != total {
-			c.bar.ChangeMax64(total)
-		}
 		done = min(done, total-1) // a full bar would stop drawing
 	}
 	_ = c.bar.Set64(done)

@@ -67,47 +67,6 @@ func pathError(name string, err error) error {
 	return fmt.Errorf("%s: %w", name, err)
 }
 
-// follow finds a path as the kernel would, through symbolic links that stay
-// inside the tree. It returns the path without them too.
-func follow(tree view.Tree, name string) (view.ID, string, error) {
-	const maxLinks = 40
-	outside := errors.New("it leads outside the table")
-	ids, names := []view.ID{view.Root}, []string(nil)
-	ahead := strings.Split(name, "/")
-	for links := 0; len(ahead) > 0; {
-		part := ahead[0]
-		ahead = ahead[1:]
-		switch {
-		case part == "" || part == ".":
-			continue
-		case part == ".." && len(names) == 0:
-			return 0, "", outside
-		case part == "..":
-			ids, names = ids[:len(ids)-1], names[:len(names)-1]
-			continue
-		}
-		id, err := tree.Lookup(ids[len(ids)-1], part)
-		if err != nil {
-			return 0, "", err
-		}
-		target, err := tree.Readlink(id)
-		switch {
-		case view.IsAnswer(err): // no link
-			ids, names = append(ids, id), append(names, part)
-		case err != nil:
-			return 0, "", err
-		case strings.HasPrefix(target, "/"):
-			return 0, "", outside
-		case links == maxLinks:
-			return 0, "", syscall.ELOOP
-		default:
-			links++
-			ahead = append(strings.Split(target, "/"), ahead...)
-		}
-	}
-	return ids[len(ids)-1], strings.Join(names, "/"), nil
-}
-
 // sizeOf measures a source for a progress bar. Only a table that stores modes
 // stores sizes too; any other would have to be decoded twice.
 func sizeOf(source *table.Source) func(context.Context) int64 {

@@ -180,7 +180,7 @@ func openTarget(target string) (*directory, error) {
 	_, err := os.Stat(target)
 	fresh := errors.Is(err, fs.ErrNotExist)
 	if err := os.MkdirAll(target, 0o777); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w; extract into a directory that you may write to", err)
 	}
 	fd, err := unix.Open(target, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
