@@ -12,12 +12,16 @@ import (
 // A few bytes of run lengths can stand for millions of rows, and a dictionary
 // can repeat a long name in each. So the limits grow with the table's size.
 const (
-	maxEntries   = 50_000_000
-	freeEntries  = 1 << 20 // and one more for each stored byte
-	maxNameBytes = 2 << 30
+	maxEntries    = 50_000_000
+	freeEntries   = 1 << 20 // and one more for each stored byte
+	maxListLength = 1 << 18 // a row's values are read together
+	maxNameBytes  = 2 << 30
 	// freeNameBytes grows by nameExpansion for each stored byte.
-	freeNameBytes = 64 << 20
+	freeNameBytes = 32 << 20
 	nameExpansion = 256
+	// freeMetadataBytes grows by metadataExpansion for each stored byte.
+	freeMetadataBytes = 256 << 20
+	metadataExpansion = 1024
 	// faultCost counts an unreadable value as many entries: nothing but the
 	// footer vouches that it exists, and each takes long to fail.
 	faultCost = 16
@@ -51,6 +55,18 @@ func (b *budget) spendEntries(n int64) error {
 	}
 	return corrupt.Errorf("%s: it claims more rows, values and directories than the limit of %d entries for a table of %d bytes; "+
 		"it is probably damaged", b.table, b.entryLimit, b.size)
+}
+
+// spendList charges for the entries of a row beyond the first.
+func (b *budget) spendList(length int) error {
+	if length > maxListLength {
+		return corrupt.Errorf("%s: a row has more than the limit of %d entries in one payload column; pick another with --column", b.table, maxListLength)
+	}
+	return b.spendEntries(int64(max(length-1, 0)))
+}
+
+func (b *budget) metadataLimit() int64 {
+	return freeMetadataBytes + metadataExpansion*min(b.size, 1<<40)
 }
 
 // spendFault gives the fault itself as the reason when there are too many.

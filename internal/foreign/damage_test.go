@@ -70,17 +70,20 @@ func TestClaimedRowsAreNotAllocated(t *testing.T) {
 	}
 }
 
-func TestRepeatedLongNamesAreRefused(t *testing.T) {
+func TestExpansionIsBounded(t *testing.T) {
 	dir := t.TempDir()
 	python(t, dir, `
 import numpy as np
 def repeated(value, n): return pa.DictionaryArray.from_arrays(np.zeros(n, "int32"), pa.array([value]))
 pq.write_table(pa.table({"name": repeated("x" * 1000000, 5000), "data": repeated(b"x", 5000)}), "long.parquet", compression="zstd", dictionary_pagesize_limit=1 << 30, write_statistics=False)
-pq.write_table(pa.table({"data": pa.ListArray.from_arrays([0, 3000000], repeated(b"x", 3000000))}), "list.parquet")`)
+pq.write_table(pa.table({"data": pa.ListArray.from_arrays([0, 3000000], repeated(b"x", 3000000))}), "list.parquet")
+pq.write_table(pa.table({"note": repeated("x" * 1000000, 5000), "data": repeated(b"x", 5000)}), "notes.parquet", compression="zstd", dictionary_pagesize_limit=1 << 30, write_statistics=False)`)
 	_, err := tryOpen(t, filepath.Join(dir, "long.parquet"), option.Read{})
 	wantError(t, err, "names take more than the limit")
 	_, err = tryOpen(t, filepath.Join(dir, "list.parquet"), option.Read{})
-	wantError(t, err, "limit of", "entries")
+	wantError(t, err, "limit of", "entries in one payload column")
+	notes := open(t, filepath.Join(dir, "notes.parquet"), option.Read{Metadata: true})
+	wantError(t, snapshot(t, notes)["metadata.jsonl"].err, "would be over the limit")
 }
 
 // A flipped bit may change anything that the file does not protect, but the tree

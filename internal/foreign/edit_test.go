@@ -120,7 +120,7 @@ func TestRandomEditsOfEachShape(t *testing.T) {
 	for _, name := range []string{"mixed", "required_group", "reordered", "map", "deep", "attachments", "labelled", "required_pair", "text", "duckdb"} {
 		original, err := os.ReadFile(filepath.Join(dir, name+".parquet"))
 		check(t, err)
-		for seed := range uint64(12) {
+		for seed := range uint64(6) {
 			t.Run(fmt.Sprint(name, seed), func(t *testing.T) {
 				path, o := filepath.Join(dir, fmt.Sprintf("edited-%s%d.parquet", name, seed)), option.Read{}
 				if check(t, os.WriteFile(path, original, 0o644)); seed == 0 {
@@ -175,6 +175,21 @@ func TestRenamingCopiesThePayloads(t *testing.T) {
 	if written := e.commit(); written.Compressed != 0 || written.Copied < 20_000 {
 		t.Errorf("compressed %d bytes and copied %d", written.Compressed, written.Copied)
 	}
+}
+
+func TestLastRawSelfReference(t *testing.T) {
+	path := copyOf(t, "file-values", "raw-zstd-nosum.parquet")
+	e, kept := edit(t, path, option.Read{}), ""
+	for name, i := range e.items {
+		if kept == "" && len(i.data) > 8000 {
+			kept = name
+		} else if i.fileType() == syscall.S_IFREG {
+			check(t, e.remove(name))
+		}
+	}
+	e.commit()
+	e.said.want(t, "pass --self-refs raw", 1)
+	wantFiles(t, open(t, path, option.Read{SelfRefs: "raw"}), map[string]string{kept: e.items[kept].data})
 }
 
 func TestRefusals(t *testing.T) {

@@ -59,6 +59,9 @@ func openEditable(env *shard.Env, file *shard.File, how recipe.Recipe, encoded [
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name(), err)
 	}
+	if kept != nil && kept.Raw {
+		keepRaw(env, file)
+	}
 	t, err := open(env, []*shard.File{file}, shard.Place{Path: "."}, kept)
 	if err != nil {
 		return nil, err
@@ -87,6 +90,14 @@ func openEditable(env *shard.Env, file *shard.File, how recipe.Recipe, encoded [
 		}
 	}
 	return e, nil
+}
+
+// keepRaw reads a file in its predecessor's dialect, whatever it now looks like.
+func keepRaw(env *shard.Env, file *shard.File) {
+	if dialect, err := file.Values.Dialect(); err != nil || dialect == filevalue.Inherited {
+		env.NotifyOnce("raw", file.Name()+": what is left of its self-references no longer shows that they are raw; from now on, pass --self-refs raw")
+	}
+	file.Values = filevalue.NewResolver(file.File, filevalue.Options{SelfRefs: filevalue.Raw, NoVerify: env.Options.NoVerify, External: file.Reference})
 }
 
 func (e *editable) checkRows() error {

@@ -91,19 +91,21 @@ func (g *group) survey(r *reader, allowance *budget) error {
 }
 
 func (g *group) surveyRow(r *reader, row int64, allowance *budget) error {
-	values, err := r.values.Row(g.FirstRow + row)
+	var values []filevalue.Value
+	var err error
 	shape := []parquet.Entry{{}}
-	if err == nil && len(g.lists) > 0 {
+	if len(g.lists) > 0 {
 		shape, err = r.shape(g.FirstRow + row)
+		if err := allowance.spendList(len(shape)); err != nil {
+			return err
+		}
+	}
+	if err == nil {
+		values, err = r.values.Row(g.FirstRow + row)
 	}
 	if err != nil {
 		// One error stands for a list whose length is unknown.
 		values, shape = []filevalue.Value{{Placement: filevalue.Unreadable, Err: err}}, []parquet.Entry{{}}
-	}
-	if len(shape) > 1 {
-		if err := allowance.spendEntries(int64(len(shape)) - 1); err != nil {
-			return err
-		}
 	}
 	first := len(g.slots)
 	for nth, e := range shape {

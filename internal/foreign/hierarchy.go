@@ -204,10 +204,9 @@ func (h *hierarchy) settle(rowOf func(*entry) int64) {
 		if e.flags&displaced == 0 {
 			continue
 		}
-		if next := rowOf(e); next != row && len(attempts) > 0 {
-			attempts = map[contest]int{}
+		if next := rowOf(e); next != row {
+			attempts, row = map[contest]int{}, next
 		}
-		row = rowOf(e)
 		for lost, named := (contest{e.parent, h.nameOf(e)}), false; !named; attempts[lost]++ {
 			name := naming.WithRow(lost.name, row, attempts[lost])
 			if named = h.take(uint32(i), name); named {

@@ -24,9 +24,11 @@ type metadata struct {
 	table *table
 	entry uint32
 	owner uint64 // of its blocks in the cache
+	limit int64
 
 	mu     sync.Mutex
 	blocks []metadataBlock // nil until measured; the last is empty and marks the end
+	fault  error           // a lasting one
 }
 
 type metadataBlock struct {
@@ -37,18 +39,24 @@ type metadataBlock struct {
 func (m *metadata) measure() ([]metadataBlock, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.blocks != nil {
-		return m.blocks, nil
+	if m.blocks != nil || m.fault != nil {
+		return m.blocks, m.fault
 	}
 	w := lineWriter{table: m.table}
 	blocks := []metadataBlock{{}}
 	var text []byte
 	for last := blocks[0]; last.first < len(m.table.entries); blocks = append(blocks, last) {
 		var err error
-		if text, last.first, err = w.appendBlock(text[:0], last.first); err != nil {
+		text, last.first, err = w.appendBlock(text[:0], last.first)
+		if last.offset += int64(len(text)); last.offset > m.limit {
+			err = corrupt.Errorf("%s: its %s would be over the limit of %d MiB; leave out --metadata", m.table.name, metadataName, m.limit>>20)
+		}
+		if isLasting(err) {
+			m.fault = err
+		}
+		if err != nil {
 			return nil, err
 		}
-		last.offset += int64(len(text))
 	}
 	m.blocks = blocks
 	return blocks, nil

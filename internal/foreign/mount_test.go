@@ -12,6 +12,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/clitest"
 	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -108,5 +109,22 @@ for blob in blobs: print(hashlib.sha256(blob).hexdigest())`))
 				t.Error("that is over 300 MiB")
 			}
 		})
+	}
+}
+
+// BenchmarkRandomValue reads whole values of a file with pyarrow's defaults.
+func BenchmarkRandomValue(b *testing.B) {
+	const count = 2000
+	dir := b.TempDir()
+	python(b, dir, fmt.Sprintf(`
+import os
+pq.write_table(pa.table({"path": [str(i) for i in range(%d)], "data": [os.urandom(100_000) for _ in range(%[1]d)]}), "t.parquet")`, count))
+	source, random := open(b, filepath.Join(dir, "t.parquet"), option.Read{}), rand.New(rand.NewPCG(1, 1))
+	buffer := make([]byte, 100_000)
+	for b.Loop() {
+		id, err := source.Resolve(strconv.Itoa(random.IntN(count)))
+		check(b, err)
+		_, err = source.ReadAt(id, buffer, 0)
+		check(b, err)
 	}
 }

@@ -86,7 +86,7 @@ func open(env *shard.Env, files []*shard.File, at shard.Place, kept *pins) (*tab
 		return nil, err
 	}
 	if env.Options.Metadata {
-		t.metadata = &metadata{table: t, owner: cache.NewOwner()}
+		t.metadata = &metadata{table: t, owner: cache.NewOwner(), limit: allowance.metadataLimit()}
 		t.metadata.entry = t.add(entry{kind: metadataFile, claim: madeUp}, metadataName)
 	}
 	t.settle(t.tableRow)

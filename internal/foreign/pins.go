@@ -18,6 +18,8 @@ const pinsVersion = 1
 type pins struct {
 	// Mtime stands in for the file's own, which every commit changes.
 	Mtime instant
+	// Raw is set if the self-references are, since too few may be left to tell.
+	Raw bool
 	// Rows is sorted by cell.
 	Rows []pin
 	// Directories holds those that no row stands for.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -136,7 +137,7 @@ func (p *plan) findDropped() error {
 // successorPins pins every entry that might not ask for the same path in the
 // successor, or not have the same attributes.
 func (p *plan) successorPins() (*pins, error) {
-	next := &pins{Mtime: instantOf(p.mtime)}
+	next := &pins{Mtime: instantOf(p.mtime), Raw: p.dialect == filevalue.Raw}
 	for i := range uint32(len(p.entries)) {
 		if err := p.pinEntry(next, i); err != nil {
 			return nil, err

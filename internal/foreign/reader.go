@@ -174,10 +174,13 @@ func (r *reader) open() (*filevalue.Content, error) {
 		content, err = r.values.Open(v)
 	}
 	r.group.measured(r.at, content)
-	if err != nil || s.isStored() {
+	switch {
+	case err != nil:
+		return nil, err
+	case s.isStored(): // an external file may be replaced, so it is not held on to
 		r.content = content
-	} else if content.Size() != s.size.Load()-sizeBias {
+	case content.Size() != s.size.Load()-sizeBias:
 		return nil, corrupt.Errorf("row %d of %s: the target of its external reference has changed its length; mount the table again", r.row, r.file.Name())
 	}
-	return content, err
+	return content, nil
 }

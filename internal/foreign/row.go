@@ -3,11 +3,11 @@ package foreign
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 	"unicode/utf8"
 
+	"github.com/parquetfs/parquetfs/internal/packed"
 	"github.com/parquetfs/parquetfs/internal/record"
 	"github.com/parquetfs/parquetfs/internal/shard"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -71,23 +71,11 @@ func (s *fieldSetter) setName(home *parquet.Node, name string) {
 	if home == s.path && s.rawPath != nil {
 		var raw []byte
 		if !utf8.ValidString(name) {
-			raw, name = []byte(name), escapePath(name)
+			raw, name = []byte(name), packed.EscapePath(name)
 		}
 		s.set(s.rawPath, raw)
 	}
 	s.set(home, []byte(name))
-}
-
-func escapePath(exact string) string {
-	var escaped strings.Builder
-	for i, r := range exact {
-		if _, size := utf8.DecodeRuneInString(exact[i:]); r == utf8.RuneError && size == 1 {
-			fmt.Fprintf(&escaped, "%%%02X", exact[i])
-		} else {
-			escaped.WriteRune(r)
-		}
-	}
-	return escaped.String()
 }
 
 func (s *fieldSetter) setModeAndOwner(attr view.Attr) {

@@ -77,7 +77,7 @@ pq.write_table(pa.table({
 }
 
 func TestOlderSpellingsOfLists(t *testing.T) {
-	data := filepath.Join(testenv.ParquetTesting(t), "data")
+	data := testenv.ParquetTesting(t)
 	wantTexts(t, openFile(t, filepath.Join(data, "old_list_structure.parquet")), "a", "[[1,2],[3,4]]")
 	wantTexts(t, openFile(t, filepath.Join(data, "repeated_no_annotation.parquet")), "phoneNumbers",
 		"NULL", "NULL", `{"phone":[]}`, `{"phone":[{"number":5555555555,"kind":null}]}`)
