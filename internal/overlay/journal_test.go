@@ -139,3 +139,21 @@ func FuzzRecords(f *testing.F) {
 		replayAll(t, root)
 	})
 }
+
+func TestPunchedGarbageIsNotATornTail(t *testing.T) {
+	root, restored := fastDir(t), fastDir(t)
+	disk := newSimDisk(t, root)
+	s, err := tryOpen(t, plain.config(t, sourceIn(root)), disk)
+	must(t, err)
+	defer s.kill()
+	s.writeFile("garbage", strings.Repeat("x", 10_000))
+	must(t, s.Remove(view.Root, "garbage", false))
+	s.writeFile("f", "synced")
+	must(t, s.punchGarbage())
+	for seed := range uint64(20) {
+		disk.crash(newRandom(seed), 0.5).restore(t, restored)
+		recovered := start(t, plain.config(t, sourceIn(restored)))
+		recovered.wantFile("f", "synced")
+		recovered.kill()
+	}
+}
