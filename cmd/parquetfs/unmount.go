@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/cli"
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 func (a *app) unmountCommand() cli.Command {
@@ -81,6 +82,7 @@ func busy(dir string, mount daemon.Mount) error {
 }
 
 func notMounted(dir string, cause error) error {
+	dir = store.Display(dir)
 	mounts, _ := daemon.Mounts()
 	var dirs []string
 	for _, m := range mounts {

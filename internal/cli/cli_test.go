@@ -43,7 +43,8 @@ func TestUsageErrorsNameTheFault(t *testing.T) {
 		p, args := program(), strings.Fields(line)
 		command, _ := p.Find(args[0])
 		_, err := p.Parse(command, args[1:])
-		if want == "" && err != nil || want != "" && !(errors.As(err, new(cli.UsageError)) && strings.Contains(err.Error(), want)) {
+		refused := errors.As(err, new(cli.UsageError)) && strings.Contains(err.Error(), want)
+		if want == "" && err != nil || want != "" && !refused {
 			t.Errorf("%s: got %v, want %q", line, err, want)
 		}
 	}
