@@ -45,6 +45,7 @@ func Convert(ctx context.Context, sources []string, out string, j Job) (summary 
 			return ctx.Err()
 		})
 	})
+	summary.SourceEncrypted = s.Encrypted()
 	if lost := c.others.rowsNotSeen(); err == nil && lost > 0 {
 		s.env.Notify(fmt.Sprintf("rows left out because they hold no file: %d; their other columns are only in the source", lost))
 	}

@@ -3,6 +3,8 @@ package table
 import (
 	"errors"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/keys"
@@ -112,7 +114,7 @@ func Inspect(source string, o option.Read, pages bool) (reports []FileReport, er
 }
 
 func (r *FileReport) failed(err error) bool {
-	if err != nil {
+	if err != nil && !slices.ContainsFunc(r.Errors, func(said string) bool { return strings.HasSuffix(said, err.Error()) }) {
 		r.Errors = append(r.Errors, err.Error())
 	}
 	return err != nil
@@ -132,25 +134,30 @@ func (r *FileReport) describe(f *shard.File, o option.Read, pages bool) {
 	if err != nil {
 		r.Notes = append(r.Notes, err.Error())
 	}
-	var selfRefs int64
+	var selfRefs, unreadable int64
 	for _, column := range columns {
 		payload, err := countValues(f, column)
 		r.failed(err)
 		r.Payloads, selfRefs = append(r.Payloads, payload), selfRefs+payload.SelfReferences
+		unreadable += payload.Unreadable
 	}
-	r.describeDialect(f, selfRefs)
+	if selfRefs > 0 {
+		r.describeDialect(f)
+	} else if unreadable == 0 {
+		r.Dialect = "none"
+	}
+	// What fails a column, such as a missing key, is said once.
+	failed := map[*parquet.Node]bool{}
 	for group := range f.RowGroups() {
 		for _, column := range f.Schema().Columns() {
-			r.failed(r.describeChunk(f, group, column, pages))
+			if err := r.describeChunk(f, group, column, pages); !failed[column] {
+				failed[column] = r.failed(err)
+			}
 		}
 	}
 }
 
-func (r *FileReport) describeDialect(f *shard.File, selfRefs int64) {
-	if selfRefs == 0 {
-		r.Dialect = "none"
-		return
-	}
+func (r *FileReport) describeDialect(f *shard.File) {
 	switch dialect, err := f.Values.Dialect(); {
 	case r.failed(err):
 	case dialect == filevalue.Raw:

@@ -36,6 +36,8 @@ type Summary struct {
 	Entries, Failed, SelfRefs int64
 	// Bytes is the length of all files, and Stored that of the output.
 	Bytes, Stored int64
+	// SourceEncrypted is set by Convert.
+	SourceEncrypted bool
 }
 
 // CheckWrite finds wrong usage before anything is read.
