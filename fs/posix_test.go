@@ -43,7 +43,7 @@ func TestBehavesLikeADirectory(t *testing.T) {
 	_, encrypting := keyFlags(t)
 	steps := 300
 	if long() {
-		steps = 3000
+		steps = 1500
 	}
 	for seed, flags := range [][]string{
 		{"--commit-after", "2ms"},

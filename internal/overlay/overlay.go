@@ -97,8 +97,11 @@ func open(c Config, d disk) (_ *Overlay, err error) {
 		return nil, fmt.Errorf("%s cannot be written: download it, or use an s3:// object", name)
 	}
 	s, err := locateStaging(c.Source, c.CacheDir)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("cannot edit %s: %w: check the path, or create its folder first", name, err)
+	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot edit %s: %w", name, err)
 	}
 	s.disk = d
 	o := &Overlay{
@@ -131,7 +134,7 @@ func open(c Config, d disk) (_ *Overlay, err error) {
 		}
 		o.unreported = Result{}
 	default:
-		return nil, pathError("open", name, syscall.ENOENT)
+		return nil, fmt.Errorf("there is no table at %s (%w): check the path", name, os.ErrNotExist)
 	}
 	return o, nil
 }

@@ -130,6 +130,9 @@ func TestMissingSourceIsCreatedOnlyIfAsked(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	wantOnlySource(t, c.Source)
+	c = plain.config(t, sourceIn(filepath.Join(t.TempDir(), "missing")))
+	_, err := Open(c)
+	wantError(t, err, c.Source, "create its folder")
 }
 
 func TestMovedStagingIsFoundAgain(t *testing.T) {
