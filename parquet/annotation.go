@@ -1,9 +1,11 @@
 package parquet
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/format"
+	"github.com/parquetfs/parquetfs/internal/thrift"
 )
 
 // Annotation says what a node's stored values mean.
@@ -102,6 +104,19 @@ func convertedAnnotation(e *format.SchemaElement) (Annotation, int, time.Duratio
 		return known.annotation, int(or(e.Scale)), known.unit
 	}
 	return AsOther, 0, 0
+}
+
+// SameType reports whether two nodes' values are stored in the same way and mean
+// the same, down to what Annotation does not tell apart. It ignores their names,
+// repetitions and children.
+func (n *Node) SameType(other *Node) bool {
+	encode := func(n *Node) []byte {
+		e := n.element()
+		return thrift.Marshal(&format.SchemaElement{
+			Type: e.Type, ConvertedType: e.ConvertedType, Scale: e.Scale, Precision: e.Precision, LogicalType: e.LogicalType,
+		})
+	}
+	return n.valueWidth() == other.valueWidth() && bytes.Equal(encode(n), encode(other))
 }
 
 // storedAnnotation gives both forms, since old readers know only the first.

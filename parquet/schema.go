@@ -241,7 +241,14 @@ func parseSchema(elements []format.SchemaElement) (*Schema, error) {
 
 // appendElements flattens n for the footer.
 func (n *Node) appendElements(out []format.SchemaElement) []format.SchemaElement {
-	var e format.SchemaElement
+	out = append(out, n.element())
+	for _, child := range n.Children {
+		out = child.appendElements(out)
+	}
+	return out
+}
+
+func (n *Node) element() (e format.SchemaElement) {
 	if n.stored != nil {
 		e = *n.stored
 	}
@@ -260,11 +267,7 @@ func (n *Node) appendElements(out []format.SchemaElement) []format.SchemaElement
 	if n.Type == FixedLenByteArray {
 		e.TypeLength = new(int32(n.Width))
 	}
-	out = append(out, e)
-	for _, child := range n.Children {
-		out = child.appendElements(out)
-	}
-	return out
+	return e
 }
 
 // or returns an optional field, or zero if it is absent.

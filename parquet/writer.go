@@ -150,8 +150,10 @@ func (w *Writer) SetValue(key, value string) {
 }
 
 // DropAnnotation writes a column as its bare type, for example a STRING that has
-// been given bytes that are not UTF-8.
+// been given bytes that are not UTF-8. Arrow's copy of the schema goes too, since
+// some readers believe it over the real one.
 func (w *Writer) DropAnnotation(column *Node) {
+	w.footer.KeyValues = slices.DeleteFunc(w.footer.KeyValues, func(pair format.KeyValue) bool { return pair.Key == "ARROW:schema" })
 	w.footer.Schema = slices.Clone(w.footer.Schema)
 	index := 0
 	for i := range w.footer.Schema {

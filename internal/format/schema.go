@@ -32,6 +32,7 @@ type SchemaElement struct {
 	NumChildren   *int32       `thrift:"5"`
 	ConvertedType *int32       `thrift:"6"`
 	Scale         *int32       `thrift:"7"`
+	Precision     *int32       `thrift:"8"`
 	LogicalType   *LogicalType `thrift:"10"`
 	Unknown       thrift.Unknown
 }

@@ -75,10 +75,12 @@ func treeFields(annotated bool) []*parquet.Node {
 	}
 }
 
-// IsTreeField reports whether the portable and file formats have a top-level
-// field of this name.
-func IsTreeField(name string) bool {
-	return slices.ContainsFunc(treeFields(false), func(n *parquet.Node) bool { return n.Name == name })
+// TreeFieldNames lists the top-level fields of the portable and file formats.
+func TreeFieldNames() (names []string) {
+	for _, field := range treeFields(false) {
+		names = append(names, field.Name)
+	}
+	return names
 }
 
 // hasTreeSchema reports whether a schema starts with the tree's fields.
@@ -87,10 +89,12 @@ func hasTreeSchema(schema *parquet.Schema) bool {
 	return len(have) >= len(want) && slices.EqualFunc(have[:len(want)], want, SameShape)
 }
 
-// SameShape reports whether two fields store their values in the same way.
+// SameShape reports whether two fields store the same values in the same way.
+// The FILE annotation may differ, as between shards that have two formats.
 func SameShape(a, b *parquet.Node) bool {
-	return a.Name == b.Name && a.Type == b.Type && a.Repetition == b.Repetition && a.Width == b.Width &&
-		a.Scale == b.Scale && a.Unit == b.Unit && slices.EqualFunc(a.Children, b.Children, SameShape)
+	isFile := a.Annotation == parquet.AsFile || b.Annotation == parquet.AsFile
+	return a.Name == b.Name && a.Repetition == b.Repetition && (a.SameType(b) || isFile && a.Type == b.Type) &&
+		slices.EqualFunc(a.Children, b.Children, SameShape)
 }
 
 // payloadOf returns the payload group of a schema that is known to have it.

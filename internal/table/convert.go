@@ -76,7 +76,7 @@ func (c *converter) plan(files []*shard.File, j Job) (plan packed.Plan, err erro
 	// Whether the output is one file or a folder is for the command line to say.
 	recorded.ShardSize = 0
 	plan.Recipe = recipe.Of(j.Write).Over(recorded)
-	taken := packed.IsTreeField
+	taken := packed.TreeFieldNames()
 	if plan.Recipe.Format == recipe.HuggingFace {
 		plan.Feature = commonFeature(func(yield func(string) bool) {
 			_ = view.Walk(c.source, view.Root, ".", func(name string, _ view.Entry) error { // the real walk will report a fault
@@ -86,7 +86,7 @@ func (c *converter) plan(files []*shard.File, j Job) (plan packed.Plan, err erro
 				return nil
 			})
 		})
-		taken = func(name string) bool { return name == plan.Feature.Column() }
+		taken = []string{plan.Feature.Column()}
 	}
 	if c.others, err = findOtherColumns(files, j.Read, taken); err != nil {
 		return plan, err

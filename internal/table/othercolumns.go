@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/packed"
@@ -35,8 +36,9 @@ type keptColumn struct {
 	cursor *parquet.Cursor
 }
 
-// findOtherColumns renames a field whose name is taken by the new format.
-func findOtherColumns(files []*shard.File, o option.Read, taken func(name string) bool) (*otherColumns, error) {
+// findOtherColumns renames a field whose name is taken by the new format, in any
+// letter case, because query engines do not tell those apart.
+func findOtherColumns(files []*shard.File, o option.Read, taken []string) (*otherColumns, error) {
 	c := &otherColumns{renamed: map[string]string{}, files: map[*shard.File]*fileColumns{}, nameColumn: o.NameColumn}
 	for _, f := range files {
 		payloads, err := filevalue.Find(f.Schema(), o.Columns, o.NameColumn)
@@ -45,12 +47,16 @@ func findOtherColumns(files []*shard.File, o option.Read, taken func(name string
 		}
 		own := &fileColumns{payloads: payloads, kept: map[string]keptColumn{}, seen: map[int64]uint64{}}
 		c.files[f] = own
+		if path, repeated := repeatedPath(f.Schema()); repeated {
+			return nil, fmt.Errorf("%s: two of its columns have the path %q; rename one", f.Name(), path)
+		}
 		for _, field := range f.Schema().Root().Children {
-			if packed.IsTreeField(field.Name) && record.HasTreeSchema(f.Schema()) {
+			if slices.Contains(packed.TreeFieldNames(), field.Name) && record.HasTreeSchema(f.Schema()) {
 				continue
 			}
 			name := field.Name
-			for taken(name) || name != field.Name && f.Schema().Root().Child(name) != nil {
+			isTaken := func(other string) bool { return strings.EqualFold(name, other) }
+			for slices.ContainsFunc(taken, isTaken) || name != field.Name && f.Schema().Root().Child(name) != nil {
 				name = "source_" + name
 			}
 			kept := own.prune(f, field, name)
@@ -67,7 +73,26 @@ func findOtherColumns(files []*shard.File, o option.Read, taken func(name string
 			}
 		}
 	}
+	schema, err := parquet.NewSchema(c.fields...)
+	if err != nil {
+		return nil, err
+	}
+	if path, repeated := repeatedPath(schema); repeated {
+		return nil, fmt.Errorf("%s: the path %q means another column in another file; convert them apart", files[0].Name(), path)
+	}
 	return c, nil
+}
+
+func repeatedPath(schema *parquet.Schema) (string, bool) {
+	seen := map[string]bool{}
+	for _, column := range schema.Columns() {
+		path := column.Path()
+		if seen[path] {
+			return path, true
+		}
+		seen[path] = true
+	}
+	return "", false
 }
 
 // prune copies a field without its payloads, or returns nil if nothing is left.
