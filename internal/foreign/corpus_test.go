@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -149,5 +150,24 @@ func TestMissingColumnKeys(t *testing.T) {
 	}
 	if !slices.Equal(contents(all), contents(partial)) {
 		t.Error("values are lost with the key of their names")
+	}
+}
+
+func TestConcurrentReaders(t *testing.T) {
+	for _, name := range []string{"zstd-v2-nosum.parquet", "list.parquet", "external.parquet"} {
+		path := testenv.Testdata("file-values", name)
+		want := snapshot(t, open(t, path, option.Read{Metadata: true}))
+		source := open(t, path, option.Read{Metadata: true, CacheSize: 64 << 10})
+		var readers sync.WaitGroup
+		for range 8 {
+			readers.Go(func() {
+				for path, w := range want {
+					if got := read(source, w.id, w.fileType()); got.err != nil || got.data != w.data {
+						t.Errorf("%s: %s is wrong: %v", name, path, got.err)
+					}
+				}
+			})
+		}
+		readers.Wait()
 	}
 }

@@ -134,9 +134,9 @@ func indexFiles(t *testing.T, cacheDir string) (paths []string) {
 	return paths
 }
 
-// bytesRead is what this process has read so far.
-func bytesRead(t *testing.T) (n int64) {
-	text, err := os.ReadFile("/proc/self/io")
+// bytesRead is what a process has read so far.
+func bytesRead(t *testing.T, pid int) (n int64) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
 	if err != nil {
 		t.Skip(err)
 	}
@@ -160,13 +160,13 @@ pq.write_table(pa.table({"data": [[blob(i), blob(i + 1)][: i % 3] for i in range
 	for _, path := range paths {
 		o := option.Read{CacheDir: t.TempDir()}
 		list := func() (listing string, cost int64) {
-			before, source := bytesRead(t), open(t, path, o)
+			before, source := bytesRead(t, os.Getpid()), open(t, path, o)
 			check(t, view.Walk(source, view.Root, ".", func(name string, e view.Entry) error {
 				attr, err := source.Stat(e.ID)
 				listing += fmt.Sprintln(name, attr)
 				return err
 			}))
-			return listing, bytesRead(t) - before
+			return listing, bytesRead(t, os.Getpid()) - before
 		}
 		want, cost := list()
 		if got, again := list(); got != want || cost < 1<<20 || again > cost/8 {
@@ -203,18 +203,23 @@ func TestIndexIsNeverStaleOrSecret(t *testing.T) {
 	}
 }
 
-func TestNothingHangsUnderALinkOrAFile(t *testing.T) {
-	var rows [][][]byte
-	row := func(path string, mode uint32, target, data []byte) {
-		rows = append(rows, [][]byte{[]byte(path), binary.LittleEndian.AppendUint32(nil, mode), target, data})
-	}
-	row("link", syscall.S_IFLNK|0o777, []byte("/etc"), nil)
-	row("link/passwd", syscall.S_IFREG|0o600, nil, []byte("1"))
-	row("../up", syscall.S_IFDIR|0o700, nil, nil)
-	row(`back\slash`, syscall.S_IFREG|0o600, nil, []byte("2"))
-	row("gone", syscall.S_IFREG|0o600, nil, nil)
+func treeRow(path string, mode uint32, target, data []byte) [][]byte {
+	return [][]byte{[]byte(path), binary.LittleEndian.AppendUint32(nil, mode), target, data}
+}
+
+func writeTreeRows(t *testing.T, rows ...[][]byte) string {
 	fields := []*parquet.Node{binaryField("path"), {Name: "mode", Type: parquet.Int32}, binaryField("link_target"), binaryField("data")}
-	items := snapshot(t, open(t, writeTable(t, temporary(t), parquet.WriterOptions{}, fields, rows...), option.Read{Columns: []string{"data"}}))
+	return writeTable(t, temporary(t), parquet.WriterOptions{}, fields, rows...)
+}
+
+func TestNothingHangsUnderALinkOrAFile(t *testing.T) {
+	items := snapshot(t, open(t, writeTreeRows(t,
+		treeRow("link", syscall.S_IFLNK|0o777, []byte("/etc"), nil),
+		treeRow("link/passwd", syscall.S_IFREG|0o600, nil, []byte("1")),
+		treeRow("../up", syscall.S_IFDIR|0o700, nil, nil),
+		treeRow(`back\slash`, syscall.S_IFREG|0o600, nil, []byte("2")),
+		treeRow("gone", syscall.S_IFREG|0o600, nil, nil),
+	), option.Read{Columns: []string{"data"}}))
 	var got []string
 	for _, name := range []string{"link~0", "link", "link/passwd", "%2E%2E/up", `back\slash`} {
 		got = append(got, fmt.Sprintf("%o %s", items[name].attr.Mode, items[name].data))

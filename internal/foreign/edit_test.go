@@ -222,16 +222,29 @@ func TestRefusals(t *testing.T) {
 	wantError(t, err, "--metadata")
 	_, err = tryEdit(t, filepath.Join(dir, "labelled.parquet"), option.Read{Columns: []string{"image.bytes"}}, option.Write{})
 	wantError(t, err, "pass --column image")
+}
 
-	e := edit(t, filepath.Join(dir, "text.parquet"), option.Read{})
-	check(t, e.add("binary", "\xff\x00"))
-	e.commit()
-	e.said.want(t, "content is now binary", 1)
+func TestTextColumnTakesOtherBytes(t *testing.T) {
+	dir := t.TempDir()
 	python(t, dir, `
-import duckdb
-want = ["é\n".encode(), b"b\n", b"\xff\x00"]
-assert pq.read_table("text.parquet")["content"].to_pylist() == want
-assert [row[1] for row in duckdb.read_parquet("text.parquet").fetchall()] == want`)
+import polars
+columns = {"path": ["a"], "content": ["é"]}
+for name, kind in dict(string=pa.string(), large=pa.large_string(), view=pa.string_view(), coded=pa.dictionary(pa.int32(), pa.string())).items():
+    pq.write_table(pa.table(columns, pa.schema({"path": pa.string(), "content": kind})), name + ".parquet")
+polars.DataFrame(columns).write_parquet("polars.parquet")`)
+	for _, name := range []string{"string", "large", "view", "coded", "polars"} {
+		e := edit(t, filepath.Join(dir, name+".parquet"), option.Read{})
+		check(t, e.add("binary", "\xff\x00"))
+		e.commit()
+		e.said.want(t, "content is now binary", 1)
+	}
+	python(t, dir, `
+import duckdb, glob, polars
+want = ["é".encode(), b"\xff\x00"]
+for path in glob.glob("*.parquet"):
+    assert pq.read_table(path)["content"].to_pylist() == want, path
+    assert [row[1] for row in duckdb.read_parquet(path).fetchall()] == want, path
+    assert polars.read_parquet(path)["content"].to_list() == want, path`)
 }
 
 func TestRenamedReferenceComesIntoTheTable(t *testing.T) {

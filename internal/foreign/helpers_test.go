@@ -155,18 +155,14 @@ func wantSame(t testing.TB, got, want map[string]*item) {
 }
 
 // python runs a script in a directory, with pyarrow as pa and pq.
-func python(t testing.TB, dir, script string) string {
+func python(t testing.TB, dir, script string) {
 	t.Helper()
 	cmd := exec.Command(testenv.Python(t), "-c", "import pyarrow as pa, pyarrow.parquet as pq\n"+script)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "HF_HUB_OFFLINE=1", "HF_DATASETS_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1", "DO_NOT_TRACK=1", "HF_HOME="+t.TempDir())
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%v\n%s", err, &stderr)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
 	}
-	return string(out)
 }
 
 // pyarrowTables writes the tables of testdata/tables.py into a new directory.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/clitest"
@@ -63,6 +64,42 @@ got = [row | dict(mtime=None) if row["mtime"].year > 2020 else row for row in go
 assert got == want, [(g, w) for g, w in zip(got, want) if g != w]`)
 }
 
+func TestSecondMountDecodesNoPayloads(t *testing.T) {
+	cli := clitest.New(t)
+	python(t, cli.Dir, `
+import os
+table = pa.table({"name": [str(i) for i in range(200)], "data": [os.urandom(50000 + i) for i in range(200)]})
+pq.write_table(table, "t.parquet", compression="zstd", row_group_size=30)`)
+	list := func() (listing string, cost int64) {
+		mount := cli.Mount("t.parquet")
+		defer mount.Unmount()
+		return cli.Shell("ls -li " + mount.Dir).Stdout, bytesRead(t, mount.PID)
+	}
+	want, cost := list()
+	if got, again := list(); got != want || cost < 10e6 || again > 1e6 {
+		t.Errorf("read %d bytes, then %d; same listing: %t", cost, again, got == want)
+	}
+}
+
+func TestExtractStaysInItsTarget(t *testing.T) {
+	cli, random := clitest.New(t), rand.New(rand.NewPCG(1, 4))
+	outside := cli.Path("outside")
+	check(t, os.Mkdir(outside, 0o755))
+	var rows [][][]byte
+	for row := range 400 {
+		name := []string{"", "a/", "../", "../outside/", outside + "/"}[random.IntN(5)] + awkwardName(random)
+		if row%2 == 0 {
+			rows = append(rows, treeRow(name, syscall.S_IFLNK|0o777, []byte(outside), nil))
+		} else {
+			rows = append(rows, treeRow(name, syscall.S_IFREG|0o644, nil, []byte("x")))
+		}
+	}
+	cli.Must("extract", "--column", "data", writeTreeRows(t, rows...), "target")
+	if got := cli.Shell("ls -A . outside; find target -type f -printf x | wc -c").Stdout; got != ".:\noutside\ntarget\n\noutside:\n200\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestManyShardsWithFewDescriptors(t *testing.T) {
 	testenv.NeedFUSE(t)
 	const shards = 2000
@@ -85,7 +122,7 @@ find mnt -type f -exec cat {} + | awk '{ sum += $1 } END { print NR, sum }'`).St
 func TestLargePagesInBoundedMemory(t *testing.T) {
 	testenv.Long(t)
 	dir := t.TempDir()
-	sums := strings.Fields(python(t, dir, `
+	python(t, dir, `
 import duckdb, hashlib, random
 r = random.Random(1)
 blobs = [r.randbytes(r.randrange(50_000, 150_000)) for _ in range(5000)]
@@ -93,8 +130,14 @@ media = pa.table({"path": [str(i) for i in range(len(blobs))], "data": blobs})
 for codec in "snappy", "gzip", "zstd":
     pq.write_table(media, f"pyarrow-{codec}.parquet", compression=codec)
     duckdb.sql(f"copy media to 'duckdb-{codec}.parquet' (compression {codec})")
-for blob in blobs: print(hashlib.sha256(blob).hexdigest())`))
+open("sums", "w").writelines(hashlib.sha256(blob).hexdigest() + " " for blob in blobs)`)
+	text, err := os.ReadFile(filepath.Join(dir, "sums"))
+	check(t, err)
+	sums := strings.Fields(string(text))
 	tables, _ := filepath.Glob(filepath.Join(dir, "*.parquet"))
+	if len(sums) != 5000 || len(tables) != 6 {
+		t.Fatalf("got %d sums and %d tables", len(sums), len(tables))
+	}
 	for _, table := range tables {
 		t.Run(filepath.Base(table), func(t *testing.T) {
 			mount := clitest.New(t).Mount(table)

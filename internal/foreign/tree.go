@@ -171,7 +171,7 @@ func (t *table) ReadAt(id view.ID, p []byte, off int64) (int, error) {
 		return 0, err
 	}
 	n, err := content.ReadAt(p, off)
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // a fault that wraps it is no orderly end
 		err = nil
 	}
 	return n, err

@@ -248,7 +248,7 @@ func (c *commit) keepReadable(f fate) error {
 	for {
 		r, size, err := text.ReadRune()
 		switch {
-		case err == io.EOF:
+		case err == io.EOF: //nolint:errorlint // a fault that wraps it is no orderly end
 			return nil
 		case err != nil:
 			return err
