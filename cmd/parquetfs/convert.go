@@ -24,7 +24,11 @@ func (a *app) convertCommand() cli.Command {
 			source, out := operands[0], operands[1]
 			a.awaitCommit(source)
 			return a.writeTable("converting", out, unknownSize, func(ctx context.Context, job table.Job) (table.Summary, error) {
-				return table.Convert(ctx, []string{source}, out, job)
+				summary, err := table.Convert(ctx, []string{source}, out, job)
+				if err == nil && a.Write.FooterKey == "" {
+					a.warnOfUnusedKeys(source, summary.SourceEncrypted)
+				}
+				return summary, err
 			})
 		},
 	}
