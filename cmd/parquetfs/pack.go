@@ -48,7 +48,7 @@ func (a *app) writeTable(label, out string, measure func(context.Context) int64,
 	err := interruptibly(func(ctx context.Context) (err error) {
 		advance, stop := a.progress(label, measure)
 		defer stop()
-		summary, err = write(ctx, table.Job{Read: a.Read, Write: a.Write, Force: a.force, Problem: a.problem, Progress: advance})
+		summary, err = write(ctx, table.Job{Read: a.readOnce(), Write: a.Write, Force: a.force, Problem: a.problem, Progress: advance})
 		return err
 	})
 	if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +13,21 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/table"
 	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/option"
 )
+
+// readOnce returns the options for a command that, unlike a mount, does not come
+// back to what it has read, and so has no use for a large cache.
+func (a *app) readOnce() option.Read {
+	read := a.Read
+	read.CacheSize = cmp.Or(read.CacheSize, 48<<20)
+	return read
+}
 
 // withSource opens a source for as long as use runs.
 func (a *app) withSource(location string, use func(*table.Source) error) error {
 	a.awaitCommit(location)
-	source, err := table.Open([]string{location}, a.Read)
+	source, err := table.Open([]string{location}, a.readOnce())
 	if err != nil {
 		return err
 	}

@@ -74,7 +74,11 @@ func withoutURL(name string) string {
 	if scheme == "" {
 		return name
 	}
-	name, _, _ = strings.Cut(name[len(scheme):], "?")
+	name = name[len(scheme):]
+	// A filesystem's URL has no query, and Spark leaves a "?" in one as it is.
+	if kind, _, _ := strings.Cut(scheme, ":"); kind != "file" && kind != "dbfs" && kind != "hdfs" {
+		name, _, _ = strings.Cut(name, "?")
+	}
 	if strings.HasPrefix(scheme, "http") {
 		name, _, _ = strings.Cut(name, "#")
 	}

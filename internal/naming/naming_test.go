@@ -29,6 +29,7 @@ func TestSafe(t *testing.T) {
 		`C:\pics\a.png`:                  "C:/pics/a.png",
 		"../x.png":                       "%2E%2E/x.png",
 		"a\x00b":                         "a%00b",
+		"file:/in/c#d?.txt":              "in/c#d?.txt",
 		"a%20b?.png":                     "a%20b?.png",
 		"12:30.png":                      "12:30.png",
 		"caf\xe9/\\cafe\u0301/caf\u00e9": "caf\xe9/cafe\u0301/caf\u00e9",
