@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -65,7 +66,7 @@ func roundTrip(t *testing.T, payloads [][]byte, options parquet.WriterOptions, t
 		content, err := cursor.Open(v)
 		check(t, err)
 		got := make([]byte, len(want)+1)
-		if n, err := content.ReadAt(got, 0); err != io.EOF || content.Size() != int64(len(want)) || !bytes.Equal(got[:n], want) {
+		if n, err := content.ReadAt(got, 0); !errors.Is(err, io.EOF) || content.Size() != int64(len(want)) || !bytes.Equal(got[:n], want) {
 			t.Fatalf("%d bytes, %v, came back as %d others: %v", len(want), v.Placement, n, err)
 		}
 	}

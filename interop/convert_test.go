@@ -92,14 +92,45 @@ func TestConvertKeepsTheOtherColumns(t *testing.T) {
 	for row := range typed {
 		typed[row] = payload{"data", row, digest(fmt.Append(nil, "file ", row))}
 	}
-	runScript(t, cli, testenv.Python(t), nil, "typed.py", "typed.parquet", fmt.Sprint(len(typed)))
+	runScript(t, cli, testenv.Python(t), nil, "typed.py", "typed.parquet", fmt.Sprint(len(typed)), "required")
 	convert(cli.Path("typed.parquet"), typed)
 	convert(cli.Path("typed.parquet"), typed, "--page-version=2", "--page-row-limit=7", "--row-group-size=40K", "--codec=snappy")
+
+	// A commit splices the pages of the other columns too.
+	convert(cli.Path("typed.parquet"), typed[:249], "--page-row-limit=16", "--row-group-size=60K")
+	editTyped(cli, sources[len(sources)-1].Path)
 
 	forEachReader(t, func(t *testing.T, _ string, read reader) {
 		found := read(t, sources...)
 		for i, values := range payloads {
 			expectSameRows(t, filepath.Base(sources[2*i].Path), found[2*i], found[2*i+1], values)
+		}
+	})
+}
+
+// editTyped removes the last row of typed.py's table, moves row 120, and adds one.
+func editTyped(cli *clitest.CLI, path string) {
+	mount := cli.Mount("--rw", path)
+	cli.Shell("cd " + mount.Dir + "; rm d4/249.txt; mv d1/120.txt d6/moved.txt; echo new > d3/new.txt")
+	mount.Unmount()
+}
+
+func TestEveryReaderGetsACommitToPyarrowsTable(t *testing.T) {
+	cli := clitest.New(t)
+	runScript(t, cli, testenv.Python(t), nil, "typed.py", "before.parquet", "250", "optional")
+	cli.Shell("cp before.parquet after.parquet")
+	editTyped(cli, "after.parquet")
+	forEachReader(t, func(t *testing.T, _ string, read reader) {
+		found := read(t, source{Path: cli.Path("before.parquet")}, source{Path: cli.Path("after.parquet")})
+		if len(found[0].Columns["name"]) != 250 || len(found[1].Columns["name"]) != 250 {
+			t.Fatalf("%d rows became %d; %s%s", len(found[0].Columns["name"]), len(found[1].Columns["name"]), found[0].Error, found[1].Error)
+		}
+		for name, before := range found[0].Columns {
+			for row, value := range before[:249] {
+				if got, moved := found[1].Columns[name][row], name == "name" && row == 120; (got != value) != moved {
+					t.Fatalf("row %d of %s was %s, and is %s", row, name, value, got)
+				}
+			}
 		}
 	})
 }

@@ -82,6 +82,12 @@ func edit(t *testing.T, cli *clitest.CLI, s source, flags ...string) (rows []ent
 	return rows
 }
 
+// somePaths narrows an edited table to rows in new pages and in copied ones.
+func somePaths(s source, rows []entry) (source, []entry) {
+	s.Only = []string{"-first", "%FD", "moved/200.txt", "small/0/150.txt", "small/1/new.txt", "small/1/298.txt", "zero/50", "猫 and\nnewline"}
+	return s, slices.DeleteFunc(slices.Clone(rows), func(e entry) bool { return !slices.Contains(s.Only, e.Path) })
+}
+
 func TestEveryReaderGetsACommit(t *testing.T) {
 	cli := clitest.New(t)
 	makeTree(t, cli.Path("tree"))
@@ -92,8 +98,16 @@ func TestEveryReaderGetsACommit(t *testing.T) {
 		// Half of the tables end up with both versions of page in one chunk.
 		sources, want = append(sources, s), append(want, edit(t, cli, s, fmt.Sprint("--page-version=", 1+i/3)))
 	}
-	forEachReader(t, func(t *testing.T, _ string, read reader) {
+	forEachReader(t, func(t *testing.T, name string, read reader) {
+		sources, want := slices.Clone(sources), slices.Clone(want)
+		if !strings.HasSuffix(name, "-go") {
+			narrowed, rows := somePaths(sources[0], want[0])
+			sources, want = append(sources, narrowed), append(want, rows)
+		}
 		for i, got := range read(t, sources...) {
+			if sources[i].Only != nil {
+				sorted(got.Entries)
+			}
 			compareRows(t, filepath.Base(sources[i].Path), got, want[i])
 		}
 	})

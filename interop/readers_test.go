@@ -29,6 +29,8 @@ type source struct {
 	FooterKey  []byte
 	ColumnKeys map[string][]byte
 	AADPrefix  string
+	// Only asks a Python reader for the rows with these paths, which it finds by the statistics.
+	Only []string
 }
 
 // contents is what a reader found in a source.

@@ -41,13 +41,17 @@ func TestSparkGetsEveryByte(t *testing.T) {
 		}
 	}
 	annotated := pack(cli, "--format=file --self-ref-threshold=never")
-	found := inPython("spark", sparkPython)(t, append(sources, annotated)...)
+	// Spark is the one reader here that skips pages by the page index.
+	edited := pack(cli, manyPages)
+	narrowed, rows := somePaths(edited, edit(t, cli, edited))
+	found := inPython("spark", sparkPython)(t, append(sources, narrowed, annotated)...)
 	for i, s := range sources {
 		sorted(found[i].Entries)
 		compareRows(t, s.Path, found[i], want)
 	}
-	last := found[len(sources)]
-	t.Logf("the file format: %d rows; %.600s", len(last.Entries), last.Error)
+	compareRows(t, "some paths", found[len(sources)], rows)
+	last := found[len(sources)+1]
+	t.Logf("the file format: %d rows; %.200s", len(last.Entries), last.Error)
 }
 
 func TestSparkBinaryFileTableMounts(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/packed"
 	"github.com/parquetfs/parquetfs/internal/table"
 	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/parquet"
 )
 
 const convertSecret = "a line that nobody may see"
@@ -151,5 +152,62 @@ func TestConvertOntoItsOwnSource(t *testing.T) {
 		_, err := table.Convert(t.Context(), []string{source}, source, job)
 		check(t, err)
 		requireSameTree(t, packedTree(t, source, option.Read{}), want)
+	}
+}
+
+// convertSource writes a table of one file, in which the nth other column holds n.
+func convertSource(t *testing.T, location string, others ...*parquet.Node) {
+	schema := must(parquet.NewSchema(append(others, &parquet.Node{Name: "data", Type: parquet.ByteArray})...))
+	var out bytes.Buffer
+	w := must(parquet.NewWriter(&out, schema, parquet.WriterOptions{}))
+	for i, column := range schema.Columns() {
+		check(t, w.Column(column).Append(parquet.Entry{Value: []byte{byte(i), 0, 0, 0}}))
+	}
+	check(t, errors.Join(w.Close(), os.WriteFile(location, out.Bytes(), 0o644)))
+}
+
+func TestConvertKeepsLookalikeColumnsApartOrRefuses(t *testing.T) {
+	number := func(name string) *parquet.Node { return &parquet.Node{Name: name, Type: parquet.Int32} }
+	for name, c := range map[string]struct {
+		fields    []*parquet.Node
+		mayRefuse bool
+	}{
+		"the tree's names": {[]*parquet.Node{number("uid"), number("source_uid"), number("Mode"), number("FILE")}, false},
+		"one dotted path":  {[]*parquet.Node{number("a.b"), {Name: "a", Children: []*parquet.Node{number("b")}}}, true},
+		"one name":         {[]*parquet.Node{number("x"), number("x")}, true},
+	} {
+		source, out := filepath.Join(t.TempDir(), "t.parquet"), filepath.Join(t.TempDir(), "out")
+		convertSource(t, source, c.fields...)
+		if _, err := table.Convert(t.Context(), []string{source}, out, table.Job{Read: option.Read{CacheDir: t.TempDir()}}); err != nil {
+			if !c.mayRefuse {
+				t.Errorf("%s: %v", name, err)
+			}
+			continue
+		}
+		data := must(os.ReadFile(out))
+		f := must(parquet.Open(bytes.NewReader(data), int64(len(data)), parquet.ReaderOptions{}))
+		fields, folded := f.Schema().Root().Children, map[string]bool{}
+		for _, field := range fields {
+			folded[strings.ToLower(field.Name)] = true
+		}
+		if len(folded) != len(fields) && !c.mayRefuse {
+			t.Errorf("%s: some names differ only in case, which Spark and DuckDB ignore", name)
+		}
+		for i, field := range fields[len(fields)-len(c.fields):] {
+			if got := must(f.Cursor(field.Columns()[0]).Row(1))[0].Value; !bytes.Equal(got, []byte{byte(i), 0, 0, 0}) {
+				t.Errorf("%s: %s holds %v, not %d", name, field.Name, got, i)
+			}
+		}
+	}
+}
+
+func TestConvertRefusesAColumnWhoseMeaningDiffersBetweenFiles(t *testing.T) {
+	dir := t.TempDir()
+	convertSource(t, filepath.Join(dir, "1.parquet"), &parquet.Node{Name: "tag", Type: parquet.ByteArray, Annotation: parquet.AsString})
+	convertSource(t, filepath.Join(dir, "2.parquet"), &parquet.Node{Name: "tag", Type: parquet.ByteArray})
+	read := option.Read{Columns: []string{"data"}, CacheDir: t.TempDir()}
+	_, err := table.Convert(t.Context(), []string{dir}, filepath.Join(t.TempDir(), "out"), table.Job{Read: read})
+	if err == nil || !strings.Contains(err.Error(), "tag has another type") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -164,6 +164,13 @@ func TestALargeFileThatChangesIsReportedAndLeftOut(t *testing.T) {
 	}
 }
 
+func TestAShardWhoseOnlyFileChangesLeavesAWholeTree(t *testing.T) {
+	dir := packDir(t, map[string][]byte{"a": nil, "z": make([]byte, packed.MaxLoaded+1<<20)})
+	progress := func(int64) { _ = os.Truncate(filepath.Join(dir, "z"), 1) } // the report shows that it did
+	run := runPack(t, dir, table.Job{Write: option.Write{ShardSize: 1}, Progress: progress})
+	requireReportedAsChanged(t, run, option.Read{}, "z", map[string][]byte{"a": nil})
+}
+
 // A small file is read ahead, where no callback reaches, so this changes it all
 // the time and packs until a change has fallen between its stat and its last byte.
 func TestASmallFileThatChangesIsReportedOrStoredWhole(t *testing.T) {

@@ -16,6 +16,8 @@ def with_pyarrow():
     import pyarrow.parquet.encryption as pe
 
     def read(source):
+        if source["Only"]:
+            return pq.read_table(source["Path"], filters=[("path", "in", source["Only"])])
         keys = None
         if source["FooterKey"]:
             prefix = source["AADPrefix"].encode() or None
@@ -34,7 +36,10 @@ def with_duckdb():
 
     def read(source):
         path = source["Path"]
-        return db.read_parquet(path + "/*.parquet" if os.path.isdir(path) else path).to_arrow_table()
+        rows = db.read_parquet(path + "/*.parquet" if os.path.isdir(path) else path)
+        if source["Only"]:
+            rows = rows.filter(duckdb.ColumnExpression("path").isin(*map(duckdb.ConstantExpression, source["Only"])))
+        return rows.to_arrow_table()
 
     return read
 
@@ -42,14 +47,25 @@ def with_duckdb():
 def with_polars():
     import polars
 
-    return lambda source: polars.read_parquet(source["Path"]).to_arrow()
+    def read(source):
+        rows = polars.scan_parquet(source["Path"])
+        if source["Only"]:
+            rows = rows.filter(polars.col("path").is_in(source["Only"]))
+        return rows.collect().to_arrow()
+
+    return read
 
 
 def with_spark():
     from localspark import session
 
     spark = session()
-    return lambda source: spark.read.parquet(source["Path"]).toArrow()
+
+    def read(source):
+        rows = spark.read.parquet(source["Path"])
+        return (rows.where(rows.path.isin(source["Only"])) if source["Only"] else rows).toArrow()
+
+    return read
 
 
 def text(data):

@@ -1,4 +1,7 @@
-"""typed.py OUT ROWS: writes a table of files with a column of every type beside them. Row N holds "file N"."""
+"""typed.py OUT ROWS required|optional: writes a table of files with columns of every type beside them.
+
+Row N holds "file N". The last argument is for the columns that have no nulls.
+"""
 
 import datetime
 import decimal
@@ -30,7 +33,7 @@ kinds = {
 fields = [pa.field("name", pa.string()), pa.field("data", pa.binary()), pa.field("nothing", pa.string())]
 columns = [[f"d{n % 7}/{n}.txt" for n in rows], [b"file %d" % n for n in rows], [None for _ in rows]]
 for name, (kind, value) in kinds.items():
-    fields += [pa.field(name, kind), pa.field("required_" + name, kind, nullable=False)]
+    fields += [pa.field(name, kind), pa.field("full_" + name, kind, nullable=sys.argv[3] == "optional")]
     columns += [[None if n % 11 == 0 else value(n) for n in rows], [value(n) for n in rows]]
 table = pa.table(columns, schema=pa.schema(fields))
 pq.write_table(table, sys.argv[1], use_deprecated_int96_timestamps=True, store_schema=False, row_group_size=100, max_rows_per_page=16)
