@@ -74,6 +74,8 @@ func (o *Overlay) commit() error {
 	if err != nil || first == 0 {
 		return err
 	}
+	// The drafts may need the space of what the last commit replaced.
+	o.journal.freeing.Wait()
 	p, written, err := o.write(edits)
 	if err != nil {
 		o.thaw()
@@ -284,7 +286,7 @@ func (o *Overlay) rebase(table *version, b base) {
 	}
 	o.journal.retire(b.First)
 	o.compactAt = o.slack
-	old.drop()
+	o.journal.freeing.Go(old.drop)
 }
 
 func (o *Overlay) rehome(n *node) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -128,6 +129,22 @@ func removeIfPresent(d disk, path string) error {
 		return err
 	}
 	return nil
+}
+
+// background is a sync.WaitGroup that may gain work while someone waits.
+type background struct{ running sync.RWMutex }
+
+func (b *background) Go(work func()) {
+	b.running.RLock()
+	go func() {
+		defer b.running.RUnlock()
+		work()
+	}()
+}
+
+func (b *background) Wait() {
+	b.running.Lock()
+	defer b.running.Unlock()
 }
 
 // shared closes something when its owner and all who hold it have dropped it.

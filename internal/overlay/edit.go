@@ -88,7 +88,9 @@ func (o *Overlay) edit(change func() error) error {
 		return err
 	}
 	err := o.locked(attempt)
-	if isFull(err) && !view.IsAnswer(err) && o.whenNotCommitting(o.punchGarbage) == nil {
+	if isFull(err) && !view.IsAnswer(err) {
+		o.journal.freeing.Wait()
+		_ = o.whenNotCommitting(o.punchGarbage)
 		err = o.locked(attempt)
 	}
 	if bloated {

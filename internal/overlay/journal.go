@@ -24,6 +24,9 @@ type journal struct {
 	// again once sealed.
 	frozen, sealed bool
 	scratch        []byte
+	// freeing counts the last closes of deleted files, which take long for a large
+	// one and so run in the background.
+	freeing background
 }
 
 func segmentPath(dir string, generation uint64) string {
@@ -93,7 +96,7 @@ func (j *journal) publish(s *segment) error {
 func (j *journal) retire(before uint64) {
 	for len(j.segments) > 0 && j.segments[0].generation < before {
 		_ = j.disk.Remove(j.segments[0].path)
-		j.segments[0].drop()
+		j.freeing.Go(j.segments[0].drop)
 		j.segments = slices.Delete(j.segments, 0, 1)
 	}
 }

@@ -193,6 +193,7 @@ func (o *Overlay) Close() (Result, error) {
 
 func (o *Overlay) shutDown() {
 	o.unusable = os.ErrClosed
+	o.journal.freeing.Wait()
 	for _, n := range o.nodes {
 		n.keep(nil)
 	}
