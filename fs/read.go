@@ -99,6 +99,10 @@ func fillAttr(out *fuse.Attr, a view.Attr, ctime time.Time) {
 		Mtime: sec, Mtimensec: nsec,
 		Ctime: uint64(ctime.Unix()), Ctimensec: uint32(ctime.Nanosecond()),
 	}
+	if a.Mode&syscall.S_IFMT == syscall.S_IFDIR {
+		// libc and the kernel each allocate this much for every listing.
+		out.Blksize = uint32(syscall.Getpagesize())
+	}
 }
 
 func fillEntry(out *fuse.EntryOut, id view.ID, a view.Attr, ctime time.Time) {

@@ -66,7 +66,7 @@ type Write struct {
 	PageVersion int
 	// RowGroupSize (128 MiB) is the ceiling on a row group's weight.
 	RowGroupSize int64
-	// ShardSize makes the output a folder of shards of about this weight.
+	// ShardSize makes the output a folder of shards of at most about this weight.
 	ShardSize int64
 
 	// Chunking is "files" (the default), "arrow" or "off".

@@ -18,6 +18,7 @@ package block
 
 import (
 	"errors"
+	"hash/maphash"
 	"io"
 
 	"golang.org/x/sync/semaphore"
@@ -80,8 +81,9 @@ func subkey(k cache.Key, kind uint32, index int64) cache.Key {
 
 // Pool opens blocks and owns the room that their plain bytes take.
 type Pool struct {
-	cache *cache.Cache
-	spill *spill
+	cache  *cache.Cache
+	recent recent
+	spill  *spill
 	// small is the size of the largest block that is kept whole in the cache.
 	small    int64
 	decoders *semaphore.Weighted // bytes of decoderBudget
@@ -93,6 +95,7 @@ type Pool struct {
 func NewPool(c *cache.Cache, spillDir string) *Pool {
 	return &Pool{
 		cache:    c,
+		recent:   recent{seed: maphash.MakeSeed()},
 		spill:    newSpill(spillDir, spillLimit),
 		small:    min(c.Limit()/8, maxCachedWhole),
 		decoders: semaphore.NewWeighted(decoderBudget),

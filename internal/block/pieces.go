@@ -24,14 +24,15 @@ func (p piece) plainSize() int64  { return p.end.plain - p.start.plain }
 type seekMap interface {
 	// find returns the piece that holds a plain offset.
 	find(off int64) (piece, error)
-	// decode fills dst, which has the piece's plain size.
+	// decode fills dst, which has the piece's plain size, and may use its spare
+	// capacity.
 	decode(dst []byte, p piece) error
 	footprint() int64
 }
 
 // pieced is a block that is read by decoding the pieces that a read touches.
 type pieced struct {
-	cache        *cache.Cache
+	pool         *Pool
 	stored       Stored
 	pieces       seekMap
 	size         int64
@@ -65,25 +66,29 @@ func (b *pieced) readPiece(dst []byte, p piece, off int64) error {
 	if p.literal {
 		return readFull(b.stored.Data, dst, p.end.stored-(p.end.plain-off))
 	}
-	if int64(len(dst)) < p.plainSize() {
-		plain, err := b.load(p)
-		if err == nil {
-			copy(dst, plain[off-p.start.plain:])
+	within := off - p.start.plain
+	plain, cached := cache.Get[[]byte](b.pool.cache, b.key(p))
+	if !cached {
+		if int64(len(dst)) == p.plainSize() {
+			// The caller takes all of the piece, so is unlikely to ask for it again.
+			return b.pieces.decode(slices.Clip(dst), p)
 		}
-		return err
+		done, err := b.pool.recent.read(dst, b.key(p), p, within, b.pieces)
+		if done {
+			return err
+		}
+		if plain, err = b.load(p); err != nil {
+			return err
+		}
 	}
-	// The caller takes all of the piece, so is unlikely to ask for it again.
-	if plain, ok := cache.Get[[]byte](b.cache, b.key(p)); ok {
-		copy(dst, plain)
-		return nil
-	}
-	return b.pieces.decode(dst, p)
+	copy(dst, plain[within:])
+	return nil
 }
 
 func (b *pieced) key(p piece) cache.Key { return subkey(b.stored.Key, kindPiece, p.start.plain) }
 
 func (b *pieced) load(p piece) ([]byte, error) {
-	return cache.Load(b.cache, b.key(p), func() ([]byte, int64, error) {
+	return cache.Load(b.pool.cache, b.key(p), func() ([]byte, int64, error) {
 		plain := newPlain(p.plainSize())
 		return plain, int64(cap(plain)), b.pieces.decode(plain, p)
 	})

@@ -84,7 +84,7 @@ func (p *Pool) openSnappy(s Stored) (Block, error) {
 		s.Plain = f.size
 		return p.openWhole(s)
 	}
-	return &pieced{cache: p.cache, stored: s, pieces: f, size: f.size}, nil
+	return &pieced{pool: p, stored: s, pieces: f, size: f.size}, nil
 }
 
 // mapSnappy checks every element of a block, without reading long literals.

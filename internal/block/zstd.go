@@ -17,13 +17,14 @@ var frameDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
 })
 
-// decodeFrames fills dst with exactly the content of src.
+// decodeFrames fills dst with exactly the content of src. It may write to all of
+// the capacity of dst.
 func decodeFrames(dst, src []byte) error {
 	decoder, err := frameDecoder()
 	if err != nil {
 		return err
 	}
-	out, err := decoder.DecodeAll(src, dst[:0:len(dst)])
+	out, err := decoder.DecodeAll(src, dst[:0])
 	switch {
 	case errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return fmt.Errorf("it holds more than its stated %d bytes", len(dst))
@@ -95,7 +96,7 @@ func (p *Pool) openFrames(s Stored) (Block, error) {
 	}
 	newBlock := func(t *seekTable) *pieced {
 		f := &frames{seekTable: t, data: s.Data, checksummed: first.checksum && first.plain != Unknown}
-		return &pieced{cache: p.cache, stored: s, pieces: f, size: t.end().plain, selfChecking: f.checksummed}
+		return &pieced{pool: p, stored: s, pieces: f, size: t.end().plain, selfChecking: f.checksummed}
 	}
 	tail := make([]byte, min(s.Size, tailSize))
 	if err := readFull(s.Data, tail, s.Size-int64(len(tail))); err != nil {
