@@ -153,6 +153,9 @@ func (b *bench) output(program string, args ...string) (string, error) {
 // synced first, so that they are not paid for inside.
 func timed(steps ...func() error) (float64, error) {
 	unix.Sync()
+	if err := touchFreeMemory(); err != nil {
+		return 0, err
+	}
 	start := time.Now()
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -160,6 +163,21 @@ func timed(steps ...func() error) (float64, error) {
 		}
 	}
 	return time.Since(start).Seconds() * 1000, nil
+}
+
+// touchFreeMemory evens out a virtual machine whose host takes idle free pages
+// away. Getting them back can cost more than the work that is timed, and would
+// fall on whichever contender happened to follow a pause.
+func touchFreeMemory() error {
+	memory, err := unix.Mmap(-1, 0, 1280*mib, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return err
+	}
+	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // only makes this quicker
+	for i := 0; i < len(memory); i += os.Getpagesize() {
+		memory[i] = 1
+	}
+	return unix.Munmap(memory)
 }
 
 // step is run, for later.

@@ -43,7 +43,12 @@ const (
 	kindColumnIndex
 )
 
-type chunkID struct{ group, column int }
+// lazyChunk is a chunk that is opened when it is first asked for.
+type lazyChunk struct {
+	once  sync.Once
+	chunk *Chunk
+	err   error
+}
 
 // Chunk returns a column of a row group. It fails if the column's key is
 // missing.
@@ -51,18 +56,15 @@ func (f *File) Chunk(rowGroup int, column *Node) (*Chunk, error) {
 	if rowGroup < 0 || rowGroup >= len(f.groups) || column.Type == Group || column.index >= len(f.schema.columns) {
 		return nil, fmt.Errorf("%s: there is no column %s in row group %d", f.Name(), column.Path(), rowGroup)
 	}
-	id := chunkID{rowGroup, column.index}
-	open, ok := f.chunks.Load(id)
-	if !ok {
-		open, _ = f.chunks.LoadOrStore(id, sync.OnceValues(func() (*Chunk, error) { return f.openChunk(id) }))
-	}
-	return open.(func() (*Chunk, error))()
+	lazy := &f.chunks[rowGroup*len(f.schema.columns)+column.index]
+	lazy.once.Do(func() { lazy.chunk, lazy.err = f.openChunk(rowGroup, column.index) })
+	return lazy.chunk, lazy.err
 }
 
-func (f *File) openChunk(id chunkID) (*Chunk, error) {
-	c := &Chunk{file: f, group: id.group, column: f.schema.columns[id.column], owner: cache.NewOwner()}
-	c.name = fmt.Sprintf("%s: row group %d, column %s", f.Name(), id.group, c.column.Path())
-	c.stored = &f.footer.RowGroups[id.group].Columns[id.column]
+func (f *File) openChunk(group, column int) (*Chunk, error) {
+	c := &Chunk{file: f, group: group, column: f.schema.columns[column], owner: cache.NewOwner()}
+	c.name = fmt.Sprintf("%s: row group %d, column %s", f.Name(), group, c.column.Path())
+	c.stored = &f.footer.RowGroups[group].Columns[column]
 	c.meta = c.stored.MetaData
 	if c.stored.Crypto != nil {
 		if err := c.unlock(); err != nil {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"sort"
-	"sync"
 
 	"github.com/parquetfs/parquetfs/internal/block"
 	"github.com/parquetfs/parquetfs/internal/cache"
@@ -57,7 +56,7 @@ type File struct {
 	indexDigests []byte
 	decryptor    *decryptor // nil unless encrypted
 
-	chunks sync.Map // chunkID to func() (*Chunk, error)
+	chunks []lazyChunk // row group by row group
 }
 
 // RowGroup is a run of rows whose columns are stored together.
@@ -102,6 +101,7 @@ func (f *File) interpretFooter() (err error) {
 		f.groups = append(f.groups, RowGroup{FirstRow: rows, Rows: group.NumRows})
 		rows += group.NumRows
 	}
+	f.chunks = make([]lazyChunk, len(f.groups)*len(f.schema.columns))
 	return nil
 }
 

@@ -11,7 +11,7 @@ import (
 // in memory while the writer's budget lasts, otherwise in a temporary file.
 const (
 	slabSize = 1 << 20
-	maxSlabs = 80
+	maxSlabs = 64
 )
 
 // slabPool is a writer's memory budget.

@@ -57,8 +57,7 @@ func NewCompressor(codec Codec, level *int, contentDefined bool) (*Compressor, e
 	c := &Compressor{codec: codec}
 	switch codec {
 	case Zstd:
-		c.maxSize = maxSeekableSize
-		c.pieces, err = zstdFormat(n, contentDefined)
+		c.maxSize, c.pieces = maxSeekableSize, zstdFormat(n, contentDefined)
 	case Snappy:
 		c.maxSize, c.pieces = math.MaxUint32, snappyFormat()
 	case Gzip:
@@ -72,9 +71,6 @@ func NewCompressor(codec Codec, level *int, contentDefined bool) (*Compressor, e
 	default:
 		c.maxSize, c.serial = math.MaxInt64, func(w io.Writer) io.WriteCloser { return unclosed{w} }
 	}
-	if err != nil {
-		return nil, err
-	}
 	return c, nil
 }
 
@@ -82,7 +78,7 @@ func chooseLevel(codec Codec, level *int) (int, error) {
 	var lowest, usual, highest int
 	switch codec {
 	case Zstd:
-		lowest, usual, highest = 1, 3, 22
+		lowest, usual, highest = 1, defaultZstdLevel, 22
 	case Gzip:
 		lowest, usual, highest = 1, 6, 9
 	case Brotli:

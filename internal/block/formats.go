@@ -16,14 +16,18 @@ import (
 )
 
 const (
-	fixedFrameSize = 64 << 10
+	defaultZstdLevel = 3
+	fixedFrameSize   = 64 << 10
 	// maxSeekableSize keeps a seek table's length within its 32 bits.
 	maxSeekableSize = 8 << 40
 )
 
-func zstdFormat(level int, contentDefined bool) (*pieceFormat, error) {
-	newEncoder := func(entropyCoding bool) (*zstd.Encoder, error) {
-		return zstd.NewWriter(nil,
+// zstdEncoders returns a function that encodes one frame. Each core tends to get
+// the same encoder back, whose tables are then still in its cache.
+func zstdEncoders(level int, entropyCoding bool) func(dst, piece []byte) []byte {
+	encoders := &sync.Pool{New: func() any {
+		encoder, _ := zstd.NewWriter(nil, // fails only for an option out of range
+			zstd.WithEncoderConcurrency(1),
 			zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(level)),
 			zstd.WithWindowSize(chunk.MaxFrame),
 			zstd.WithEncoderCRC(true),
@@ -32,53 +36,68 @@ func zstdFormat(level int, contentDefined bool) (*pieceFormat, error) {
 			zstd.WithAllLitEntropyCompression(entropyCoding),
 			zstd.WithNoEntropyCompression(!entropyCoding),
 		)
+		return encoder
+	}}
+	return func(dst, piece []byte) []byte {
+		encoder := encoders.Get().(*zstd.Encoder)
+		defer encoders.Put(encoder)
+		return encoder.EncodeAll(piece, dst)
 	}
-	full, err := newEncoder(true)
-	if err != nil {
-		return nil, err
-	}
+}
+
+func zstdFormat(level int, contentDefined bool) *pieceFormat {
 	// On media, nearly all of the encoder's time goes on counting bytes, only to
-	// find that no Huffman code pays. The search for repeats is cheap, and stays.
-	repeatsOnly, err := newEncoder(false)
-	if err != nil {
-		return nil, err
+	// find that no Huffman code pays. What repeats there is long, so unless a
+	// high level was asked for, the quickest search finds it.
+	mediaLevel := level
+	if level <= defaultZstdLevel {
+		mediaLevel = 1
 	}
+	full, repeatsOnly := zstdEncoders(level, true), zstdEncoders(mediaLevel, false)
 	f := &pieceFormat{
 		longest:     fixedFrameSize,
 		newEnvelope: func() envelope { return new(seekTableWriter) },
 		encode: func(dst, piece []byte) []byte {
 			if evenlySpread(piece) {
-				return repeatsOnly.EncodeAll(piece, dst)
+				return repeatsOnly(dst, piece)
 			}
-			return full.EncodeAll(piece, dst)
+			return full(dst, piece)
 		},
 	}
 	if contentDefined {
 		f.longest, f.cut = chunk.MaxFrame, chunk.Frame
 	}
-	return f, nil
+	return f
 }
 
 // evenlySpread reports whether a sample of data has over 7.7 bits of entropy in
-// a byte, going by how often two of its bytes are equal.
+// a byte, going by how often two of its bytes are equal. Padding does not count.
 func evenlySpread(data []byte) bool {
-	const runs, runLength, sample = 64, 16, 64 * 16
-	if len(data) < 4*sample {
+	const runs, runLength = 64, 16
+	if len(data) < 4*runs*runLength {
 		return false
 	}
 	var counts [256]uint16
-	equalPairs := 0
+	sample, equalPairs := 0, 0
 	for i := range uint32(runs) {
 		// Steps of the golden ratio fall in with no period that the data may have.
 		at := uint64(i*0x9E3779B9) * uint64(len(data)-runLength) >> 32
-		for _, b := range data[at : at+runLength] {
+		run := data[at : at+runLength]
+		if isPadding(run) || isPadding(run[runLength-4:]) {
+			continue
+		}
+		sample += runLength
+		for _, b := range run {
 			equalPairs += int(counts[b])
 			counts[b]++
 		}
 	}
-	const inNoise = sample * (sample - 1) / 2 / 256
-	return equalPairs < inNoise+inNoise/5
+	inNoise := sample * (sample - 1) / 2 / 256
+	return sample >= runs*runLength/4 && equalPairs < inNoise+inNoise/5
 }
+
+// isPadding reports whether b starts with four equal bytes.
+func isPadding(b []byte) bool { return binary.LittleEndian.Uint32(b) == uint32(b[0])*0x01010101 }
 
 // bare is the envelope of a format that needs none.
 type bare struct{}

@@ -45,12 +45,13 @@ func (r *recent) read(dst []byte, key cache.Key, p piece, off int64, pieces seek
 	if p.plainSize() > maxRecentPiece {
 		return false, nil
 	}
-	hash := maphash.Comparable(r.seed, key)
+	// Neighbours, which one read may need together, get different slots.
+	hash := maphash.Comparable(r.seed, subkey(key, 0, 0)) + uint64(p.start.plain/(maxRecentPiece/4))
 	slot := &r.slots[hash%recentSlots]
 	slot.mu.Lock()
 	defer slot.mu.Unlock()
 	if slot.key != key || len(slot.plain) == 0 {
-		if compressed := p.storedSize() < p.plainSize()-p.plainSize()/8; compressed && slot.count(hash/recentSlots) >= decodesToCache {
+		if compressed := p.storedSize() < p.plainSize()-p.plainSize()/8; compressed && slot.count(maphash.Comparable(r.seed, key)) >= decodesToCache {
 			return false, nil
 		}
 		slot.plain = slices.Grow(slot.plain[:0], maxRecentPiece+decodeSlack)
