@@ -23,6 +23,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -99,7 +100,7 @@ func findBelow(top *parquet.Node, nameColumn string) []*Column {
 		return n.Type == parquet.ByteArray && !isMapKey(n) && !insideOpaqueGroup(n) && (nameColumn == "" || n.Path() != nameColumn)
 	}
 	binary := bareColumns(top, func(n *parquet.Node) bool {
-		return eligible(n) && n.Annotation == parquet.Unannotated && NameRank(n.Name) < 0
+		return eligible(n) && n.Annotation == parquet.Unannotated && naming.ColumnRank(n.Name) < 0
 	})
 	if binary != nil {
 		return binary
@@ -107,12 +108,6 @@ func findBelow(top *parquet.Node, nameColumn string) []*Column {
 	return bareColumns(top, func(n *parquet.Node) bool {
 		return eligible(n) && slices.Contains([]string{"content", "text", "code"}, strings.ToLower(n.Name))
 	})
-}
-
-// NameRank says whether a column with this name is taken to hold file names: -1
-// if not, and otherwise a rank, of which the lowest wins.
-func NameRank(column string) int {
-	return slices.Index([]string{"path", "file_path", "filepath", "file_name", "filename", "name"}, strings.ToLower(column))
 }
 
 func findGroups(n *parquet.Node) (found []*Column) {

@@ -221,7 +221,7 @@ func TestTheDialectIsDecidedOncePerFile(t *testing.T) {
 	} {
 		data := anonymous(craft(t, parquet.WriterOptions{}, func(w *parquet.Writer, inline *parquet.ColumnWriter) (values []fields) {
 			for _, kind := range kinds {
-				value := fields{}
+				var value fields
 				if kind == 'i' {
 					offset, size, err := inline.WriteSelfReference(strings.NewReader(text), int64(len(text)))
 					check(t, err)

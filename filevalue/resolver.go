@@ -190,15 +190,11 @@ func (c *Content) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, err
 	}
 	n, err := c.data.ReadAt(p, offset)
-	if err != nil && (err != io.EOF || offset+int64(n) < c.size) {
-		return 0, c.fault(unexpected(err))
+	switch atEnd := errors.Is(err, io.EOF); {
+	case err == nil, atEnd && offset+int64(n) >= c.size:
+		return n, err
+	case atEnd:
+		err = io.ErrUnexpectedEOF
 	}
-	return n, err
-}
-
-func unexpected(err error) error {
-	if err == io.EOF {
-		return io.ErrUnexpectedEOF
-	}
-	return err
+	return 0, c.fault(err)
 }

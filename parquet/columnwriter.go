@@ -174,7 +174,7 @@ func (c *ColumnWriter) addFrom(e Entry, value io.ReaderAt, size int64, tee io.Wr
 	if tee == nil {
 		tee = io.Discard
 	}
-	if size <= max(c.writer.options.PageSize, DefaultPageSize) || c.column.maxRep > 0 || c.width > 0 ||
+	if size <= max(c.writer.options.PageSize, defaultPageSize) || c.column.maxRep > 0 || c.width > 0 ||
 		c.dictionary != nil || c.options.Bounds {
 		if e.Value, err = readAt(value, 0, size); err != nil {
 			return err

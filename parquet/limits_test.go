@@ -289,7 +289,7 @@ func TestAnchorsEndPagesByEachValueAlone(t *testing.T) {
 
 func TestAStreamedValueIsStoredAsIfItWereInMemory(t *testing.T) {
 	const shape = "optional binary"
-	entries := shapeEntries(shape, shapeValues{Seed: 5, MaxLength: 2 * DefaultPageSize}, 12)
+	entries := shapeEntries(shape, shapeValues{Seed: 5, MaxLength: 2 * defaultPageSize}, 12)
 	for _, anchors := range []bool{false, true} {
 		for version := 1; version <= 2; version++ {
 			options := WriterOptions{PageVersion: version, Columns: map[string]ColumnOptions{"0": {Payload: true, Anchors: anchors}}}

@@ -35,7 +35,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 func takeBuffer() []byte { return (*buffers.Get().(*[]byte))[:0] }
 
 func giveBuffer(b []byte) {
-	if cap(b) <= 8*DefaultPageSize {
+	if cap(b) <= 8*defaultPageSize {
 		buffers.Put(&b)
 	}
 }

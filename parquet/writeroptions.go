@@ -8,15 +8,11 @@ import (
 	"github.com/parquetfs/parquetfs/internal/block"
 )
 
-// The defaults of WriterOptions.
 const (
-	DefaultPageSize     = 1 << 20
-	DefaultPageRowLimit = 20_000
-)
-
-const (
-	maxPageSizeOption = 1 << 30
-	maxDictionarySize = 1 << 20
+	defaultPageSize     = 1 << 20
+	defaultPageRowLimit = 20_000
+	maxPageSizeOption   = 1 << 30
+	maxDictionarySize   = 1 << 20
 )
 
 // WriterOptions configures a Writer. The zero value writes V1 pages under zstd,
@@ -26,7 +22,8 @@ type WriterOptions struct {
 	Codec string
 	// Level is the codec's level, or nil for its default.
 	Level *int
-	// A page ends once it has PageSize bytes of values or PageRowLimit rows.
+	// A page ends once it has PageSize bytes of values (1 MiB) or PageRowLimit
+	// rows (20,000).
 	PageSize, PageRowLimit int64
 	// PageVersion is 1 or 2.
 	PageVersion int
@@ -80,8 +77,8 @@ func (o WriterOptions) Validate() error {
 func (o WriterOptions) codec() (block.Codec, error) { return block.ParseCodec(cmp.Or(o.Codec, "zstd")) }
 
 func (o WriterOptions) withDefaults() WriterOptions {
-	o.PageSize = cmp.Or(o.PageSize, DefaultPageSize)
-	o.PageRowLimit = cmp.Or(o.PageRowLimit, DefaultPageRowLimit)
+	o.PageSize = cmp.Or(o.PageSize, defaultPageSize)
+	o.PageRowLimit = cmp.Or(o.PageRowLimit, defaultPageRowLimit)
 	o.PageVersion = cmp.Or(o.PageVersion, 1)
 	o.Chunking = cmp.Or(o.Chunking, chunk.DefaultOptions())
 	return o

@@ -14,10 +14,9 @@ import (
 	"github.com/parquetfs/parquetfs/option"
 )
 
-func open(t *testing.T, options option.Read, sources ...string) *tree.FS {
+func open(t *testing.T, sources ...string) *tree.FS {
 	t.Helper()
-	options.CacheDir = t.TempDir()
-	files, err := tree.Open(options, sources...)
+	files, err := tree.Open(option.Read{CacheDir: t.TempDir()}, sources...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,14 +35,14 @@ func TestTreesPassTestFS(t *testing.T) {
 		"tables/spark_binaryfile.snappy.parquet":  "data/in/2026/my photo.jpg",
 		"tables/polars_large_binary_zstd.parquet": "photos/2024/p0.jpg",
 	} {
-		if err := fstest.TestFS(open(t, option.Read{}, testenv.Testdata(source)), expected); err != nil {
+		if err := fstest.TestFS(open(t, testenv.Testdata(source)), expected); err != nil {
 			t.Errorf("%s: %v", source, err)
 		}
 	}
 }
 
 func TestSeveralSourcesGetADirectoryEach(t *testing.T) {
-	files := open(t, option.Read{}, testenv.Testdata("sample.parquet"), testenv.Testdata("tables", "duckdb_hive"))
+	files := open(t, testenv.Testdata("sample.parquet"), testenv.Testdata("tables", "duckdb_hive"))
 	if err := fstest.TestFS(files, "sample/notes/hello.txt", "duckdb_hive/year=2025/kind=memo/doc0.pdf"); err != nil {
 		t.Error(err)
 	}
@@ -58,7 +57,7 @@ func TestABadShardFailsOnlyTheListingThatNeedsIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	files := open(t, option.Read{}, dir)
+	files := open(t, dir)
 	if entries, err := fs.ReadDir(files, "test"); err != nil || len(entries) != 5 {
 		t.Errorf("test: %v, %v", entries, err)
 	}
@@ -75,7 +74,7 @@ func TestLinksAreFollowedOnlyInsideTheTree(t *testing.T) {
 	if err = errors.Join(err, tree.Pack(t.Context(), dir, table, tree.PackOptions{})); err != nil {
 		t.Fatal(err)
 	}
-	files := open(t, option.Read{}, table)
+	files := open(t, table)
 	if text, err := fs.ReadFile(files, "in/f"); string(text) != "inside" {
 		t.Errorf("in/f: %q, %v", text, err)
 	}
@@ -91,7 +90,7 @@ func TestLinksAreFollowedOnlyInsideTheTree(t *testing.T) {
 
 func TestUnlistedAttributes(t *testing.T) {
 	source := testenv.Testdata("tables", "hf_imagefolder_duplicate_names.parquet")
-	files := open(t, option.Read{}, source)
+	files := open(t, source)
 	for attribute, want := range map[string]string{
 		"user.mime_type": "image/png", "user.parquetfs.row": "4", "user.parquetfs.source": source,
 		"user.parquetfs.placement": "inline", "user.parquetfs.column.label": "cat",

@@ -141,7 +141,7 @@ func (p *payload) findNames(template *naming.Template) {
 		if n.Type != parquet.ByteArray {
 			return -1
 		}
-		return filevalue.NameRank(n.Name)
+		return naming.ColumnRank(n.Name)
 	})...)
 	if template == nil {
 		return

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -93,6 +94,12 @@ func withoutURL(name string) string {
 }
 
 var componentEscapes = strings.NewReplacer("/", "%2F", `\`, "%5C", "\x00", "%00")
+
+// ColumnRank says whether a column with this name is taken to hold file names: -1
+// if not, and otherwise a rank, of which the lowest wins.
+func ColumnRank(column string) int {
+	return slices.Index([]string{"path", "file_path", "filepath", "file_name", "filename", "name"}, strings.ToLower(column))
+}
 
 // SafeComponent makes exactly one path component of a value.
 func SafeComponent(value string) string {

@@ -52,7 +52,7 @@ type play struct {
 	t      *testing.T
 	flavor flavor
 	disk   *simDisk
-	s      *session
+	s      *driver
 	random *rand.Rand
 
 	steps, failAt int

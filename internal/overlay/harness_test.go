@@ -66,8 +66,8 @@ func readOptions(source string) option.Read {
 	return option.Read{KeyFile: testenv.Testdata("format1", "journal", "keys.txt"), CacheDir: filepath.Join(filepath.Dir(source), "cache")}
 }
 
-// session drives an Overlay by path, as the kernel would.
-type session struct {
+// driver drives an Overlay by path, as the kernel would.
+type driver struct {
 	*Overlay
 	t    testing.TB
 	held map[int]view.ID
@@ -77,18 +77,18 @@ type session struct {
 
 type hookedTable struct {
 	view.Table
-	session *session
+	driver *driver
 }
 
 func (h hookedTable) Write(ctx context.Context, edits view.Edits, create view.Create) (view.Written, error) {
-	if h.session.duringWrite != nil {
-		h.session.duringWrite()
+	if h.driver.duringWrite != nil {
+		h.driver.duringWrite()
 	}
 	return h.Table.Write(ctx, edits, create)
 }
 
-func tryOpen(t testing.TB, c Config, d disk) (*session, error) {
-	s := &session{t: t, held: map[int]view.ID{}}
+func tryOpen(t testing.TB, c Config, d disk) (*driver, error) {
+	s := &driver{t: t, held: map[int]view.ID{}}
 	opener := c.Open
 	c.Open = func(state []byte) (view.Table, error) {
 		opened, err := opener(state)
@@ -117,7 +117,7 @@ func (d quickDisk) Open(path string) (file, error) {
 	return quickFile{f}, err
 }
 
-func start(t testing.TB, c Config) *session {
+func start(t testing.TB, c Config) *driver {
 	t.Helper()
 	s, err := tryOpen(t, c, quickDisk{})
 	must(t, err)
@@ -128,7 +128,7 @@ func start(t testing.TB, c Config) *session {
 func sourceIn(dir string) string { return filepath.Join(dir, "t.parquet") }
 
 // kill stops as kill -9 does: nothing is committed, synced or cleaned up.
-func (s *session) kill() {
+func (s *driver) kill() {
 	if !s.closed {
 		s.closed = true
 		_ = s.staging.lock.Close()
@@ -137,21 +137,21 @@ func (s *session) kill() {
 	}
 }
 
-func (s *session) commit() Result {
+func (s *driver) commit() Result {
 	s.t.Helper()
 	result, err := s.Commit()
 	must(s.t, err)
 	return result
 }
 
-func (s *session) close() {
+func (s *driver) close() {
 	s.t.Helper()
 	_, err := s.Close()
 	must(s.t, err)
 }
 
 // find looks a path up. The caller forgets the result once.
-func (s *session) find(name string) (Attr, error) {
+func (s *driver) find(name string) (Attr, error) {
 	if name == "." {
 		return s.Stat(view.Root)
 	}
@@ -163,7 +163,7 @@ func (s *session) find(name string) (Attr, error) {
 	return s.Lookup(dir.ID, path.Base(name))
 }
 
-func (s *session) stat(name string) Attr {
+func (s *driver) stat(name string) Attr {
 	s.t.Helper()
 	a, err := s.find(name)
 	must(s.t, err)
@@ -171,7 +171,7 @@ func (s *session) stat(name string) Attr {
 	return a
 }
 
-func (s *session) do(ops ...edittest.Op) {
+func (s *driver) do(ops ...edittest.Op) {
 	s.t.Helper()
 	for _, op := range ops {
 		if err := s.apply(op); err != nil {
@@ -180,12 +180,12 @@ func (s *session) do(ops ...edittest.Op) {
 	}
 }
 
-func (s *session) writeFile(name, content string) {
+func (s *driver) writeFile(name, content string) {
 	s.t.Helper()
 	s.do(edittest.Op{Kind: edittest.Create, Path: name}, edittest.Op{Kind: edittest.Write, Path: name, Data: []byte(content)})
 }
 
-func (s *session) readFile(name string) (string, error) {
+func (s *driver) readFile(name string) (string, error) {
 	a, err := s.find(name)
 	if err != nil {
 		return "", err
@@ -196,14 +196,14 @@ func (s *session) readFile(name string) (string, error) {
 	return string(data[:n]), err
 }
 
-func (s *session) wantFile(name, want string) {
+func (s *driver) wantFile(name, want string) {
 	s.t.Helper()
 	if got, err := s.readFile(name); err != nil || got != want {
 		s.t.Fatalf("%s holds %.40q (%v), want %.40q", name, got, err, want)
 	}
 }
 
-func (s *session) apply(op edittest.Op) error {
+func (s *driver) apply(op edittest.Op) error {
 	if op.Kind == edittest.WriteHeld {
 		return s.WriteAt(s.held[op.Slot], op.Data, op.Off)
 	}
@@ -262,7 +262,7 @@ func (s *session) apply(op edittest.Op) error {
 	return err
 }
 
-func (s *session) content(a Attr) []byte {
+func (s *driver) content(a Attr) []byte {
 	s.t.Helper()
 	switch a.Mode & syscall.S_IFMT {
 	case syscall.S_IFDIR:
@@ -281,7 +281,7 @@ func (s *session) content(a Attr) []byte {
 	return data[:n+m]
 }
 
-func (s *session) entries(dir view.ID) (entries []view.Entry) {
+func (s *driver) entries(dir view.ID) (entries []view.Entry) {
 	s.t.Helper()
 	listing, err := s.List(dir)
 	must(s.t, err)
@@ -294,7 +294,7 @@ func (s *session) entries(dir view.ID) (entries []view.Entry) {
 }
 
 // walk describes the tree, and gives the inode number of each path.
-func (s *session) walk() (edittest.Tree, map[string]uint64) {
+func (s *driver) walk() (edittest.Tree, map[string]uint64) {
 	s.t.Helper()
 	tree, inos := edittest.Tree{}, map[string]uint64{}
 	for slot, id := range s.held {
@@ -341,7 +341,7 @@ func (s *session) walk() (edittest.Tree, map[string]uint64) {
 	return tree, inos
 }
 
-func (s *session) tree() edittest.Tree {
+func (s *driver) tree() edittest.Tree {
 	s.t.Helper()
 	tree, _ := s.walk()
 	return tree

@@ -18,7 +18,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-func startPlain(t *testing.T) (*session, Config) {
+func startPlain(t *testing.T) (*driver, Config) {
 	c := plain.config(t, sourceIn(t.TempDir()))
 	return start(t, c), c
 }

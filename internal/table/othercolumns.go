@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/packed"
 	"github.com/parquetfs/parquetfs/internal/record"
 	"github.com/parquetfs/parquetfs/internal/shard"
@@ -177,7 +178,7 @@ func (c *otherColumns) heirs(f *shard.File, column *parquet.Node, schema *parque
 	if slices.ContainsFunc(own.payloads, func(p *filevalue.Column) bool { return p.Inline == column }) {
 		paths = append(paths, payload.Inline.Path())
 	}
-	if filevalue.NameRank(column.Name) >= 0 || column.Path() == c.nameColumn {
+	if naming.ColumnRank(column.Name) >= 0 || column.Path() == c.nameColumn {
 		if payload.Path != nil {
 			return append(paths, payload.Path.Path())
 		}
