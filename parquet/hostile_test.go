@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -21,9 +22,13 @@ import (
 
 // readEverything uses each way of reading, and returns the first error.
 func readEverything(t testing.TB, data []byte) error {
-	cache := parquet.NewCache(8<<20, "")
-	defer cache.Close()
-	f, err := parquet.Open(bytes.NewReader(data), int64(len(data)), parquet.ReaderOptions{Cache: cache})
+	return readEverythingWith(t, data, parquet.ReaderOptions{})
+}
+
+func readEverythingWith(t testing.TB, data []byte, options parquet.ReaderOptions) error {
+	options.Cache = parquet.NewCache(8<<20, "")
+	defer options.Cache.Close()
+	f, err := parquet.Open(bytes.NewReader(data), int64(len(data)), options)
 	if err != nil {
 		return err
 	}
@@ -60,6 +65,37 @@ func readEverything(t testing.TB, data []byte) error {
 		}
 	}
 	return nil
+}
+
+// allocatedBy returns how many bytes a function asked for, freed or not.
+func allocatedBy(run func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	run()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
+func TestTheCorpusCutShortOrWithABitFlippedDoesNoHarm(t *testing.T) {
+	dir, names := corpus(t)
+	trials := 6
+	if os.Getenv("PARQUETFS_LONG") != "" {
+		trials = 300
+	}
+	for _, name := range names {
+		data, options, random := must(os.ReadFile(filepath.Join(dir, name))), corpusOptions(t, dir, name), rand.New(rand.NewPCG(5, 5))
+		for range trials {
+			if cut := random.IntN(len(data)); !errors.Is(readEverythingWith(t, data[:cut], options), parquet.ErrCorrupt) {
+				t.Errorf("%s: cut at %d bytes, it is not called corrupt", name, cut)
+			}
+			flipped, bit := bytes.Clone(data), random.IntN(8*len(data))
+			flipped[bit/8] ^= 1 << (bit % 8)
+			// A file without checksums may well read, with another value.
+			if allocated := allocatedBy(func() { _ = readEverythingWith(t, flipped, options) }); allocated > 256<<20 {
+				t.Errorf("%s: bit %d made it allocate %d bytes", name, bit, allocated)
+			}
+		}
+	}
 }
 
 func FuzzFile(f *testing.F) {
@@ -157,14 +193,12 @@ func TestHugeClaimsAreRefusedAndAllocateLittle(t *testing.T) {
 		c := newCrafted(parquet.ByteArray, parquet.Required, format.Plain, 1, []byte{2, 0, 0, 0, 'h', 'i'})
 		check(t, readEverything(t, c.bytes()))
 		test.falsify(c)
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		err := readEverything(t, c.bytes())
-		runtime.ReadMemStats(&after)
+		var err error
+		allocated := allocatedBy(func() { err = readEverything(t, c.bytes()) })
 		if !errors.Is(err, parquet.ErrCorrupt) || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", name, err, test.want)
 		}
-		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 16<<20 {
+		if allocated > 16<<20 {
 			t.Errorf("%s: allocated %d bytes", name, allocated)
 		}
 	}

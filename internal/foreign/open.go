@@ -203,7 +203,7 @@ func (t *table) report() {
 		t.env.NotifyOnce("changed names", fmt.Sprintf("%s: %s changed to be safe and unique", t.name, countNames(changed)))
 	}
 	if misnamed > 0 {
-		t.env.NotifyOnce("damaged names", fmt.Sprintf("%s: %s damaged; those files are listed by row number, and reading them fails",
+		t.env.NotifyOnce("damaged names", fmt.Sprintf("%s: %s not readable; those files are listed by row number, and reading them fails",
 			t.name, countNames(misnamed)))
 	}
 	if t.metadata != nil {

@@ -21,6 +21,8 @@ type File struct {
 
 	env  *Env
 	root string
+	// noFooterKey is set if the file opened without the key that signed its footer.
+	noFooterKey error
 }
 
 // Open reads the footer of an object, which the File then owns. References may
@@ -30,7 +32,7 @@ func (e *Env) Open(object store.Object, location, root string) (*File, error) {
 	var err error
 	f.File, err = parquet.Open(object, object.Info().Size, parquet.ReaderOptions{
 		Name:      store.Display(location),
-		Keys:      func(metadata []byte) ([][]byte, error) { return e.Keys.Candidates(metadata, f.keyMaterial) },
+		Keys:      f.keys,
 		AADPrefix: []byte(e.Options.AADPrefix),
 		Cache:     e.cache,
 		NoVerify:  e.Options.NoVerify,
@@ -44,6 +46,27 @@ func (e *Env) Open(object store.Object, location, root string) (*File, error) {
 	}
 	f.Values = filevalue.NewResolver(f.File, filevalue.Options{SelfRefs: e.dialect, NoVerify: e.Options.NoVerify, External: f.Reference})
 	return f, nil
+}
+
+func (f *File) keys(metadata []byte) ([][]byte, error) {
+	candidates, err := f.env.Keys.Candidates(metadata, f.keyMaterial)
+	if f.File == nil { // still opening, which takes only the footer's key
+		f.noFooterKey = err
+	}
+	return candidates, err
+}
+
+// CheckFooterKey refuses a file that lacks its footer's key, unless that key only
+// signs the footer. Then the other keys still open their columns.
+func (f *File) CheckFooterKey() error {
+	if f.noFooterKey == nil {
+		return nil
+	}
+	if settings, _ := f.Encryption(); len(settings.ColumnKeys) < len(f.Schema().Columns()) {
+		return fmt.Errorf("%s: it is encrypted: %w", f.Name(), f.noFooterKey)
+	}
+	f.env.NotifyOnce("signature", fmt.Sprintf("%s: its footer's signature was not checked: %v", f.Name(), f.noFooterKey))
+	return nil
 }
 
 // Close releases the file's descriptor.

@@ -81,7 +81,9 @@ func (s *Source) loadAll(members []*member) ([]*shard.File, error) {
 	group.SetLimit(8)
 	for i, m := range members {
 		group.Go(func() error {
-			files[i], errs[i] = m.load(s.env)
+			if files[i], errs[i] = m.load(s.env); errs[i] == nil {
+				errs[i] = files[i].CheckFooterKey()
+			}
 			return nil
 		})
 	}
