@@ -1,8 +1,6 @@
 package fs
 
 import (
-	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -41,27 +39,13 @@ func newReader(c contents, f *faults) reader {
 	return reader{fuse.NewDefaultRawFileSystem(), c, f}
 }
 
-// reply is the answer to a read. go-fuse offers a buffer for each size of
-// request, which is seldom in the processor's cache; the same few of these are.
-type reply struct{ data []byte }
-
-var replies = sync.Pool{New: func() any { return &reply{make([]byte, maxRequest)} }}
-
-func (r *reply) Bytes([]byte) ([]byte, fuse.Status) { return r.data, fuse.OK }
-func (r *reply) Size() int                          { return len(r.data) }
-func (r *reply) Done()                              { replies.Put(r) }
-
-func (r *reader) Read(_ <-chan struct{}, in *fuse.ReadIn, _ []byte) (fuse.ReadResult, fuse.Status) {
-	out := replies.Get().(*reply)
-	out.data = slices.Grow(out.data[:0], int(in.Size))[:in.Size]
-	n, err := r.contents.ReadAt(view.ID(in.NodeId), out.data, int64(in.Offset))
+func (r *reader) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
+	n, err := r.contents.ReadAt(view.ID(in.NodeId), buf[:min(len(buf), int(in.Size))], int64(in.Offset))
 	if err != nil {
-		out.Done()
 		// Not even the good part: the kernel takes a short read for the end.
 		return nil, r.status("read", err)
 	}
-	out.data = out.data[:n]
-	return out, fuse.OK
+	return fuse.ReadResultData(buf[:n]), fuse.OK
 }
 
 func (r *reader) Readlink(_ <-chan struct{}, in *fuse.InHeader) ([]byte, fuse.Status) {
