@@ -100,8 +100,11 @@ func (b *bench) measure(t test, repetitions int) []figure {
 	}
 	samples := make([][]float64, len(contenders))
 	figures := make([]figure, len(contenders))
-	for range repetitions {
-		for i, c := range contenders {
+	for round := range repetitions {
+		// Whoever goes first warms the inputs for the rest, so they take turns at it.
+		for turn := range contenders {
+			i := (round + turn) % len(contenders)
+			c := contenders[i]
 			if figures[i].failed {
 				continue
 			}
