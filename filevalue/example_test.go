@@ -10,14 +10,14 @@ import (
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-// This writes two FILE values, one on each side of the threshold, and reads them
-// back.
+// This writes two FILE values, one on each side of the threshold, and a null, and
+// reads them back.
 func Example() {
 	schema, err := parquet.NewSchema(filevalue.Group("file", true))
 	if err != nil {
 		log.Fatal(err)
 	}
-	columns, err := filevalue.Find(schema, nil, "")
+	columns, err := filevalue.Find(schema)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -34,6 +34,9 @@ func Example() {
 			log.Fatal(err)
 		}
 	}
+	if err := values.WriteNull(0, 0); err != nil {
+		log.Fatal(err)
+	}
 	if err := table.Close(); err != nil {
 		log.Fatal(err)
 	}
@@ -42,7 +45,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if columns, err = filevalue.Find(file.Schema(), nil, ""); err != nil {
+	if columns, err = filevalue.Find(file.Schema()); err != nil {
 		log.Fatal(err)
 	}
 	cursor := filevalue.NewResolver(file, filevalue.Options{}).Cursor(columns[0])

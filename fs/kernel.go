@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
 	"strconv"
 	"strings"
 	"syscall"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/parquetfs/parquetfs/internal/fusermount"
 )
 
 const (
@@ -89,19 +90,10 @@ func checkFUSE() error {
 		return fmt.Errorf("%w: mounting needs read and write access to it; %s", err, withoutFUSE)
 	}
 	_ = f.Close()
-	if os.Geteuid() != 0 {
-		_, err = fusermount()
+	if _, err := fusermount.Find(); err != nil && os.Geteuid() != 0 {
+		return fmt.Errorf("%w; %s", err, withoutFUSE)
 	}
-	return err
-}
-
-func fusermount() (string, error) {
-	for _, name := range []string{"fusermount3", "/bin/fusermount3", "fusermount", "/bin/fusermount"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path, nil
-		}
-	}
-	return "", errors.New("fusermount3 is missing: install the fuse3 package; " + withoutFUSE)
+	return nil
 }
 
 // attach mounts dir. Nothing is answered until the server's Serve runs.
@@ -156,38 +148,14 @@ func mountAt(dir string) (string, error) {
 
 // detach unmounts dir. Unless lazy, a mount that is in use gives EBUSY.
 func detach(dir string, lazy bool) error {
-	err := detachOnce(dir, lazy)
+	err := fusermount.Unmount(dir, lazy)
 	// A process that has just exited may hold the mount a moment longer.
 	for pause := 5 * time.Millisecond; errors.Is(err, syscall.EBUSY) && pause < 200*time.Millisecond; pause *= 2 {
 		time.Sleep(pause)
-		err = detachOnce(dir, lazy)
+		err = fusermount.Unmount(dir, lazy)
 	}
 	if err != nil {
 		return fmt.Errorf("unmount %s: %w", dir, err)
 	}
 	return nil
-}
-
-func detachOnce(dir string, lazy bool) error {
-	flags, option := unix.UMOUNT_NOFOLLOW, "-u"
-	if lazy {
-		flags, option = flags|unix.MNT_DETACH, "-uz"
-	}
-	if os.Geteuid() == 0 {
-		return unix.Unmount(dir, flags)
-	}
-	program, err := fusermount()
-	if err != nil {
-		return err
-	}
-	command := exec.Command(program, option, "--", dir)
-	command.Env = append(os.Environ(), "LC_ALL=C")
-	output, err := command.CombinedOutput()
-	switch {
-	case err == nil:
-		return nil
-	case strings.Contains(string(output), "resource busy"), strings.Contains(string(output), "Resource busy"):
-		return syscall.EBUSY
-	}
-	return fmt.Errorf("%s: %w", strings.TrimSpace(string(output)), err)
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 // mountPoint returns the path of dir as the kernel will list it.
@@ -45,10 +47,7 @@ func within(dir, path string) bool {
 // checkApart refuses a mount whose server would have to go through the mount
 // to reach its own files, and so wait for itself.
 func checkApart(dir string, sources []string, o Options) error {
-	cache := o.Read.CacheDir
-	if user, err := os.UserCacheDir(); err == nil && cache == "" {
-		cache = filepath.Join(user, "parquetfs")
-	}
+	cache, _ := store.CacheDir(o.Read.CacheDir) // none cannot be hidden
 	for _, path := range append(localOnly(sources), o.Staging, cache) {
 		// A symbolic link can be hidden as well as what it leads to.
 		link := filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))

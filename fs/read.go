@@ -16,7 +16,6 @@ const (
 	// preferredIO is st_blksize, from which programs size their buffers.
 	preferredIO = 128 << 10
 	blockSize   = 512
-	nameMax     = 255
 )
 
 // contents is what both kinds of mount read in the same way.

@@ -100,6 +100,6 @@ func (r *readOnly) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.Dir
 
 // StatFs reports no space and no files: totals would take a walk of the tree.
 func (r *readOnly) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
-	*out = fuse.StatfsOut{Bsize: preferredIO, Frsize: blockSize, NameLen: nameMax}
+	*out = fuse.StatfsOut{Bsize: preferredIO, Frsize: blockSize, NameLen: view.MaxName}
 	return fuse.OK
 }

@@ -223,7 +223,7 @@ func (w *writable) FsyncDir(cancel <-chan struct{}, in *fuse.FsyncIn) fuse.Statu
 func (w *writable) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
 	st, err := w.edits.Statfs()
 	out.FromStatfsT(&st)
-	out.NameLen = nameMax
+	out.NameLen = view.MaxName
 	return w.status("statfs", err)
 }
 

@@ -1,16 +1,18 @@
 package parquet_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"log"
 	"os"
+	"slices"
 
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-func ExampleChunk_Pages() {
+func ExampleFile_Pages() {
 	source, err := os.Open("../testdata/sample.parquet")
 	if err != nil {
 		log.Fatal(err)
@@ -24,11 +26,11 @@ func ExampleChunk_Pages() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	chunk, err := file.Chunk(0, file.Schema().Find("mode"))
+	pages, err := file.Pages(0, file.Schema().Find("mode"))
 	if err != nil {
 		log.Fatal(err)
 	}
-	for pages := chunk.Pages(); ; {
+	for {
 		page, err := pages.Next()
 		if errors.Is(err, io.EOF) {
 			break
@@ -76,4 +78,44 @@ func ExampleFile_Decoder() {
 	// photos/2025/p3.jpg
 	// photos/2024/p4.jpg
 	// photos/2025/p5.jpg
+}
+
+// This writes an encrypted table of two row groups, and opens it again.
+func ExampleWriter() {
+	schema, err := parquet.NewSchema(&parquet.Node{Name: "word", Type: parquet.ByteArray, Annotation: parquet.AsString})
+	if err != nil {
+		log.Fatal(err)
+	}
+	key := []byte("sixteen byte key")
+	var stored bytes.Buffer
+	writer, err := parquet.NewWriter(&stored, schema, parquet.WriterOptions{
+		Encryption: &parquet.Encryption{FooterKey: parquet.Key{Bytes: key}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer writer.Abort()
+	writer.SetValue("language", "en")
+	for _, group := range [][]string{{"one", "two"}, {"three"}} {
+		for _, word := range group {
+			if err := writer.Append(schema.Find("word"), parquet.Entry{Value: []byte(word)}); err != nil {
+				log.Fatal(err)
+			}
+		}
+		if err := writer.EndRowGroup(); err != nil {
+			log.Fatal(err)
+		}
+	}
+	if err := writer.Close(); err != nil {
+		log.Fatal(err)
+	}
+
+	file, err := parquet.Open(bytes.NewReader(stored.Bytes()), int64(stored.Len()), parquet.ReaderOptions{
+		Keys: func([]byte) ([][]byte, error) { return [][]byte{key}, nil },
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%+v %v %s\n", file.RowGroups(), slices.Contains(file.Keys(), "language"), file.Value("language"))
+	// Output: [{FirstRow:0 Rows:2} {FirstRow:2 Rows:1}] true en
 }

@@ -72,7 +72,7 @@ func (a *app) keyGroup() cli.Group {
 
 func (a *app) generalGroup() cli.Group {
 	return cli.Group{Title: "General", Flags: []cli.Flag{
-		{Name: "cache-size", Value: "SIZE", Help: "memory for decoded data (default 128M for a mount, else 48M)", Set: into(&a.Read.CacheSize, positive(parseSize))},
+		{Name: "cache-size", Value: "SIZE", Help: "memory for decoded data (default 128M)", Set: into(&a.Read.CacheSize, positive(parseSize))},
 		{Name: "cache-dir", Value: "DIR", Help: "where indexes, remote bytes and logs go (default ~/.cache/parquetfs)", Set: into(&a.Read.CacheDir, parseText)},
 		{Name: "options", Short: "o", Value: "A,B=C", Help: "long flags without their dashes, mount options, and parquet-java's page keys", Set: a.applyOptions},
 	}}
@@ -90,7 +90,7 @@ func (a *app) writeGroups() []cli.Group {
 			{Name: "page-size", Value: "SIZE", Help: "end a page at this size (default 1M)", Set: into(&w.PageSize, positive(parseSize))},
 			{Name: "page-row-limit", Value: "N", Help: "end a page at this many rows (default 20000)", Set: into(&w.PageRowLimit, positive(parseInteger[int64]))},
 			{Name: "page-version", Value: "N", Choices: []string{"1", "2"}, FirstIsDefault: true, Help: "the kind of data page", Set: into(&w.PageVersion, parseInteger[int])},
-			{Name: "row-group-size", Value: "SIZE", Help: "end a row group by this size (default 128M for a mount, else 48M)", Set: into(&w.RowGroupSize, positive(parseSize))},
+			{Name: "row-group-size", Value: "SIZE", Help: "end a row group by this size (default 128M)", Set: into(&w.RowGroupSize, positive(parseSize))},
 			{Name: "shard-size", Value: "SIZE", Help: "write a folder of shards of about this size", Set: into(&w.ShardSize, positive(parseSize))},
 		}},
 		{Title: "Chunking", Flags: []cli.Flag{

@@ -3,10 +3,11 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 	"syscall"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/parquetfs/parquetfs/internal/naming"
 )
 
 // jsonName spells a name as the table's own path and raw_path columns do: text
@@ -15,17 +16,7 @@ func jsonName(name string) (text string, raw []byte) {
 	if utf8.ValidString(name) {
 		return name, nil
 	}
-	var b strings.Builder
-	for rest := name; rest != ""; {
-		r, size := utf8.DecodeRuneInString(rest)
-		if r == utf8.RuneError && size == 1 {
-			fmt.Fprintf(&b, "%%%02X", rest[0])
-		} else {
-			b.WriteRune(r)
-		}
-		rest = rest[size:]
-	}
-	return b.String(), []byte(name)
+	return naming.Escape(name), []byte(name)
 }
 
 // jsonEntry is how every command's JSON identifies an entry.

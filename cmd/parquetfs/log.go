@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 // logLimit is the size past which a mount starts its default log afresh.
@@ -36,13 +38,9 @@ func (m *mounting) openLog() (*os.File, error) {
 
 // openDefaultLog opens the one log of a mount point, in the cache directory.
 func (m *mounting) openDefaultLog() (*os.File, error) {
-	cache := m.Read.CacheDir
-	if cache == "" {
-		userCache, err := os.UserCacheDir()
-		if err != nil {
-			return nil, err
-		}
-		cache = filepath.Join(userCache, "parquetfs")
+	cache, err := store.CacheDir(m.Read.CacheDir)
+	if err != nil {
+		return nil, err
 	}
 	sum := sha256.Sum256([]byte(m.dir))
 	path := filepath.Join(cache, "logs", fmt.Sprintf("%.40s-%x.log", filepath.Base(m.dir), sum[:4]))

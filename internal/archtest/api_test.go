@@ -1,6 +1,7 @@
 package archtest
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"go/importer"
@@ -65,6 +66,7 @@ func exportedAPI(t *testing.T) (lines []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	aliases := map[string]string{} // the public name of each internal type that has one
 	for listed := range strings.Lines(string(out)) {
 		path, archive, _ := strings.Cut(strings.TrimSpace(listed), " ")
 		if path == "" || strings.Contains(path, "/internal/") {
@@ -77,11 +79,21 @@ func exportedAPI(t *testing.T) (lines []string) {
 		}
 		for _, name := range pkg.Scope().Names() {
 			if object := pkg.Scope().Lookup(name); object.Exported() {
+				if typeName, ok := object.(*types.TypeName); ok && typeName.IsAlias() {
+					target := strings.TrimPrefix(types.Unalias(object.Type()).String(), module)
+					aliases[target] = strings.TrimPrefix(path, module) + "." + name
+				}
 				for _, line := range describe(object) {
 					lines = append(lines, strings.TrimPrefix(path, module)+": "+line)
 				}
 			}
 		}
+	}
+	internalType := regexp.MustCompile(`internal/[\w/]+\.\w+`)
+	for i, line := range lines {
+		line = internalType.ReplaceAllStringFunc(line, func(name string) string { return cmp.Or(aliases[name], name) })
+		home, _, _ := strings.Cut(line, ":")
+		lines[i] = strings.ReplaceAll(line, home+".", "")
 	}
 	return lines
 }

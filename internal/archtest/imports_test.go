@@ -20,9 +20,10 @@ var layers = [][]string{
 	{"internal/packed", "internal/record"},
 	{"internal/shard", "internal/recipe"},
 	{"filevalue"},
-	{"parquet"},
+	{"parquet", "internal/filevalue"},
+	{"internal/parquet"},
 	{"internal/block", "internal/store", "internal/format"},
-	{"chunk", "option", "internal/cache", "internal/checksum", "internal/crypt", "internal/encoding", "internal/keys", "internal/naming", "internal/thrift"},
+	{"chunk", "option", "internal/cache", "internal/checksum", "internal/crypt", "internal/encoding", "internal/fusermount", "internal/keys", "internal/naming", "internal/thrift"},
 	{"internal/view", "internal/corrupt"},
 }
 
@@ -38,7 +39,7 @@ func layerOf(name string) int {
 }
 
 func TestImportsPointOneWay(t *testing.T) {
-	out, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"cmd/parquetfs", module+"fs/tree").Output()
+	out, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"cmd/parquetfs", module+"fs/tree", module+"filevalue").Output()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/parquetfs/parquetfs/internal/fusermount"
 )
 
 // Mount is a parquetfs line of the kernel's mount table.
@@ -89,19 +90,7 @@ func (m Mount) Dead() bool {
 
 // Remove unmounts without the daemon's help. If lazy, it does so even when the
 // mount is in use.
-func (m Mount) Remove(lazy bool) error {
-	flags, args := unix.UMOUNT_NOFOLLOW, "-u"
-	if lazy {
-		flags, args = flags|unix.MNT_DETACH, "-uz"
-	}
-	if err := unix.Unmount(m.Dir, flags); !errors.Is(err, unix.EPERM) {
-		return err
-	}
-	if said, err := exec.Command("fusermount3", args, "--", m.Dir).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s (%w)", bytes.TrimSpace(said), err)
-	}
-	return nil
-}
+func (m Mount) Remove(lazy bool) error { return fusermount.Unmount(m.Dir, lazy) }
 
 // Users names the processes, of those that this user may look at, that work in
 // the mount or hold one of its files open.

@@ -7,11 +7,11 @@ import (
 	"syscall"
 	"unicode/utf8"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/record"
 	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Allow implements shard.Editable. It cannot see the other edits that are
@@ -214,12 +214,7 @@ func (e *editable) allowRemove(r *reader) error {
 // canBeNull is also true of a required group whose fields can all be unset.
 func (p *payload) canBeNull() bool {
 	return p.Node.Repetition == parquet.Optional || p.Node.Type == parquet.Group &&
-		!slices.ContainsFunc(append(fieldsOf(p.Column), p.Path), func(n *parquet.Node) bool { return n != nil && n.Repetition != parquet.Optional })
-}
-
-// fieldsOf returns the leaves that a filevalue.Writer writes.
-func fieldsOf(c *filevalue.Column) []*parquet.Node {
-	return slices.DeleteFunc([]*parquet.Node{c.URI, c.Offset, c.Size, c.ContentType, c.Checksum, c.Inline}, func(n *parquet.Node) bool { return n == nil })
+		!slices.ContainsFunc(append(filevalue.Fields(p.Column), p.Path), func(n *parquet.Node) bool { return n != nil && n.Repetition != parquet.Optional })
 }
 
 func (p *payload) valuesIn(row int64) (count int) {

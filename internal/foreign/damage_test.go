@@ -15,11 +15,11 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/format"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testenv"
 	"github.com/parquetfs/parquetfs/internal/thrift"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func rewriteFile(t *testing.T, path string, change func([]byte) []byte) {

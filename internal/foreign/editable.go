@@ -6,11 +6,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/recipe"
 	"github.com/parquetfs/parquetfs/internal/record"
 	"github.com/parquetfs/parquetfs/internal/shard"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // editable is a shard.Editable.

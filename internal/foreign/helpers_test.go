@@ -14,11 +14,11 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/clitest"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/table"
 	"github.com/parquetfs/parquetfs/internal/testenv"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }

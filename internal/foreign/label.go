@@ -10,11 +10,11 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/packed"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/record"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 const unknownExtension = ".bin"
@@ -191,7 +191,7 @@ func (l *labeller) text(n *parquet.Node) (string, error) {
 		return "", err
 	}
 	// Only the shown name is charged in full, and it may be far shorter.
-	if len(value) > naming.MaxComponent {
+	if len(value) > view.MaxName {
 		if err := l.allowance.spendName(len(value)); err != nil {
 			return "", err
 		}
@@ -232,11 +232,11 @@ func (l *labeller) storedName(n *parquet.Node) (string, error) {
 // isClean reports whether a path can be shown as it is.
 func isClean(name string) bool {
 	for part := range strings.SplitSeq(name, "/") {
-		if part == "" || part == "." || part == ".." || len(part) > naming.MaxComponent {
+		if part == "" || part == "." || part == ".." || len(part) > view.MaxName {
 			return false
 		}
 	}
-	return strings.Count(name, "/") < packed.MaxDepth && !strings.Contains(name, "\x00")
+	return strings.Count(name, "/") < view.MaxDepth && !strings.Contains(name, "\x00")
 }
 
 // extension is for a value whose name gives none. An external one is not opened

@@ -7,8 +7,8 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/record"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 const (

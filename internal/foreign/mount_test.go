@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/clitest"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testenv"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func TestDatasetsLoadsAMount(t *testing.T) {

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/record"
 	"github.com/parquetfs/parquetfs/internal/shard"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // source is one file of a table.

@@ -7,11 +7,12 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/parquetfs/parquetfs/internal/packed"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/record"
 	"github.com/parquetfs/parquetfs/internal/shard"
 	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // rowChange is how a row differs from the old one, or from a blank one.
@@ -71,7 +72,7 @@ func (s *fieldSetter) setName(home *parquet.Node, name string) {
 	if home == s.path && s.rawPath != nil {
 		var raw []byte
 		if !utf8.ValidString(name) {
-			raw, name = []byte(name), packed.EscapePath(name)
+			raw, name = []byte(name), naming.Escape(name)
 		}
 		s.set(s.rawPath, raw)
 	}
@@ -165,7 +166,7 @@ func nullLevel(node *parquet.Node) int {
 func (s *fieldSetter) setNull() {
 	s.values[s.old.group.cellOf(s.old.at)] = fate{}
 	for _, leaf := range s.Node.Columns() {
-		if leaf == s.Path || s.Node.Repetition == parquet.Optional && !slices.Contains(fieldsOf(s.Column), leaf) {
+		if leaf == s.Path || s.Node.Repetition == parquet.Optional && !slices.Contains(filevalue.Fields(s.Column), leaf) {
 			e := s.entry(leaf)
 			e.Def, e.Value = nullLevel(s.Node), nil
 		}

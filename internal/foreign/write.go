@@ -9,11 +9,11 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/packed"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/record"
 	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // writer writes a table's successor.
@@ -38,7 +38,7 @@ func (e *editable) newWriter(out io.Writer) (*writer, error) {
 	for _, column := range e.columns {
 		w.values = append(w.values, filevalue.NewWriter(file, column, filevalue.WriterOptions{Threshold: e.how.SelfRefThreshold, SelfRefs: e.dialect}))
 		w.oldValues = append(w.oldValues, e.file.Values.Cursor(column))
-		fields = append(fields, fieldsOf(column)...)
+		fields = append(fields, filevalue.Fields(column)...)
 	}
 	for _, leaf := range file.Schema().Columns() {
 		if !slices.Contains(fields, leaf) {
@@ -214,7 +214,7 @@ func (c *commit) rewriteValues(p *payload, row int64, change rowChange) error {
 }
 
 func (c *commit) writeNull(column *filevalue.Column, def, rep int) error {
-	for _, leaf := range fieldsOf(column) {
+	for _, leaf := range filevalue.Fields(column) {
 		if err := c.appendAll(leaf, parquet.Entry{Def: def, Rep: rep}); err != nil {
 			return err
 		}
@@ -284,7 +284,7 @@ func (c *commit) writeNewRows(ctx context.Context) error {
 
 func (c *commit) writeNewRow(f fate) (filevalue.Placed, error) {
 	p, name := c.locate(f.put.Path)
-	change, own := c.newRow(p, name, f), fieldsOf(p.Column)
+	change, own := c.newRow(p, name, f), filevalue.Fields(p.Column)
 	for _, leaf := range c.Schema().Columns() {
 		entries := change.leaves[leaf]
 		switch {

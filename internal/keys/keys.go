@@ -48,9 +48,6 @@ func Load(keyFile, unwrapCommand string) (*Ring, error) {
 	return ring, nil
 }
 
-// Empty reports whether the ring has neither keys nor an unwrap command.
-func (r *Ring) Empty() bool { return len(r.keys) == 0 && r.command == nil }
-
 // ByID returns the key with an id that the user typed.
 func (r *Ring) ByID(id string) ([]byte, error) {
 	if key := r.find(id); key != nil {

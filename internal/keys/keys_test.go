@@ -136,9 +136,6 @@ func TestBadKeyFileNamesTheLineButNoKey(t *testing.T) {
 
 func TestMissingKeySaysWhatToDo(t *testing.T) {
 	none, _ := Load("", "")
-	if !none.Empty() {
-		t.Error("a ring of nothing is not empty")
-	}
 	_, err := none.Candidates([]byte("kf"), nil)
 	wantError(t, err, `"kf"`, "--keys")
 	_, err = none.Candidates(nil, nil)

@@ -14,6 +14,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 const (
@@ -22,8 +24,6 @@ const (
 	// MaxPath is the most bytes in a name from Safe. It leaves a quarter of
 	// PATH_MAX for the mount point and the table's own folders.
 	MaxPath = 3072
-	// MaxComponent is NAME_MAX.
-	MaxComponent = 255
 
 	maxExtension = 16
 )
@@ -45,7 +45,7 @@ func Safe(stored string) string {
 		return shown
 	}
 	kept, length := 0, 0
-	for kept < MaxDepth-1 && length+len(parts[kept])+1 <= MaxPath-MaxComponent {
+	for kept < MaxDepth-1 && length+len(parts[kept])+1 <= MaxPath-view.MaxName {
 		length += len(parts[kept]) + 1
 		kept++
 	}
@@ -54,7 +54,7 @@ func Safe(stored string) string {
 
 // isPlain recognises, without allocating, most names that need no change.
 func isPlain(name string) bool {
-	if len(name) > MaxComponent || strings.ContainsAny(name, ":\\\x00") {
+	if len(name) > view.MaxName || strings.ContainsAny(name, ":\\\x00") {
 		return false
 	}
 	for part := range strings.SplitSeq(name, "/") {
@@ -115,7 +115,7 @@ func SafeComponent(value string) string {
 }
 
 func shorten(component string) string {
-	if len(component) <= MaxComponent {
+	if len(component) <= view.MaxName {
 		return component
 	}
 	return withMark(component, fmt.Sprintf("~%016x", xxhash.Sum64String(component)))
@@ -136,7 +136,7 @@ func WithRow(name string, row int64, attempt int) string {
 func withMark(component, mark string) string {
 	ext := extensionOf(component)
 	stem := component[:len(component)-len(ext)]
-	if room := MaxComponent - len(mark) - len(ext); len(stem) > room {
+	if room := view.MaxName - len(mark) - len(ext); len(stem) > room {
 		end := room
 		for end > room-utf8.UTFMax+1 && !utf8.RuneStart(stem[end]) {
 			end--
@@ -171,4 +171,19 @@ func Ino(path string, checksum []byte) uint64 {
 	_, _ = hash.WriteString("\x00")
 	_, _ = hash.Write(checksum)
 	return max(hash.Sum64()>>1, 2)
+}
+
+// Escape spells a name as text: each byte that is not UTF-8 becomes %XX.
+func Escape(name string) string {
+	var escaped strings.Builder
+	for name != "" {
+		r, size := utf8.DecodeRuneInString(name)
+		if r == utf8.RuneError && size == 1 {
+			fmt.Fprintf(&escaped, "%%%02X", name[0])
+		} else {
+			escaped.WriteString(name[:size])
+		}
+		name = name[size:]
+	}
+	return escaped.String()
 }

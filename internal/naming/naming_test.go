@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 func TestSafe(t *testing.T) {
@@ -50,13 +52,13 @@ func TestLongNamesStayApartAndKeepTheirExtension(t *testing.T) {
 			t.Errorf("%q and %q", a, b)
 		}
 	}
-	if got := Safe(strings.Repeat("n", 300) + ".jpeg"); len(got) != MaxComponent || path.Ext(got) != ".jpeg" {
+	if got := Safe(strings.Repeat("n", 300) + ".jpeg"); len(got) != view.MaxName || path.Ext(got) != ".jpeg" {
 		t.Errorf("shortened to %q", got)
 	}
 }
 
 func usable(component string) bool {
-	return component != "" && component != "." && component != ".." && len(component) <= MaxComponent && !strings.ContainsAny(component, "/\x00")
+	return component != "" && component != "." && component != ".." && len(component) <= view.MaxName && !strings.ContainsAny(component, "/\x00")
 }
 
 func TestAnyStoredNameIsShownSafely(t *testing.T) {

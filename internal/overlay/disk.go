@@ -51,10 +51,7 @@ func (osDisk) Remove(path string) error                  { return os.Remove(path
 
 func (osDisk) Rename(from, to string, replace bool) error {
 	if !replace {
-		err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
-		if !unsupported(err) {
-			return pathError("rename to", to, err)
-		}
+		return pathError("rename to", to, store.RenameNoReplace(from, to))
 	}
 	return os.Rename(from, to)
 }
@@ -65,14 +62,10 @@ func (osDisk) Sync(path string) error {
 		return err
 	}
 	defer f.Close()
-	if err := f.Sync(); !unsupported(err) {
+	if err := f.Sync(); !store.IsUnsupported(err) {
 		return err
 	}
 	return nil
-}
-
-func unsupported(err error) bool {
-	return errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported)
 }
 
 func pathError(op, path string, err error) error {
@@ -105,7 +98,7 @@ func (f osFile) Punch(off, n int64) error    { return f.allocate(unix.FALLOC_FL_
 func (f osFile) allocate(mode uint32, off, n int64) error {
 	for {
 		err := unix.Fallocate(int(f.Fd()), mode|unix.FALLOC_FL_KEEP_SIZE, off, n)
-		if unsupported(err) {
+		if store.IsUnsupported(err) {
 			return nil
 		}
 		if !errors.Is(err, unix.EINTR) {

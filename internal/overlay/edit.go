@@ -12,8 +12,6 @@ import (
 
 // Limits on edits, such that whatever is accepted can be committed.
 const (
-	maxName       = 255
-	maxDepth      = 1024
 	maxTarget     = 4095
 	maxXattrValue = 64 << 10
 	maxXattrNames = 64 << 10  // what listxattr can return
@@ -46,7 +44,7 @@ func refuse(err error) error {
 
 func checkName(name string) error {
 	switch {
-	case len(name) > maxName:
+	case len(name) > view.MaxName:
 		return syscall.ENAMETOOLONG
 	case name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00"):
 		return syscall.EINVAL
@@ -139,7 +137,7 @@ func (o *Overlay) Create(dir view.ID, name string, spec New) (a Attr, err error)
 			return err
 		case taken != nil:
 			return syscall.EEXIST
-		case p.dir.depth() >= maxDepth:
+		case p.dir.depth() >= view.MaxDepth:
 			return syscall.ENAMETOOLONG
 		}
 		if err := checkKind(spec.Mode, spec.Target); err != nil {
@@ -294,7 +292,7 @@ const (
 // SetXattr sets or removes an extended attribute.
 func (o *Overlay) SetXattr(id view.ID, name string, value []byte, mode XattrMode) error {
 	switch {
-	case name == "" || len(name) > maxName:
+	case name == "" || len(name) > view.MaxName:
 		return syscall.ERANGE
 	case len(value) > maxXattrValue:
 		return syscall.E2BIG

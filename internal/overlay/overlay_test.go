@@ -160,10 +160,10 @@ func TestWhateverIsAcceptedCommits(t *testing.T) {
 	c := parquets[0].config(t, sourceIn(t.TempDir()))
 	s := start(t, c)
 	dir, deepest := view.Root, "."
-	for depth := range maxDepth {
+	for depth := range view.MaxDepth {
 		name := "d"
-		if depth >= maxDepth-40 {
-			name = strings.Repeat("\xff", maxName)
+		if depth >= view.MaxDepth-40 {
+			name = strings.Repeat("\xff", view.MaxName)
 		}
 		a, err := s.Create(dir, name, New{Mode: syscall.S_IFDIR | 0o700})
 		must(t, err)

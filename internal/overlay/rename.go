@@ -69,7 +69,7 @@ func (o *Overlay) movable(n *node, to place) error {
 	}
 	var check func(n *node, to place, depth int) error
 	check = func(n *node, to place, depth int) error {
-		if depth > maxDepth {
+		if depth > view.MaxDepth {
 			return syscall.ENAMETOOLONG
 		}
 		if err := o.allow(view.Move, n, to); err != nil {

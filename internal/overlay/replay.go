@@ -111,7 +111,7 @@ func (o *Overlay) resolve(s step, dataSize int64) (*node, error) {
 	case s.op == opBind:
 		n, fits = there, n == nil && there != nil
 	case s.op == opCreate:
-		fits = n == nil && there == nil && checkKind(s.mode, s.value) == nil && s.parent.depth() < maxDepth
+		fits = n == nil && there == nil && checkKind(s.mode, s.value) == nil && s.parent.depth() < view.MaxDepth
 		n = o.newNode(s.mode)
 	case n == nil:
 	case s.op == opAttach:

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // The names in a staging directory, besides the segments.
@@ -35,12 +36,9 @@ type staging struct {
 // locateStaging finds where a source's lock belongs.
 func locateStaging(source, cacheDir string) (*staging, error) {
 	if store.IsRemote(source) {
-		if cacheDir == "" {
-			user, err := os.UserCacheDir()
-			if err != nil {
-				return nil, fmt.Errorf("%w: give --cache-dir", err)
-			}
-			cacheDir = filepath.Join(user, "parquetfs")
+		cacheDir, err := store.CacheDir(cacheDir)
+		if err != nil {
+			return nil, err
 		}
 		home, err := filepath.Abs(filepath.Join(cacheDir, "staging", folderFor(source)))
 		return &staging{source: source, home: home, dir: home}, err
@@ -58,8 +56,7 @@ func folderFor(source string) string {
 
 // followLinks resolves a path whose last target may be missing.
 func followLinks(path string) (string, error) {
-	const maxLinks = 40
-	for range maxLinks {
+	for range view.MaxLinks {
 		if target, err := filepath.EvalSymlinks(path); !errors.Is(err, os.ErrNotExist) {
 			if err != nil {
 				return "", err

@@ -2,14 +2,12 @@ package packed
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
-)
 
-// MaxDepth is the most components that a path may have.
-const MaxDepth = 1024
+	"github.com/parquetfs/parquetfs/internal/naming"
+)
 
 // sortKey is a row's path and raw_path. raw is empty for a name that is UTF-8.
 type sortKey struct{ path, raw string }
@@ -18,21 +16,8 @@ func keyOf(exact string) sortKey {
 	if utf8.ValidString(exact) {
 		return sortKey{path: exact}
 	}
-	var escaped strings.Builder
-	for rest := exact; rest != ""; {
-		r, size := utf8.DecodeRuneInString(rest)
-		if r == utf8.RuneError && size == 1 {
-			fmt.Fprintf(&escaped, "%%%02X", rest[0])
-		} else {
-			escaped.WriteString(rest[:size])
-		}
-		rest = rest[size:]
-	}
-	return sortKey{escaped.String(), exact}
+	return sortKey{naming.Escape(exact), exact}
 }
-
-// EscapePath returns what the path column holds for an exact path.
-func EscapePath(exact string) string { return keyOf(exact).path }
 
 func (k sortKey) exact() string { return cmp.Or(k.raw, k.path) }
 

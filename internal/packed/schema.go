@@ -24,8 +24,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/parquetfs/parquetfs/filevalue"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // The columns, in order. Any after them came from a converted table.
@@ -93,7 +93,7 @@ func hasTreeSchema(schema *parquet.Schema) bool {
 // The FILE annotation may differ, as between shards that have two formats.
 func SameShape(a, b *parquet.Node) bool {
 	isFile := a.Annotation == parquet.AsFile || b.Annotation == parquet.AsFile
-	return a.Name == b.Name && a.Repetition == b.Repetition && (a.SameType(b) || isFile && a.Type == b.Type) &&
+	return a.Name == b.Name && a.Repetition == b.Repetition && (parquet.SameType(a, b) || isFile && a.Type == b.Type) &&
 		slices.EqualFunc(a.Children, b.Children, SameShape)
 }
 

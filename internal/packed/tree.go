@@ -6,16 +6,14 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/shard"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-const maxNameLength = 255
-
 func isName(name string) bool {
-	return name != "" && name != "." && name != ".." && len(name) <= maxNameLength && !strings.ContainsAny(name, "/\x00")
+	return name != "" && name != "." && name != ".." && len(name) <= view.MaxName && !strings.ContainsAny(name, "/\x00")
 }
 
 // directory returns the exact path of a directory.
@@ -28,7 +26,7 @@ func (r *reader) directory(id view.ID) string {
 		r.fail(syscall.ENOTDIR)
 	}
 	key := r.key(row)
-	if strings.Count(key.path, "/") >= MaxDepth {
+	if strings.Count(key.path, "/") >= view.MaxDepth {
 		r.invalid(row, "its path is over the depth limit of 1024")
 	}
 	if r.err == nil && (key.path == "." || keyOf(key.exact()) != key) {

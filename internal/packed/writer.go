@@ -8,10 +8,11 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/recipe"
 	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Plan is how a table is to be written.
@@ -218,7 +219,7 @@ func (w *Writer) add(e *Entry, was *oldRow) error {
 		return err
 	}
 	if w.plan.Recipe.Format == recipe.HuggingFace {
-		err = w.file.Column(w.payload.Path).Append(parquet.Entry{Def: w.payload.Path.MaxDef(), Value: []byte(EscapePath(e.Path))})
+		err = w.file.Column(w.payload.Path).Append(parquet.Entry{Def: w.payload.Path.MaxDef(), Value: []byte(naming.Escape(e.Path))})
 	} else {
 		err = w.addAttributes(e, length, was)
 	}

@@ -3,7 +3,7 @@ package record
 import (
 	"encoding/json"
 
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // Labels holds the class names of each column that Hugging Face calls a

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/record"
 	"github.com/parquetfs/parquetfs/internal/testenv"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func openFile(t *testing.T, path string) *parquet.File {

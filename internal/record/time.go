@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 const (

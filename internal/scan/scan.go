@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/internal/packed"
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // Visitor takes the results of a scan, in order, on the caller's goroutine.
@@ -76,8 +77,8 @@ func (t *Tree) fault(path string, err error) error {
 type item = packed.Item[struct{}]
 
 func (t *Tree) list(dir item) ([]item, error) {
-	if strings.Count(dir.Path, "/")+1 >= packed.MaxDepth {
-		return nil, fmt.Errorf("it is at the depth limit of %d", packed.MaxDepth)
+	if strings.Count(dir.Path, "/")+1 >= view.MaxDepth {
+		return nil, fmt.Errorf("it is at the depth limit of %d", view.MaxDepth)
 	}
 	fd, err := unix.Openat(t.fd, dir.Path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -8,17 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 
-	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/block"
 	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 const defaultCacheSize = 128 << 20
@@ -64,9 +63,7 @@ func NewEnv(o option.Read) (e *Env, err error) {
 	if e.Keys, err = keys.Load(o.KeyFile, o.UnwrapCommand); err != nil {
 		return nil, err
 	}
-	if base, err := os.UserCacheDir(); err == nil && o.CacheDir == "" {
-		o.CacheDir = filepath.Join(base, "parquetfs")
-	}
+	o.CacheDir, _ = store.CacheDir(o.CacheDir) // without one, nothing is kept on disk
 	e.Options = o
 	e.Store = store.New(store.Config{CacheDir: o.CacheDir})
 	e.cache = parquet.NewCache(cmp.Or(o.CacheSize, defaultCacheSize), o.CacheDir)

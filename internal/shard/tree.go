@@ -3,7 +3,7 @@ package shard
 import (
 	"context"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-)
 
-const maxLinks = 40 // as in Linux
+	"github.com/parquetfs/parquetfs/internal/view"
+)
 
 // zone is an allowed local prefix. Links in the prefix itself are the user's
 // choice, and are followed.
@@ -84,7 +84,7 @@ func (all zones) follow(path target) (target, error) {
 		if err != nil {
 			return at, withoutPath(err)
 		}
-		if links++; links > maxLinks {
+		if links++; links > view.MaxLinks {
 			return at, unix.ELOOP
 		}
 		at, rest = at.parent(), append(strings.Split(link, "/"), rest...)

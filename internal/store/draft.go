@@ -178,7 +178,7 @@ func syncDir(path string) error {
 		return err
 	}
 	defer dir.Close()
-	if err := dir.Sync(); !isUnsupported(err) {
+	if err := dir.Sync(); !IsUnsupported(err) {
 		return err
 	}
 	return nil

@@ -74,7 +74,7 @@ func (d *fileDraft) publish(context.Context) error {
 			return err
 		}
 	}
-	rename := renameNoReplace
+	rename := RenameNoReplace
 	if d.force {
 		rename = unix.Rename
 	}
@@ -150,7 +150,7 @@ func (d *folderDraft) finish(file *os.File, name string) error {
 	if err := errors.Join(file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := renameNoReplace(file.Name(), filepath.Join(d.scratch, name)); err != nil {
+	if err := RenameNoReplace(file.Name(), filepath.Join(d.scratch, name)); err != nil {
 		return fmt.Errorf("shard %s: %w", name, err)
 	}
 	return nil
@@ -184,15 +184,15 @@ func (d *folderDraft) discard() {
 	_ = os.RemoveAll(d.scratch)
 }
 
-// isUnsupported recognises a filesystem, such as NFS, that lacks a call or flag.
-func isUnsupported(err error) bool {
+// IsUnsupported recognises a filesystem, such as NFS, that lacks a call or flag.
+func IsUnsupported(err error) bool {
 	return errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported)
 }
 
-// renameNoReplace moves a file to a name that must be free.
-func renameNoReplace(from, to string) error {
+// RenameNoReplace moves a file to a name that must be free.
+func RenameNoReplace(from, to string) error {
 	err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
-	if !isUnsupported(err) {
+	if !IsUnsupported(err) {
 		return err
 	}
 	if unix.Link(from, to) == nil {
@@ -207,7 +207,7 @@ func renameNoReplace(from, to string) error {
 // exchange swaps two folders, in one step where the filesystem can.
 func exchange(draft, target string) error {
 	err := unix.Renameat2(unix.AT_FDCWD, draft, unix.AT_FDCWD, target, unix.RENAME_EXCHANGE)
-	if !isUnsupported(err) {
+	if !IsUnsupported(err) {
 		return err
 	}
 	aside := scratchPath(target)

@@ -95,13 +95,21 @@ type Store struct {
 	s3        func() (S3, error)
 }
 
+// CacheDir returns the directory that the user chose or, for "", the default.
+func CacheDir(chosen string) (string, error) {
+	if chosen != "" {
+		return chosen, nil
+	}
+	user, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("%w: give --cache-dir", err)
+	}
+	return filepath.Join(user, "parquetfs"), nil
+}
+
 // New returns a Store. It touches neither the disk nor the network.
 func New(c Config) *Store {
-	if c.CacheDir == "" {
-		if dir, err := os.UserCacheDir(); err == nil {
-			c.CacheDir = filepath.Join(dir, "parquetfs")
-		}
-	}
+	c.CacheDir, _ = CacheDir(c.CacheDir) // without one, nothing is kept on disk
 	c.DiskCacheSize = cmp.Or(c.DiskCacheSize, 1<<30)
 	c.Timeout = cmp.Or(c.Timeout, 15*time.Second)
 	c.Backoff = cmp.Or(c.Backoff, 200*time.Millisecond)

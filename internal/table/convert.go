@@ -9,10 +9,10 @@ import (
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/packed"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/recipe"
 	"github.com/parquetfs/parquetfs/internal/shard"
 	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Convert writes the tree of a source as a new table, with the other columns of

@@ -24,10 +24,10 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/clitest"
 	"github.com/parquetfs/parquetfs/internal/packed"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/table"
 	"github.com/parquetfs/parquetfs/internal/testenv"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }

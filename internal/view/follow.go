@@ -12,7 +12,6 @@ var errOutside = errors.New("it leads outside the table")
 // inside the tree. A link at the very end is followed only if last is set. It
 // also returns the path without the links.
 func Follow(t Tree, name string, last bool) (ID, string, error) {
-	const maxLinks = 40
 	ids, names := []ID{Root}, []string(nil)
 	ahead := strings.Split(name, "/")
 	for links := 0; len(ahead) > 0; {
@@ -39,7 +38,7 @@ func Follow(t Tree, name string, last bool) (ID, string, error) {
 			return 0, "", err
 		case strings.HasPrefix(target, "/"):
 			return 0, "", errOutside
-		case links == maxLinks:
+		case links == MaxLinks:
 			return 0, "", syscall.ELOOP
 		default:
 			links++

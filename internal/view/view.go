@@ -20,6 +20,13 @@ type ID uint64
 // Root is the top directory of every Tree.
 const Root ID = 1
 
+// Limits on paths.
+const (
+	MaxName  = 255  // bytes in one name, as NAME_MAX
+	MaxDepth = 1024 // names in a path of a packed tree
+	MaxLinks = 40   // symbolic links followed in one lookup, as in Linux
+)
+
 // Attr is what stat reports.
 type Attr struct {
 	Ino      uint64

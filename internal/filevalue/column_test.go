@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/filevalue"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 func TestFindGoesByShape(t *testing.T) {

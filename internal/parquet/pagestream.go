@@ -24,14 +24,14 @@ const (
 )
 
 func (t PageType) String() string {
-	return nameOf(t, "DATA_PAGE", "INDEX_PAGE", "DICTIONARY_PAGE", "DATA_PAGE_V2")
+	return NameOf(t, "DATA_PAGE", "INDEX_PAGE", "DICTIONARY_PAGE", "DATA_PAGE_V2")
 }
 
 // Encoding is how a page's values are laid out, by its number in the standard.
 type Encoding int32
 
 func (e Encoding) String() string {
-	return nameOf(e, "PLAIN", "unknown", "PLAIN_DICTIONARY", "RLE", "BIT_PACKED", "DELTA_BINARY_PACKED",
+	return NameOf(e, "PLAIN", "unknown", "PLAIN_DICTIONARY", "RLE", "BIT_PACKED", "DELTA_BINARY_PACKED",
 		"DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY", "RLE_DICTIONARY", "BYTE_STREAM_SPLIT")
 }
 

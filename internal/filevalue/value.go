@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // Placement says where a value's bytes are.
@@ -22,7 +22,7 @@ const (
 )
 
 func (p Placement) String() string {
-	return [...]string{"inline", "self-reference", "external", "invalid", "unreadable"}[p]
+	return parquet.NameOf(p, "inline", "self-reference", "external", "invalid", "unreadable")
 }
 
 // ToEnd is the Size of a reference to a whole external file.

@@ -53,6 +53,9 @@ type lazyChunk struct {
 // Chunk returns a column of a row group. It fails if the column's key is
 // missing.
 func (f *File) Chunk(rowGroup int, column *Node) (*Chunk, error) {
+	if column == nil {
+		return nil, fmt.Errorf("%s: there is no such column", f.Name())
+	}
 	if rowGroup < 0 || rowGroup >= len(f.groups) || column.Type == Group || column.index >= len(f.schema.columns) {
 		return nil, fmt.Errorf("%s: there is no column %s in row group %d", f.Name(), column.Path(), rowGroup)
 	}

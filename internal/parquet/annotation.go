@@ -32,7 +32,7 @@ const (
 )
 
 func (a Annotation) String() string {
-	return nameOf(a, "", "STRING", "LIST", "MAP", "FILE", "TIMESTAMP", "ENUM", "JSON", "DECIMAL", "DATE", "TIME",
+	return NameOf(a, "", "STRING", "LIST", "MAP", "FILE", "TIMESTAMP", "ENUM", "JSON", "DECIMAL", "DATE", "TIME",
 		"UNSIGNED", "UUID", "FLOAT16", "OTHER")
 }
 
@@ -109,14 +109,14 @@ func convertedAnnotation(e *format.SchemaElement) (Annotation, int, time.Duratio
 // SameType reports whether two nodes' values are stored in the same way and mean
 // the same, down to what Annotation does not tell apart. It ignores their names,
 // repetitions and children.
-func (n *Node) SameType(other *Node) bool {
+func SameType(a, b *Node) bool {
 	encode := func(n *Node) []byte {
 		e := n.element()
 		return thrift.Marshal(&format.SchemaElement{
 			Type: e.Type, ConvertedType: e.ConvertedType, Scale: e.Scale, Precision: e.Precision, LogicalType: e.LogicalType,
 		})
 	}
-	return n.valueWidth() == other.valueWidth() && bytes.Equal(encode(n), encode(other))
+	return a.valueWidth() == b.valueWidth() && bytes.Equal(encode(a), encode(b))
 }
 
 // storedAnnotation gives both forms, since old readers know only the first.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/parquetfs/parquetfs/internal/checksum"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // Dialect says what the range of a self-reference holds. Drafts of the standard
@@ -24,7 +24,7 @@ const (
 	Inherited
 )
 
-func (d Dialect) String() string { return [...]string{"none", "raw", "inherited"}[d] }
+func (d Dialect) String() string { return parquet.NameOf(d, "none", "raw", "inherited") }
 
 // detectionSamples is how many ranges decide a file's dialect.
 const detectionSamples = 8

@@ -15,8 +15,8 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testenv"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func must[T any](value T, err error) T {

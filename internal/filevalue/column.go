@@ -1,21 +1,11 @@
-// Package filevalue turns the values of a Parquet table into bytes, and bytes
-// into values.
+// Package filevalue resolves and places the values of payload columns. The
+// public package of the same name teaches the model and exposes part of this one;
+// the rest serves tables, which copy values between files as they are stored.
 //
-// A payload [Column] is a FILE group, a group that looks like one, Hugging
-// Face's {bytes, path}, or a bare byte array. [Find] picks them out of a schema.
-// A value's bytes are in one of three places:
-//
-//	inline set                 in a page of the column
-//	offset and size, no uri    a self-reference: a range of the same file,
-//	                           compressed and encrypted like the inline chunk
-//	uri, perhaps with a range  another file
-//
-// A [Resolver] hides the difference: each [Value] opens as [Content], which has
-// an exact size, reads at any offset, and checks bytes before it gives them out.
-// A [Writer] places each payload by its length.
-//
-// Self-references are outside the published Parquet standard. Other readers see
-// only their offset and size, and an engine that rewrites the table loses them.
+// [Find] recognises a [Column] by its shape. A [Cursor] applies the resolution
+// table to the fields of a row, and opens each [Value] as a parquet.Blob or an
+// external file. What a self-reference's range holds depends on the file's
+// [Dialect], which is detected on first need.
 package filevalue
 
 import (
@@ -24,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // Column is a node of a schema that holds payloads.
@@ -144,7 +134,7 @@ func asGroup(n *parquet.Node) *Column {
 		ContentType: field("content_type", parquet.ByteArray), Checksum: field("checksum", parquet.ByteArray),
 		Inline: field("inline", parquet.ByteArray),
 	}
-	if n.Annotation == parquet.AsFile && len(c.fields()) > 0 ||
+	if n.Annotation == parquet.AsFile && len(Fields(c)) > 0 ||
 		fitting == len(n.Children) && (c.Inline != nil || c.URI != nil && (c.Checksum != nil || c.ContentType != nil)) {
 		return c
 	}
@@ -156,8 +146,8 @@ func asGroup(n *parquet.Node) *Column {
 	return nil
 }
 
-// fields lists the FILE fields that the column has.
-func (c *Column) fields() []*parquet.Node {
+// Fields lists the FILE fields that a column has, which a Writer fills in.
+func Fields(c *Column) []*parquet.Node {
 	return slices.DeleteFunc([]*parquet.Node{c.URI, c.Offset, c.Size, c.ContentType, c.Checksum, c.Inline},
 		func(n *parquet.Node) bool { return n == nil })
 }

@@ -15,9 +15,9 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/format"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testenv"
 	"github.com/parquetfs/parquetfs/internal/thrift"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // readEverything uses each way of reading, and returns the first error.

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testenv"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func must[T any](value T, err error) T {

@@ -11,8 +11,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/filevalue"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // roundTripPayloads straddle a threshold, and the sizes of blocks, frames and pages.
