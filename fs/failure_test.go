@@ -113,6 +113,11 @@ func TestRecoversFormat1Journal(t *testing.T) {
 			t.Errorf("%s holds\n%s\nwant\n%s", name, got, want)
 		}
 	}
+
+	// A commit removed row 0 of this table of another writer. Then 000002.png was
+	// overwritten, which only the journal's pins tie to what is now row 1.
+	cli.Must("commit", filepath.Join(dir, "foreign.parquet"))
+	wantStored(t, cli, "000001.txt", []byte("third row"), filepath.Join(dir, "foreign.parquet"))
 	wantNoStaging(t, dir)
 }
 
