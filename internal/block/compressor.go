@@ -24,7 +24,9 @@ type pieceFormat struct {
 	longest int
 	// cut returns the length of the piece that starts src, which holds at least
 	// longest bytes or all that are left. If nil, pieces have a fixed size.
-	cut         func(src []byte) int
+	cut func(src []byte) int
+	// endsPiece, unless nil, says whether a piece should end with a value.
+	endsPiece   func(value []byte) bool
 	encode      func(dst, piece []byte) []byte
 	newEnvelope func() envelope
 }
@@ -98,9 +100,15 @@ func chooseLevel(codec Codec, level *int) (int, error) {
 // MaxSize returns the length of the longest input that one block can hold.
 func (c *Compressor) MaxSize() int64 { return c.maxSize }
 
+// EndsPiece reports whether Append should be told where this value ends.
+func (c *Compressor) EndsPiece(value []byte) bool {
+	return c.pieces != nil && c.pieces.endsPiece != nil && c.pieces.endsPiece(value)
+}
+
 // Append appends the block for src to dst, working on the calling goroutine.
-// src must not be longer than MaxSize.
-func (c *Compressor) Append(dst, src []byte) []byte {
+// src must not be longer than MaxSize. No piece spans any of ends, which are
+// ascending offsets in src.
+func (c *Compressor) Append(dst, src []byte, ends ...int) []byte {
 	if c.serial != nil {
 		out := appender{dst}
 		w := c.serial(&out)
@@ -112,11 +120,18 @@ func (c *Compressor) Append(dst, src []byte) []byte {
 	envelope := c.pieces.newEnvelope()
 	dst = envelope.begin(dst, int64(len(src)))
 	// An empty input is one empty piece: decoders refuse a block with none.
-	for first := true; first || len(src) > 0; first = false {
-		n, before := c.pieces.next(src), len(dst)
-		dst = c.pieces.encode(dst, src[:n])
-		envelope.note(src[:n], len(dst)-before)
-		src = src[n:]
+	for at, first := 0, true; first || at < len(src); first = false {
+		piece := src[at:]
+		if len(ends) > 0 {
+			piece = src[at:ends[0]]
+		}
+		piece = piece[:c.pieces.next(piece)]
+		before := len(dst)
+		dst = c.pieces.encode(dst, piece)
+		envelope.note(piece, len(dst)-before)
+		if at += len(piece); len(ends) > 0 && at == ends[0] {
+			ends = ends[1:]
+		}
 	}
 	return envelope.end(dst)
 }

@@ -23,7 +23,7 @@ import (
 func TestZstdOutputIsFixed(t *testing.T) {
 	plain := mixed(3 << 20)
 	for contentDefined, want := range map[bool]string{
-		true:  "daacb0265dc22b862217a00acd14bca2f91bfad97174983bce2a81b991575e4f",
+		true:  "cc457242f7aa06a8079ecd169cd9137ba8e5aac5896d34eaf063a7b57a86948b",
 		false: "7a460fda6f84761c205db9bad55aa7168dace222a8e067fdddce458d99ac3ca8",
 	} {
 		if got := fmt.Sprintf("%x", sha256.Sum256(must(NewCompressor(Zstd, nil, contentDefined)).Append(nil, plain))); got != want {

@@ -28,8 +28,8 @@ func zstdEncoders(level int, entropyCoding bool) func(dst, piece []byte) []byte 
 	encoders := &sync.Pool{New: func() any {
 		encoder, _ := zstd.NewWriter(nil, // fails only for an option out of range
 			zstd.WithEncoderConcurrency(1),
+			zstd.WithWindowSize(chunk.MaxFrame), // before the level, so that a frame is one block
 			zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(level)),
-			zstd.WithWindowSize(chunk.MaxFrame),
 			zstd.WithEncoderCRC(true),
 			zstd.WithSingleSegment(true), // or a tiny frame would not state its size
 			zstd.WithZeroFrames(true),
@@ -66,6 +66,8 @@ func zstdFormat(level int, contentDefined bool) *pieceFormat {
 	}
 	if contentDefined {
 		f.longest, f.cut = chunk.MaxFrame, chunk.Frame
+		// Media gains nothing from sharing a frame, and is read faster without.
+		f.endsPiece = func(value []byte) bool { return len(value) >= minRawFrame && evenlySpread(value) }
 	}
 	return f
 }

@@ -69,6 +69,11 @@ func (b *pieced) readPiece(dst []byte, p piece, off int64) error {
 	within := off - p.start.plain
 	plain, cached := cache.Get[[]byte](b.pool.cache, b.key(p))
 	if !cached {
+		if zstd, ok := b.pieces.(*frames); ok {
+			if done, err := zstd.readRaw(dst, p, within); done {
+				return err
+			}
+		}
 		if int64(len(dst)) == p.plainSize() {
 			// The caller takes all of the piece, so is unlikely to ask for it again.
 			return b.pieces.decode(slices.Clip(dst), p)

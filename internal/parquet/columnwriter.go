@@ -124,6 +124,9 @@ func (c *ColumnWriter) add(e Entry, sum *[sha256.Size]byte) error {
 		c.open.addIndex(c.dictionary.indexOf(e.Value, c.width))
 	} else {
 		c.open.addPlain(e.Value, c.width)
+		if c.options.Payload && c.compressor.EndsPiece(e.Value) {
+			c.open.frameEnds = append(c.open.frameEnds, len(c.open.plain))
+		}
 	}
 	if c.options.Bounds {
 		c.open.bounds.widen(e.Value, e.Value)
@@ -135,9 +138,18 @@ func (c *ColumnWriter) add(e Entry, sum *[sha256.Size]byte) error {
 		if sum == nil {
 			sum = new(sha256.Sum256(e.Value))
 		}
-		c.open.anchored = c.open.anchored || chunk.EndsPage(*sum, size, c.writer.options.PageSize)
+		c.open.anchored = c.open.anchored || chunk.EndsPage(*sum, size, c.anchorSpan())
 	}
 	return nil
+}
+
+// anchorSpan is the page size that anchors aim at. An encrypted page is read and
+// decrypted whole for any one of its values, so those are kept smaller.
+func (c *ColumnWriter) anchorSpan() int64 {
+	if c.cipher != nil {
+		return c.writer.options.PageSize / 4
+	}
+	return c.writer.options.PageSize
 }
 
 // startRow ends the open page if a row whose first value has this size belongs

@@ -18,6 +18,8 @@ type openPage struct {
 	// plain holds PLAIN values after levelRoom spare bytes, in which the levels
 	// of a page of payloads fit, so that its values need not move.
 	plain []byte
+	// frameEnds are offsets in plain at which the codec should start afresh.
+	frameEnds []int
 
 	entries, rows, nulls int
 	// size counts an index as four bytes, so that it does not depend on what
@@ -85,7 +87,9 @@ type unpackedPage struct {
 	header format.PageHeader // less its sizes and CRC
 	levels []byte            // of a V2 page
 	plain  []byte
-	buffer []byte // to give back once plain is compressed
+	// frameEnds are offsets in plain at which the codec should start afresh.
+	frameEnds []int
+	buffer    []byte // to give back once plain is compressed
 }
 
 // encode lays the page out. A dictionary of indexWidth bits is used unless that
@@ -104,6 +108,7 @@ func (p *openPage) encode(column *Node, version, indexWidth int) unpackedPage {
 	def := encoding.AppendHybrid(nil, p.def, bits.Len(uint(column.maxDef)))
 	page := unpackedPage{plain: p.plain[levelRoom:], buffer: p.plain}
 	if version == 2 {
+		page.frameEnds = p.frameEndsAfter(0)
 		page.levels = slices.Concat(rep, def)
 		page.header = format.PageHeader{Type: format.DataPageV2, V2: &format.DataPageHeaderV2{
 			NumValues: int32(p.entries), NumNulls: int32(p.nulls), NumRows: int32(p.rows), Encoding: how,
@@ -126,7 +131,16 @@ func (p *openPage) encode(column *Node, version, indexWidth int) unpackedPage {
 		page.plain = p.plain[levelRoom-len(levels):]
 		copy(page.plain, levels)
 	}
+	page.frameEnds = p.frameEndsAfter(len(levels))
 	return page
+}
+
+// frameEndsAfter returns frameEnds for values that follow so many bytes of levels.
+func (p *openPage) frameEndsAfter(levels int) (ends []int) {
+	for _, end := range p.frameEnds {
+		ends = append(ends, end-levelRoom+levels)
+	}
+	return ends
 }
 
 // reset keeps the memory that encode did not hand over.

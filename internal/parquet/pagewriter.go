@@ -74,7 +74,7 @@ func (c *ColumnWriter) endPage() error {
 func (c *ColumnWriter) compressLater(written *writtenPage, unpacked unpackedPage) {
 	packer := c.packer()
 	c.writer.jobs.Go(func() error {
-		body := c.compressor.Append(append(takeBuffer(), unpacked.levels...), unpacked.plain)
+		body := c.compressor.Append(append(takeBuffer(), unpacked.levels...), unpacked.plain, unpacked.frameEnds...)
 		defer giveBuffer(body)
 		plainSize := int64(len(unpacked.levels) + len(unpacked.plain))
 		giveBuffer(unpacked.buffer)
