@@ -9,7 +9,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
-// Frames end with each value of media, and encrypted pages are small.
+// A frame ends with each value of media, and so does an encrypted page.
 func TestReadingMediaReadsLittleOfItsNeighbours(t *testing.T) {
 	key := parquet.Key{Bytes: bytes.Repeat([]byte{7}, 16)}
 	for _, c := range []struct {
@@ -18,7 +18,7 @@ func TestReadingMediaReadsLittleOfItsNeighbours(t *testing.T) {
 	}{
 		{parquet.WriterOptions{PageVersion: 1}, 1.01},
 		{parquet.WriterOptions{PageVersion: 2}, 1.01},
-		{parquet.WriterOptions{Encryption: &parquet.Encryption{FooterKey: key}}, 1.4},
+		{parquet.WriterOptions{Encryption: &parquet.Encryption{FooterKey: key}}, 1.01},
 	} {
 		schema := must(parquet.NewSchema(filevalue.Group("file", false)))
 		c.options.Columns = map[string]parquet.ColumnOptions{"file.inline": {Payload: true, Anchors: true}}

@@ -29,6 +29,7 @@ type Chunk struct {
 	start      int64
 	dictionary page // the first page, if it turns out to be one
 	directory  directory
+	ahead      readAhead
 }
 
 // The kinds of cache entry that a chunk owns.

@@ -126,6 +126,8 @@ func (c *ColumnWriter) add(e Entry, sum *[sha256.Size]byte) error {
 		c.open.addPlain(e.Value, c.width)
 		if c.options.Payload && c.compressor.EndsPiece(e.Value) {
 			c.open.frameEnds = append(c.open.frameEnds, len(c.open.plain))
+			// An encrypted page is decrypted whole for any one of its values.
+			c.open.anchored = c.open.anchored || c.options.Anchors && c.cipher != nil
 		}
 	}
 	if c.options.Bounds {
@@ -138,18 +140,9 @@ func (c *ColumnWriter) add(e Entry, sum *[sha256.Size]byte) error {
 		if sum == nil {
 			sum = new(sha256.Sum256(e.Value))
 		}
-		c.open.anchored = c.open.anchored || chunk.EndsPage(*sum, size, c.anchorSpan())
+		c.open.anchored = c.open.anchored || chunk.EndsPage(*sum, size, c.writer.options.PageSize)
 	}
 	return nil
-}
-
-// anchorSpan is the page size that anchors aim at. An encrypted page is read and
-// decrypted whole for any one of its values, so those are kept smaller.
-func (c *ColumnWriter) anchorSpan() int64 {
-	if c.cipher != nil {
-		return c.writer.options.PageSize / 4
-	}
-	return c.writer.options.PageSize
 }
 
 // startRow ends the open page if a row whose first value has this size belongs

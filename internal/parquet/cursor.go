@@ -4,10 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/parquetfs/parquetfs/internal/block"
-	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/internal/format"
 )
 
 // Entry is one slot of a column.
@@ -248,29 +245,4 @@ func (c *Cursor) Nullness(row int64) Nullness {
 		return AlwaysNull
 	}
 	return MaybeNull
-}
-
-// PlainPage returns the decompressed page of PLAIN values that holds a row, and
-// that page's rows. Its last value ends where the Blob does, so a caller who
-// knows the lengths can go straight to any value.
-func (c *Cursor) PlainPage(row int64) (plain Blob, firstRow, rows int64, err error) {
-	if err := c.seek(row); err != nil {
-		return Blob{}, 0, 0, err
-	}
-	chunk, p := c.chunk, c.page
-	opened, err := cache.Load(c.file.blocks.Cache(), chunk.cacheKey(kindPlainPage, p.offset), func() (block.Block, int64, error) {
-		body, err := chunk.openBody(p, true)
-		if err != nil {
-			return nil, 0, err
-		}
-		if format.Encoding(body.header.Encoding) != format.Plain {
-			return nil, 0, body.header.fault(corrupt.Errorf("its encoding is %v, not PLAIN", body.header.Encoding))
-		}
-		return body.plain.block, body.plain.footprint(), nil
-	})
-	if err != nil {
-		return Blob{}, 0, 0, chunk.fault(err)
-	}
-	plain = Blob{from: opened, size: opened.Size(), name: chunk.name, checked: chunk.hasTags() || chunk.trustsFrames(opened)}
-	return plain, c.first, c.end - c.first, nil
 }
