@@ -82,6 +82,7 @@ func subkey(k cache.Key, kind uint32, index int64) cache.Key {
 // Pool opens blocks and owns the room that their plain bytes take.
 type Pool struct {
 	cache  *cache.Cache
+	brief  *cache.Cache // see HoldBriefly
 	recent recent
 	spill  *spill
 	// small is the size of the largest block that is kept whole in the cache.
@@ -95,6 +96,7 @@ type Pool struct {
 func NewPool(c *cache.Cache, spillDir string) *Pool {
 	return &Pool{
 		cache:    c,
+		brief:    cache.New(min(c.Limit()/8, 8<<20)),
 		recent:   recent{seed: maphash.MakeSeed()},
 		spill:    newSpill(spillDir, spillLimit),
 		small:    min(c.Limit()/8, maxCachedWhole),

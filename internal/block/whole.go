@@ -13,6 +13,7 @@ import (
 // the cache or in the spill, and produced again when they are gone.
 type whole struct {
 	pool   *Pool
+	cache  *cache.Cache // for toMemory
 	key    cache.Key
 	size   int64
 	secret bool
@@ -33,7 +34,7 @@ var errChangedSize = corrupt.Errorf("a block changed its size while it was in us
 
 func (b *whole) fill(p []byte, off int64) error {
 	if b.toMemory != nil {
-		plain, err := b.pool.cached(b.key, b.toMemory)
+		plain, err := b.cached(b.toMemory)
 		if err != nil {
 			return err
 		}
@@ -51,8 +52,8 @@ func (b *whole) fill(p []byte, off int64) error {
 	})
 }
 
-func (p *Pool) cached(key cache.Key, produce func() ([]byte, error)) ([]byte, error) {
-	return cache.Load(p.cache, key, func() ([]byte, int64, error) {
+func (b *whole) cached(produce func() ([]byte, error)) ([]byte, error) {
+	return cache.Load(b.cache, b.key, func() ([]byte, int64, error) {
 		plain, err := produce()
 		return plain, int64(cap(plain)), err
 	})
@@ -70,10 +71,10 @@ func (p *Pool) spillSize(key cache.Key, secret bool, produce func(io.Writer) err
 // openWhole decodes s to its end, so that its size is proven and its codec's
 // checksum has been checked before any byte is served.
 func (p *Pool) openWhole(s Stored) (Block, error) {
-	b := &whole{pool: p, key: subkey(s.Key, kindWhole, 0), secret: s.Secret}
+	b := &whole{pool: p, cache: p.cache, key: subkey(s.Key, kindWhole, 0), secret: s.Secret}
 	if max(s.Plain, s.Size) <= p.small && !p.spill.has(b.key) {
 		toMemory := func() ([]byte, error) { return p.decodeSmall(s) }
-		plain, err := p.cached(b.key, toMemory)
+		plain, err := b.cached(toMemory)
 		if err == nil {
 			b.size, b.toMemory = int64(len(plain)), toMemory
 			return b, s.checkPlain(b.size)
@@ -137,7 +138,25 @@ func (p *Pool) admit(s Stored, decode func() error) error {
 // throwaway key when large. produce is called again whenever they were evicted,
 // and must give the same bytes, which the Pool then owns.
 func (p *Pool) Hold(key cache.Key, produce func() ([]byte, error)) (Block, error) {
-	b := &whole{pool: p, key: subkey(key, kindHeld, 0), secret: true}
+	return p.hold(p.cache, key, produce)
+}
+
+// HoldBriefly is Hold for about size bytes that will be read soon, and probably
+// never again. Filling the cache with those would push out what is useful, and
+// cost more in page faults than producing them does.
+func (p *Pool) HoldBriefly(key cache.Key, size int64, produce func() ([]byte, error)) (Block, error) {
+	if size > p.brief.Limit()/16 {
+		return p.Hold(key, produce)
+	}
+	return p.hold(p.brief, key, produce)
+}
+
+// MaxAhead is how many bytes can be held ahead of a reader, and still be there
+// when it comes.
+func (p *Pool) MaxAhead() int64 { return p.brief.Limit() / 4 }
+
+func (p *Pool) hold(in *cache.Cache, key cache.Key, produce func() ([]byte, error)) (Block, error) {
+	b := &whole{pool: p, cache: in, key: subkey(key, kindHeld, 0), secret: true}
 	var err error
 	b.size, err = cache.Load(p.cache, subkey(key, kindHeldSize, 0), func() (int64, int64, error) {
 		plain, err := produce()
@@ -146,7 +165,7 @@ func (p *Pool) Hold(key cache.Key, produce func() ([]byte, error)) (Block, error
 		switch {
 		case err != nil:
 		case size <= p.small:
-			_, err = p.cached(b.key, produced)
+			_, err = b.cached(produced)
 		default:
 			_, err = p.spillSize(b.key, b.secret, writing(produced))
 		}

@@ -127,7 +127,7 @@ func (c *Chunk) openBody(p *page, valuesOnly bool) (*pageBody, error) {
 	size := h.BodySize
 	mayTrustFrames := valuesOnly && c.file.Sealed() && c.codecOf(h) == block.Zstd
 	if c.cipher != nil {
-		held, err := c.file.blocks.Hold(c.cacheKey(kindPlaintext, p.offset), func() ([]byte, error) { return c.readBody(h) })
+		held, err := c.holdPlaintext(p, h)
 		if err != nil {
 			return nil, h.fault(err)
 		}
@@ -154,6 +154,15 @@ func (c *Chunk) openBody(p *page, valuesOnly bool) (*pageBody, error) {
 		return body, c.checkCRCOnce(p, h)
 	}
 	return body, nil
+}
+
+func (c *Chunk) holdPlaintext(p *page, h *PageHeader) (block.Block, error) {
+	key, decrypt := c.cacheKey(kindPlaintext, p.offset), func() ([]byte, error) { return c.readBody(h) }
+	if h.isData() && h.Entries == 1 {
+		// No other row needs it, and the kernel keeps the file that it holds.
+		return c.file.blocks.HoldBriefly(key, h.BodySize, decrypt)
+	}
+	return c.file.blocks.Hold(key, decrypt)
 }
 
 func (c *Chunk) checkCRCOnce(p *page, h *PageHeader) error {

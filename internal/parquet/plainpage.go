@@ -50,10 +50,8 @@ type readAhead struct {
 	running bool
 }
 
-const (
-	pagesInOrder = 2
-	maxAhead     = 2 << 20
-)
+// pagesInOrder is how many show that a reader is sequential.
+const pagesInOrder = 2
 
 // decryptAhead opens the pages after p on another core, once pages are being read
 // in order. Otherwise each file would wait for its page to be decrypted.
@@ -77,7 +75,7 @@ func (c *Chunk) decryptAhead(p *page) {
 		return
 	}
 	// Waking a core is costly, so each run covers at least half of the window.
-	window := min(maxAhead, c.file.blocks.Cache().Limit()/16)
+	window := c.file.blocks.MaxAhead()
 	from := max(a.until, p.ordinal+1)
 	if from == len(pages) || pages[from].offset-p.offset > window/2 {
 		return
