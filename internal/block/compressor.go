@@ -106,8 +106,8 @@ func (c *Compressor) EndsPiece(value []byte) bool {
 }
 
 // Append appends the block for src to dst, working on the calling goroutine.
-// src must not be longer than MaxSize. No piece spans any of ends, which are
-// ascending offsets in src.
+// src must not be longer than MaxSize. ends are ascending offsets in src, and a
+// piece ends at the next of them if it can reach it.
 func (c *Compressor) Append(dst, src []byte, ends ...int) []byte {
 	if c.serial != nil {
 		out := appender{dst}
@@ -125,7 +125,9 @@ func (c *Compressor) Append(dst, src []byte, ends ...int) []byte {
 		if len(ends) > 0 {
 			piece = src[at:ends[0]]
 		}
-		piece = piece[:c.pieces.next(piece)]
+		if len(ends) == 0 || len(piece) > c.pieces.longest {
+			piece = piece[:c.pieces.next(piece)]
+		}
 		before := len(dst)
 		dst = c.pieces.encode(dst, piece)
 		envelope.note(piece, len(dst)-before)
