@@ -43,7 +43,11 @@ func TestStreamEqualsAppendOnAnyCores(t *testing.T) {
 				c := must(NewCompressor(codec, nil, true))
 				c.Append(nil, plain[len(plain)/8:len(plain)/4]) // must leave nothing behind
 				var got bytes.Buffer
-				n, err := c.Stream(&got, iotest.HalfReader(bytes.NewReader(plain)), int64(len(plain)))
+				head, body, sum := plain[:len(plain)/2], plain[len(plain)/2:], sha256.New()
+				n, err := c.Stream(&got, Input{Head: head, Body: iotest.HalfReader(bytes.NewReader(body)), Size: int64(len(body)), Hash: sum})
+				if [sha256.Size]byte(sum.Sum(nil)) != sha256.Sum256(body) {
+					t.Errorf("%d bytes: the hash is not that of the body", len(plain))
+				}
 				if err != nil || n != int64(len(want)) || !bytes.Equal(got.Bytes(), want) {
 					t.Errorf("%v of %d bytes on %d cores: wrote %d, want %d: %v", codec, len(plain), cores, n, len(want), err)
 				}
@@ -70,18 +74,18 @@ func TestStreamFailures(t *testing.T) {
 	for _, codec := range append([]Codec{Uncompressed}, compressing...) {
 		c := must(NewCompressor(codec, nil, true))
 		for _, wrong := range []int64{0, size - 1, size + 1, -1} {
-			if _, err := c.Stream(io.Discard, bytes.NewReader(plain), wrong); err == nil {
+			if _, err := c.Stream(io.Discard, Input{Body: bytes.NewReader(plain), Size: wrong}); err == nil {
 				t.Errorf("%v took %d bytes for %d", codec, size, wrong)
 			}
 		}
-		if _, err := c.Stream(io.Discard, io.MultiReader(bytes.NewReader(plain), iotest.ErrReader(errDisk)), size); !errors.Is(err, errDisk) {
+		if _, err := c.Stream(io.Discard, Input{Body: io.MultiReader(bytes.NewReader(plain), iotest.ErrReader(errDisk)), Size: size}); !errors.Is(err, errDisk) {
 			t.Errorf("%v, input that fails at its end: %v", codec, err)
 		}
-		if _, err := c.Stream(&failingWriter{1000}, bytes.NewReader(plain), size); !errors.Is(err, errDisk) {
+		if _, err := c.Stream(&failingWriter{1000}, Input{Body: bytes.NewReader(plain), Size: size}); !errors.Is(err, errDisk) {
 			t.Errorf("%v, output that fails: %v", codec, err)
 		}
 	}
-	if _, err := must(NewCompressor(Snappy, nil, true)).Stream(io.Discard, nil, 1<<32); err == nil || !strings.Contains(err.Error(), "choose zstd") {
+	if _, err := must(NewCompressor(Snappy, nil, true)).Stream(io.Discard, Input{Size: 1 << 32}); err == nil || !strings.Contains(err.Error(), "choose zstd") {
 		t.Errorf("got %v", err)
 	}
 }

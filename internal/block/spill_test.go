@@ -186,7 +186,7 @@ func TestAValueOfManyGiBWithNoStatedSize(t *testing.T) {
 	const zeros = spillLimit + 100<<20
 	var stored bytes.Buffer
 	plain := io.MultiReader(io.LimitReader(must(os.Open("/dev/zero")), zeros), strings.NewReader("end"))
-	must(must(NewCompressor(Gzip, new(1), true)).Stream(&stored, plain, zeros+3))
+	must(must(NewCompressor(Gzip, new(1), true)).Stream(&stored, Input{Body: plain, Size: zeros + 3}))
 	s := describe(Gzip, stored.Bytes(), Unknown)
 	s.Secret = true
 	b, got := must(newPool(t, 64<<20).Open(s)), make([]byte, 5)

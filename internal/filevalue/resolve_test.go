@@ -223,7 +223,7 @@ func TestTheDialectIsDecidedOncePerFile(t *testing.T) {
 			for _, kind := range kinds {
 				var value fields
 				if kind == 'i' {
-					offset, size, err := inline.WriteSelfReference(strings.NewReader(text), int64(len(text)))
+					offset, size, err := inline.WriteSelfReference(strings.NewReader(text), int64(len(text)), nil)
 					check(t, err)
 					value = rangeOf(offset, size)
 				} else {
@@ -282,7 +282,7 @@ func TestGCMGivesNoBytesUnlessAllIsRight(t *testing.T) {
 	key := parquet.Key{Bytes: must(hex.DecodeString(f.Keys["kf"])), Metadata: []byte("kf")}
 	data := craft(t, parquet.WriterOptions{Encryption: &parquet.Encryption{FooterKey: key}}, func(_ *parquet.Writer, inline *parquet.ColumnWriter) (values []fields) {
 		for _, shift := range []int64{0, 0, 1} {
-			offset, size, err := inline.WriteSelfReference(strings.NewReader("secret"), 6)
+			offset, size, err := inline.WriteSelfReference(strings.NewReader("secret"), 6, nil)
 			check(t, err)
 			values = append(values, rangeOf(offset+shift, size))
 		}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"hash"
 	"io"
 	"math"
 
@@ -164,18 +165,18 @@ func (w *Writer) place(p Payload) (placed Placed, err error) {
 		if p.Reader == nil {
 			p.Reader = bytes.NewReader(p.Bytes)
 		}
-		placed, err = w.placeAhead(io.TeeReader(io.NewSectionReader(p.Reader, 0, p.Size), hash), p.Size)
+		placed, err = w.placeAhead(io.NewSectionReader(p.Reader, 0, p.Size), p.Size, hash)
 	}
 	hash.Sum(placed.Sum[:0])
 	return placed, err
 }
 
-func (w *Writer) placeAhead(value io.Reader, size int64) (placed Placed, err error) {
+func (w *Writer) placeAhead(value io.Reader, size int64, sum hash.Hash) (placed Placed, err error) {
 	placed = Placed{Placement: SelfReference, Size: size}
 	if w.raw {
-		placed.Offset, err = w.file.WriteRange(value, size)
+		placed.Offset, err = w.file.WriteRange(io.TeeReader(value, sum), size)
 	} else {
-		placed.Offset, placed.Size, err = w.file.Column(w.column.Inline).WriteSelfReference(value, size)
+		placed.Offset, placed.Size, err = w.file.Column(w.column.Inline).WriteSelfReference(value, size, sum)
 	}
 	return placed, err
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"math"
 
@@ -162,9 +163,9 @@ func (c *ColumnWriter) startRow(cut bool, size int64) error {
 }
 
 // AppendFrom adds an entry that is not null, and holds its value in memory only
-// if it is short or the column is repeated. tee, unless nil, sees exactly the
-// bytes that are stored. If reading the value fails, nothing is added.
-func (c *ColumnWriter) AppendFrom(rep int, value io.ReaderAt, size int64, tee io.Writer) error {
+// if it is short or the column is repeated. sum, unless nil, is given exactly
+// the bytes that are stored. If reading the value fails, nothing is added.
+func (c *ColumnWriter) AppendFrom(rep int, value io.ReaderAt, size int64, sum hash.Hash) error {
 	e := Entry{Def: c.column.maxDef, Rep: rep}
 	if err := c.check(e, size); err != nil {
 		return err
@@ -172,20 +173,17 @@ func (c *ColumnWriter) AppendFrom(rep int, value io.ReaderAt, size int64, tee io
 	if err := c.settle(true); err != nil {
 		return err
 	}
-	return c.addFrom(e, value, size, tee)
+	return c.addFrom(e, value, size, sum)
 }
 
-func (c *ColumnWriter) addFrom(e Entry, value io.ReaderAt, size int64, tee io.Writer) (err error) {
-	if tee == nil {
-		tee = io.Discard
-	}
+func (c *ColumnWriter) addFrom(e Entry, value io.ReaderAt, size int64, sum hash.Hash) (err error) {
 	if size <= max(c.writer.options.PageSize, defaultPageSize) || c.column.maxRep > 0 || c.width > 0 ||
 		c.dictionary != nil || c.options.Bounds {
 		if e.Value, err = readAt(value, 0, size); err != nil {
 			return err
 		}
-		if _, err := tee.Write(e.Value); err != nil {
-			return err
+		if sum != nil {
+			sum.Write(e.Value)
 		}
 		return c.add(e, nil)
 	}
@@ -198,7 +196,7 @@ func (c *ColumnWriter) addFrom(e Entry, value io.ReaderAt, size int64, tee io.Wr
 	if err := c.startRow(cut, size); err != nil {
 		return err
 	}
-	return c.endPageWith(e, io.TeeReader(io.NewSectionReader(value, 0, size), tee), size)
+	return c.endPageWith(e, block.Input{Body: io.NewSectionReader(value, 0, size), Size: size, Hash: sum})
 }
 
 // MaxSelfReferenceSize is the length of the longest value that
@@ -212,7 +210,8 @@ func (c *ColumnWriter) MaxSelfReferenceSize() int64 {
 
 // WriteSelfReference stores a value ahead of the open row group, compressed and
 // encrypted like this column's pages, and returns its range. It adds no entry.
-func (c *ColumnWriter) WriteSelfReference(value io.Reader, size int64) (offset, stored int64, err error) {
+// sum is as for AppendFrom.
+func (c *ColumnWriter) WriteSelfReference(value io.Reader, size int64, sum hash.Hash) (offset, stored int64, err error) {
 	switch limit := c.MaxSelfReferenceSize(); {
 	case size > limit && c.cipher != nil:
 		return 0, 0, fmt.Errorf("%w: %d bytes do not fit in an encrypted module, which holds 2 GiB (%d bytes before compression); "+
@@ -220,13 +219,14 @@ func (c *ColumnWriter) WriteSelfReference(value io.Reader, size int64) (offset, 
 	case size > limit:
 		return 0, 0, fmt.Errorf("%w: %d bytes do not fit in a %v block, which holds %d; use the zstd codec", ErrTooLarge, size, c.codec, limit)
 	}
+	input := block.Input{Body: value, Size: size, Hash: sum}
 	offset, stored, err = c.writer.writeRange(func(out io.Writer) error {
 		if c.cipher == nil {
-			_, err := c.compressor.Stream(out, value, size)
+			_, err := c.compressor.Stream(out, input)
 			return err
 		}
 		var compressed bytes.Buffer
-		if _, err := c.compressor.Stream(&compressed, value, size); err != nil {
+		if _, err := c.compressor.Stream(&compressed, input); err != nil {
 			return err
 		}
 		return c.sealSelfReference(out, compressed.Bytes())

@@ -244,7 +244,7 @@ func (c *ColumnWriter) CopySelfReference(from *Chunk, offset, size int64) (newOf
 		if err != nil {
 			return 0, 0, err
 		}
-		return c.WriteSelfReference(io.NewSectionReader(value, 0, value.Size()), value.Size())
+		return c.WriteSelfReference(io.NewSectionReader(value, 0, value.Size()), value.Size(), nil)
 	case c.cipher == nil:
 		newOffset, err = c.writer.CopyRange(from.file, offset, size)
 		return newOffset, size, err

@@ -92,8 +92,8 @@ func (c *ColumnWriter) completeHeader(header format.PageHeader, plainSize int64)
 
 // endPageWith ends the open page with a long value that is streamed through the
 // codec. If that fails, the open page is as it was.
-func (c *ColumnWriter) endPageWith(e Entry, value io.Reader, size int64) error {
-	page := c.open
+func (c *ColumnWriter) endPageWith(e Entry, value block.Input) error {
+	page, size := c.open, value.Size
 	page.plain = slices.Clone(page.plain)
 	page.addLevels(c.column, e)
 	page.reserve()
@@ -114,7 +114,8 @@ func (c *ColumnWriter) endPageWith(e Entry, value io.Reader, size int64) error {
 	var compressed int64
 	_, err := out.Write(unpacked.levels)
 	if err == nil {
-		compressed, err = c.compressor.Stream(out, io.MultiReader(bytes.NewReader(unpacked.plain), value), streamSize)
+		value.Head = unpacked.plain
+		compressed, err = c.compressor.Stream(out, value)
 	}
 	switch {
 	case spooled.err != nil:

@@ -1,0 +1,202 @@
+package block
+
+import (
+	"bytes"
+	"fmt"
+	"hash"
+	"io"
+	"math"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// Input is the content of a block that is streamed: Head, and then Body.
+type Input struct {
+	Head []byte
+	// Body is read to its end, which must come after exactly Size bytes.
+	Body io.Reader
+	Size int64
+	// Hash, unless nil, is given the bytes of Body that are compressed.
+	Hash hash.Hash
+}
+
+// Stream writes the block that Append would, in bounded memory and, but for brotli
+// and lz4_raw, on all cores.
+func (c *Compressor) Stream(w io.Writer, input Input) (written int64, err error) {
+	size := int64(len(input.Head)) + input.Size
+	if input.Size < 0 || size > c.maxSize {
+		return 0, fmt.Errorf("a %v block cannot hold %d bytes, only up to %d; choose zstd", c.codec, size, c.maxSize)
+	}
+	out := &meter{w: w, stated: Unknown, limit: math.MaxInt64}
+	in := &exactReader{r: io.MultiReader(bytes.NewReader(input.Head), input.Body), size: size}
+	if c.serial != nil {
+		err = c.streamSerial(out, in, input.hasher())
+	} else {
+		err = c.pieces.stream(out, in, input.hasher())
+	}
+	return out.count, err
+}
+
+// hasher returns a function to call with all of the input, in order.
+func (in Input) hasher() func([]byte) {
+	head := len(in.Head)
+	return func(plain []byte) {
+		skip := min(head, len(plain))
+		if head -= skip; in.Hash != nil {
+			in.Hash.Write(plain[skip:])
+		}
+	}
+}
+
+func (c *Compressor) streamSerial(w io.Writer, in *exactReader, hash func([]byte)) error {
+	buf := newScratch(batchSize)
+	defer buf.release()
+	encoder := c.serial(w)
+	for first := true; first || !in.done(); first = false {
+		n, err := in.fill(buf.bytes)
+		if err != nil {
+			return err
+		}
+		hash(buf.bytes[:n])
+		if _, err := encoder.Write(buf.bytes[:n]); err != nil {
+			return err
+		}
+	}
+	return encoder.Close()
+}
+
+// A stream is read in batches of pieces, each compressed by one goroutine. Reading,
+// hashing and writing must each go in order, and so each has a goroutine too.
+const (
+	batchSize  = 1 << 20 // at least any format's longest piece
+	maxBatches = 16      // in flight, however many cores there are
+)
+
+type batch struct {
+	plain, stored *scratch
+	ends          []position     // of its pieces
+	done          sync.WaitGroup // when it is compressed and hashed
+}
+
+func (f *pieceFormat) stream(w io.Writer, in *exactReader, hash func([]byte)) error {
+	envelope := f.newEnvelope()
+	if _, err := w.Write(envelope.begin(nil, in.size)); err != nil {
+		return err
+	}
+	queue := make(chan *batch, min(runtime.GOMAXPROCS(0)+2, maxBatches))
+	unhashed := make(chan *batch, cap(queue)+1)
+	var stages sync.WaitGroup
+	stages.Go(func() {
+		for b := range unhashed {
+			hash(b.plain.bytes[:b.ends[len(b.ends)-1].plain])
+			b.done.Done()
+		}
+	})
+	var writeErr error
+	var failed atomic.Bool
+	stages.Go(func() {
+		for b := range queue {
+			b.done.Wait()
+			if writeErr == nil {
+				writeErr = b.write(w, envelope)
+				failed.Store(writeErr != nil)
+			}
+			b.plain.release()
+			b.stored.release()
+		}
+	})
+	err := f.readBatches(in, &failed, func(b *batch) {
+		b.done.Go(func() { b.encode(f) })
+		b.done.Add(1)
+		unhashed <- b
+		queue <- b
+	})
+	close(unhashed)
+	close(queue)
+	stages.Wait()
+	switch {
+	case err != nil:
+		return err
+	case writeErr != nil:
+		return writeErr
+	}
+	_, err = w.Write(envelope.end(nil))
+	return err
+}
+
+func (f *pieceFormat) readBatches(in *exactReader, stop *atomic.Bool, yield func(*batch)) error {
+	var uncut []byte
+	for first := true; first || !in.done() && !stop.Load(); first = false {
+		b := &batch{plain: newScratch(batchSize), stored: newScratch(batchSize)}
+		carried := copy(b.plain.bytes, uncut)
+		n, err := in.fill(b.plain.bytes[carried:])
+		if err != nil {
+			return err
+		}
+		plain := b.plain.bytes[:carried+n]
+		cut := 0
+		for len(b.ends) == 0 || len(plain)-cut >= f.longest || in.done() && cut < len(plain) {
+			cut += f.next(plain[cut:])
+			b.ends = append(b.ends, position{plain: int64(cut)})
+		}
+		uncut = append(uncut[:0], plain[cut:]...)
+		yield(b)
+	}
+	return nil
+}
+
+func (b *batch) encode(f *pieceFormat) {
+	stored := b.stored.bytes[:0]
+	var start int64
+	for i, end := range b.ends {
+		stored = f.encode(stored, b.plain.bytes[start:end.plain])
+		b.ends[i].stored, start = int64(len(stored)), end.plain
+	}
+	b.stored.bytes = stored
+}
+
+func (b *batch) write(w io.Writer, envelope envelope) error {
+	var start position
+	for _, end := range b.ends {
+		envelope.note(b.plain.bytes[start.plain:end.plain], int(end.stored-start.stored))
+		start = end
+	}
+	_, err := w.Write(b.stored.bytes)
+	return err
+}
+
+// exactReader reads an input that must hold exactly size bytes.
+type exactReader struct {
+	r          io.Reader
+	size, read int64
+}
+
+func (e *exactReader) done() bool { return e.read == e.size }
+
+// fill reads as much of what is left as fits in p. With the last of it, it
+// reads on to the input's end, where a reader may report a late failure.
+func (e *exactReader) fill(p []byte) (int, error) {
+	p = p[:min(int64(len(p)), e.size-e.read)]
+	var beyond [1]byte
+	for rest := p; len(rest) > 0 || e.done(); {
+		into := rest
+		if e.done() {
+			into = beyond[:]
+		}
+		n, err := e.r.Read(into)
+		e.read += int64(n)
+		switch {
+		case err != nil && err != io.EOF:
+			return 0, err
+		case e.read > e.size:
+			return 0, fmt.Errorf("the input holds more than the %d bytes expected", e.size)
+		case err == io.EOF && !e.done():
+			return 0, fmt.Errorf("the input ended after %d of %d bytes: %w", e.read, e.size, io.ErrUnexpectedEOF)
+		case err == io.EOF:
+			return len(p), nil
+		}
+		rest = rest[n:]
+	}
+	return len(p), nil
+}
