@@ -72,7 +72,7 @@ func (a *app) keyGroup() cli.Group {
 
 func (a *app) generalGroup() cli.Group {
 	return cli.Group{Title: "General", Flags: []cli.Flag{
-		{Name: "cache-size", Value: "SIZE", Help: "memory for decoded data (default 128M)", Set: into(&a.Read.CacheSize, positive(parseSize))},
+		{Name: "cache-size", Value: "SIZE", Help: "memory for decoded data (default 128M for a mount, else 48M)", Set: into(&a.Read.CacheSize, positive(parseSize))},
 		{Name: "cache-dir", Value: "DIR", Help: "where indexes, remote bytes and logs go (default ~/.cache/parquetfs)", Set: into(&a.Read.CacheDir, parseText)},
 		{Name: "options", Short: "o", Value: "A,B=C", Help: "long flags without their dashes, mount options, and parquet-java's page keys", Set: a.applyOptions},
 	}}
