@@ -125,11 +125,7 @@ func (c *ColumnWriter) add(e Entry, sum *[sha256.Size]byte) error {
 		c.open.addIndex(c.dictionary.indexOf(e.Value, c.width))
 	} else {
 		c.open.addPlain(e.Value, c.width)
-		if c.options.Payload && c.compressor.EndsPiece(e.Value) {
-			c.open.frameEnds = append(c.open.frameEnds, len(c.open.plain))
-			// An encrypted page is decrypted whole for any one of its values.
-			c.open.anchored = c.open.anchored || c.options.Anchors && c.cipher != nil
-		}
+		c.noteMedia(e.Value)
 	}
 	if c.options.Bounds {
 		c.open.bounds.widen(e.Value, e.Value)
@@ -144,6 +140,22 @@ func (c *ColumnWriter) add(e Entry, sum *[sha256.Size]byte) error {
 		c.open.anchored = c.open.anchored || chunk.EndsPage(*sum, size, c.writer.options.PageSize)
 	}
 	return nil
+}
+
+// noteMedia ends a frame with a value that does not compress.
+func (c *ColumnWriter) noteMedia(value []byte) {
+	switch p := &c.open; {
+	case c.mayStream(int64(len(value))):
+		p.frameEnds = nil // so that the page is the same, streamed or not
+	case c.options.Payload && c.compressor.EndsPiece(value):
+		p.frameEnds = append(p.frameEnds, len(p.plain))
+		// An encrypted page is decrypted whole for any one of its values.
+		p.anchored = p.anchored || c.options.Anchors && c.cipher != nil
+	}
+}
+
+func (c *ColumnWriter) mayStream(size int64) bool {
+	return size > max(c.writer.options.PageSize, defaultPageSize)
 }
 
 // startRow ends the open page if a row whose first value has this size belongs
@@ -177,7 +189,7 @@ func (c *ColumnWriter) AppendFrom(rep int, value io.ReaderAt, size int64, sum ha
 }
 
 func (c *ColumnWriter) addFrom(e Entry, value io.ReaderAt, size int64, sum hash.Hash) (err error) {
-	if size <= max(c.writer.options.PageSize, defaultPageSize) || c.column.maxRep > 0 || c.width > 0 ||
+	if !c.mayStream(size) || c.column.maxRep > 0 || c.width > 0 ||
 		c.dictionary != nil || c.options.Bounds {
 		if e.Value, err = readAt(value, 0, size); err != nil {
 			return err
