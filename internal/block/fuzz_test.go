@@ -43,6 +43,7 @@ func FuzzSeekTable(f *testing.F) {
 	f.Add(framed(mixed(300), 100), int64(300))
 	f.Add(framed(mixed(300), 100), Unknown)
 	f.Add(framed(text(1, 50), 100), Unknown)
+	f.Add(framed(noise(1, 2*minRawFrame), minRawFrame), int64(2*minRawFrame))
 	f.Add(withSeekTable(text(1, 20), zstdStream(text(1, 20)), zstdStream(text(2, 20))), int64(40))
 	p := newPool(f, 64<<20)
 	f.Fuzz(func(t *testing.T, stored []byte, plain int64) {
