@@ -90,7 +90,10 @@ func checkFUSE() error {
 		return fmt.Errorf("%w: mounting needs read and write access to it; %s", err, withoutFUSE)
 	}
 	_ = f.Close()
-	if _, err := fusermount.Find(); err != nil && os.Geteuid() != 0 {
+	if os.Geteuid() == 0 {
+		return nil
+	}
+	if _, err := fusermount.Find(); err != nil {
 		return fmt.Errorf("%w; %s", err, withoutFUSE)
 	}
 	return nil

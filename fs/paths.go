@@ -47,7 +47,7 @@ func within(dir, path string) bool {
 // checkApart refuses a mount whose server would have to go through the mount
 // to reach its own files, and so wait for itself.
 func checkApart(dir string, sources []string, o Options) error {
-	cache, _ := store.CacheDir(o.Read.CacheDir) // none cannot be hidden
+	cache, _ := store.CacheDir(o.Read.CacheDir) // if there is none, there is nothing to hide
 	for _, path := range append(localOnly(sources), o.Staging, cache) {
 		// A symbolic link can be hidden as well as what it leads to.
 		link := filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))

@@ -1,4 +1,4 @@
-// Package cache is the one memory budget for everything that can be worked out
+// Package cache is a memory budget for whatever can be worked out
 // again: decoded frames, seek maps, row groups of names.
 //
 // Values are immutable and shared. Eviction only drops the cache's reference,

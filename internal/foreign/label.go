@@ -232,11 +232,11 @@ func (l *labeller) storedName(n *parquet.Node) (string, error) {
 // isClean reports whether a path can be shown as it is.
 func isClean(name string) bool {
 	for part := range strings.SplitSeq(name, "/") {
-		if part == "" || part == "." || part == ".." || len(part) > view.MaxName {
+		if !view.IsName(part) {
 			return false
 		}
 	}
-	return strings.Count(name, "/") < view.MaxDepth && !strings.Contains(name, "\x00")
+	return strings.Count(name, "/") < view.MaxDepth
 }
 
 // extension is for a value whose name gives none. An external one is not opened

@@ -46,7 +46,7 @@ func checkName(name string) error {
 	switch {
 	case len(name) > view.MaxName:
 		return syscall.ENAMETOOLONG
-	case name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00"):
+	case !view.IsName(name):
 		return syscall.EINVAL
 	}
 	return nil

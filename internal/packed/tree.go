@@ -3,6 +3,7 @@ package packed
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"strings"
 	"syscall"
 
@@ -11,10 +12,6 @@ import (
 	"github.com/parquetfs/parquetfs/internal/shard"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
-
-func isName(name string) bool {
-	return name != "" && name != "." && name != ".." && len(name) <= view.MaxName && !strings.ContainsAny(name, "/\x00")
-}
 
 // directory returns the exact path of a directory.
 func (r *reader) directory(id view.ID) string {
@@ -27,7 +24,7 @@ func (r *reader) directory(id view.ID) string {
 	}
 	key := r.key(row)
 	if strings.Count(key.path, "/") >= view.MaxDepth {
-		r.invalid(row, "its path is over the depth limit of 1024")
+		r.invalid(row, fmt.Sprintf("its path is over the depth limit of %d", view.MaxDepth))
 	}
 	if r.err == nil && (key.path == "." || keyOf(key.exact()) != key) {
 		r.invalid(row, "its path and raw_path disagree")
@@ -42,7 +39,7 @@ func (t *Table) Lookup(dir view.ID, name string) (view.ID, error) {
 	if err := r.release(); err != nil {
 		return 0, err
 	}
-	if !isName(name) {
+	if !view.IsName(name) {
 		return 0, syscall.ENOENT
 	}
 	return t.Find(path)
@@ -108,7 +105,7 @@ func (t *Table) List(dir view.ID, from uint64, yield func(view.Entry) bool) erro
 		}
 		// Another directory's name may be escaped like this one's.
 		if name, inside := strings.CutPrefix(key.exact(), prefix.exact()); inside && key.path != "." {
-			if !isName(name) {
+			if !view.IsName(name) {
 				r.invalid(row, "its path is not a valid name")
 			}
 			entry := view.Entry{Name: name, ID: idOf(row), Type: r.kind(row), Next: uint64(row + 1)}

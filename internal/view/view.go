@@ -9,6 +9,7 @@ package view
 
 import (
 	"io/fs"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -26,6 +27,11 @@ const (
 	MaxDepth = 1024 // names in a path of a packed tree
 	MaxLinks = 40   // symbolic links followed in one lookup, as in Linux
 )
+
+// IsName reports whether an entry can have this name.
+func IsName(name string) bool {
+	return name != "" && name != "." && name != ".." && len(name) <= MaxName && !strings.ContainsAny(name, "/\x00")
+}
 
 // Attr is what stat reports.
 type Attr struct {
