@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 type entry struct {
@@ -98,7 +98,7 @@ func newColumn(t testing.TB, o Options, hasDef, hasRep bool) *Column {
 }
 
 func TestColumnCutsWherePyarrowDoes(t *testing.T) {
-	text, err := os.ReadFile(testenv.Testdata("chunk-vectors.json"))
+	text, err := os.ReadFile(testutil.Testdata("chunk-vectors.json"))
 	if err != nil {
 		t.Fatal(err)
 	}

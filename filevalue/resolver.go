@@ -1,35 +1,200 @@
 package filevalue
 
 import (
-	engine "github.com/parquetfs/parquetfs/internal/filevalue"
-	parquetengine "github.com/parquetfs/parquetfs/internal/parquet"
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io"
+	"sync"
+
+	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/checksum"
+	"github.com/parquetfs/parquetfs/internal/codec/block"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-type (
-	// Options configures a Resolver. External opens the targets of external
-	// references; since a table may come from anyone, none is followed without it.
-	Options = engine.Options
-	// Target is the Data and Size of the file that an external reference points to.
-	Target = engine.Target
-	// Resolver makes a Cursor for each column of one file. It is safe for concurrent
-	// use.
-	Resolver = engine.Resolver
-	// Cursor lists the values of any Row, and can Open each. It is not safe for
-	// concurrent use.
-	Cursor = engine.Cursor
-	// Value is the Placement and the fields of a value that is not null, before its
-	// bytes are touched. If it cannot be opened, Err says why.
-	Value = engine.Value
-	// Content is the bytes of a value, as an io.ReaderAt with a Size. It is safe for
-	// concurrent use.
-	Content = engine.Content
-)
+// Options configures a Resolver.
+type Options struct {
+	// SelfRefs overrides the detection of the file's dialect.
+	SelfRefs Dialect
+	// NoVerify skips checksums.
+	NoVerify bool
+	// External opens the target of an external reference, which is a URI or, if
+	// isPath is set, a Hugging Face path. A table may come from anyone, so it
+	// must decide what may be read. If it is nil, no reference is followed.
+	External func(reference string, isPath bool) (Target, error)
+}
 
-// ToEnd is the Size of a Value that refers to a whole external file.
-const ToEnd = engine.ToEnd
+// Target is the file that an external reference points to.
+type Target struct {
+	Data io.ReaderAt
+	Size int64
+	// ETag, if there is one, is compared with an ETAG checksum.
+	ETag string
+	// Version differs whenever the bytes may, so that they are checked again.
+	Version string
+}
 
-// NewResolver returns a resolver for a file. Its cursors share a cache of 32 MiB.
+// Resolver resolves the values of one file. It is safe for concurrent use.
+type Resolver struct {
+	file    *parquet.File
+	options Options
+	seed    maphash.Seed
+
+	detection sync.Mutex
+	dialect   Dialect
+	undecided error
+}
+
+// NewResolver returns a resolver for a file.
 func NewResolver(file *parquet.File, options Options) *Resolver {
-	return engine.NewResolver((*parquetengine.File)(file), options)
+	r := &Resolver{file: file, options: options, seed: maphash.MakeSeed(), dialect: options.SelfRefs}
+	if r.dialect == Detect && (file.Encrypted() || file.Sealed()) {
+		r.dialect = Inherited
+	}
+	return r
+}
+
+// fault takes an error that starts with the file's name.
+func (r *Resolver) fault(row int64, err error) error { return fmt.Errorf("row %d of %w", row, err) }
+
+// Content is the bytes of a value. It is safe for concurrent use.
+type Content struct {
+	resolver *Resolver
+	data     io.ReaderAt
+	size     int64
+	row      int64
+	// checksum is what the bytes must match before any is given out, and passed
+	// is where the cache remembers that they did.
+	checksum string
+	passed   cache.Key
+	// external is set if errors of data do not name the Parquet file.
+	external bool
+}
+
+// Open finds a value's bytes and their length. It reads no more of them than
+// that takes, so a damaged value may open, and fail when it is read.
+func (c *Cursor) Open(v Value) (*Content, error) {
+	if v.Err != nil {
+		return nil, v.Err
+	}
+	r := c.resolver
+	content := &Content{resolver: r, row: v.Row, checksum: v.Checksum, external: v.Placement == External}
+	var version string
+	var err error
+	if v.Placement == External {
+		version, err = r.openExternal(v, content)
+	} else {
+		var blob parquet.Blob
+		blob, err = c.openStored(v)
+		content.data, content.size = blob, blob.Size()
+		if blob.Checked() {
+			content.checksum = ""
+		}
+	}
+	if err != nil {
+		return nil, content.fault(err)
+	}
+	if r.options.NoVerify || !checksum.Known(content.checksum) {
+		content.checksum = ""
+	}
+	if content.checksum != "" {
+		owner := maphash.String(r.seed, version) | 1<<63
+		content.passed = cache.Key{Owner: owner, A: v.Row, B: int64(c.column.Node.Index())<<32 | int64(v.Entry)}
+	}
+	// Nobody reads an empty file, so this is the only chance to refuse it.
+	if content.size == 0 {
+		err = content.check()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return content, nil
+}
+
+func (c *Cursor) openStored(v Value) (parquet.Blob, error) {
+	if v.Placement == Inline {
+		return c.cursors[inlineField].Blob(v.Row, v.Entry)
+	}
+	chunk, err := c.resolver.inheritedFrom(c.column, v.Row)
+	if err != nil {
+		return parquet.Blob{}, err
+	}
+	if chunk == nil {
+		return c.resolver.file.Range(v.Offset, v.Size)
+	}
+	return chunk.SelfReference(v.Offset, v.Size, parquet.UnknownSize)
+}
+
+func (r *Resolver) openExternal(v Value, content *Content) (version string, err error) {
+	if r.options.External == nil {
+		return "", errors.New("the value is an external reference, and none may be followed")
+	}
+	target, err := r.options.External(cmp.Or(v.URI, v.Path), v.URI == "")
+	if err != nil {
+		return "", err
+	}
+	if content.size = v.Size; v.Size == ToEnd {
+		content.size = target.Size
+	}
+	if content.size > target.Size-v.Offset {
+		return "", corrupt.Errorf("the value is %d bytes at offset %d of an external file that has only %d; restore that file",
+			content.size, v.Offset, target.Size)
+	}
+	content.data = io.NewSectionReader(target.Data, v.Offset, content.size)
+	if !r.options.NoVerify {
+		err = checksum.VerifyETag(target.ETag, v.Checksum)
+	}
+	return target.Version, err
+}
+
+func (c *Content) fault(err error) error {
+	if c.external {
+		err = fmt.Errorf("%s: %w", c.resolver.file.Name(), err)
+	}
+	return c.resolver.fault(c.row, err)
+}
+
+// Size returns the exact length.
+func (c *Content) Size() int64 { return c.size }
+
+func (c *Content) check() error {
+	if c.checksum == "" {
+		return nil
+	}
+	_, err := cache.Load((*block.Pool)(c.resolver.file.Cache()).Cache(), c.passed, func() (struct{}, int64, error) {
+		return struct{}{}, 0, c.Verify(c.checksum)
+	})
+	return err
+}
+
+// Verify reads all of the content, and compares it with a checksum unless that
+// is empty or of an unknown algorithm.
+func (c *Content) Verify(sum string) error {
+	err := checksum.Verify(c.data, c.size, sum)
+	switch {
+	case errors.Is(err, checksum.ErrMismatch) && !c.external:
+		return c.fault(fmt.Errorf("%s: %w", c.resolver.file.Name(), err))
+	case err != nil:
+		return c.fault(err)
+	}
+	return nil
+}
+
+// ReadAt implements io.ReaderAt. Unless a tag or frame checksums cover the bytes
+// that are read, the first call checks the whole value against its checksum.
+func (c *Content) ReadAt(p []byte, offset int64) (int, error) {
+	if err := c.check(); err != nil {
+		return 0, err
+	}
+	n, err := c.data.ReadAt(p, offset)
+	switch atEnd := errors.Is(err, io.EOF); {
+	case err == nil, atEnd && offset+int64(n) >= c.size:
+		return n, err
+	case atEnd:
+		err = io.ErrUnexpectedEOF
+	}
+	return 0, c.fault(err)
 }

@@ -1,36 +1,198 @@
 package filevalue
 
 import (
-	engine "github.com/parquetfs/parquetfs/internal/filevalue"
-	parquetengine "github.com/parquetfs/parquetfs/internal/parquet"
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"hash"
+	"io"
+	"math"
+
+	"github.com/parquetfs/parquetfs/internal/checksum"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-type (
-	// WriterOptions holds the Threshold above which a payload becomes a
-	// self-reference. By default that is the page size for a group annotated FILE,
-	// and no other column gets self-references.
-	WriterOptions = engine.WriterOptions
-	// Payload is a value to write: its Bytes, or a Reader and a Size to stream.
-	Payload = engine.Payload
-	// Placed is a written value's Placement, its SHA-256, and the Offset and Size of
-	// a self-reference.
-	Placed = engine.Placed
-)
+// WriterOptions configures a Writer.
+type WriterOptions struct {
+	// Threshold is the length of the longest inline payload. By default it is the
+	// page size for a group annotated FILE, and no payload of any other column
+	// becomes a self-reference.
+	Threshold *int64
+	// SelfRefs is Raw to add to a file of that dialect. The default is Inherited.
+	SelfRefs Dialect
+}
 
-// Writer writes the values of one column. It fills in the FILE fields; the caller
-// writes the row's other columns, and a Hugging Face group's path.
-type Writer engine.Writer
+// Payload is the bytes of one value: Bytes, unless Reader is set.
+type Payload struct {
+	Bytes []byte
+	// Sum is the SHA-256 of Bytes, if the caller has it already.
+	Sum *[sha256.Size]byte
+	// Reader holds Size bytes, which are streamed if they are many.
+	Reader io.ReaderAt
+	Size   int64
+
+	ContentType string
+	// Rep is the repetition level of a value in a list or a map.
+	Rep int
+}
+
+// Placed says what became of a payload.
+type Placed struct {
+	// Placement is Inline or SelfReference.
+	Placement Placement
+	// Offset and Size are the stored range of a self-reference.
+	Offset, Size int64
+	// Sum is the SHA-256 of the bytes that were stored.
+	Sum [sha256.Size]byte
+}
+
+// Writer writes the values of one column. It fills in the FILE fields; the
+// caller writes the row's other columns, and a Hugging Face group's path.
+type Writer struct {
+	file      *parquet.Writer
+	column    *Column
+	nodes     [fieldCount]*parquet.Node
+	threshold int64
+	raw       bool
+	selfRefs  int64
+	scratch   []byte
+}
 
 // NewWriter returns a writer for a column that was found in file's schema. That
 // file's options should mark the column's Inline as a payload.
 func NewWriter(file *parquet.Writer, column *Column, options WriterOptions) *Writer {
-	return (*Writer)(engine.NewWriter((*parquetengine.Writer)(file), column, options))
+	w := &Writer{file: file, column: column, nodes: column.byField(), threshold: math.MaxInt64, raw: options.SelfRefs == Raw}
+	w.nodes[pathField] = nil
+	switch {
+	case column.Offset == nil || column.Size == nil:
+	case column.Inline == nil:
+		w.threshold, w.raw = -1, true
+	case column.Inline.Repetition == parquet.Required:
+	case options.Threshold != nil:
+		w.threshold = *options.Threshold
+	case column.Node.Annotation == parquet.AsFile:
+		w.threshold = file.Options().PageSize
+	}
+	return w
 }
 
-// Write adds a value, inline or as a self-reference.
-func (w *Writer) Write(payload Payload) (Placed, error) { return (*engine.Writer)(w).Write(payload) }
+// SelfReferences counts those that were written or copied.
+func (w *Writer) SelfReferences() int64 { return w.selfRefs }
+
+// MaxSize is the length of the longest payload that Write is sure to take, as
+// it does every shorter one. It is -1 for a column that has no place for bytes.
+func (w *Writer) MaxSize() int64 {
+	if w.column.Inline == nil {
+		if w.raw && w.threshold < 0 {
+			return math.MaxInt64
+		}
+		return -1
+	}
+	inline := w.file.Column(w.column.Inline)
+	switch {
+	case w.threshold > inline.MaxValueSize():
+		return inline.MaxValueSize()
+	case w.raw:
+		return math.MaxInt64
+	}
+	return inline.MaxSelfReferenceSize()
+}
+
+// Write adds a value, inline or as a self-reference. If it fails while the
+// file's Err is nil, the payload was unreadable or too large, and nothing was added.
+func (w *Writer) Write(p Payload) (Placed, error) {
+	placed, err := w.place(p)
+	if err != nil {
+		return Placed{}, err
+	}
+	w.scratch = checksum.Append(w.scratch[:0], placed.Sum)
+	w.scratch = append(w.scratch, p.ContentType...)
+	var fields [fieldCount][]byte
+	fields[checksumField] = w.scratch[:len(w.scratch)-len(p.ContentType)]
+	if p.ContentType != "" {
+		fields[contentTypeField] = w.scratch[len(fields[checksumField]):]
+	}
+	if placed.Placement == SelfReference {
+		w.selfRefs++
+		fields[offsetField], fields[sizeField] = int64Value(placed.Offset), int64Value(placed.Size)
+	}
+	for field, node := range w.nodes {
+		if node != nil && (field != inlineField || placed.Placement != Inline) {
+			if err := w.file.Column(node).Append(fieldEntry(node, p.Rep, fields[field])); err != nil {
+				return Placed{}, err
+			}
+		}
+	}
+	return placed, nil
+}
+
+func int64Value(n int64) []byte { return binary.LittleEndian.AppendUint64(nil, uint64(n)) }
+
+// fieldEntry is a field of a group that is not null. A nil value leaves it
+// unset, or as good as unset if the field is required.
+func fieldEntry(node *parquet.Node, rep int, value []byte) parquet.Entry {
+	e := parquet.Entry{Def: node.MaxDef(), Rep: rep, Value: value}
+	switch {
+	case value != nil:
+	case node.Repetition != parquet.Required:
+		e.Def--
+	case node.Type == parquet.Int64:
+		e.Value = int64Value(0)
+	}
+	return e
+}
+
+// place stores the bytes, hashing exactly what it stores.
+func (w *Writer) place(p Payload) (placed Placed, err error) {
+	if p.Reader == nil {
+		p.Size = int64(len(p.Bytes))
+	}
+	if p.Size <= w.threshold && w.column.Inline == nil {
+		return placed, fmt.Errorf("the column %s has no place for bytes, only for external references", w.column.Node.Path())
+	}
+	if p.Reader == nil && p.Size <= w.threshold {
+		if p.Sum == nil {
+			p.Sum = new(sha256.Sum256(p.Bytes))
+		}
+		entry := parquet.Entry{Def: w.column.Inline.MaxDef(), Rep: p.Rep, Value: p.Bytes}
+		return Placed{Sum: *p.Sum}, w.file.Column(w.column.Inline).AppendHashed(entry, p.Sum)
+	}
+	hash := sha256.New()
+	if p.Size <= w.threshold {
+		err = w.file.Column(w.column.Inline).AppendFrom(p.Rep, p.Reader, p.Size, hash)
+	} else {
+		if p.Reader == nil {
+			p.Reader = bytes.NewReader(p.Bytes)
+		}
+		placed, err = w.placeAhead(io.NewSectionReader(p.Reader, 0, p.Size), p.Size, hash)
+	}
+	hash.Sum(placed.Sum[:0])
+	return placed, err
+}
+
+func (w *Writer) placeAhead(value io.Reader, size int64, sum hash.Hash) (placed Placed, err error) {
+	placed = Placed{Placement: SelfReference, Size: size}
+	if w.raw {
+		placed.Offset, err = w.file.WriteRange(io.TeeReader(value, sum), size)
+	} else {
+		placed.Offset, placed.Size, err = w.file.Column(w.column.Inline).WriteSelfReference(value, size, sum)
+	}
+	return placed, err
+}
 
 // WriteNull adds a null, with a definition level below the column's own. At the
 // top of a schema both levels are 0.
-func (w *Writer) WriteNull(def, rep int) error { return (*engine.Writer)(w).WriteNull(def, rep) }
+func (w *Writer) WriteNull(def, rep int) error {
+	if def >= w.column.Node.MaxDef() {
+		return fmt.Errorf("the column %s cannot be null at level %d", w.column.Node.Path(), def)
+	}
+	for _, node := range w.nodes {
+		if node != nil {
+			if err := w.file.Column(node).Append(parquet.Entry{Def: def, Rep: rep}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

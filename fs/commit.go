@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/overlay"
-	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/source"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 // one becomes the other.
 type committer struct {
 	*writable
-	source *table.Writable
+	source *source.Writable
 	after  time.Duration
 	dir    string
 	closed chan struct{}

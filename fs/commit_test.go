@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/store/s3/s3test"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil/s3test"
 )
 
 func TestEveryWayOutCommits(t *testing.T) {
@@ -37,11 +37,11 @@ func TestEveryWayOutCommits(t *testing.T) {
 func TestBusyMountStaysUntilASignal(t *testing.T) {
 	cli, m := mountNew(t)
 	f, err := os.Create(m.Path("f"))
-	must(t, err)
+	testutil.Check(t, err)
 	defer f.Close()
 	wantFailure(t, cli.Run("unmount", m.Dir), "busy")
 	_, err = f.WriteString("late")
-	must(t, err)
+	testutil.Check(t, err)
 	m.Signal(unix.SIGTERM)
 	wantStored(t, cli, "f", []byte("late"), "t.parquet")
 }
@@ -76,7 +76,7 @@ func fill(t *testing.T, cli *clitest.CLI, m *clitest.Mount, size int) (small str
 func TestSmallChangeRecompressesLittle(t *testing.T) {
 	reading, encrypting := keyFlags(t)
 	size := 32 << 20
-	if long() {
+	if testutil.IsLong() {
 		size = 1 << 30
 	}
 	for name, flags := range map[string][]string{"plain": nil, "self-references": {"--self-ref-threshold", "64K"}, "encrypted": encrypting} {
@@ -96,7 +96,7 @@ func TestSmallChangeRecompressesLittle(t *testing.T) {
 
 func TestSmallChangeRewritesFewShards(t *testing.T) {
 	size, shardSize := 32<<20, "2M"
-	if long() {
+	if testutil.IsLong() {
 		size, shardSize = 4<<30, "256M"
 	}
 	cli, m := mountNew(t, "--shard-size", shardSize)
@@ -106,7 +106,7 @@ func TestSmallChangeRewritesFewShards(t *testing.T) {
 		inodes := map[uint64]bool{}
 		for _, name := range names {
 			var st unix.Stat_t
-			must(t, unix.Stat(name, &st))
+			testutil.Check(t, unix.Stat(name, &st))
 			inodes[st.Ino] = true
 		}
 		return inodes
@@ -128,7 +128,7 @@ func TestSmallChangeRewritesFewShards(t *testing.T) {
 }
 
 func TestTwoWritersToOneObject(t *testing.T) {
-	testenv.NeedFUSE(t)
+	testutil.NeedFUSE(t)
 	server := s3test.Start(t)
 	object := "s3://" + s3test.Bucket + "/t.parquet"
 	// Each has a cache directory of its own, as on two machines.

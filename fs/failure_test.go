@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/fs"
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 )
 
 // The daemon is killed at a random moment among edits and commits. While the
@@ -25,7 +25,7 @@ import (
 func TestKill(t *testing.T) {
 	reading, encrypting := keyFlags(t)
 	kills := 3
-	if long() {
+	if testutil.IsLong() {
 		kills = 50
 	}
 	for seed, c := range []struct{ read, write []string }{
@@ -89,7 +89,7 @@ func killDuringEdits(t *testing.T, r *rand.Rand, m *clitest.Mount, model *editte
 
 func TestRecoversFormat1Journal(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(testenv.Testdata("format1", "journal"))))
+	testutil.Check(t, os.CopyFS(dir, os.DirFS(testutil.Testdata("format1", "journal"))))
 	cli := clitest.New(t)
 	for name, flags := range map[string][]string{"plain.parquet": nil, "encrypted.parquet": {"--keys", filepath.Join(dir, "keys.txt")}} {
 		source := filepath.Join(dir, name)
@@ -135,7 +135,7 @@ func TestFullDisk(t *testing.T) {
 	// The disk fills with staged data, and removing that makes room again.
 	wantErrno(t, "writing too much", os.WriteFile(m.Path("huge"), noise(2, 10<<20), 0o644), syscall.ENOSPC)
 	wantFailure(t, cli.Run("commit", m.Dir), "no space left")
-	must(t, os.Remove(m.Path("huge")))
+	testutil.Check(t, os.Remove(m.Path("huge")))
 	commit(t, cli, m)
 
 	// Someone else fills it.
@@ -145,7 +145,7 @@ func TestFullDisk(t *testing.T) {
 	wantStored(t, cli, "kept", want, source)
 	m.Signal(unix.SIGTERM)
 	wantFailure(t, cli.Run("commit", source), "no space left")
-	must(t, os.Remove(ballast))
+	testutil.Check(t, os.Remove(ballast))
 	cli.Must("commit", source)
 	wantStored(t, cli, "kept", want, source)
 	wantStored(t, cli, "second", want[:1000], source)
@@ -157,7 +157,7 @@ func TestSecondWriterIsRefused(t *testing.T) {
 	put(t, m.Path("f"), []byte("first"))
 	commit(t, cli, m)
 	put(t, m.Path("f"), []byte("second"))
-	must(t, os.Symlink("t.parquet", cli.Path("link.parquet")))
+	testutil.Check(t, os.Symlink("t.parquet", cli.Path("link.parquet")))
 	for _, source := range []string{"t.parquet", "link.parquet"} {
 		wantFailure(t, cli.Run("mount", "--rw", source, "other"), "already mounted", m.Dir)
 	}
@@ -184,12 +184,12 @@ func TestFileTooLargeToCommitBlocksNothing(t *testing.T) {
 	reading, encrypting := keyFlags(t)
 	cli, m := mountNew(t, encrypting...)
 	f, err := os.Create(m.Path("huge"))
-	must(t, err)
+	testutil.Check(t, err)
 	_, err = f.WriteAt([]byte("x"), 1<<31)
 	wantErrno(t, "write", err, syscall.EFBIG)
 	wantErrno(t, "truncate", f.Truncate(1<<31), syscall.EFBIG)
 	wantErrno(t, "fallocate", unix.Fallocate(int(f.Fd()), 0, 0, 1<<31), syscall.EFBIG)
-	must(t, f.Close())
+	testutil.Check(t, f.Close())
 	put(t, m.Path("small"), []byte("fine"))
 	m.Unmount()
 	wantStored(t, cli, "small", []byte("fine"), append(reading, "t.parquet")...)
@@ -202,7 +202,7 @@ func TestEditingLeavesNoPlaintext(t *testing.T) {
 	search := func(when string) {
 		searched := 0
 		for _, dir := range []string{cli.Dir, cli.TempDir, cli.CacheDir} {
-			must(t, filepath.WalkDir(dir, func(path string, e os.DirEntry, err error) error {
+			testutil.Check(t, filepath.WalkDir(dir, func(path string, e os.DirEntry, err error) error {
 				if path == m.Dir || errors.Is(err, os.ErrNotExist) {
 					return filepath.SkipDir
 				}
@@ -218,14 +218,14 @@ func TestEditingLeavesNoPlaintext(t *testing.T) {
 		}
 	}
 	content := bytes.Repeat([]byte(secret), 300_000)
-	must(t, os.Mkdir(m.Path(secret), 0o755))
+	testutil.Check(t, os.Mkdir(m.Path(secret), 0o755))
 	put(t, m.Path(secret, secret), content)
-	must(t, os.Symlink(secret, m.Path("link")))
-	must(t, unix.Setxattr(m.Path(secret), "user."+secret, []byte(secret), 0))
+	testutil.Check(t, os.Symlink(secret, m.Path("link")))
+	testutil.Check(t, unix.Setxattr(m.Path(secret), "user."+secret, []byte(secret), 0))
 	search("before a commit")
 	commit(t, cli, m)
-	must(t, os.Rename(m.Path(secret, secret), m.Path(secret+".moved")))
-	must(t, os.Truncate(m.Path(secret+".moved"), 2<<20))
+	testutil.Check(t, os.Rename(m.Path(secret, secret), m.Path(secret+".moved")))
+	testutil.Check(t, os.Truncate(m.Path(secret+".moved"), 2<<20))
 	search("after a commit")
 	m.Signal(unix.SIGKILL)
 	m.Unmount()
@@ -237,7 +237,7 @@ func TestEditingLeavesNoPlaintext(t *testing.T) {
 
 func TestMountNeverHidesItsOwnFiles(t *testing.T) {
 	cli := clitest.New(t)
-	testenv.NeedFUSE(t)
+	testutil.NeedFUSE(t)
 	cli.Shell("mkdir src dir; echo x > src/f; parquetfs pack src dir/t.parquet; parquetfs pack --shard-size 1M src shards; ln -s dir alias")
 	for _, args := range [][]string{
 		{"dir/t.parquet", "dir"}, {"dir", "dir"}, {"alias/t.parquet", "dir"}, {"--rw", "dir/new.parquet", "alias"},

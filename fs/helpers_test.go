@@ -11,20 +11,12 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func long() bool { return os.Getenv("PARQUETFS_LONG") != "" }
 
 // noise returns bytes that do not compress.
 func noise(seed byte, size int) []byte {
@@ -47,19 +39,19 @@ func mountAgain(cli *clitest.CLI, flags ...string) *clitest.Mount {
 // encrypt with it.
 func keyFlags(t *testing.T) (read, write []string) {
 	keys := filepath.Join(t.TempDir(), "keys")
-	must(t, os.WriteFile(keys, []byte("k=000102030405060708090a0b0c0d0e0f\n"), 0o600))
+	testutil.Check(t, os.WriteFile(keys, []byte("k=000102030405060708090a0b0c0d0e0f\n"), 0o600))
 	return []string{"--keys", keys}, []string{"--keys", keys, "--footer-key", "k"}
 }
 
 func put(t *testing.T, path string, data []byte) {
 	t.Helper()
-	must(t, os.WriteFile(path, data, 0o644))
+	testutil.Check(t, os.WriteFile(path, data, 0o644))
 }
 
 func treeOf(t *testing.T, d *edittest.Dir) edittest.Tree {
 	t.Helper()
 	tree, err := d.Tree()
-	must(t, err)
+	testutil.Check(t, err)
 	return tree
 }
 

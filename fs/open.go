@@ -5,51 +5,51 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/overlay"
+	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/internal/table"
 )
 
 func openBackend(sources []string, o Options, f *faults) (backend, error) {
 	if !o.Writable {
-		source, err := table.Open(sources, o.Read)
+		src, err := source.Open(sources, o.Read)
 		if err != nil {
 			return nil, err
 		}
-		return newReadOnly(source, f), nil
+		return newReadOnly(src, f), nil
 	}
-	source, edits, err := openEdits(sources[0], o, true)
+	src, edits, err := openEdits(sources[0], o, true)
 	if err != nil {
 		return nil, err
 	}
 	if _, waiting := edits.Uncommitted(); waiting {
 		f.log.Info("recovered the edits that were waiting in the journal")
 	}
-	return &committer{writable: newWritable(edits, f), source: source, after: o.CommitAfter, closed: make(chan struct{})}, nil
+	return &committer{writable: newWritable(edits, f), source: src, after: o.CommitAfter, closed: make(chan struct{})}, nil
 }
 
-func openEdits(location string, o Options, create bool) (*table.Writable, *overlay.Overlay, error) {
+func openEdits(location string, o Options, create bool) (*source.Writable, *overlay.Overlay, error) {
 	// A writer that is finishing may yet replace what OpenWritable would look at.
 	if _, err := overlay.Await(location, o.Read.CacheDir); err != nil {
 		return nil, nil, err
 	}
-	source, err := table.OpenWritable(location, o.Read, o.Write)
+	src, err := source.OpenWritable(location, o.Read, o.Write)
 	if err != nil {
 		return nil, nil, err
 	}
 	edits, err := overlay.Open(overlay.Config{
-		Source: location, Open: source.Open, Create: create, Secret: source.Secret(),
-		Staging: o.Staging, CacheDir: o.Read.CacheDir, Objects: source.Store(),
+		Source: location, Open: src.Open, Create: create, Secret: src.Secret(),
+		Staging: o.Staging, CacheDir: o.Read.CacheDir, Objects: src.Store(),
 	})
 	if err != nil {
-		return nil, nil, errors.Join(err, source.Close())
+		return nil, nil, errors.Join(err, src.Close())
 	}
-	return source, edits, nil
+	return src, edits, nil
 }
 
 // Recover commits the edits that a crash or a failed commit left in the journal
 // of source. It needs no FUSE, and fails if source is mounted for writing.
-func Recover(source string, o Options) (Committed, error) {
-	tables, edits, err := openEdits(source, o, false)
+func Recover(src string, o Options) (Committed, error) {
+	tables, edits, err := openEdits(src, o, false)
 	if err != nil {
 		return Committed{}, err
 	}
@@ -62,9 +62,9 @@ func localOnly(sources []string) []string {
 }
 
 // sourceName is what df and mount show.
-func sourceName(source string) string {
-	if store.IsRemote(source) {
-		return store.Display(source)
+func sourceName(src string) string {
+	if store.IsRemote(src) {
+		return store.Display(src)
 	}
-	return resolved(source)
+	return resolved(src)
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/hanwen/go-fuse/v2/posixtest"
 	"golang.org/x/sys/unix"
 
-	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 )
 
 func TestPosix(t *testing.T) {
@@ -31,7 +32,7 @@ func TestPosix(t *testing.T) {
 			if reason, ok := exceptions[name]; ok {
 				t.Skip(reason)
 			}
-			must(t, os.Mkdir(m.Path(name), 0o755))
+			testutil.Check(t, os.Mkdir(m.Path(name), 0o755))
 			posixtest.All[name](t, m.Path(name))
 		})
 	}
@@ -42,7 +43,7 @@ func TestPosix(t *testing.T) {
 func TestBehavesLikeADirectory(t *testing.T) {
 	_, encrypting := keyFlags(t)
 	steps := 300
-	if long() {
+	if testutil.IsLong() {
 		steps = 1500
 	}
 	for seed, flags := range [][]string{
@@ -57,7 +58,7 @@ func TestBehavesLikeADirectory(t *testing.T) {
 			mount, model := &edittest.Dir{Root: m.Dir}, &edittest.Dir{Root: t.TempDir()}
 			defer mount.Release()
 			defer model.Release()
-			must(t, os.Chmod(model.Root, 0o755))
+			testutil.Check(t, os.Chmod(model.Root, 0o755))
 			compare := func(after string) {
 				if diff := treeOf(t, mount).Diff(treeOf(t, model)); diff != "" {
 					t.Fatalf("after %s:\n%s", after, diff)
@@ -89,7 +90,7 @@ func TestBehavesLikeADirectory(t *testing.T) {
 func TestUnsupportedCallsSaySo(t *testing.T) {
 	_, m := mountNew(t)
 	f, err := os.Create(m.Path("f"))
-	must(t, err)
+	testutil.Check(t, err)
 	defer f.Close()
 	wantErrno(t, "link", os.Link(f.Name(), m.Path("link")), syscall.EPERM)
 	wantErrno(t, "mkfifo", unix.Mkfifo(m.Path("fifo"), 0o600), syscall.EPERM)
@@ -100,7 +101,7 @@ func TestUnsupportedCallsSaySo(t *testing.T) {
 	wantErrno(t, "O_TMPFILE", err, syscall.ENOTSUP)
 
 	var st unix.Statfs_t
-	must(t, unix.Statfs(m.Dir, &st))
+	testutil.Check(t, unix.Statfs(m.Dir, &st))
 	if always := int64(unix.ST_NOSUID | unix.ST_NODEV); st.Bavail == 0 || st.Namelen != 255 || st.Flags&always != always {
 		t.Errorf("statfs gave %+v", st)
 	}
@@ -111,7 +112,7 @@ func TestLocksExclude(t *testing.T) {
 	var fds [2]int
 	for i := range fds {
 		f, err := os.Create(m.Path("f"))
-		must(t, err)
+		testutil.Check(t, err)
 		defer f.Close()
 		fds[i] = int(f.Fd())
 	}
@@ -128,17 +129,17 @@ func TestOwnersAndTimesAreStored(t *testing.T) {
 		uid, gid = 4_000_000_000, 77
 	}
 	put(t, m.Path("f"), nil)
-	must(t, os.Chmod(m.Path("f"), 0o755|os.ModeSetuid))
-	must(t, os.Chown(m.Path("f"), uid, gid))
+	testutil.Check(t, os.Chmod(m.Path("f"), 0o755|os.ModeSetuid))
+	testutil.Check(t, os.Chown(m.Path("f"), uid, gid))
 	times := map[string]time.Time{"f": time.Unix(1<<33, 123456789), ".": time.Unix(-1000, 1)}
 	for name, when := range times {
-		must(t, os.Chtimes(m.Path(name), when, when))
+		testutil.Check(t, os.Chtimes(m.Path(name), when, when))
 	}
 	m.Unmount()
 	m = cli.Mount("t.parquet")
 	for name, want := range times {
 		info, err := os.Stat(m.Path(name))
-		must(t, err)
+		testutil.Check(t, err)
 		st := info.Sys().(*syscall.Stat_t)
 		// A change of owner clears the set-user-ID bit.
 		if !info.ModTime().Equal(want) || name == "f" && (int(st.Uid) != uid || int(st.Gid) != gid || info.Mode() != 0o755) {
@@ -150,19 +151,19 @@ func TestOwnersAndTimesAreStored(t *testing.T) {
 func TestCommitTakesMappedPages(t *testing.T) {
 	cli, m := mountNew(t)
 	f, err := os.Create(m.Path("f"))
-	must(t, err)
+	testutil.Check(t, err)
 	want := noise(1, 300_000)
-	must(t, f.Truncate(int64(len(want))))
+	testutil.Check(t, f.Truncate(int64(len(want))))
 	mapped, err := unix.Mmap(int(f.Fd()), 0, len(want), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	must(t, err)
-	must(t, f.Close())
+	testutil.Check(t, err)
+	testutil.Check(t, f.Close())
 	copy(mapped, want)
 	commit(t, cli, m)
 	wantStored(t, cli, "f", want, "t.parquet")
 
 	want[5]++
 	copy(mapped, want)
-	must(t, unix.Munmap(mapped))
+	testutil.Check(t, unix.Munmap(mapped))
 	m.Unmount()
 	wantStored(t, cli, "f", want, "t.parquet")
 }
@@ -179,15 +180,15 @@ func TestOpenFilesOutliveCommits(t *testing.T) {
 		var inodes []os.FileInfo
 		for i := range 8 {
 			f, err := os.Open(m.Path(fmt.Sprint(i)))
-			must(t, err)
+			testutil.Check(t, err)
 			defer f.Close()
 			info, err := f.Stat()
-			must(t, err)
+			testutil.Check(t, err)
 			files, inodes = append(files, f), append(inodes, info)
 			if i%2 == 0 {
-				must(t, os.Remove(f.Name()))
+				testutil.Check(t, os.Remove(f.Name()))
 			} else {
-				must(t, os.Rename(f.Name(), f.Name()+".moved"))
+				testutil.Check(t, os.Rename(f.Name(), f.Name()+".moved"))
 			}
 			commit(t, cli, m)
 		}

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 // sample makes a tree called src, and defines same, which fails unless two trees
@@ -63,7 +63,7 @@ func TestPrograms(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for _, program := range strings.Fields("rsync setfattr " + c.needs) {
-				testenv.Need(t, program)
+				testutil.Need(t, program)
 			}
 			cli, m := mountNew(t, "--commit-after", "20ms")
 			prelude := sample + "git() { command " + git + ` "$@"; }` + "\n"

@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"context"
 	"syscall"
 	"time"
 
@@ -20,10 +21,10 @@ const (
 
 // contents is what both kinds of mount read in the same way.
 type contents interface {
-	ReadAt(id view.ID, p []byte, off int64) (int, error)
-	Readlink(id view.ID) (string, error)
-	Xattrs(id view.ID) ([]view.Xattr, error)
-	Xattr(id view.ID, name string) ([]byte, error)
+	ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (int, error)
+	Readlink(ctx context.Context, id view.ID) (string, error)
+	Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error)
+	Xattr(ctx context.Context, id view.ID, name string) ([]byte, error)
 }
 
 // reader answers the requests that both kinds of mount share. What neither
@@ -39,7 +40,7 @@ func newReader(c contents, f *faults) reader {
 }
 
 func (r *reader) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
-	n, err := r.contents.ReadAt(view.ID(in.NodeId), buf[:min(len(buf), int(in.Size))], int64(in.Offset))
+	n, err := r.contents.ReadAt(context.TODO(), view.ID(in.NodeId), buf[:min(len(buf), int(in.Size))], int64(in.Offset))
 	if err != nil {
 		// Not even the good part: the kernel takes a short read for the end.
 		return nil, r.status("read", err)
@@ -48,12 +49,12 @@ func (r *reader) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.Read
 }
 
 func (r *reader) Readlink(_ <-chan struct{}, in *fuse.InHeader) ([]byte, fuse.Status) {
-	target, err := r.contents.Readlink(view.ID(in.NodeId))
+	target, err := r.contents.Readlink(context.TODO(), view.ID(in.NodeId))
 	return []byte(target), r.status("readlink", err)
 }
 
 func (r *reader) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, name string, dest []byte) (uint32, fuse.Status) {
-	value, err := r.contents.Xattr(view.ID(in.NodeId), name)
+	value, err := r.contents.Xattr(context.TODO(), view.ID(in.NodeId), name)
 	if err != nil {
 		return 0, r.status("getxattr", err)
 	}
@@ -61,7 +62,7 @@ func (r *reader) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, name string, des
 }
 
 func (r *reader) ListXAttr(_ <-chan struct{}, in *fuse.InHeader, dest []byte) (uint32, fuse.Status) {
-	xattrs, err := r.contents.Xattrs(view.ID(in.NodeId))
+	xattrs, err := r.contents.Xattrs(context.TODO(), view.ID(in.NodeId))
 	if err != nil {
 		return 0, r.status("listxattr", err)
 	}

@@ -2,6 +2,7 @@ package fs
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,7 +13,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/parquetfs/parquetfs/internal/memtree"
+	"github.com/parquetfs/parquetfs/internal/testutil/memtree"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -29,16 +30,16 @@ func (flawed) Encrypted() bool { return false }
 // errFault wraps an errno that must not reach the kernel.
 var errFault = fmt.Errorf("row 7: %w", syscall.ENOENT)
 
-func (f flawed) Stat(id view.ID) (view.Attr, error) {
+func (f flawed) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
 	if id == f.sizeless {
 		return view.Attr{}, errFault
 	}
-	return f.Tree.Stat(id)
+	return f.Tree.Stat(ctx, id)
 }
 
-func (f flawed) List(dir view.ID, from uint64, yield func(view.Entry) bool) error {
+func (f flawed) List(ctx context.Context, dir view.ID, from uint64, yield func(view.Entry) bool) error {
 	var fault error
-	err := f.Tree.List(dir, from, func(e view.Entry) bool {
+	err := f.Tree.List(ctx, dir, from, func(e view.Entry) bool {
 		if e.ID == f.unlistable {
 			fault = errFault
 		}
@@ -51,8 +52,8 @@ func serveFlawed(sizeless, unlistable string) (*readOnly, *bytes.Buffer) {
 	file := memtree.File("a", strings.Repeat("x", 513))
 	file.Xattrs = []view.Xattr{{Name: "user.k", Value: []byte("value")}}
 	tree := flawed{Tree: memtree.New(file, memtree.File("b", ""), memtree.File("c", ""))}
-	tree.sizeless, _ = tree.Lookup(view.Root, sizeless)
-	tree.unlistable, _ = tree.Lookup(view.Root, unlistable)
+	tree.sizeless, _ = tree.Lookup(context.Background(), view.Root, sizeless)
+	tree.unlistable, _ = tree.Lookup(context.Background(), view.Root, unlistable)
 	var log bytes.Buffer
 	return newReadOnly(tree, newFaults(slog.New(slog.NewTextHandler(&log, nil)))), &log
 }

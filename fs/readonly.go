@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"context"
 	"io"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -12,17 +13,17 @@ import (
 // inode or per open file.
 type readOnly struct {
 	reader
-	tree   source
+	tree   openTree
 	kernel uint64 // its capabilities
 }
 
-type source interface {
+type openTree interface {
 	view.Tree
 	io.Closer
 	Encrypted() bool
 }
 
-func newReadOnly(tree source, f *faults) *readOnly {
+func newReadOnly(tree openTree, f *faults) *readOnly {
 	return &readOnly{reader: newReader(tree, f), tree: tree}
 }
 
@@ -34,7 +35,7 @@ func (r *readOnly) close() error               { return r.tree.Close() }
 func (r *readOnly) Init(s *fuse.Server) { r.kernel = s.KernelSettings().Flags64() }
 
 func (r *readOnly) describe(id view.ID, out *fuse.EntryOut) error {
-	a, err := r.tree.Stat(id)
+	a, err := r.tree.Stat(context.TODO(), id)
 	if err == nil {
 		fillEntry(out, id, a, a.Mtime)
 	}
@@ -42,7 +43,7 @@ func (r *readOnly) describe(id view.ID, out *fuse.EntryOut) error {
 }
 
 func (r *readOnly) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
-	id, err := r.tree.Lookup(view.ID(in.NodeId), name)
+	id, err := r.tree.Lookup(context.TODO(), view.ID(in.NodeId), name)
 	if err == nil {
 		err = r.describe(id, out)
 	}
@@ -50,7 +51,7 @@ func (r *readOnly) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out
 }
 
 func (r *readOnly) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
-	a, err := r.tree.Stat(view.ID(in.NodeId))
+	a, err := r.tree.Stat(context.TODO(), view.ID(in.NodeId))
 	if err != nil {
 		return r.status("stat", err)
 	}
@@ -81,10 +82,12 @@ func (r *readOnly) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut)
 func (r *readOnly) directory(id view.ID) directory {
 	return directory{
 		ino: func() (uint64, error) {
-			a, err := r.tree.Stat(id)
+			a, err := r.tree.Stat(context.TODO(), id)
 			return a.Ino, err
 		},
-		list: func(from uint64, yield func(view.Entry) bool) error { return r.tree.List(id, from, yield) },
+		list: func(from uint64, yield func(view.Entry) bool) error {
+			return r.tree.List(context.TODO(), id, from, yield)
+		},
 	}
 }
 

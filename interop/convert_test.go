@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 // payload is a file of another writer's table.
@@ -74,15 +74,15 @@ func TestConvertKeepsTheOtherColumns(t *testing.T) {
 		cli.Must(append([]string{"convert", path, out}, flags...)...)
 		sources, payloads = append(sources, source{Path: path}, source{Path: out}), append(payloads, values)
 	}
-	manifest := parse[struct{ Cases []foreignTable }](t, must(os.ReadFile(testenv.Testdata("tables", "manifest.json"))))
+	manifest := parse[struct{ Cases []foreignTable }](t, testutil.Must(os.ReadFile(testutil.Testdata("tables", "manifest.json"))))
 	for _, c := range manifest.Cases {
 		if c.Source == "pyarrow_awkward_names.parquet" {
 			// Most readers refuse it, for a name that is not UTF-8. They must take its conversion.
-			cli.Must("convert", testenv.Testdata("tables", c.Source), "awkward.parquet")
+			cli.Must("convert", testutil.Testdata("tables", c.Source), "awkward.parquet")
 			converted := source{Path: cli.Path("awkward.parquet")}
 			sources, payloads = append(sources, converted, converted), append(payloads, c.Values)
 		} else if len(c.Values) > 0 && filepath.Ext(c.Source) == ".parquet" {
-			convert(testenv.Testdata("tables", c.Source), c.Values)
+			convert(testutil.Testdata("tables", c.Source), c.Values)
 		}
 	}
 	if len(payloads) < 10 {
@@ -92,7 +92,7 @@ func TestConvertKeepsTheOtherColumns(t *testing.T) {
 	for row := range typed {
 		typed[row] = payload{"data", row, digest(fmt.Append(nil, "file ", row))}
 	}
-	runScript(t, cli, testenv.Python(t), nil, "typed.py", "typed.parquet", fmt.Sprint(len(typed)), "required")
+	runScript(t, cli, testutil.Python(t), nil, "typed.py", "typed.parquet", fmt.Sprint(len(typed)), "required")
 	convert(cli.Path("typed.parquet"), typed)
 	convert(cli.Path("typed.parquet"), typed, "--page-version=2", "--page-row-limit=7", "--row-group-size=40K", "--codec=snappy")
 
@@ -117,7 +117,7 @@ func editTyped(cli *clitest.CLI, path string) {
 
 func TestEveryReaderGetsACommitToPyarrowsTable(t *testing.T) {
 	cli := clitest.New(t)
-	runScript(t, cli, testenv.Python(t), nil, "typed.py", "before.parquet", "250", "optional")
+	runScript(t, cli, testutil.Python(t), nil, "typed.py", "before.parquet", "250", "optional")
 	cli.Shell("cp before.parquet after.parquet")
 	editTyped(cli, "after.parquet")
 	forEachReader(t, func(t *testing.T, _ string, read reader) {
@@ -150,16 +150,16 @@ func TestDatasetsLoadsImages(t *testing.T) {
 		canvas := image.NewRGBA(image.Rect(0, 0, p.Width, p.Height))
 		canvas.Set(0, 0, color.RGBA{p.Corner[0], p.Corner[1], p.Corner[2], 255})
 		var encoded bytes.Buffer
-		check(t, png.Encode(&encoded, canvas))
+		testutil.Check(t, png.Encode(&encoded, canvas))
 		write(t, cli.Path("tree", fmt.Sprintf("%d/%02d.png", i/5, i)), encoded.Bytes())
 		drawn = append(drawn, p)
 	}
-	labelled := testenv.Testdata("tables", "hf_imagefolder_duplicate_names.parquet")
+	labelled := testutil.Testdata("tables", "hf_imagefolder_duplicate_names.parquet")
 	cli.Must("convert", "--format=huggingface", labelled, "direct.parquet")
 	cli.Must("convert", labelled, "portable.parquet")
 	cli.Must("convert", "--format=huggingface", "portable.parquet", "back.parquet")
 
-	loaded := parse[[][]picture](t, runScript(t, cli, testenv.Python(t), nil, "images.py",
+	loaded := parse[[][]picture](t, runScript(t, cli, testutil.Python(t), nil, "images.py",
 		pack(cli, "--format=huggingface").Path, labelled, "direct.parquet", "back.parquet"))
 	if !slices.Equal(loaded[0], drawn) {
 		t.Errorf("packed images:\n got %v\nwant %v", loaded[0], drawn)

@@ -6,8 +6,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 var keys = map[string][]byte{"k128": noise(1, 16), "k192": noise(2, 24), "k256": noise(3, 32)}
@@ -18,7 +18,7 @@ func withKeys(t *testing.T) *clitest.CLI {
 	for id, key := range keys {
 		lines = fmt.Appendf(lines, "%s=%x\n", id, key)
 	}
-	check(t, os.WriteFile(cli.Path("keys"), lines, 0o600))
+	testutil.Check(t, os.WriteFile(cli.Path("keys"), lines, 0o600))
 	cli.Env = append(cli.Env, "PARQUETFS_KEYS="+cli.Path("keys"))
 	return cli
 }
@@ -85,8 +85,8 @@ func TestArrowGoDecryptsColumnKeys(t *testing.T) {
 }
 
 func TestPyarrowDecryptsColumnKeysAfterConvert(t *testing.T) {
-	cli, python := clitest.New(t), testenv.Python(t)
-	check(t, os.WriteFile(cli.Path("unwrap"), []byte("#!/bin/sh\nsed -n 2p\n"), 0o700))
+	cli, python := clitest.New(t), testutil.Python(t)
+	testutil.Check(t, os.WriteFile(cli.Path("unwrap"), []byte("#!/bin/sh\nsed -n 2p\n"), 0o700))
 	// Under a plaintext footer pyarrow labels CTR as GCM, and cannot read its own file.
 	for cipher, footer := range map[string]string{"AES_GCM_V1": "plaintext", "AES_GCM_CTR_V1": "encrypted"} {
 		runScript(t, cli, python, nil, "keytools.py", "write", "theirs.parquet", cipher, footer)

@@ -9,37 +9,23 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 func TestMain(m *testing.M) {
 	// The binary is built in the main module, with the versions that it ships with.
-	if err := os.Chdir(testenv.Testdata("..")); err != nil {
+	if err := os.Chdir(testutil.Testdata("..")); err != nil {
 		panic(err)
 	}
 	clitest.Main(m)
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // runScript runs a Python script of testdata, offline, and returns its output.
 func runScript(t *testing.T, cli *clitest.CLI, python string, input []byte, script string, args ...string) []byte {
 	t.Helper()
-	path := must(filepath.Abs(filepath.Join("interop", "testdata", script)))
-	must(os.Stat(path)) // for the test cache to notice a change
+	path := testutil.Must(filepath.Abs(filepath.Join("interop", "testdata", script)))
+	testutil.Must(os.Stat(path)) // for the test cache to notice a change
 	cmd := cli.Program(python, append([]string{"-B", path}, args...)...)
 	cmd.Env = append(cmd.Environ(), "HF_HOME="+t.TempDir(), "HF_HUB_OFFLINE=1", "HF_DATASETS_OFFLINE=1",
 		"HF_HUB_DISABLE_TELEMETRY=1", "HF_UPDATE_DOWNLOAD_COUNTS=0")
@@ -53,6 +39,6 @@ func runScript(t *testing.T, cli *clitest.CLI, python string, input []byte, scri
 
 func parse[T any](t *testing.T, text []byte) (value T) {
 	t.Helper()
-	check(t, json.Unmarshal(text, &value))
+	testutil.Check(t, json.Unmarshal(text, &value))
 	return value
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/parquet/file"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 var codecs = []string{"zstd", "snappy", "gzip", "lz4_raw", "brotli", "none"}
@@ -52,7 +52,7 @@ func TestEveryReaderGetsEveryByte(t *testing.T) {
 
 func TestEveryReaderOpensAnEmptyTree(t *testing.T) {
 	cli := clitest.New(t)
-	check(t, os.Mkdir(cli.Path("tree"), 0o755))
+	testutil.Check(t, os.Mkdir(cli.Path("tree"), 0o755))
 	var sources []source
 	for _, codec := range codecs {
 		sources = append(sources, pack(cli, "--codec="+codec), pack(cli, "--page-version=2 --codec="+codec))
@@ -73,7 +73,7 @@ func edit(t *testing.T, cli *clitest.CLI, s source, flags ...string) (rows []ent
 		rows = rowsOf(t, mount.Dir)
 		result := cli.Must("commit", mount.Dir)
 		var compressed, copied int
-		must(fmt.Sscanf(result.Stdout+result.Stderr, "committed: %d bytes compressed, %d bytes copied", &compressed, &copied))
+		testutil.Must(fmt.Sscanf(result.Stdout+result.Stderr, "committed: %d bytes compressed, %d bytes copied", &compressed, &copied))
 		if copied == 0 || compressed > 2<<20 {
 			t.Fatalf("%s: %d bytes compressed and %d copied, so pages were not spliced", s.Path, compressed, copied)
 		}
@@ -142,7 +142,7 @@ func TestWhoOpensTheFileFormat(t *testing.T) {
 func packShards(t *testing.T, cli *clitest.CLI) source {
 	t.Helper()
 	shards := pack(cli, "--shard-size=1M")
-	if count := len(must(os.ReadDir(shards.Path))); count < 3 {
+	if count := len(testutil.Must(os.ReadDir(shards.Path))); count < 3 {
 		t.Fatalf("only %d shards", count)
 	}
 	return shards
@@ -172,13 +172,13 @@ func entriesPerPage(t *testing.T, path string) map[string][]int32 {
 	}
 	counts := map[string][]int32{}
 	for i := range f.MetaData().Schema.NumColumns() {
-		column, pages := f.MetaData().Schema.Column(i).Path(), must(f.RowGroup(0).GetColumnPageReader(i))
+		column, pages := f.MetaData().Schema.Column(i).Path(), testutil.Must(f.RowGroup(0).GetColumnPageReader(i))
 		for pages.Next() {
 			if page, isData := pages.Page().(file.DataPage); isData {
 				counts[column] = append(counts[column], page.NumValues())
 			}
 		}
-		check(t, pages.Err())
+		testutil.Check(t, pages.Err())
 	}
 	return counts
 }
@@ -188,7 +188,7 @@ func TestArrowChunkingCutsWherePyarrowDoes(t *testing.T) {
 	makeTree(t, cli.Path("tree"))
 	for _, o := range [][3]string{{"262144", "1048576", "0"}, {"64", "512", "-1"}, {"0", "4096", "1"}} {
 		ours := pack(cli, fmt.Sprintf("--chunking=arrow --page-size=1G --chunk-min=%s --chunk-max=%s --chunk-norm-level=%s", o[0], o[1], o[2]))
-		runScript(t, cli, testenv.Python(t), nil, "rechunk.py", ours.Path, "theirs.parquet", o[0], o[1], o[2])
+		runScript(t, cli, testutil.Python(t), nil, "rechunk.py", ours.Path, "theirs.parquet", o[0], o[1], o[2])
 		got, want := entriesPerPage(t, ours.Path), entriesPerPage(t, cli.Path("theirs.parquet"))
 		if len(got) != len(want) || len(want["file.inline"]) < 3 {
 			t.Fatalf("%v: pyarrow's pages are %v", o, want)

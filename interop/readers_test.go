@@ -19,8 +19,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	parquetgo "github.com/parquet-go/parquet-go"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 // source is a table, and what a reader needs to decrypt it.
@@ -51,7 +51,7 @@ type reader func(t *testing.T, sources ...source) []contents
 
 var readers = map[string]reader{
 	"arrow-go": inGo(withArrowGo), "parquet-go": inGo(withParquetGo),
-	"pyarrow": inPython("pyarrow", testenv.Python), "duckdb": inPython("duckdb", testenv.Python), "polars": inPython("polars", testenv.Python),
+	"pyarrow": inPython("pyarrow", testutil.Python), "duckdb": inPython("duckdb", testutil.Python), "polars": inPython("polars", testutil.Python),
 }
 
 func forEachReader(t *testing.T, test func(t *testing.T, name string, read reader)) {
@@ -66,7 +66,7 @@ func forEachReader(t *testing.T, test func(t *testing.T, name string, read reade
 func inPython(name string, python func(testing.TB) string) reader {
 	return func(t *testing.T, sources ...source) []contents {
 		t.Helper()
-		found := parse[[]contents](t, runScript(t, clitest.New(t), python(t), must(json.Marshal(sources)), "read.py", name))
+		found := parse[[]contents](t, runScript(t, clitest.New(t), python(t), testutil.Must(json.Marshal(sources)), "read.py", name))
 		if len(found) != len(sources) {
 			t.Fatalf("%d answers for %d sources", len(found), len(sources))
 		}
@@ -102,12 +102,12 @@ func openWithArrowGo(s source) *file.Reader {
 		properties.FileDecryptProps = arrowparquet.NewFileDecryptionProperties(arrowparquet.WithFooterKey(string(s.FooterKey)),
 			arrowparquet.WithColumnKeys(columns), arrowparquet.WithDecryptAadPrefix(s.AADPrefix))
 	}
-	return must(file.NewParquetReader(bytes.NewReader(must(os.ReadFile(s.Path))), file.WithReadProps(properties)))
+	return testutil.Must(file.NewParquetReader(bytes.NewReader(testutil.Must(os.ReadFile(s.Path))), file.WithReadProps(properties)))
 }
 
 func withArrowGo(s source) contents {
-	arrowReader := must(pqarrow.NewFileReader(openWithArrowGo(s), pqarrow.ArrowReadProperties{BatchSize: 1024}, memory.DefaultAllocator))
-	table := must(arrowReader.ReadTable(context.Background()))
+	arrowReader := testutil.Must(pqarrow.NewFileReader(openWithArrowGo(s), pqarrow.ArrowReadProperties{BatchSize: 1024}, memory.DefaultAllocator))
+	table := testutil.Must(arrowReader.ReadTable(context.Background()))
 	defer table.Release()
 	found, first := contents{Columns: map[string][]string{}}, 0
 	if table.Schema().HasField("mtime_nanos") {
@@ -158,8 +158,8 @@ func arrowEntry(columns []arrow.Array, row int) entry {
 }
 
 func withParquetGo(s source) contents {
-	data := must(os.ReadFile(s.Path))
-	f := must(parquetgo.OpenFile(bytes.NewReader(data), int64(len(data))))
+	data := testutil.Must(os.ReadFile(s.Path))
+	f := testutil.Must(parquetgo.OpenFile(bytes.NewReader(data), int64(len(data))))
 	_, isTree := f.Schema().Lookup("mtime_nanos")
 	found, paths := contents{Columns: map[string][]string{}}, f.Schema().Columns()
 	others := f.Schema().Fields()

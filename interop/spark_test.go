@@ -6,7 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 // sparkPython skips in CI too, where Spark is not installed.
@@ -60,7 +61,7 @@ func TestSparkBinaryFileTableMounts(t *testing.T) {
 	names := []string{"a.txt", "with space.bin", "100%.txt", "猫.png", "sub/deep/b.txt", "sub/c#d?.txt", "other/a.txt"}
 	for i, name := range names {
 		write(t, cli.Path("tree", name), noise(i, 1+i*200_000))
-		check(t, os.Chtimes(cli.Path("tree", name), time.Time{}, time.UnixMilli(1_600_000_000_123+int64(i)*86_400_007)))
+		testutil.Check(t, os.Chtimes(cli.Path("tree", name), time.Time{}, time.UnixMilli(1_600_000_000_123+int64(i)*86_400_007)))
 	}
 	runScript(t, cli, python, nil, "localspark.py", cli.Path("tree"), cli.Path("table"))
 	mount := cli.Mount("table")

@@ -19,6 +19,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 // entry is a row of the portable format.
@@ -53,8 +55,8 @@ func prose(seed, size int) []byte {
 
 func write(t *testing.T, path string, data []byte) {
 	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(t, os.WriteFile(path, data, 0o644))
+	testutil.Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	testutil.Check(t, os.WriteFile(path, data, 0o644))
 }
 
 // makeTree fills dir with every kind of entry, and returns its rows.
@@ -72,16 +74,16 @@ func makeTree(t *testing.T, dir string) []entry {
 	}
 	// Enough rows without bytes to make pages of nothing else.
 	for i := range 90 {
-		check(t, os.MkdirAll(filepath.Join(dir, fmt.Sprint("void/", i)), 0o700))
+		testutil.Check(t, os.MkdirAll(filepath.Join(dir, fmt.Sprint("void/", i)), 0o700))
 		write(t, filepath.Join(dir, fmt.Sprint("zero/", i)), nil)
 	}
-	check(t, os.Symlink("big/frames.txt", filepath.Join(dir, "link")))
-	check(t, os.Symlink("no\xffwhere", filepath.Join(dir, "dangling")))
-	check(t, os.Chmod(filepath.Join(dir, "empty"), 0o751|fs.ModeSetuid))
-	check(t, os.Chtimes(filepath.Join(dir, "empty"), time.Time{}, time.Unix(-86400, 123456789)))
+	testutil.Check(t, os.Symlink("big/frames.txt", filepath.Join(dir, "link")))
+	testutil.Check(t, os.Symlink("no\xffwhere", filepath.Join(dir, "dangling")))
+	testutil.Check(t, os.Chmod(filepath.Join(dir, "empty"), 0o751|fs.ModeSetuid))
+	testutil.Check(t, os.Chtimes(filepath.Join(dir, "empty"), time.Time{}, time.Unix(-86400, 123456789)))
 	for _, name := range []string{"big", "empty", "small/1/100.txt"} {
 		for key, value := range map[string][]byte{"user.empty": {}, "user.bytes": noise(4, 300), "user.猫": []byte(name)} {
-			check(t, unix.Setxattr(filepath.Join(dir, name), key, value, 0))
+			testutil.Check(t, unix.Setxattr(filepath.Join(dir, name), key, value, 0))
 		}
 	}
 	return rowsOf(t, dir)
@@ -90,21 +92,21 @@ func makeTree(t *testing.T, dir string) []entry {
 // rowsOf returns the rows that a directory should have, in their order.
 func rowsOf(t *testing.T, dir string) (rows []entry) {
 	t.Helper()
-	check(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+	testutil.Check(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		if err != nil {
 			return err
 		}
-		name, stat := must(filepath.Rel(dir, path)), info.Sys().(*syscall.Stat_t)
+		name, stat := testutil.Must(filepath.Rel(dir, path)), info.Sys().(*syscall.Stat_t)
 		e := entry{Path: escape(name), Mode: stat.Mode, UID: stat.Uid, GID: stat.Gid, Mtime: info.ModTime().UnixNano(), Xattrs: xattrsOf(t, path)}
 		if e.Path != name {
 			e.RawPath = []byte(name)
 		}
 		switch info.Mode().Type() {
 		case 0:
-			e.Length, e.Inline = info.Size(), digest(must(os.ReadFile(path)))
+			e.Length, e.Inline = info.Size(), digest(testutil.Must(os.ReadFile(path)))
 			e.Checksum = "SHA-256:" + e.Inline
 		case fs.ModeSymlink:
-			e.Length, e.Target = info.Size(), []byte(must(os.Readlink(path)))
+			e.Length, e.Target = info.Size(), []byte(testutil.Must(os.Readlink(path)))
 		}
 		rows = append(rows, e)
 		return nil
@@ -138,10 +140,10 @@ func xattrsOf(t *testing.T, path string) (xattrs map[string][]byte) {
 	if errors.Is(err, unix.ENOTSUP) || err == nil && size == 0 {
 		return nil
 	}
-	check(t, err)
+	testutil.Check(t, err)
 	xattrs = map[string][]byte{}
 	for name := range strings.SplitSeq(string(buffer[:size-1]), "\x00") {
-		xattrs[name] = bytes.Clone(buffer[:must(unix.Lgetxattr(path, name, buffer))])
+		xattrs[name] = bytes.Clone(buffer[:testutil.Must(unix.Lgetxattr(path, name, buffer))])
 	}
 	return xattrs
 }

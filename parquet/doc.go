@@ -1,26 +1,45 @@
-// Package parquet streams the pages of a Parquet file as they are stored,
-// decodes its row groups, and writes files whose pages end where the content
-// says, so that two versions of a table share most of their bytes.
+// Package parquet reads and writes Parquet files for callers who care where the
+// bytes are. The public package of the same name exposes part of it, and api.txt
+// lists what must therefore not change.
 //
-// [Open] reads a footer. [File.Pages] then gives each page of a column chunk,
-// and [File.Decoder] whole row groups. To read the files that a table holds, use
-// package filevalue or fs/tree, which never load a row group.
+//	PAR1
+//	row group:  self-references | chunk of column 0 | chunk of column 1 | ...
+//	row group:  ...                 a chunk: [dictionary page] data page ...
+//	page index: the bounds and the place of each page
+//	footer | its length | PAR1
 //
-// A column is a sequence of entries. An [Entry] has Dremel's two levels and,
-// unless it is null, a value. Every value is bytes: a number is little-endian at
-// its physical width, and a boolean is one byte.
+// There are three ways to read a [File]. A [PageStream] gives each page as it is
+// stored. A [Decoder] gives whole row groups, decoded. A [Cursor] gives any one
+// row through a shared [Cache], and can hand out a long value as a [Blob], which
+// reads at any offset without holding the value or its page in memory.
+//
+// All three speak of a column as a sequence of entries. An [Entry] has Dremel's
+// two levels and, unless it is null, a value. Every value is bytes: a number is
+// little-endian at its physical width, a boolean is one byte.
+//
+// A [Writer] takes entries column by column. It also takes rows of another
+// file, and copies their pages as stored wherever a whole page survives.
 //
 // Input is never trusted. An error that matches [ErrCorrupt] is a verdict on the
 // bytes; any other is a failure to get them, or a missing key.
 package parquet
 
-import engine "github.com/parquetfs/parquetfs/internal/parquet"
+import "github.com/parquetfs/parquetfs/internal/corrupt"
 
-var (
-	// ErrCorrupt matches every error about data that is damaged, malformed or
-	// past a limit.
-	ErrCorrupt = engine.ErrCorrupt
-	// ErrTooLarge matches the error for a value that its page, its codec or its
-	// encryption cannot hold.
-	ErrTooLarge = engine.ErrTooLarge
+// ErrCorrupt matches, with errors.Is, every error about data that is damaged,
+// malformed or past a limit.
+var ErrCorrupt = corrupt.Err
+
+// Limits on input, each far above what writers produce.
+const (
+	maxFooterSize     = 128 << 20
+	maxPageIndexSize  = 128 << 20
+	maxPageHeaderSize = 128 << 20
+	maxSchemaDepth    = 100
+	maxSchemaNodes    = 1 << 18
+	maxRows           = 1 << 40
+	maxPageEntries    = 1 << 24
 )
+
+// wayOut ends the message about damage that a checksum revealed.
+const wayOut = "fetch the file again, or restore it from a backup"

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 // recipe is one tool's section of docs/backups.md.
@@ -28,10 +28,10 @@ type recipe struct {
 
 func eachRecipe(t *testing.T, prepare func(*testing.T) *clitest.CLI, test func(*testing.T, recipe)) {
 	t.Parallel()
-	docs := string(read(t, testenv.Testdata("..", "docs", "backups.md")))
+	docs := string(read(t, testutil.Testdata("..", "docs", "backups.md")))
 	for _, tool := range []string{"restic", "borg", "rsync", "tar"} {
 		t.Run(tool, func(t *testing.T) {
-			testenv.Need(t, tool)
+			testutil.Need(t, tool)
 			t.Parallel()
 			_, section, _ := strings.Cut(docs, "\n## "+tool+"\n")
 			steps := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, 3)
@@ -72,9 +72,9 @@ func (r recipe) restored() map[string]string {
 func watchReads(t *testing.T, dir string) (stop func() []string) {
 	t.Helper()
 	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
-	must(t, err)
+	testutil.Check(t, err)
 	watched := map[int32]string{}
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	testutil.Check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
 			var watch int
 			watch, err = unix.InotifyAddWatch(fd, filepath.Join(dir, name), unix.IN_ACCESS)
@@ -89,10 +89,10 @@ func watchReads(t *testing.T, dir string) (stop func() []string) {
 		if errors.Is(err, unix.EAGAIN) {
 			return nil
 		}
-		must(t, err)
+		testutil.Check(t, err)
 		for events := bytes.NewBuffer(buffer[:n]); events.Len() > 0; {
 			var event unix.InotifyEvent
-			must(t, binary.Read(events, binary.NativeEndian, &event))
+			testutil.Check(t, binary.Read(events, binary.NativeEndian, &event))
 			name := string(bytes.TrimRight(events.Next(int(event.Len)), "\x00"))
 			if event.Mask&unix.IN_ISDIR == 0 {
 				names = append(names, filepath.Join(watched[event.Wd], name))
@@ -113,7 +113,7 @@ func TestBackupsOfAPackedTree(t *testing.T) {
 
 		// New content under the old size and time.
 		info, err := os.Stat(r.Path("src", "notes.txt"))
-		must(t, err)
+		testutil.Check(t, err)
 		write(t, r.Path("src", "notes.txt"), "HELLO\n")
 		setTime(t, r.Path("src", "notes.txt"), info.ModTime())
 		r.Must("pack", "--force", "src", "t.parquet")
@@ -146,7 +146,7 @@ func TestBackupsOfAnEncryptedTreeWithSelfReferences(t *testing.T) {
 
 func TestBackupsOfAHuggingFaceFolder(t *testing.T) {
 	eachRecipe(t, func(t *testing.T) *clitest.CLI { return clitest.New(t) }, func(t *testing.T, r recipe) {
-		folder := testenv.Testdata("tables", "hf_repo_3_shards")
+		folder := testutil.Testdata("tables", "hf_repo_3_shards")
 		if first := r.backUpMount(folder); len(first) != 12 {
 			t.Errorf("the first backup read %q", first)
 		}

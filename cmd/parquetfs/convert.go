@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/cli"
-	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/job"
 )
 
 func (a *app) convertCommand() cli.Command {
@@ -23,8 +23,8 @@ func (a *app) convertCommand() cli.Command {
 		Run: func(operands []string) error {
 			source, out := operands[0], operands[1]
 			a.awaitCommit(source)
-			return a.writeTable("converting", out, unknownSize, func(ctx context.Context, job table.Job) (table.Summary, error) {
-				summary, err := table.Convert(ctx, []string{source}, out, job)
+			return a.writeTable("converting", out, unknownSize, func(ctx context.Context, settings job.Options) (job.Summary, error) {
+				summary, err := job.Convert(ctx, []string{source}, out, settings)
 				if err == nil && a.Write.FooterKey == "" {
 					a.warnOfUnusedKeys(source, summary.SourceEncrypted)
 				}

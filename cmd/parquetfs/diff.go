@@ -11,8 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/internal/cli"
-	"github.com/parquetfs/parquetfs/internal/table"
-	"github.com/parquetfs/parquetfs/internal/treediff"
+	"github.com/parquetfs/parquetfs/internal/job"
+	"github.com/parquetfs/parquetfs/internal/job/treediff"
+	"github.com/parquetfs/parquetfs/internal/source"
 )
 
 // changed is an element of diff --json. Its fields are promised for good.
@@ -35,8 +36,8 @@ func (a *app) diffCommand() cli.Command {
 			if err := a.holdPipedKeys(); err != nil {
 				return err
 			}
-			return a.withSource(operands[0], func(before *table.Source) error {
-				return a.withSource(operands[1], func(after *table.Source) error { return a.diff(before, after) })
+			return a.withSource(operands[0], func(before *source.Source) error {
+				return a.withSource(operands[1], func(after *source.Source) error { return a.diff(before, after) })
 			})
 		},
 	}
@@ -60,7 +61,7 @@ func (a *app) holdPipedKeys() error {
 	return err
 }
 
-func (a *app) diff(before, after *table.Source) error {
+func (a *app) diff(before, after *source.Source) error {
 	ctx, fail := context.WithCancelCause(context.Background())
 	defer fail(nil)
 	array := jsonArray[changed]{console: a.console}
@@ -87,7 +88,7 @@ func (a *app) diff(before, after *table.Source) error {
 		return context.Cause(ctx)
 	}
 
-	shared, total, err := table.SharedBytes(ctx, before, after)
+	shared, total, err := job.SharedBytes(ctx, before, after)
 	switch {
 	case err != nil:
 		return err

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/parquetfs/parquetfs/internal/cli"
-	"github.com/parquetfs/parquetfs/internal/extract"
-	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/job/extract"
+	"github.com/parquetfs/parquetfs/internal/source"
 )
 
 func (a *app) extractCommand() cli.Command {
@@ -21,22 +21,22 @@ func (a *app) extractCommand() cli.Command {
 		Flags:    []cli.Flag{a.forceFlag()},
 		Groups:   a.readGroups(),
 		Run: func(operands []string) error {
-			return a.withSource(operands[0], func(source *table.Source) error {
-				return a.extract(source, operands[1], operands[2:])
+			return a.withSource(operands[0], func(src *source.Source) error {
+				return a.extract(src, operands[1], operands[2:])
 			})
 		},
 	}
 }
 
-func (a *app) extract(source *table.Source, dir string, paths []string) error {
-	measure := sizeOf(source)
+func (a *app) extract(src *source.Source, dir string, paths []string) error {
+	measure := sizeOf(src)
 	if len(paths) > 0 {
 		measure = unknownSize
 	}
 	advance, stop := a.progress("extracting", measure)
 	defer stop()
 	err := interruptibly(func(ctx context.Context) error {
-		return extract.Into(ctx, dir, source, extract.Options{
+		return extract.Into(ctx, dir, src, extract.Options{
 			Paths: paths, Force: a.force, Problem: a.problem, Notify: a.notice, Progress: advance,
 		})
 	})

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 func TestExtractRestoresAPackedTree(t *testing.T) {
@@ -42,7 +42,7 @@ func TestCommandsGoOnPastADamagedValue(t *testing.T) {
 	r = cli.Run("verify", "--json", "t.parquet")
 	fails(t, r, damaged)
 	var v verdict
-	if must(t, json.Unmarshal([]byte(r.Stdout), &v)); v.OK || len(v.Problems) == 0 {
+	if testutil.Check(t, json.Unmarshal([]byte(r.Stdout), &v)); v.OK || len(v.Problems) == 0 {
 		t.Errorf("got %+v", v)
 	}
 }
@@ -50,7 +50,7 @@ func TestCommandsGoOnPastADamagedValue(t *testing.T) {
 // pyarrow stores arbitrary names. The target already holds links to the outside
 // under the names that they use.
 func TestExtractKeepsAnyStoredNameInsideItsTarget(t *testing.T) {
-	python, cli := testenv.Python(t), clitest.New(t)
+	python, cli := testutil.Python(t), clitest.New(t)
 	const tables, rows = 12, 60
 	random := rand.New(rand.NewPCG(3, 4))
 	pieces := []string{
@@ -66,7 +66,7 @@ func TestExtractKeepsAnyStoredNameInsideItsTarget(t *testing.T) {
 		}
 	}
 	listed, err := json.Marshal(names)
-	must(t, err)
+	testutil.Check(t, err)
 	write(t, cli.Path("names.json"), listed)
 	write(t, cli.Path("write.py"), `
 import json, pyarrow as pa, pyarrow.parquet as pq
@@ -80,14 +80,14 @@ for i, names in enumerate(json.load(open("names.json"))):
 	for i := range tables {
 		box := t.TempDir()
 		out := filepath.Join(box, "1", "2", "out")
-		must(t, os.MkdirAll(out, 0o755))
-		must(t, os.Symlink(cli.Path("outside"), out+"/link"))
-		must(t, os.Symlink(cli.Path("outside", "a"), out+"/a"))
+		testutil.Check(t, os.MkdirAll(out, 0o755))
+		testutil.Check(t, os.Symlink(cli.Path("outside"), out+"/link"))
+		testutil.Check(t, os.Symlink(cli.Path("outside", "a"), out+"/a"))
 		cli.Run("extract", fmt.Sprint(i, ".parquet"), out)
 		cli.Must("extract", "--force", fmt.Sprint(i, ".parquet"), out)
 
 		var found []string
-		must(t, filepath.WalkDir(box, func(path string, entry fs.DirEntry, err error) error {
+		testutil.Check(t, filepath.WalkDir(box, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {
 				found = append(found, string(read(t, path)))
 				contains(t, path, out+"/")

@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 // fixture is a table that another program wrote, as its manifest gives it.
@@ -40,7 +40,7 @@ func loadFixtures(t *testing.T) (all []fixture) {
 	t.Helper()
 	for _, folder := range []string{"file-values", "tables", "keytools"} {
 		var manifest struct{ Files, Cases []fixture }
-		must(t, json.Unmarshal(read(t, testenv.Testdata(folder, "manifest.json")), &manifest))
+		testutil.Check(t, json.Unmarshal(read(t, testutil.Testdata(folder, "manifest.json")), &manifest))
 		for _, f := range append(manifest.Files, manifest.Cases...) {
 			f.folder, f.Source = folder, cmp.Or(f.Source, f.File)
 			all = append(all, f)
@@ -52,7 +52,7 @@ func loadFixtures(t *testing.T) (all []fixture) {
 // args returns the source, and no flags but those for keys.
 func (f fixture) args(t *testing.T) []string {
 	t.Helper()
-	args := []string{testenv.Testdata(f.folder, f.Source)}
+	args := []string{testutil.Testdata(f.folder, f.Source)}
 	var keys strings.Builder
 	for id, key := range f.Keys {
 		fmt.Fprintf(&keys, "%s=%s\n", id, key)
@@ -72,7 +72,7 @@ func (f fixture) check(t *testing.T, dir string, readFile func(*testing.T, strin
 	t.Helper()
 	var got, want []string
 	byName := map[string]string{}
-	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	testutil.Check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			data := readFile(t, path)
 			got = append(got, fmt.Sprintf("%d %x", len(data), sha256.Sum256(data)))
@@ -101,7 +101,7 @@ func (f fixture) check(t *testing.T, dir string, readFile func(*testing.T, strin
 func readEveryWay(t *testing.T, path string) []byte {
 	t.Helper()
 	info, err := os.Stat(path)
-	must(t, err)
+	testutil.Check(t, err)
 	size := int(info.Size())
 	if blocks := info.Sys().(*syscall.Stat_t).Blocks; blocks != int64(size+511)/512 {
 		t.Errorf("%s has %d blocks for %d bytes", path, blocks, size)
@@ -110,23 +110,23 @@ func readEveryWay(t *testing.T, path string) []byte {
 		return read(t, path)
 	}
 	file, err := os.Open(path)
-	must(t, err)
+	testutil.Check(t, err)
 	defer file.Close()
 	fd := int(file.Fd())
 
 	const piece = 3001
 	pieces := make([]byte, size)
-	must(t, unix.Fadvise(fd, 0, 0, unix.FADV_RANDOM))
+	testutil.Check(t, unix.Fadvise(fd, 0, 0, unix.FADV_RANDOM))
 	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm((size + piece - 1) / piece) {
 		_, err := file.ReadAt(pieces[i*piece:min(i*piece+piece, size)], int64(i*piece))
-		must(t, err)
+		testutil.Check(t, err)
 	}
-	must(t, unix.Fadvise(fd, 0, 0, unix.FADV_DONTNEED))
+	testutil.Check(t, unix.Fadvise(fd, 0, 0, unix.FADV_DONTNEED))
 	mapped, err := unix.Mmap(fd, 0, size, unix.PROT_READ, unix.MAP_SHARED)
-	must(t, err)
+	testutil.Check(t, err)
 	agree := bytes.Equal(mapped, pieces)
-	must(t, unix.Munmap(mapped))
-	must(t, unix.Fadvise(fd, 0, 0, unix.FADV_DONTNEED))
+	testutil.Check(t, unix.Munmap(mapped))
+	testutil.Check(t, unix.Fadvise(fd, 0, 0, unix.FADV_DONTNEED))
 	whole := read(t, path)
 	if !agree || !bytes.Equal(whole, pieces) {
 		t.Errorf("%s reads differently at offsets, mapped and whole", path)
@@ -156,9 +156,9 @@ func TestFixturesMatchTheirManifests(t *testing.T) {
 }
 
 func TestDatasetsLoadsAMountWithItsLabels(t *testing.T) {
-	python, cli := testenv.Python(t), clitest.New(t)
+	python, cli := testutil.Python(t), clitest.New(t)
 	t.Parallel()
-	table := testenv.Testdata("tables", "hf_imagefolder_duplicate_names.parquet")
+	table := testutil.Testdata("tables", "hf_imagefolder_duplicate_names.parquet")
 	mount := cli.Mount("--metadata", table)
 	cli.Env = append(cli.Env, "HF_HUB_OFFLINE=1", "HF_DATASETS_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1", "HF_HOME="+cli.Path("hf"))
 	write(t, cli.Path("load.py"), `

@@ -7,7 +7,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/fs"
 	"github.com/parquetfs/parquetfs/internal/cli"
-	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/source"
 )
 
 // settings is what the flags that several commands share have said.
@@ -23,7 +23,7 @@ func (a *app) settle() error {
 	if a.keysNamed = a.Read.KeyFile != ""; !a.keysNamed {
 		a.Read.KeyFile = os.Getenv("PARQUETFS_KEYS")
 	}
-	if err := errors.Join(table.CheckRead(a.Read), table.CheckWrite(a.Write)); err != nil {
+	if err := errors.Join(source.CheckRead(a.Read), source.CheckWrite(a.Write)); err != nil {
 		return cli.Usagef("%w", err)
 	}
 	return nil

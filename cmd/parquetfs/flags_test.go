@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/fs"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -61,7 +61,7 @@ func TestOptionsStandForFlags(t *testing.T) {
 	} {
 		a := newApp(newConsole(os.Stdout, os.Stderr))
 		args, err := a.chooseCommand([]string{"-o", list, "/t.parquet", "/mnt"})
-		must(t, err)
+		testutil.Check(t, err)
 		_, err = a.program.Parse(a.command, args)
 		if a.Read.Notify = nil; err != nil || !reflect.DeepEqual(a.Options, want) {
 			t.Errorf("%s: got %+v, %v", list, a.Options, err)
@@ -70,7 +70,7 @@ func TestOptionsStandForFlags(t *testing.T) {
 }
 
 func TestEveryCommandIsDocumentedAndItsExamplesParse(t *testing.T) {
-	docs := string(read(t, testenv.Testdata("..", "docs", "commands.md")))
+	docs := string(read(t, testutil.Testdata("..", "docs", "commands.md")))
 	a := newApp(newConsole(os.Stdout, os.Stderr))
 	for _, command := range a.program.Commands {
 		contains(t, docs, "`"+command.Name+" ")

@@ -17,27 +17,21 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func read(t testing.TB, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	must(t, err)
+	testutil.Check(t, err)
 	return data
 }
 
 func write[T string | []byte](t testing.TB, path string, data T) {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(t, os.WriteFile(path, []byte(data), 0o644))
+	testutil.Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	testutil.Check(t, os.WriteFile(path, []byte(data), 0o644))
 }
 
 // noise returns incompressible bytes that depend only on seed.
@@ -85,12 +79,12 @@ func writeSample(t testing.TB, dir string) {
 	} {
 		write(t, filepath.Join(dir, name), data)
 	}
-	must(t, os.Mkdir(dir+"/hollow", 0o700))
-	must(t, os.Chmod(dir+"/bin/tool", 0o751))
-	must(t, os.Symlink("../notes.txt", dir+"/bin/link"))
-	must(t, os.Symlink("/no/such/place", dir+"/dangling"))
-	must(t, unix.Setxattr(dir+"/notes.txt", "user.colour", []byte("blue"), 0))
-	must(t, unix.Setxattr(dir+"/media", "user.long", noise(4, 2000), 0))
+	testutil.Check(t, os.Mkdir(dir+"/hollow", 0o700))
+	testutil.Check(t, os.Chmod(dir+"/bin/tool", 0o751))
+	testutil.Check(t, os.Symlink("../notes.txt", dir+"/bin/link"))
+	testutil.Check(t, os.Symlink("/no/such/place", dir+"/dangling"))
+	testutil.Check(t, unix.Setxattr(dir+"/notes.txt", "user.colour", []byte("blue"), 0))
+	testutil.Check(t, unix.Setxattr(dir+"/media", "user.long", noise(4, 2000), 0))
 	for i, name := range slices.Sorted(maps.Keys(describe(t, dir))) {
 		setTime(t, filepath.Join(dir, name), time.Unix(1_600_000_000+int64(i), 123456789))
 	}
@@ -99,17 +93,17 @@ func writeSample(t testing.TB, dir string) {
 func setTime(t testing.TB, path string, when time.Time) {
 	t.Helper()
 	stamp := unix.NsecToTimespec(when.UnixNano())
-	must(t, unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{stamp, stamp}, unix.AT_SYMLINK_NOFOLLOW))
+	testutil.Check(t, unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{stamp, stamp}, unix.AT_SYMLINK_NOFOLLOW))
 }
 
 // describe gives, by path, all that a faithful copy of a tree keeps.
 func describe(t testing.TB, dir string) map[string]string {
 	t.Helper()
 	found := map[string]string{}
-	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		must(t, err)
+	testutil.Check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		testutil.Check(t, err)
 		info, err := entry.Info()
-		must(t, err)
+		testutil.Check(t, err)
 		stat := info.Sys().(*syscall.Stat_t)
 		target, _ := os.Readlink(path)
 		text := fmt.Sprintf("%v %d:%d %d %q %s", info.Mode(), stat.Uid, stat.Gid, info.ModTime().UnixNano(), target, xattrsOf(t, path))
@@ -128,10 +122,10 @@ func xattrsOf(t testing.TB, path string) (described []string) {
 	t.Helper()
 	fetch := func(get func([]byte) (int, error)) []byte {
 		size, err := get(nil)
-		must(t, err)
+		testutil.Check(t, err)
 		data := make([]byte, size)
 		size, err = get(data)
-		must(t, err)
+		testutil.Check(t, err)
 		return data[:size]
 	}
 	for name := range strings.SplitSeq(string(fetch(func(p []byte) (int, error) { return unix.Llistxattr(path, p) })), "\x00") {

@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/parquetfs/parquetfs/internal/cli"
-	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/job"
 )
 
 func (a *app) inspectCommand() cli.Command {
@@ -28,7 +28,7 @@ func (a *app) inspectCommand() cli.Command {
 
 func (a *app) inspect(source string, pages bool) error {
 	a.awaitCommit(source)
-	reports, err := table.Inspect(source, a.Read, pages)
+	reports, err := job.Inspect(source, a.Read, pages)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (a *app) inspect(source string, pages bool) error {
 		}
 	}
 	if a.problems.Load() == 0 {
-		a.warnOfUnusedKeys(source, slices.ContainsFunc(reports, func(r table.FileReport) bool { return r.Encryption != nil }))
+		a.warnOfUnusedKeys(source, slices.ContainsFunc(reports, func(r job.FileReport) bool { return r.Encryption != nil }))
 	}
 	if a.json {
 		return printJSON(a.console, reports)
@@ -72,7 +72,7 @@ func (s sheet) fact(name, value string) {
 	}
 }
 
-func (s sheet) file(r table.FileReport, pages bool) {
+func (s sheet) file(r job.FileReport, pages bool) {
 	defer s.columns.Flush()
 	fmt.Fprintln(s.columns, escape(r.File))
 	if len(r.Schema) == 0 { // it did not open
@@ -106,7 +106,7 @@ func (s sheet) file(r table.FileReport, pages bool) {
 	}
 }
 
-func (s sheet) encryption(e *table.EncryptionReport) {
+func (s sheet) encryption(e *job.EncryptionReport) {
 	if e == nil {
 		s.fact("encryption", "none")
 		return
@@ -124,7 +124,7 @@ func (s sheet) encryption(e *table.EncryptionReport) {
 	s.fact("AAD prefix", e.AADPrefix)
 }
 
-func (s sheet) fields(fields []table.FieldReport, indent string) {
+func (s sheet) fields(fields []job.FieldReport, indent string) {
 	for _, f := range fields {
 		s.row(indent+f.Name, f.Repetition, strings.TrimSpace(f.Type+" "+f.Annotation))
 		s.fields(f.Fields, indent+"  ")
@@ -132,7 +132,7 @@ func (s sheet) fields(fields []table.FieldReport, indent string) {
 }
 
 // storage sums each column over the row groups.
-func (s sheet) storage(chunks []table.ChunkReport) {
+func (s sheet) storage(chunks []job.ChunkReport) {
 	type key struct{ column, codec string }
 	var order []key
 	stored, plain := map[key]int64{}, map[key]int64{}
@@ -151,7 +151,7 @@ func (s sheet) storage(chunks []table.ChunkReport) {
 	}
 }
 
-func (s sheet) pages(chunks []table.ChunkReport) {
+func (s sheet) pages(chunks []job.ChunkReport) {
 	for _, c := range chunks {
 		s.heading(fmt.Sprintf("Pages of %s in row group %d", c.Column, c.RowGroup))
 		s.row("TYPE", "ENCODING", "CRC", "VALUES", "OFFSET", "STORED", "PLAIN")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"path"
 	"strings"
@@ -8,14 +9,14 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/cli"
-	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 type listing struct {
 	*app
 	long, recursive bool
-	source          *table.Source
+	source          *source.Source
 	array           jsonArray[listed]
 }
 
@@ -52,8 +53,8 @@ func (a *app) lsCommand() cli.Command {
 		},
 		Groups: a.readGroups(),
 		Run: func(operands []string) error {
-			return a.withSource(operands[0], func(source *table.Source) error {
-				l.source = source
+			return a.withSource(operands[0], func(src *source.Source) error {
+				l.source = src
 				return l.run(strings.Join(operands[1:], ""))
 			})
 		},
@@ -78,10 +79,10 @@ func (l *listing) run(name string) error {
 
 // find follows symbolic links, except in the last component.
 func (l *listing) find(name string) (e view.Entry, found string, err error) {
-	if e.ID, found, err = view.Follow(l.source, name, false); err != nil {
+	if e.ID, found, err = view.Follow(context.TODO(), l.source, name, false); err != nil {
 		return e, "", pathError(name, err)
 	}
-	switch attr, err := l.source.Stat(e.ID); {
+	switch attr, err := l.source.Stat(context.TODO(), e.ID); {
 	case err == nil:
 		e.Type = attr.Mode & syscall.S_IFMT
 	case e.ID == view.Root:
@@ -94,7 +95,7 @@ func (l *listing) find(name string) (e view.Entry, found string, err error) {
 
 // directory, like entry, fails only when the output does.
 func (l *listing) directory(id view.ID, name string) (outputErr error) {
-	err := l.source.List(id, 0, func(e view.Entry) bool {
+	err := l.source.List(context.TODO(), id, 0, func(e view.Entry) bool {
 		child, label := path.Join(name, e.Name), e.Name
 		if l.recursive {
 			label = child
@@ -116,13 +117,13 @@ func (l *listing) entry(name, label string, e view.Entry) error {
 		return l.printf("%s\n", l.shown(label))
 	}
 	var target, checksum string
-	attr, err := l.source.Stat(e.ID)
+	attr, err := l.source.Stat(context.TODO(), e.ID)
 	switch {
 	case err != nil:
 	case e.Type == syscall.S_IFLNK:
-		target, err = l.source.Readlink(e.ID)
+		target, err = l.source.Readlink(context.TODO(), e.ID)
 	case e.Type == syscall.S_IFREG && l.json:
-		checksum, err = l.source.Checksum(e.ID)
+		checksum, err = l.source.Checksum(context.TODO(), e.ID)
 	}
 	if err != nil {
 		l.problem(pathError(name, err))

@@ -9,8 +9,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }
@@ -24,7 +24,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, environment...)
 			env.Setenv("PWD", env.WorkDir)
-			env.Setenv("SHARED", testenv.Testdata())
+			env.Setenv("SHARED", testutil.Testdata())
 			env.Setenv("TZ", "UTC")
 			return nil
 		},

@@ -8,9 +8,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
 	"github.com/parquetfs/parquetfs/internal/daemon"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 func mounted(dir string) bool {
@@ -21,11 +21,11 @@ func mounted(dir string) bool {
 func writeSynced(t *testing.T, path, data string) {
 	t.Helper()
 	file, err := os.Create(path)
-	must(t, err)
+	testutil.Check(t, err)
 	defer file.Close()
 	_, err = file.WriteString(data)
-	must(t, err)
-	must(t, file.Sync())
+	testutil.Check(t, err)
+	testutil.Check(t, file.Sync())
 }
 
 func TestTheDaemonLetsGoOfItsCaller(t *testing.T) {
@@ -44,7 +44,7 @@ func TestTheDaemonLetsGoOfItsCaller(t *testing.T) {
 }
 
 func TestKeysMayComeFromAPipe(t *testing.T) {
-	testenv.NeedFUSE(t)
+	testutil.NeedFUSE(t)
 	cli := packSample(t, "--keys=keys", "--footer-key=k1")
 	r := cli.Shell(`trap 'parquetfs unmount mnt' EXIT
 		parquetfs mount --rw --keys <(cat keys) t.parquet mnt
@@ -65,15 +65,15 @@ func TestMountSaysWhatToDoNext(t *testing.T) {
 	fails(t, cli.Run("unmount", "src"), "not a parquetfs mount")
 	fails(t, cli.Run("commit", "src"), "neither a parquetfs mount")
 
-	fails(t, cli.Run("mount", testenv.Testdata("tables", "lfs_pointer.parquet"), "fresh"), "LFS")
+	fails(t, cli.Run("mount", testutil.Testdata("tables", "lfs_pointer.parquet"), "fresh"), "LFS")
 	if _, err := os.Stat(cli.Path("fresh")); err == nil {
 		t.Error("a failed mount left its directory")
 	}
 
 	file, err := os.Open(mount.Path("notes.txt"))
-	must(t, err)
+	testutil.Check(t, err)
 	fails(t, cli.Run("unmount", "mnt"), "mnt is busy", fmt.Sprintf("(pid %d)", os.Getpid()))
-	must(t, file.Close())
+	testutil.Check(t, file.Close())
 	cli.Must("unmount", "mnt/")
 	if mounted(mount.Dir) {
 		t.Error("still mounted")
@@ -127,22 +127,22 @@ func TestADeadMountIsExplainedAndCleared(t *testing.T) {
 }
 
 func TestSignalsCommitThenUnmount(t *testing.T) {
-	testenv.NeedFUSE(t)
+	testutil.NeedFUSE(t)
 	cli := clitest.New(t)
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		command := cli.Command("mount", "-f", "--rw", "t.parquet", "mnt")
 		stderr, err := command.StderrPipe()
-		must(t, err)
-		must(t, command.Start())
+		testutil.Check(t, err)
+		testutil.Check(t, command.Start())
 		for lines := bufio.NewScanner(stderr); lines.Scan() && !strings.Contains(lines.Text(), "Ctrl-C"); {
 		}
 		open, err := os.Create(cli.Path("mnt", signal.String())) // which keeps the mount busy
 		if err == nil {
 			_, err = open.WriteString("saved")
 		}
-		must(t, command.Process.Signal(signal))
-		must(t, command.Wait())
-		must(t, err)
+		testutil.Check(t, command.Process.Signal(signal))
+		testutil.Check(t, command.Wait())
+		testutil.Check(t, err)
 		_ = open.Close()
 		if got := cli.Must("cat", "t.parquet", signal.String()).Stdout; got != "saved" || mounted(cli.Path("mnt")) {
 			t.Errorf("%v: got %q", signal, got)
@@ -151,7 +151,7 @@ func TestSignalsCommitThenUnmount(t *testing.T) {
 }
 
 func TestCommandsWaitForTheCommitAfterAPlainUnmount(t *testing.T) {
-	testenv.Need(t, "fusermount3")
+	testutil.Need(t, "fusermount3")
 	cli := clitest.New(t)
 	mount := cli.MountAt("mnt", "--rw", "t.parquet")
 	write(t, mount.Path("big"), noise(1, 32<<20))
@@ -162,7 +162,7 @@ func TestCopyingATreeIntoAMount(t *testing.T) {
 	for _, format := range []string{"portable", "file"} {
 		t.Run(format, func(t *testing.T) { copyTreeIn(t, format, "src/encoding", 5<<20) })
 		t.Run(format+"-long", func(t *testing.T) {
-			testenv.Long(t)
+			testutil.Long(t)
 			copyTreeIn(t, format, "src", 300<<20)
 		})
 	}
@@ -190,5 +190,5 @@ for row in pyarrow.parquet.read_table("t.parquet", columns=["path", "file"]).to_
         assert row["file"]["inline"] == open(want.pop(row["path"]), "rb").read(), row["path"]
 assert not want, want
 `)
-	cli.Shell(quoted(testenv.Python(t)) + " check.py")
+	cli.Shell(quoted(testutil.Python(t)) + " check.py")
 }

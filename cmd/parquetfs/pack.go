@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/internal/table"
 )
 
 func (a *app) packCommand() cli.Command {
@@ -34,21 +34,18 @@ func (a *app) pack(dir, out string) error {
 	case a.keysNamed:
 		a.noticef("warning: %s is not encrypted by --keys alone; add --footer-key ID", store.Display(out))
 	}
-	return a.writeTable("packing", out, sizeOfDir(dir), func(ctx context.Context, job table.Job) (table.Summary, error) {
-		return table.Pack(ctx, dir, out, job)
+	return a.writeTable("packing", out, sizeOfDir(dir), func(ctx context.Context, settings job.Options) (job.Summary, error) {
+		return job.Pack(ctx, dir, out, settings)
 	})
 }
 
 // writeTable runs pack or convert.
-func (a *app) writeTable(label, out string, measure func(context.Context) int64, write func(context.Context, table.Job) (table.Summary, error)) error {
-	if a.awaitCommit(out) {
-		return fmt.Errorf("%s was left as it is, since replacing it would strand those edits", store.Display(out))
-	}
-	var summary table.Summary
+func (a *app) writeTable(label, out string, measure func(context.Context) int64, write func(context.Context, job.Options) (job.Summary, error)) error {
+	var summary job.Summary
 	err := interruptibly(func(ctx context.Context) (err error) {
 		advance, stop := a.progress(label, measure)
 		defer stop()
-		summary, err = write(ctx, table.Job{Read: a.readOnce(), Write: a.Write, Force: a.force, Problem: a.problem, Progress: advance})
+		summary, err = write(ctx, job.Options{Read: a.readOnce(), Write: a.Write, Force: a.force, Problem: a.problem, Progress: advance})
 		return err
 	})
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 func TestASourceThatChangesGivesOldBytesOrAnError(t *testing.T) {
@@ -49,7 +49,7 @@ func TestASourceThatChangesGivesOldBytesOrAnError(t *testing.T) {
 func TestManyReaders(t *testing.T) {
 	t.Run("short", func(t *testing.T) { readAtRandom(t, 24, "4M", 2*time.Second) })
 	t.Run("long", func(t *testing.T) {
-		testenv.Long(t)
+		testutil.Long(t)
 		readAtRandom(t, 300, "64M", time.Minute)
 	})
 }
@@ -103,7 +103,7 @@ func readAtRandom(t *testing.T, files int, cacheSize string, duration time.Durat
 	if n := bytes.Count(dump, []byte("\ncreated by github.com/")); n == 0 || n > 64 || bytes.Contains(dump, []byte("DATA RACE")) {
 		t.Errorf("%d goroutines are left, or there was a race:\n%.6000s", n, dump)
 	}
-	must(t, os.Truncate(mount.LogFile, 0))
+	testutil.Check(t, os.Truncate(mount.LogFile, 0))
 }
 
 // readUncached keeps the kernel from answering in the daemon's place.

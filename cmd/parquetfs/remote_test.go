@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 func TestEveryCommandReadsAURLAndKeepsItsQueryToItself(t *testing.T) {
@@ -43,7 +43,7 @@ func TestEveryCommandReadsAURLAndKeepsItsQueryToItself(t *testing.T) {
 }
 
 func TestAMountThatWaitsForAServerCanBeInterrupted(t *testing.T) {
-	testenv.NeedFUSE(t)
+	testutil.NeedFUSE(t)
 	cli, asked := clitest.New(t), make(chan struct{}, 16)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		asked <- struct{}{}
@@ -51,9 +51,9 @@ func TestAMountThatWaitsForAServerCanBeInterrupted(t *testing.T) {
 	}))
 	defer server.Close()
 	command := cli.Command("mount", server.URL+"/t.parquet", "mnt")
-	must(t, command.Start())
+	testutil.Check(t, command.Start())
 	<-asked
-	must(t, command.Process.Signal(syscall.SIGTERM))
+	testutil.Check(t, command.Process.Signal(syscall.SIGTERM))
 	if err := command.Wait(); command.ProcessState.ExitCode() != exitFailed {
 		t.Errorf("got %v", err)
 	}

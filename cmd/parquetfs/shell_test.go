@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 func TestBashCompletes(t *testing.T) {
@@ -27,14 +27,14 @@ func TestBashCompletes(t *testing.T) {
 }
 
 func TestFishCompletes(t *testing.T) {
-	testenv.Need(t, "fish")
+	testutil.Need(t, "fish")
 	contains(t, clitest.New(t).Shell(`fish -c 'parquetfs completion fish | source
 		complete -C "parquetfs un"; complete -C "parquetfs pack --codec z"; complete -C "parquetfs mount --allow-o"'`).Stdout,
 		"unmount\t", "zstd\t", "--allow-other\t")
 }
 
 func TestZshCompletes(t *testing.T) {
-	testenv.Need(t, "zsh")
+	testutil.Need(t, "zsh")
 	cli := clitest.New(t)
 	write(t, cli.Path("_parquetfs"), cli.Must("completion", "zsh").Stdout)
 	// Completion needs a terminal. The function then prints the line as completed.
@@ -48,7 +48,7 @@ func TestZshCompletes(t *testing.T) {
 }
 
 func TestManPageRenders(t *testing.T) {
-	testenv.Need(t, "man")
+	testutil.Need(t, "man")
 	r := clitest.New(t).Shell("parquetfs help --man | MANWIDTH=200 man --warnings -l -")
 	contains(t, r.Stdout, "extract [FLAGS] SOURCE DIR [PATH...]", "--self-ref-threshold SIZE", ".NAME.parquetfs/", "EXIT STATUS")
 	if strings.Contains(r.Stderr, "troff") {
@@ -57,7 +57,7 @@ func TestManPageRenders(t *testing.T) {
 }
 
 func TestOnlyATerminalGetsEscapedNames(t *testing.T) {
-	testenv.Need(t, "script")
+	testutil.Need(t, "script")
 	cli := clitest.New(t)
 	const name = "a\x1b[2J\u009b\xff"
 	write(t, cli.Path("src", name), "")
@@ -80,7 +80,7 @@ func TestAClosedPipeIsQuietAndAFullDiskIsNot(t *testing.T) {
 		t.Errorf("said %q", r.Stderr)
 	}
 	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
-	must(t, err)
+	testutil.Check(t, err)
 	defer full.Close()
 	for _, args := range [][]string{{"cat", "t.parquet", "notes.txt"}, {"ls", "t.parquet"}, {"diff", "t.parquet", "t.parquet"}} {
 		command := cli.Command(args...)
@@ -92,17 +92,17 @@ func TestAClosedPipeIsQuietAndAFullDiskIsNot(t *testing.T) {
 func TestInterruptingLeavesNothing(t *testing.T) {
 	cli := clitest.New(t)
 	write(t, cli.Path("src", "huge"), "")
-	must(t, os.Truncate(cli.Path("src", "huge"), 1<<40))
-	must(t, os.Mkdir(cli.Path("out"), 0o755))
+	testutil.Check(t, os.Truncate(cli.Path("src", "huge"), 1<<40))
+	testutil.Check(t, os.Mkdir(cli.Path("out"), 0o755))
 	entries := func() int {
 		found, err := os.ReadDir(cli.Path("out"))
-		must(t, err)
+		testutil.Check(t, err)
 		return len(found)
 	}
 	pack := cli.Command("pack", "src", "out/t.parquet")
-	must(t, pack.Start())
+	testutil.Check(t, pack.Start())
 	eventually(t, "pack to open its input", func() bool { return hasOpen(pack.Process.Pid, cli.Path("src", "huge")) })
-	must(t, pack.Process.Signal(syscall.SIGINT))
+	testutil.Check(t, pack.Process.Signal(syscall.SIGINT))
 	if err := pack.Wait(); pack.ProcessState.ExitCode() != exitFailed || entries() != 0 {
 		t.Errorf("%v, with %d entries left", err, entries())
 	}

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/internal/overlay"
+	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/internal/table"
 	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -25,15 +25,15 @@ func (a *app) readOnce() option.Read {
 }
 
 // withSource opens a source for as long as use runs.
-func (a *app) withSource(location string, use func(*table.Source) error) error {
+func (a *app) withSource(location string, use func(*source.Source) error) error {
 	a.awaitCommit(location)
-	source, err := table.Open([]string{location}, a.readOnce())
+	src, err := source.Open([]string{location}, a.readOnce())
 	if err != nil {
 		return err
 	}
-	defer source.Close()
-	if err = use(source); err == nil && a.problems.Load() == 0 {
-		a.warnOfUnusedKeys(location, source.Encrypted() || a.command.Name == "ls" && isFolder(location))
+	defer src.Close()
+	if err = use(src); err == nil && a.problems.Load() == 0 {
+		a.warnOfUnusedKeys(location, src.Encrypted() || a.command.Name == "ls" && isFolder(location))
 	}
 	return err
 }
@@ -41,7 +41,7 @@ func (a *app) withSource(location string, use func(*table.Source) error) error {
 // awaitCommit lets a daemon that was just unmounted finish with a source, and
 // says if the source lacks edits that a crash left behind.
 func (a *app) awaitCommit(location string) (waiting bool) {
-	waiting, err := overlay.Await(location, a.Read.CacheDir)
+	waiting, err := workspace.Await(location, a.Read.CacheDir)
 	if err != nil {
 		a.noticef("cannot tell whether edits to %s are waiting: %v", store.Display(location), err)
 	}
@@ -79,13 +79,13 @@ func pathError(name string, err error) error {
 
 // sizeOf measures a source for a progress bar. Only a table that stores modes
 // stores sizes too; any other would have to be decoded twice.
-func sizeOf(source *table.Source) func(context.Context) int64 {
+func sizeOf(src *source.Source) func(context.Context) int64 {
 	return func(ctx context.Context) (total int64) {
-		if !source.StoresMode(view.Root) {
+		if !src.StoresMode(view.Root) {
 			return 0
 		}
-		_ = view.Walk(source, view.Root, "", func(_ string, e view.Entry) error {
-			if attr, err := source.Stat(e.ID); err == nil && e.Type == syscall.S_IFREG {
+		_ = view.Walk(ctx, src, view.Root, "", func(_ string, e view.Entry) error {
+			if attr, err := src.Stat(ctx, e.ID); err == nil && e.Type == syscall.S_IFREG {
 				total += attr.Size
 			}
 			return ctx.Err()

@@ -5,8 +5,8 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 // sandbox starts each script. It runs as root in a mount namespace of its own,
@@ -30,14 +30,14 @@ owner parquetfs pack ../src t.parquet
 
 func inSandbox(t *testing.T, script string) string {
 	t.Helper()
-	testenv.NeedFUSE(t)
-	testenv.Need(t, "fusermount3")
-	testenv.Need(t, "setpriv")
+	testutil.NeedFUSE(t)
+	testutil.Need(t, "fusermount3")
+	testutil.Need(t, "setpriv")
 	if exec.Command("unshare", "--mount", "true").Run() != nil {
 		t.Skip("only root can make a mount namespace and act as other users")
 	}
 	root, err := os.MkdirTemp("", "parquetfs-users-") // other users cannot enter t.TempDir
-	must(t, err)
+	testutil.Check(t, err)
 	defer os.Remove(root)
 	cli := clitest.New(t)
 	cli.Env = append(cli.Env, "ROOT="+root, "SCRIPT="+sandbox+script)
@@ -96,7 +96,7 @@ func TestWithoutFUSE(t *testing.T) {
 }
 
 func TestMountHelperAndFstab(t *testing.T) {
-	testenv.Need(t, "mount.fuse3")
+	testutil.Need(t, "mount.fuse3")
 	contains(t, inSandbox(t, `
 		mount --bind "$(dirname "$(type -P parquetfs)")" /usr/local/sbin # mount(8) drops $PATH
 		mkdir mnt

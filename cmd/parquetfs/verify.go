@@ -5,8 +5,9 @@ import (
 	"fmt"
 
 	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/parquetfs/parquetfs/internal/job"
+	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/internal/table"
 )
 
 // verdict is the output of verify --json. Its fields are promised for good.
@@ -28,17 +29,17 @@ func (a *app) verifyCommand() cli.Command {
 		Groups:   a.readGroups(),
 		Run: func(operands []string) error {
 			a.Read.NoVerify = false
-			return a.withSource(operands[0], func(source *table.Source) error {
-				return a.verify(source, store.Display(operands[0]))
+			return a.withSource(operands[0], func(src *source.Source) error {
+				return a.verify(src, store.Display(operands[0]))
 			})
 		},
 	}
 }
 
-func (a *app) verify(source *table.Source, name string) error {
+func (a *app) verify(src *source.Source, name string) error {
 	problems := []string{}
-	advance, stop := a.progress("verifying", sizeOf(source))
-	read, err := source.Verify(context.Background(), func(err error) {
+	advance, stop := a.progress("verifying", sizeOf(src))
+	read, err := job.Verify(context.Background(), src, func(err error) {
 		a.problem(err)
 		if a.json {
 			a.mu.Lock()

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -26,7 +26,7 @@ var ErrIncomplete = errors.New("the table was written without some entries")
 // out is as it was.
 func Pack(ctx context.Context, dir, out string, options PackOptions) error {
 	var problems []error
-	_, err := table.Pack(ctx, dir, out, table.Job{
+	_, err := job.Pack(ctx, dir, out, job.Options{
 		Read: options.Read, Write: options.Write, Force: options.Force,
 		Problem: func(err error) { problems = append(problems, err) },
 	})

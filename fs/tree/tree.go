@@ -9,11 +9,12 @@
 package tree
 
 import (
+	"context"
 	"io/fs"
 	"path"
 	"strings"
 
-	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -21,7 +22,7 @@ import (
 // FS is the tree of a source. It is safe for concurrent use. Its files implement
 // [io.ReaderAt] and [io.Seeker]. A symbolic link is followed only inside the tree.
 type FS struct {
-	source *table.Source
+	source *source.Source
 }
 
 var (
@@ -31,11 +32,11 @@ var (
 
 // Open opens one or more sources as a tree.
 func Open(options option.Read, sources ...string) (*FS, error) {
-	source, err := table.Open(sources, options)
+	src, err := source.Open(sources, options)
 	if err != nil {
 		return nil, err
 	}
-	return &FS{source}, nil
+	return &FS{src}, nil
 }
 
 // Close releases the tree's descriptors and its cache. Its files fail afterwards.
@@ -45,7 +46,7 @@ func (t *FS) find(op, name string, followLast bool) (view.ID, error) {
 	if !fs.ValidPath(strings.ToValidUTF8(name, "?")) { // a stored name need not be UTF-8
 		return 0, &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
 	}
-	id, _, err := view.Follow(t.source, name, followLast)
+	id, _, err := view.Follow(context.TODO(), t.source, name, followLast)
 	return id, pathError(op, name, err)
 }
 
@@ -61,7 +62,7 @@ func (t *FS) stat(op, name string, followLast bool) (view.ID, fs.FileInfo, error
 	if err != nil {
 		return 0, nil, err
 	}
-	attr, err := t.source.Stat(id)
+	attr, err := t.source.Stat(context.TODO(), id)
 	if err != nil {
 		return 0, nil, pathError(op, name, err)
 	}
@@ -77,7 +78,7 @@ func (t *FS) Open(name string) (fs.File, error) {
 	if stat.IsDir() {
 		return &directory{opened: opened{name, stat}, tree: t, id: id}, nil
 	}
-	return &file{opened{name, stat}, view.Content(t.source, id, stat.Size())}, nil
+	return &file{opened{name, stat}, view.Content(context.TODO(), t.source, id, stat.Size())}, nil
 }
 
 // Stat implements [fs.StatFS].
@@ -98,7 +99,7 @@ func (t *FS) ReadLink(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	target, err := t.source.Readlink(id)
+	target, err := t.source.Readlink(context.TODO(), id)
 	if view.IsAnswer(err) {
 		err = fs.ErrInvalid
 	}
@@ -113,6 +114,6 @@ func (t *FS) Xattr(name, attribute string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	value, err := t.source.Xattr(id, attribute)
+	value, err := t.source.Xattr(context.TODO(), id, attribute)
 	return value, pathError("getxattr", name, err)
 }

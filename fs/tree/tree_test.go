@@ -10,7 +10,7 @@ import (
 	"testing/fstest"
 
 	"github.com/parquetfs/parquetfs/fs/tree"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -35,14 +35,14 @@ func TestTreesPassTestFS(t *testing.T) {
 		"tables/spark_binaryfile.snappy.parquet":  "data/in/2026/my photo.jpg",
 		"tables/polars_large_binary_zstd.parquet": "photos/2024/p0.jpg",
 	} {
-		if err := fstest.TestFS(open(t, testenv.Testdata(source)), expected); err != nil {
+		if err := fstest.TestFS(open(t, testutil.Testdata(source)), expected); err != nil {
 			t.Errorf("%s: %v", source, err)
 		}
 	}
 }
 
 func TestSeveralSourcesGetADirectoryEach(t *testing.T) {
-	files := open(t, testenv.Testdata("sample.parquet"), testenv.Testdata("tables", "duckdb_hive"))
+	files := open(t, testutil.Testdata("sample.parquet"), testutil.Testdata("tables", "duckdb_hive"))
 	if err := fstest.TestFS(files, "sample/notes/hello.txt", "duckdb_hive/year=2025/kind=memo/doc0.pdf"); err != nil {
 		t.Error(err)
 	}
@@ -50,7 +50,7 @@ func TestSeveralSourcesGetADirectoryEach(t *testing.T) {
 
 func TestABadShardFailsOnlyTheListingThatNeedsIt(t *testing.T) {
 	dir := t.TempDir()
-	good, err := os.ReadFile(testenv.Testdata("tables", "hf_image_named.parquet"))
+	good, err := os.ReadFile(testutil.Testdata("tables", "hf_image_named.parquet"))
 	err = errors.Join(err, os.WriteFile(filepath.Join(dir, "train-00000-of-00002.parquet"), good, 0o600),
 		os.WriteFile(filepath.Join(dir, "train-00001-of-00002.parquet"), good[:100], 0o600),
 		os.WriteFile(filepath.Join(dir, "test-00000-of-00001.parquet"), good, 0o600))
@@ -89,7 +89,7 @@ func TestLinksAreFollowedOnlyInsideTheTree(t *testing.T) {
 }
 
 func TestUnlistedAttributes(t *testing.T) {
-	source := testenv.Testdata("tables", "hf_imagefolder_duplicate_names.parquet")
+	source := testutil.Testdata("tables", "hf_imagefolder_duplicate_names.parquet")
 	files := open(t, source)
 	for attribute, want := range map[string]string{
 		"user.mime_type": "image/png", "user.parquetfs.row": "4", "user.parquetfs.source": source,

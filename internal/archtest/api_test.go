@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }

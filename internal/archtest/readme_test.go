@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 const repository = "../.."
@@ -23,7 +23,7 @@ func readFile(t *testing.T, elem ...string) string {
 }
 
 func TestTheREADMEsCommandsWork(t *testing.T) {
-	testenv.NeedFUSE(t)
+	testutil.NeedFUSE(t)
 	scratch := t.TempDir()
 	script := `trap 'for dir in /tmp/sample /tmp/edit; do fusermount3 -uq $dir || true; done' EXIT` + "\n"
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(readFile(t, "README.md"), -1) {

@@ -21,7 +21,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 const (
@@ -158,7 +158,7 @@ func TestPyarrowMaterial(t *testing.T) {
 			Keys map[string]string
 		}
 	}
-	data, _ := os.ReadFile(testenv.Testdata("keytools", "manifest.json"))
+	data, _ := os.ReadFile(testutil.Testdata("keytools", "manifest.json"))
 	if err := json.Unmarshal(data, &manifest); err != nil || len(manifest.Files) == 0 {
 		t.Fatal("no manifest: ", err)
 	}
@@ -167,7 +167,7 @@ func TestPyarrowMaterial(t *testing.T) {
 		for id, key := range file.Keys {
 			good, wrong = good+id+"="+key+"\n", wrong+id+"="+hexA+"\n"
 		}
-		data, _ := os.ReadFile(testenv.Testdata("keytools", file.File))
+		data, _ := os.ReadFile(testutil.Testdata("keytools", file.File))
 		found := regexp.MustCompile(`\{"keyMaterialType"[^}]*\}`).FindAll(data, -1)
 		if len(found) == 0 {
 			t.Errorf("%s has no key material", file.File)
@@ -193,7 +193,7 @@ func externalMetadata(reference string) []byte {
 }
 
 func TestJavaExternalMaterial(t *testing.T) {
-	dir := testenv.ParquetTesting(t)
+	dir := testutil.ParquetTesting(t)
 	const name = "_KEY_MATERIAL_FOR_external_key_material_java.parquet.encrypted.json"
 	material := func() ([]byte, error) { return os.ReadFile(filepath.Join(dir, name)) }
 	ring := load(t, fmt.Sprintf("kf=%x\nkc1=%x\nkc2=%x", "0123456789012345", "1234567890123450", "1234567890123451"), "")

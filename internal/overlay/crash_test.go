@@ -10,8 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
-	"github.com/parquetfs/parquetfs/internal/table"
+	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -164,7 +165,7 @@ func (p *play) run() {
 
 // check recovers from the crashes of a play, at a stride.
 func (p *play) check(root string, stride int) {
-	source := sourceIn(root)
+	src := sourceIn(root)
 	for i := 0; i < len(p.crashes); i += stride {
 		c := p.crashes[i]
 		among := func(what string, got edittest.Tree, from int) {
@@ -173,15 +174,15 @@ func (p *play) check(root string, stride int) {
 					i, p.failure, p.failAt, what, from, c.begun, got.Diff(p.trees[from]))
 			}
 		}
-		if file := c.image[filepath.Base(source)]; file != nil {
-			image{".": nil, filepath.Base(source): file}.restore(p.t, root)
-			p.wantValid(source)
-			alone := start(p.t, p.flavor.config(p.t, source))
+		if file := c.image[filepath.Base(src)]; file != nil {
+			image{".": nil, filepath.Base(src): file}.restore(p.t, root)
+			p.wantValid(src)
+			alone := start(p.t, p.flavor.config(p.t, src))
 			among("the file alone", alone.tree(), c.committed)
 			alone.kill()
 		}
 		c.restore(p.t, root)
-		s, err := tryOpen(p.t, p.flavor.config(p.t, source), quickDisk{})
+		s, err := tryOpen(p.t, p.flavor.config(p.t, src), quickDisk{})
 		if err != nil {
 			p.t.Fatalf("crash %d, with %v at step %d: %v", i, p.failure, p.failAt, err)
 		}
@@ -189,32 +190,34 @@ func (p *play) check(root string, stride int) {
 		among("the recovered tree", recovered, c.synced)
 		// Edits after a recovery must survive the next one.
 		s.writeFile("after", "the crash")
-		must(p.t, s.Remove(view.Root, "after", false))
+		testutil.Check(p.t, s.Remove(view.Root, "after", false))
 		s.kill()
-		s = start(p.t, p.flavor.config(p.t, source))
+		s = start(p.t, p.flavor.config(p.t, src))
 		among("the tree recovered twice", s.tree(), c.synced)
 		s.close()
-		wantOnlySource(p.t, source)
-		p.wantValid(source)
+		wantOnlySource(p.t, src)
+		p.wantValid(src)
 	}
 }
 
-func (p *play) wantValid(source string) {
+func (p *play) wantValid(src string) {
 	t := p.t
 	if !strings.Contains(p.flavor.name, "parquet") {
 		return
 	}
-	tables, err := table.Open([]string{source}, readOptions(source))
-	must(t, err)
+	tables, err := source.Open([]string{src}, readOptions(src))
+	testutil.Check(t, err)
 	defer tables.Close()
-	_, err = tables.Verify(t.Context(), func(problem error) { t.Error(problem) }, func(int64) {})
-	must(t, err)
+	Verify(t, tables)
 }
+
+// Verify is set from outside, since the package that verifies imports this one.
+var Verify func(*testing.T, *source.Source)
 
 // sampling is how many steps a test passes over for each that it takes. Only a
 // long test can afford them all on real Parquet.
 func sampling(flavorIndex int) int {
-	if long() || flavorIndex < len(fakes) {
+	if testutil.IsLong() || flavorIndex < len(fakes) {
 		return 1
 	}
 	return 11
@@ -236,7 +239,7 @@ func TestCrashAtEveryStep(t *testing.T) {
 func TestErrorAtEveryStep(t *testing.T) {
 	failures := []syscall.Errno{syscall.EIO, syscall.ENOSPC}
 	stride := len(fakes) * len(failures)
-	if long() {
+	if testutil.IsLong() {
 		stride = 1
 	}
 	for i, f := range slices.Concat(fakes, parquets) {

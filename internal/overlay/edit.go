@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -117,7 +118,7 @@ func (o *Overlay) allow(action view.Action, n *node, at place) error {
 	if err != nil {
 		return err
 	}
-	return refuse(o.table.Allow(view.Proposal{Action: action, Path: at.path(), From: row, Type: n.kind()}))
+	return refuse(o.table.Allow(context.TODO(), view.Proposal{Action: action, Path: at.path(), From: row, Type: n.kind()}))
 }
 
 // New describes an entry to create.

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"iter"
@@ -155,7 +156,7 @@ func (c *content) readUnstaged(p []byte, off int64) error {
 	if stored == 0 {
 		return nil
 	}
-	n, err := c.table.ReadAt(c.row, p[:stored], off)
+	n, err := c.table.ReadAt(context.TODO(), c.row, p[:stored], off)
 	if err == nil && int64(n) < stored {
 		err = fmt.Errorf("the table has %d bytes of a file that had %d", off+int64(n), c.kept)
 	}

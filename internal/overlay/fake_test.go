@@ -65,12 +65,12 @@ func fakeOpener(source string, sharded bool) view.Opener {
 	}
 }
 
-func (t *fakeTable) Close() error              { t.closed.Store(true); return nil }
-func (t *fakeTable) Exists() bool              { return len(t.files) > 0 }
-func (t *fakeTable) Sharded() bool             { return t.sharded }
-func (t *fakeTable) State() []byte             { return []byte("state") }
-func (t *fakeTable) MaxFileSize() int64        { return 1 << 40 }
-func (t *fakeTable) Allow(view.Proposal) error { return nil }
+func (t *fakeTable) Close() error                               { t.closed.Store(true); return nil }
+func (t *fakeTable) Exists() bool                               { return len(t.files) > 0 }
+func (t *fakeTable) Sharded() bool                              { return t.sharded }
+func (t *fakeTable) State() []byte                              { return []byte("state") }
+func (t *fakeTable) MaxFileSize() int64                         { return 1 << 40 }
+func (t *fakeTable) Allow(context.Context, view.Proposal) error { return nil }
 
 func (t *fakeTable) row(id view.ID) fakeRow {
 	if t.closed.Load() {
@@ -79,7 +79,7 @@ func (t *fakeTable) row(id view.ID) fakeRow {
 	return t.rows[id-1]
 }
 
-func (t *fakeTable) Lookup(dir view.ID, name string) (view.ID, error) {
+func (t *fakeTable) Lookup(ctx context.Context, dir view.ID, name string) (view.ID, error) {
 	want := path.Join(string(t.row(dir).Path), name)
 	if i := slices.IndexFunc(t.rows, func(r fakeRow) bool { return string(r.Path) == want }); i >= 0 {
 		return view.ID(i + 1), nil
@@ -87,16 +87,16 @@ func (t *fakeTable) Lookup(dir view.ID, name string) (view.ID, error) {
 	return 0, syscall.ENOENT
 }
 
-func (t *fakeTable) Stat(id view.ID) (view.Attr, error) {
+func (t *fakeTable) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
 	r := t.row(id)
 	r.Attr.Ino, r.Attr.Links = xxhash.Sum64(slices.Concat(r.Path, r.Data))>>1, 1
 	return r.Attr, nil
 }
 
-func (t *fakeTable) List(dir view.ID, from uint64, yield func(view.Entry) bool) error {
+func (t *fakeTable) List(ctx context.Context, dir view.ID, from uint64, yield func(view.Entry) bool) error {
 	for id := view.ID(max(from, 1) + 1); int(id) <= len(t.rows); id++ {
 		if p := string(t.row(id).Path); path.Dir(p) == string(t.row(dir).Path) {
-			a, _ := t.Stat(id)
+			a, _ := t.Stat(ctx, id)
 			if !yield(view.Entry{Name: path.Base(p), ID: id, Type: a.Mode & syscall.S_IFMT, Ino: a.Ino, Next: uint64(id)}) {
 				break
 			}
@@ -105,15 +105,19 @@ func (t *fakeTable) List(dir view.ID, from uint64, yield func(view.Entry) bool) 
 	return nil
 }
 
-func (t *fakeTable) ReadAt(id view.ID, p []byte, off int64) (int, error) {
+func (t *fakeTable) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (int, error) {
 	data := t.row(id).Data
 	return copy(p, data[min(off, int64(len(data))):]), nil
 }
 
-func (t *fakeTable) Readlink(id view.ID) (string, error)     { return string(t.row(id).Data), nil }
-func (t *fakeTable) Xattrs(id view.ID) ([]view.Xattr, error) { return t.row(id).Xattrs, nil }
+func (t *fakeTable) Readlink(ctx context.Context, id view.ID) (string, error) {
+	return string(t.row(id).Data), nil
+}
+func (t *fakeTable) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
+	return t.row(id).Xattrs, nil
+}
 
-func (t *fakeTable) Xattr(id view.ID, name string) ([]byte, error) {
+func (t *fakeTable) Xattr(ctx context.Context, id view.ID, name string) ([]byte, error) {
 	if i := indexOf(t.row(id).Xattrs, name); i >= 0 {
 		return t.row(id).Xattrs[i].Value, nil
 	}

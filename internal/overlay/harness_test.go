@@ -12,31 +12,22 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
-	"github.com/parquetfs/parquetfs/internal/table"
-	"github.com/parquetfs/parquetfs/internal/testenv"
+	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func long() bool { return os.Getenv("PARQUETFS_LONG") != "" }
-
 // flavor is a kind of source.
 type flavor struct {
 	name   string
-	config func(t testing.TB, source string) Config
+	config func(t testing.TB, src string) Config
 }
 
 func fake(sharded bool, secret []byte) func(testing.TB, string) Config {
-	return func(_ testing.TB, source string) Config {
-		return Config{Source: source, Open: fakeOpener(source, sharded), Create: true, Secret: secret}
+	return func(_ testing.TB, src string) Config {
+		return Config{Source: src, Open: fakeOpener(src, sharded), Create: true, Secret: secret}
 	}
 }
 
@@ -54,16 +45,16 @@ var (
 )
 
 func parquet(w option.Write) func(testing.TB, string) Config {
-	return func(t testing.TB, source string) Config {
-		tables, err := table.OpenWritable(source, readOptions(source), w)
-		must(t, err)
+	return func(t testing.TB, src string) Config {
+		tables, err := source.OpenWritable(src, readOptions(src), w)
+		testutil.Check(t, err)
 		t.Cleanup(func() { _ = tables.Close() })
-		return Config{Source: source, Open: tables.Open, Create: true, Secret: tables.Secret()}
+		return Config{Source: src, Open: tables.Open, Create: true, Secret: tables.Secret()}
 	}
 }
 
-func readOptions(source string) option.Read {
-	return option.Read{KeyFile: testenv.Testdata("format1", "journal", "keys.txt"), CacheDir: filepath.Join(filepath.Dir(source), "cache")}
+func readOptions(src string) option.Read {
+	return option.Read{KeyFile: testutil.Testdata("format1", "journal", "keys.txt"), CacheDir: filepath.Join(filepath.Dir(src), "cache")}
 }
 
 // driver drives an Overlay by path, as the kernel would.
@@ -120,7 +111,7 @@ func (d quickDisk) Open(path string) (file, error) {
 func start(t testing.TB, c Config) *driver {
 	t.Helper()
 	s, err := tryOpen(t, c, quickDisk{})
-	must(t, err)
+	testutil.Check(t, err)
 	t.Cleanup(s.kill)
 	return s
 }
@@ -140,14 +131,14 @@ func (s *driver) kill() {
 func (s *driver) commit() Result {
 	s.t.Helper()
 	result, err := s.Commit()
-	must(s.t, err)
+	testutil.Check(s.t, err)
 	return result
 }
 
 func (s *driver) close() {
 	s.t.Helper()
 	_, err := s.Close()
-	must(s.t, err)
+	testutil.Check(s.t, err)
 }
 
 // find looks a path up. The caller forgets the result once.
@@ -166,7 +157,7 @@ func (s *driver) find(name string) (Attr, error) {
 func (s *driver) stat(name string) Attr {
 	s.t.Helper()
 	a, err := s.find(name)
-	must(s.t, err)
+	testutil.Check(s.t, err)
 	s.Forget(a.ID, 1)
 	return a
 }
@@ -192,7 +183,7 @@ func (s *driver) readFile(name string) (string, error) {
 	}
 	defer s.Forget(a.ID, 1)
 	data := make([]byte, a.Size+1)
-	n, err := s.ReadAt(a.ID, data, 0)
+	n, err := s.ReadAt(context.Background(), a.ID, data, 0)
 	return string(data[:n]), err
 }
 
@@ -268,25 +259,25 @@ func (s *driver) content(a Attr) []byte {
 	case syscall.S_IFDIR:
 		return nil
 	case syscall.S_IFLNK:
-		target, err := s.Readlink(a.ID)
-		must(s.t, err)
+		target, err := s.Readlink(context.Background(), a.ID)
+		testutil.Check(s.t, err)
 		return []byte(target)
 	}
 	// In two reads, so that one starts inside the file.
 	data := make([]byte, a.Size+1)
-	n, err := s.ReadAt(a.ID, data[:a.Size/3], 0)
-	must(s.t, err)
-	m, err := s.ReadAt(a.ID, data[n:], int64(n))
-	must(s.t, err)
+	n, err := s.ReadAt(context.Background(), a.ID, data[:a.Size/3], 0)
+	testutil.Check(s.t, err)
+	m, err := s.ReadAt(context.Background(), a.ID, data[n:], int64(n))
+	testutil.Check(s.t, err)
 	return data[:n+m]
 }
 
 func (s *driver) entries(dir view.ID) (entries []view.Entry) {
 	s.t.Helper()
 	listing, err := s.List(dir)
-	must(s.t, err)
+	testutil.Check(s.t, err)
 	defer listing.Close()
-	must(s.t, listing.From(0, func(e view.Entry) bool {
+	testutil.Check(s.t, listing.From(0, func(e view.Entry) bool {
 		entries = append(entries, e)
 		return true
 	}))
@@ -299,18 +290,18 @@ func (s *driver) walk() (edittest.Tree, map[string]uint64) {
 	tree, inos := edittest.Tree{}, map[string]uint64{}
 	for slot, id := range s.held {
 		a, err := s.Stat(id)
-		must(s.t, err)
+		testutil.Check(s.t, err)
 		tree[edittest.Held(slot)] = edittest.Describe(0, time.Now(), s.content(a), nil)
 	}
 	owners := map[uint64]string{}
 	var visit func(name string, a Attr)
 	visit = func(name string, a Attr) {
-		stored, err := s.Xattrs(a.ID)
-		must(s.t, err)
+		stored, err := s.Xattrs(context.Background(), a.ID)
+		testutil.Check(s.t, err)
 		xattrs := map[string]string{}
 		for _, x := range stored {
-			value, err := s.Xattr(a.ID, x.Name)
-			must(s.t, err)
+			value, err := s.Xattr(context.Background(), a.ID, x.Name)
+			testutil.Check(s.t, err)
 			xattrs[x.Name] = string(value)
 		}
 		if other, taken := owners[a.Ino]; taken {
@@ -323,7 +314,7 @@ func (s *driver) walk() (edittest.Tree, map[string]uint64) {
 		links := uint32(2)
 		for _, e := range s.entries(a.ID) {
 			child, err := s.Lookup(a.ID, e.Name)
-			must(s.t, err)
+			testutil.Check(s.t, err)
 			if child.Ino != e.Ino || child.Mode&syscall.S_IFMT != e.Type {
 				s.t.Fatalf("%q is listed as %+v, but is %+v", name, e, child)
 			}
@@ -350,7 +341,7 @@ func (s *driver) tree() edittest.Tree {
 // newModel returns a real directory like the root of a new table.
 func newModel(t testing.TB) *edittest.Dir {
 	model := &edittest.Dir{Root: t.TempDir()}
-	must(t, os.Chmod(model.Root, 0o755))
+	testutil.Check(t, os.Chmod(model.Root, 0o755))
 	t.Cleanup(model.Release)
 	return model
 }
@@ -358,7 +349,7 @@ func newModel(t testing.TB) *edittest.Dir {
 func treeOf(t testing.TB, model *edittest.Dir) edittest.Tree {
 	t.Helper()
 	tree, err := model.Tree()
-	must(t, err)
+	testutil.Check(t, err)
 	return tree
 }
 
@@ -372,9 +363,9 @@ func wantError(t testing.TB, err error, parts ...string) {
 }
 
 // wantOnlySource checks that nothing is left beside a source.
-func wantOnlySource(t testing.TB, source string) {
+func wantOnlySource(t testing.TB, src string) {
 	t.Helper()
-	for _, dir := range []string{filepath.Dir(source), source} {
+	for _, dir := range []string{filepath.Dir(src), src} {
 		if hidden, _ := filepath.Glob(filepath.Join(dir, ".*")); len(hidden) > 0 {
 			t.Fatalf("left behind: %q", hidden)
 		}

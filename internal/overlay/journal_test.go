@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -23,7 +24,7 @@ func killedWith(t testing.TB, f flavor, root string) (img image, segment string)
 	s.writeFile("dir/old", "committed")
 	s.commit()
 	s.writeFile("f", "synced")
-	must(t, s.Sync())
+	testutil.Check(t, s.Sync())
 	segment, _ = filepath.Rel(root, s.journal.segments[0].path)
 	s.kill()
 	return newSimDisk(t, root).crash(newRandom(0), 0), segment
@@ -67,7 +68,7 @@ func TestDamagedDataCostsOneFile(t *testing.T) {
 	img.restore(t, root)
 	s := start(t, plain.config(t, sourceIn(root)))
 	s.wantFile("dir/old", "committed")
-	must(t, s.Remove(view.Root, "f", false))
+	testutil.Check(t, s.Remove(view.Root, "f", false))
 	s.close()
 }
 
@@ -89,7 +90,7 @@ func replayAll(t *testing.T, root string) {
 	defer s.kill()
 	for _, n := range s.nodes {
 		if n.attr.Size > 1<<20 {
-			_, _ = s.ReadAt(n.id, make([]byte, 100), n.attr.Size-50)
+			_, _ = s.ReadAt(t.Context(), n.id, make([]byte, 100), n.attr.Size-50)
 			return
 		}
 	}
@@ -132,9 +133,9 @@ func FuzzRecords(f *testing.F) {
 	f.Fuzz(func(t *testing.T, records []byte) {
 		img.restore(t, root)
 		s, err := openSegment(quickDisk{}, filepath.Join(root, segment), nil)
-		must(t, err)
+		testutil.Check(t, err)
 		_, err = s.append(new([]byte), records, []byte("data"))
-		must(t, err)
+		testutil.Check(t, err)
 		s.drop()
 		replayAll(t, root)
 	})
@@ -144,12 +145,12 @@ func TestPunchedGarbageIsNotATornTail(t *testing.T) {
 	root, restored := fastDir(t), fastDir(t)
 	disk := newSimDisk(t, root)
 	s, err := tryOpen(t, plain.config(t, sourceIn(root)), disk)
-	must(t, err)
+	testutil.Check(t, err)
 	defer s.kill()
 	s.writeFile("garbage", strings.Repeat("x", 10_000))
-	must(t, s.Remove(view.Root, "garbage", false))
+	testutil.Check(t, s.Remove(view.Root, "garbage", false))
 	s.writeFile("f", "synced")
-	must(t, s.punchGarbage())
+	testutil.Check(t, s.punchGarbage())
 	for seed := range uint64(20) {
 		disk.crash(newRandom(seed), 0.5).restore(t, restored)
 		recovered := start(t, plain.config(t, sourceIn(restored)))

@@ -7,14 +7,15 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 )
 
 // The same edits go to an overlay and to a real directory, with commits,
 // checkpoints, restarts and kills between them, and edits during commits.
 func TestBehavesLikeADirectory(t *testing.T) {
 	seeds := uint64(1)
-	if long() {
+	if testutil.IsLong() {
 		seeds = 30
 	}
 	for i, f := range slices.Concat(fakes, parquets) {
@@ -69,7 +70,7 @@ func runModel(t *testing.T, f flavor, r *rand.Rand) {
 			s.commit()
 			s.duringWrite = nil
 		case 5, 6:
-			must(t, s.locked(s.checkpoint))
+			testutil.Check(t, s.locked(s.checkpoint))
 		case 7:
 			_ = s.punchGarbage()
 		case 8, 9:

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -134,7 +135,7 @@ func (o *Overlay) locate(n *node) (*version, view.ID, error) {
 	if n.row == 0 && n.home.dir != nil {
 		_, dir, err := o.locate(n.home.dir)
 		if err == nil {
-			n.row, err = o.table.Lookup(dir, n.home.name)
+			n.row, err = o.table.Lookup(context.TODO(), dir, n.home.name)
 		}
 		if err != nil {
 			n.row = 0
@@ -157,7 +158,7 @@ func (o *Overlay) child(p place) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	row, err := table.Lookup(dir, p.name)
+	row, err := table.Lookup(context.TODO(), dir, p.name)
 	if err == syscall.ENOENT { //nolint:errorlint // a wrapped errno is a fault
 		return nil, nil
 	}
@@ -169,7 +170,7 @@ func (o *Overlay) child(p place) (*node, error) {
 
 // load makes a node of an entry of the table that is at home.
 func (o *Overlay) load(p place, row view.ID) (*node, error) {
-	attr, err := o.table.Stat(row)
+	attr, err := o.table.Stat(context.TODO(), row)
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +189,7 @@ func (o *Overlay) unloaded(dir *node, yield func(view.Entry) bool) error {
 	if err != nil || row == 0 {
 		return err
 	}
-	return table.List(row, 0, func(e view.Entry) bool {
+	return table.List(context.TODO(), row, 0, func(e view.Entry) bool {
 		_, left := dir.vacated[e.Name]
 		return left || dir.children[e.Name] != nil || yield(e)
 	})

@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,7 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -33,7 +35,7 @@ func wantErrno(t *testing.T, what string, err error, want syscall.Errno) {
 func TestCommitWithoutEditsTouchesNothing(t *testing.T) {
 	s, c := startPlain(t)
 	before, err := os.Stat(c.Source)
-	must(t, err)
+	testutil.Check(t, err)
 	if s.tree(); s.commit().Changed {
 		t.Error("a commit without edits reports a change")
 	}
@@ -98,13 +100,13 @@ func TestListingPositionsOutliveCommits(t *testing.T) {
 	s.writeFile("e", "e")
 	want := s.entries(view.Root)
 	listing, err := s.List(view.Root)
-	must(t, err)
+	testutil.Check(t, err)
 	defer listing.Close()
 	s.writeFile("a", "a")
 	s.commit()
 	for i, e := range want {
 		var rest []view.Entry
-		must(t, listing.From(e.Next, func(e view.Entry) bool { rest = append(rest, e); return true }))
+		testutil.Check(t, listing.From(e.Next, func(e view.Entry) bool { rest = append(rest, e); return true }))
 		if len(want) != 5 || !slices.Equal(rest, want[i+1:]) {
 			t.Errorf("after %q come %v, want %v", e.Name, rest, want[i+1:])
 		}
@@ -116,7 +118,7 @@ type pickyTable struct{ view.Table }
 
 func (pickyTable) MaxFileSize() int64 { return 100 }
 
-func (pickyTable) Allow(p view.Proposal) error {
+func (pickyTable) Allow(ctx context.Context, p view.Proposal) error {
 	if strings.HasSuffix(p.Path, "no/file") || p.Action == view.SetXattr {
 		return fmt.Errorf("no column for it: %w", syscall.ENOTSUP)
 	}
@@ -166,7 +168,7 @@ func TestWhateverIsAcceptedCommits(t *testing.T) {
 			name = strings.Repeat("\xff", view.MaxName)
 		}
 		a, err := s.Create(dir, name, New{Mode: syscall.S_IFDIR | 0o700})
-		must(t, err)
+		testutil.Check(t, err)
 		dir, deepest = a.ID, deepest+"/"+name
 	}
 	_, err := s.Create(dir, "d", New{Mode: syscall.S_IFREG})
@@ -183,8 +185,8 @@ func TestWhateverIsAcceptedCommits(t *testing.T) {
 
 	s = start(t, c)
 	a, err := s.find(deepest)
-	must(t, err)
-	if xattrs, err := s.Xattrs(a.ID); err != nil || len(xattrs) != 3 || xattrs[0].Name != "user.\xff0" {
+	testutil.Check(t, err)
+	if xattrs, err := s.Xattrs(t.Context(), a.ID); err != nil || len(xattrs) != 3 || xattrs[0].Name != "user.\xff0" {
 		t.Errorf("the deepest entry has %d attributes (%v)", len(xattrs), err)
 	}
 	if late, early := s.stat("top").Mtime.UTC(), s.stat("d").Mtime.UTC(); late.Year() != 9999 || early.Year() != 1 {
@@ -195,7 +197,7 @@ func TestWhateverIsAcceptedCommits(t *testing.T) {
 func TestSetgidDirectory(t *testing.T) {
 	s, _ := startPlain(t)
 	dir, err := s.Create(view.Root, "d", New{Mode: syscall.S_IFDIR | 0o2770, GID: 7})
-	must(t, err)
+	testutil.Check(t, err)
 	for kind, want := range map[uint32]uint32{syscall.S_IFDIR: 0o2700, syscall.S_IFREG: 0o700} {
 		a, err := s.Create(dir.ID, fmt.Sprint(kind), New{Mode: kind | 0o700, GID: 8})
 		if err != nil || a.GID != 7 || a.Mode != kind|want {
@@ -304,7 +306,7 @@ func TestStagingIsPrivateAndEncrypted(t *testing.T) {
 	s.writeFile("classified-name", strings.Repeat("classified content", 100))
 	s.do(edittest.Op{Kind: edittest.SetXattr, Path: "classified-name", Name: "user.classified", Data: []byte("classified")})
 	files := 0
-	must(t, filepath.Walk(s.staging.home, func(path string, info fs.FileInfo, err error) error {
+	testutil.Check(t, filepath.Walk(s.staging.home, func(path string, info fs.FileInfo, err error) error {
 		data, _ := os.ReadFile(path)
 		if files++; info.Mode().Perm()&0o077 != 0 || bytes.Contains(data, []byte("classified")) || bytes.Contains(data, []byte("state")) {
 			t.Errorf("%s has mode %v and holds %.80q", path, info.Mode(), data)

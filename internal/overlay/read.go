@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -108,7 +109,7 @@ func (o *Overlay) contentOf(n *node, staged []extent) (c *content, err error) {
 
 // ReadAt fills p, short only at the end of the file. Edits and other reads do
 // not wait for it.
-func (o *Overlay) ReadAt(id view.ID, p []byte, off int64) (int, error) {
+func (o *Overlay) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (int, error) {
 	var c *content
 	err := o.with(id, func(n *node) (err error) {
 		if err := requireFile(n, off); err != nil {
@@ -148,7 +149,7 @@ func requireFile(n *node, off int64) error {
 }
 
 // Readlink returns the target of a symbolic link.
-func (o *Overlay) Readlink(id view.ID) (target string, err error) {
+func (o *Overlay) Readlink(ctx context.Context, id view.ID) (target string, err error) {
 	err = o.with(id, func(n *node) (err error) {
 		target, err = o.targetOf(n)
 		return err
@@ -167,12 +168,12 @@ func (o *Overlay) targetOf(n *node) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return table.Readlink(row)
+	return table.Readlink(context.TODO(), row)
 }
 
 // Xattrs returns the stored extended attributes, which the caller must not
 // change.
-func (o *Overlay) Xattrs(id view.ID) (xattrs []view.Xattr, err error) {
+func (o *Overlay) Xattrs(ctx context.Context, id view.ID) (xattrs []view.Xattr, err error) {
 	err = o.with(id, func(n *node) (err error) {
 		xattrs, err = o.xattrsOf(n)
 		return err
@@ -188,7 +189,7 @@ func (o *Overlay) xattrsOf(n *node) ([]view.Xattr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return table.Xattrs(row)
+	return table.Xattrs(context.TODO(), row)
 }
 
 func indexOf(xattrs []view.Xattr, name string) int {
@@ -197,12 +198,12 @@ func indexOf(xattrs []view.Xattr, name string) int {
 
 // Xattr returns a stored or an unlisted attribute. The unlisted ones describe
 // what is in the table, so an edit hides them until it is committed.
-func (o *Overlay) Xattr(id view.ID, name string) (value []byte, err error) {
+func (o *Overlay) Xattr(ctx context.Context, id view.ID, name string) (value []byte, err error) {
 	err = o.with(id, func(n *node) error {
 		if n.inTable() && n.annotated == 0 && n.rewritten == 0 {
 			table, row, err := o.locate(n)
 			if err == nil {
-				value, err = table.Xattr(row, name)
+				value, err = table.Xattr(ctx, row, name)
 			}
 			return err
 		}
@@ -269,7 +270,7 @@ func (o *Overlay) List(dir view.ID) (*Listing, error) {
 func (l *Listing) From(position uint64, yield func(view.Entry) bool) error {
 	more := true
 	if position < addedStart && l.row != 0 {
-		err := l.table.List(l.row, position, func(e view.Entry) bool {
+		err := l.table.List(context.TODO(), l.row, position, func(e view.Entry) bool {
 			if _, left := l.vacated[e.Name]; left {
 				return true
 			}

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 // simDisk works on real files below root, and tracks what of them would survive
@@ -44,7 +46,7 @@ const sector = 512
 
 func newSimDisk(t testing.TB, root string) *simDisk {
 	d := &simDisk{t: t, root: root, step: func() error { return nil }, live: names{}}
-	must(t, filepath.WalkDir(root, func(path string, e fs.DirEntry, err error) error {
+	testutil.Check(t, filepath.WalkDir(root, func(path string, e fs.DirEntry, err error) error {
 		if d.live[path] = nil; err == nil && e.Type().IsRegular() {
 			n := d.inode(path)
 			n.durable, n.clean, d.live[path] = n.current(), n.current(), n
@@ -65,7 +67,7 @@ func (d *simDisk) close() {
 
 func (d *simDisk) inode(path string) *simInode {
 	f, err := os.Open(path)
-	must(d.t, err)
+	testutil.Check(d.t, err)
 	d.handles = append(d.handles, f)
 	return &simInode{handle: f}
 }
@@ -212,12 +214,12 @@ func (d *simDisk) crash(r *rand.Rand, chance float64) image {
 }
 
 func (img image) restore(t testing.TB, root string) {
-	must(t, os.RemoveAll(root))
+	testutil.Check(t, os.RemoveAll(root))
 	for _, name := range slices.Sorted(maps.Keys(img)) {
 		if path := filepath.Join(root, name); img[name] == nil {
-			must(t, os.MkdirAll(path, 0o700))
+			testutil.Check(t, os.MkdirAll(path, 0o700))
 		} else {
-			must(t, os.WriteFile(path, img[name], 0o600))
+			testutil.Check(t, os.WriteFile(path, img[name], 0o600))
 		}
 	}
 }

@@ -14,7 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/parquetfs/parquetfs/internal/overlay/edittest"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 )
 
 // replaceWithStranger puts in place another table, which holds one file.
@@ -22,9 +23,9 @@ func replaceWithStranger(t *testing.T, source, name string) []byte {
 	other, c := startPlain(t)
 	other.writeFile(name, "theirs")
 	other.close()
-	must(t, os.Rename(c.Source, source))
+	testutil.Check(t, os.Rename(c.Source, source))
 	theirs, err := os.ReadFile(source)
-	must(t, err)
+	testutil.Check(t, err)
 	return theirs
 }
 
@@ -42,7 +43,7 @@ func TestStrangersVersionIsKept(t *testing.T) {
 	unmerged.wantFile("ours", "ours")
 	unmerged.close()
 
-	must(t, os.WriteFile(s.reapplyPath(), nil, 0o600))
+	testutil.Check(t, os.WriteFile(s.reapplyPath(), nil, 0o600))
 	start(t, c).close()
 	wantOnlySource(t, c.Source)
 	s = start(t, c)
@@ -56,12 +57,12 @@ func TestReapplyNeverMixesTwoVersionsOfAFile(t *testing.T) {
 	s.commit()
 	s.do(edittest.Op{Kind: edittest.Write, Path: "f", Off: 1, Data: []byte("I")})
 	s.kill()
-	must(t, os.Rename(c.Source, c.Source+".old"))
+	testutil.Check(t, os.Rename(c.Source, c.Source+".old"))
 	replaceWithStranger(t, c.Source, "f")
-	must(t, os.WriteFile(s.reapplyPath(), nil, 0o600))
+	testutil.Check(t, os.WriteFile(s.reapplyPath(), nil, 0o600))
 	_, err := Open(c)
 	wantError(t, err, "cannot be applied", "put the old version back")
-	must(t, os.Rename(c.Source+".old", c.Source))
+	testutil.Check(t, os.Rename(c.Source+".old", c.Source))
 	start(t, c).wantFile("f", "fIrst")
 }
 
@@ -78,7 +79,7 @@ func TestAnyChangeToTheSourceIsAConflict(t *testing.T) {
 			if shards, _ := filepath.Glob(filepath.Join(source, "*")); len(shards) > 0 {
 				source = shards[0]
 			}
-			s.duringWrite = func() { must(t, change(source)) }
+			s.duringWrite = func() { testutil.Check(t, change(source)) }
 			if _, err := s.Commit(); !errors.Is(err, ErrConflict) {
 				t.Errorf("%s, %s: got %v, want a conflict", f.name, name, err)
 			}
@@ -93,7 +94,7 @@ func TestCopyOfSourceAndStagingRecovers(t *testing.T) {
 		s := start(t, f.config(t, sourceIn(dir)))
 		s.writeFile("f", "waiting")
 		s.kill()
-		must(t, os.CopyFS(copied, os.DirFS(dir)))
+		testutil.Check(t, os.CopyFS(copied, os.DirFS(dir)))
 		if waiting, err := Await(sourceIn(copied), ""); !waiting || err != nil {
 			t.Errorf("%s: waiting is %v (%v)", f.name, waiting, err)
 		}
@@ -106,18 +107,18 @@ func TestCopyOfSourceAndStagingRecovers(t *testing.T) {
 func TestCommitKeepsModeOwnerAndLink(t *testing.T) {
 	dir := t.TempDir()
 	link := filepath.Join(dir, "link.parquet")
-	must(t, os.Symlink("t.parquet", link))
+	testutil.Check(t, os.Symlink("t.parquet", link))
 	s := start(t, plain.config(t, link))
-	must(t, os.Chmod(link, 0o604))
+	testutil.Check(t, os.Chmod(link, 0o604))
 	uid := os.Geteuid()
 	if uid == 0 {
 		uid = 1234
-		must(t, os.Chown(link, uid, -1))
+		testutil.Check(t, os.Chown(link, uid, -1))
 	}
 	s.writeFile("f", "x")
 	s.close()
 	info, err := os.Lstat(sourceIn(dir))
-	must(t, err)
+	testutil.Check(t, err)
 	if target, _ := os.Readlink(link); target != "t.parquet" || info.Mode() != 0o604 || int(info.Sys().(*syscall.Stat_t).Uid) != uid {
 		t.Errorf("the link leads to %q, whose mode is %v and status %+v", target, info.Mode(), info.Sys())
 	}
@@ -146,15 +147,15 @@ func TestMovedStagingIsFoundAgain(t *testing.T) {
 		t.Error("the journal is beside the source")
 	}
 	c.Staging = ""
-	must(t, os.Rename(elsewhere, elsewhere+".unplugged"))
+	testutil.Check(t, os.Rename(elsewhere, elsewhere+".unplugged"))
 	_, err := Open(c)
 	wantError(t, err, elsewhere, "missing")
-	must(t, os.Rename(elsewhere+".unplugged", elsewhere))
+	testutil.Check(t, os.Rename(elsewhere+".unplugged", elsewhere))
 	s = start(t, c)
 	s.wantFile("f", "far")
 	s.close()
 	wantOnlySource(t, c.Source)
-	must(t, os.Remove(elsewhere))
+	testutil.Check(t, os.Remove(elsewhere))
 }
 
 func TestWritersTakeTurns(t *testing.T) {
@@ -189,9 +190,9 @@ func TestOnlyALiveMountIsNotWaitedFor(t *testing.T) {
 	s.writeFile("f", "x")
 	// Any listed mount stands in for the overlay's own.
 	var proc unix.Stat_t
-	must(t, unix.Stat("/proc", &proc))
+	testutil.Check(t, unix.Stat("/proc", &proc))
 	device := fmt.Sprintf("%d:%d", unix.Major(proc.Dev), unix.Minor(proc.Dev))
-	must(t, s.Mounted(device, "/proc"))
+	testutil.Check(t, s.Mounted(device, "/proc"))
 	if waiting, err := Await(c.Source, ""); waiting || err != nil {
 		t.Errorf("under a live mount, waiting is %v (%v)", waiting, err)
 	}
@@ -200,7 +201,7 @@ func TestOnlyALiveMountIsNotWaitedFor(t *testing.T) {
 	}
 
 	// As just after umount, of which the writer has yet to hear.
-	must(t, s.Mounted(device, t.TempDir()))
+	testutil.Check(t, s.Mounted(device, t.TempDir()))
 	var closing atomic.Bool
 	closed := make(chan error)
 	time.AfterFunc(50*time.Millisecond, func() {
@@ -211,5 +212,5 @@ func TestOnlyALiveMountIsNotWaitedFor(t *testing.T) {
 	if waiting, err := Await(c.Source, ""); waiting || err != nil || !closing.Load() {
 		t.Errorf("Await returned early, or waiting is %v (%v)", waiting, err)
 	}
-	must(t, <-closed)
+	testutil.Check(t, <-closed)
 }

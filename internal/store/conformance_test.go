@@ -19,24 +19,11 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/store/s3"
-	"github.com/parquetfs/parquetfs/internal/store/s3/s3test"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/s3test"
 )
 
 const KiB, MiB = 1 << 10, 1 << 20
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantIs(t testing.TB, err, want error) {
 	t.Helper()
@@ -65,21 +52,21 @@ func newStore(t testing.TB, c store.Config) *store.Store {
 	}
 	c.Backoff = time.Millisecond
 	s := store.New(c)
-	t.Cleanup(func() { check(t, s.Close()) })
+	t.Cleanup(func() { testutil.Check(t, s.Close()) })
 	return s
 }
 
 func open(t testing.TB, location string) store.Object {
 	t.Helper()
 	o, err := newStore(t, store.Config{}).Open(location)
-	check(t, err)
+	testutil.Check(t, err)
 	return o
 }
 
 func writeFile(t testing.TB, path string, data []byte) string {
 	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(t, os.WriteFile(path, data, 0o644))
+	testutil.Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	testutil.Check(t, os.WriteFile(path, data, 0o644))
 	return path
 }
 
@@ -104,7 +91,7 @@ func TestLocalConforms(t *testing.T) {
 	put := func(t testing.TB, name string, data []byte) string {
 		path := writeFile(t, filepath.Join(dir, name), data)
 		clock = clock.Add(time.Second)
-		check(t, os.Chtimes(path, clock, clock))
+		testutil.Check(t, os.Chtimes(path, clock, clock))
 		return path
 	}
 	testObjects(t, put)
@@ -160,7 +147,7 @@ func testObjects(t *testing.T, put put) {
 				t.Errorf("size %d: %+v", size, info)
 			}
 			if size <= 64*KiB {
-				check(t, iotest.TestReader(io.NewSectionReader(o, 0, int64(size)), data))
+				testutil.Check(t, iotest.TestReader(io.NewSectionReader(o, 0, int64(size)), data))
 			}
 			o.WillRead(int64(size/2), 1<<62)
 			got := make([]byte, size+1)
@@ -186,22 +173,22 @@ func testObjects(t *testing.T, put put) {
 			})
 		}
 		readers.Wait()
-		check(t, o.Close())
+		testutil.Check(t, o.Close())
 		wantIs(t, readError(o, 0), fs.ErrClosed)
 	})
 	t.Run("copy", func(t *testing.T) {
 		o := open(t, location)
 		var memory bytes.Buffer
-		check(t, o.CopyTo(&memory, 5, 3*MiB))
+		testutil.Check(t, o.CopyTo(&memory, 5, 3*MiB))
 		wantIs(t, o.CopyTo(&memory, 5, int64(len(data))), io.ErrUnexpectedEOF)
 		for _, flag := range []int{0, os.O_APPEND} { // copy_file_range refuses the second
-			file := must(os.OpenFile(filepath.Join(t.TempDir(), "copy"), os.O_CREATE|os.O_WRONLY|flag, 0o600))
+			file := testutil.Must(os.OpenFile(filepath.Join(t.TempDir(), "copy"), os.O_CREATE|os.O_WRONLY|flag, 0o600))
 			w := store.NewFileWriter(file)
-			must(w.Write(data[5:9]))
-			check(t, o.CopyTo(w, 9, 3*MiB-8))
-			must(w.Write(data[3*MiB+1:][:4]))
-			check(t, file.Close())
-			if !bytes.Equal(memory.Bytes(), data[5:][:3*MiB]) || !bytes.Equal(must(os.ReadFile(file.Name())), memory.Bytes()) {
+			testutil.Must(w.Write(data[5:9]))
+			testutil.Check(t, o.CopyTo(w, 9, 3*MiB-8))
+			testutil.Must(w.Write(data[3*MiB+1:][:4]))
+			testutil.Check(t, file.Close())
+			if !bytes.Equal(memory.Bytes(), data[5:][:3*MiB]) || !bytes.Equal(testutil.Must(os.ReadFile(file.Name())), memory.Bytes()) {
 				t.Error("the copy differs")
 			}
 		}
@@ -214,10 +201,10 @@ func testObjects(t *testing.T, put put) {
 	t.Run("never a mix", func(t *testing.T) {
 		for _, size := range []int{len(data), 10} {
 			s := newStore(t, store.Config{})
-			old := must(s.Open(put(t, "changing", data)))
+			old := testutil.Must(s.Open(put(t, "changing", data)))
 			wantRange(t, old, data, 0, 100)
 			next := randomBytes(3, size)
-			fresh := must(s.Open(put(t, "changing", next)))
+			fresh := testutil.Must(s.Open(put(t, "changing", next)))
 			for _, off := range []int{0, 2 * MiB, len(data) - 100} {
 				if !errors.Is(readError(old, int64(off)), store.ErrChanged) {
 					wantRange(t, old, data, off, 100)
@@ -253,11 +240,11 @@ func testFolders(t *testing.T, put put) {
 			_, err := s.Open(location)
 			wantIs(t, err, store.ErrIsDir)
 		}
-		listed := must(s.List(folder))
+		listed := testutil.Must(s.List(folder))
 		if got := pathsOf(listed); !slices.Equal(got, want) {
 			t.Fatalf("listed %d of %d, starting %q", len(got), len(want), got[:min(len(got), 4)])
 		}
-		o := must(listed[0].Open())
+		o := testutil.Must(listed[0].Open())
 		wantRange(t, o, []byte(want[0]), 0, len(want[0]))
 		if o.Info().Location != store.Join(folder, want[0]) || !o.Info().ModTime.Equal(listed[0].ModTime) {
 			t.Errorf("%+v was listed at %v", o.Info(), listed[0].ModTime)

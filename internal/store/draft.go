@@ -183,3 +183,11 @@ func syncDir(path string) error {
 	}
 	return nil
 }
+
+// TempDirFor keeps a spool on the output's own disk, since /tmp may be memory.
+func TempDirFor(out string) string {
+	if IsRemote(out) {
+		return ""
+	}
+	return filepath.Dir(filepath.Clean(out))
+}

@@ -10,21 +10,22 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 func fill(t testing.TB, d *store.Draft, name string, data []byte) *store.Draft {
 	t.Helper()
 	output, err := d.Create()
-	check(t, err)
-	must(output.Write(data))
-	check(t, output.Finish(name))
+	testutil.Check(t, err)
+	testutil.Must(output.Write(data))
+	testutil.Check(t, output.Finish(name))
 	return d
 }
 
 func wantEntries(t *testing.T, dir string, want ...string) {
 	t.Helper()
 	var got []string
-	for _, entry := range must(os.ReadDir(dir)) {
+	for _, entry := range testutil.Must(os.ReadDir(dir)) {
 		got = append(got, entry.Name())
 	}
 	if !slices.Equal(got, want) {
@@ -44,29 +45,29 @@ func TestFileDraft(t *testing.T) {
 	s, dir := newStore(t, store.Config{}), t.TempDir()
 	path := filepath.Join(dir, "t.parquet")
 	draft := func(location, content string, force bool) *store.Draft {
-		return fill(t, must(s.Draft(location, false, force)), "", []byte(content))
+		return fill(t, testutil.Must(s.Draft(location, false, force)), "", []byte(content))
 	}
 	draft(path, "aborted", false).Abort()
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	wantIs(t, draft(path, "cancelled", false).Publish(cancelled), context.Canceled)
-	wantError(t, must(s.Draft(path, false, false)).Publish(t.Context()), "not finished")
+	wantError(t, testutil.Must(s.Draft(path, false, false)).Publish(t.Context()), "not finished")
 	wantEntries(t, dir)
 
 	first, second := draft(path, "first", false), draft(path, "second", false)
-	check(t, first.Publish(t.Context()))
+	testutil.Check(t, first.Publish(t.Context()))
 	first.Abort()
 	wantIs(t, second.Publish(t.Context()), fs.ErrExist)
 	wantContent(t, path, "first")
-	if mode := must(os.Stat(path)).Mode(); mode != 0o640 {
+	if mode := testutil.Must(os.Stat(path)).Mode(); mode != 0o640 {
 		t.Errorf("mode %v", mode)
 	}
 
 	link := filepath.Join(dir, "link")
-	check(t, os.Symlink("t.parquet", link))
-	check(t, draft(link, "forced", true).Publish(t.Context()))
+	testutil.Check(t, os.Symlink("t.parquet", link))
+	testutil.Check(t, draft(link, "forced", true).Publish(t.Context()))
 	wantContent(t, path, "forced")
-	check(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
+	testutil.Check(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
 	for location, want := range map[string]string{"pipe": "regular file", ".": "directory", "new/": "directory", "no/t": "create its folder"} {
 		_, err := s.Draft(dir+"/"+location, false, true)
 		wantError(t, err, want)
@@ -80,21 +81,21 @@ func TestFolderDraft(t *testing.T) {
 	s, dir := newStore(t, store.Config{}), t.TempDir()
 	out := filepath.Join(dir, "out")
 	draft := func(name string, force bool) *store.Draft {
-		return fill(t, must(s.Draft(out+"/", true, force)), name, []byte(name))
+		return fill(t, testutil.Must(s.Draft(out+"/", true, force)), name, []byte(name))
 	}
 	aborted := draft("part-0.parquet", false)
-	wantError(t, must(aborted.Create()).Finish("part-0.parquet"), "exists")
-	wantError(t, must(aborted.Create()).Finish("../x"), "cannot name")
+	wantError(t, testutil.Must(aborted.Create()).Finish("part-0.parquet"), "exists")
+	wantError(t, testutil.Must(aborted.Create()).Finish("../x"), "cannot name")
 	wantEntries(t, dir, filepath.Base(aborted.Scratch()))
 	aborted.Abort()
 	wantEntries(t, dir)
 
-	check(t, os.Mkdir(out, 0o755))
+	testutil.Check(t, os.Mkdir(out, 0o755))
 	first, second := draft("part-1.parquet", false), draft("part-2.parquet", false)
-	check(t, first.Publish(t.Context()))
+	testutil.Check(t, first.Publish(t.Context()))
 	wantIs(t, second.Publish(t.Context()), fs.ErrExist)
 	wantEntries(t, out, "part-1.parquet")
-	check(t, draft("part-3.parquet", true).Publish(t.Context()))
+	testutil.Check(t, draft("part-3.parquet", true).Publish(t.Context()))
 	wantEntries(t, out, "part-3.parquet")
 
 	late := draft("part-4.parquet", true)

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 // fault may change a request or the headers of its answer. It reports whether
@@ -121,7 +122,7 @@ func TestFaultsAreRetriedAndThenReported(t *testing.T) {
 			}
 			s, location := newStore(t, config), server.put(t, "t", data)+"?sig=secret"
 			faults.Store(1)
-			o := must(s.Open(location))
+			o := testutil.Must(s.Open(location))
 			faults.Store(1)
 			wantRange(t, o, data, 0, 100)
 			faults.Store(1000)

@@ -13,36 +13,37 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 func replace(t *testing.T, path string) {
-	check(t, os.Rename(writeFile(t, path+".new", []byte("replacement")), path))
+	testutil.Check(t, os.Rename(writeFile(t, path+".new", []byte("replacement")), path))
 }
 
 func TestThousandsOfShardsWithFewDescriptors(t *testing.T) {
 	var limit syscall.Rlimit
-	check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
-	check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 256, Max: limit.Max}))
-	defer func() { check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
-	descriptors := func() int { return len(must(os.ReadDir("/proc/self/fd"))) }
+	testutil.Check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	testutil.Check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 256, Max: limit.Max}))
+	defer func() { testutil.Check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
+	descriptors := func() int { return len(testutil.Must(os.ReadDir("/proc/self/fd"))) }
 	before := descriptors()
 
 	s, dir := newStore(t, store.Config{}), filepath.Join(t.TempDir(), "set")
 	name := func(i int) string { return fmt.Sprintf("part-%04d.parquet", i) }
-	draft := must(s.Draft(dir, true, false))
+	draft := testutil.Must(s.Draft(dir, true, false))
 	for i := range 300 {
 		fill(t, draft, name(i), []byte(name(i)))
 	}
-	check(t, draft.Publish(t.Context()))
+	testutil.Check(t, draft.Publish(t.Context()))
 	for i := 300; i < 2000; i++ { // without a sync for each
 		writeFile(t, filepath.Join(dir, name(i)), []byte(name(i)))
 	}
 	var objects []store.Object
-	for _, listed := range must(s.List(dir)) {
-		objects = append(objects, must(listed.Open()))
+	for _, listed := range testutil.Must(s.List(dir)) {
+		objects = append(objects, testutil.Must(listed.Open()))
 	}
 	const first, pinned, evicted = 0, 500, 501
-	check(t, store.Pin(objects[pinned]))
+	testutil.Check(t, store.Pin(objects[pinned]))
 	for _, i := range []int{first, pinned, evicted} {
 		replace(t, filepath.Join(dir, name(i)))
 	}
@@ -54,13 +55,13 @@ func TestThousandsOfShardsWithFewDescriptors(t *testing.T) {
 			for i := range objects {
 				if i = i * stride % len(objects); i != evicted {
 					wantRange(t, objects[i], []byte(name(i)), 0, len(name(i)))
-					wantRange(t, must(s.Reference(nil, dir, dir+"/t", name(1000+i/2), false)), []byte(name(1000+i/2)), 0, len(name(i)))
+					wantRange(t, testutil.Must(s.Reference(nil, dir, dir+"/t", name(1000+i/2), false)), []byte(name(1000+i/2)), 0, len(name(i)))
 				}
 			}
 		})
 	}
 	readers.Wait()
-	check(t, s.Close())
+	testutil.Check(t, s.Close())
 	wantIs(t, readError(objects[1000], 0), fs.ErrClosed)
 	if after := descriptors(); after > before {
 		t.Errorf("%d descriptors became %d", before, after)
@@ -70,15 +71,15 @@ func TestThousandsOfShardsWithFewDescriptors(t *testing.T) {
 func TestChangeInPlaceIsSeen(t *testing.T) {
 	data, then := randomBytes(1, 1000), time.Unix(1e9, 0)
 	path := writeFile(t, filepath.Join(t.TempDir(), "t"), data)
-	check(t, os.Chtimes(path, then, then))
+	testutil.Check(t, os.Chtimes(path, then, then))
 	o := open(t, path)
-	check(t, os.Chmod(path, 0o600))
-	check(t, os.Link(path, path+"2"))
+	testutil.Check(t, os.Chmod(path, 0o600))
+	testutil.Check(t, os.Link(path, path+"2"))
 	wantRange(t, o, data, 0, 1000)
 
 	writeFile(t, path, randomBytes(2, 1000))
-	wantIs(t, o.CopyTo(store.NewFileWriter(must(os.Create(path+"3"))), 0, 10), store.ErrChanged)
-	check(t, os.Chtimes(path, then, then))
+	wantIs(t, o.CopyTo(store.NewFileWriter(testutil.Must(os.Create(path+"3"))), 0, 10), store.ErrChanged)
+	testutil.Check(t, os.Chtimes(path, then, then))
 	wantIs(t, o.CopyTo(io.Discard, 0, 10), store.ErrChanged)
 }
 
@@ -91,14 +92,14 @@ func TestListFollowsLinksWithoutLooping(t *testing.T) {
 		"blob.parquet": "../blobs/1f", "dead.parquet": "nowhere", "loop.parquet": "loop.parquet",
 		"latest": "v2", "more": "../elsewhere", "self": ".", "v2/up": "../..",
 	} {
-		check(t, os.Symlink(to, filepath.Join(dir, "set", link)))
+		testutil.Check(t, os.Symlink(to, filepath.Join(dir, "set", link)))
 	}
-	check(t, syscall.Mkfifo(filepath.Join(dir, "set/pipe.parquet"), 0o600))
-	listed := must(newStore(t, store.Config{}).List(dir + "/set"))
+	testutil.Check(t, syscall.Mkfifo(filepath.Join(dir, "set/pipe.parquet"), 0o600))
+	listed := testutil.Must(newStore(t, store.Config{}).List(dir + "/set"))
 	if got := pathsOf(listed); !slices.Equal(got, []string{"blob.parquet", "dead.parquet", "loop.parquet", "more/e.parquet", "pipe.parquet", "v2/a.parquet"}) {
 		t.Fatalf("listed %q", got)
 	}
-	wantRange(t, must(listed[0].Open()), []byte("data"), 0, 4)
+	wantRange(t, testutil.Must(listed[0].Open()), []byte("data"), 0, 4)
 	for i, want := range map[int]string{1: "no such file", 2: "too many levels", 4: "regular file"} {
 		_, err := listed[i].Open()
 		wantError(t, err, want)
@@ -126,6 +127,6 @@ func BenchmarkLocalRead(b *testing.B) {
 	o, buffer := open(b, writeFile(b, filepath.Join(b.TempDir(), "t"), make([]byte, MiB))), make([]byte, 4*KiB)
 	b.ReportAllocs()
 	for b.Loop() {
-		must(o.ReadAt(buffer, 8*KiB))
+		testutil.Must(o.ReadAt(buffer, 8*KiB))
 	}
 }

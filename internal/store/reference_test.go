@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 type referenceCase struct {
@@ -22,7 +23,7 @@ type referenceCase struct {
 
 func (c referenceCase) run(t *testing.T, root, from string, expand func(string) string) {
 	t.Helper()
-	policy := must(store.NewPolicy(strings.Fields(expand(c.allow)), strings.Fields(expand(c.mapping))))
+	policy := testutil.Must(store.NewPolicy(strings.Fields(expand(c.allow)), strings.Fields(expand(c.mapping))))
 	o, err := newStore(t, store.Config{}).Reference(policy, root, from, expand(c.ref), c.literal)
 	var got string
 	if forbidden, ok := errors.AsType[*store.ForbiddenError](err); ok {
@@ -32,7 +33,7 @@ func (c referenceCase) run(t *testing.T, root, from string, expand func(string) 
 		wantError(t, err, part)
 		return
 	} else if err == nil {
-		got = string(must(io.ReadAll(io.NewSectionReader(o, 0, o.Info().Size))))
+		got = string(testutil.Must(io.ReadAll(io.NewSectionReader(o, 0, o.Info().Size))))
 	}
 	if got != expand(c.want) {
 		t.Errorf("%+v: got %q, %v", c, got, err)
@@ -40,7 +41,7 @@ func (c referenceCase) run(t *testing.T, root, from string, expand func(string) 
 }
 
 func TestLocalReferences(t *testing.T) {
-	dir := must(filepath.EvalSymlinks(t.TempDir()))
+	dir := testutil.Must(filepath.EvalSymlinks(t.TempDir()))
 	for _, name := range []string{"set/top", "set/sub/a b", "set/sub/a%20b", "set/sub/100%", "set-2/x", "pics/x", "pics/deep/y", "private/x"} {
 		writeFile(t, filepath.Join(dir, name), []byte(name))
 	}
@@ -48,9 +49,9 @@ func TestLocalReferences(t *testing.T) {
 		"set/sub/in": "../top", "set/sub/abs": dir + "/set/top", "set/sub/out": "../../private/x", "set/sub/pics": dir + "/pics",
 		"set/sub/loop": "loop", "pics/out": "../private", "alias": "pics", "set/sub/deep": "../../pics/deep", "set/sub/back": "deep/../x",
 	} {
-		check(t, os.Symlink(to, filepath.Join(dir, link)))
+		testutil.Check(t, os.Symlink(to, filepath.Join(dir, link)))
 	}
-	check(t, syscall.Mkfifo(dir+"/set/sub/pipe", 0o600))
+	testutil.Check(t, syscall.Mkfifo(dir+"/set/sub/pipe", 0o600))
 	t.Chdir(dir)
 	for _, c := range []referenceCase{
 		{ref: "a%20b", want: "set/sub/a b"},
@@ -138,11 +139,11 @@ func TestReferenceKeepsItsVersionAfterLeavingThePool(t *testing.T) {
 	reference := func(ref string) (store.Object, error) { return s.Reference(nil, dir, dir+"/t", ref, false) }
 	writeFile(t, dir+"/a", []byte("old"))
 	writeFile(t, dir+"/b", nil)
-	if first := must(reference("a")); first != must(reference("a")) {
+	if first := testutil.Must(reference("a")); first != testutil.Must(reference("a")) {
 		t.Error("the target was opened twice")
 	}
 	for i := range 8200 {
-		must(reference(fmt.Sprint(i, "/../b")))
+		testutil.Must(reference(fmt.Sprint(i, "/../b")))
 	}
 	replace(t, dir+"/a")
 	_, err := reference("a")

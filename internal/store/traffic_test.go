@@ -12,14 +12,15 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 // traffic runs a workload on a fresh store, and returns what the server saw.
 func traffic(t *testing.T, c store.Config, server *server, location string, work func(store.Object)) (requests, sent int64) {
 	requests, sent = server.requests.Load(), server.sent.Load()
 	s := newStore(t, c)
-	work(must(s.Open(location)))
-	check(t, s.Close())
+	work(testutil.Must(s.Open(location)))
+	testutil.Check(t, s.Close())
 	return server.requests.Load() - requests, server.sent.Load() - sent
 }
 
@@ -99,14 +100,14 @@ func TestDiskCache(t *testing.T) {
 	file := filepath.Join(c.CacheDir, "remote-blocks")
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, reach := range []int{2 * KiB, 3 * MiB} { // the labels, then the blocks
-		cached := must(os.ReadFile(file))
+		cached := testutil.Must(os.ReadFile(file))
 		for range 50 {
 			cached[random.IntN(reach)] ^= 1
 		}
-		check(t, os.WriteFile(file, cached, 0))
+		testutil.Check(t, os.WriteFile(file, cached, 0))
 		wantRequests("damaged", false)
 	}
-	check(t, os.Truncate(file, MiB))
+	testutil.Check(t, os.Truncate(file, MiB))
 	wantRequests("cut short", false)
 
 	data = randomBytes(2, 3*MiB)
@@ -120,16 +121,16 @@ func TestDiskCache(t *testing.T) {
 		location := server.put(t, fmt.Sprint(seed), other)
 		processes.Go(func() {
 			for range 2 {
-				wantRange(t, must(newStore(t, c).Open(location)), other, 0, len(other))
+				wantRange(t, testutil.Must(newStore(t, c).Open(location)), other, 0, len(other))
 			}
 		})
 	}
 	processes.Wait()
-	if info := must(os.Stat(file)); info.Size() > c.DiskCacheSize+4*KiB || info.Mode() != 0o600 || must(os.Stat(c.CacheDir)).Mode().Perm() != 0o700 {
+	if info := testutil.Must(os.Stat(file)); info.Size() > c.DiskCacheSize+4*KiB || info.Mode() != 0o600 || testutil.Must(os.Stat(c.CacheDir)).Mode().Perm() != 0o700 {
 		t.Errorf("the cache has %d bytes and mode %v", info.Size(), info.Mode())
 	}
 
-	check(t, os.Chmod(file, 0o666))
+	testutil.Check(t, os.Chmod(file, 0o666))
 	wantRequests("open to others", false)
 	wantRequests("still open to others", false)
 }
@@ -146,7 +147,7 @@ func TestClosingOneObjectSparesAnotherOfTheSameVersion(t *testing.T) {
 		return false
 	})
 	s, location := newStore(t, store.Config{}), server.put(t, "t", data)
-	first, second := must(s.Open(location)), must(s.Open(location))
+	first, second := testutil.Must(s.Open(location)), testutil.Must(s.Open(location))
 	first.WillRead(0, MiB)
 	<-asked
 	time.AfterFunc(20*time.Millisecond, func() { _ = first.Close() })
@@ -161,8 +162,8 @@ func BenchmarkScanWithLatency(b *testing.B) {
 	}).put(b, "t", data)
 	b.Run("download", func(b *testing.B) {
 		for b.Loop() {
-			response, file := must(http.Get(location)), must(os.Create(filepath.Join(b.TempDir(), "t")))
-			must(io.Copy(file, response.Body))
+			response, file := testutil.Must(http.Get(location)), testutil.Must(os.Create(filepath.Join(b.TempDir(), "t")))
+			testutil.Must(io.Copy(file, response.Body))
 			_, _ = response.Body.Close(), file.Close()
 		}
 	})

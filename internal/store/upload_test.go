@@ -17,12 +17,13 @@ import (
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/internal/store/s3/s3test"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/s3test"
 )
 
 // through returns a store whose S3 requests pass a handler, which may forward them.
 func through(t *testing.T, server *s3test.Server, handle func(w http.ResponseWriter, r *http.Request, forward http.Handler)) *store.Store {
-	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(server.Endpoint)))
+	forward := httputil.NewSingleHostReverseProxy(testutil.Must(url.Parse(server.Endpoint)))
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, forward) }))
 	t.Cleanup(proxy.Close)
 	s3test.Setenv(t, proxy.URL)
@@ -44,7 +45,7 @@ func testUploads(t *testing.T, server *s3test.Server) {
 		s3test.Setenv(t, server.Endpoint)
 		o := open(t, at(key))
 		wantRange(t, o, data, 0, len(data))
-		if left := must(server.Client.ListMultipartUploads(t.Context(), &awss3.ListMultipartUploadsInput{Bucket: aws.String(s3test.Bucket)})); len(left.Uploads) > 0 {
+		if left := testutil.Must(server.Client.ListMultipartUploads(t.Context(), &awss3.ListMultipartUploadsInput{Bucket: aws.String(s3test.Bucket)})); len(left.Uploads) > 0 {
 			t.Errorf("%d uploads were not aborted", len(left.Uploads))
 		}
 		return o.Info()
@@ -52,14 +53,14 @@ func testUploads(t *testing.T, server *s3test.Server) {
 
 	t.Run("draft", func(t *testing.T) {
 		s, data := newStore(t, store.Config{}), randomBytes(4, 17*MiB)
-		check(t, fill(t, must(s.Draft(at("draft"), false, false)), "", data).Publish(t.Context()))
+		testutil.Check(t, fill(t, testutil.Must(s.Draft(at("draft"), false, false)), "", data).Publish(t.Context()))
 		wantObject(t, "draft", data)
 		_, err := s.Draft(at("draft"), false, false)
 		wantIs(t, err, fs.ErrExist)
 		_, err = s.Draft("s3://misspelt/draft", false, false)
 		wantError(t, err, "NoSuchBucket")
-		first, second := must(s.Draft(at("draft"), false, true)), must(s.Draft(at("draft"), false, true))
-		check(t, fill(t, first, "", []byte("first")).Publish(t.Context()))
+		first, second := testutil.Must(s.Draft(at("draft"), false, true)), testutil.Must(s.Draft(at("draft"), false, true))
+		testutil.Check(t, fill(t, first, "", []byte("first")).Publish(t.Context()))
 		wantIs(t, fill(t, second, "", []byte("second")).Publish(t.Context()), store.ErrConflict)
 		wantObject(t, "draft", []byte("first"))
 	})
@@ -67,8 +68,8 @@ func testUploads(t *testing.T, server *s3test.Server) {
 		s := newStore(t, store.Config{})
 		_, err := upload(s, "one", "a", `"gone"`)
 		wantIs(t, err, store.ErrConflict)
-		first := must(upload(s, "one", "b", ""))
-		second := must(upload(s, "one", "c", first))
+		first := testutil.Must(upload(s, "one", "b", ""))
+		second := testutil.Must(upload(s, "one", "c", first))
 		for _, stale := range []string{"", first} {
 			_, err = upload(s, "one", "d", stale)
 			wantIs(t, err, store.ErrConflict)
@@ -150,7 +151,7 @@ func testUploads(t *testing.T, server *s3test.Server) {
 				forward.ServeHTTP(w, r)
 			}
 		})
-		wantRange(t, must(s.Open(server.Put(t, "far", data))), data, 0, MiB)
+		wantRange(t, testutil.Must(s.Open(server.Put(t, "far", data))), data, 0, MiB)
 		if redirects.Load() != 1 {
 			t.Errorf("%d requests went to the wrong region", redirects.Load())
 		}

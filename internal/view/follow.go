@@ -1,6 +1,7 @@
 package view
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"syscall"
@@ -11,7 +12,7 @@ var errOutside = errors.New("it leads outside the table")
 // Follow finds a path as the kernel would, through symbolic links that stay
 // inside the tree. A link at the very end is followed only if last is set. It
 // also returns the path without the links.
-func Follow(t Tree, name string, last bool) (ID, string, error) {
+func Follow(ctx context.Context, t Tree, name string, last bool) (ID, string, error) {
 	ids, names := []ID{Root}, []string(nil)
 	ahead := strings.Split(name, "/")
 	for links := 0; len(ahead) > 0; {
@@ -26,11 +27,11 @@ func Follow(t Tree, name string, last bool) (ID, string, error) {
 			ids, names = ids[:len(ids)-1], names[:len(names)-1]
 			continue
 		}
-		id, err := t.Lookup(ids[len(ids)-1], part)
+		id, err := t.Lookup(ctx, ids[len(ids)-1], part)
 		if err != nil {
 			return 0, "", err
 		}
-		target, err := t.Readlink(id)
+		target, err := t.Readlink(ctx, id)
 		switch {
 		case IsAnswer(err), !last && len(ahead) == 0:
 			ids, names = append(ids, id), append(names, part)

@@ -30,7 +30,7 @@ type Table interface {
 	MaxFileSize() int64
 	// Allow says whether Write could store a change. A refusal wraps the
 	// syscall.Errno for the caller, and its text gives the reason.
-	Allow(Proposal) error
+	Allow(context.Context, Proposal) error
 	// Write writes the successor, whose tree is exactly this one with the edits
 	// applied, apart from inode numbers and IDs. It changes nothing in place.
 	Write(ctx context.Context, edits Edits, create Create) (Written, error)

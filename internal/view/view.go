@@ -8,6 +8,7 @@
 package view
 
 import (
+	"context"
 	"io/fs"
 	"strings"
 	"syscall"
@@ -67,21 +68,21 @@ type Xattr struct {
 // text names the source, the row and the cause, and holds no name or content
 // from an encrypted source, so it can go to a log as it is.
 type Tree interface {
-	Lookup(dir ID, name string) (ID, error)
+	Lookup(ctx context.Context, dir ID, name string) (ID, error)
 	// Stat fails when the size is unknown, and for an empty file that is not
 	// intact, since nobody will read that one.
-	Stat(id ID) (Attr, error)
+	Stat(ctx context.Context, id ID) (Attr, error)
 	// List calls yield for each entry from a position, 0 or an Entry's Next,
 	// until yield returns false. It leaves out "." and "..". yield may call the
 	// Tree.
-	List(dir ID, from uint64, yield func(Entry) bool) error
+	List(ctx context.Context, dir ID, from uint64, yield func(Entry) bool) error
 	// ReadAt fills p, short only at the end of the file, which is no error.
-	ReadAt(id ID, p []byte, off int64) (int, error)
-	Readlink(id ID) (string, error)
+	ReadAt(ctx context.Context, id ID, p []byte, off int64) (int, error)
+	Readlink(ctx context.Context, id ID) (string, error)
 	// Xattrs returns the stored attributes, which are the listed ones.
-	Xattrs(id ID) ([]Xattr, error)
+	Xattrs(ctx context.Context, id ID) ([]Xattr, error)
 	// Xattr returns a stored or an unlisted attribute.
-	Xattr(id ID, name string) ([]byte, error)
+	Xattr(ctx context.Context, id ID, name string) ([]byte, error)
 }
 
 // IsAnswer reports whether an error from a Tree is a plain answer rather than

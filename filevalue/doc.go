@@ -1,0 +1,19 @@
+// Package filevalue turns the values of a Parquet table into bytes, and bytes
+// into values.
+//
+// A payload [Column] is a FILE group, a group that looks like one, Hugging
+// Face's {bytes, path}, or a bare byte array. [Find] picks them out of a schema.
+// A value's bytes are in one of three places:
+//
+//	inline set                 in a page of the column
+//	offset and size, no uri    a self-reference: a range of the same file,
+//	                           compressed and encrypted like the inline chunk
+//	uri, perhaps with a range  another file
+//
+// A [Resolver] hides the difference: each [Value] opens as [Content], which has
+// an exact size, reads at any offset, and checks bytes before it gives them out.
+// A [Writer] places each payload by its length.
+//
+// Self-references are outside the published Parquet standard. Other readers see
+// only their offset and size, and an engine that rewrites the table loses them.
+package filevalue

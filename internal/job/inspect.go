@@ -1,0 +1,274 @@
+package job
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/source/recipe"
+	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// FileReport describes one Parquet file. Its JSON is the output of `inspect`,
+// which is promised for good.
+type FileReport struct {
+	File      string `json:"file"`
+	Size      int64  `json:"size"`
+	CreatedBy string `json:"created_by"`
+	// Format is set if parquetfs wrote the file.
+	Format     string            `json:"format,omitempty"`
+	Rows       int64             `json:"rows"`
+	RowGroups  int               `json:"row_groups"`
+	FooterKeys []string          `json:"footer_keys"`
+	Schema     []FieldReport     `json:"schema"`
+	Payloads   []PayloadReport   `json:"payload_columns"`
+	Dialect    string            `json:"dialect"` // none, raw, inherited or unknown
+	Encryption *EncryptionReport `json:"encryption"`
+	Chunks     []ChunkReport     `json:"chunks"`
+	// Notes says why there is nothing to show, and Errors what could not be read.
+	Notes  []string `json:"notes,omitempty"`
+	Errors []string `json:"errors,omitempty"`
+}
+
+// FieldReport is a node of the schema.
+type FieldReport struct {
+	Name       string        `json:"name"`
+	Type       string        `json:"type"`
+	Repetition string        `json:"repetition"`
+	Annotation string        `json:"annotation,omitempty"`
+	Fields     []FieldReport `json:"fields,omitempty"`
+}
+
+// PayloadReport counts the values of a payload column by their placement.
+type PayloadReport struct {
+	Column         string `json:"column"`
+	Kind           string `json:"kind"` // FILE, file fields, huggingface, binary or text
+	Inline         int64  `json:"inline"`
+	SelfReferences int64  `json:"self_references"`
+	External       int64  `json:"external"`
+	Invalid        int64  `json:"invalid"`
+	Unreadable     int64  `json:"unreadable"`
+}
+
+// EncryptionReport names keys by their ids, and holds none.
+type EncryptionReport struct {
+	Cipher          string            `json:"cipher"`
+	PlaintextFooter bool              `json:"plaintext_footer"`
+	FooterKey       string            `json:"footer_key"`
+	ColumnKeys      map[string]string `json:"column_keys"`
+	PlainColumns    []string          `json:"plain_columns"`
+	AADPrefix       string            `json:"aad_prefix"` // none, stored or supplied
+}
+
+// ChunkReport is one column of one row group.
+type ChunkReport struct {
+	RowGroup  int          `json:"row_group"`
+	Column    string       `json:"column"`
+	Codec     string       `json:"codec"`
+	Offset    int64        `json:"offset"`
+	Size      int64        `json:"size"`
+	PlainSize int64        `json:"plain_size"`
+	Pages     []PageReport `json:"pages,omitempty"`
+}
+
+// PageReport is one page. Size includes its header.
+type PageReport struct {
+	Type      string `json:"type"`
+	Encoding  string `json:"encoding"`
+	Values    int    `json:"values"`
+	Offset    int64  `json:"offset"`
+	Size      int64  `json:"size"`
+	PlainSize int64  `json:"plain_size"`
+	HasCRC    bool   `json:"has_crc"`
+}
+
+// Inspect describes each file of a source, even one with nothing to show. It
+// fails for a source that is one file only if that does not open.
+func Inspect(location string, o option.Read, pages bool) (reports []FileReport, err error) {
+	s, err := source.List([]string{location}, o)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	for _, m := range s.Members() {
+		report := FileReport{
+			File: store.Display(m.Location()), Dialect: "unknown",
+			FooterKeys: []string{}, Schema: []FieldReport{}, Payloads: []PayloadReport{}, Chunks: []ChunkReport{},
+		}
+		file, err := m.Load(s.Env())
+		if err != nil && s.IsOneFile() {
+			return nil, err
+		}
+		if !report.failed(err) {
+			report.describe(file, o, pages)
+		}
+		reports = append(reports, report)
+	}
+	return reports, nil
+}
+
+func (r *FileReport) failed(err error) bool {
+	if err != nil && !slices.ContainsFunc(r.Errors, func(said string) bool { return strings.HasSuffix(said, err.Error()) }) {
+		r.Errors = append(r.Errors, err.Error())
+	}
+	return err != nil
+}
+
+func (r *FileReport) describe(f *shard.File, o option.Read, pages bool) {
+	r.Size, r.CreatedBy, r.Rows, r.RowGroups, r.FooterKeys = f.Object.Info().Size, f.CreatedBy(), f.Rows(), len(f.RowGroups()), f.Keys()
+	r.Schema = append(r.Schema, describeField(f.Schema().Root()).Fields...)
+	how, err := recipe.Recorded(f.File)
+	r.failed(err)
+	r.Format = how.Format
+	// A missing key is reported with each chunk that needs it.
+	if settings, _ := f.Encryption(); settings != nil {
+		r.Encryption = describeEncryption(settings, f.Schema())
+	}
+	columns, err := filevalue.FindExcept(f.Schema(), o.NameColumn, o.Columns...)
+	if err != nil {
+		r.Notes = append(r.Notes, err.Error())
+	}
+	var selfRefs, unreadable int64
+	for _, column := range columns {
+		payload, err := countValues(f, column)
+		r.failed(err)
+		r.Payloads, selfRefs = append(r.Payloads, payload), selfRefs+payload.SelfReferences
+		unreadable += payload.Unreadable
+	}
+	if selfRefs > 0 {
+		r.describeDialect(f)
+	} else if unreadable == 0 {
+		r.Dialect = "none"
+	}
+	// What fails a column, such as a missing key, is said once.
+	failed := map[*parquet.Node]bool{}
+	for group := range f.RowGroups() {
+		for _, column := range f.Schema().Columns() {
+			if err := r.describeChunk(f, group, column, pages); !failed[column] {
+				failed[column] = r.failed(err)
+			}
+		}
+	}
+}
+
+func (r *FileReport) describeDialect(f *shard.File) {
+	switch dialect, err := f.Values.Dialect(); {
+	case r.failed(err):
+	case dialect == filevalue.Raw:
+		r.Dialect = "raw"
+	default: // where the two do not differ, this is as true
+		r.Dialect = "inherited"
+	}
+}
+
+func describeField(n *parquet.Node) FieldReport {
+	field := FieldReport{Name: n.Name, Type: n.Type.String(), Repetition: n.Repetition.String(), Annotation: n.Annotation.String()}
+	for _, child := range n.Children {
+		field.Fields = append(field.Fields, describeField(child))
+	}
+	return field
+}
+
+func describeEncryption(e *parquet.Encryption, schema *parquet.Schema) *EncryptionReport {
+	r := &EncryptionReport{
+		Cipher: "AES_GCM_V1", PlaintextFooter: e.PlaintextFooter, FooterKey: keys.Describe(e.FooterKey.Metadata),
+		ColumnKeys: map[string]string{}, PlainColumns: []string{}, AADPrefix: "none",
+	}
+	if e.CTR {
+		r.Cipher = "AES_GCM_CTR_V1"
+	}
+	if e.SupplyAADPrefix {
+		r.AADPrefix = "supplied"
+	} else if len(e.AADPrefix) > 0 {
+		r.AADPrefix = "stored"
+	}
+	for _, column := range schema.Columns() {
+		if key, listed := e.ColumnKeys[column.Path()]; key.Metadata != nil {
+			r.ColumnKeys[column.Path()] = keys.Describe(key.Metadata)
+		} else if listed {
+			r.PlainColumns = append(r.PlainColumns, column.Path())
+		}
+	}
+	return r
+}
+
+func kindOf(c *filevalue.Column) string {
+	switch {
+	case c.Node.Annotation == parquet.AsFile:
+		return "FILE"
+	case c.Node.Child("bytes") != nil:
+		return "huggingface"
+	case c.Node.Type == parquet.Group:
+		return "file fields"
+	case c.Node.Annotation == parquet.Unannotated:
+		return "binary"
+	}
+	return "text"
+}
+
+// countValues gives up on a row group at its first unreadable value, since the
+// rows that it claims may not exist.
+func countValues(f *shard.File, column *filevalue.Column) (PayloadReport, error) {
+	report := PayloadReport{Column: column.Node.Path(), Kind: kindOf(column)}
+	counts := [...]*int64{
+		filevalue.Inline: &report.Inline, filevalue.SelfReference: &report.SelfReferences, filevalue.External: &report.External,
+		filevalue.Invalid: &report.Invalid, filevalue.Unreadable: &report.Unreadable,
+	}
+	if f.Rows() > maxCountedRows {
+		return report, errors.New("the file has too many rows to count its values")
+	}
+	cursor := f.Values.Cursor(column)
+	var first error
+	for _, group := range f.RowGroups() {
+		for row, end := group.FirstRow, group.FirstRow+group.Rows; row < end; row++ {
+			values, err := cursor.Row(row)
+			for _, v := range values {
+				if v.Placement == filevalue.Unreadable {
+					err = v.Err
+					break
+				}
+				*counts[v.Placement]++
+			}
+			if err != nil {
+				if first == nil {
+					first = err
+				}
+				report.Unreadable += end - row
+				break
+			}
+		}
+	}
+	return report, first
+}
+
+const maxCountedRows = 100_000_000
+
+func (r *FileReport) describeChunk(f *shard.File, group int, column *parquet.Node, pages bool) error {
+	chunk, err := f.Chunk(group, column)
+	if err != nil {
+		return err
+	}
+	info := chunk.Info()
+	report := ChunkReport{RowGroup: group, Column: column.Path(), Codec: info.Codec, Offset: info.Offset, Size: info.Size, PlainSize: info.PlainSize}
+	for stream := chunk.Pages(); pages && err == nil; {
+		var h parquet.PageHeader
+		if h, err = stream.NextHeader(); err == nil {
+			report.Pages = append(report.Pages, PageReport{
+				Type: h.Type.String(), Encoding: h.Encoding.String(), Values: h.Entries,
+				Offset: h.Offset, Size: h.HeaderSize + h.BodySize, PlainSize: h.PlainSize, HasCRC: h.HasCRC,
+			})
+		}
+	}
+	r.Chunks = append(r.Chunks, report)
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}

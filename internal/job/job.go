@@ -1,0 +1,165 @@
+// Package job runs the work that takes a whole source: pack, convert, verify and
+// inspect.
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"syscall"
+
+	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/workspace"
+	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// Options is the settings of Pack and Convert.
+type Options struct {
+	Read  option.Read
+	Write option.Write
+	Force bool
+	// Problem hears of each entry that Pack leaves out. The job goes on, and
+	// counts it in Summary.Failed.
+	Problem func(error)
+	// Progress hears of payload bytes as they are done, from any goroutine.
+	Progress func(bytes int64)
+}
+
+// Summary counts what a job wrote.
+type Summary struct {
+	Entries, Failed, SelfRefs int64
+	// Bytes is the length of all files, and Stored that of the output.
+	Bytes, Stored int64
+	// SourceEncrypted is set by Convert.
+	SourceEncrypted bool
+}
+
+// output is a table that a job is writing.
+type output struct {
+	ctx    context.Context
+	job    Options
+	env    *shard.Env
+	plan   packed.Plan
+	draft  *store.Draft
+	writer *packed.Writer
+	unheld int // symbolic links that the format has no place for
+}
+
+// write runs fill, and puts the result in place only if all goes well.
+func (j Options) write(ctx context.Context, env *shard.Env, out string, plan packed.Plan, fill func(*output) error) (Summary, error) {
+	if err := plan.Recipe.Validate(); err != nil {
+		return Summary{}, err
+	}
+	if err := workspace.CheckReplace(out, j.Read.CacheDir); err != nil {
+		return Summary{}, err
+	}
+	plan.TempDir = store.TempDirFor(out)
+	draft, err := env.Store.Draft(out, plan.Recipe.ShardSize > 0, j.Force)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer draft.Abort()
+	writer, err := packed.NewWriter(plan, draft.Create)
+	defer writer.Abort()
+	if err != nil {
+		return Summary{}, fmt.Errorf("%s: %w", store.Display(out), err)
+	}
+	o := &output{ctx: ctx, job: j, env: env, plan: plan, draft: draft, writer: writer}
+	if err := fill(o); err != nil {
+		return Summary{}, notWritten(out, err)
+	}
+	written, err := writer.Close()
+	if err != nil {
+		return Summary{}, notWritten(out, err)
+	}
+	if err := draft.Publish(ctx); err != nil {
+		return Summary{}, err
+	}
+	if written.SelfRefs > 0 {
+		env.Notify(packed.SelfRefNotice(written.SelfRefs))
+	}
+	if o.unheld > 0 {
+		env.Notify(fmt.Sprintf("symbolic links left out: %d; the huggingface format holds only files, and portable holds them all", o.unheld))
+	}
+	return Summary{Entries: written.Entries, SelfRefs: written.SelfRefs, Bytes: written.Bytes, Stored: written.Stored}, nil
+}
+
+func notWritten(out string, err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		// The path would be that of a temporary file.
+		if inner, ok := errors.AsType[*os.PathError](err); ok {
+			err = inner.Err
+		}
+		err = fmt.Errorf("%w; free some space and try again", err)
+	}
+	return fmt.Errorf("%s was not written: %w", store.Display(out), err)
+}
+
+// add reports fatal for a failure after which the job cannot go on. Any other
+// has left out only this entry.
+func (o *output) add(e *packed.Entry) (fatal bool, err error) {
+	if !o.plan.Holds(e.Attr.Mode) {
+		if e.Attr.Mode&syscall.S_IFMT == syscall.S_IFLNK {
+			o.unheld++
+		}
+		return false, nil
+	}
+	if e.Payload.Reader != nil {
+		e.Payload.Reader = &watched{ReaderAt: e.Payload.Reader, output: o}
+	}
+	if err := o.writer.Add(e); err != nil {
+		return o.writer.Err() != nil || o.ctx.Err() != nil || errors.Is(err, parquet.ErrTooLarge), err
+	}
+	o.progress(int64(len(e.Payload.Bytes)))
+	return false, nil
+}
+
+func (o *output) progress(bytes int64) {
+	if o.job.Progress != nil && bytes > 0 {
+		o.job.Progress(bytes)
+	}
+}
+
+// watched reports progress through a large file, and lets it be interrupted.
+type watched struct {
+	io.ReaderAt
+	output *output
+	done   int64
+}
+
+func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
+	if err := w.output.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := w.ReaderAt.ReadAt(p, offset)
+	// The chunker looks ahead, so only bytes that follow on are counted.
+	if end := offset + int64(n); offset <= w.done && end > w.done {
+		w.output.progress(end - w.done)
+		w.done = end
+	}
+	return n, err
+}
+
+// commonFeature goes by the extensions of the first files.
+func commonFeature(names iter.Seq[string]) (common packed.Feature) {
+	const enough = 1000
+	counts, seen := map[packed.Feature]int{}, 0
+	for name := range names {
+		if feature, ok := packed.FeatureOf(naming.TypeByName(name)); ok {
+			if counts[feature]++; counts[feature] > counts[common] {
+				common = feature
+			}
+		}
+		if seen++; seen == enough {
+			break
+		}
+	}
+	return common
+}

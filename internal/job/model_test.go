@@ -1,0 +1,289 @@
+package job_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/parquetfs/parquetfs/internal/job"
+	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/option"
+)
+
+// shown is all that a tree says about one entry.
+type shown struct {
+	attr    view.Attr
+	content string // of a file or a link
+	xattrs  []view.Xattr
+	err     error
+}
+
+func (s shown) String() string {
+	return fmt.Sprintf("%o %d:%d %d %v %q %q", s.attr.Mode, s.attr.UID, s.attr.GID, s.attr.Size, s.attr.Mtime.UTC(), s.xattrs, s.content)
+}
+
+func show(t view.Tree, id view.ID) (s shown) {
+	if s.attr, s.err = t.Stat(context.Background(), id); s.err != nil {
+		return s
+	}
+	var err error
+	switch s.attr.Mode & syscall.S_IFMT {
+	case syscall.S_IFLNK:
+		s.content, err = t.Readlink(context.Background(), id)
+	case syscall.S_IFREG:
+		var content []byte
+		content, err = io.ReadAll(view.Content(context.Background(), t, id, s.attr.Size))
+		s.content = string(content)
+	}
+	s.xattrs, s.err = t.Xattrs(context.Background(), id)
+	s.err = errors.Join(err, s.err)
+	return s
+}
+
+// showAll fails if a listing does.
+func showAll(t view.Tree) (map[string]shown, error) {
+	all := map[string]shown{".": show(t, view.Root)}
+	return all, view.Walk(context.Background(), t, view.Root, ".", func(name string, e view.Entry) error {
+		s := show(t, e.ID)
+		if id, err := view.Resolve(context.Background(), t, name); err != nil || id != e.ID {
+			s.err = errors.Join(s.err, err, errors.New("a lookup does not find it"))
+		}
+		all[name] = s
+		return nil
+	})
+}
+
+// sourceDir puts a table's new files in place, as a commit would.
+type sourceDir struct {
+	location string
+	files    map[string][]byte
+}
+
+type memoryOutput struct {
+	bytes.Buffer
+	dir *sourceDir
+}
+
+func (o *memoryOutput) Finish(name string) error {
+	o.dir.files[name] = o.Bytes()
+	return nil
+}
+
+func commit(t *testing.T, location string, version view.Table, edits view.Edits) view.Written {
+	t.Helper()
+	dir := &sourceDir{location, map[string][]byte{}}
+	written, err := version.Write(t.Context(), edits, func() (view.Output, error) { return &memoryOutput{dir: dir}, nil })
+	testutil.Check(t, err)
+	for name, data := range dir.files {
+		target := filepath.Join(location, name)
+		testutil.Check(t, os.MkdirAll(filepath.Dir(target), 0o755))
+		testutil.Check(t, os.WriteFile(target+".new", data, 0o644))
+		testutil.Check(t, os.Rename(target+".new", target))
+	}
+	for _, name := range written.Obsolete {
+		testutil.Check(t, os.Remove(filepath.Join(location, name)))
+	}
+	return written
+}
+
+// editor makes random edits to a model of a tree.
+type editor struct {
+	*rand.Rand
+	tree  map[string]shown
+	from  map[string]view.ID // where an entry was in the table
+	put   map[string]bool
+	fresh map[string]bool // has new bytes
+	gone  []view.ID
+}
+
+// These sort around "/" and around ".", and two are escaped alike.
+var awkwardNames = []string{"a", "a.b", "a-", "a0", "-", " ", "b", "c", "%FF", "\xff", "é", "d\xc3", "long" + strings.Repeat("g", 200)}
+
+func (e *editor) pick(wanted func(name string, s shown) bool) (string, bool) {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(e.tree)), func(name string) bool { return !wanted(name, e.tree[name]) })
+	if len(names) == 0 {
+		return "", false
+	}
+	return names[e.IntN(len(names))], true
+}
+
+func isDir(_ string, s shown) bool { return s.attr.Mode&syscall.S_IFMT == syscall.S_IFDIR }
+
+func below(name, top string) bool { return name == top || strings.HasPrefix(name, top+"/") }
+
+func (e *editor) newName() string {
+	dir, _ := e.pick(isDir)
+	return path.Join(dir, awkwardNames[e.IntN(len(awkwardNames))])
+}
+
+func (e *editor) remove(top string) {
+	for name := range e.tree {
+		if below(name, top) {
+			if e.from[name] != 0 {
+				e.gone = append(e.gone, e.from[name])
+			}
+			e.forget(name)
+		}
+	}
+}
+
+func (e *editor) forget(name string) {
+	delete(e.tree, name)
+	delete(e.from, name)
+	delete(e.put, name)
+	delete(e.fresh, name)
+}
+
+func (e *editor) fill(name string, s shown) {
+	content := make([]byte, e.IntN(4)*e.IntN(3000))
+	for i := range content {
+		content[i] = byte(e.IntN(7))
+	}
+	s.content, s.attr.Size = string(content), int64(len(content))
+	e.tree[name], e.put[name], e.fresh[name] = s, true, true
+}
+
+func (e *editor) step() {
+	old, found := e.pick(func(name string, _ shown) bool { return name != "." })
+	s := e.tree[old]
+	switch choice := e.IntN(12); {
+	case choice < 8 || !found:
+		name := e.newName()
+		if isDir(name, e.tree[name]) {
+			return
+		}
+		e.remove(name)
+		s = shown{attr: view.Attr{UID: e.Uint32(), GID: 7, Mtime: time.Unix(e.Int64N(1<<33)-1<<32, e.Int64N(1e9))}}
+		switch e.put[name] = true; choice {
+		case 0, 1:
+			s.attr.Mode = syscall.S_IFDIR | 0o755
+			e.tree[name] = s
+		case 2:
+			s.attr.Mode, s.content, s.attr.Size = syscall.S_IFLNK|0o777, "to\xff", 3
+			e.tree[name] = s
+		default:
+			s.attr.Mode = syscall.S_IFREG | 0o644
+			e.fill(name, s)
+		}
+	case choice == 8:
+		e.remove(old)
+	case choice == 9 && s.attr.Mode&syscall.S_IFMT == syscall.S_IFREG:
+		e.fill(old, s)
+	case choice == 10:
+		target := e.newName()
+		if _, taken := e.tree[target]; taken || below(target, old) {
+			return
+		}
+		for _, name := range slices.Collect(maps.Keys(e.tree)) {
+			if below(name, old) {
+				moved := target + name[len(old):]
+				e.tree[moved], e.from[moved], e.fresh[moved], e.put[moved] = e.tree[name], e.from[name], e.fresh[name], true
+				e.forget(name)
+			}
+		}
+	default:
+		s.attr.Mode ^= 0o4111
+		s.xattrs = []view.Xattr{{Name: "user.a", Value: []byte{}}, {Name: "user.\xfe", Value: []byte{0, 1}}}[:e.IntN(3)]
+		e.tree[old], e.put[old] = s, true
+	}
+}
+
+func (e *editor) edits() view.Edits {
+	edits := view.Edits{Removed: e.gone}
+	for name := range e.put {
+		s := e.tree[name]
+		put := view.Put{Path: name, From: e.from[name], Attr: s.attr, Xattrs: s.xattrs}
+		if e.fresh[name] {
+			put.Content = strings.NewReader(s.content)
+		} else if s.attr.Mode&syscall.S_IFMT == syscall.S_IFLNK {
+			put.Target = s.content
+		}
+		edits.Put = append(edits.Put, put)
+	}
+	return edits
+}
+
+func writeKeyFile(t testing.TB) string {
+	name := filepath.Join(t.TempDir(), "keys")
+	testutil.Check(t, os.WriteFile(name, []byte("kf="+strings.Repeat("0a", 16)+"\nkc="+strings.Repeat("0b", 32)+"\n"), 0o600))
+	return name
+}
+
+// tinyLayouts spread a small tree over many pages, row groups and shards.
+var tinyLayouts = map[string]option.Write{
+	"default":  {},
+	"portable": {PageSize: 2048, PageRowLimit: 5, RowGroupSize: 40 << 10},
+	"file":     {Format: "file", PageSize: 2048, PageRowLimit: 40, PageVersion: 2, RowGroupSize: 60 << 10, Codec: "snappy"},
+	"arrow":    {Chunking: "arrow", ChunkMin: new(int64(64)), ChunkMax: new(int64(4096)), Codec: "none"},
+	"gcm":      {Format: "file", PageSize: 2048, RowGroupSize: 40 << 10, FooterKey: "kf", ColumnKeys: map[string]string{"file": "kc"}},
+	"ctr":      {Format: "file", PageSize: 2048, PageVersion: 2, FooterKey: "kf", Cipher: "ctr", PlaintextFooter: true},
+	"shards":   {Format: "file", PageSize: 4096, RowGroupSize: 8 << 10, ShardSize: 16 << 10},
+}
+
+func TestEachVersionShowsExactlyTheEditedTree(t *testing.T) {
+	for name, layout := range tinyLayouts {
+		t.Run(name, func(t *testing.T) {
+			location, read := filepath.Join(t.TempDir(), "t.parquet"), option.Read{KeyFile: writeKeyFile(t), CacheDir: t.TempDir()}
+			src := testutil.Must(source.OpenWritable(location, read, layout))
+			defer src.Close()
+			state := commit(t, location, testutil.Must(src.Open(nil)), view.Edits{}).State
+			random := rand.New(rand.NewPCG(7, 7))
+			var want map[string]shown
+			for round := range 30 {
+				version := testutil.Must(src.Open(state))
+				got := testutil.Must(showAll(version))
+				if want != nil {
+					requireSameTree(t, got, want)
+				}
+				e := &editor{Rand: random, tree: maps.Clone(got), from: map[string]view.ID{}, put: map[string]bool{}, fresh: map[string]bool{}}
+				for name := range got {
+					e.from[name] = testutil.Must(view.Resolve(t.Context(), version, name))
+				}
+				for range []int{60, 1, 3, 12}[round%4] {
+					e.step()
+				}
+				for name := range got {
+					if round == 25 && name != "." && !strings.Contains(name, "/") {
+						e.remove(name)
+					}
+				}
+				if edits := e.edits(); len(edits.Put)+len(edits.Removed) > 0 {
+					state = commit(t, location, version, edits).State
+				}
+				requireSameTree(t, testutil.Must(showAll(version)), got)
+				testutil.Check(t, version.Close())
+				want = e.tree
+
+				reader := testutil.Must(source.Open([]string{location}, read))
+				testutil.Must(job.Verify(t.Context(), reader, func(err error) { t.Error(err) }, nil))
+				testutil.Check(t, reader.Close())
+			}
+		})
+	}
+}
+
+func requireSameTree(t *testing.T, got, want map[string]shown) {
+	t.Helper()
+	for name, s := range want {
+		if got[name].err != nil || got[name].String() != s.String() {
+			t.Fatalf("%q is %.200v (%v), want %.200v", name, got[name], got[name].err, s)
+		}
+	}
+	if len(got) != len(want) {
+		t.Fatalf("%d entries, want %d", len(got), len(want))
+	}
+}

@@ -1,0 +1,188 @@
+package job
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/source/record"
+	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// otherColumns carries what a source's rows hold besides files through Convert.
+type otherColumns struct {
+	// fields are the new table's. None is required, since a directory has no row
+	// to take a value from.
+	fields     []*parquet.Node
+	renamed    map[string]string // the new name of each top-level field
+	files      map[*shard.File]*fileColumns
+	nameColumn string
+}
+
+type fileColumns struct {
+	payloads []*filevalue.Column
+	// kept holds the source of each new column, by the new one's path.
+	kept map[string]keptColumn
+	seen map[int64]uint64 // a bit for each row that was carried over
+}
+
+type keptColumn struct {
+	source *parquet.Node
+	cursor *parquet.Cursor
+}
+
+// findOtherColumns renames a field whose name is taken by the new format, in any
+// letter case, because query engines do not tell those apart.
+func findOtherColumns(files []*shard.File, o option.Read, taken []string) (*otherColumns, error) {
+	c := &otherColumns{renamed: map[string]string{}, files: map[*shard.File]*fileColumns{}, nameColumn: o.NameColumn}
+	for _, f := range files {
+		payloads, err := filevalue.FindExcept(f.Schema(), o.NameColumn, o.Columns...)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", f.Name(), err)
+		}
+		own := &fileColumns{payloads: payloads, kept: map[string]keptColumn{}, seen: map[int64]uint64{}}
+		c.files[f] = own
+		if path, repeated := repeatedPath(f.Schema()); repeated {
+			return nil, fmt.Errorf("%s: two of its columns have the path %q; rename one", f.Name(), path)
+		}
+		for _, field := range f.Schema().Root().Children {
+			if slices.Contains(packed.TreeFieldNames(), field.Name) && record.HasTreeSchema(f.Schema()) {
+				continue
+			}
+			name := field.Name
+			isTaken := func(other string) bool { return strings.EqualFold(name, other) }
+			for slices.ContainsFunc(taken, isTaken) || name != field.Name && f.Schema().Root().Child(name) != nil {
+				name = "source_" + name
+			}
+			kept := own.prune(f, field, name)
+			if kept == nil {
+				continue
+			}
+			if kept.Name = name; kept.Repetition == parquet.Required {
+				kept.Repetition = parquet.Optional
+			}
+			if i := slices.IndexFunc(c.fields, func(n *parquet.Node) bool { return n.Name == name }); i < 0 {
+				c.fields, c.renamed[field.Name] = append(c.fields, kept), name
+			} else if !packed.SameShape(c.fields[i], kept) {
+				return nil, fmt.Errorf("%s: its column %s has another type than in the other files; convert them apart", f.Name(), field.Name)
+			}
+		}
+	}
+	schema, err := parquet.NewSchema(c.fields...)
+	if err != nil {
+		return nil, err
+	}
+	if path, repeated := repeatedPath(schema); repeated {
+		return nil, fmt.Errorf("%s: the path %q means another column in another file; convert them apart", files[0].Name(), path)
+	}
+	return c, nil
+}
+
+func repeatedPath(schema *parquet.Schema) (string, bool) {
+	seen := map[string]bool{}
+	for _, column := range schema.Columns() {
+		path := column.Path()
+		if seen[path] {
+			return path, true
+		}
+		seen[path] = true
+	}
+	return "", false
+}
+
+// prune copies a field without its payloads, or returns nil if nothing is left.
+// path is the field's in the new table.
+func (c *fileColumns) prune(f *shard.File, field *parquet.Node, path string) *parquet.Node {
+	if slices.ContainsFunc(c.payloads, func(p *filevalue.Column) bool { return p.Node == field }) {
+		return nil
+	}
+	kept := *field
+	if field.Type != parquet.Group {
+		c.kept[path] = keptColumn{field, f.Cursor(field)}
+		return &kept
+	}
+	kept.Children = nil
+	for _, child := range field.Children {
+		if child := c.prune(f, child, path+"."+child.Name); child != nil {
+			kept.Children = append(kept.Children, child)
+		}
+	}
+	// The keys of a map of files are in the files' names.
+	isMapOfFiles := field.Annotation == parquet.AsMap && len(kept.Children) == 1 &&
+		len(kept.Children[0].Children) < len(field.Children[0].Children)
+	if kept.Children == nil || isMapOfFiles {
+		return nil
+	}
+	return &kept
+}
+
+// of returns an Entry's Extras for a row.
+func (c *otherColumns) of(f *shard.File, row int64) func([]*parquet.Node, *parquet.Writer) error {
+	own := c.files[f]
+	own.seen[row/64] |= 1 << (row % 64)
+	return func(columns []*parquet.Node, to *parquet.Writer) error {
+		for _, column := range columns {
+			if err := own.kept[column.Path()].copyRow(row, column, to.Column(column)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func (k keptColumn) copyRow(row int64, column *parquet.Node, to *parquet.ColumnWriter) error {
+	if k.source == nil {
+		return to.Append(parquet.Entry{})
+	}
+	entries, err := k.cursor.Row(row)
+	for _, e := range entries {
+		if err == nil {
+			e.Def += column.MaxDef() - k.source.MaxDef()
+			err = to.Append(e)
+		}
+	}
+	return err
+}
+
+// rowsNotSeen counts the rows whose other columns were not carried over.
+func (c *otherColumns) rowsNotSeen() (count int64) {
+	for f, own := range c.files {
+		if len(own.kept) == 0 || record.HasTreeSchema(f.Schema()) {
+			continue
+		}
+		count += f.Rows()
+		for _, word := range own.seen {
+			count -= int64(bits.OnesCount64(word))
+		}
+	}
+	return count
+}
+
+// heirs lists the new columns that hold what a column of the source held.
+func (c *otherColumns) heirs(f *shard.File, column *parquet.Node, schema *parquet.Schema, payload *filevalue.Column) (paths []string) {
+	own := c.files[f]
+	for path, kept := range own.kept {
+		if kept.source == column && schema.Find(path) != nil {
+			paths = append(paths, path)
+		}
+	}
+	if paths == nil && schema.Find(column.Path()) != nil {
+		paths = append(paths, column.Path())
+	}
+	if slices.ContainsFunc(own.payloads, func(p *filevalue.Column) bool { return p.Inline == column }) {
+		paths = append(paths, payload.Inline.Path())
+	}
+	if naming.ColumnRank(column.Name) >= 0 || column.Path() == c.nameColumn {
+		if payload.Path != nil {
+			return append(paths, payload.Path.Path())
+		}
+		paths = append(paths, "path", "raw_path")
+	}
+	return paths
+}

@@ -1,0 +1,61 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/parquetfs/parquetfs/internal/job/scan"
+	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/source/recipe"
+	"github.com/parquetfs/parquetfs/internal/source/shard"
+)
+
+// Pack writes the tree in dir as a table.
+func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err error) {
+	env, err := shard.NewEnv(j.Read)
+	if err != nil {
+		return summary, err
+	}
+	defer func() { err = errors.Join(err, env.Close()) }()
+	plan := packed.Plan{Recipe: recipe.Of(j.Write)}
+	if plan.Encryption, err = recipe.Encryption(nil, j.Write, j.Read.AADPrefix, env.Keys); err != nil {
+		return summary, err
+	}
+	tree, err := scan.Open(dir)
+	if err != nil {
+		return summary, err
+	}
+	defer tree.Close()
+	if plan.Recipe.Format == recipe.HuggingFace {
+		plan.Feature = commonFeature(tree.Names)
+	}
+	var failed int64
+	problem := func(err error) {
+		if failed++; j.Problem != nil {
+			j.Problem(err)
+		}
+	}
+	summary, err = j.write(ctx, env, out, plan, func(o *output) error {
+		tree.Ignore(out, o.draft.Scratch())
+		return tree.Scan(ctx, scan.Visitor{
+			Problem: problem,
+			Skipped: func(path, kind string) {
+				env.Notify(fmt.Sprintf("%s: skipped, since it is a %s", filepath.Join(dir, path), kind))
+			},
+			Entry: func(e *packed.Entry) error {
+				fatal, err := o.add(e)
+				if err != nil {
+					if err = fmt.Errorf("%s: %w", filepath.Join(dir, e.Path), err); !fatal {
+						problem(err)
+						return nil
+					}
+				}
+				return err
+			},
+		})
+	})
+	summary.Failed = failed
+	return summary, err
+}

@@ -1,0 +1,92 @@
+package foreign
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/source/shard"
+)
+
+// A few bytes of run lengths can stand for millions of rows, and a dictionary
+// can repeat a long name in each. So the limits grow with the table's size.
+const (
+	maxEntries    = 50_000_000
+	freeEntries   = 1 << 20 // and one more for each stored byte
+	maxListLength = 1 << 18 // a row's values are read together
+	maxNameBytes  = 2 << 30
+	// freeNameBytes grows by nameExpansion for each stored byte.
+	freeNameBytes = 32 << 20
+	nameExpansion = 256
+	// freeMetadataBytes grows by metadataExpansion for each stored byte.
+	freeMetadataBytes = 256 << 20
+	metadataExpansion = 1024
+	// faultCost counts an unreadable value as many entries: nothing but the
+	// footer vouches that it exists, and each takes long to fail.
+	faultCost = 16
+)
+
+// budget bounds the memory and the time that opening a table takes.
+type budget struct {
+	table                 string
+	size                  int64
+	entryLimit, nameLimit int64
+	entries, nameBytes    atomic.Int64
+}
+
+func newBudget(table string, files []*shard.File) *budget {
+	b := &budget{table: table}
+	for _, f := range files {
+		b.size += f.Object.Info().Size
+	}
+	b.entryLimit = min(maxEntries, freeEntries+b.size)
+	b.nameLimit = min(maxNameBytes, freeNameBytes+nameExpansion*min(b.size, maxNameBytes))
+	return b
+}
+
+func (b *budget) spendEntries(n int64) error {
+	if b.entries.Add(n) <= b.entryLimit {
+		return nil
+	}
+	if b.entryLimit == maxEntries {
+		return corrupt.Errorf("%s: it has more rows, values and directories than the limit of %d entries for one table; "+
+			"open fewer shards at a time, or pick one column with --column", b.table, maxEntries)
+	}
+	return corrupt.Errorf("%s: it claims more rows, values and directories than the limit of %d entries for a table of %d bytes; "+
+		"it is probably damaged", b.table, b.entryLimit, b.size)
+}
+
+// spendList charges for the entries of a row beyond the first.
+func (b *budget) spendList(length int) error {
+	if length > maxListLength {
+		return corrupt.Errorf("%s: a row has more than the limit of %d entries in one payload column; pick another with --column", b.table, maxListLength)
+	}
+	return b.spendEntries(int64(max(length-1, 0)))
+}
+
+func (b *budget) metadataLimit() int64 {
+	return freeMetadataBytes + metadataExpansion*min(b.size, 1<<40)
+}
+
+// spendFault gives the fault itself as the reason when there are too many.
+func (b *budget) spendFault(fault error) error {
+	if !isLasting(fault) {
+		return fault
+	}
+	if b.spendEntries(faultCost) != nil {
+		return corrupt.Errorf("%s: too many of its values cannot be read to list them within the limit of %d entries: %w", b.table, b.entryLimit, fault)
+	}
+	return nil
+}
+
+func (b *budget) spendName(length int) error {
+	if b.nameBytes.Add(int64(length)) <= b.nameLimit {
+		return nil
+	}
+	return corrupt.Errorf("%s: its names take more than the limit of %d MiB; pick shorter ones with --name-column or --name", b.table, b.nameLimit>>20)
+}
+
+// isLasting reports whether trying again would give the same error. No other
+// may have a say in a name, or names would depend on the moment.
+func isLasting(err error) bool { return errors.Is(err, corrupt.Err) || errors.Is(err, keys.ErrMissing) }

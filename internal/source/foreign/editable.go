@@ -1,0 +1,197 @@
+package foreign
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/source/recipe"
+	"github.com/parquetfs/parquetfs/internal/source/record"
+	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// editable is a shard.Editable.
+type editable struct {
+	*table
+	file    *source
+	how     recipe.Recipe
+	encoded []byte // the pins that it was opened with
+
+	// columns holds the payloads, then the groups that --column left out, whose
+	// self-references must move along all the same.
+	columns   []*filevalue.Column
+	abilities []ability // of each payload
+	dialect   filevalue.Dialect
+	maxSize   int64
+}
+
+// ability is what the schema lets edits do to one payload column. Each reason is
+// "" if there is no obstacle.
+type ability struct {
+	// homes holds the columns that a name can be written to, best first.
+	homes                  []*parquet.Node
+	noBytes, noName, noRow string
+	// blank is the definition level of each leaf in a new row.
+	blank []int
+}
+
+// OpenEditable opens one file for editing, or says why it cannot be edited. pins
+// is nil, or the State that was written with this very file.
+func OpenEditable(env *shard.Env, file *shard.File, how recipe.Recipe, pins []byte) (shard.Editable, error) {
+	e, err := openEditable(env, file, how, pins)
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func openEditable(env *shard.Env, file *shard.File, how recipe.Recipe, encoded []byte) (*editable, error) {
+	switch {
+	case env.Options.Metadata:
+		return nil, fmt.Errorf("%s: %s cannot follow edits; leave out --metadata or --rw", file.Name(), metadataName)
+	case file.Sealed() && record.HasTreeSchema(file.Schema()):
+		return nil, fmt.Errorf("%s: a packed tree is edited only whole and under its own names", file.Name())
+	}
+	kept, err := decodePins(encoded)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Name(), err)
+	}
+	if kept != nil && kept.Raw {
+		keepRaw(env, file)
+	}
+	t, err := open(env, []*shard.File{file}, shard.Place{Path: "."}, kept)
+	if err != nil {
+		return nil, err
+	}
+	t.fileMode, t.dirMode = 0o644, 0o755
+	e := &editable{table: t, file: t.payloads[0].file, how: how, encoded: encoded, maxSize: math.MaxInt64}
+	if err := e.checkRows(); err != nil {
+		return nil, err
+	}
+	if err := e.findColumns(); err != nil {
+		return nil, err
+	}
+	if e.dialect, err = file.Values.Dialect(); err != nil {
+		return nil, err
+	}
+	// A rehearsal finds a missing key or a codec that cannot be written.
+	w, err := e.newWriter(io.Discard)
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be written again: %w", file.Name(), err)
+	}
+	defer w.Abort()
+	for i, p := range t.payloads {
+		e.abilities = append(e.abilities, e.abilityOf(p, w.values[i].MaxSize()))
+		if reason := e.abilities[i].noRow; reason != "" {
+			env.NotifyOnce("no new rows", fmt.Sprintf("%s: files cannot be added, nor saved by replacing them as sed -i does, because %s", t.name, reason))
+		}
+	}
+	return e, nil
+}
+
+// keepRaw reads a file in its predecessor's dialect, whatever it now looks like.
+func keepRaw(env *shard.Env, file *shard.File) {
+	if dialect, err := file.Values.Dialect(); err != nil || dialect == filevalue.Inherited {
+		env.NotifyOnce("raw", file.Name()+": what is left of its self-references no longer shows that they are raw; from now on, pass --self-refs raw")
+	}
+	file.Values = filevalue.NewResolver(file.File, filevalue.Options{SelfRefs: filevalue.Raw, NoVerify: env.Options.NoVerify, External: file.Reference})
+}
+
+func (e *editable) checkRows() error {
+	if e.repeatsDirectory {
+		return fmt.Errorf("%s: two of its rows stand for one directory, so --rw cannot edit it; `parquetfs convert` it first", e.name)
+	}
+	for _, g := range e.groups {
+		for i := range g.slots {
+			if g.slots[i].placement() != filevalue.Unreadable && g.misnamed[i] == nil {
+				continue
+			}
+			if _, err := g.size(i); err != nil {
+				return fmt.Errorf("--rw must be able to copy every row: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+func (e *editable) findColumns() error {
+	e.columns = slices.Clone(e.file.columns)
+	for _, group := range groupsByShape(e.file.Schema()) {
+		if !e.file.holdsPayload(group.Node) {
+			e.columns = append(e.columns, group)
+		}
+	}
+	for _, part := range e.file.columns {
+		for _, whole := range e.columns {
+			if part != whole && isWithin(part.Node, whole.Node) {
+				return fmt.Errorf("%s: --rw cannot change %s apart from its group; pass --column %s", e.name, part.Node.Path(), whole.Node.Path())
+			}
+		}
+	}
+	return nil
+}
+
+func (e *editable) abilityOf(p *payload, maxSize int64) (a ability) {
+	switch {
+	case maxSize < 0:
+		a.noBytes = fmt.Sprintf("the column %s holds only references to other files", p.Node.Path())
+	case p.Node.Type == parquet.FixedLenByteArray:
+		a.noBytes = fmt.Sprintf("the column %s holds only values of %d bytes", p.Node.Path(), p.Node.Width)
+	case p.length != nil && p.length.Type == parquet.Int32:
+		e.maxSize = min(e.maxSize, maxSize, math.MaxInt32)
+	default:
+		e.maxSize = min(e.maxSize, maxSize)
+	}
+	for _, n := range p.names {
+		inPayload := slices.ContainsFunc(e.columns, func(c *filevalue.Column) bool { return isWithin(n, c.Node) })
+		if n.Type == parquet.ByteArray && n.MaxRep() == len(p.lists) && (n == p.Path || !inPayload) {
+			a.homes = append(a.homes, n)
+		}
+	}
+	switch {
+	case e.template != nil:
+		a.noName = "names that --name builds cannot be stored"
+	case p.nameColumn != nil && !slices.Contains(a.homes, p.nameColumn):
+		a.noName = fmt.Sprintf("the column %s cannot hold any name for a value of %s", p.nameColumn.Path(), p.Node.Path())
+	case a.homes == nil:
+		a.noName = fmt.Sprintf("the values of %s have no name column", p.Node.Path())
+	}
+	if a.noRow = a.noName; a.noRow == "" {
+		a.blank, a.noRow = p.blankRow(a.homes[0])
+	}
+	if a.noBytes != "" {
+		a.noRow = a.noBytes
+	}
+	return a
+}
+
+// blankRow makes each leaf as null as it can be in a row that has a value and a
+// name, or says which one cannot be.
+func (p *payload) blankRow(home *parquet.Node) (levels []int, reason string) {
+	filled := []*parquet.Node{home, p.URI, p.Offset, p.Size, p.ContentType, p.Checksum, p.Inline, p.mtime, p.nanos, p.length, p.mode, p.uid, p.gid}
+	for _, leaf := range p.file.Schema().Columns() {
+		shared := leaf
+		for !isWithin(p.Node, shared) && !isWithin(home, shared) {
+			shared = shared.Parent()
+		}
+		if levels = append(levels, shared.MaxDef()); shared.MaxDef() == leaf.MaxDef() && !slices.Contains(filled, leaf) {
+			return nil, fmt.Sprintf("a new row would have no value for the required column %s", leaf.Path())
+		}
+	}
+	return levels, ""
+}
+
+// storesTree reports whether new rows can stand for directories and links.
+func (e *editable) storesTree() bool {
+	p := e.payloads[0]
+	return p.holdsTree && p.Node.Repetition == parquet.Optional && e.abilities[0].noRow == ""
+}
+
+// Pins implements shard.Editable.
+func (e *editable) Pins() []byte { return e.encoded }
+
+// MaxFileSize implements shard.Editable.
+func (e *editable) MaxFileSize() int64 { return e.maxSize }

@@ -1,0 +1,371 @@
+package foreign
+
+import (
+	"cmp"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/source/record"
+	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+const unknownExtension = ".bin"
+
+// labels holds the paths that a group's entries ask for, end to end.
+type labels struct {
+	paths string
+	list  []label
+}
+
+type label struct {
+	slot, end uint32
+	kind      kind
+	claim     claim
+	flags     flags
+}
+
+// parseTemplate gives the extension its dot in "{row}{ext}", since {ext} has none.
+func parseTemplate(text string) (*naming.Template, error) {
+	if _, err := naming.ParseTemplate(text); err != nil {
+		return nil, err
+	}
+	if stem, ends := strings.CutSuffix(text, "{ext}"); ends && stem != "" && !strings.ContainsAny(stem[len(stem)-1:], "./{") {
+		text = stem + ".{ext}"
+	}
+	return naming.ParseTemplate(text)
+}
+
+func isBuiltIn(field string) bool { return field == "row" || field == "name" || field == "ext" }
+
+// labeller works out the path of the slot that its reader stands at.
+type labeller struct {
+	*reader
+	template  *naming.Template
+	allowance *budget
+	label     label
+	// sniffed remembers extensions by the hash of the bytes that gave them, since
+	// a dictionary can repeat a value a million times at no cost to the file.
+	sniffed map[uint64]string
+	head    []byte
+}
+
+func (t *table) labelGroup(g *group, allowance *budget) (labels, error) {
+	l := labeller{reader: g.newReader(), template: t.template, allowance: allowance, sniffed: map[uint64]string{}}
+	if err := g.survey(l.reader, allowance); err != nil {
+		return labels{}, err
+	}
+	var paths strings.Builder
+	list := make([]label, 0, min(len(g.slots), 1<<16))
+	for i := range g.slots {
+		if g.slots[i].isNull() && !g.holdsTree {
+			continue
+		}
+		l.moveTo(g, i)
+		name, err := l.labelSlot(t.pins.find(g, i))
+		if err != nil {
+			if err := allowance.spendFault(err); err != nil {
+				return labels{}, err
+			}
+			name = l.labelDamaged(err)
+		}
+		if name == "" {
+			continue
+		}
+		if err := allowance.spendName(len(name)); err != nil {
+			return labels{}, err
+		}
+		paths.WriteString(name)
+		l.label.slot, l.label.end = uint32(i), uint32(paths.Len())
+		list = append(list, l.label)
+	}
+	if g.labelled = true; g.stale {
+		g.saveIndex()
+	}
+	return labels{paths.String(), list}, nil
+}
+
+// labelDamaged lists a file whose name is lost, as one that cannot be read, so
+// that no copy or backup takes it under the wrong name without an error.
+func (l *labeller) labelDamaged(err error) string {
+	if l.group.misnamed == nil {
+		l.group.misnamed = map[int]error{}
+	}
+	l.group.misnamed[l.at] = err
+	l.label = label{kind: regular, claim: madeUp, flags: numbered}
+	return naming.RowName(l.file.firstRow+l.row) + unknownExtension
+}
+
+// labelSlot returns "" for a slot that stands for nothing.
+func (l *labeller) labelSlot(kept *pin) (string, error) {
+	l.label = label{kind: regular, claim: stored}
+	if s := l.slot(); l.holdsTree && (s.isNull() || s.placement() == filevalue.Unreadable) {
+		mode, err := l.field(l.mode)
+		switch kind := (parquet.Entry{Value: mode}).Int() & syscall.S_IFMT; {
+		case err != nil:
+			return "", err
+		case kind == syscall.S_IFDIR:
+			l.label.kind = directory
+		case kind == syscall.S_IFLNK:
+			l.label.kind = symlink
+		case s.isNull():
+			return "", nil
+		}
+	}
+	switch {
+	case kept != nil:
+		if l.label.flags = held; kept.Numbered {
+			l.label.flags |= numbered
+		}
+		return kept.Path, nil
+	case l.template != nil:
+		return l.expand()
+	}
+	return l.name()
+}
+
+// name is the slot's path without a template.
+func (l *labeller) name() (string, error) {
+	dir, depth := "", 0
+	for _, n := range l.names {
+		if dir != "" && n.MaxRep() < len(l.lists) {
+			break
+		}
+		name, err := l.storedName(n)
+		switch {
+		case err != nil:
+			return "", err
+		case name == "":
+		case n.MaxRep() == len(l.lists):
+			return join(dir, name), nil
+		default:
+			dir, depth = name, n.MaxRep()
+		}
+	}
+	if dir == "" && l.URI != nil && !l.isMapValue() {
+		if name, err := l.storedName(l.URI); name != "" || err != nil {
+			return name, err
+		}
+	}
+	if dir == "" {
+		dir = naming.RowName(l.file.firstRow + l.row)
+		l.label.flags |= numbered
+	}
+	return l.nameByPosition(dir, depth)
+}
+
+// nameByPosition adds a number or a key for each list or map below a depth.
+func (l *labeller) nameByPosition(name string, depth int) (string, error) {
+	l.label.claim = madeUp
+	for ; depth < len(l.lists); depth++ {
+		part := naming.RowName(int64(l.ordinals[depth+1]))
+		l.label.claim = madeUp
+		if pair := l.lists[depth]; record.HasScalarKey(pair) && !l.file.holdsPayload(pair.Children[0]) {
+			key, err := l.text(pair.Children[0])
+			if err != nil {
+				return "", err
+			}
+			if part, l.label.claim = naming.SafeComponent(key), stored; part != key {
+				l.label.flags |= altered
+			}
+		}
+		name += "/" + part
+	}
+	if l.label.claim == stored || l.label.kind != regular {
+		return name, nil
+	}
+	extension, err := l.extension()
+	return name + extension, err
+}
+
+func (l *labeller) text(n *parquet.Node) (string, error) {
+	value, err := l.field(n)
+	if err != nil || len(value) == 0 {
+		return "", err
+	}
+	// Only the shown name is charged in full, and it may be far shorter.
+	if len(value) > view.MaxName {
+		if err := l.allowance.spendName(len(value)); err != nil {
+			return "", err
+		}
+	}
+	if n.Type == parquet.ByteArray && n.Annotation != parquet.AsDecimal {
+		return string(value), nil
+	}
+	return string(l.file.classes().AppendText(nil, n, value)), nil
+}
+
+// storedName returns the safe form of the name in a column, or "".
+func (l *labeller) storedName(n *parquet.Node) (string, error) {
+	name, err := l.text(n)
+	if err != nil {
+		return "", err
+	}
+	if n == l.path {
+		raw, err := l.text(l.rawPath)
+		if name = cmp.Or(raw, name); err != nil || isClean(name) || name == "." && l.label.kind == directory {
+			return name, err
+		}
+	}
+	if n == l.URI && !strings.Contains(name, ":") {
+		if decoded, err := url.PathUnescape(name); err == nil {
+			name = decoded
+		}
+	}
+	if name == "" {
+		return "", nil
+	}
+	safe := naming.Safe(name)
+	if safe != name {
+		l.label.flags |= altered
+	}
+	return safe, nil
+}
+
+// isClean reports whether a path can be shown as it is.
+func isClean(name string) bool {
+	for part := range strings.SplitSeq(name, "/") {
+		if !view.IsName(part) {
+			return false
+		}
+	}
+	return strings.Count(name, "/") < view.MaxDepth
+}
+
+// extension is for a value whose name gives none. An external one is not opened
+// for it, since a name must not depend on what is there today.
+func (l *labeller) extension() (string, error) {
+	s := l.slot()
+	if s.placement() == filevalue.Unreadable {
+		return unknownExtension, nil
+	}
+	contentType, err := l.text(l.ContentType)
+	if extension := naming.Extension(contentType); extension != "" || err != nil {
+		return extension, err
+	}
+	if !s.isStored() {
+		reference, err := l.text(cmp.Or(l.URI, l.Path))
+		return cmp.Or(naming.Extension(naming.TypeByName(naming.Safe(reference))), unknownExtension), err
+	}
+	if s.extension == 0 {
+		extension, err := l.sniff()
+		if err != nil {
+			return unknownExtension, l.allowance.spendFault(err)
+		}
+		l.group.setExtension(l.at, extension)
+	}
+	return l.group.extensions[s.extension-1], nil
+}
+
+func (l *labeller) sniff() (string, error) {
+	const remembered = 1 << 16
+	content, err := l.open()
+	if err != nil {
+		return "", err
+	}
+	size := int(min(content.Size(), naming.SniffSize))
+	l.head = slices.Grow(l.head[:0], size)[:size]
+	if size > 0 {
+		if _, err := content.ReadAt(l.head, 0); err != nil {
+			return "", err
+		}
+	}
+	hash := xxhash.Sum64(l.head)
+	extension, known := l.sniffed[hash]
+	if !known {
+		if _, extension = naming.Sniff(l.head); len(l.sniffed) < remembered {
+			l.sniffed[hash] = extension
+		}
+	}
+	return extension, nil
+}
+
+// expand is the slot's path under --name.
+func (l *labeller) expand() (string, error) {
+	var failure error
+	name := l.template.Expand(func(field string) string {
+		value, err := l.templateField(field)
+		failure = cmp.Or(failure, err)
+		return value
+	})
+	if name = naming.Safe(name); name == "" && failure == nil {
+		return l.name()
+	}
+	l.label.flags |= templated
+	return name, failure
+}
+
+func (l *labeller) templateField(field string) (string, error) {
+	switch field {
+	case "row":
+		l.label.flags |= numbered
+		return naming.RowName(l.file.firstRow + l.row), nil
+	case "name":
+		return l.name()
+	case "ext":
+		// The name is only consulted, so its marks are not the label's.
+		defer func(kept label) { l.label = kept }(l.label)
+		name, err := l.name()
+		extension := path.Ext(name)
+		if err == nil && len(extension) < 2 {
+			extension, err = l.extension()
+		}
+		return strings.TrimPrefix(extension, "."), err
+	}
+	value, err := l.text(l.fields[field])
+	return naming.SafeComponent(value), err
+}
+
+// addLabels makes an entry of each label, and the directories that it implies.
+func (t *table) addLabels(g *group, labelled labels, allowance *budget) error {
+	var start, rowDirectory uint32
+	for _, l := range labelled.list {
+		name := labelled.paths[start:l.end]
+		start = l.end
+		e := entry{group: g.id, slot: l.slot, kind: l.kind, claim: l.claim, flags: l.flags}
+		top, before := g.folder, len(t.entries)
+		first, rest, nested := strings.Cut(name, "/")
+		switch {
+		case l.flags&held != 0:
+			top = root
+		case nested && l.flags&(numbered|templated) == numbered && t.pins == nil:
+			// A row's own directory is made up, so it must wait its turn for the name.
+			if d := &t.entries[rowDirectory]; rowDirectory == root || g.slots[d.slot].row != g.slots[l.slot].row {
+				rowDirectory = t.add(entry{parent: top, group: g.id, slot: l.slot, kind: implied, claim: madeUp}, first)
+			}
+			top, name = rowDirectory, rest
+		}
+		at := t.addPath(top, name, e)
+		if l.flags&held != 0 {
+			t.pinned[at] = t.pins.find(g, int(l.slot))
+		}
+		if added := len(t.entries) - before; added > 1 {
+			if err := allowance.spendEntries(int64(added - 1)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (t *table) addPath(top uint32, name string, e entry) uint32 {
+	if e.kind != directory {
+		dir, base := path.Split(name)
+		e.parent = t.directoryAt(top, strings.TrimSuffix(dir, "/"), e)
+		return t.add(e, base)
+	}
+	at := t.directoryAt(top, name, e)
+	if d := &t.entries[at]; d.kind == directory {
+		t.repeatsDirectory = true
+	} else {
+		d.kind, d.group, d.slot, d.flags = directory, e.group, e.slot, e.flags
+	}
+	return at
+}

@@ -1,0 +1,150 @@
+package foreign
+
+import (
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/source/record"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+const (
+	metadataName = "metadata.jsonl"
+	// metadataKey is where Hugging Face's loaders look for a line's file.
+	metadataKey       = "file_name"
+	metadataBlockSize = 256 << 10
+)
+
+// metadata is a file with a line of JSON for each file of a table. It is written
+// once to find its length, and again, block by block, as it is read.
+type metadata struct {
+	table *table
+	entry uint32
+	owner uint64 // of its blocks in the cache
+	limit int64
+
+	mu     sync.Mutex
+	blocks []metadataBlock // nil until measured; the last is empty and marks the end
+	fault  error           // a lasting one
+}
+
+type metadataBlock struct {
+	offset int64
+	first  int // the entry that it starts with
+}
+
+func (m *metadata) measure() ([]metadataBlock, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.blocks != nil || m.fault != nil {
+		return m.blocks, m.fault
+	}
+	w := lineWriter{table: m.table}
+	blocks := []metadataBlock{{}}
+	var text []byte
+	for last := blocks[0]; last.first < len(m.table.entries); blocks = append(blocks, last) {
+		var err error
+		text, last.first, err = w.appendBlock(text[:0], last.first)
+		if last.offset += int64(len(text)); last.offset > m.limit {
+			err = corrupt.Errorf("%s: its %s would be over the limit of %d MiB; leave out --metadata", m.table.name, metadataName, m.limit>>20)
+		}
+		if isLasting(err) {
+			m.fault = err
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	m.blocks = blocks
+	return blocks, nil
+}
+
+func (m *metadata) size() (int64, error) {
+	blocks, err := m.measure()
+	if err != nil {
+		return 0, err
+	}
+	return blocks[len(blocks)-1].offset, nil
+}
+
+func (m *metadata) readAt(p []byte, off int64) (n int, err error) {
+	blocks, err := m.measure()
+	if err != nil {
+		return 0, err
+	}
+	for i := sort.Search(len(blocks), func(i int) bool { return blocks[i].offset > off }); i < len(blocks) && n < len(p); i++ {
+		block := blocks[i-1]
+		text, err := cache.Load(m.table.env.Cache(), cache.Key{Owner: m.owner, A: int64(i)}, func() ([]byte, int64, error) {
+			w := lineWriter{table: m.table}
+			size := blocks[i].offset - block.offset
+			text, _, err := w.appendBlock(make([]byte, 0, size), block.first)
+			if err == nil && int64(len(text)) != size {
+				err = corrupt.Errorf("%s: its columns have changed since %s was measured; mount it again", m.table.name, metadataName)
+			}
+			return text, size, err
+		})
+		if err != nil {
+			return 0, err
+		}
+		n += copy(p[n:], text[off+int64(n)-block.offset:])
+	}
+	return n, nil
+}
+
+// lineWriter writes the lines of one file after another.
+type lineWriter struct {
+	table   *table
+	payload *payload
+	reader  *record.Reader
+	fields  []metadataField
+}
+
+type metadataField struct {
+	key  []byte // with the comma before it and the colon after
+	node *parquet.Node
+}
+
+// appendBlock writes a block's worth of lines, and returns the next entry.
+func (w *lineWriter) appendBlock(text []byte, i int) (_ []byte, next int, err error) {
+	t := w.table
+	for ; i < len(t.entries) && len(text) < metadataBlockSize; i++ {
+		e := &t.entries[i]
+		if e.kind != regular {
+			continue
+		}
+		g := t.groupOf(e)
+		if w.payload != g.payload {
+			w.turnTo(g.payload)
+		}
+		text = record.AppendString(append(text, `{"`+metadataKey+`":`...), []byte(t.path(uint32(i))))
+		for _, field := range w.fields {
+			if text, err = w.reader.AppendJSON(append(text, field.key...), field.node, g.rowOf(int(e.slot))); err != nil {
+				return nil, 0, err
+			}
+		}
+		text = append(text, "}\n"...)
+	}
+	return text, i, nil
+}
+
+func (w *lineWriter) turnTo(p *payload) {
+	var omit []*parquet.Node
+	for _, column := range slices.Concat(p.file.columns, groupsByShape(p.file.Schema())) {
+		omit = append(omit, column.Node)
+	}
+	w.payload, w.reader, w.fields = p, record.NewReader(p.file.File.File, p.file.classes(), omit), nil
+	top := p.file.Schema().Root()
+	for _, n := range top.Children {
+		key := n.Name
+		if !w.reader.Shows(n) || key == metadataKey && len(p.names) > 0 && p.names[0] == n {
+			continue
+		}
+		for key == metadataKey || key != n.Name && top.Child(key) != nil {
+			key += "_"
+		}
+		w.fields = append(w.fields, metadataField{append(record.AppendString([]byte{','}, []byte(key)), ':'), n})
+	}
+}

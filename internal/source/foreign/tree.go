@@ -1,0 +1,295 @@
+package foreign
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"syscall"
+	"time"
+
+	"github.com/parquetfs/parquetfs/internal/source/record"
+	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+func idOf(i uint32) view.ID { return view.ID(i) + view.Root }
+
+func indexOf(id view.ID) uint32 { return uint32(id - view.Root) }
+
+func (t *table) entryOf(id view.ID) (*entry, error) {
+	if id < view.Root || id > view.ID(len(t.entries)) {
+		return nil, syscall.ENOENT
+	}
+	return &t.entries[indexOf(id)], nil
+}
+
+// groupOf returns nil unless a row stands for the entry.
+func (t *table) groupOf(e *entry) *group {
+	if e.kind == implied || e.group == 0 {
+		return nil
+	}
+	return t.groups[e.group-1]
+}
+
+func (t *table) tableRow(e *entry) int64 {
+	if e.group == 0 {
+		return 0
+	}
+	g := t.groups[e.group-1]
+	return g.file.firstRow + g.rowOf(int(e.slot))
+}
+
+func (e *entry) fileType() uint32 {
+	switch {
+	case e.isDir():
+		return syscall.S_IFDIR
+	case e.kind == symlink:
+		return syscall.S_IFLNK
+	}
+	return syscall.S_IFREG
+}
+
+func (t *table) checkDir(id view.ID) error {
+	e, err := t.entryOf(id)
+	if err == nil && !e.isDir() {
+		return syscall.ENOTDIR
+	}
+	return err
+}
+
+// Lookup implements view.Tree.
+func (t *table) Lookup(ctx context.Context, dir view.ID, name string) (view.ID, error) {
+	if err := t.checkDir(dir); err != nil {
+		return 0, err
+	}
+	if i := *t.bucket(indexOf(dir), name); i != 0 {
+		return idOf(i), nil
+	}
+	return 0, syscall.ENOENT
+}
+
+// List implements view.Tree. Entries come in the order of their rows, which is
+// the cheapest one to read them in.
+func (t *table) List(ctx context.Context, dir view.ID, from uint64, yield func(view.Entry) bool) error {
+	if err := t.checkDir(dir); err != nil {
+		return err
+	}
+	children := t.childrenOf(indexOf(dir))
+	for at := from; at < uint64(len(children)); at++ {
+		e := &t.entries[children[at]]
+		if !yield(view.Entry{Name: t.nameOf(e), ID: idOf(children[at]), Type: e.fileType(), Ino: e.ino, Next: at + 1}) {
+			break
+		}
+	}
+	return nil
+}
+
+// Stat implements view.Tree.
+func (t *table) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
+	e, err := t.entryOf(id)
+	if err != nil {
+		return view.Attr{}, err
+	}
+	attr, err := t.attributes(indexOf(id))
+	switch {
+	case err != nil:
+	case e.kind == regular:
+		attr.Size, err = t.groupOf(e).size(int(e.slot))
+	case e.kind == metadataFile:
+		attr.Size, err = t.metadata.size()
+	case e.kind == symlink:
+		var target string
+		target, err = t.Readlink(ctx, id)
+		attr.Size = int64(len(target))
+	case !t.hasTreeColumns: // our own tables do not count subdirectories
+		attr.Links = 2 + t.subdirectories[indexOf(id)]
+	}
+	return attr, err
+}
+
+// attributes is Stat without the size.
+func (t *table) attributes(i uint32) (view.Attr, error) {
+	e := &t.entries[i]
+	attr := view.Attr{Ino: e.ino, Mode: t.fileMode, UID: t.env.UID, GID: t.env.GID, Links: 1, Mtime: t.mtime}
+	if e.isDir() {
+		attr.Mode = t.dirMode
+	}
+	var err error
+	if kept := t.pinned[i]; kept != nil && kept.Attributes != nil {
+		kept.Attributes.apply(&attr)
+	} else if g := t.groupOf(e); g != nil {
+		if mtime := g.file.Object.Info().ModTime; t.pins == nil && !mtime.IsZero() {
+			attr.Mtime = mtime
+		}
+		if g.mtime != nil || g.mode != nil {
+			r := g.takeReader(int(e.slot))
+			err = r.readAttributes(&attr)
+			g.readers.Put(r)
+		}
+	}
+	attr.Mode = e.fileType() | attr.Mode&0o7777
+	return attr, err
+}
+
+func (r *reader) readAttributes(attr *view.Attr) error {
+	var values [5][]byte
+	for i, n := range [...]*parquet.Node{r.mode, r.uid, r.gid, r.mtime, r.nanos} {
+		var err error
+		if values[i], err = r.field(n); err != nil {
+			return err
+		}
+	}
+	for i, number := range [...]*uint32{&attr.Mode, &attr.UID, &attr.GID} {
+		if len(values[i]) > 0 {
+			*number = uint32(parquet.Entry{Value: values[i]}.Int())
+		}
+	}
+	if mtime, nanos := values[3], values[4]; len(mtime) > 0 {
+		attr.Mtime = record.Time(r.mtime, mtime).Add(time.Duration(parquet.Entry{Value: nanos}.Int()))
+	}
+	return nil
+}
+
+// ReadAt implements view.Tree.
+func (t *table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (int, error) {
+	e, err := t.entryOf(id)
+	switch {
+	case err != nil:
+		return 0, err
+	case e.isDir():
+		return 0, syscall.EISDIR
+	case e.kind == symlink || off < 0:
+		return 0, syscall.EINVAL
+	case e.kind == metadataFile:
+		return t.metadata.readAt(p, off)
+	}
+	g := t.groupOf(e)
+	r := g.takeReader(int(e.slot))
+	defer g.readers.Put(r)
+	content, err := r.open()
+	if err != nil || off >= content.Size() {
+		return 0, err
+	}
+	n, err := content.ReadAt(p, off)
+	if err == io.EOF { //nolint:errorlint // a fault that wraps it is no orderly end
+		err = nil
+	}
+	return n, err
+}
+
+// Readlink implements view.Tree.
+func (t *table) Readlink(ctx context.Context, id view.ID) (string, error) {
+	e, err := t.entryOf(id)
+	if err != nil {
+		return "", err
+	}
+	if e.kind != symlink {
+		return "", syscall.EINVAL
+	}
+	g := t.groupOf(e)
+	r := g.takeReader(int(e.slot))
+	defer g.readers.Put(r)
+	target, err := r.field(g.target)
+	return string(target), err
+}
+
+// Xattrs implements view.Tree.
+func (t *table) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
+	e, err := t.entryOf(id)
+	if err != nil {
+		return nil, err
+	}
+	g := t.groupOf(e)
+	if g == nil || g.xattrName == nil {
+		return nil, nil
+	}
+	r := g.takeReader(int(e.slot))
+	defer g.readers.Put(r)
+	names, err := r.entries(g.xattrName)
+	if err != nil {
+		return nil, err
+	}
+	values, err := r.entries(g.xattrValue)
+	if err != nil {
+		return nil, err
+	}
+	if len(values) != len(names) {
+		return nil, r.uneven(g.xattrValue)
+	}
+	var xattrs []view.Xattr
+	for i, key := range names {
+		if name, valid := shard.XattrName(string(key.Value)); valid {
+			xattrs = append(xattrs, view.Xattr{Name: name, Value: bytes.Clone(values[i].Value)})
+		}
+	}
+	return xattrs, nil
+}
+
+// Xattr implements view.Tree, for stored attributes.
+func (t *table) Xattr(ctx context.Context, id view.ID, name string) ([]byte, error) {
+	xattrs, err := t.Xattrs(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	for _, xattr := range xattrs {
+		if xattr.Name == name {
+			return xattr.Value, nil
+		}
+	}
+	return nil, syscall.ENODATA
+}
+
+// Origin implements shard.Tree.
+func (t *table) Origin(ctx context.Context, id view.ID) (shard.Origin, error) {
+	e, err := t.entryOf(id)
+	if err != nil {
+		return shard.Origin{}, err
+	}
+	g := t.groupOf(e)
+	if g == nil {
+		return shard.Origin{}, nil
+	}
+	origin := shard.Origin{File: g.file.File, Row: g.rowOf(int(e.slot)), TableRow: t.tableRow(e)}
+	if e.kind != regular || g.slots[e.slot].isNull() {
+		return origin, nil
+	}
+	r := g.takeReader(int(e.slot))
+	defer g.readers.Put(r)
+	origin.Column, origin.Placement = g.Column, r.slot().placement()
+	if g.ContentType == nil && g.Checksum == nil {
+		return origin, nil
+	}
+	v, err := r.value()
+	if err == nil && v.Placement != origin.Placement {
+		err = v.Err
+	}
+	origin.ContentType, origin.Checksum = v.ContentType, v.Checksum
+	return origin, err
+}
+
+// Verify implements shard.Tree.
+func (t *table) Verify(ctx context.Context, id view.ID) error {
+	origin, err := t.Origin(ctx, id)
+	if err != nil {
+		return err
+	}
+	if e := &t.entries[indexOf(id)]; e.kind == regular {
+		g := t.groupOf(e)
+		r := g.takeReader(int(e.slot))
+		defer g.readers.Put(r)
+		content, err := r.open()
+		if err != nil {
+			return err
+		}
+		return content.Verify(origin.Checksum)
+	}
+	_, err = t.Stat(ctx, id)
+	return err
+}
+
+// StoresMode implements shard.Tree.
+func (t *table) StoresMode(id view.ID) bool {
+	e, err := t.entryOf(id)
+	return err == nil && t.groupOf(e) != nil && t.groupOf(e).mode != nil
+}

@@ -1,0 +1,95 @@
+package packed
+
+import (
+	"context"
+	"errors"
+	"io"
+	"syscall"
+	"time"
+
+	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// policy is the part of shard.Editable that follows from a plan. A packed tree
+// can store any edit but a file that is too large, and so needs no pins.
+type policy struct {
+	plan        Plan
+	maxFileSize int64
+}
+
+func newPolicy(plan Plan) (policy, error) {
+	w, err := NewWriter(plan, func() (view.Output, error) { return discard{io.Discard}, nil })
+	defer w.Abort()
+	if err != nil {
+		return policy{}, err
+	}
+	return policy{plan, w.values.MaxSize()}, nil
+}
+
+type discard struct{ io.Writer }
+
+func (discard) Finish(string) error { return nil }
+
+func (policy) Pins() []byte                               { return nil }
+func (policy) Allow(context.Context, view.Proposal) error { return nil }
+func (p policy) MaxFileSize() int64                       { return p.maxFileSize }
+
+type editable struct {
+	*Table
+	policy
+}
+
+// Edit returns the table as one whose successors follow a plan.
+func (t *Table) Edit(plan Plan) (shard.Editable, error) {
+	p, err := newPolicy(plan)
+	return editable{t, p}, err
+}
+
+func (e editable) Write(ctx context.Context, edits view.Edits, create view.Create) (view.Written, error) {
+	summary, obsolete, err := e.merge(ctx, edits, e.plan, create)
+	if err == nil && summary.SelfRefs > 0 {
+		e.env.Notify(SelfRefNotice(summary.SelfRefs))
+	}
+	return view.Written{Obsolete: obsolete, Compressed: summary.Compressed, Copied: summary.Copied}, err
+}
+
+// blank is a table that is yet to be created: an empty top directory.
+type blank struct {
+	policy
+	root view.Attr
+}
+
+// Blank returns a table whose only use is to write its first version.
+func Blank(env *shard.Env, plan Plan) (shard.Editable, error) {
+	p, err := newPolicy(plan)
+	root := view.Attr{Ino: naming.Ino(".", nil), Mode: syscall.S_IFDIR | 0o755, UID: env.UID, GID: env.GID, Links: 1, Mtime: time.Now()}
+	return blank{p, root}, err
+}
+
+func (b blank) Stat(context.Context, view.ID) (view.Attr, error)                 { return b.root, nil }
+func (blank) Lookup(context.Context, view.ID, string) (view.ID, error)           { return 0, syscall.ENOENT }
+func (blank) List(context.Context, view.ID, uint64, func(view.Entry) bool) error { return nil }
+func (blank) ReadAt(context.Context, view.ID, []byte, int64) (int, error)        { return 0, syscall.EISDIR }
+func (blank) Readlink(context.Context, view.ID) (string, error)                  { return "", syscall.EINVAL }
+func (blank) Xattrs(context.Context, view.ID) ([]view.Xattr, error)              { return nil, nil }
+func (blank) Xattr(context.Context, view.ID, string) ([]byte, error)             { return nil, syscall.ENODATA }
+func (blank) Origin(context.Context, view.ID) (shard.Origin, error)              { return shard.Origin{}, nil }
+func (blank) Verify(context.Context, view.ID) error                              { return syscall.EISDIR }
+func (blank) StoresMode(view.ID) bool                                            { return true }
+
+func (b blank) Write(_ context.Context, edits view.Edits, create view.Create) (view.Written, error) {
+	if len(edits.Put) > 0 || len(edits.Removed) > 0 {
+		return view.Written{}, errors.New("the table that the edits belong to is gone; put it back")
+	}
+	w, err := NewWriter(b.plan, create)
+	defer w.Abort()
+	if err == nil && b.plan.Holds(b.root.Mode) {
+		err = w.Add(&Entry{Path: ".", Attr: b.root})
+	}
+	if err == nil {
+		_, err = w.Close()
+	}
+	return view.Written{}, err
+}

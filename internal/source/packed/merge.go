@@ -1,0 +1,225 @@
+package packed
+
+import (
+	"context"
+	"crypto/sha256"
+	"slices"
+	"syscall"
+
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/checksum"
+	"github.com/parquetfs/parquetfs/internal/source/recipe"
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// Plan returns how the table was written, but for its encryption.
+func (t *Table) Plan() (Plan, error) {
+	first := t.shards[0]
+	how, err := recipe.Recorded(first.File.File)
+	plan := Plan{Recipe: how, Extras: first.Schema().Root().Children[len(treeFields(false)):], Keys: map[string]string{}}
+	if features := first.Value(HuggingFaceKey); features != "" {
+		plan.Keys[HuggingFaceKey] = features
+	}
+	return plan, err
+}
+
+// merge writes the shards that the edits change, copying what it can as stored.
+// It returns the names of the old shards that the new ones do not replace.
+func (t *Table) merge(ctx context.Context, edits view.Edits, plan Plan, create view.Create) (total Summary, obsolete []string, err error) {
+	c, err := t.locate(edits)
+	if err != nil {
+		return total, nil, err
+	}
+	for _, run := range t.runsToRewrite(c) {
+		summary, err := t.rewrite(ctx, run, c, plan, create)
+		if err != nil {
+			return total, nil, err
+		}
+		total.SelfRefs += summary.SelfRefs
+		total.Compressed += summary.Compressed
+		total.Copied += summary.Copied
+		total.Names = append(total.Names, summary.Names...)
+		for _, p := range run {
+			// The old version must stay readable once this file has lost its name.
+			if err := store.Pin(p.Object); err != nil {
+				return total, nil, err
+			}
+			if plan.Recipe.ShardSize > 0 {
+				obsolete = append(obsolete, store.Base(p.Location))
+			}
+		}
+	}
+	return total, slices.DeleteFunc(obsolete, func(name string) bool { return slices.Contains(total.Names, name) }), nil
+}
+
+// source is the cursors that rows of one old file are copied through. A page is
+// copied whole only if all its rows come through the same cursor.
+type source struct {
+	columns []*parquet.Cursor
+	values  *filevalue.Cursor
+}
+
+// oldRow is the row that an entry used to be.
+type oldRow struct {
+	from        *source
+	row         int64 // in its own file
+	samePayload bool
+	length      int64
+	sum         [sha256.Size]byte
+}
+
+type merger struct {
+	ctx     context.Context
+	writer  *Writer
+	reader  *reader
+	sources map[*part]*source
+	buffer  []byte
+}
+
+func (t *Table) rewrite(ctx context.Context, run []*part, c changes, plan Plan, create view.Create) (Summary, error) {
+	w, err := NewWriter(plan, create)
+	defer w.Abort()
+	if err != nil {
+		return Summary{}, err
+	}
+	w.start, w.end = run[0].Value(startKey), run[len(run)-1].Value(endKey)
+	w.salt = w.start + w.end + run[0].Object.Info().Version
+	m := merger{ctx: ctx, writer: w, reader: &reader{table: t}, sources: map[*part]*source{}}
+	for _, p := range run {
+		for _, g := range p.groups {
+			if own := c.within(g.firstRow, g.rows); own.empty() && plan.Recipe.ShardSize == 0 {
+				err = m.copyGroup(g)
+			} else {
+				err = m.mergeGroup(g, own)
+			}
+			if err != nil {
+				return Summary{}, err
+			}
+		}
+	}
+	return w.Close()
+}
+
+func (m *merger) source(p *part) *source {
+	if m.sources[p] == nil {
+		s := &source{values: p.Values.Cursor(p.payload)}
+		for _, column := range p.Schema().Columns() {
+			s.columns = append(s.columns, p.Cursor(column))
+		}
+		m.sources[p] = s
+	}
+	return m.sources[p]
+}
+
+// copyRows takes rows by their number in the table.
+func (m *merger) copyRows(p *part, first, end int64) error {
+	w, from := m.writer, m.source(p)
+	for _, column := range w.schema.Columns() {
+		if i := column.Index(); i < uriColumn || i >= columnCount {
+			if err := w.file.Column(column).CopyRows(from.columns[i], first-p.firstRow, end-first); err != nil {
+				return err
+			}
+		}
+	}
+	if err := w.values.CopyRows(from.values, first-p.firstRow, end-first); err != nil {
+		return err
+	}
+	return m.ctx.Err()
+}
+
+// copyGroup keeps a row group as it is, and reads none of its rows.
+func (m *merger) copyGroup(g *group) error {
+	if err := m.writer.endRowGroup(); err != nil {
+		return err
+	}
+	if err := m.copyRows(g.part, g.firstRow, g.firstRow+g.rows); err != nil {
+		return err
+	}
+	return m.writer.endRowGroup()
+}
+
+func (m *merger) mergeGroup(g *group, c changes) error {
+	for row, end := g.firstRow, g.firstRow+g.rows; row < end || len(c.inserts) > 0; {
+		var err error
+		switch {
+		case len(c.inserts) > 0 && c.inserts[0].before <= row:
+			err, c.inserts = m.insert(c.inserts[0]), c.inserts[1:]
+		case len(c.dropped) > 0 && c.dropped[0] <= row:
+			row, c.dropped = c.dropped[0]+1, c.dropped[1:]
+		default:
+			stop := end
+			if len(c.inserts) > 0 {
+				stop = min(stop, c.inserts[0].before)
+			}
+			if len(c.dropped) > 0 {
+				stop = min(stop, c.dropped[0])
+			}
+			row, err = m.keep(g.part, row, stop)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keep copies rows, and stops early at the end of a new row group.
+func (m *merger) keep(p *part, first, stop int64) (next int64, err error) {
+	w, r := m.writer, m.reader
+	path := r.key(first).exact()
+	if err := w.beginRow(path); err != nil {
+		return 0, err
+	}
+	if w.name == "" {
+		w.name = digest(path)
+	}
+	if w.plan.Encryption != nil {
+		stop = first + 1 // any row may fill the row group
+	}
+	ends := false
+	for next = first; next < stop && !ends && r.err == nil; next++ {
+		ends = w.weigh(m.payload(next))
+	}
+	if r.err != nil {
+		return 0, r.err
+	}
+	if err := m.copyRows(p, first, next); err != nil {
+		return 0, err
+	}
+	if ends || w.file.Full() {
+		err = w.endRowGroup()
+	}
+	return next, err
+}
+
+func (m *merger) payload(row int64) (length int64, sum [sha256.Size]byte) {
+	if m.reader.kind(row) != syscall.S_IFREG {
+		return 0, notAnAnchor
+	}
+	return m.reader.length(row), checksum.SHA256(m.reader.cell(checksumColumn, row).Value)
+}
+
+func (m *merger) insert(in insert) (err error) {
+	put := in.put
+	e := Entry{Path: put.Path, Attr: put.Attr, Target: put.Target, Xattrs: put.Xattrs}
+	var was *oldRow
+	if in.was >= 0 {
+		p := m.reader.table.partOf(in.was)
+		was = &oldRow{from: m.source(p), row: in.was - p.firstRow, samePayload: put.From != 0 && put.Content == nil}
+		was.length, was.sum = m.payload(in.was)
+	}
+	if put.Content != nil {
+		if e.Payload, err = Load(put.Path, put.Content, put.Attr.Size, &m.buffer); err != nil {
+			return err
+		}
+	}
+	if m.reader.err != nil {
+		return m.reader.err
+	}
+	if err := m.writer.add(&e, was); err != nil {
+		return err
+	}
+	return m.ctx.Err()
+}

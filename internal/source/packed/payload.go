@@ -1,0 +1,48 @@
+package packed
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"io"
+	"slices"
+
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/naming"
+)
+
+// MaxLoaded is the length of the largest file that is read into memory to be
+// written. A larger one is streamed.
+const MaxLoaded = 2 << 20
+
+// Load prepares a file's content for an Entry. A small file is read into buffer,
+// which is grown as needed, and hashed.
+func Load(path string, content io.ReaderAt, size int64, buffer *[]byte) (filevalue.Payload, error) {
+	read := size
+	if size > MaxLoaded {
+		read = naming.SniffSize
+	}
+	*buffer = slices.Grow((*buffer)[:0], int(read))[:read]
+	if n, err := content.ReadAt(*buffer, 0); n < len(*buffer) {
+		return filevalue.Payload{}, cmp.Or(err, io.ErrUnexpectedEOF)
+	}
+	payload := filevalue.Payload{ContentType: contentType(path, *buffer)}
+	if size > MaxLoaded {
+		payload.Reader, payload.Size = content, size
+	} else {
+		payload.Bytes, payload.Sum = *buffer, new(sha256.Sum256(*buffer))
+	}
+	return payload, nil
+}
+
+// contentType goes by the name if it can, which is far cheaper. It leaves out the
+// default type.
+func contentType(path string, content []byte) string {
+	mediaType := naming.TypeByName(path)
+	if mediaType == "" {
+		mediaType, _ = naming.Sniff(content[:min(len(content), naming.SniffSize)])
+	}
+	if mediaType == "application/octet-stream" {
+		return ""
+	}
+	return mediaType
+}

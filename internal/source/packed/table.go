@@ -1,0 +1,136 @@
+package packed
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"sync"
+	"sync/atomic"
+
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/source/recipe"
+	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// Neighbouring shards share a token, as the end of one and the start of the
+// next. That orders them, and shows when one is missing or left over.
+const (
+	startKey = "parquetfs.shard.start"
+	endKey   = "parquetfs.shard.end"
+)
+
+// Table is a packed tree: one file, or all its shards. Its rows are numbered
+// through them.
+type Table struct {
+	env    *shard.Env
+	place  shard.Place
+	shards []*part
+	groups []*group
+	rows   int64
+
+	owner   uint64 // of its cache entries
+	readers sync.Pool
+	root    atomic.Int64 // 1 more than the root's row, once that is known
+}
+
+// part is one file of a table.
+type part struct {
+	*shard.File
+	firstRow int64
+	groups   []*group
+	payload  *filevalue.Column
+}
+
+// group is one row group of a table.
+type group struct {
+	part           *part
+	index          int
+	firstRow, rows int64
+	pages          atomic.Pointer[[]parquet.PageBounds] // of the path column
+}
+
+// IsTree reports whether a file is a packed tree, or a shard of one, just as
+// parquetfs wrote it.
+func IsTree(f *shard.File) bool {
+	return f.Sealed() && f.Value(recipe.Key) != "" && hasTreeSchema(f.Schema())
+}
+
+// IsWhole reports whether a tree's file needs no other shard.
+func IsWhole(f *shard.File) bool { return f.Value(startKey) == "" && f.Value(endKey) == "" }
+
+// Open reads nothing beyond the footers of the files, for which IsTree holds.
+func Open(env *shard.Env, files []*shard.File, at shard.Place) (*Table, error) {
+	files, err := chain(files)
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{env: env, place: at, owner: cache.NewOwner()}
+	for _, f := range files {
+		p := &part{File: f, firstRow: t.rows, payload: payloadOf(f.Schema(), payloadField)}
+		for i, g := range f.RowGroups() {
+			p.groups = append(p.groups, &group{part: p, index: i, firstRow: t.rows + g.FirstRow, rows: g.Rows})
+		}
+		t.shards, t.groups = append(t.shards, p), append(t.groups, p.groups...)
+		if t.rows += f.Rows(); t.rows >= 1<<shard.IDBits-2 {
+			return nil, corrupt.Errorf("%s: the table is over the limit of 2^%d entries", f.Name(), shard.IDBits)
+		}
+		if !slices.EqualFunc(f.Schema().Root().Children, files[0].Schema().Root().Children, SameShape) {
+			return nil, corrupt.Errorf("%s: its columns are not those of %s; move one of them away", f.Name(), files[0].Name())
+		}
+	}
+	return t, nil
+}
+
+func chain(files []*shard.File) (ordered []*shard.File, err error) {
+	const wayOut = "if a commit was interrupted, run `parquetfs commit` on the folder; otherwise restore the folder, " +
+		"or open single shards to see what they hold"
+	byStart := map[string]*shard.File{}
+	for _, f := range files {
+		if other := byStart[f.Value(startKey)]; other != nil {
+			return nil, fmt.Errorf("%s and %s are shards for the same paths; %s", other.Name(), f.Name(), wayOut)
+		}
+		byStart[f.Value(startKey)] = f
+	}
+	for token := ""; len(byStart) > 0 || token != ""; {
+		f := byStart[token]
+		if f == nil {
+			beside := files[0]
+			if len(ordered) > 0 {
+				beside = ordered[len(ordered)-1]
+			}
+			return nil, fmt.Errorf("%s: a shard of its table is missing, or one does not belong; %s", beside.Name(), wayOut)
+		}
+		delete(byStart, token)
+		ordered, token = append(ordered, f), f.Value(endKey)
+	}
+	return ordered, nil
+}
+
+func (t *Table) partOf(row int64) *part {
+	return t.shards[sort.Search(len(t.shards), func(i int) bool { return t.shards[i].firstRow+t.shards[i].Rows() > row })]
+}
+
+// Rows counts the table's entries, the root included.
+func (t *Table) Rows() int64 { return t.rows }
+
+func (g *group) pathChunk() (*parquet.Chunk, error) {
+	return g.part.Chunk(g.index, g.part.Schema().Columns()[pathColumn])
+}
+
+func (g *group) pathPages() ([]parquet.PageBounds, error) {
+	if pages := g.pages.Load(); pages != nil {
+		return *pages, nil
+	}
+	chunk, err := g.pathChunk()
+	if err != nil {
+		return nil, err
+	}
+	pages, err := chunk.Bounds()
+	if err == nil {
+		g.pages.Store(&pages)
+	}
+	return pages, err
+}

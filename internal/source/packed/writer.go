@@ -1,0 +1,297 @@
+package packed
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"syscall"
+
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/source/recipe"
+	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// Plan is how a table is to be written.
+type Plan struct {
+	Recipe     recipe.Recipe
+	Encryption *parquet.Encryption
+	TempDir    string
+	// Feature is what `datasets` takes the files of the huggingface format for.
+	Feature Feature
+	// Extras are further top-level fields, none of them required, and Keys
+	// further footer keys.
+	Extras []*parquet.Node
+	Keys   map[string]string
+}
+
+// Schema returns the plan's schema and its payload group.
+func (p *Plan) Schema() (*parquet.Schema, *filevalue.Column, error) {
+	fields, payload := treeFields(p.Recipe.Format == recipe.File), payloadField
+	if p.Recipe.Format == recipe.HuggingFace {
+		fields, payload = []*parquet.Node{p.Feature.field()}, p.Feature.Column()
+	}
+	schema, err := parquet.NewSchema(append(fields, p.Extras...)...)
+	if err != nil {
+		return nil, nil, err
+	}
+	return schema, payloadOf(schema, payload), nil
+}
+
+// Entry is a file, a directory or a symbolic link.
+type Entry struct {
+	Path    string
+	Attr    view.Attr // Ino and Links are ignored
+	Target  string
+	Xattrs  []view.Xattr
+	Payload filevalue.Payload // of a file
+	// Extras appends the row to each column of the plan's extra fields. If it is
+	// nil, they are null.
+	Extras func(columns []*parquet.Node, to *parquet.Writer) error
+}
+
+// Summary counts what a Writer has written.
+type Summary struct {
+	Entries, SelfRefs int64
+	// Bytes is the length of all files that were added, and Stored that of the
+	// Parquet files.
+	Bytes, Stored      int64
+	Compressed, Copied int64
+	// Names lists the shards.
+	Names []string
+}
+
+// Writer writes entries, which must come in the order of Walk, as one file or
+// as shards.
+type Writer struct {
+	plan    Plan
+	create  view.Create
+	schema  *parquet.Schema
+	payload *filevalue.Column
+	extras  []*parquet.Node
+
+	// The open file; nil between shards.
+	out    view.Output
+	file   *parquet.Writer
+	values *filevalue.Writer
+	name   string
+
+	groups, shards recipe.Ruler
+	shardIsDue     bool
+	// start is the open shard's token, and end will be the last one's. salt keeps
+	// new tokens apart from those of shards that are not rewritten.
+	start, end, salt string
+
+	summary Summary
+	scratch [8]byte
+	err     error
+}
+
+// NewWriter creates its first file at once.
+func NewWriter(plan Plan, create view.Create) (*Writer, error) {
+	w := &Writer{plan: plan, create: create, groups: plan.Recipe.RowGroups(), shards: plan.Recipe.Shards()}
+	var err error
+	if w.schema, w.payload, err = plan.Schema(); err != nil {
+		return nil, err
+	}
+	fields := w.schema.Root().Children
+	for _, field := range fields[len(fields)-len(plan.Extras):] {
+		w.extras = append(w.extras, field.Columns()...)
+	}
+	return w, w.openFile()
+}
+
+func (w *Writer) openFile() (err error) {
+	options := w.plan.Recipe.WriterOptions(w.payload)
+	options.Encryption, options.TempDir = w.plan.Encryption, w.plan.TempDir
+	if w.plan.Recipe.Format != recipe.HuggingFace {
+		columns := w.schema.Columns()
+		for _, unique := range []int{rawPathColumn, lengthColumn, mtimeColumn, mtimeNanosColumn, linkTargetColumn} {
+			options.Columns[columns[unique].Path()] = parquet.ColumnOptions{NoDictionary: true}
+		}
+		options.Columns[columns[pathColumn].Path()] = parquet.ColumnOptions{NoDictionary: true, Bounds: true}
+	}
+	if w.out, err = w.create(); err != nil {
+		return err
+	}
+	if w.file, err = parquet.NewWriter(w.out, w.schema, options); err != nil {
+		return err
+	}
+	w.values = filevalue.NewWriter(w.file, w.payload, filevalue.WriterOptions{Threshold: w.plan.Recipe.Threshold()})
+	w.name = ""
+	w.groups.Reset()
+	w.shards.Reset()
+	return nil
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:8])
+}
+
+func (w *Writer) closeFile(end string) error {
+	w.plan.Recipe.Record(w.file)
+	for _, key := range slices.Sorted(maps.Keys(w.plan.Keys)) {
+		w.file.SetValue(key, w.plan.Keys[key])
+	}
+	if w.plan.Recipe.Format == recipe.HuggingFace {
+		w.file.SetValue(HuggingFaceKey, w.plan.Feature.declare(w.plan.Keys[HuggingFaceKey]))
+	} else if w.start != "" || end != "" {
+		w.file.SetValue(startKey, w.start)
+		w.file.SetValue(endKey, end)
+	}
+	if err := w.file.Close(); err != nil {
+		return err
+	}
+	stats := w.file.Stats()
+	w.summary.SelfRefs += w.values.SelfReferences()
+	w.summary.Stored += stats.Size
+	w.summary.Compressed += stats.Compressed
+	w.summary.Copied += stats.Copied
+	var name string
+	if w.plan.Recipe.ShardSize > 0 {
+		if w.name == "" { // its only file could not be read
+			w.name = digest("\x00" + w.start)
+		}
+		name = "part-" + w.name + ".parquet"
+		w.summary.Names = append(w.summary.Names, name)
+	}
+	w.start = end
+	return w.out.Finish(name)
+}
+
+// beginRow starts a shard if one is due. That waits for a row, so that none is
+// started for nothing.
+func (w *Writer) beginRow(path string) error {
+	if w.shardIsDue && w.err == nil {
+		w.shardIsDue = false
+		if w.err = w.closeFile(digest(w.salt + path)); w.err == nil {
+			w.err = w.openFile()
+		}
+	}
+	return w.err
+}
+
+// notAnAnchor stands in for the hash of a row that has no payload.
+var notAnAnchor = [sha256.Size]byte(slices.Repeat([]byte{0xff}, sha256.Size))
+
+// weigh counts a row, and reports whether its row group ends with it.
+func (w *Writer) weigh(length int64, sum [sha256.Size]byte) bool {
+	w.summary.Entries++
+	w.shardIsDue = w.shards.Add(length, sum)
+	return w.groups.Add(length, sum) || w.shardIsDue
+}
+
+func (w *Writer) endRowGroup() error {
+	w.groups.Reset()
+	return w.file.EndRowGroup()
+}
+
+func (w *Writer) endRow(path string, length int64, sum [sha256.Size]byte) error {
+	if w.name == "" {
+		w.name = digest(path)
+	}
+	if w.weigh(length, sum) || w.file.Full() {
+		return w.endRowGroup()
+	}
+	return nil
+}
+
+// Holds reports whether the format has a place for an entry of this mode.
+func (p *Plan) Holds(mode uint32) bool {
+	return p.Recipe.Format != recipe.HuggingFace || mode&syscall.S_IFMT == syscall.S_IFREG
+}
+
+// Add writes an entry that the plan Holds. If it fails while Err is nil, the
+// payload was unreadable or too large, and the entry was left out.
+func (w *Writer) Add(e *Entry) error { return w.add(e, nil) }
+
+// add takes what it can from the row that the entry used to be, if there is one.
+func (w *Writer) add(e *Entry, was *oldRow) error {
+	if err := w.beginRow(e.Path); err != nil {
+		return err
+	}
+	length, sum, err := w.addPayload(e, was)
+	if err != nil {
+		return err
+	}
+	if w.plan.Recipe.Format == recipe.HuggingFace {
+		err = w.file.Column(w.payload.Path).Append(parquet.Entry{Def: w.payload.Path.MaxDef(), Value: []byte(naming.Escape(e.Path))})
+	} else {
+		err = w.addAttributes(e, length, was)
+	}
+	if err == nil {
+		err = w.addExtras(e, was)
+	}
+	if err == nil {
+		err = w.endRow(e.Path, length, sum)
+	}
+	w.err = err
+	return err
+}
+
+func (w *Writer) addPayload(e *Entry, was *oldRow) (length int64, sum [sha256.Size]byte, err error) {
+	switch {
+	case e.Attr.Mode&syscall.S_IFMT != syscall.S_IFREG && (was == nil || !was.samePayload):
+		return 0, notAnAnchor, w.values.WriteNull(0, 0)
+	case was != nil && was.samePayload:
+		return was.length, was.sum, w.values.CopyRows(was.from.values, was.row, 1)
+	}
+	placed, err := w.values.Write(e.Payload)
+	if length = e.Payload.Size; e.Payload.Reader == nil {
+		length = int64(len(e.Payload.Bytes))
+	}
+	if err == nil {
+		w.summary.Bytes += length
+	}
+	return length, placed.Sum, err
+}
+
+func (w *Writer) addExtras(e *Entry, was *oldRow) error {
+	if e.Extras != nil {
+		return e.Extras(w.extras, w.file)
+	}
+	for _, column := range w.extras {
+		var err error
+		if was == nil {
+			err = w.file.Column(column).Append(parquet.Entry{})
+		} else {
+			err = w.file.Column(column).CopyRows(was.from.columns[column.Index()], was.row, 1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Err returns the failure that has made the output useless, if there was one.
+func (w *Writer) Err() error {
+	if w.err != nil {
+		return w.err
+	}
+	return w.file.Err()
+}
+
+// Close finishes the last file.
+func (w *Writer) Close() (Summary, error) {
+	if w.err == nil {
+		w.err = w.closeFile(w.end)
+	}
+	return w.summary, w.err
+}
+
+// Abort frees what an unfinished Writer holds. After Close it does nothing.
+func (w *Writer) Abort() {
+	if w != nil && w.file != nil {
+		w.file.Abort()
+	}
+}
+
+// SelfRefNotice is what the user is told when self-references are written.
+func SelfRefNotice(count int64) string {
+	return fmt.Sprintf("self-references written: %d; other Parquet readers will see only their offset and size", count)
+}

@@ -1,0 +1,74 @@
+package recipe
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// AsksForEncryption reports whether any flag speaks of it.
+func AsksForEncryption(w option.Write) bool {
+	return w.FooterKey != "" || len(w.ColumnKeys) > 0 || w.Cipher != "" || w.PlaintextFooter || w.NoStoreAADPrefix
+}
+
+// CheckEncryption finds flags that contradict each other.
+func CheckEncryption(w option.Write) error {
+	if w.Cipher != "" && w.Cipher != "gcm" && w.Cipher != "ctr" {
+		return fmt.Errorf("--cipher is %q, but must be gcm or ctr", w.Cipher)
+	}
+	if w.Decrypt && AsksForEncryption(w) {
+		return errors.New("--decrypt contradicts the flags that encrypt; give one or the other")
+	}
+	return nil
+}
+
+// Encryption applies the flags to the encryption of the table that is being
+// rewritten, which is nil for a plain or a new one. A new footer key replaces
+// all the old keys, and encrypts the footer. The result is nil for a plain file.
+func Encryption(old *parquet.Encryption, w option.Write, aadPrefix string, ring *keys.Ring) (*parquet.Encryption, error) {
+	if err := CheckEncryption(w); err != nil || w.Decrypt {
+		return nil, err
+	}
+	var e parquet.Encryption
+	if old != nil {
+		e = *old
+	} else if w.FooterKey == "" {
+		if AsksForEncryption(w) {
+			return nil, errors.New("encrypting needs a key for the footer; add --footer-key ID")
+		}
+		return nil, nil
+	}
+	byID := func(id string) (parquet.Key, error) {
+		key, err := ring.ByID(id)
+		return parquet.Key{Bytes: key, Metadata: []byte(id)}, err
+	}
+	columnKeys := map[string]parquet.Key{}
+	var err error
+	if w.FooterKey == "" {
+		maps.Copy(columnKeys, e.ColumnKeys)
+	} else if e.FooterKey, err = byID(w.FooterKey); err != nil {
+		return nil, err
+	}
+	for column, id := range w.ColumnKeys {
+		if columnKeys[column], err = byID(id); err != nil {
+			return nil, err
+		}
+	}
+	e.ColumnKeys = columnKeys
+	if w.Cipher != "" {
+		e.CTR = w.Cipher == "ctr"
+	}
+	if aadPrefix != "" {
+		e.AADPrefix = []byte(aadPrefix)
+	}
+	e.PlaintextFooter = e.PlaintextFooter && w.FooterKey == "" || w.PlaintextFooter
+	e.SupplyAADPrefix = e.SupplyAADPrefix || w.NoStoreAADPrefix
+	if e.SupplyAADPrefix && len(e.AADPrefix) == 0 {
+		return nil, errors.New("--no-store-aad-prefix needs a prefix to leave out; add --aad-prefix")
+	}
+	return &e, nil
+}

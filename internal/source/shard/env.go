@@ -1,0 +1,103 @@
+// Package shard opens the Parquet files of a source, and says what a tree that
+// is made of them must answer. It is the ground that the two kinds of table,
+// ours and other writers', have in common.
+package shard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/codec/block"
+	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+const defaultCacheSize = 128 << 20
+
+// Env is what all files of one source share.
+type Env struct {
+	// Options has its CacheDir filled in, unless the user has no cache directory.
+	Options option.Read
+	Store   *store.Store
+	Keys    *keys.Ring
+	// UID and GID own what has no stored owner.
+	UID, GID uint32
+
+	cache     *parquet.Cache
+	policy    *store.Policy
+	dialect   filevalue.Dialect
+	said      *sync.Map
+	encrypted *atomic.Bool
+}
+
+// ParseDialect reads the value of --self-refs.
+func ParseDialect(name string) (filevalue.Dialect, error) {
+	switch name {
+	case "":
+		return filevalue.Detect, nil
+	case "raw":
+		return filevalue.Raw, nil
+	case "inherited":
+		return filevalue.Inherited, nil
+	}
+	return 0, fmt.Errorf("--self-refs is %q, but must be raw or inherited", name)
+}
+
+// NewEnv loads the keys and sets up the caches.
+func NewEnv(o option.Read) (e *Env, err error) {
+	e = &Env{UID: uint32(os.Getuid()), GID: uint32(os.Getgid()), said: new(sync.Map), encrypted: new(atomic.Bool)}
+	if e.dialect, err = ParseDialect(o.SelfRefs); err != nil {
+		return nil, err
+	}
+	if e.policy, err = store.NewPolicy(o.AllowExternal, o.MapExternal); err != nil {
+		return nil, err
+	}
+	if e.Keys, err = keys.Load(o.KeyFile, o.UnwrapCommand); err != nil {
+		return nil, err
+	}
+	o.CacheDir, _ = store.CacheDir(o.CacheDir) // without one, nothing is kept on disk
+	e.Options = o
+	e.Store = store.New(store.Config{CacheDir: o.CacheDir})
+	e.cache = parquet.NewCache(cmp.Or(o.CacheSize, defaultCacheSize), o.CacheDir)
+	return e, nil
+}
+
+// With returns the same Env under other options for choosing, naming and
+// resolving.
+func (e *Env) With(o option.Read) (other *Env, err error) {
+	other = new(*e)
+	other.Options = o
+	other.dialect, err = ParseDialect(o.SelfRefs)
+	return other, err
+}
+
+// Close makes every file of the source unreadable.
+func (e *Env) Close() error { return errors.Join(e.Store.Close(), e.cache.Close()) }
+
+// Cache is the source's one cache.
+func (e *Env) Cache() *cache.Cache { return (*block.Pool)(e.cache).Cache() }
+
+// Encrypted reports whether any file that was opened so far is.
+func (e *Env) Encrypted() bool { return e.encrypted.Load() }
+
+// Notify tells the user something.
+func (e *Env) Notify(message string) {
+	if e.Options.Notify != nil {
+		e.Options.Notify(message)
+	}
+}
+
+// NotifyOnce tells the user the first message on a topic, and drops the rest.
+func (e *Env) NotifyOnce(topic, message string) {
+	if _, said := e.said.LoadOrStore(topic, true); !said {
+		e.Notify(message)
+	}
+}

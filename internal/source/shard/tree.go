@@ -1,0 +1,60 @@
+package shard
+
+import (
+	"context"
+
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// IDBits is the width of the IDs and of the listing positions of a Tree. The
+// bits above say which of a source's tables an entry is in.
+const IDBits = 42
+
+// Tree is the files of one table: a Parquet file, or shards that are merged.
+// Its Xattr answers only for stored attributes; the unlisted ones are made from
+// Origin.
+type Tree interface {
+	view.Tree
+	// Origin says where an entry comes from.
+	Origin(ctx context.Context, id view.ID) (Origin, error)
+	// Verify reads all of a file and checks it against its checksum, even where
+	// reading would rely on something else.
+	Verify(ctx context.Context, id view.ID) error
+	// StoresMode is false if Stat gives the default mode and owner.
+	StoresMode(id view.ID) bool
+}
+
+// Origin is the row behind an entry.
+type Origin struct {
+	// File is nil for an entry that no row stands for, such as an implied
+	// directory.
+	File *File
+	// Row counts in File, and TableRow through all the shards of the table.
+	Row, TableRow int64
+	// Column is nil unless the entry is a value, which the other fields describe.
+	Column                *filevalue.Column
+	Placement             filevalue.Placement
+	ContentType, Checksum string
+}
+
+// Place says where a table appears in its source's tree.
+type Place struct {
+	// Path is the table's directory, "." for the top. An inode number is made
+	// from the whole path.
+	Path string
+	// Taken lists the names that other tables' directories have in that one.
+	Taken []string
+}
+
+// Editable is a Tree that can write its successor. Each method means what it
+// does in view.Table.
+type Editable interface {
+	Tree
+	// Pins is the table's share of the state: what it shows but cannot store.
+	Pins() []byte
+	MaxFileSize() int64
+	Allow(context.Context, view.Proposal) error
+	// Write puts the successor's Pins in the State of its result.
+	Write(ctx context.Context, edits view.Edits, create view.Create) (view.Written, error)
+}

@@ -1,0 +1,86 @@
+// Package testutil finds what tests need outside the repository. A test whose
+// tool is missing skips and says so, except in CI, where it fails.
+package testutil
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+func missing(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+// Need returns the path of a program.
+func Need(t testing.TB, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil {
+		missing(t, program+" is not installed")
+	}
+	return path
+}
+
+// NeedFUSE requires that this user can mount.
+func NeedFUSE(t testing.TB) {
+	t.Helper()
+	device, err := os.OpenFile("/dev/fuse", os.O_RDWR, 0)
+	if err != nil {
+		missing(t, "FUSE is not available: "+err.Error())
+	}
+	_ = device.Close()
+	if os.Geteuid() != 0 {
+		Need(t, "fusermount3")
+	}
+}
+
+func fromEnv(t testing.TB, variable, what string) string {
+	t.Helper()
+	value := os.Getenv(variable)
+	if value == "" {
+		missing(t, "set $"+variable+" to "+what)
+	}
+	return value
+}
+
+// Python returns an interpreter that has the independent Parquet readers.
+func Python(t testing.TB) string {
+	t.Helper()
+	return fromEnv(t, "PARQUETFS_PYTHON", "a python with pyarrow, duckdb, polars, datasets and pillow")
+}
+
+// Weed returns SeaweedFS's program.
+func Weed(t testing.TB) string {
+	t.Helper()
+	return fromEnv(t, "PARQUETFS_WEED", "SeaweedFS's weed program")
+}
+
+// ParquetTesting returns the folder of the Apache Parquet project's test files.
+func ParquetTesting(t testing.TB) string {
+	t.Helper()
+	return fromEnv(t, "PARQUET_TESTING", "the data folder of apache/parquet-testing")
+}
+
+// IsLong reports whether tests that take minutes or gigabytes were asked for.
+func IsLong() bool { return os.Getenv("PARQUETFS_LONG") != "" }
+
+// Long skips a test that takes minutes or gigabytes, unless asked for.
+func Long(t testing.TB) {
+	t.Helper()
+	if !IsLong() {
+		t.Skip("set $PARQUETFS_LONG to run this long test")
+	}
+}
+
+// Testdata returns a path in the repository's testdata folder.
+func Testdata(elem ...string) string {
+	_, self, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(self), "..", "..", "testdata"}, elem...)...)
+}

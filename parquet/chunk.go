@@ -1,0 +1,219 @@
+package parquet
+
+import (
+	"fmt"
+	"hash/maphash"
+	"io"
+	"sync"
+
+	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/codec/block"
+	"github.com/parquetfs/parquetfs/internal/codec/crypt"
+	"github.com/parquetfs/parquetfs/internal/codec/format"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+)
+
+// Chunk is one column of one row group. It is safe for concurrent use.
+type Chunk struct {
+	file   *File
+	group  int
+	column *Node
+	name   string // for errors
+	owner  uint64 // of its cache entries
+
+	stored *format.ColumnChunk
+	meta   *format.ColumnMetaData
+	cipher *crypt.Cipher // nil unless encrypted
+	key    []byte        // set if the column has a key of its own
+
+	start      int64
+	dictionary page // the first page, if it turns out to be one
+	directory  directory
+	ahead      readAhead
+}
+
+// The kinds of cache entry that a chunk owns.
+const (
+	kindPlaintext uint32 = iota
+	kindBlock
+	kindDecoded
+	kindLevels
+	kindValues
+	kindPlainPage
+	kindSelfReference
+	kindColumnIndex
+)
+
+// lazyChunk is a chunk that is opened when it is first asked for.
+type lazyChunk struct {
+	once  sync.Once
+	chunk *Chunk
+	err   error
+}
+
+// Chunk returns a column of a row group. It fails if the column's key is
+// missing.
+func (f *File) Chunk(rowGroup int, column *Node) (*Chunk, error) {
+	if column == nil {
+		return nil, fmt.Errorf("%s: there is no such column", f.Name())
+	}
+	if rowGroup < 0 || rowGroup >= len(f.groups) || column.Type == Group || column.index >= len(f.schema.columns) {
+		return nil, fmt.Errorf("%s: there is no column %s in row group %d", f.Name(), column.Path(), rowGroup)
+	}
+	lazy := &f.chunks[rowGroup*len(f.schema.columns)+column.index]
+	lazy.once.Do(func() { lazy.chunk, lazy.err = f.openChunk(rowGroup, column.index) })
+	return lazy.chunk, lazy.err
+}
+
+func (f *File) openChunk(group, column int) (*Chunk, error) {
+	c := &Chunk{file: f, group: group, column: f.schema.columns[column], owner: cache.NewOwner()}
+	c.name = fmt.Sprintf("%s: row group %d, column %s", f.Name(), group, c.column.Path())
+	c.stored = &f.footer.RowGroups[group].Columns[column]
+	c.meta = c.stored.MetaData
+	if c.stored.Crypto != nil {
+		if err := c.unlock(); err != nil {
+			return nil, c.fault(err)
+		}
+	}
+	switch m := c.meta; {
+	case m == nil:
+		return nil, c.fault(corrupt.Errorf("the footer does not describe it"))
+	case or(c.stored.FilePath) != "":
+		return nil, c.fault(corrupt.Errorf("its pages are in another file, as in a _metadata summary; open the data files instead"))
+	case m.Type != c.column.Type.stored():
+		return nil, c.fault(corrupt.Errorf("its type is not the schema's"))
+	case m.NumValues < c.rows(), c.column.maxRep == 0 && m.NumValues != c.rows():
+		return nil, c.fault(corrupt.Errorf("it has %d values for %d rows", m.NumValues, c.rows()))
+	}
+	c.start = c.meta.DataPageOffset
+	if offset := or(c.meta.DictionaryPageOffset); offset > 0 && (offset < c.start || c.start == 0) {
+		c.start = offset
+	}
+	c.dictionary = page{offset: c.start, ordinal: dictionaryOrdinal}
+	return c, nil
+}
+
+func (c *Chunk) fault(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", c.name, err)
+}
+
+func (c *Chunk) rows() int64 { return c.file.groups[c.group].Rows }
+
+func (c *Chunk) codec() block.Codec { return block.Codec(c.meta.Codec) }
+
+func (c *Chunk) cacheKey(kind uint32, offset int64) cache.Key {
+	return cache.Key{Owner: c.owner, Kind: kind, A: offset}
+}
+
+func (c *Chunk) place(t crypt.Type, position int64) crypt.Place {
+	group := c.group
+	if ordinal := c.file.footer.RowGroups[c.group].Ordinal; ordinal != nil {
+		group = int(*ordinal)
+	}
+	return crypt.Place{Type: t, RowGroup: group, Column: c.column.index, Position: position}
+}
+
+// ChunkInfo is what the footer says about a chunk.
+type ChunkInfo struct {
+	// Codec is "none", "snappy", "gzip", "lzo", "brotli", "lz4", "zstd" or
+	// "lz4_raw".
+	Codec string
+	// Offset and Size cover the stored pages, headers included.
+	Offset, Size int64
+	// PlainSize is Size before compression.
+	PlainSize int64
+	// Entries counts nulls too.
+	Entries   int64
+	Encrypted bool
+	// Min and Max bound the values, if the writer recorded them.
+	Min, Max []byte
+}
+
+// Info describes the chunk.
+func (c *Chunk) Info() ChunkInfo {
+	info := ChunkInfo{
+		Codec: c.codec().String(), Offset: c.start, Size: c.meta.TotalCompressedSize,
+		PlainSize: c.meta.TotalUncompressedSize, Entries: c.meta.NumValues, Encrypted: c.cipher != nil,
+	}
+	if statistics := c.meta.Statistics; statistics != nil {
+		info.Min, info.Max = statistics.Min, statistics.Max
+	}
+	return info
+}
+
+// UnknownSize stands for a length that the caller does not know.
+const UnknownSize = block.Unknown
+
+var selfReferenceSeed = maphash.MakeSeed()
+
+// SelfReference returns the value in a range of the file that is compressed and
+// encrypted like this chunk's pages. plainSize is the value's length, or
+// UnknownSize, which under some codecs costs decoding it.
+func (c *Chunk) SelfReference(offset, size, plainSize int64) (Blob, error) {
+	// Ranges may share an offset, so the rest goes into the owner.
+	owner := maphash.Comparable(selfReferenceSeed, [3]int64{int64(c.owner), size, plainSize}) | 1<<63
+	key := func(kind uint32) cache.Key { return cache.Key{Owner: owner, Kind: kind, A: offset} }
+	plain, err := cache.Load(c.file.blocks.Cache(), key(kindSelfReference), func() (block.Block, int64, error) {
+		if err := c.file.checkRange(offset, size); err != nil {
+			return nil, 0, err
+		}
+		c.file.willReadSmall(offset, size)
+		stored := block.Stored{
+			Key: key(kindBlock), Data: io.NewSectionReader(c.file.source, offset, size), Size: size,
+			Codec: c.codec(), Plain: plainSize, Secret: c.file.Encrypted(),
+		}
+		if c.cipher != nil {
+			held, err := c.file.blocks.Hold(key(kindPlaintext), func() ([]byte, error) { return c.decryptSelfReference(offset, size) })
+			if err != nil {
+				return nil, 0, err
+			}
+			stored.Data, stored.Size = held, held.Size()
+		}
+		plain, err := c.file.blocks.Open(stored)
+		if err != nil {
+			return nil, 0, err
+		}
+		return plain, plain.Footprint(), nil
+	})
+	if err != nil {
+		return Blob{}, c.fault(fmt.Errorf("the self-reference at byte %d: %w", offset, err))
+	}
+	return Blob{from: plain, size: plain.Size(), name: c.name, checked: c.hasTags() || c.trustsFrames(plain)}, nil
+}
+
+func (c *Chunk) decryptSelfReference(offset, size int64) ([]byte, error) {
+	// The stated length is compared first, so that a wrong size reads nothing.
+	start, err := c.file.readData(offset, min(size, crypt.LengthSize))
+	if err != nil {
+		return nil, err
+	}
+	module := start
+	if len(start) == crypt.LengthSize && crypt.Size(start) == size {
+		if module, err = c.file.readData(offset, size); err != nil {
+			return nil, err
+		}
+	}
+	return c.cipher.Open(module, c.place(crypt.SelfReference, offset))
+}
+
+// hasTags reports whether GCM vouches for the chunk's pages and self-references.
+func (c *Chunk) hasTags() bool { return c.cipher != nil && c.cipher.Authenticates(crypt.DataPage) }
+
+// trustsFrames reports whether a block's frame checksums are check enough. They
+// are not under CTR, where they can be altered along with the bytes.
+func (c *Chunk) trustsFrames(plain block.Block) bool {
+	return c.file.Sealed() && c.cipher == nil && plain.SelfChecking()
+}
+
+// wholeFetchSize is the largest block that a remote source fetches whole rather
+// than in the parts that are read.
+const wholeFetchSize = 1280 << 10
+
+func (f *File) willReadSmall(offset, size int64) {
+	if size <= wholeFetchSize {
+		f.willRead(offset, size)
+	}
+}

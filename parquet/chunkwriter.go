@@ -1,0 +1,166 @@
+package parquet
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/parquetfs/parquetfs/internal/codec/crypt"
+	"github.com/parquetfs/parquetfs/internal/codec/format"
+	"github.com/parquetfs/parquetfs/internal/codec/thrift"
+)
+
+// chunkState is a column's share of the open row group.
+type chunkState struct {
+	dictionary     *dictionary // nil if the chunk builds none
+	dictionaryPage *writtenPage
+	pages          []*writtenPage
+	rows, entries  int64 // of pages
+
+	// origin is the first chunk that rows were taken from. copied counts the
+	// pages that were copied from anywhere, and inOrder those that have the same
+	// ordinal as in origin.
+	origin          *Chunk
+	copied, inOrder int
+}
+
+// chunkIndexes is a chunk's part of the page index, as it is stored.
+type chunkIndexes struct{ column, offset []byte }
+
+func (c *ColumnWriter) startChunk() {
+	c.chunkState = chunkState{}
+	if !c.options.Payload && !c.options.NoDictionary && c.column.Type != Boolean {
+		c.dictionary = &dictionary{indexes: map[string]uint32{}}
+	}
+}
+
+// endChunk starts the jobs for the chunk's last pages.
+func (c *ColumnWriter) endChunk() error {
+	if err := c.settle(false); err != nil {
+		return err
+	}
+	if err := c.endPage(); err != nil {
+		return err
+	}
+	if c.dictionary != nil && len(c.pages) > 0 {
+		c.dictionaryPage = &writtenPage{kind: format.DictionaryPage, encoding: format.Plain, ordinal: dictionaryOrdinal}
+		c.compressLater(c.dictionaryPage, c.dictionary.encode())
+	}
+	return nil
+}
+
+// isWholeCopy reports whether the chunk has exactly the data pages of its origin.
+func (c *ColumnWriter) isWholeCopy() bool {
+	if c.origin == nil || c.inOrder != len(c.pages) {
+		return false
+	}
+	pages, err := c.origin.allPages()
+	return err == nil && len(pages) == c.inOrder
+}
+
+// flushChunk queues the finished pages for output, and describes them.
+func (c *ColumnWriter) flushChunk() (stored format.ColumnChunk, plainSize int64, err error) {
+	meta := &format.ColumnMetaData{
+		Type: c.column.Type.stored(), Path: c.column.pathParts(), Codec: int32(c.codec), NumValues: c.entries,
+		Encodings: []format.Encoding{format.RLE},
+	}
+	stored = format.ColumnChunk{FileOffset: new(int64(0)), MetaData: meta}
+	if c.dictionaryPage != nil {
+		meta.DictionaryPageOffset = new(c.queuePage(c.dictionaryPage, meta))
+	}
+	meta.DataPageOffset = c.writer.sink.offset
+	var locations format.OffsetIndex
+	for _, p := range c.pages {
+		locations.Pages = append(locations.Pages, format.PageLocation{Offset: c.queuePage(p, meta), Size: int32(p.size), FirstRow: p.firstRow})
+	}
+	indexes := chunkIndexes{offset: thrift.Marshal(&locations)}
+	if c.origin != nil {
+		stored.Unknown, meta.Unknown = c.origin.stored.Unknown, c.origin.meta.Unknown
+	}
+	if !c.isWholeCopy() {
+		meta.Statistics, indexes.column = c.summarise()
+	} else if indexes.column, err = c.inheritSummary(meta); err != nil {
+		return stored, 0, err
+	}
+	plainSize = meta.TotalUncompressedSize
+	if c.cipher != nil {
+		indexes.offset = c.cipher.Seal(indexes.offset, c.place(crypt.OffsetIndex, 0))
+		if indexes.column != nil {
+			indexes.column = c.cipher.Seal(indexes.column, c.place(crypt.ColumnIndex, 0))
+		}
+		c.protectChunk(&stored)
+	}
+	c.writer.indexes = append(c.writer.indexes, indexes)
+	c.startChunk()
+	return stored, plainSize, nil
+}
+
+// queuePage accounts for a page in meta, and returns its offset.
+func (c *ColumnWriter) queuePage(p *writtenPage, meta *format.ColumnMetaData) int64 {
+	offset := c.writer.sink.offset
+	for _, piece := range p.pieces {
+		c.writer.sink.queue(piece)
+	}
+	meta.TotalCompressedSize += p.size
+	meta.TotalUncompressedSize += p.plainSize
+	if !slices.Contains(meta.Encodings, p.encoding) {
+		meta.Encodings = append(meta.Encodings, p.encoding)
+	}
+	i := slices.IndexFunc(meta.EncodingStats, func(s format.PageEncodingStats) bool {
+		return s.PageType == p.kind && s.Encoding == p.encoding
+	})
+	if i < 0 {
+		i = len(meta.EncodingStats)
+		meta.EncodingStats = append(meta.EncodingStats, format.PageEncodingStats{PageType: p.kind, Encoding: p.encoding})
+	}
+	meta.EncodingStats[i].Count++
+	return offset
+}
+
+// inheritSummary keeps the origin's statistics, and returns its column index.
+func (c *ColumnWriter) inheritSummary(meta *format.ColumnMetaData) ([]byte, error) {
+	old := c.origin.meta
+	meta.Encodings, meta.Statistics = old.Encodings, old.Statistics
+	meta.SizeStatistics, meta.GeospatialStatistics = old.SizeStatistics, old.GeospatialStatistics
+	if !c.origin.hasColumnIndex() {
+		return nil, nil
+	}
+	index, err := c.origin.readIndex(crypt.ColumnIndex)
+	return index, c.origin.fault(err)
+}
+
+// summarise returns the chunk's statistics, and its column index if it has one.
+func (c *ColumnWriter) summarise() (*format.Statistics, []byte) {
+	statistics := new(format.Statistics)
+	index := format.ColumnIndex{BoundaryOrder: ascending}
+	var all bounds
+	var nulls int64
+	for _, p := range c.pages {
+		nulls += p.nulls
+		index.NullPages = append(index.NullPages, !p.bounds.set)
+		index.Min, index.Max = append(index.Min, p.bounds.min), append(index.Max, p.bounds.max)
+		index.NullCounts = append(index.NullCounts, p.nulls)
+		if p.bounds.set {
+			if all.set && bytes.Compare(p.bounds.min, all.max) < 0 {
+				index.BoundaryOrder = unordered
+			}
+			all.widen(p.bounds.min, p.bounds.max)
+		}
+	}
+	// The nulls in a copied page are not known, unless there can be none.
+	if c.copied == 0 || c.column.maxDef == 0 {
+		statistics.NullCount = &nulls
+	} else {
+		index.NullCounts = nil
+	}
+	if !c.options.Bounds {
+		return statistics, nil
+	}
+	statistics.Min, statistics.Max = all.min, all.max
+	return statistics, thrift.Marshal(&index)
+}
+
+// The boundary orders of a column index.
+const (
+	unordered = 0
+	ascending = 1
+)

@@ -1,0 +1,127 @@
+package parquet
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/codec/crypt"
+	"github.com/parquetfs/parquetfs/internal/codec/format"
+	"github.com/parquetfs/parquetfs/internal/codec/thrift"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+)
+
+// readIndex returns the plaintext of a chunk's column index or offset index.
+func (c *Chunk) readIndex(t crypt.Type) ([]byte, error) {
+	offset, size, slot := or(c.stored.ColumnIndexOffset), or(c.stored.ColumnIndexLength), 0
+	if t == crypt.OffsetIndex {
+		offset, size, slot = or(c.stored.OffsetIndexOffset), or(c.stored.OffsetIndexLength), 1
+	}
+	if size > maxPageIndexSize {
+		return nil, corrupt.Errorf("it is over the page index size limit of %d MiB", maxPageIndexSize>>20)
+	}
+	stored, err := c.file.readData(offset, int64(size))
+	if err != nil {
+		return nil, err
+	}
+	if c.file.Sealed() {
+		at := ((c.group*len(c.file.schema.columns)+c.column.index)*2 + slot) * digestSize
+		if !bytes.Equal(indexDigest(stored), c.file.indexDigests[at:at+digestSize]) {
+			return nil, corrupt.Errorf("it does not match its digest, so it is damaged; %s", wayOut)
+		}
+	}
+	if c.cipher != nil {
+		return c.cipher.Open(stored, c.place(t, 0))
+	}
+	return stored, nil
+}
+
+func (c *Chunk) hasOffsetIndex() bool { return or(c.stored.OffsetIndexLength) > 0 }
+func (c *Chunk) hasColumnIndex() bool {
+	return or(c.stored.ColumnIndexLength) > 0 && c.hasOffsetIndex()
+}
+
+// readOffsetIndex returns the chunk's data pages. Each one's header is compared
+// with its entry when it is read.
+func (c *Chunk) readOffsetIndex() ([]*page, error) {
+	var index format.OffsetIndex
+	plain, err := c.readIndex(crypt.OffsetIndex)
+	if err == nil {
+		_, err = thrift.Unmarshal(plain, &index)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("its offset index: %w", err)
+	}
+	pages := make([]*page, len(index.Pages))
+	next := c.start
+	for i, location := range index.Pages {
+		endRow := c.rows()
+		if i+1 < len(pages) {
+			endRow = index.Pages[i+1].FirstRow
+		}
+		if location.Offset < next || location.Size <= 0 || endRow < location.FirstRow || i == 0 && location.FirstRow != 0 {
+			return nil, corrupt.Errorf("its offset index is out of order")
+		}
+		next = location.Offset + int64(location.Size)
+		pages[i] = &page{
+			offset: location.Offset, size: int64(location.Size), ordinal: i,
+			firstRow: location.FirstRow, endRow: endRow, indexed: true,
+		}
+	}
+	return pages, nil
+}
+
+func (c *Chunk) columnIndex() (*format.ColumnIndex, error) {
+	return cache.Load(c.file.blocks.Cache(), c.cacheKey(kindColumnIndex, 0), func() (*format.ColumnIndex, int64, error) {
+		pages, err := c.allPages()
+		if err != nil {
+			return nil, 0, err
+		}
+		index := new(format.ColumnIndex)
+		plain, err := c.readIndex(crypt.ColumnIndex)
+		if err == nil {
+			_, err = thrift.Unmarshal(plain, index)
+		}
+		if n := len(pages); err == nil && (len(index.NullPages) != n || len(index.Min) != n || len(index.Max) != n ||
+			index.NullCounts != nil && len(index.NullCounts) != n) {
+			err = corrupt.Errorf("it does not have an entry for each page")
+		}
+		if err != nil {
+			return nil, 0, fmt.Errorf("its column index: %w", err)
+		}
+		const perPage = 64
+		return index, int64(len(plain) + perPage*len(pages)), nil
+	})
+}
+
+// PageBounds is the page index's entry for one data page.
+type PageBounds struct {
+	// FirstRow and Rows count from the start of the file.
+	FirstRow, Rows int64
+	// Min and Max bound the values, and mean nothing if AllNull is set.
+	Min, Max []byte
+	AllNull  bool
+}
+
+// Bounds returns the chunk's page index, or nil if it has no column index.
+func (c *Chunk) Bounds() ([]PageBounds, error) {
+	if !c.hasColumnIndex() {
+		return nil, nil
+	}
+	index, err := c.columnIndex()
+	if err != nil {
+		return nil, c.fault(err)
+	}
+	pages, err := c.allPages()
+	if err != nil {
+		return nil, c.fault(err)
+	}
+	bounds := make([]PageBounds, len(pages))
+	for i, p := range pages {
+		bounds[i] = PageBounds{
+			FirstRow: c.file.groups[c.group].FirstRow + p.firstRow, Rows: p.endRow - p.firstRow,
+			Min: index.Min[i], Max: index.Max[i], AllNull: index.NullPages[i],
+		}
+	}
+	return bounds, nil
+}

@@ -1,0 +1,261 @@
+package parquet
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+
+	"github.com/parquetfs/parquetfs/internal/codec/crypt"
+	"github.com/parquetfs/parquetfs/internal/codec/format"
+	"github.com/parquetfs/parquetfs/internal/codec/thrift"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+)
+
+// PageType says what a page holds.
+type PageType int32
+
+// The page types.
+const (
+	DataPageV1     = PageType(format.DataPage)
+	IndexPage      = PageType(format.IndexPage)
+	DictionaryPage = PageType(format.DictionaryPage)
+	DataPageV2     = PageType(format.DataPageV2)
+)
+
+func (t PageType) String() string {
+	return NameOf(t, "DATA_PAGE", "INDEX_PAGE", "DICTIONARY_PAGE", "DATA_PAGE_V2")
+}
+
+// Encoding is how a page's values are laid out, by its number in the standard.
+type Encoding int32
+
+func (e Encoding) String() string {
+	return NameOf(e, "PLAIN", "unknown", "PLAIN_DICTIONARY", "RLE", "BIT_PACKED", "DELTA_BINARY_PACKED",
+		"DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY", "RLE_DICTIONARY", "BYTE_STREAM_SPLIT")
+}
+
+// PageHeader is a page's header, parsed, and its place in the file.
+type PageHeader struct {
+	Type     PageType
+	Encoding Encoding
+	// Entries counts the values, and in a data page the nulls too.
+	Entries int
+	// The header starts at Offset, and the body follows it.
+	Offset, HeaderSize, BodySize int64
+	// PlainSize is the body's size after decryption and decompression.
+	PlainSize int64
+	HasCRC    bool
+	CRC       uint32
+
+	ordinal                  int // among the chunk's data pages
+	defEncoding, repEncoding format.Encoding
+	// Only a V2 page has these. Its levels precede the compressed values.
+	rows             int
+	repSize, defSize int64
+	uncompressed     bool
+}
+
+// dictionaryOrdinal is the ordinal of a page that is not a data page.
+const dictionaryOrdinal = -1
+
+func (h *PageHeader) isData() bool      { return h.Type == DataPageV1 || h.Type == DataPageV2 }
+func (h *PageHeader) bodyOffset() int64 { return h.Offset + h.HeaderSize }
+func (h *PageHeader) end() int64        { return h.bodyOffset() + h.BodySize }
+func (h *PageHeader) levelsSize() int64 { return h.repSize + h.defSize }
+
+func (h *PageHeader) fault(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the page at byte %d: %w", h.Offset, err)
+}
+
+func (h *PageHeader) checkCRC(sum uint32) error {
+	if h.HasCRC && sum != h.CRC {
+		return corrupt.Errorf("it fails its CRC check, so it is damaged; %s", wayOut)
+	}
+	return nil
+}
+
+// Page is a page as it is stored: compressed, and encrypted if its chunk is.
+type Page struct {
+	Header    PageHeader
+	RawHeader []byte
+	Body      []byte
+}
+
+// CheckCRC fails if the page has a CRC that its body does not match.
+func (p *Page) CheckCRC() error {
+	return p.Header.fault(p.Header.checkCRC(crc32.ChecksumIEEE(p.Body)))
+}
+
+// PageStream reads the pages of one chunk in order.
+type PageStream struct {
+	chunk   *Chunk
+	offset  int64
+	ordinal int
+	entries int64
+}
+
+// Pages starts a stream at the chunk's first page.
+func (c *Chunk) Pages() *PageStream { return &PageStream{chunk: c, offset: c.start} }
+
+// Next returns the next page, or io.EOF after the last one and ever after. The
+// caller may keep the page. After any other error, Next tries the same page
+// again.
+func (s *PageStream) Next() (*Page, error) {
+	header, raw, err := s.peek()
+	if err != nil {
+		return nil, s.fault(err)
+	}
+	body, err := s.chunk.file.readData(header.bodyOffset(), header.BodySize)
+	if err != nil {
+		return nil, s.fault(header.fault(err))
+	}
+	s.pass(header)
+	return &Page{Header: *header, RawHeader: raw, Body: body}, nil
+}
+
+// NextHeader is Next without reading the body.
+func (s *PageStream) NextHeader() (PageHeader, error) {
+	header, _, err := s.peek()
+	if err != nil {
+		return PageHeader{}, s.fault(err)
+	}
+	s.pass(header)
+	return *header, nil
+}
+
+func (s *PageStream) fault(err error) error {
+	if errors.Is(err, errNoMorePages) {
+		return io.EOF
+	}
+	return s.chunk.fault(err)
+}
+
+var errNoMorePages = corrupt.Errorf("its pages end before its last row")
+
+func (s *PageStream) peek() (*PageHeader, []byte, error) {
+	c := s.chunk
+	// The stated size alone does not end a chunk: an old writer left the
+	// dictionary's header out of it.
+	if s.entries == c.meta.NumValues && (s.offset-c.start >= c.meta.TotalCompressedSize || c.start == 0) {
+		return nil, nil, errNoMorePages
+	}
+	ordinal := s.ordinal
+	if s.offset == c.start && (c.start != c.meta.DataPageOffset || c.meta.NumValues == 0) {
+		ordinal = dictionaryOrdinal
+	}
+	header, raw, err := c.readHeader(s.offset, ordinal)
+	if err == nil && header.isData() && int64(header.Entries) > c.meta.NumValues-s.entries {
+		err = header.fault(corrupt.Errorf("it has more values than its chunk"))
+	}
+	return header, raw, err
+}
+
+func (s *PageStream) pass(header *PageHeader) {
+	s.offset = header.end()
+	if header.isData() {
+		s.ordinal++
+		s.entries += int64(header.Entries)
+	}
+}
+
+// pageModules returns the encryption module types of a page and of its header.
+func pageModules(ordinal int) (body, header crypt.Type) {
+	if ordinal == dictionaryOrdinal {
+		return crypt.DictionaryPage, crypt.DictionaryPageHeader
+	}
+	return crypt.DataPage, crypt.DataPageHeader
+}
+
+// readHeader also returns the header's stored bytes.
+func (c *Chunk) readHeader(offset int64, ordinal int) (*PageHeader, []byte, error) {
+	h := &PageHeader{Offset: offset, ordinal: ordinal}
+	stored, raw, err := c.readStoredHeader(offset, ordinal)
+	if err == nil {
+		h.HeaderSize = int64(len(raw))
+		err = h.fillFrom(stored)
+	}
+	if err == nil {
+		err = c.file.checkRange(h.bodyOffset(), h.BodySize)
+	}
+	if err != nil {
+		return nil, nil, h.fault(fmt.Errorf("its header: %w", err))
+	}
+	return h, raw, nil
+}
+
+var errHeaderSize = corrupt.Errorf("it is over the page header size limit of %d MiB", maxPageHeaderSize>>20)
+
+func (c *Chunk) readStoredHeader(offset int64, ordinal int) (*format.PageHeader, []byte, error) {
+	if c.cipher != nil {
+		return c.readEncryptedHeader(offset, ordinal)
+	}
+	// Nothing gives a header's length. Most are short, and statistics make some huge.
+	for window := int64(128); ; window *= 16 {
+		size := max(1, min(window, maxPageHeaderSize, c.file.dataEnd-offset))
+		raw, err := c.file.readData(offset, size)
+		if err != nil {
+			return nil, nil, err
+		}
+		var header format.PageHeader
+		end, err := thrift.Unmarshal(raw, &header)
+		switch {
+		case err == nil:
+			return &header, raw[:end], nil
+		case errors.Is(err, thrift.ErrShort) && size == maxPageHeaderSize:
+			return nil, nil, errHeaderSize
+		case !errors.Is(err, thrift.ErrShort) || size < window:
+			return nil, nil, err
+		}
+	}
+}
+
+func (c *Chunk) readEncryptedHeader(offset int64, ordinal int) (*format.PageHeader, []byte, error) {
+	raw, err := c.file.readData(offset, crypt.LengthSize)
+	if err != nil {
+		return nil, nil, err
+	}
+	if crypt.Size(raw) > maxPageHeaderSize {
+		return nil, nil, errHeaderSize
+	}
+	if raw, err = c.file.readData(offset, crypt.Size(raw)); err != nil {
+		return nil, nil, err
+	}
+	_, module := pageModules(ordinal)
+	plain, err := c.cipher.Open(append([]byte(nil), raw...), c.place(module, int64(ordinal)))
+	if err != nil {
+		return nil, nil, err
+	}
+	var header format.PageHeader
+	_, err = thrift.Unmarshal(plain, &header)
+	return &header, raw, err
+}
+
+func (h *PageHeader) fillFrom(stored *format.PageHeader) error {
+	h.Type, h.BodySize, h.PlainSize = PageType(stored.Type), int64(stored.CompressedSize), int64(stored.UncompressedSize)
+	h.HasCRC, h.CRC = stored.CRC != nil, uint32(or(stored.CRC))
+	switch v1, v2, dictionary := stored.V1, stored.V2, stored.Dictionary; {
+	case h.Type == DataPageV1 && v1 != nil:
+		h.Entries, h.Encoding = int(v1.NumValues), Encoding(v1.Encoding)
+		h.defEncoding, h.repEncoding = v1.DefinitionEncoding, v1.RepetitionEncoding
+	case h.Type == DataPageV2 && v2 != nil:
+		h.Entries, h.Encoding, h.rows = int(v2.NumValues), Encoding(v2.Encoding), int(v2.NumRows)
+		h.repSize, h.defSize = int64(v2.RepetitionLength), int64(v2.DefinitionLength)
+		h.uncompressed = v2.IsCompressed != nil && !*v2.IsCompressed
+	case h.Type == DictionaryPage && dictionary != nil:
+		h.Entries, h.Encoding = int(dictionary.NumValues), Encoding(dictionary.Encoding)
+	case h.Type != IndexPage:
+		return corrupt.Errorf("it does not describe a page of type %d", h.Type)
+	}
+	if h.Entries > maxPageEntries {
+		return corrupt.Errorf("it claims %d values, over the limit of %d for a page", h.Entries, maxPageEntries)
+	}
+	if min(h.BodySize, h.PlainSize, h.repSize, h.defSize) < 0 || min(h.Entries, h.rows) < 0 ||
+		h.levelsSize() > min(h.BodySize, h.PlainSize) {
+		return corrupt.Errorf("its sizes are impossible")
+	}
+	return nil
+}
