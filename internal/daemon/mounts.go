@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/internal/fusermount"
@@ -31,33 +32,23 @@ var ErrNotMounted = errors.New("not a parquetfs mount")
 
 // Mounts lists the parquetfs mounts that this process can see.
 func Mounts() ([]Mount, error) {
-	table, err := os.ReadFile("/proc/self/mountinfo")
-	return parseMounts(string(table)), err
-}
-
-// parseMounts reads the format that proc_pid_mountinfo(5) describes.
-func parseMounts(table string) []Mount {
+	lines, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("fuse.parquetfs"))
 	var mounts []Mount
-	for line := range strings.Lines(table) {
-		before, after, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " - ")
-		general, specific := strings.Split(before, " "), strings.Split(after, " ")
-		if len(general) < 5 || len(specific) < 3 || specific[0] != "fuse.parquetfs" {
-			continue
-		}
-		m := Mount{id: general[0], device: general[2], Dir: unescape(general[4]), Source: unescape(specific[1])}
-		for option := range strings.SplitSeq(specific[2], ",") {
-			if owner, ok := strings.CutPrefix(option, "user_id="); ok {
-				m.Owner, _ = strconv.Atoi(owner)
-			}
-			m.Writable = m.Writable || option == "rw"
-		}
-		mounts = append(mounts, m)
+	for _, line := range lines {
+		mounts = append(mounts, mountOf(line))
 	}
-	return mounts
+	return mounts, err
 }
 
-func unescape(field string) string {
-	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\043`, "#", `\134`, `\`).Replace(field)
+func mountOf(line *mountinfo.Info) Mount {
+	m := Mount{id: strconv.Itoa(line.ID), device: fmt.Sprint(line.Major, ":", line.Minor), Dir: line.Mountpoint, Source: line.Source}
+	for option := range strings.SplitSeq(line.VFSOptions, ",") {
+		if owner, ok := strings.CutPrefix(option, "user_id="); ok {
+			m.Owner, _ = strconv.Atoi(owner)
+		}
+		m.Writable = m.Writable || option == "rw"
+	}
+	return m
 }
 
 // Find returns the mount that holds path, and whether path is its top. It asks
