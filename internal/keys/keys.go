@@ -7,12 +7,13 @@
 //	single:  master key ──unwraps──▶ data key
 //	double:  master key ──unwraps──▶ key-encryption key ──unwraps──▶ data key
 //
-// A Ring takes plain keys and master keys from a key file, and leaves master
-// keys that it lacks to an unwrap command. No error holds a key, even one that
-// was typed in the wrong place.
+// A Ring takes plain keys and master keys from a key file or a Go function, and
+// leaves master keys that it lacks to an unwrap command. No error holds a key,
+// even one that was typed in the wrong place.
 package keys
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -28,12 +29,20 @@ var ErrMissing = errors.New("missing key")
 type Ring struct {
 	file    string
 	keys    []entry
+	lookups []func(id string) ([]byte, error)
 	command *unwrapCommand // nil if there is none
 }
 
-// Load reads a key file and finds an unwrap command. Either may be "".
-func Load(keyFile, unwrapCommand string) (*Ring, error) {
+// Load reads a key file and finds an unwrap command. Either may be "". A lookup
+// that is not nil is asked for each id that the file lacks, and returns no key and
+// no error for one that it does not know.
+func Load(keyFile, unwrapCommand string, lookup ...func(id string) ([]byte, error)) (*Ring, error) {
 	ring := &Ring{file: keyFile}
+	for _, f := range lookup {
+		if f != nil {
+			ring.lookups = append(ring.lookups, f)
+		}
+	}
 	var err error
 	if keyFile != "" {
 		if ring.keys, err = readKeyFile(keyFile); err != nil {
@@ -50,10 +59,10 @@ func Load(keyFile, unwrapCommand string) (*Ring, error) {
 
 // ByID returns the key with an id that the user typed.
 func (r *Ring) ByID(id string) ([]byte, error) {
-	if key := r.find(id); key != nil {
-		return key, nil
+	if key, err := r.find(id); key != nil || err != nil {
+		return key, err
 	}
-	if looksLikeKey(id) {
+	if looksLikeKey(id) && r.lookups == nil {
 		return nil, fmt.Errorf("%w: the id looks like a key; put the key in a file as ID=HEX, pass that with --keys, and give the ID", ErrMissing)
 	}
 	return nil, r.missing(id)
@@ -66,11 +75,12 @@ func (r *Ring) Candidates(metadata []byte, material func() ([]byte, error)) ([][
 	if len(metadata) == 0 {
 		return r.all()
 	}
-	if key := r.find(string(metadata)); key != nil {
-		return [][]byte{key}, nil
-	}
-	if !isKeyTools(metadata) {
-		return nil, r.missing(string(metadata))
+	if id := string(metadata); !isKeyTools(metadata) || r.inFile(id) != nil {
+		key, err := r.find(id)
+		if key != nil {
+			return [][]byte{key}, nil
+		}
+		return nil, cmp.Or(err, r.missing(id))
 	}
 	wrapped, err := resolveMaterial(metadata, material)
 	if err != nil {
@@ -103,25 +113,59 @@ func Describe(metadata []byte) string {
 	return "master key " + quote(m.MasterKeyID) + ", single wrapped"
 }
 
-func (r *Ring) find(id string) []byte {
+// find returns the key with an id, or nil if the user supplied none.
+func (r *Ring) find(id string) ([]byte, error) {
+	if key := r.inFile(id); key != nil {
+		return key, nil
+	}
+	for _, lookup := range r.lookups {
+		switch key, err := lookup(id); {
+		case err != nil:
+			return nil, fmt.Errorf("the Keys function, for %s: %w", describeID(id), err)
+		case validSize(key):
+			return slices.Clone(key), nil
+		case len(key) > 0:
+			return nil, fmt.Errorf("the Keys function gave %d bytes for %s; a key is 16, 24 or 32 raw bytes", len(key), describeID(id))
+		}
+	}
+	return nil, nil
+}
+
+func describeID(id string) string {
+	if looksLikeKey(id) {
+		return "an id that looks like a key"
+	}
+	return "the id " + quote(id)
+}
+
+func (r *Ring) inFile(id string) []byte {
 	if i := slices.IndexFunc(r.keys, func(e entry) bool { return e.id == id }); i >= 0 {
 		return r.keys[i].key
 	}
 	return nil
 }
 
+// all returns the keys to try for a file that does not name its own.
 func (r *Ring) all() ([][]byte, error) {
-	if len(r.keys) == 0 {
-		return nil, fmt.Errorf("%w: the file does not name its key; pass --keys FILE with a line ID=HEX, under any ID", ErrMissing)
+	var all [][]byte
+	for _, e := range r.keys {
+		all = append(all, e.key)
 	}
-	all := make([][]byte, len(r.keys))
-	for i, e := range r.keys {
-		all[i] = e.key
+	switch key, err := r.find(""); {
+	case key != nil:
+		return append(all, key), nil
+	case all != nil:
+		return all, nil
+	case r.lookups != nil:
+		return nil, cmp.Or(err, fmt.Errorf(`%w: the file does not name its key; return it from the Keys function for the id ""`, ErrMissing))
 	}
-	return all, nil
+	return nil, fmt.Errorf("%w: the file does not name its key; pass --keys FILE with a line ID=HEX, under any ID", ErrMissing)
 }
 
 func (r *Ring) missing(id string) error {
+	if r.lookups != nil {
+		return fmt.Errorf("%w: the Keys function gave none for %s", ErrMissing, describeID(id))
+	}
 	if r.file == "" {
 		return fmt.Errorf("%w %s: pass --keys FILE, where FILE has a line ID=HEX for it", ErrMissing, quote(id))
 	}

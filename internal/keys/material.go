@@ -92,7 +92,7 @@ func (r *Ring) dataKey(m keyMaterial) ([]byte, error) {
 }
 
 func (r *Ring) unwrapWithMaster(id, wrapped string) ([]byte, error) {
-	master := r.find(id)
+	master, err := r.find(id)
 	if master != nil {
 		if key, ok := unwrapLocally(master, wrapped, []byte(id)); ok {
 			return key, nil
@@ -101,6 +101,12 @@ func (r *Ring) unwrapWithMaster(id, wrapped string) ([]byte, error) {
 	switch {
 	case r.command != nil:
 		return r.command.unwrap(id, wrapped)
+	case err != nil:
+		return nil, err
+	case master == nil && r.lookups != nil:
+		return nil, fmt.Errorf("%w; if a KMS holds this master key, set UnwrapCommand", r.missing(id))
+	case master != nil && r.inFile(id) == nil:
+		return nil, fmt.Errorf("master key %s from the Keys function does not unwrap the file's key: it is the wrong key, the key material is damaged, or a KMS wrapped it and UnwrapCommand is needed", quote(id))
 	case master == nil:
 		return nil, fmt.Errorf("%w; if a KMS holds this master key, pass --unwrap-command", r.missing(id))
 	}
