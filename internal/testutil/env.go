@@ -10,7 +10,8 @@ import (
 	"testing"
 )
 
-func missing(t testing.TB, reason string) {
+// Missing ends a test that cannot run on this machine: it skips, or in CI fails.
+func Missing(t testing.TB, reason string) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
 		t.Fatal(reason)
@@ -23,7 +24,7 @@ func Need(t testing.TB, program string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
 	if err != nil {
-		missing(t, program+" is not installed")
+		Missing(t, program+" is not installed")
 	}
 	return path
 }
@@ -33,7 +34,7 @@ func NeedFUSE(t testing.TB) {
 	t.Helper()
 	device, err := os.OpenFile("/dev/fuse", os.O_RDWR, 0)
 	if err != nil {
-		missing(t, "FUSE is not available: "+err.Error())
+		Missing(t, "FUSE is not available: "+err.Error())
 	}
 	_ = device.Close()
 	if os.Geteuid() != 0 {
@@ -41,11 +42,19 @@ func NeedFUSE(t testing.TB) {
 	}
 }
 
+// NeedRoot requires root, in order to do what purpose says.
+func NeedRoot(t testing.TB, purpose string) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		Missing(t, "only root can "+purpose)
+	}
+}
+
 func fromEnv(t testing.TB, variable, what string) string {
 	t.Helper()
 	value := os.Getenv(variable)
 	if value == "" {
-		missing(t, "set $"+variable+" to "+what)
+		Missing(t, "set $"+variable+" to "+what)
 	}
 	return value
 }
@@ -71,7 +80,8 @@ func ParquetTesting(t testing.TB) string {
 // IsLong reports whether tests that take minutes or gigabytes were asked for.
 func IsLong() bool { return os.Getenv("PARQUETFS_LONG") != "" }
 
-// Long skips a test that takes minutes or gigabytes, unless asked for.
+// Long skips a test that takes minutes or gigabytes, unless asked for. It is the one
+// way to skip in CI, and says so in the test's log.
 func Long(t testing.TB) {
 	t.Helper()
 	if !IsLong() {
