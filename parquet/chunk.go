@@ -11,6 +11,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/codec/crypt"
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 // Chunk is one column of one row group. It is safe for concurrent use.
@@ -61,7 +62,13 @@ func (f *File) Chunk(rowGroup int, column *Node) (*Chunk, error) {
 		return nil, fmt.Errorf("%s: there is no column %s in row group %d", f.Name(), column.Path(), rowGroup)
 	}
 	lazy := &f.chunks[rowGroup*len(f.schema.columns)+column.index]
-	lazy.once.Do(func() { lazy.chunk, lazy.err = f.openChunk(rowGroup, column.index) })
+	lazy.once.Do(func() {
+		// A panic would leave later callers with neither a chunk nor an error.
+		lazy.err = task.Catch(func() (err error) {
+			lazy.chunk, err = f.openChunk(rowGroup, column.index)
+			return err
+		})
+	})
 	return lazy.chunk, lazy.err
 }
 

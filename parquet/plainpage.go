@@ -7,6 +7,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/codec/block"
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 // PlainPage returns the decompressed page of PLAIN values that holds a row, and
@@ -28,16 +29,21 @@ func (c *Cursor) PlainPage(row int64) (plain Blob, firstRow, rows int64, err err
 	return plain, c.first, c.end - c.first, nil
 }
 
+// plainPage catches a panic inside the load, so that all who share it are told why.
 func (c *Chunk) plainPage(p *page) (block.Block, error) {
-	return cache.Load(c.file.blocks.Cache(), c.cacheKey(kindPlainPage, p.offset), func() (block.Block, int64, error) {
-		body, err := c.openBody(p, true)
-		if err != nil {
-			return nil, 0, err
-		}
-		if format.Encoding(body.header.Encoding) != format.Plain {
-			return nil, 0, body.header.fault(corrupt.Errorf("its encoding is %v, not PLAIN", body.header.Encoding))
-		}
-		return body.plain.block, body.plain.footprint(), nil
+	return cache.Load(c.file.blocks.Cache(), c.cacheKey(kindPlainPage, p.offset), func() (plain block.Block, size int64, err error) {
+		err = task.Catch(func() error {
+			body, err := c.openBody(p, true)
+			if err != nil {
+				return err
+			}
+			if format.Encoding(body.header.Encoding) != format.Plain {
+				return body.header.fault(corrupt.Errorf("its encoding is %v, not PLAIN", body.header.Encoding))
+			}
+			plain, size = body.plain.block, body.plain.footprint()
+			return nil
+		})
+		return plain, size, err
 	})
 }
 
@@ -84,18 +90,22 @@ func (c *Chunk) decryptAhead(p *page) {
 		a.until++
 	}
 	if a.running = a.until > from; a.running {
-		go c.openAhead(pages[from:a.until])
+		next := pages[from:a.until]
+		// Nobody waits for this: whoever needs a page that fails meets the error then.
+		new(task.Group).Go(func() error { return c.openAhead(next) })
 	}
 }
 
-func (c *Chunk) openAhead(pages []*page) {
+func (c *Chunk) openAhead(pages []*page) error {
+	defer func() {
+		c.ahead.mu.Lock()
+		defer c.ahead.mu.Unlock()
+		c.ahead.running = false
+	}()
 	for _, p := range pages {
-		// Whoever needs a page that fails meets the error then.
 		if _, err := c.plainPage(p); err != nil {
-			break
+			return err
 		}
 	}
-	c.ahead.mu.Lock()
-	defer c.ahead.mu.Unlock()
-	c.ahead.running = false
+	return nil
 }

@@ -2,7 +2,10 @@ package parquet
 
 import (
 	"bufio"
+	"cmp"
 	"io"
+
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 // piece is some bytes of the output: in memory, or a range of a file.
@@ -35,7 +38,7 @@ type sink struct {
 	buffered *bufio.Writer
 	queued   []piece
 	offset   int64
-	pending  chan error // of the write in the background, if there is one
+	pending  task.Group // the write in the background, if there is one
 	err      error
 }
 
@@ -51,9 +54,7 @@ func (s *sink) queue(p piece) {
 }
 
 func (s *sink) wait() error {
-	if s.pending != nil {
-		s.err, s.pending = <-s.pending, nil
-	}
+	s.err = cmp.Or(s.err, s.pending.Wait())
 	return s.err
 }
 
@@ -63,13 +64,12 @@ func (s *sink) flushInBackground(done func()) error {
 		done()
 		return err
 	}
-	pieces, result := s.queued, make(chan error, 1)
-	s.queued, s.pending = nil, result
-	go func() {
-		err := s.writePieces(pieces)
-		done()
-		result <- err
-	}()
+	pieces := s.queued
+	s.queued = nil
+	s.pending.Go(func() error {
+		defer done()
+		return s.writePieces(pieces)
+	})
 	return nil
 }
 
@@ -80,13 +80,15 @@ func (s *sink) drain() error {
 	return s.err
 }
 
-// Write puts data after everything queued.
-func (s *sink) Write(data []byte) (int, error) {
-	if s.drain() != nil {
-		return 0, s.err
-	}
-	var n int
-	n, s.err = s.buffered.Write(data)
+// Write puts data after everything queued. A stream calls it from a goroutine
+// that survives a panic, after which the length of the output is unknown.
+func (s *sink) Write(data []byte) (n int, _ error) {
+	s.err = task.Catch(func() (err error) {
+		if err = s.drain(); err == nil {
+			n, err = s.buffered.Write(data)
+		}
+		return err
+	})
 	s.offset += int64(n)
 	return n, s.err
 }

@@ -8,12 +8,11 @@ import (
 	"runtime"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/parquetfs/parquetfs/internal/codec/block"
 	"github.com/parquetfs/parquetfs/internal/codec/crypt"
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 	"github.com/parquetfs/parquetfs/internal/codec/thrift"
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 // Writer writes one Parquet file. Give each column the same rows, call
@@ -32,7 +31,7 @@ type Writer struct {
 	sink  *sink
 	slabs *slabPool
 	spool *spool // the pages of the open row group
-	jobs  errgroup.Group
+	jobs  task.Group
 
 	stats WriterStats
 	err   error // the first failure; the file is lost after it

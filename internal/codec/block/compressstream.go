@@ -2,13 +2,15 @@ package block
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"hash"
 	"io"
 	"math"
 	"runtime"
-	"sync"
 	"sync/atomic"
+
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 // Input is the content of a block that is streamed: Head, and then Body.
@@ -75,8 +77,9 @@ const (
 
 type batch struct {
 	plain, stored *scratch
-	ends          []position     // of its pieces
-	done          sync.WaitGroup // when it is compressed and hashed
+	ends          []position // of its pieces
+	encoded       task.Group
+	hashed        chan error
 }
 
 func (f *pieceFormat) stream(w io.Writer, in *exactReader, hash func([]byte)) error {
@@ -86,49 +89,45 @@ func (f *pieceFormat) stream(w io.Writer, in *exactReader, hash func([]byte)) er
 	}
 	queue := make(chan *batch, min(runtime.GOMAXPROCS(0)+2, maxBatches))
 	unhashed := make(chan *batch, cap(queue)+1)
-	var stages sync.WaitGroup
-	stages.Go(func() {
+	// A stage goes on taking batches after a failure or a panic, or the others would wait for it.
+	var stages task.Group
+	stages.Go(func() error {
 		for b := range unhashed {
-			hash(b.plain.bytes[:b.ends[len(b.ends)-1].plain])
-			b.done.Done()
+			b.hashed <- task.Catch(func() error { hash(b.plain.bytes[:b.ends[len(b.ends)-1].plain]); return nil })
 		}
+		return nil
 	})
-	var writeErr error
 	var failed atomic.Bool
-	stages.Go(func() {
+	stages.Go(func() (err error) {
 		for b := range queue {
-			b.done.Wait()
-			if writeErr == nil {
-				writeErr = b.write(w, envelope)
-				failed.Store(writeErr != nil)
+			if err = cmp.Or(err, b.encoded.Wait(), <-b.hashed); err == nil {
+				err = task.Catch(func() error { return b.write(w, envelope) })
 			}
+			failed.Store(err != nil)
 			b.plain.release()
 			b.stored.release()
 		}
+		return err
 	})
-	err := f.readBatches(in, &failed, func(b *batch) {
-		b.done.Go(func() { b.encode(f) })
-		b.done.Add(1)
-		unhashed <- b
-		queue <- b
+	err := task.Catch(func() error {
+		return f.readBatches(in, &failed, func(b *batch) {
+			b.encoded.Go(func() error { b.encode(f); return nil })
+			unhashed <- b
+			queue <- b
+		})
 	})
 	close(unhashed)
 	close(queue)
-	stages.Wait()
-	switch {
-	case err != nil:
-		return err
-	case writeErr != nil:
-		return writeErr
+	if err = cmp.Or(err, stages.Wait()); err == nil {
+		_, err = w.Write(envelope.end(nil))
 	}
-	_, err = w.Write(envelope.end(nil))
 	return err
 }
 
 func (f *pieceFormat) readBatches(in *exactReader, stop *atomic.Bool, yield func(*batch)) error {
 	var uncut []byte
 	for first := true; first || !in.done() && !stop.Load(); first = false {
-		b := &batch{plain: newScratch(batchSize), stored: newScratch(batchSize)}
+		b := &batch{plain: newScratch(batchSize), stored: newScratch(batchSize), hashed: make(chan error, 1)}
 		carried := copy(b.plain.bytes, uncut)
 		n, err := in.fill(b.plain.bytes[carried:])
 		if err != nil {
