@@ -13,4 +13,4 @@ if [ ! -x "$prefix/bin/spark-submit" ]; then
 fi
 
 cd "$(dirname "$0")"
-JAVA_HOME=$prefix/lib/jvm PARQUETFS_SPARK=$prefix/bin/python exec go test -count=1 -v -run Spark "$@" .
+JAVA_HOME=$prefix/lib/jvm PARQUETFS_LONG=1 PARQUETFS_SPARK=$prefix/bin/python exec go test -count=1 -v -run Spark "$@" .

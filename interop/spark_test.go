@@ -10,11 +10,12 @@ import (
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
-// sparkPython skips in CI too, where Spark is not installed.
+// sparkPython makes a test a long one, since it needs Spark and Java installed.
 func sparkPython(t testing.TB) string {
+	testutil.Long(t)
 	python := os.Getenv("PARQUETFS_SPARK")
 	if python == "" {
-		t.Skip("run interop/spark.sh to test with Spark")
+		testutil.Missing(t, "run interop/spark.sh to test with Spark")
 	}
 	return python
 }
