@@ -1,11 +1,3 @@
-// Package filevalue resolves and places the values of payload columns. The
-// public package of the same name teaches the model and exposes part of this one;
-// the rest serves tables, which copy values between files as they are stored.
-//
-// [Find] recognises a [Column] by its shape. A [Cursor] applies the resolution
-// table to the fields of a row, and opens each [Value] as a parquet.Blob or an
-// external file. What a self-reference's range holds depends on the file's
-// [Dialect], which is detected on first need.
 package filevalue
 
 import (

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/parquetfs/parquetfs/internal/checksum"
+	"github.com/parquetfs/parquetfs/internal/codec/format"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -24,7 +25,8 @@ const (
 	Inherited
 )
 
-func (d Dialect) String() string { return parquet.NameOf(d, "none", "raw", "inherited") }
+// String returns "raw", "inherited", or "none" for Detect.
+func (d Dialect) String() string { return format.NameOf(d, "none", "raw", "inherited") }
 
 // detectionSamples is how many ranges decide a file's dialect.
 const detectionSamples = 8

@@ -10,10 +10,12 @@
 //	                           compressed and encrypted like the inline chunk
 //	uri, perhaps with a range  another file
 //
-// A [Resolver] hides the difference: each [Value] opens as [Content], which has
-// an exact size, reads at any offset, and checks bytes before it gives them out.
-// A [Writer] places each payload by its length.
+// A [Resolver] hides the difference. Its [Cursor] lists each [Value] of a row, and
+// opens it as [Content], which has an exact size, reads at any offset, and checks
+// bytes before it gives them out. A [Writer] places each payload by its length,
+// and copies the values of another file as they are stored.
 //
 // Self-references are outside the published Parquet standard. Other readers see
 // only their offset and size, and an engine that rewrites the table loses them.
+// Drafts differed on what the range holds, so a file's [Dialect] is detected.
 package filevalue

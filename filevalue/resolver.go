@@ -29,12 +29,10 @@ type Options struct {
 
 // Target is the file that an external reference points to.
 type Target struct {
-	Data io.ReaderAt
-	Size int64
-	// ETag, if there is one, is compared with an ETAG checksum.
-	ETag string
-	// Version differs whenever the bytes may, so that they are checked again.
-	Version string
+	Data    io.ReaderAt // the whole file
+	Size    int64       // of the whole file
+	ETag    string      // if there is one, it is compared with an ETAG checksum
+	Version string      // differs whenever the bytes may, so that they are checked again
 }
 
 // Resolver resolves the values of one file. It is safe for concurrent use.
@@ -48,7 +46,7 @@ type Resolver struct {
 	undecided error
 }
 
-// NewResolver returns a resolver for a file.
+// NewResolver returns a resolver for a file. Its cursors share the file's cache.
 func NewResolver(file *parquet.File, options Options) *Resolver {
 	r := &Resolver{file: file, options: options, seed: maphash.MakeSeed(), dialect: options.SelfRefs}
 	if r.dialect == Detect && (file.Encrypted() || file.Sealed()) {

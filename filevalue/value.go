@@ -3,6 +3,7 @@ package filevalue
 import (
 	"cmp"
 
+	"github.com/parquetfs/parquetfs/internal/codec/format"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -21,8 +22,9 @@ const (
 	Unreadable
 )
 
+// String returns a name such as "inline" or "self-reference".
 func (p Placement) String() string {
-	return parquet.NameOf(p, "inline", "self-reference", "external", "invalid", "unreadable")
+	return format.NameOf(p, "inline", "self-reference", "external", "invalid", "unreadable")
 }
 
 // ToEnd is the Size of a reference to a whole external file.
@@ -30,17 +32,12 @@ const ToEnd int64 = -1
 
 // Value is a value that is not null, before its bytes are touched.
 type Value struct {
-	Row int64
-	// Entry is the value's position among its row's entries, nulls included. It
-	// is 0 outside lists and maps.
-	Entry     int
-	Placement Placement
-	// Offset and Size are the stored range of a reference.
-	Offset, Size int64
-	// An empty string is an unset field.
-	URI, ContentType, Checksum, Path string
-	// Err says why the value cannot be opened.
-	Err error
+	Row                              int64     // counted from the start of the file
+	Entry                            int       // its position in its row's list or map, nulls included; else 0
+	Placement                        Placement // where its bytes are
+	Offset, Size                     int64     // the stored range of a reference
+	URI, ContentType, Checksum, Path string    // its fields; "" for one that is unset
+	Err                              error     // why it cannot be opened
 }
 
 // The fields of a Cursor, in the order that they are read.

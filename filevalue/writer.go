@@ -25,16 +25,12 @@ type WriterOptions struct {
 
 // Payload is the bytes of one value: Bytes, unless Reader is set.
 type Payload struct {
-	Bytes []byte
-	// Sum is the SHA-256 of Bytes, if the caller has it already.
-	Sum *[sha256.Size]byte
-	// Reader holds Size bytes, which are streamed if they are many.
-	Reader io.ReaderAt
-	Size   int64
-
-	ContentType string
-	// Rep is the repetition level of a value in a list or a map.
-	Rep int
+	Bytes       []byte             // the value, in memory
+	Sum         *[sha256.Size]byte // the SHA-256 of Bytes, if the caller has it already
+	Reader      io.ReaderAt        // the value, which is streamed if it is long
+	Size        int64              // of Reader
+	ContentType string             // its media type, or ""
+	Rep         int                // its repetition level, in a list or a map
 }
 
 // Placed says what became of a payload.
@@ -77,7 +73,7 @@ func NewWriter(file *parquet.Writer, column *Column, options WriterOptions) *Wri
 	return w
 }
 
-// SelfReferences counts those that were written or copied.
+// SelfReferences counts the self-references written or copied so far.
 func (w *Writer) SelfReferences() int64 { return w.selfRefs }
 
 // MaxSize is the length of the longest payload that Write is sure to take, as

@@ -31,8 +31,9 @@ const (
 	AsOther // one that this package does not interpret
 )
 
+// String returns a name such as "STRING", or "" for Unannotated.
 func (a Annotation) String() string {
-	return NameOf(a, "", "STRING", "LIST", "MAP", "FILE", "TIMESTAMP", "ENUM", "JSON", "DECIMAL", "DATE", "TIME",
+	return format.NameOf(a, "", "STRING", "LIST", "MAP", "FILE", "TIMESTAMP", "ENUM", "JSON", "DECIMAL", "DATE", "TIME",
 		"UNSIGNED", "UUID", "FLOAT16", "OTHER")
 }
 

@@ -18,7 +18,7 @@ type Blob struct {
 func (b Blob) Size() int64 { return b.size }
 
 // Checked reports whether every read is covered by a GCM tag, or by the frame
-// checksums of a sealed file, so that the value needs no check of its own.
+// checksums of a file with digests, so that the value needs no check of its own.
 func (b Blob) Checked() bool { return b.checked }
 
 // ReadAt implements io.ReaderAt.

@@ -125,18 +125,12 @@ func (c *Chunk) place(t crypt.Type, position int64) crypt.Place {
 
 // ChunkInfo is what the footer says about a chunk.
 type ChunkInfo struct {
-	// Codec is "none", "snappy", "gzip", "lzo", "brotli", "lz4", "zstd" or
-	// "lz4_raw".
-	Codec string
-	// Offset and Size cover the stored pages, headers included.
-	Offset, Size int64
-	// PlainSize is Size before compression.
-	PlainSize int64
-	// Entries counts nulls too.
-	Entries   int64
-	Encrypted bool
-	// Min and Max bound the values, if the writer recorded them.
-	Min, Max []byte
+	Codec        string // "none", "snappy", "gzip", "lzo", "brotli", "lz4", "zstd" or "lz4_raw"
+	Offset, Size int64  // of the stored pages, headers included
+	PlainSize    int64  // Size before compression
+	Entries      int64  // the values and the nulls
+	Encrypted    bool   // whether its pages are
+	Min, Max     []byte // the bounds of its values, if the writer recorded them
 }
 
 // Info describes the chunk.
@@ -203,7 +197,7 @@ func (c *Chunk) decryptSelfReference(offset, size int64) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return c.cipher.Open(module, c.place(crypt.SelfReference, offset))
+	return c.cipher.Decrypt(module, c.place(crypt.SelfReference, offset))
 }
 
 // hasTags reports whether GCM vouches for the chunk's pages and self-references.

@@ -83,9 +83,9 @@ func (c *ColumnWriter) flushChunk() (stored format.ColumnChunk, plainSize int64,
 	}
 	plainSize = meta.TotalUncompressedSize
 	if c.cipher != nil {
-		indexes.offset = c.cipher.Seal(indexes.offset, c.place(crypt.OffsetIndex, 0))
+		indexes.offset = c.cipher.Encrypt(indexes.offset, c.place(crypt.OffsetIndex, 0))
 		if indexes.column != nil {
-			indexes.column = c.cipher.Seal(indexes.column, c.place(crypt.ColumnIndex, 0))
+			indexes.column = c.cipher.Encrypt(indexes.column, c.place(crypt.ColumnIndex, 0))
 		}
 		c.protectChunk(&stored)
 	}

@@ -30,6 +30,7 @@ type cutter interface {
 }
 
 // ColumnWriter takes the entries of one column, and decides where its pages end.
+// Get one from [Writer.Column].
 type ColumnWriter struct {
 	writer     *Writer
 	column     *Node
@@ -241,7 +242,7 @@ func (c *ColumnWriter) WriteSelfReference(value io.Reader, size int64, sum hash.
 		if _, err := c.compressor.Stream(&compressed, input); err != nil {
 			return err
 		}
-		return c.sealSelfReference(out, compressed.Bytes())
+		return c.encryptSelfReference(out, compressed.Bytes())
 	})
 	if err == nil {
 		c.writer.stats.Compressed += size
@@ -249,11 +250,11 @@ func (c *ColumnWriter) WriteSelfReference(value io.Reader, size int64, sum hash.
 	return offset, stored, err
 }
 
-func (c *ColumnWriter) sealSelfReference(out io.Writer, compressed []byte) error {
+func (c *ColumnWriter) encryptSelfReference(out io.Writer, compressed []byte) error {
 	if len(compressed) > crypt.MaxPlain {
 		return fmt.Errorf("%w: an encrypted module holds 2 GiB; keep the file outside the table as an external reference", ErrTooLarge)
 	}
-	_, err := out.Write(c.cipher.Seal(compressed, c.place(crypt.SelfReference, c.writer.sink.offset)))
+	_, err := out.Write(c.cipher.Encrypt(compressed, c.place(crypt.SelfReference, c.writer.sink.offset)))
 	return err
 }
 

@@ -255,7 +255,7 @@ func (c *ColumnWriter) CopySelfReference(from *Chunk, offset, size int64) (newOf
 		if err != nil {
 			return from.fault(err)
 		}
-		return c.sealSelfReference(out, compressed)
+		return c.encryptSelfReference(out, compressed)
 	})
 }
 

@@ -27,14 +27,13 @@ func (f *File) Decoder(columns ...*Node) *Decoder {
 
 // Batch is one row group.
 type Batch struct {
-	Rows int64
-	// Columns is in the order that the Decoder was given.
-	Columns []*Vector
+	Rows    int64     // how many each column has
+	Columns []*Vector // in the order that the Decoder was given
 }
 
 // Vector is one column of a Batch, in memory.
 type Vector struct {
-	Column     *Node
+	Column     *Node // the node in the file's schema
 	pages      []decodedPage
 	dictionary *values
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 )
 
-// Key is an AES key of 16, 24 or 32 bytes, and the metadata by which a reader
-// finds it.
+// Key is an AES key, and what a reader finds it by.
 type Key struct {
-	Bytes, Metadata []byte
+	Bytes    []byte // 16, 24 or 32 of them
+	Metadata []byte // stored in the file, and given to ReaderOptions.Keys
 }
 
 // Encryption describes how a file is encrypted.
@@ -29,8 +29,9 @@ type Encryption struct {
 	CTR bool
 	// PlaintextFooter signs the footer instead of encrypting it.
 	PlaintextFooter bool
-	// AADPrefix ties the file to a name. With SupplyAADPrefix it is not stored.
-	AADPrefix       []byte
+	// AADPrefix ties the file to a name, so that no other can stand in for it.
+	AADPrefix []byte
+	// SupplyAADPrefix leaves the prefix out of the file, for readers to supply.
 	SupplyAADPrefix bool
 }
 
@@ -104,7 +105,7 @@ func (d *decryptor) open(metadata, module []byte, at crypt.Place) (key []byte, c
 		return nil, nil, nil, err
 	}
 	key, cipher, err = d.choose(candidates, func(c *crypt.Cipher) (err error) {
-		plain, err = c.Open(bytes.Clone(module), at)
+		plain, err = c.Decrypt(bytes.Clone(module), at)
 		return err
 	})
 	return key, cipher, plain, err
@@ -165,7 +166,7 @@ func (c *Chunk) unlock() error {
 		return nil
 	default:
 		c.cipher = d.footer
-		plain, err = c.cipher.Open(bytes.Clone(c.stored.EncryptedMetaData), at)
+		plain, err = c.cipher.Decrypt(bytes.Clone(c.stored.EncryptedMetaData), at)
 	}
 	if err != nil {
 		return err

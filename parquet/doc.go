@@ -1,6 +1,9 @@
 // Package parquet reads and writes Parquet files for callers who care where the
-// bytes are. The public package of the same name exposes part of it, and api.txt
-// lists what must therefore not change.
+// bytes are. To read the files that a table holds, start with package filevalue
+// or fs/tree, which build on this one.
+//
+// A file's rows are split into row groups. Each column of a row group is stored
+// as a [Chunk], and a chunk is a run of pages, each compressed on its own:
 //
 //	PAR1
 //	row group:  self-references | chunk of column 0 | chunk of column 1 | ...
@@ -8,17 +11,24 @@
 //	page index: the bounds and the place of each page
 //	footer | its length | PAR1
 //
-// There are three ways to read a [File]. A [PageStream] gives each page as it is
-// stored. A [Decoder] gives whole row groups, decoded. A [Cursor] gives any one
-// row through a shared [Cache], and can hand out a long value as a [Blob], which
-// reads at any offset without holding the value or its page in memory.
+// [Open] reads the footer, and there are then three ways to read the [File]:
 //
-// All three speak of a column as a sequence of entries. An [Entry] has Dremel's
-// two levels and, unless it is null, a value. Every value is bytes: a number is
-// little-endian at its physical width, a boolean is one byte.
+//   - [File.Pages] gives each page as it is stored.
+//   - [File.Decoder] gives whole row groups, decoded.
+//   - [File.Cursor] gives any one row. It can hand out a long value as a [Blob],
+//     which reads at any offset without holding the value in memory.
 //
-// A [Writer] takes entries column by column. It also takes rows of another
-// file, and copies their pages as stored wherever a whole page survives.
+// A column is a sequence of entries. An [Entry] has two levels, which say where
+// in the nesting it is null and where a list goes on, and unless it is null a
+// value. Every value is bytes: a number is little-endian at its physical width,
+// and a boolean is one byte.
+//
+// A [Writer] takes entries column by column, and ends pages where the content
+// says, so that two versions of a table share most of their bytes. It also takes
+// rows of another file, and copies each page that survives whole as it is stored.
+//
+// A self-reference is a long value that is stored outside any page, ahead of its
+// row group. This package reads and writes its bytes; filevalue keeps its place.
 //
 // Input is never trusted. An error that matches [ErrCorrupt] is a verdict on the
 // bytes; any other is a failure to get them, or a missing key.

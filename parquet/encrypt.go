@@ -63,7 +63,7 @@ func (c *ColumnWriter) protectChunk(stored *format.ColumnChunk) {
 	if c.crypto.ColumnKey == nil && !plaintextFooter {
 		return
 	}
-	stored.EncryptedMetaData = c.cipher.Seal(thrift.Marshal(stored.MetaData), c.place(crypt.ColumnMetaData, 0))
+	stored.EncryptedMetaData = c.cipher.Encrypt(thrift.Marshal(stored.MetaData), c.place(crypt.ColumnMetaData, 0))
 	if !plaintextFooter {
 		stored.MetaData = nil
 		return
@@ -97,5 +97,5 @@ func (e *encryptor) protectFooter(footer []byte) []byte {
 		return append(footer, e.footer.Sign(footer)...)
 	}
 	metadata := thrift.Marshal(&format.FileCryptoMetaData{Algorithm: e.algorithm(), KeyMetadata: e.settings.FooterKey.Metadata})
-	return append(metadata, e.footer.Seal(footer, crypt.Place{Type: crypt.Footer})...)
+	return append(metadata, e.footer.Encrypt(footer, crypt.Place{Type: crypt.Footer})...)
 }

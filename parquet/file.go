@@ -15,7 +15,12 @@ import (
 )
 
 // Cache holds decoded data, up to a number of bytes, for any number of files.
-type Cache block.Pool
+// It is safe for concurrent use.
+type Cache pool
+
+// pool keeps Pool's name out of the API, while the module's other packages can
+// still convert a *Cache to one.
+type pool block.Pool
 
 // NewCache returns a cache of size bytes. A large page that can only be decoded
 // from its start spills to a temporary file in spillDir, or in the system's
@@ -61,7 +66,7 @@ type File struct {
 
 // RowGroup is a run of rows whose columns are stored together.
 type RowGroup struct {
-	FirstRow, Rows int64
+	FirstRow, Rows int64 // counted from the start of the file
 }
 
 // Open reads the footer of the size bytes in source, which must stay readable

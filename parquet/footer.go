@@ -13,7 +13,7 @@ import (
 //
 //	plain:      footer                           | length (4) | PAR1
 //	signed:     footer | nonce (12) | tag (16)   | length (4) | PAR1
-//	encrypted:  crypto metadata | footer, sealed | length (4) | PARE
+//	encrypted:  crypto metadata | footer, encrypted | length (4) | PARE
 const (
 	magic          = "PAR1"
 	magicEncrypted = "PARE"
@@ -59,7 +59,7 @@ func (f *File) readFooter(size int64) error {
 			return err
 		}
 	}
-	return f.checkSeal(footer[:end])
+	return f.checkDigests(footer[:end])
 }
 
 // diagnose says what a file without a Parquet ending is instead.

@@ -79,7 +79,7 @@ func (c *Chunk) decryptBody(h *PageHeader, body []byte, checkCRC bool) ([]byte, 
 	}
 	module, _ := pageModules(h.ordinal)
 	levels := clearLevels(h, body)
-	plain, err := c.cipher.Open(body[levels:], c.place(module, int64(h.ordinal)))
+	plain, err := c.cipher.Decrypt(body[levels:], c.place(module, int64(h.ordinal)))
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func (c *Chunk) readIndex(t crypt.Type) ([]byte, error) {
 		}
 	}
 	if c.cipher != nil {
-		return c.cipher.Open(stored, c.place(t, 0))
+		return c.cipher.Decrypt(stored, c.place(t, 0))
 	}
 	return stored, nil
 }
@@ -96,11 +96,8 @@ func (c *Chunk) columnIndex() (*format.ColumnIndex, error) {
 
 // PageBounds is the page index's entry for one data page.
 type PageBounds struct {
-	// FirstRow and Rows count from the start of the file.
-	FirstRow, Rows int64
-	// Min and Max bound the values, and mean nothing if AllNull is set.
-	Min, Max []byte
-	AllNull  bool
+	FirstRow, Rows int64  // counted from the start of the file
+	Min, Max       []byte // the bounds of its values; they mean nothing if it has only nulls
 }
 
 // Bounds returns the chunk's page index, or nil if it has no column index.
@@ -120,7 +117,7 @@ func (c *Chunk) Bounds() ([]PageBounds, error) {
 	for i, p := range pages {
 		bounds[i] = PageBounds{
 			FirstRow: c.file.groups[c.group].FirstRow + p.firstRow, Rows: p.endRow - p.firstRow,
-			Min: index.Min[i], Max: index.Max[i], AllNull: index.NullPages[i],
+			Min: index.Min[i], Max: index.Max[i],
 		}
 	}
 	return bounds, nil

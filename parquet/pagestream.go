@@ -15,38 +15,38 @@ import (
 // PageType says what a page holds.
 type PageType int32
 
-// The page types.
+// The page types, by their numbers in the standard.
 const (
-	DataPageV1     = PageType(format.DataPage)
-	IndexPage      = PageType(format.IndexPage)
-	DictionaryPage = PageType(format.DictionaryPage)
-	DataPageV2     = PageType(format.DataPageV2)
+	DataPageV1 PageType = iota
+	IndexPage
+	DictionaryPage
+	DataPageV2
 )
 
+// String returns the standard's name, such as "DATA_PAGE".
 func (t PageType) String() string {
-	return NameOf(t, "DATA_PAGE", "INDEX_PAGE", "DICTIONARY_PAGE", "DATA_PAGE_V2")
+	return format.NameOf(t, "DATA_PAGE", "INDEX_PAGE", "DICTIONARY_PAGE", "DATA_PAGE_V2")
 }
 
 // Encoding is how a page's values are laid out, by its number in the standard.
 type Encoding int32
 
+// String returns the standard's name, such as "PLAIN".
 func (e Encoding) String() string {
-	return NameOf(e, "PLAIN", "unknown", "PLAIN_DICTIONARY", "RLE", "BIT_PACKED", "DELTA_BINARY_PACKED",
+	return format.NameOf(e, "PLAIN", "unknown", "PLAIN_DICTIONARY", "RLE", "BIT_PACKED", "DELTA_BINARY_PACKED",
 		"DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY", "RLE_DICTIONARY", "BYTE_STREAM_SPLIT")
 }
 
 // PageHeader is a page's header, parsed, and its place in the file.
 type PageHeader struct {
-	Type     PageType
-	Encoding Encoding
-	// Entries counts the values, and in a data page the nulls too.
-	Entries int
+	Type     PageType // what the page holds
+	Encoding Encoding // of its values
+	Entries  int      // the values, and in a data page the nulls too
 	// The header starts at Offset, and the body follows it.
 	Offset, HeaderSize, BodySize int64
-	// PlainSize is the body's size after decryption and decompression.
-	PlainSize int64
-	HasCRC    bool
-	CRC       uint32
+	PlainSize                    int64  // of the body, after decryption and decompression
+	HasCRC                       bool   // whether the writer recorded one
+	CRC                          uint32 // of the body as it is stored
 
 	ordinal                  int // among the chunk's data pages
 	defEncoding, repEncoding format.Encoding
@@ -80,9 +80,9 @@ func (h *PageHeader) checkCRC(sum uint32) error {
 
 // Page is a page as it is stored: compressed, and encrypted if its chunk is.
 type Page struct {
-	Header    PageHeader
-	RawHeader []byte
-	Body      []byte
+	Header    PageHeader // RawHeader, parsed
+	RawHeader []byte     // the bytes before the body
+	Body      []byte     // the levels and values
 }
 
 // CheckCRC fails if the page has a CRC that its body does not match.
@@ -90,7 +90,7 @@ func (p *Page) CheckCRC() error {
 	return p.Header.fault(p.Header.checkCRC(crc32.ChecksumIEEE(p.Body)))
 }
 
-// PageStream reads the pages of one chunk in order.
+// PageStream reads the pages of one chunk in order. Get one from [File.Pages].
 type PageStream struct {
 	chunk   *Chunk
 	offset  int64
@@ -225,7 +225,7 @@ func (c *Chunk) readEncryptedHeader(offset int64, ordinal int) (*format.PageHead
 		return nil, nil, err
 	}
 	_, module := pageModules(ordinal)
-	plain, err := c.cipher.Open(append([]byte(nil), raw...), c.place(module, int64(ordinal)))
+	plain, err := c.cipher.Decrypt(append([]byte(nil), raw...), c.place(module, int64(ordinal)))
 	if err != nil {
 		return nil, nil, err
 	}

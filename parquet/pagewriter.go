@@ -104,7 +104,7 @@ func (c *ColumnWriter) endPageWith(e Entry, value block.Input) error {
 	streamSize := int64(len(unpacked.plain)) + size
 	header := c.completeHeader(unpacked.header, int64(len(unpacked.levels))+streamSize)
 
-	// GCM seals only a whole module, so an encrypted page is held in memory.
+	// GCM encrypts only a whole module, so an encrypted page is held in memory.
 	var whole bytes.Buffer
 	spooled, sum := spoolWriter{spool: c.writer.spool}, crc32.NewIEEE()
 	out := io.MultiWriter(&spooled, sum)
@@ -149,9 +149,9 @@ func (c *ColumnWriter) packer() packer {
 	return packer{cipher: c.cipher, place: c.place(crypt.DataPage, 0), spool: c.writer.spool}
 }
 
-func (p packer) seal(plain []byte, t crypt.Type, ordinal int) []byte {
+func (p packer) encrypt(plain []byte, t crypt.Type, ordinal int) []byte {
 	p.place.Type, p.place.Position = t, int64(ordinal)
-	return p.cipher.Seal(plain, p.place)
+	return p.cipher.Encrypt(plain, p.place)
 }
 
 var errPageTooLarge = fmt.Errorf("%w: a compressed page is over 2 GiB", ErrTooLarge)
@@ -163,10 +163,10 @@ func (p packer) pack(written *writtenPage, header *format.PageHeader, body []byt
 	}
 	if p.cipher != nil {
 		module, _ := pageModules(written.ordinal)
-		if sealed := p.seal(body[clear:], module, written.ordinal); clear == 0 {
-			body = sealed
+		if encrypted := p.encrypt(body[clear:], module, written.ordinal); clear == 0 {
+			body = encrypted
 		} else {
-			body = slices.Concat(body[:clear], sealed)
+			body = slices.Concat(body[:clear], encrypted)
 		}
 	}
 	pieces, err := p.spool.put(nil, body)
@@ -181,7 +181,7 @@ func (p packer) finish(written *writtenPage, header *format.PageHeader, body []p
 	encoded := thrift.Marshal(header)
 	if p.cipher != nil {
 		_, module := pageModules(written.ordinal)
-		encoded = p.seal(encoded, module, written.ordinal)
+		encoded = p.encrypt(encoded, module, written.ordinal)
 	}
 	written.pieces = append([]piece{inMemory(encoded)}, body...)
 	written.size, written.plainSize = int64(len(encoded))+size, int64(len(encoded))+int64(header.UncompressedSize)

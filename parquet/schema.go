@@ -25,8 +25,9 @@ const (
 	FixedLenByteArray
 )
 
+// String returns the type's name in a printed schema, such as "binary".
 func (t Type) String() string {
-	return NameOf(t, "group", "boolean", "int32", "int64", "int96", "float", "double", "binary", "fixed_len_byte_array")
+	return format.NameOf(t, "group", "boolean", "int32", "int64", "int96", "float", "double", "binary", "fixed_len_byte_array")
 }
 
 // stored is the type's number in the footer, which has none for a group.
@@ -42,30 +43,21 @@ const (
 	Repeated
 )
 
-func (r Repetition) String() string { return NameOf(r, "required", "optional", "repeated") }
+// String returns "required", "optional" or "repeated".
+func (r Repetition) String() string { return format.NameOf(r, "required", "optional", "repeated") }
 
-// NameOf names a value of an enumeration, even one that is out of range.
-func NameOf[T ~int | ~int32](value T, names ...string) string {
-	if value < 0 || int(value) >= len(names) {
-		return "unknown"
-	}
-	return names[value]
-}
-
-// Node is a field of a schema: a column, or a group of fields. The nodes of a
-// Schema must not be changed. Its methods mean something only for those.
+// Node is a field of a schema: a column, or a group of fields. Describe fields
+// with Nodes and pass them to [NewSchema], which copies them. Only the copies know
+// their path, levels and index, and they must not be changed.
 type Node struct {
-	Name       string
-	Type       Type
-	Repetition Repetition
-	Annotation Annotation
-	Children   []*Node
-	// Width is the length of a FixedLenByteArray.
-	Width int
-	// Scale is the number of decimal places under AsDecimal.
-	Scale int
-	// Unit is what one counts for under AsTime and AsTimestamp.
-	Unit time.Duration
+	Name       string        // within its parent; it may hold dots
+	Type       Type          // Group, unless the node is a column
+	Repetition Repetition    // whether it can be null, or occur many times
+	Annotation Annotation    // what the stored values mean
+	Children   []*Node       // the fields of a Group
+	Width      int           // the length of a FixedLenByteArray
+	Scale      int           // the number of decimal places under AsDecimal
+	Unit       time.Duration // what one counts for under AsTime and AsTimestamp
 
 	parent         *Node
 	maxDef, maxRep int

@@ -16,17 +16,17 @@ import (
 )
 
 // Writer writes one Parquet file. Give each column the same rows, call
-// EndRowGroup between row groups, and finish with Close. Pages are compressed
-// on all cores, and the bytes do not depend on how many there are. A Writer is
-// not safe for concurrent use.
+// EndRowGroup between row groups, and finish with Close or Abort. Pages are
+// compressed on all cores, and the bytes do not depend on how many there are. A
+// Writer is not safe for concurrent use.
 type Writer struct {
 	options   WriterOptions
 	schema    *Schema
 	columns   []*ColumnWriter
 	footer    format.FileMetaData
 	indexes   []chunkIndexes // of every chunk so far
-	sealed    bool
-	encryptor *encryptor // nil unless encrypting
+	digests   bool           // whether the footer gets them
+	encryptor *encryptor     // nil unless encrypting
 
 	sink  *sink
 	slabs *slabPool
@@ -39,20 +39,18 @@ type Writer struct {
 
 // WriterStats counts a Writer's work so far.
 type WriterStats struct {
-	// Compressed counts the payload bytes that went through the codec, and
-	// Copied the stored bytes that were carried over from another file.
-	Compressed, Copied int64
-	// Size is the length of the file, less the open row group's chunks.
-	Size int64
+	Compressed int64 // payload bytes that went through the codec
+	Copied     int64 // stored bytes that were carried over from another file
+	Size       int64 // the length of the file, less the open row group's chunks
 }
 
-// NewWriter starts a sealed file; see [File.Sealed].
+// NewWriter starts a file. Its footer gets digests; see [File.Sealed].
 func NewWriter(out io.Writer, schema *Schema, options WriterOptions) (*Writer, error) {
 	footer := format.FileMetaData{Version: 2, Schema: schema.root.appendElements(nil), CreatedBy: new(createdBy)}
 	for range schema.columns {
 		footer.ColumnOrders = append(footer.ColumnOrders, format.ColumnOrder{TypeDefined: &format.Opaque{}})
 	}
-	w := &Writer{options: options, schema: schema, footer: footer, sealed: true}
+	w := &Writer{options: options, schema: schema, footer: footer, digests: true}
 	if err := w.start(out, nil); err != nil {
 		return nil, err
 	}
@@ -72,7 +70,7 @@ func NewRewriter(out io.Writer, old *File, options WriterOptions) (*Writer, erro
 			return nil, err
 		}
 	}
-	w := &Writer{options: options, schema: old.schema, footer: footer, sealed: old.Sealed()}
+	w := &Writer{options: options, schema: old.schema, footer: footer, digests: old.Sealed()}
 	if options.Codec != "" || len(old.groups) == 0 {
 		old = nil
 	}
@@ -135,7 +133,7 @@ func (w *Writer) Schema() *Schema { return w.schema }
 // Options returns the options in force, with their defaults filled in.
 func (w *Writer) Options() WriterOptions { return w.options }
 
-// Column returns the writer of a column of the schema.
+// Column returns the writer of a node, which must be a column of the writer's schema.
 func (w *Writer) Column(column *Node) *ColumnWriter { return w.columns[column.index] }
 
 // SetValue sets a footer key.
@@ -268,8 +266,8 @@ func (w *Writer) Close() error {
 	if w.encryptor != nil {
 		w.encryptor.announce(&w.footer)
 	}
-	if w.sealed {
-		footer = marshalSealed(w.footer, digests)
+	if w.digests {
+		footer = marshalWithDigests(w.footer, digests)
 	} else {
 		footer = thrift.Marshal(&w.footer)
 	}
@@ -319,7 +317,7 @@ func (w *Writer) writePageIndex() (digests []byte) {
 // Append adds an entry to a column of the writer's schema. The caller may reuse
 // the value afterwards.
 func (w *Writer) Append(column *Node, entry Entry) error {
-	if columns := w.Schema().Columns(); column == nil || column.Index() >= len(columns) || columns[column.Index()] != column {
+	if column == nil || column.index >= len(w.columns) || w.columns[column.index].column != column {
 		return errors.New("the node is not a column of the writer's schema; get it from Schema.Find or Schema.Columns")
 	}
 	return w.Column(column).Append(entry)

@@ -27,9 +27,9 @@ type WriterOptions struct {
 	PageSize, PageRowLimit int64
 	// PageVersion is 1 or 2.
 	PageVersion int
-	// Chunking tunes Arrow's chunker; the zero value is its default. With
-	// NoChunking, pages end only at the limits, and zstd frames have one size.
-	Chunking   chunk.Options
+	// Chunking tunes Arrow's chunker; the zero value is its default.
+	Chunking chunk.Options
+	// NoChunking ends pages only at the limits, and gives zstd frames one size.
 	NoChunking bool
 	// Encryption is nil for a plain file.
 	Encryption *Encryption

@@ -1,20 +1,17 @@
 package archtest
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
-	"go/importer"
 	"go/token"
 	"go/types"
-	"io"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
@@ -62,38 +59,19 @@ func commandLine(t *testing.T) (lines []string) {
 }
 
 func exportedAPI(t *testing.T) (lines []string) {
-	out, err := exec.Command("go", "list", "-export", "-f", `{{if ne .Name "main"}}{{.ImportPath}} {{.Export}}{{end}}`, module+"...").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	aliases := map[string]string{} // the public name of each internal type that has one
-	for listed := range strings.Lines(string(out)) {
-		path, archive, _ := strings.Cut(strings.TrimSpace(listed), " ")
-		if path == "" || strings.Contains(path, "/internal/") {
+	packages, imports := listPackages(t)
+	for _, listed := range packages {
+		if !listed.public() {
 			continue
 		}
-		open := func(string) (io.ReadCloser, error) { return os.Open(archive) }
-		pkg, err := importer.ForCompiler(token.NewFileSet(), "gc", open).Import(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		pkg := testutil.Must(imports.Import(listed.ImportPath))
 		for _, name := range pkg.Scope().Names() {
 			if object := pkg.Scope().Lookup(name); object.Exported() {
-				if typeName, ok := object.(*types.TypeName); ok && typeName.IsAlias() {
-					target := strings.TrimPrefix(types.Unalias(object.Type()).String(), module)
-					aliases[target] = strings.TrimPrefix(path, module) + "." + name
-				}
 				for _, line := range describe(object) {
-					lines = append(lines, strings.TrimPrefix(path, module)+": "+line)
+					lines = append(lines, listed.shortPath()+": "+line)
 				}
 			}
 		}
-	}
-	internalType := regexp.MustCompile(`internal/[\w/]+\.\w+`)
-	for i, line := range lines {
-		line = internalType.ReplaceAllStringFunc(line, func(name string) string { return cmp.Or(aliases[name], name) })
-		home, _, _ := strings.Cut(line, ":")
-		lines[i] = strings.ReplaceAll(line, home+".", "")
 	}
 	return lines
 }

@@ -122,7 +122,7 @@ func unwrapLocally(wrapping []byte, wrapped string, aad []byte) (key []byte, ok 
 	if json.Unmarshal([]byte(wrapped), &envelope) == nil {
 		wrapped = envelope.EncryptedKey
 	}
-	sealed, err := base64.StdEncoding.DecodeString(wrapped)
+	encrypted, err := base64.StdEncoding.DecodeString(wrapped)
 	if err != nil {
 		return nil, false
 	}
@@ -134,6 +134,6 @@ func unwrapLocally(wrapping []byte, wrapped string, aad []byte) (key []byte, ok 
 	if err != nil {
 		return nil, false
 	}
-	key, err = gcm.Open(nil, nil, sealed, aad)
+	key, err = gcm.Open(nil, nil, encrypted, aad)
 	return key, err == nil && validSize(key)
 }

@@ -1,4 +1,4 @@
-// Package crypt seals and opens the modules of Parquet's modular encryption.
+// Package crypt encrypts and decrypts the modules of Parquet's modular encryption.
 //
 //	GCM: length (4, little-endian) | nonce (12) | ciphertext | tag (16)
 //	CTR: length (4, little-endian) | nonce (12) | ciphertext
@@ -120,9 +120,9 @@ func (c *Cipher) xorCounter(dst, src, nonce []byte) {
 	cipher.NewCTR(c.block, counter[:]).XORKeyStream(dst, src)
 }
 
-// Seal returns a module that holds plain, at most MaxPlain bytes, under a fresh
+// Encrypt returns a module that holds plain, at most MaxPlain bytes, under a fresh
 // nonce.
-func (c *Cipher) Seal(plain []byte, at Place) []byte {
+func (c *Cipher) Encrypt(plain []byte, at Place) []byte {
 	module := make([]byte, len(plain)+c.Overhead(at.Type))
 	binary.LittleEndian.PutUint32(module, uint32(len(module)-LengthSize))
 	nonce := module[LengthSize:headSize]
@@ -140,17 +140,17 @@ func Size(start []byte) int64 {
 	return LengthSize + int64(binary.LittleEndian.Uint32(start))
 }
 
-// Open decrypts a module in place, so its bytes are lost even if that fails.
-func (c *Cipher) Open(module []byte, at Place) ([]byte, error) {
+// Decrypt decrypts a module in place, so its bytes are lost even if that fails.
+func (c *Cipher) Decrypt(module []byte, at Place) ([]byte, error) {
 	if len(module) < c.Overhead(at.Type) || Size(module) != int64(len(module)) {
 		return nil, fmt.Errorf("an encrypted range of %d bytes states another length: %w", len(module), ErrAuthentication)
 	}
-	nonce, sealed := module[LengthSize:headSize], module[headSize:]
+	nonce, encrypted := module[LengthSize:headSize], module[headSize:]
 	if !c.Authenticates(at.Type) {
-		c.xorCounter(sealed, sealed, nonce)
-		return sealed, nil
+		c.xorCounter(encrypted, encrypted, nonce)
+		return encrypted, nil
 	}
-	plain, err := c.gcm.Open(sealed[:0], nonce, sealed, c.aad(at))
+	plain, err := c.gcm.Open(encrypted[:0], nonce, encrypted, c.aad(at))
 	if err != nil {
 		return nil, ErrAuthentication
 	}
@@ -160,14 +160,14 @@ func (c *Cipher) Open(module []byte, at Place) ([]byte, error) {
 // Sign returns the signature of a plaintext footer: the nonce and the tag that
 // encrypting it would give.
 func (c *Cipher) Sign(footer []byte) []byte {
-	module := c.Seal(footer, Place{Type: Footer})
+	module := c.Encrypt(footer, Place{Type: Footer})
 	return slices.Concat(module[LengthSize:headSize], module[len(module)-tagSize:])
 }
 
 // Verify checks the SignatureSize bytes that follow a plaintext footer.
 func (c *Cipher) Verify(footer, signature []byte) error {
-	sealed := c.gcm.Seal(nil, signature[:nonceSize], footer, c.aad(Place{Type: Footer}))
-	if subtle.ConstantTimeCompare(sealed[len(footer):], signature[nonceSize:]) != 1 {
+	encrypted := c.gcm.Seal(nil, signature[:nonceSize], footer, c.aad(Place{Type: Footer}))
+	if subtle.ConstantTimeCompare(encrypted[len(footer):], signature[nonceSize:]) != 1 {
 		return ErrAuthentication
 	}
 	return nil

@@ -81,3 +81,11 @@ type IntType struct {
 	Signed  bool `thrift:"2,required"`
 	Unknown thrift.Unknown
 }
+
+// NameOf names a value of an enumeration, even one that is out of range.
+func NameOf[T ~int | ~int32](value T, names ...string) string {
+	if value < 0 || int(value) >= len(names) {
+		return "unknown"
+	}
+	return names[value]
+}

@@ -14,9 +14,9 @@ import (
 )
 
 // Parquet has no checksum for its footer or its page index, and one wrong bit
-// there can serve a neighbour's bytes. So a file from NewWriter is sealed by
-// footer keys. Other engines copy keys while they change rows, so the keys count
-// only when created_by is ours.
+// there can serve a neighbour's bytes. So a file from NewWriter has digests of both
+// in footer keys. Other engines copy keys while they change rows, so the keys
+// count only when created_by is ours.
 const (
 	// createdBy has no release number, so that equal trees stay equal bytes.
 	createdBy     = "parquetfs version 1"
@@ -35,11 +35,11 @@ const (
 
 var blankDigest = strings.Repeat("0", 2*sha256.Size)
 
-// Sealed reports whether parquetfs wrote the file and its footer is as written.
+// Sealed reports whether parquetfs wrote the file and its footer matches its digest.
 // Its page index and page headers are then checked too, as they are read.
 func (f *File) Sealed() bool { return f.indexDigests != nil }
 
-func (f *File) checkSeal(footer []byte) error {
+func (f *File) checkDigests(footer []byte) error {
 	if name, _, _ := strings.Cut(f.CreatedBy(), " "); name != "parquetfs" {
 		return nil
 	}
@@ -78,8 +78,8 @@ func indexDigest(stored []byte) []byte {
 	return sum[:digestSize]
 }
 
-// marshalSealed encodes a footer with the keys of the seal after all others.
-func marshalSealed(footer format.FileMetaData, indexDigests []byte) []byte {
+// marshalWithDigests encodes a footer with the digest keys after all others.
+func marshalWithDigests(footer format.FileMetaData, indexDigests []byte) []byte {
 	var pairs []format.KeyValue
 	for _, pair := range footer.KeyValues {
 		if pair.Key != formatKey && pair.Key != indexDigestKey && pair.Key != footerDigestKey {
