@@ -44,6 +44,7 @@ type spool struct {
 	slabs  [][]byte // a nil slab is in the file, at its own offset
 	size   int64
 	file   *os.File
+	named  bool // file is yet to be removed
 	source rangeSource
 }
 
@@ -82,10 +83,8 @@ func (s *spool) writeFile(data []byte) (err error) {
 			return err
 		}
 		s.source.ReaderAt = s.file
-		// Without a name, it cannot outlive the process.
-		if err := os.Remove(s.file.Name()); err != nil {
-			return err
-		}
+		// Without a name, it cannot outlive the process. Windows removes no open file.
+		s.named = os.Remove(s.file.Name()) != nil
 	}
 	_, err = s.file.WriteAt(data, s.size)
 	return err
@@ -99,6 +98,9 @@ func (s *spool) release() {
 	}
 	if s.file != nil {
 		_ = s.file.Close()
+		if s.named {
+			_ = os.Remove(s.file.Name())
+		}
 	}
 	s.slabs, s.file = nil, nil
 }
