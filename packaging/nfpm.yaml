@@ -12,6 +12,7 @@ description: |
   directory tree, through FUSE, and writes files back as content-chunked Parquet.
 depends: [fuse3]
 recommends: [ca-certificates]
+suggests: [bash-completion]
 contents:
   - {src: "${STAGE}/parquetfs", dst: /usr/bin/parquetfs, expand: true, file_info: {mode: 0755}}
   - {src: "${STAGE}/parquetfs.1.gz", dst: /usr/share/man/man1/parquetfs.1.gz, expand: true, file_info: {mode: 0644}}

@@ -7,43 +7,62 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/spf13/cobra"
 )
 
-// chooseCommand sets a.command, and returns the arguments that are left for it.
+// chooseCommand sets a.command, and returns args with its name first. Cobra
+// alone would not supply a missing "mount", and would take the command in
+// "--json ls" for the flag's value.
 func (a *app) chooseCommand(args []string) ([]string, error) {
-	at := a.program.FirstOperand(args)
-	if at < 0 {
-		switch {
-		case len(args) == 0:
-			_, _ = a.stderr.WriteString(a.program.Help())
-			return nil, exitStatus(exitUsage)
-		case !slices.Contains(args, "--help") && !slices.Contains(args, "-h"):
-			return nil, cli.Usagef("%s needs a command; only --help and --version stand alone", args[0])
-		}
+	at := a.firstOperand(args)
+	switch {
+	case len(args) == 0:
+		_, _ = a.stderr.WriteString(helpText(a.root))
+		return nil, exitStatus(exitUsage)
+	case args[0] == cobra.ShellCompRequestCmd || args[0] == cobra.ShellCompNoDescRequestCmd:
+		a.command, _, _ = a.root.Find(args[1:])
+		return args, nil
+	case at < 0 && !slices.Contains(args, "--help") && !slices.Contains(args, "-h"):
+		return nil, usagef("%s needs a command; only --help and --version stand alone", args[0])
+	case at < 0:
 		args, at = []string{"help"}, 0
 	}
 	word := args[at]
-	var known bool
-	if a.command, known = a.program.Find(word); known {
-		return slices.Concat(args[:at], args[at+1:]), nil
+	if cmd, ok := a.findCommand(word); ok {
+		a.command = cmd
+		return slices.Concat([]string{word}, args[:at], args[at+1:]), nil
 	}
 	if !strings.ContainsAny(word, "/.") {
 		// A folder called mnt must not turn a slip for mount into a source.
 		_, err := os.Stat(word)
-		if err != nil || a.program.Suggest(word) != "" && !holdsTables(word) {
+		if err != nil || a.suggestCommand(word) != "" && !holdsTables(word) {
 			return nil, a.unknownCommand(word)
 		}
 	}
-	a.command, _ = a.program.Find("mount")
-	return args, nil
+	a.command, _ = a.findCommand("mount")
+	return slices.Concat([]string{"mount"}, args), nil
 }
 
-func (a *app) unknownCommand(word string) error {
-	if near := a.program.Suggest(word); near != "" {
-		return cli.Usagef("there is no command %q; did you mean '%s'?", word, near)
+func (a *app) findCommand(name string) (*cobra.Command, bool) {
+	cmd, _, _ := a.root.Find([]string{name})
+	return cmd, cmd != a.root
+}
+
+// firstOperand returns the index in args of the first that is neither a flag of
+// any command nor a flag's value, or -1.
+func (a *app) firstOperand(args []string) int {
+	for i := 0; i < len(args); i++ {
+		if !strings.HasPrefix(args[i], "-") {
+			return i
+		}
+		takesValue := func(f flag) bool {
+			return f.value != "" && (args[i] == "--"+f.name || f.short != "" && args[i] == "-"+f.short)
+		}
+		if slices.ContainsFunc(a.root.Commands(), func(cmd *cobra.Command) bool { return slices.ContainsFunc(flagsOf(cmd), takesValue) }) {
+			i++
+		}
 	}
-	return cli.Usagef("there is no command %q", word)
+	return -1
 }
 
 // holdsTables reports whether path is a file, or has a Parquet file below it.

@@ -6,25 +6,25 @@ import (
 	"os"
 	"slices"
 
+	"github.com/spf13/cobra"
+
 	"github.com/parquetfs/parquetfs/fs"
-	"github.com/parquetfs/parquetfs/internal/cli"
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/overlay"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-func (a *app) commitCommand() cli.Command {
-	return cli.Command{
-		Name: "commit", Operands: "DIR|SOURCE", Guesses: []string{"sync", "save", "flush", "recover"},
-		Summary: "commit a live mount, or a journal left by a crash",
-		About: `Writes the edits so far as a new version of the source, and prints how many bytes were
+func (a *app) commitCommand() *cobra.Command {
+	return withFlags(&cobra.Command{
+		Use: "commit DIR|SOURCE", SuggestFor: []string{"sync", "save", "flush", "recover"},
+		Short: "commit a live mount, or a journal left by a crash",
+		Long: `Writes the edits so far as a new version of the source, and prints how many bytes were
 			compressed and how many were copied as stored.` + "\n\n" +
 			`A live mount may be named by its DIR or its SOURCE, and uses the flags that it was mounted
 			with. Any other SOURCE has its journal replayed, which needs no FUSE.`,
-		Examples: []string{"parquetfs commit mnt", "parquetfs commit --keys keys.txt papers.parquet"},
-		Flags:    []cli.Flag{a.stagingFlag()},
-		Groups:   slices.Concat(a.readGroups(), a.writeGroups()),
-		Run: func(operands []string) error {
+		Example: `parquetfs commit mnt
+			parquetfs commit --keys keys.txt papers.parquet`,
+		RunE: func(_ *cobra.Command, operands []string) error {
 			done, err := a.commit(operands[0])
 			switch {
 			case err != nil:
@@ -34,7 +34,7 @@ func (a *app) commitCommand() cli.Command {
 			}
 			return a.printf("committed: %d bytes compressed, %d bytes copied\n", done.Compressed, done.Copied)
 		},
-	}
+	}, []flag{a.stagingFlag()}, slices.Concat(a.readGroups(), a.writeGroups())...)
 }
 
 func (a *app) commit(target string) (fs.Committed, error) {

@@ -1,27 +1,26 @@
 package main
 
-import "github.com/parquetfs/parquetfs/internal/cli"
+import "github.com/spf13/cobra"
 
-func (a *app) completionCommand() cli.Command {
-	return cli.Command{
-		Name: "completion", Operands: "SHELL", Choices: []string{"bash", "zsh", "fish"},
-		Summary: "print a completion script for bash, zsh or fish",
-		About:   "Prints a script that completes commands, flags and their values. The Debian package installs all three.",
-		Examples: []string{
-			"source <(parquetfs completion bash)",
-			`parquetfs completion zsh > "$fpath[1]/_parquetfs"`,
-			"parquetfs completion fish > ~/.config/fish/completions/parquetfs.fish",
-		},
-		Run: func(operands []string) error {
+func (a *app) completionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "completion SHELL", ValidArgs: []string{"bash", "zsh", "fish"},
+		Short: "print a completion script for bash, zsh or fish",
+		Long: `Prints a script that completes commands, flags and their values. The Debian package installs all three.
+			The one for bash needs the bash-completion package.`,
+		Example: `source <(parquetfs completion bash)
+			parquetfs completion zsh > "$fpath[1]/_parquetfs"
+			parquetfs completion fish > ~/.config/fish/completions/parquetfs.fish`,
+		RunE: func(_ *cobra.Command, operands []string) error {
 			switch operands[0] {
 			case "bash":
-				return a.printf("%s", a.program.Bash())
+				return a.root.GenBashCompletionV2(a.stdout, true)
 			case "zsh":
-				return a.printf("%s", a.program.Zsh())
+				return a.root.GenZshCompletion(a.stdout)
 			case "fish":
-				return a.printf("%s", a.program.Fish())
+				return a.root.GenFishCompletion(a.stdout, true)
 			}
-			return cli.Usagef("completion takes bash, zsh or fish, not %q", operands[0])
+			return usagef("completion takes bash, zsh or fish, not %q", operands[0])
 		},
 	}
 }

@@ -4,32 +4,32 @@ import (
 	"context"
 	"slices"
 
-	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/spf13/cobra"
+
 	"github.com/parquetfs/parquetfs/internal/job"
 )
 
-func (a *app) convertCommand() cli.Command {
-	return cli.Command{
-		Name: "convert", Operands: "SOURCE OUT", Guesses: []string{"repack", "rewrite", "encrypt", "decrypt"},
-		Summary: "rewrite a table in another format, codec, chunking or key",
-		About: `Writes SOURCE again as OUT, which appears only when it is whole. The table's other
+func (a *app) convertCommand() *cobra.Command {
+	return withFlags(&cobra.Command{
+		Use: "convert SOURCE OUT", SuggestFor: []string{"repack", "rewrite", "encrypt", "decrypt"},
+		Short: "rewrite a table in another format, codec, chunking or key",
+		Long: `Writes SOURCE again as OUT, which appears only when it is whole. The table's other
 			columns are kept, and an encrypted table stays encrypted unless --decrypt is given.`,
-		Examples: []string{"parquetfs convert --format huggingface photos.parquet hf.parquet", "parquetfs convert --keys keys.txt --decrypt secret.parquet plain.parquet"},
-		Flags: []cli.Flag{
-			a.forceFlag(),
-			{Name: "decrypt", Help: "write an encrypted table as plaintext", Set: into(&a.Write.Decrypt, parseSwitch)},
-		},
-		Groups: slices.Concat(a.writeGroups(), a.readGroups()),
-		Run: func(operands []string) error {
-			source, out := operands[0], operands[1]
-			a.awaitCommit(source)
-			return a.writeTable("converting", out, unknownSize, func(ctx context.Context, settings job.Options) (job.Summary, error) {
-				summary, err := job.Convert(ctx, []string{source}, out, settings)
+		Example: `parquetfs convert --format huggingface photos.parquet hf.parquet
+			parquetfs convert --keys keys.txt --decrypt secret.parquet plain.parquet`,
+		RunE: func(cmd *cobra.Command, operands []string) error {
+			location, out := operands[0], operands[1]
+			a.awaitCommit(location)
+			return a.writeTable(cmd.Context(), "converting", out, unknownSize, func(ctx context.Context, options job.Options) (job.Summary, error) {
+				summary, err := job.Convert(ctx, []string{location}, out, options)
 				if err == nil && a.Write.FooterKey == "" {
-					a.warnOfUnusedKeys(source, summary.SourceEncrypted)
+					a.warnOfUnusedKeys(location, summary.SourceEncrypted)
 				}
 				return summary, err
 			})
 		},
-	}
+	}, []flag{
+		a.forceFlag(),
+		{name: "decrypt", help: "write an encrypted table as plaintext", set: into(&a.Write.Decrypt, parseSwitch)},
+	}, slices.Concat(a.writeGroups(), a.readGroups())...)
 }

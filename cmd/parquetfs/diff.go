@@ -8,9 +8,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/parquetfs/parquetfs/internal/cli"
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/job/treediff"
 	"github.com/parquetfs/parquetfs/internal/source"
@@ -22,25 +22,23 @@ type changed struct {
 	jsonEntry
 }
 
-func (a *app) diffCommand() cli.Command {
-	return cli.Command{
-		Name: "diff", Operands: "OLD NEW", Guesses: []string{"compare", "cmp"},
-		Summary: "list changed files, and the share of stored bytes in common",
-		About: `Lists what was added, removed or modified, and what differs only in mode, owner or
+func (a *app) diffCommand() *cobra.Command {
+	return withFlags(&cobra.Command{
+		Use: "diff OLD NEW", SuggestFor: []string{"compare", "cmp"},
+		Short: "list changed files, and the share of stored bytes in common",
+		Long: `Lists what was added, removed or modified, and what differs only in mode, owner or
 			extended attributes. Times are not compared. The last line says how much of NEW a
 			deduplicating store that holds OLD already has. Differences are no failure: the exit status is 0.`,
-		Examples: []string{"parquetfs diff monday.parquet tuesday.parquet"},
-		Flags:    []cli.Flag{a.jsonFlag()},
-		Groups:   a.readGroups(),
-		Run: func(operands []string) error {
+		Example: "parquetfs diff monday.parquet tuesday.parquet",
+		RunE: func(cmd *cobra.Command, operands []string) error {
 			if err := a.holdPipedKeys(); err != nil {
 				return err
 			}
 			return a.withSource(operands[0], func(before *source.Source) error {
-				return a.withSource(operands[1], func(after *source.Source) error { return a.diff(before, after) })
+				return a.withSource(operands[1], func(after *source.Source) error { return a.diff(cmd.Context(), before, after) })
 			})
 		},
-	}
+	}, []flag{a.jsonFlag()}, a.readGroups()...)
 }
 
 // holdPipedKeys lets both sources read keys that come from a pipe, by moving
@@ -61,8 +59,8 @@ func (a *app) holdPipedKeys() error {
 	return err
 }
 
-func (a *app) diff(before, after *source.Source) error {
-	ctx, fail := context.WithCancelCause(context.Background())
+func (a *app) diff(ctx context.Context, before, after *source.Source) error {
+	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	array := jsonArray[changed]{console: a.console}
 	counts := map[treediff.Kind]int{}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/fs"
-	"github.com/parquetfs/parquetfs/internal/cli"
 	"github.com/parquetfs/parquetfs/internal/source"
 )
 
@@ -24,87 +23,87 @@ func (a *app) settle() error {
 		a.Read.KeyFile = os.Getenv("PARQUETFS_KEYS")
 	}
 	if err := errors.Join(source.CheckRead(a.Read), source.CheckWrite(a.Write)); err != nil {
-		return cli.Usagef("%w", err)
+		return usagef("%w", err)
 	}
 	return nil
 }
 
-func (a *app) forceFlag() cli.Flag {
-	return cli.Flag{Name: "force", Help: "overwrite what is in the way", Set: into(&a.force, parseSwitch)}
+func (a *app) forceFlag() flag {
+	return flag{name: "force", help: "overwrite what is in the way", set: into(&a.force, parseSwitch)}
 }
 
-func (a *app) jsonFlag() cli.Flag {
-	return cli.Flag{Name: "json", Help: "print JSON", Set: into(&a.json, parseSwitch)}
+func (a *app) jsonFlag() flag {
+	return flag{name: "json", help: "print JSON", set: into(&a.json, parseSwitch)}
 }
 
-func (a *app) stagingFlag() cli.Flag {
-	return cli.Flag{Name: "staging", Value: "DIR", Help: "keep edits here until they are committed, not beside SOURCE", Set: into(&a.Staging, parseText)}
+func (a *app) stagingFlag() flag {
+	return flag{name: "staging", value: "DIR", help: "keep edits here until they are committed, not beside SOURCE", set: into(&a.Staging, parseText)}
 }
 
 // readGroups are the flags of every command that reads a source.
-func (a *app) readGroups() []cli.Group {
+func (a *app) readGroups() []flagGroup {
 	r := &a.Read
-	return []cli.Group{
-		{Title: "Choosing and naming", Flags: []cli.Flag{
-			{Name: "column", Value: "PATH", Help: "show the values of this column or group, by dotted path; repeatable", Set: onto(&r.Columns, parseText)},
-			{Name: "name-column", Value: "PATH", Help: "name files by this column", Set: into(&r.NameColumn, parseText)},
-			{Name: "name", Value: "TEMPLATE", Help: "build names from {row}, {name}, {ext} and columns, as in '{label}/{name}'", Set: into(&r.Name, parseText)},
-			{Name: "metadata", Help: "add a metadata.jsonl with the other columns", Set: into(&r.Metadata, parseSwitch)},
+	return []flagGroup{
+		{title: "Choosing and naming", flags: []flag{
+			{name: "column", value: "PATH", help: "show the values of this column or group, by dotted path; repeatable", set: onto(&r.Columns, parseText)},
+			{name: "name-column", value: "PATH", help: "name files by this column", set: into(&r.NameColumn, parseText)},
+			{name: "name", value: "TEMPLATE", help: "build names from {row}, {name}, {ext} and columns, as in '{label}/{name}'", set: into(&r.Name, parseText)},
+			{name: "metadata", help: "add a metadata.jsonl with the other columns", set: into(&r.Metadata, parseSwitch)},
 		}},
-		{Title: "Resolving", Flags: []cli.Flag{
-			{Name: "self-refs", Value: "DIALECT", Choices: []string{"raw", "inherited"}, Help: "how self-references are stored, if a file does not show it", Set: into(&r.SelfRefs, parseText)},
-			{Name: "allow-external", Value: "PREFIX", Help: "follow references into this path or URL; repeatable", Set: onto(&r.AllowExternal, parseText)},
-			{Name: "map-external", Value: "FROM=TO", Help: "rewrite the start of references; repeatable", Set: onto(&r.MapExternal, parseText)},
-			{Name: "no-verify", Help: "skip page CRCs and the checksums of values", Set: into(&r.NoVerify, parseSwitch)},
+		{title: "Resolving", flags: []flag{
+			{name: "self-refs", value: "DIALECT", choices: []string{"raw", "inherited"}, help: "how self-references are stored, if a file does not show it", set: into(&r.SelfRefs, parseText)},
+			{name: "allow-external", value: "PREFIX", help: "follow references into this path or URL; repeatable", set: onto(&r.AllowExternal, parseText)},
+			{name: "map-external", value: "FROM=TO", help: "rewrite the start of references; repeatable", set: onto(&r.MapExternal, parseText)},
+			{name: "no-verify", help: "skip page CRCs and the checksums of values", set: into(&r.NoVerify, parseSwitch)},
 		}},
 		a.keyGroup(), a.generalGroup(),
 	}
 }
 
-func (a *app) keyGroup() cli.Group {
+func (a *app) keyGroup() flagGroup {
 	r := &a.Read
-	return cli.Group{Title: "Keys", Flags: []cli.Flag{
-		{Name: "keys", Value: "FILE", Help: "read keys from lines of ID=HEX (default $PARQUETFS_KEYS)", Set: into(&r.KeyFile, parseText)},
-		{Name: "aad-prefix", Value: "TEXT", Help: "the AAD prefix to expect, and to write", Set: into(&r.AADPrefix, parseText)},
-		{Name: "unwrap-command", Value: "PROGRAM", Help: "run this to unwrap a key with a KMS", Set: into(&r.UnwrapCommand, parseText)},
+	return flagGroup{title: "Keys", flags: []flag{
+		{name: "keys", value: "FILE", help: "read keys from lines of ID=HEX (default $PARQUETFS_KEYS)", set: into(&r.KeyFile, parseText)},
+		{name: "aad-prefix", value: "TEXT", help: "the AAD prefix to expect, and to write", set: into(&r.AADPrefix, parseText)},
+		{name: "unwrap-command", value: "PROGRAM", help: "run this to unwrap a key with a KMS", set: into(&r.UnwrapCommand, parseText)},
 	}}
 }
 
-func (a *app) generalGroup() cli.Group {
-	return cli.Group{Title: "General", Flags: []cli.Flag{
-		{Name: "cache-size", Value: "SIZE", Help: "memory for decoded data (default 128M for a mount, else 48M)", Set: into(&a.Read.CacheSize, positive(parseSize))},
-		{Name: "cache-dir", Value: "DIR", Help: "where indexes, remote bytes and logs go (default ~/.cache/parquetfs)", Set: into(&a.Read.CacheDir, parseText)},
-		{Name: "options", Short: "o", Value: "A,B=C", Help: "long flags without their dashes, mount options, and parquet-java's page keys", Set: a.applyOptions},
+func (a *app) generalGroup() flagGroup {
+	return flagGroup{title: "General", flags: []flag{
+		{name: "cache-size", value: "SIZE", help: "memory for decoded data (default 128M for a mount, else 48M)", set: into(&a.Read.CacheSize, positive(parseSize))},
+		{name: "cache-dir", value: "DIR", help: "where indexes, remote bytes and logs go (default ~/.cache/parquetfs)", set: into(&a.Read.CacheDir, parseText)},
+		{name: "options", short: "o", value: "A,B=C", help: "long flags without their dashes, mount options, and parquet-java's page keys", set: a.applyOptions},
 	}}
 }
 
 // writeGroups are the flags of every command that writes a table.
-func (a *app) writeGroups() []cli.Group {
+func (a *app) writeGroups() []flagGroup {
 	w := &a.Write
-	return []cli.Group{
-		{Title: "Writing", Flags: []cli.Flag{
-			{Name: "format", Value: "NAME", Choices: []string{"portable", "file", "huggingface"}, FirstIsDefault: true, Help: "the table's layout", Set: into(&w.Format, parseText)},
-			{Name: "self-ref-threshold", Value: "SIZE", Help: "store longer files as self-references; also 0 or never (default by format)", Set: into(&w.SelfRefThreshold, optional(parseThreshold))},
-			{Name: "codec", Value: "NAME", Choices: []string{"zstd", "snappy", "gzip", "lz4_raw", "brotli", "none"}, FirstIsDefault: true, Help: "compression", Set: into(&w.Codec, parseText)},
-			{Name: "level", Value: "N", Help: "the codec's compression level", Set: into(&w.Level, optional(parseInteger[int]))},
-			{Name: "page-size", Value: "SIZE", Help: "end a page at this size (default 1M)", Set: into(&w.PageSize, positive(parseSize))},
-			{Name: "page-row-limit", Value: "N", Help: "end a page at this many rows (default 20000)", Set: into(&w.PageRowLimit, positive(parseInteger[int64]))},
-			{Name: "page-version", Value: "N", Choices: []string{"1", "2"}, FirstIsDefault: true, Help: "the kind of data page", Set: into(&w.PageVersion, parseInteger[int])},
-			{Name: "row-group-size", Value: "SIZE", Help: "end a row group by this size (default 128M)", Set: into(&w.RowGroupSize, positive(parseSize))},
-			{Name: "shard-size", Value: "SIZE", Help: "write a folder of shards of about this size", Set: into(&w.ShardSize, positive(parseSize))},
+	return []flagGroup{
+		{title: "Writing", flags: []flag{
+			{name: "format", value: "NAME", choices: []string{"portable", "file", "huggingface"}, firstIsDefault: true, help: "the table's layout", set: into(&w.Format, parseText)},
+			{name: "self-ref-threshold", value: "SIZE", help: "store longer files as self-references; also 0 or never (default by format)", set: into(&w.SelfRefThreshold, optional(parseThreshold))},
+			{name: "codec", value: "NAME", choices: []string{"zstd", "snappy", "gzip", "lz4_raw", "brotli", "none"}, firstIsDefault: true, help: "compression", set: into(&w.Codec, parseText)},
+			{name: "level", value: "N", help: "the codec's compression level", set: into(&w.Level, optional(parseInteger[int]))},
+			{name: "page-size", value: "SIZE", help: "end a page at this size (default 1M)", set: into(&w.PageSize, positive(parseSize))},
+			{name: "page-row-limit", value: "N", help: "end a page at this many rows (default 20000)", set: into(&w.PageRowLimit, positive(parseInteger[int64]))},
+			{name: "page-version", value: "N", choices: []string{"1", "2"}, firstIsDefault: true, help: "the kind of data page", set: into(&w.PageVersion, parseInteger[int])},
+			{name: "row-group-size", value: "SIZE", help: "end a row group by this size (default 128M)", set: into(&w.RowGroupSize, positive(parseSize))},
+			{name: "shard-size", value: "SIZE", help: "write a folder of shards of about this size", set: into(&w.ShardSize, positive(parseSize))},
 		}},
-		{Title: "Chunking", Flags: []cli.Flag{
-			{Name: "chunking", Value: "MODE", Choices: []string{"files", "arrow", "off"}, FirstIsDefault: true, Help: "where content ends a page", Set: into(&w.Chunking, parseText)},
-			{Name: "chunk-min", Value: "SIZE", Help: "the smallest chunk of Arrow's chunker (default 256K)", Set: into(&w.ChunkMin, optional(parseSize))},
-			{Name: "chunk-max", Value: "SIZE", Help: "its largest chunk (default 1M)", Set: into(&w.ChunkMax, optional(parseSize))},
-			{Name: "chunk-norm-level", Value: "N", Help: "its normalisation level (default 0)", Set: into(&w.ChunkNormLevel, optional(parseInteger[int]))},
+		{title: "Chunking", flags: []flag{
+			{name: "chunking", value: "MODE", choices: []string{"files", "arrow", "off"}, firstIsDefault: true, help: "where content ends a page", set: into(&w.Chunking, parseText)},
+			{name: "chunk-min", value: "SIZE", help: "the smallest chunk of Arrow's chunker (default 256K)", set: into(&w.ChunkMin, optional(parseSize))},
+			{name: "chunk-max", value: "SIZE", help: "its largest chunk (default 1M)", set: into(&w.ChunkMax, optional(parseSize))},
+			{name: "chunk-norm-level", value: "N", help: "its normalisation level (default 0)", set: into(&w.ChunkNormLevel, optional(parseInteger[int]))},
 		}},
-		{Title: "Encrypting", Flags: []cli.Flag{
-			{Name: "footer-key", Value: "ID", Help: "encrypt with this key of the key file", Set: into(&w.FooterKey, parseText)},
-			{Name: "column-key", Value: "COLUMN=ID", Help: "give a column its own key; repeatable", Set: a.setColumnKey},
-			{Name: "cipher", Value: "NAME", Choices: []string{"gcm", "ctr"}, FirstIsDefault: true, Help: "the cipher of pages", Set: into(&w.Cipher, parseText)},
-			{Name: "plaintext-footer", Help: "sign the footer instead of encrypting it", Set: into(&w.PlaintextFooter, parseSwitch)},
-			{Name: "no-store-aad-prefix", Help: "leave the AAD prefix out, so that readers must supply it", Set: into(&w.NoStoreAADPrefix, parseSwitch)},
+		{title: "Encrypting", flags: []flag{
+			{name: "footer-key", value: "ID", help: "encrypt with this key of the key file", set: into(&w.FooterKey, parseText)},
+			{name: "column-key", value: "COLUMN=ID", help: "give a column its own key; repeatable", set: a.setColumnKey},
+			{name: "cipher", value: "NAME", choices: []string{"gcm", "ctr"}, firstIsDefault: true, help: "the cipher of pages", set: into(&w.Cipher, parseText)},
+			{name: "plaintext-footer", help: "sign the footer instead of encrypting it", set: into(&w.PlaintextFooter, parseSwitch)},
+			{name: "no-store-aad-prefix", help: "leave the AAD prefix out, so that readers must supply it", set: into(&w.NoStoreAADPrefix, parseSwitch)},
 		}},
 	}
 }

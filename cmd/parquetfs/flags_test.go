@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"reflect"
 	"strings"
@@ -62,7 +63,7 @@ func TestOptionsStandForFlags(t *testing.T) {
 		a := newApp(newConsole(os.Stdout, os.Stderr))
 		args, err := a.chooseCommand([]string{"-o", list, "/t.parquet", "/mnt"})
 		testutil.Check(t, err)
-		_, err = a.program.Parse(a.command, args)
+		err = a.command.ParseFlags(args[1:])
 		if a.Read.Notify = nil; err != nil || !reflect.DeepEqual(a.Options, want) {
 			t.Errorf("%s: got %+v, %v", list, a.Options, err)
 		}
@@ -72,22 +73,23 @@ func TestOptionsStandForFlags(t *testing.T) {
 func TestEveryCommandIsDocumentedAndItsExamplesParse(t *testing.T) {
 	docs := string(read(t, testutil.Testdata("..", "docs", "commands.md")))
 	a := newApp(newConsole(os.Stdout, os.Stderr))
-	for _, command := range a.program.Commands {
-		contains(t, docs, "`"+command.Name+" ")
-		for _, flag := range command.AllFlags() {
-			if !strings.Contains(docs, "--"+flag.Name) && !strings.Contains(docs, "[-"+flag.Short+"]") {
-				t.Errorf("the docs lack --%s", flag.Name)
+	for _, command := range a.root.Commands() {
+		contains(t, docs, "`"+command.Name()+" ")
+		for _, flag := range flagsOf(command) {
+			if !strings.Contains(docs, "--"+flag.name) && !strings.Contains(docs, "[-"+flag.short+"]") {
+				t.Errorf("the docs lack --%s", flag.name)
 			}
 		}
-		if len(command.Examples) == 0 {
-			t.Errorf("%s has no example", command.Name)
+		if command.Example == "" {
+			t.Errorf("%s has no example", command.Name())
 		}
-		for _, example := range command.Examples {
-			_, args, found := strings.Cut(example, "parquetfs "+command.Name+" ")
+		for example := range strings.Lines(command.Example) {
+			_, args, found := strings.Cut(example, "parquetfs "+command.Name()+" ")
 			if end := strings.IndexAny(args, ">|)"); end >= 0 {
 				args = args[:end]
 			}
-			if _, err := a.program.Parse(&command, strings.Fields(args)); err != nil || !found {
+			err := errors.Join(command.ParseFlags(strings.Fields(args)), command.ValidateArgs(command.Flags().Args()))
+			if err != nil || !found {
 				t.Errorf("%s: %v", example, err)
 			}
 		}

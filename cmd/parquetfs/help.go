@@ -1,55 +1,82 @@
 package main
 
-import "github.com/parquetfs/parquetfs/internal/cli"
+import (
+	"fmt"
+	"strings"
 
-func (a *app) helpCommand() cli.Command {
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+const helpWidth = 80
+
+func (a *app) helpCommand() *cobra.Command {
 	var man bool
-	return cli.Command{
-		Name: "help", Operands: "[COMMAND]", Guesses: []string{"man", "usage"},
-		Summary:  "explain a command",
-		About:    "Lists the commands, or explains one.",
-		Examples: []string{"parquetfs help mount", "parquetfs help --man | man -l -"},
-		Flags:    []cli.Flag{{Name: "man", Help: "print the man page, in roff", Set: into(&man, parseSwitch)}},
-		Run: func(operands []string) error {
+	return withFlags(&cobra.Command{
+		Use: "help [COMMAND]", SuggestFor: []string{"man", "usage"},
+		Short: "explain a command",
+		Long:  "Lists the commands, or explains one.",
+		Example: `parquetfs help mount
+			parquetfs help --man | man -l -`,
+		RunE: func(_ *cobra.Command, operands []string) error {
 			switch {
 			case man:
-				return a.printf("%s", a.program.Man())
+				return a.printf("%s", manPage(a.root))
 			case len(operands) == 0:
-				return a.printf("%s", a.program.Help())
+				return a.root.Help()
 			}
-			command, ok := a.program.Find(operands[0])
+			cmd, ok := a.findCommand(operands[0])
 			if !ok {
 				return a.unknownCommand(operands[0])
 			}
-			return a.printf("%s", a.program.CommandHelp(command))
+			return cmd.Help()
 		},
-	}
+	}, []flag{{name: "man", help: "print the man page, in roff", set: into(&man, parseSwitch)}})
 }
 
-func manualSections() []cli.Section {
-	return []cli.Section{
-		{Title: "Values", Terms: []cli.Term{
-			{Name: "SIZE", Text: "A whole number of bytes, or of K, M, G or T, also written KiB, MiB, GiB or TiB. All are binary."},
-			{Name: "-o A,B=C", Text: `Any long flag; for mount, the usual mount options; and parquet-java's parquet.page.size,
-				parquet.page.row.count.limit, and parquet.page.content-defined-chunking. followed by enabled,
-				min.size, max.size or norm.level. mount(8) passes rw, dev and suid unasked, so they are ignored:
-				write writable for --rw. A comma in a value is written \,.`},
-		}},
-		{Title: "Environment", Terms: []cli.Term{
-			{Name: "PARQUETFS_KEYS", Text: "The key file, when --keys is not given."},
-			{Name: "PARQUETFS_TOKEN, PARQUETFS_TOKEN_FILE", Text: "A bearer token for HTTP sources, or a file that holds one."},
-			{Name: "AWS_*", Text: "The usual credentials, region and endpoint for s3:// sources."},
-			{Name: "XDG_CACHE_HOME", Text: "Holds the default --cache-dir, parquetfs."},
-		}},
-		{Title: "Files", Terms: []cli.Term{
-			{Name: ".NAME.parquetfs/", Text: "The lock, journal and staged files of a writable mount, beside its source."},
-			{Name: "~/.cache/parquetfs/logs/", Text: "The logs of background mounts."},
-			{Name: "/etc/fstab", Text: "/srv/photos.parquet /mnt/photos fuse.parquetfs allow_other,nofail 0 0"},
-		}},
-		{Title: "Exit status", Terms: []cli.Term{
-			{Name: "0", Text: "Done."},
-			{Name: "1", Text: "Failed, even in part."},
-			{Name: "2", Text: "Wrong usage."},
-		}},
+// helpText is what --help prints. Cobra's own would not group the flags.
+func helpText(cmd *cobra.Command) string {
+	if !cmd.HasParent() {
+		text := fmt.Sprintf("parquetfs: %s\n\nUsage: parquetfs COMMAND [FLAGS] ARGUMENTS\n\nCommands:\n", cmd.Short)
+		for _, sub := range cmd.Commands() {
+			text += fmt.Sprintf("  %-12s%s\n", sub.Name(), sub.Short)
+		}
+		return text + fill(cmd.Long) + "\nExample:\n  " + cmd.Example + "\n" +
+			"\nRun 'parquetfs COMMAND --help' for its flags, or 'parquetfs --version'.\n"
 	}
+	text := "Usage: parquetfs " + synopsis(cmd) + "\n" + fill(cmd.Long) + "\nExamples:\n"
+	for example := range strings.Lines(cmd.Example) {
+		text += "  " + strings.TrimSpace(example) + "\n"
+	}
+	for _, group := range groupsOf(cmd) {
+		set := pflag.NewFlagSet(group.title, pflag.ContinueOnError)
+		set.SortFlags = false
+		for _, f := range group.flags {
+			f.addTo(set)
+		}
+		text += "\n" + group.title + ":\n" + set.FlagUsagesWrapped(helpWidth)
+	}
+	return text
+}
+
+func synopsis(cmd *cobra.Command) string {
+	if len(flagsOf(cmd)) == 0 {
+		return cmd.Use
+	}
+	return strings.Replace(cmd.Use, " ", " [FLAGS] ", 1)
+}
+
+// fill wraps paragraphs, and puts a blank line before each.
+func fill(paragraphs string) (text string) {
+	for paragraph := range strings.SplitSeq(paragraphs, "\n\n") {
+		line := ""
+		for word := range strings.FieldsSeq(paragraph) {
+			if len(line)+1+len(word) > helpWidth {
+				text, line = text+"\n"+line, ""
+			}
+			line = strings.TrimSpace(line + " " + word)
+		}
+		text += "\n" + line + "\n"
+	}
+	return text
 }

@@ -8,27 +8,27 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/spf13/cobra"
+
 	"github.com/parquetfs/parquetfs/internal/job"
 )
 
-func (a *app) inspectCommand() cli.Command {
+func (a *app) inspectCommand() *cobra.Command {
 	var pages bool
-	return cli.Command{
-		Name: "inspect", Operands: "SOURCE", Guesses: []string{"info", "schema", "show", "stat", "describe"},
-		Summary: "show the schema, payload columns, placements and encryption",
-		About: `Describes each Parquet file of SOURCE: its schema, which columns hold files, where their
+	return withFlags(&cobra.Command{
+		Use: "inspect SOURCE", SuggestFor: []string{"info", "schema", "show", "stat", "describe"},
+		Short: "show the schema, payload columns, placements and encryption",
+		Long: `Describes each Parquet file of SOURCE: its schema, which columns hold files, where their
 			values are placed, its dialect of self-reference, and how it is encrypted.`,
-		Examples: []string{"parquetfs inspect train.parquet", "parquetfs inspect --pages --json photos.parquet"},
-		Flags:    []cli.Flag{{Name: "pages", Help: "list every page too", Set: into(&pages, parseSwitch)}, a.jsonFlag()},
-		Groups:   a.readGroups(),
-		Run:      func(operands []string) error { return a.inspect(operands[0], pages) },
-	}
+		Example: `parquetfs inspect train.parquet
+			parquetfs inspect --pages --json photos.parquet`,
+		RunE: func(_ *cobra.Command, operands []string) error { return a.inspect(operands[0], pages) },
+	}, []flag{{name: "pages", help: "list every page too", set: into(&pages, parseSwitch)}, a.jsonFlag()}, a.readGroups()...)
 }
 
-func (a *app) inspect(source string, pages bool) error {
-	a.awaitCommit(source)
-	reports, err := job.Inspect(source, a.Read, pages)
+func (a *app) inspect(location string, pages bool) error {
+	a.awaitCommit(location)
+	reports, err := job.Inspect(location, a.Read, pages)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (a *app) inspect(source string, pages bool) error {
 		}
 	}
 	if a.problems.Load() == 0 {
-		a.warnOfUnusedKeys(source, slices.ContainsFunc(reports, func(r job.FileReport) bool { return r.Encryption != nil }))
+		a.warnOfUnusedKeys(location, slices.ContainsFunc(reports, func(r job.FileReport) bool { return r.Encryption != nil }))
 	}
 	if a.json {
 		return printJSON(a.console, reports)

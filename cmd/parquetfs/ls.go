@@ -8,7 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/spf13/cobra"
+
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -16,7 +17,7 @@ import (
 type listing struct {
 	*app
 	long, recursive bool
-	source          *source.Source
+	tree            *source.Source
 	array           jsonArray[listed]
 }
 
@@ -38,38 +39,37 @@ type listedAttr struct {
 	Mtime string `json:"mtime"`
 }
 
-func (a *app) lsCommand() cli.Command {
+func (a *app) lsCommand() *cobra.Command {
 	l := &listing{app: a, array: jsonArray[listed]{console: a.console}}
-	return cli.Command{
-		Name: "ls", Operands: "SOURCE [PATH]", Guesses: []string{"list", "dir", "tree", "find", "ll"},
-		Summary: "list files, without mounting",
-		About: `Lists the top directory of SOURCE, or PATH in it. With -l or --json, an entry
+	return withFlags(&cobra.Command{
+		Use: "ls SOURCE [PATH]", SuggestFor: []string{"list", "dir", "tree", "find", "ll"},
+		Short: "list files, without mounting",
+		Long: `Lists the top directory of SOURCE, or PATH in it. With -l or --json, an entry
 			whose attributes cannot be read is listed all the same, and the exit status is 1.`,
-		Examples: []string{"parquetfs ls -lR photos.parquet", "parquetfs ls --json photos.parquet 2024/june"},
-		Flags: []cli.Flag{
-			{Name: "long", Short: "l", Help: "show mode, owner, size and time", Set: into(&l.long, parseSwitch)},
-			{Name: "recursive", Short: "R", Help: "list everything below, by whole path", Set: into(&l.recursive, parseSwitch)},
-			a.jsonFlag(),
-		},
-		Groups: a.readGroups(),
-		Run: func(operands []string) error {
-			return a.withSource(operands[0], func(src *source.Source) error {
-				l.source = src
-				return l.run(strings.Join(operands[1:], ""))
+		Example: `parquetfs ls -lR photos.parquet
+			parquetfs ls --json photos.parquet 2024/june`,
+		RunE: func(cmd *cobra.Command, operands []string) error {
+			return a.withSource(operands[0], func(tree *source.Source) error {
+				l.tree = tree
+				return l.run(cmd.Context(), strings.Join(operands[1:], ""))
 			})
 		},
-	}
+	}, []flag{
+		{name: "long", short: "l", help: "show mode, owner, size and time", set: into(&l.long, parseSwitch)},
+		{name: "recursive", short: "R", help: "list everything below, by whole path", set: into(&l.recursive, parseSwitch)},
+		a.jsonFlag(),
+	}, a.readGroups()...)
 }
 
-func (l *listing) run(name string) error {
-	e, name, err := l.find(name)
+func (l *listing) run(ctx context.Context, name string) error {
+	e, name, err := l.find(ctx, name)
 	if err != nil {
 		return err
 	}
 	if e.Type == syscall.S_IFDIR {
-		err = l.directory(e.ID, name)
+		err = l.directory(ctx, e.ID, name)
 	} else {
-		err = l.entry(name, name, e)
+		err = l.entry(ctx, name, name, e)
 	}
 	if err != nil || !l.json {
 		return err
@@ -78,11 +78,11 @@ func (l *listing) run(name string) error {
 }
 
 // find follows symbolic links, except in the last component.
-func (l *listing) find(name string) (e view.Entry, found string, err error) {
-	if e.ID, found, err = view.Follow(context.TODO(), l.source, name, false); err != nil {
+func (l *listing) find(ctx context.Context, name string) (e view.Entry, found string, err error) {
+	if e.ID, found, err = view.Follow(ctx, l.tree, name, false); err != nil {
 		return e, "", pathError(name, err)
 	}
-	switch attr, err := l.source.Stat(context.TODO(), e.ID); {
+	switch attr, err := l.tree.Stat(ctx, e.ID); {
 	case err == nil:
 		e.Type = attr.Mode & syscall.S_IFMT
 	case e.ID == view.Root:
@@ -94,15 +94,15 @@ func (l *listing) find(name string) (e view.Entry, found string, err error) {
 }
 
 // directory, like entry, fails only when the output does.
-func (l *listing) directory(id view.ID, name string) (outputErr error) {
-	err := l.source.List(context.TODO(), id, 0, func(e view.Entry) bool {
+func (l *listing) directory(ctx context.Context, id view.ID, name string) (outputErr error) {
+	err := l.tree.List(ctx, id, 0, func(e view.Entry) bool {
 		child, label := path.Join(name, e.Name), e.Name
 		if l.recursive {
 			label = child
 		}
-		outputErr = l.entry(child, label, e)
+		outputErr = l.entry(ctx, child, label, e)
 		if outputErr == nil && l.recursive && e.Type == syscall.S_IFDIR {
-			outputErr = l.directory(e.ID, child)
+			outputErr = l.directory(ctx, e.ID, child)
 		}
 		return outputErr == nil
 	})
@@ -112,18 +112,18 @@ func (l *listing) directory(id view.ID, name string) (outputErr error) {
 	return outputErr
 }
 
-func (l *listing) entry(name, label string, e view.Entry) error {
+func (l *listing) entry(ctx context.Context, name, label string, e view.Entry) error {
 	if !l.long && !l.json {
 		return l.printf("%s\n", l.shown(label))
 	}
 	var target, checksum string
-	attr, err := l.source.Stat(context.TODO(), e.ID)
+	attr, err := l.tree.Stat(ctx, e.ID)
 	switch {
 	case err != nil:
 	case e.Type == syscall.S_IFLNK:
-		target, err = l.source.Readlink(context.TODO(), e.ID)
+		target, err = l.tree.Readlink(ctx, e.ID)
 	case e.Type == syscall.S_IFREG && l.json:
-		checksum, err = l.source.Checksum(context.TODO(), e.ID)
+		checksum, err = l.tree.Checksum(ctx, e.ID)
 	}
 	if err != nil {
 		l.problem(pathError(name, err))

@@ -1,9 +1,10 @@
 // Command parquetfs shows the files stored inside Parquet tables as ordinary
 // files, and writes files back as content-chunked Parquet.
 //
-// Each command has a file, which describes it to package cli and runs it. The
-// flags that commands share are in flags.go. An app holds what one run has been
-// told, and its console is the only way to the user.
+// Each command has a file, which describes it to cobra and runs it. A flag is
+// one line, there or in flags.go if commands share it; help, the man page,
+// completion and -o all follow from that line. An app holds what one run has
+// been told, and its console is the only way to the user.
 package main
 
 import (
@@ -12,7 +13,8 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/spf13/cobra"
+
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/store/s3"
 )
@@ -33,8 +35,8 @@ func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 type app struct {
 	settings
 	*console
-	program *cli.Program
-	command *cli.Command // nil until it is known
+	root    *cobra.Command
+	command *cobra.Command // the root until it is known
 }
 
 func main() {
@@ -47,47 +49,61 @@ func main() {
 func newApp(c *console) *app {
 	a := &app{console: c}
 	a.Read.Notify = a.notice
-	a.program = &cli.Program{
-		Name:    "parquetfs",
-		Summary: "show the files inside Parquet tables as ordinary files",
-		Version: version(),
-		About: `A SOURCE is a Parquet file, a folder of them, or an http://, https:// or s3:// URL.
+	a.root = &cobra.Command{
+		Use:   "parquetfs",
+		Short: "show the files inside Parquet tables as ordinary files",
+		Long: `A SOURCE is a Parquet file, a folder of them, or an http://, https:// or s3:// URL.
 			Only mount, unmount and commit DIR need FUSE.` + "\n\n" +
 			`'parquetfs SOURCE DIR' means mount, so 'mount -t fuse.parquetfs' and fstab work.`,
-		Commands: []cli.Command{
-			a.mountCommand(), a.unmountCommand(), a.commitCommand(),
-			a.lsCommand(), a.catCommand(), a.extractCommand(),
-			a.packCommand(), a.convertCommand(),
-			a.inspectCommand(), a.verifyCommand(), a.diffCommand(),
-			a.completionCommand(), a.helpCommand(),
-		},
-		Sections: manualSections(),
+		Example:       "parquetfs mount photos.parquet mnt",
+		Args:          cobra.ArbitraryArgs, // so that the words after a SOURCE complete
+		SilenceErrors: true, SilenceUsage: true,
 	}
+	a.command = a.root
+	cobra.EnableCommandSorting = false
+	help := a.helpCommand()
+	for _, cmd := range []*cobra.Command{
+		a.mountCommand(), a.unmountCommand(), a.commitCommand(),
+		a.lsCommand(), a.catCommand(), a.extractCommand(),
+		a.packCommand(), a.convertCommand(),
+		a.inspectCommand(), a.verifyCommand(), a.diffCommand(),
+		a.completionCommand(), help,
+	} {
+		run := cmd.RunE
+		cmd.Args = checkOperands
+		cmd.RunE = func(cmd *cobra.Command, operands []string) error {
+			return a.launch(func() error { return run(cmd, operands) })
+		}
+		a.root.AddCommand(cmd)
+	}
+	a.root.SetHelpCommand(help)
+	a.root.SetHelpFunc(func(cmd *cobra.Command, _ []string) { _ = a.printf("%s", helpText(cmd)) })
+	a.root.SetFlagErrorFunc(explainFlagError)
+	a.root.SetOut(a.stdout)
 	return a
 }
 
 func (a *app) run(args []string) error {
 	if len(args) == 1 && (args[0] == "--version" || args[0] == "-V" || args[0] == "version") {
-		return a.printf("%s %s\n", a.program.Name, a.program.Version)
+		return a.printf("parquetfs %s\n", version())
 	}
 	args, err := a.chooseCommand(args)
 	if err != nil {
 		return err
 	}
-	operands, err := a.program.Parse(a.command, args)
-	if errors.Is(err, cli.ErrHelp) {
-		return a.printf("%s", a.program.CommandHelp(a.command))
-	}
-	if err == nil {
-		err = a.settle()
-	}
-	if err != nil {
+	a.root.SetArgs(args)
+	return a.root.Execute()
+}
+
+// launch runs a command whose flags have been read.
+func (a *app) launch(run func() error) error {
+	if err := a.settle(); err != nil {
 		return err
 	}
-	if a.command.Name == "mount" && !a.foreground && !daemon.Spawned() {
+	if a.command.Name() == "mount" && !a.foreground && !daemon.Spawned() {
 		return inBackground()
 	}
-	return withRuntime(func() error { return a.command.Run(operands) })
+	return withRuntime(run)
 }
 
 // inBackground leaves the command line to a daemon.
@@ -108,13 +124,9 @@ func (a *app) status(err error) int {
 	switch {
 	case errors.As(err, &explained):
 		return int(explained)
-	case errors.As(err, new(cli.UsageError)):
+	case errors.As(err, new(usageError)):
 		a.notice(err.Error())
-		help := "parquetfs --help"
-		if a.command != nil {
-			help = "parquetfs " + a.command.Name + " --help"
-		}
-		a.say("Run '" + help + "' for usage.")
+		a.say("Run '" + a.command.CommandPath() + " --help' for usage.")
 		return exitUsage
 	case errors.Is(a.flush(), syscall.EPIPE): // the reader has had enough
 		return exitFailed

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/spf13/cobra"
+
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -23,37 +24,37 @@ type mounting struct {
 	dir     string
 }
 
-func (a *app) mountCommand() cli.Command {
+func (a *app) mountCommand() *cobra.Command {
 	m := &mounting{app: a}
-	return cli.Command{
-		Name: "mount", Operands: "SOURCE... DIR", Guesses: []string{"open", "serve"},
-		Summary: "show tables as a directory",
-		About: `Mounts SOURCE at DIR, which is created if it is missing, and returns once DIR is ready.
+	return withFlags(&cobra.Command{
+		Use: "mount SOURCE... DIR", SuggestFor: []string{"open", "serve"},
+		Short: "show tables as a directory",
+		Long: `Mounts SOURCE at DIR, which is created if it is missing, and returns once DIR is ready.
 			The daemon logs to a file that mount names. A file that cannot be read gives an I/O error,
 			and the log says why.` + "\n\n" +
 			`With --rw, SOURCE is created if it is missing. Edits go to a journal, and are committed as a new
 			version of SOURCE on unmount, on SIGINT or SIGTERM, by the commit command, and after a pause in writing.`,
-		Examples: []string{"parquetfs mount photos.parquet mnt", "parquetfs mount --rw new.parquet mnt", "parquetfs mount --name '{label}/{name}' train-*.parquet mnt"},
-		Flags: []cli.Flag{
-			{Name: "rw", Help: "accept edits; under -o, write writable", Set: into(&a.Writable, parseSwitch)},
-			{Name: "foreground", Short: "f", Help: "stay in the foreground, and log to standard error", Set: into(&a.foreground, parseSwitch)},
-			{Name: "commit-after", Value: "TIME", Help: "commit after this long without writes; 0 or never turns that off (default 30s)", Set: into(&a.CommitAfter, parseDelay)},
-			a.stagingFlag(),
-			{Name: "allow-other", Help: "let other users in, as far as modes allow", Set: into(&a.AllowOther, parseSwitch)},
-			{Name: "log", Value: "FILE", Help: "append the log to this file", Set: into(&m.logFile, parseText)},
-		},
-		Groups: slices.Concat(a.readGroups(), a.writeGroups()),
-		Run:    m.run,
-	}
+		Example: `parquetfs mount photos.parquet mnt
+			parquetfs mount --rw new.parquet mnt
+			parquetfs mount --name '{label}/{name}' train-*.parquet mnt`,
+		RunE: m.run,
+	}, []flag{
+		{name: "rw", help: "accept edits; under -o, write writable", set: into(&a.Writable, parseSwitch)},
+		{name: "foreground", short: "f", help: "stay in the foreground, and log to standard error", set: into(&a.foreground, parseSwitch)},
+		{name: "commit-after", value: "TIME", help: "commit after this long without writes; 0 or never turns that off (default 30s)", set: into(&a.CommitAfter, parseDelay)},
+		a.stagingFlag(),
+		{name: "allow-other", help: "let other users in, as far as modes allow", set: into(&a.AllowOther, parseSwitch)},
+		{name: "log", value: "FILE", help: "append the log to this file", set: into(&m.logFile, parseText)},
+	}, slices.Concat(a.readGroups(), a.writeGroups())...)
 }
 
-func (m *mounting) run(operands []string) error {
+func (m *mounting) run(_ *cobra.Command, operands []string) error {
 	m.sources, m.dir = operands[:len(operands)-1], operands[len(operands)-1]
 	switch {
 	case m.Writable && m.readOnly:
-		return cli.Usagef("-o ro contradicts --rw and -o writable; leave one out")
+		return usagef("-o ro contradicts --rw and -o writable; leave one out")
 	case m.Writable && len(m.sources) > 1:
-		return cli.Usagef("--rw takes one SOURCE: a file, or the folder that holds the shards")
+		return usagef("--rw takes one SOURCE: a file, or the folder that holds the shards")
 	}
 
 	if !m.Writable {

@@ -4,18 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/parquetfs/parquetfs/internal/cli"
 )
 
 // applyOptions is the flag -o.
 func (a *app) applyOptions(list string) error {
 	for _, option := range splitOptions(list) {
-		if a.command.Name == "mount" && a.applyMountOption(option) {
+		if a.command.Name() == "mount" && a.applyMountOption(option) {
 			continue
 		}
 		if err := a.applyFlagOption(option); err != nil {
-			return cli.Usagef("-o %s: %w", option, err)
+			return usagef("-o %s: %w", option, err)
 		}
 	}
 	return nil
@@ -96,14 +94,14 @@ func (a *app) applyFlagOption(option string) error {
 	}
 
 	name = strings.ReplaceAll(name, "_", "-")
-	flag, ok := a.command.Flag(name)
+	f, ok := findFlag(a.command, name)
 	switch {
 	case !ok:
-		return a.program.UnknownFlag(a.command, name)
+		return unknownFlag(a.command, name)
 	case hasValue:
-		return flag.Apply(value)
-	case flag.Value != "":
-		return fmt.Errorf("write %s=%s", option, flag.Value)
+		return f.Set(value)
+	case f.value != "":
+		return fmt.Errorf("write %s=%s", option, f.value)
 	}
-	return flag.Apply("true")
+	return f.Set("true")
 }

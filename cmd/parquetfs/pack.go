@@ -7,43 +7,45 @@ import (
 	"os"
 	"slices"
 
-	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/spf13/cobra"
+
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-func (a *app) packCommand() cli.Command {
-	return cli.Command{
-		Name: "pack", Operands: "DIR OUT", Guesses: []string{"create", "make", "archive", "import"},
-		Summary: "write a directory as a table",
-		About: `Stores the files, directories and symbolic links below DIR, with their attributes.
+func (a *app) packCommand() *cobra.Command {
+	return withFlags(&cobra.Command{
+		Use: "pack DIR OUT", SuggestFor: []string{"create", "make", "archive", "import"},
+		Short: "write a directory as a table",
+		Long: `Stores the files, directories and symbolic links below DIR, with their attributes.
 			OUT is a file or an s3:// URL, or with --shard-size a folder, and appears only when it is
 			whole. An entry that cannot be read is named and left out, and the exit status is 1.`,
-		Examples: []string{"parquetfs pack photos photos.parquet", "parquetfs pack --keys keys.txt --footer-key k1 papers papers.parquet"},
-		Flags:    []cli.Flag{a.forceFlag()},
-		Groups:   slices.Concat(a.writeGroups(), []cli.Group{a.keyGroup(), a.generalGroup()}),
-		Run:      func(operands []string) error { return a.pack(operands[0], operands[1]) },
-	}
+		Example: `parquetfs pack photos photos.parquet
+			parquetfs pack --keys keys.txt --footer-key k1 papers papers.parquet`,
+		RunE: func(cmd *cobra.Command, operands []string) error {
+			return a.pack(cmd.Context(), operands[0], operands[1])
+		},
+	}, []flag{a.forceFlag()}, slices.Concat(a.writeGroups(), []flagGroup{a.keyGroup(), a.generalGroup()})...)
 }
 
-func (a *app) pack(dir, out string) error {
+func (a *app) pack(ctx context.Context, dir, out string) error {
 	switch w := a.Write; {
 	case w.FooterKey != "":
 	case w.ColumnKeys != nil || w.Cipher != "" || w.PlaintextFooter || w.NoStoreAADPrefix:
-		return cli.Usagef("the flags for encrypting need --footer-key ID, which names a key in the --keys file")
+		return usagef("the flags for encrypting need --footer-key ID, which names a key in the --keys file")
 	case a.keysNamed:
 		a.noticef("warning: %s is not encrypted by --keys alone; add --footer-key ID", store.Display(out))
 	}
-	return a.writeTable("packing", out, sizeOfDir(dir), func(ctx context.Context, settings job.Options) (job.Summary, error) {
-		return job.Pack(ctx, dir, out, settings)
+	return a.writeTable(ctx, "packing", out, sizeOfDir(dir), func(ctx context.Context, options job.Options) (job.Summary, error) {
+		return job.Pack(ctx, dir, out, options)
 	})
 }
 
 // writeTable runs pack or convert.
-func (a *app) writeTable(label, out string, measure func(context.Context) int64, write func(context.Context, job.Options) (job.Summary, error)) error {
+func (a *app) writeTable(ctx context.Context, label, out string, measure func(context.Context) int64, write func(context.Context, job.Options) (job.Summary, error)) error {
 	var summary job.Summary
-	err := interruptibly(func(ctx context.Context) (err error) {
-		advance, stop := a.progress(label, measure)
+	err := interruptibly(ctx, func(ctx context.Context) (err error) {
+		advance, stop := a.progress(ctx, label, measure)
 		defer stop()
 		summary, err = write(ctx, job.Options{Read: a.readOnce(), Write: a.Write, Force: a.force, Problem: a.problem, Progress: advance})
 		return err

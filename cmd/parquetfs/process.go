@@ -79,8 +79,8 @@ func stopSignals() []os.Signal {
 
 // interruptibly runs work that has to clean up after itself. A first signal
 // cancels it, and a second ends the process at once.
-func interruptibly(work func(context.Context) error) error {
-	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
+func interruptibly(ctx context.Context, work func(context.Context) error) error {
+	ctx, stop := signal.NotifyContext(ctx, stopSignals()...)
 	defer stop()
 	context.AfterFunc(ctx, stop)
 	err := work(ctx)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
+
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 const (
@@ -17,13 +19,20 @@ const (
 
 // progress shows a count of bytes on a terminal until stop is called. measure
 // runs beside the work, only once a bar shows, and gives the total or 0.
-func (c *console) progress(label string, measure func(context.Context) int64) (advance func(bytes int64), stop func()) {
+func (c *console) progress(ctx context.Context, label string, measure func(context.Context) int64) (advance func(bytes int64), stop func()) {
 	if !c.stderrTerminal {
 		return func(int64) {}, func() {}
 	}
 	var done, total atomic.Int64
 	var running sync.WaitGroup
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(ctx)
+	findTotal := func() {
+		// A table that breaks the measuring is for the work itself to report.
+		_ = task.Catch(func() error {
+			total.Store(measure(ctx))
+			return nil
+		})
+	}
 	running.Go(func() {
 		var measuring sync.Once
 		for pause := progressDelay; ; pause = progressInterval {
@@ -32,7 +41,7 @@ func (c *console) progress(label string, measure func(context.Context) int64) (a
 				return
 			case <-time.After(pause):
 			}
-			measuring.Do(func() { running.Go(func() { total.Store(measure(ctx)) }) })
+			measuring.Do(func() { running.Go(findTotal) })
 			c.drawBar(label, done.Load(), total.Load())
 		}
 	})

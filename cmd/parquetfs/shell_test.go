@@ -14,12 +14,15 @@ import (
 )
 
 func TestBashCompletes(t *testing.T) {
+	// The script has the bash-completion package split the line, which few build machines have.
+	const split = `_get_comp_words_by_ref() { words=("${COMP_WORDS[@]}") cword=$COMP_CWORD cur=${COMP_WORDS[-1]} prev=${COMP_WORDS[-2]}; }`
 	cli := clitest.New(t)
 	for words, want := range map[string]string{
-		"un": "unmount", "pack --co": "--codec --column-key", "pack --codec z": "zstd", "pack --format = h": "huggingface", "completion f": "fish", "ls --keys x": "",
+		"un": "unmount", "pack --code": "--codec", "pack --codec z": "zstd", "pack --format=h": "huggingface", "completion f": "fish",
+		"ls --keys x": "", "mount -o ro,allow_other --self-refs i": "inherited", "t.parquet m": "",
 	} {
-		got := cli.Shell(`source <(parquetfs completion bash); COMP_WORDS=(parquetfs ` + words + `)
-			COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _parquetfs; echo -n "${COMPREPLY[*]}"`).Stdout
+		got := cli.Shell(`set +eu; source <(parquetfs completion bash); ` + split + `; COMP_WORDS=(parquetfs ` + words + `)
+			COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); __start_parquetfs; echo -n "${COMPREPLY[*]}"`).Stdout
 		if got != want {
 			t.Errorf("%s: got %q, want %q", words, got, want)
 		}
@@ -30,7 +33,7 @@ func TestFishCompletes(t *testing.T) {
 	testutil.Need(t, "fish")
 	contains(t, clitest.New(t).Shell(`fish -c 'parquetfs completion fish | source
 		complete -C "parquetfs un"; complete -C "parquetfs pack --codec z"; complete -C "parquetfs mount --allow-o"'`).Stdout,
-		"unmount\t", "zstd\t", "--allow-other\t")
+		"unmount\t", "zstd\n", "--allow-other\t")
 }
 
 func TestZshCompletes(t *testing.T) {
@@ -40,11 +43,11 @@ func TestZshCompletes(t *testing.T) {
 	// Completion needs a terminal. The function then prints the line as completed.
 	write(t, cli.Path("type.zsh"), `zmodload zsh/zpty
 		zpty shell zsh -f -i
-		zpty -w shell 'fpath=($PWD $fpath); autoload compinit; compinit -u -D; parquetfs() { print -r "got:$*" >> typed; }; print rea""dy'
+		zpty -w shell 'fpath=($PWD $fpath); autoload compinit; compinit -u -D; parquetfs() { if [[ $1 = __complete ]] { command parquetfs "$@" } else { print -r "got:$*" >> typed } }; print rea""dy'
 		zpty -r shell line '*ready*'
 		for typed in $'unm\t' $'pack --code\tzs\t' $'ls --self-refs inh\t' '; exit'; do zpty -w shell "parquetfs $typed"; done
 		zpty -r shell > /dev/null; cat typed`)
-	contains(t, cli.Shell("zsh -f type.zsh").Stdout, "got:unmount\n", "got:pack --codec=zstd\n", "got:ls --self-refs inherited\n")
+	contains(t, cli.Shell("zsh -f type.zsh").Stdout, "got:unmount\n", "got:pack --codec zstd\n", "got:ls --self-refs inherited\n")
 }
 
 func TestManPageRenders(t *testing.T) {

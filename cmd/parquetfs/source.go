@@ -27,13 +27,13 @@ func (a *app) readOnce() option.Read {
 // withSource opens a source for as long as use runs.
 func (a *app) withSource(location string, use func(*source.Source) error) error {
 	a.awaitCommit(location)
-	src, err := source.Open([]string{location}, a.readOnce())
+	tree, err := source.Open([]string{location}, a.readOnce())
 	if err != nil {
 		return err
 	}
-	defer src.Close()
-	if err = use(src); err == nil && a.problems.Load() == 0 {
-		a.warnOfUnusedKeys(location, src.Encrypted() || a.command.Name == "ls" && isFolder(location))
+	defer tree.Close()
+	if err = use(tree); err == nil && a.problems.Load() == 0 {
+		a.warnOfUnusedKeys(location, tree.Encrypted() || a.command.Name() == "ls" && isFolder(location))
 	}
 	return err
 }
@@ -79,13 +79,13 @@ func pathError(name string, err error) error {
 
 // sizeOf measures a source for a progress bar. Only a table that stores modes
 // stores sizes too; any other would have to be decoded twice.
-func sizeOf(src *source.Source) func(context.Context) int64 {
+func sizeOf(tree *source.Source) func(context.Context) int64 {
 	return func(ctx context.Context) (total int64) {
-		if !src.StoresMode(view.Root) {
+		if !tree.StoresMode(view.Root) {
 			return 0
 		}
-		_ = view.Walk(ctx, src, view.Root, "", func(_ string, e view.Entry) error {
-			if attr, err := src.Stat(ctx, e.ID); err == nil && e.Type == syscall.S_IFREG {
+		_ = view.Walk(ctx, tree, view.Root, "", func(_ string, e view.Entry) error {
+			if attr, err := tree.Stat(ctx, e.ID); err == nil && e.Type == syscall.S_IFREG {
 				total += attr.Size
 			}
 			return ctx.Err()

@@ -7,19 +7,20 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/spf13/cobra"
+
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-func (a *app) unmountCommand() cli.Command {
-	return cli.Command{
-		Name: "unmount", Operands: "DIR", Guesses: []string{"umount", "eject", "close"},
-		Summary: "commit, then unmount",
-		About: `Returns when the edits are durable and DIR is unmounted. If the commit fails or the mount
+func (a *app) unmountCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "unmount DIR", SuggestFor: []string{"umount", "eject", "close"},
+		Short: "commit, then unmount",
+		Long: `Returns when the edits are durable and DIR is unmounted. If the commit fails or the mount
 			is in use, it says why and DIR stays mounted. It also clears a dead mount left by a crash.`,
-		Examples: []string{"parquetfs unmount mnt"},
-		Run:      func(operands []string) error { return a.unmount(operands[0]) },
+		Example: "parquetfs unmount mnt",
+		RunE:    func(_ *cobra.Command, operands []string) error { return a.unmount(operands[0]) },
 	}
 }
 

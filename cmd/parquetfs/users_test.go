@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/testutil"
@@ -33,9 +32,8 @@ func inSandbox(t *testing.T, script string) string {
 	testutil.NeedFUSE(t)
 	testutil.Need(t, "fusermount3")
 	testutil.Need(t, "setpriv")
-	if exec.Command("unshare", "--mount", "true").Run() != nil {
-		t.Skip("only root can make a mount namespace and act as other users")
-	}
+	testutil.Need(t, "unshare")
+	testutil.NeedRoot(t, "make a mount namespace and act as other users")
 	root, err := os.MkdirTemp("", "parquetfs-users-") // other users cannot enter t.TempDir
 	testutil.Check(t, err)
 	defer os.Remove(root)

@@ -4,7 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/parquetfs/parquetfs/internal/cli"
+	"github.com/spf13/cobra"
+
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -18,28 +19,26 @@ type verdict struct {
 	Problems []string `json:"problems"`
 }
 
-func (a *app) verifyCommand() cli.Command {
-	return cli.Command{
-		Name: "verify", Operands: "SOURCE", Guesses: []string{"check", "fsck", "test", "validate"},
-		Summary: "read every value, and check all that can be checked",
-		About: `Checks digests, page CRCs, authentication tags and the checksums of values. It goes on
+func (a *app) verifyCommand() *cobra.Command {
+	return withFlags(&cobra.Command{
+		Use: "verify SOURCE", SuggestFor: []string{"check", "fsck", "test", "validate"},
+		Short: "read every value, and check all that can be checked",
+		Long: `Checks digests, page CRCs, authentication tags and the checksums of values. It goes on
 			past a bad value, names each one, and then exits with status 1.`,
-		Examples: []string{"parquetfs verify photos.parquet"},
-		Flags:    []cli.Flag{a.jsonFlag()},
-		Groups:   a.readGroups(),
-		Run: func(operands []string) error {
+		Example: "parquetfs verify photos.parquet",
+		RunE: func(cmd *cobra.Command, operands []string) error {
 			a.Read.NoVerify = false
-			return a.withSource(operands[0], func(src *source.Source) error {
-				return a.verify(src, store.Display(operands[0]))
+			return a.withSource(operands[0], func(tree *source.Source) error {
+				return a.verify(cmd.Context(), tree, store.Display(operands[0]))
 			})
 		},
-	}
+	}, []flag{a.jsonFlag()}, a.readGroups()...)
 }
 
-func (a *app) verify(src *source.Source, name string) error {
+func (a *app) verify(ctx context.Context, tree *source.Source, name string) error {
 	problems := []string{}
-	advance, stop := a.progress("verifying", sizeOf(src))
-	read, err := job.Verify(context.Background(), src, func(err error) {
+	advance, stop := a.progress(ctx, "verifying", sizeOf(tree))
+	read, err := job.Verify(ctx, tree, func(err error) {
 		a.problem(err)
 		if a.json {
 			a.mu.Lock()

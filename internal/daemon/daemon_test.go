@@ -53,9 +53,7 @@ func TestTheNewestDaemonOfADeviceAnswers(t *testing.T) {
 // asNobody runs f on a thread of its own with another effective user.
 func asNobody(t *testing.T, f func()) {
 	t.Helper()
-	if os.Geteuid() != 0 {
-		t.Skip("only root can act as another user")
-	}
+	testutil.NeedRoot(t, "act as another user")
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

@@ -14,6 +14,7 @@ import (
 	"github.com/parquetfs/parquetfs/fs"
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 // service is a mount that is up, in the process that serves it.
@@ -67,7 +68,7 @@ func (m *mounting) start() (*service, error) {
 		m.notice(mounted + "; Ctrl-C unmounts")
 		return s, nil
 	}
-	m.Log.Info(mounted, "pid", os.Getpid(), "writable", m.Writable, "version", m.program.Version)
+	m.Log.Info(mounted, "pid", os.Getpid(), "writable", m.Writable, "version", version())
 	m.noticef("%s (pid %d, log %s)", mounted, os.Getpid(), log.Name())
 	detached.Store(true)
 	if err := daemon.Detach(log); err != nil {
@@ -81,9 +82,10 @@ func (m *mounting) start() (*service, error) {
 func (s *service) mount() error {
 	mounted := make(chan error, 1)
 	go func() {
-		var err error
-		s.server, err = fs.Mount(s.dir, s.sources, s.Options)
-		mounted <- err
+		mounted <- task.Catch(func() (err error) {
+			s.server, err = fs.Mount(s.dir, s.sources, s.Options)
+			return err
+		})
 	}()
 	select {
 	case err := <-mounted:
@@ -106,7 +108,7 @@ func (s *service) wait() error {
 	go func() {
 		for received := range s.signals {
 			s.Log.Info("unmounting", "signal", received)
-			if err := s.server.Detach(); err != nil {
+			if err := task.Catch(s.server.Detach); err != nil {
 				s.Log.Error("unmounting failed", "error", err)
 			}
 		}
@@ -121,13 +123,15 @@ func (s *service) answer(request daemon.Request) (reply daemon.Reply) {
 	var err error
 	switch request {
 	case daemon.Commit:
-		var done fs.Committed
-		done, err = s.server.Commit()
-		reply = daemon.Reply{Changed: done.Changed, Compressed: done.Compressed, Copied: done.Copied}
+		err = task.Catch(func() error {
+			done, err := s.server.Commit()
+			reply = daemon.Reply{Changed: done.Changed, Compressed: done.Compressed, Copied: done.Copied}
+			return err
+		})
 	case daemon.Unmount:
-		err = s.server.Unmount()
+		err = task.Catch(s.server.Unmount)
 	default:
-		err = fmt.Errorf("this daemon, version %s, is too old for that; unmount and mount again", s.program.Version)
+		err = fmt.Errorf("this daemon, version %s, is too old for that; unmount and mount again", version())
 	}
 	if err != nil {
 		reply.Error, reply.Busy = err.Error(), errors.Is(err, syscall.EBUSY)
