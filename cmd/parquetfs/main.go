@@ -55,8 +55,9 @@ func newApp(c *console) *app {
 		Long: `A SOURCE is a Parquet file, a folder of them, or an http://, https:// or s3:// URL.
 			Only mount, unmount and commit DIR need FUSE.` + "\n\n" +
 			`'parquetfs SOURCE DIR' means mount, so 'mount -t fuse.parquetfs' and fstab work.`,
-		Example:       "parquetfs mount photos.parquet mnt",
-		Args:          cobra.ArbitraryArgs, // so that the words after a SOURCE complete
+		Example: "parquetfs mount photos.parquet mnt",
+		// A SOURCE may stand where a command does, so paths complete there too.
+		Args: cobra.ArbitraryArgs, ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	a.command = a.root

@@ -12,7 +12,7 @@ import (
 type definition struct{ name, text string }
 
 var closingSections = []struct {
-	title string
+	title       string
 	definitions []definition
 }{
 	{"Values", []definition{
@@ -99,7 +99,9 @@ func roffFlags(flags []flag) (page string) {
 	return page
 }
 
-func (d definition) roff() string { return fmt.Sprintf(".TP\n\\fB%s\\fR\n%s\n", roff(d.name), roff(d.text)) }
+func (d definition) roff() string {
+	return fmt.Sprintf(".TP\n\\fB%s\\fR\n%s\n", roff(d.name), roff(d.text))
+}
 
 // roff makes one line of text that roff prints as it is.
 func roff(text string) string {

@@ -31,9 +31,9 @@ func TestBashCompletes(t *testing.T) {
 
 func TestFishCompletes(t *testing.T) {
 	testutil.Need(t, "fish")
-	contains(t, clitest.New(t).Shell(`fish -c 'parquetfs completion fish | source
-		complete -C "parquetfs un"; complete -C "parquetfs pack --codec z"; complete -C "parquetfs mount --allow-o"'`).Stdout,
-		"unmount\t", "zstd\n", "--allow-other\t")
+	contains(t, clitest.New(t).Shell(`touch table.parquet; fish -c 'parquetfs completion fish | source
+		complete -C "parquetfs un"; complete -C "parquetfs ta"; complete -C "parquetfs pack --codec z"; complete -C "parquetfs mount --allow-o"'`).Stdout,
+		"unmount\t", "table.parquet", "zstd\n", "--allow-other\t")
 }
 
 func TestZshCompletes(t *testing.T) {
