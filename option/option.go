@@ -27,6 +27,9 @@ type Read struct {
 
 	// KeyFile is the path of a file with lines of ID=HEX.
 	KeyFile string
+	// Keys returns the key with an id that KeyFile lacks, or nil for an id that it
+	// does not know. It may be called from any goroutine. It has no flag.
+	Keys func(id string) ([]byte, error)
 	// UnwrapCommand is a program that unwraps keys with a KMS.
 	UnwrapCommand string
 	// AADPrefix is the prefix of a file that does not store its own, and the
@@ -48,35 +51,39 @@ type Read struct {
 const Never int64 = 1<<63 - 1
 
 // Write says how a table is written. When an existing table is rewritten, a
-// field that is not set keeps what the table recorded.
+// field that is not set keeps what the table stored. The fields that it stores
+// are those with a tag, which gives their name in its footer.
 type Write struct {
 	// Format is "portable" (the default), "file" or "huggingface".
-	Format string
+	Format string `footer:"format"`
 	// SelfRefThreshold is the length of the longest inline payload. The default
 	// depends on the format.
-	SelfRefThreshold *int64
+	SelfRefThreshold *int64 `footer:"self_ref_threshold"`
 	// Codec is "zstd" (the default), "snappy", "gzip", "lz4_raw", "brotli" or
 	// "none".
-	Codec string
+	Codec string `footer:"codec"`
 	// Level is the codec's compression level.
-	Level *int
+	Level *int `footer:"level"`
 	// PageSize (1 MiB) and PageRowLimit (20,000) end a page.
-	PageSize, PageRowLimit int64
+	PageSize     int64 `footer:"page_size"`
+	PageRowLimit int64 `footer:"page_row_limit"`
 	// PageVersion is 1 (the default) or 2.
-	PageVersion int
+	PageVersion int `footer:"page_version"`
 	// RowGroupSize (128 MiB) is the ceiling on a row group's weight.
-	RowGroupSize int64
+	RowGroupSize int64 `footer:"row_group_size"`
 	// ShardSize makes the output a folder of shards of at most about this weight.
-	ShardSize int64
+	ShardSize int64 `footer:"shard_size"`
 
 	// Chunking is "files" (the default), "arrow" or "off".
-	Chunking string
+	Chunking string `footer:"chunking"`
 	// ChunkMin (256 KiB), ChunkMax (1 MiB) and ChunkNormLevel (0) tune Arrow's
 	// chunker.
-	ChunkMin, ChunkMax *int64
-	ChunkNormLevel     *int
+	ChunkMin       *int64 `footer:"chunk_min"`
+	ChunkMax       *int64 `footer:"chunk_max"`
+	ChunkNormLevel *int   `footer:"chunk_norm_level"`
 
-	// FooterKey is the id of a key in Read.KeyFile. Setting it encrypts.
+	// FooterKey is the id of a key in Read.KeyFile or Read.Keys. Setting it
+	// encrypts.
 	FooterKey string
 	// ColumnKeys gives columns, by dotted path, the id of a key of their own.
 	ColumnKeys map[string]string

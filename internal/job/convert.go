@@ -8,10 +8,11 @@ import (
 	"io/fs"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
-	"github.com/parquetfs/parquetfs/internal/source/recipe"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -56,7 +57,7 @@ func Convert(ctx context.Context, sources []string, out string, j Options) (summ
 func walkInOrder(ctx context.Context, s *source.Source, visit func(packed.Item[view.ID]) error) error {
 	return packed.Walk(view.Root, func(dir packed.Item[view.ID]) (items []packed.Item[view.ID], err error) {
 		err = s.List(ctx, dir.Node, 0, func(e view.Entry) bool {
-			items = append(items, packed.Item[view.ID]{Path: packed.Join(dir.Path, e.Name), IsDir: e.Type == syscall.S_IFDIR, Node: e.ID})
+			items = append(items, packed.Item[view.ID]{Path: naming.Join(dir.Path, e.Name), IsDir: e.Type == syscall.S_IFDIR, Node: e.ID})
 			return true
 		})
 		return items, err
@@ -69,16 +70,16 @@ type converter struct {
 	buffer []byte
 }
 
-func (c *converter) plan(ctx context.Context, files []*shard.File, j Options) (plan packed.Plan, err error) {
-	recorded, err := recipe.Recorded(files[0].File)
+func (c *converter) plan(ctx context.Context, files []*datafile.File, j Options) (plan packed.Plan, err error) {
+	stored, err := schema.OptionsOf(files[0].File)
 	if err != nil {
 		return plan, err
 	}
 	// Whether the output is one file or a folder is for the command line to say.
-	recorded.ShardSize = 0
-	plan.Recipe = recipe.Of(j.Write).Over(recorded)
-	taken := packed.TreeFieldNames()
-	if plan.Recipe.Format == recipe.HuggingFace {
+	stored.ShardSize = 0
+	plan.Options = schema.Options(j.Write).Over(stored)
+	taken := schema.TreeFieldNames()
+	if plan.Format == schema.HuggingFace {
 		plan.Feature = commonFeature(func(yield func(string) bool) {
 			_ = view.Walk(ctx, c.source, view.Root, ".", func(name string, _ view.Entry) error { // the real walk will report a fault
 				if !yield(name) {
@@ -93,46 +94,44 @@ func (c *converter) plan(ctx context.Context, files []*shard.File, j Options) (p
 		return plan, err
 	}
 	plan.Extras = c.others.fields
-	if features := packed.KeepFeatures(files[0].Value(packed.HuggingFaceKey), c.others.renamed); features != "" {
-		plan.Keys = map[string]string{packed.HuggingFaceKey: features}
-	}
+	plan.Features = packed.KeepFeatures(files[0].Value(packed.HuggingFaceKey), c.others.renamed)
 	old, err := c.carryEncryption(files, &plan, j)
 	if err != nil {
 		return plan, err
 	}
-	plan.Encryption, err = recipe.Encryption(old, j.Write, j.Read.AADPrefix, c.source.Env().Keys)
+	plan.Encryption, err = schema.Encryption(old, j.Write, j.Read.AADPrefix, c.source.Env().Keys)
 	return plan, err
 }
 
-// carryEncryption returns the first encrypted file's settings, in terms of the
+// carryEncryption returns the first encrypted file's encryption, in terms of the
 // new columns. What was under a key of its own stays under it.
-func (c *converter) carryEncryption(files []*shard.File, plan *packed.Plan, j Options) (*parquet.Encryption, error) {
+func (c *converter) carryEncryption(files []*datafile.File, plan *packed.Plan, j Options) (*parquet.Encryption, error) {
 	for _, f := range files {
 		if !f.Encrypted() || j.Write.Decrypt {
 			continue
 		}
-		settings, err := f.Encryption()
+		encryption, err := f.Encryption()
 		if err != nil {
 			return nil, err
 		}
-		if j.Write.FooterKey == "" && bytes.Contains(bytes.ReplaceAll(settings.FooterKey.Metadata, []byte(" "), nil), []byte(`"internalStorage":false`)) {
+		if j.Write.FooterKey == "" && bytes.Contains(bytes.ReplaceAll(encryption.FooterKey.Metadata, []byte(" "), nil), []byte(`"internalStorage":false`)) {
 			return nil, fmt.Errorf("%s keeps its key material in a file beside it, which a new table cannot share; "+
 				"pass --footer-key ID, or --decrypt", f.Name())
 		}
-		schema, payload, err := plan.Schema()
+		target, payload, err := plan.Schema()
 		if err != nil {
 			return nil, err
 		}
-		oldKeys := settings.ColumnKeys
-		settings.ColumnKeys = map[string]parquet.Key{}
+		oldKeys := encryption.ColumnKeys
+		encryption.ColumnKeys = map[string]parquet.Key{}
 		for _, column := range f.Schema().Columns() {
 			if key := oldKeys[column.Path()]; key.Bytes != nil {
-				for _, heir := range c.others.heirs(f, column, schema, payload) {
-					settings.ColumnKeys[heir] = key
+				for _, heir := range c.others.heirs(f, column, target, payload) {
+					encryption.ColumnKeys[heir] = key
 				}
 			}
 		}
-		return settings, nil
+		return encryption, nil
 	}
 	return nil, nil
 }

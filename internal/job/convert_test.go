@@ -145,12 +145,12 @@ func TestConvertOntoItsOwnSource(t *testing.T) {
 	for _, shardSize := range []int64{0, 20 << 10} {
 		source := runPack(t, convertDir(t), job.Options{Write: option.Write{ShardSize: shardSize}}).out
 		want := packedTree(t, source, option.Read{})
-		settings := job.Options{Write: option.Write{Codec: "snappy", ShardSize: shardSize * 2}}
-		if _, err := job.Convert(t.Context(), []string{source}, source, settings); err == nil || !strings.Contains(err.Error(), "--force") {
+		options := job.Options{Write: option.Write{Codec: "snappy", ShardSize: shardSize * 2}}
+		if _, err := job.Convert(t.Context(), []string{source}, source, options); err == nil || !strings.Contains(err.Error(), "--force") {
 			t.Errorf("without Force: %v", err)
 		}
-		settings.Force = true
-		_, err := job.Convert(t.Context(), []string{source}, source, settings)
+		options.Force = true
+		_, err := job.Convert(t.Context(), []string{source}, source, options)
 		testutil.Check(t, err)
 		requireSameTree(t, packedTree(t, source, option.Read{}), want)
 	}

@@ -23,12 +23,12 @@ import (
 
 // showFile returns nil if the source is refused, or a listing fails.
 func showFile(location string, read option.Read) map[string]shown {
-	src, err := source.Open([]string{location}, read)
+	opened, err := source.Open([]string{location}, read)
 	if err != nil {
 		return nil
 	}
-	defer src.Close()
-	all, err := showAll(src)
+	defer opened.Close()
+	all, err := showAll(opened)
 	if err != nil {
 		return nil
 	}

@@ -51,9 +51,9 @@ func TestFormat1OpensWholeAndTakesEdits(t *testing.T) {
 			location, want := filepath.Join(dir, name), format1Tree()
 			requireSameTree(t, showFile(location, read), want)
 
-			src := testutil.Must(source.OpenWritable(location, read, option.Write{}))
-			defer src.Close()
-			version := testutil.Must(src.Open(nil))
+			opened := testutil.Must(source.OpenWritable(location, read, option.Write{}))
+			defer opened.Close()
+			version := testutil.Must(opened.Open(nil))
 			commit(t, location, version, view.Edits{Removed: []view.ID{testutil.Must(view.Resolve(t.Context(), version, "-first"))}})
 			delete(want, "-first")
 			requireSameTree(t, showFile(location, read), want)
@@ -75,9 +75,9 @@ func TestAMissingShardIsAnErrorNotAShorterTree(t *testing.T) {
 	for _, shard := range testutil.Must(os.ReadDir(testutil.Testdata("format1", "sharded"))) {
 		dir := t.TempDir()
 		testutil.Check(t, os.CopyFS(dir, os.DirFS(testutil.Testdata("format1", "sharded"))))
-		testutil.Check(t, os.Remove(filepath.Join(dir, shard.Name())))
+		testutil.Check(t, os.Remove(filepath.Join(dir, datafile.Name())))
 		if _, err := source.Open([]string{dir}, option.Read{CacheDir: t.TempDir()}); err == nil || !strings.Contains(err.Error(), "missing") {
-			t.Errorf("without %s: %v", shard.Name(), err)
+			t.Errorf("without %s: %v", datafile.Name(), err)
 		}
 	}
 }

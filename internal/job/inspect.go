@@ -9,8 +9,8 @@ import (
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/source"
-	"github.com/parquetfs/parquetfs/internal/source/recipe"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -97,12 +97,12 @@ func Inspect(location string, o option.Read, pages bool) (reports []FileReport, 
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	for _, m := range s.Members() {
+	for _, shard := range s.Shards() {
 		report := FileReport{
-			File: store.Display(m.Location()), Dialect: "unknown",
+			File: store.Display(shard.Location), Dialect: "unknown",
 			FooterKeys: []string{}, Schema: []FieldReport{}, Payloads: []PayloadReport{}, Chunks: []ChunkReport{},
 		}
-		file, err := m.Load(s.Env())
+		file, err := shard.Load(s.Env())
 		if err != nil && s.IsOneFile() {
 			return nil, err
 		}
@@ -121,15 +121,15 @@ func (r *FileReport) failed(err error) bool {
 	return err != nil
 }
 
-func (r *FileReport) describe(f *shard.File, o option.Read, pages bool) {
+func (r *FileReport) describe(f *datafile.File, o option.Read, pages bool) {
 	r.Size, r.CreatedBy, r.Rows, r.RowGroups, r.FooterKeys = f.Object.Info().Size, f.CreatedBy(), f.Rows(), len(f.RowGroups()), f.Keys()
 	r.Schema = append(r.Schema, describeField(f.Schema().Root()).Fields...)
-	how, err := recipe.Recorded(f.File)
+	stored, err := schema.OptionsOf(f.File)
 	r.failed(err)
-	r.Format = how.Format
+	r.Format = stored.Format
 	// A missing key is reported with each chunk that needs it.
-	if settings, _ := f.Encryption(); settings != nil {
-		r.Encryption = describeEncryption(settings, f.Schema())
+	if encryption, _ := f.Encryption(); encryption != nil {
+		r.Encryption = describeEncryption(encryption, f.Schema())
 	}
 	columns, err := filevalue.FindExcept(f.Schema(), o.NameColumn, o.Columns...)
 	if err != nil {
@@ -158,7 +158,7 @@ func (r *FileReport) describe(f *shard.File, o option.Read, pages bool) {
 	}
 }
 
-func (r *FileReport) describeDialect(f *shard.File) {
+func (r *FileReport) describeDialect(f *datafile.File) {
 	switch dialect, err := f.Values.Dialect(); {
 	case r.failed(err):
 	case dialect == filevalue.Raw:
@@ -176,7 +176,7 @@ func describeField(n *parquet.Node) FieldReport {
 	return field
 }
 
-func describeEncryption(e *parquet.Encryption, schema *parquet.Schema) *EncryptionReport {
+func describeEncryption(e *parquet.Encryption, s *parquet.Schema) *EncryptionReport {
 	r := &EncryptionReport{
 		Cipher: "AES_GCM_V1", PlaintextFooter: e.PlaintextFooter, FooterKey: keys.Describe(e.FooterKey.Metadata),
 		ColumnKeys: map[string]string{}, PlainColumns: []string{}, AADPrefix: "none",
@@ -189,7 +189,7 @@ func describeEncryption(e *parquet.Encryption, schema *parquet.Schema) *Encrypti
 	} else if len(e.AADPrefix) > 0 {
 		r.AADPrefix = "stored"
 	}
-	for _, column := range schema.Columns() {
+	for _, column := range s.Columns() {
 		if key, listed := e.ColumnKeys[column.Path()]; key.Metadata != nil {
 			r.ColumnKeys[column.Path()] = keys.Describe(key.Metadata)
 		} else if listed {
@@ -215,7 +215,7 @@ func kindOf(c *filevalue.Column) string {
 
 // countValues gives up on a row group at its first unreadable value, since the
 // rows that it claims may not exist.
-func countValues(f *shard.File, column *filevalue.Column) (PayloadReport, error) {
+func countValues(f *datafile.File, column *filevalue.Column) (PayloadReport, error) {
 	report := PayloadReport{Column: column.Node.Path(), Kind: kindOf(column)}
 	counts := [...]*int64{
 		filevalue.Inline: &report.Inline, filevalue.SelfReference: &report.SelfReferences, filevalue.External: &report.External,
@@ -250,7 +250,7 @@ func countValues(f *shard.File, column *filevalue.Column) (PayloadReport, error)
 
 const maxCountedRows = 100_000_000
 
-func (r *FileReport) describeChunk(f *shard.File, group int, column *parquet.Node, pages bool) error {
+func (r *FileReport) describeChunk(f *datafile.File, group int, column *parquet.Node, pages bool) error {
 	chunk, err := f.Chunk(group, column)
 	if err != nil {
 		return err

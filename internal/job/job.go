@@ -12,8 +12,8 @@ import (
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 	"github.com/parquetfs/parquetfs/option"
@@ -45,7 +45,7 @@ type Summary struct {
 type output struct {
 	ctx    context.Context
 	job    Options
-	env    *shard.Env
+	env    *datafile.Env
 	plan   packed.Plan
 	draft  *store.Draft
 	writer *packed.Writer
@@ -53,15 +53,15 @@ type output struct {
 }
 
 // write runs fill, and puts the result in place only if all goes well.
-func (j Options) write(ctx context.Context, env *shard.Env, out string, plan packed.Plan, fill func(*output) error) (Summary, error) {
-	if err := plan.Recipe.Validate(); err != nil {
+func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan packed.Plan, fill func(*output) error) (Summary, error) {
+	if err := plan.Validate(); err != nil {
 		return Summary{}, err
 	}
 	if err := workspace.CheckReplace(out, j.Read.CacheDir); err != nil {
 		return Summary{}, err
 	}
 	plan.TempDir = store.TempDirFor(out)
-	draft, err := env.Store.Draft(out, plan.Recipe.ShardSize > 0, j.Force)
+	draft, err := env.Store.Draft(out, plan.ShardSize > 0, j.Force)
 	if err != nil {
 		return Summary{}, err
 	}

@@ -30,8 +30,8 @@ func TestANewFooterKeyEncryptsASignedFooter(t *testing.T) {
 	read := option.Read{KeyFile: testutil.Testdata("format1", "keys.txt"), CacheDir: t.TempDir()}
 	for key, wantPlaintext := range map[string]bool{"": true, "kc": false} {
 		out := filepath.Join(t.TempDir(), "t.parquet")
-		settings := job.Options{Read: read, Write: option.Write{FooterKey: key}}
-		testutil.Must(job.Convert(t.Context(), []string{testutil.Testdata("format1", "encrypted-ctr.parquet")}, out, settings))
+		options := job.Options{Read: read, Write: option.Write{FooterKey: key}}
+		testutil.Must(job.Convert(t.Context(), []string{testutil.Testdata("format1", "encrypted-ctr.parquet")}, out, options))
 		if got := testutil.Must(job.Inspect(out, read, false))[0].Encryption; got.PlaintextFooter != wantPlaintext {
 			t.Errorf("--footer-key %q: got %+v", key, got)
 		}

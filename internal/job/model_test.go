@@ -238,13 +238,13 @@ func TestEachVersionShowsExactlyTheEditedTree(t *testing.T) {
 	for name, layout := range tinyLayouts {
 		t.Run(name, func(t *testing.T) {
 			location, read := filepath.Join(t.TempDir(), "t.parquet"), option.Read{KeyFile: writeKeyFile(t), CacheDir: t.TempDir()}
-			src := testutil.Must(source.OpenWritable(location, read, layout))
-			defer src.Close()
-			state := commit(t, location, testutil.Must(src.Open(nil)), view.Edits{}).State
+			opened := testutil.Must(source.OpenWritable(location, read, layout))
+			defer opened.Close()
+			state := commit(t, location, testutil.Must(opened.Open(nil)), view.Edits{}).State
 			random := rand.New(rand.NewPCG(7, 7))
 			var want map[string]shown
 			for round := range 30 {
-				version := testutil.Must(src.Open(state))
+				version := testutil.Must(opened.Open(state))
 				got := testutil.Must(showAll(version))
 				if want != nil {
 					requireSameTree(t, got, want)

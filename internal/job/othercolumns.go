@@ -8,9 +8,8 @@ import (
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/packed"
-	"github.com/parquetfs/parquetfs/internal/source/record"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -21,7 +20,7 @@ type otherColumns struct {
 	// to take a value from.
 	fields     []*parquet.Node
 	renamed    map[string]string // the new name of each top-level field
-	files      map[*shard.File]*fileColumns
+	files      map[*datafile.File]*fileColumns
 	nameColumn string
 }
 
@@ -39,8 +38,8 @@ type keptColumn struct {
 
 // findOtherColumns renames a field whose name is taken by the new format, in any
 // letter case, because query engines do not tell those apart.
-func findOtherColumns(files []*shard.File, o option.Read, taken []string) (*otherColumns, error) {
-	c := &otherColumns{renamed: map[string]string{}, files: map[*shard.File]*fileColumns{}, nameColumn: o.NameColumn}
+func findOtherColumns(files []*datafile.File, o option.Read, taken []string) (*otherColumns, error) {
+	c := &otherColumns{renamed: map[string]string{}, files: map[*datafile.File]*fileColumns{}, nameColumn: o.NameColumn}
 	for _, f := range files {
 		payloads, err := filevalue.FindExcept(f.Schema(), o.NameColumn, o.Columns...)
 		if err != nil {
@@ -52,7 +51,7 @@ func findOtherColumns(files []*shard.File, o option.Read, taken []string) (*othe
 			return nil, fmt.Errorf("%s: two of its columns have the path %q; rename one", f.Name(), path)
 		}
 		for _, field := range f.Schema().Root().Children {
-			if slices.Contains(packed.TreeFieldNames(), field.Name) && record.HasTreeSchema(f.Schema()) {
+			if slices.Contains(schema.TreeFieldNames(), field.Name) && schema.HasTreeColumns(f.Schema()) {
 				continue
 			}
 			name := field.Name
@@ -69,24 +68,24 @@ func findOtherColumns(files []*shard.File, o option.Read, taken []string) (*othe
 			}
 			if i := slices.IndexFunc(c.fields, func(n *parquet.Node) bool { return n.Name == name }); i < 0 {
 				c.fields, c.renamed[field.Name] = append(c.fields, kept), name
-			} else if !packed.SameShape(c.fields[i], kept) {
+			} else if !schema.SameShape(c.fields[i], kept) {
 				return nil, fmt.Errorf("%s: its column %s has another type than in the other files; convert them apart", f.Name(), field.Name)
 			}
 		}
 	}
-	schema, err := parquet.NewSchema(c.fields...)
+	merged, err := parquet.NewSchema(c.fields...)
 	if err != nil {
 		return nil, err
 	}
-	if path, repeated := repeatedPath(schema); repeated {
+	if path, repeated := repeatedPath(merged); repeated {
 		return nil, fmt.Errorf("%s: the path %q means another column in another file; convert them apart", files[0].Name(), path)
 	}
 	return c, nil
 }
 
-func repeatedPath(schema *parquet.Schema) (string, bool) {
+func repeatedPath(s *parquet.Schema) (string, bool) {
 	seen := map[string]bool{}
-	for _, column := range schema.Columns() {
+	for _, column := range s.Columns() {
 		path := column.Path()
 		if seen[path] {
 			return path, true
@@ -98,7 +97,7 @@ func repeatedPath(schema *parquet.Schema) (string, bool) {
 
 // prune copies a field without its payloads, or returns nil if nothing is left.
 // path is the field's in the new table.
-func (c *fileColumns) prune(f *shard.File, field *parquet.Node, path string) *parquet.Node {
+func (c *fileColumns) prune(f *datafile.File, field *parquet.Node, path string) *parquet.Node {
 	if slices.ContainsFunc(c.payloads, func(p *filevalue.Column) bool { return p.Node == field }) {
 		return nil
 	}
@@ -123,7 +122,7 @@ func (c *fileColumns) prune(f *shard.File, field *parquet.Node, path string) *pa
 }
 
 // of returns an Entry's Extras for a row.
-func (c *otherColumns) of(f *shard.File, row int64) func([]*parquet.Node, *parquet.Writer) error {
+func (c *otherColumns) of(f *datafile.File, row int64) func([]*parquet.Node, *parquet.Writer) error {
 	own := c.files[f]
 	own.seen[row/64] |= 1 << (row % 64)
 	return func(columns []*parquet.Node, to *parquet.Writer) error {
@@ -153,7 +152,7 @@ func (k keptColumn) copyRow(row int64, column *parquet.Node, to *parquet.ColumnW
 // rowsNotSeen counts the rows whose other columns were not carried over.
 func (c *otherColumns) rowsNotSeen() (count int64) {
 	for f, own := range c.files {
-		if len(own.kept) == 0 || record.HasTreeSchema(f.Schema()) {
+		if len(own.kept) == 0 || schema.HasTreeColumns(f.Schema()) {
 			continue
 		}
 		count += f.Rows()
@@ -165,14 +164,14 @@ func (c *otherColumns) rowsNotSeen() (count int64) {
 }
 
 // heirs lists the new columns that hold what a column of the source held.
-func (c *otherColumns) heirs(f *shard.File, column *parquet.Node, schema *parquet.Schema, payload *filevalue.Column) (paths []string) {
+func (c *otherColumns) heirs(f *datafile.File, column *parquet.Node, target *parquet.Schema, payload *filevalue.Column) (paths []string) {
 	own := c.files[f]
 	for path, kept := range own.kept {
-		if kept.source == column && schema.Find(path) != nil {
+		if kept.source == column && target.Find(path) != nil {
 			paths = append(paths, path)
 		}
 	}
-	if paths == nil && schema.Find(column.Path()) != nil {
+	if paths == nil && target.Find(column.Path()) != nil {
 		paths = append(paths, column.Path())
 	}
 	if slices.ContainsFunc(own.payloads, func(p *filevalue.Column) bool { return p.Inline == column }) {

@@ -7,20 +7,20 @@ import (
 	"path/filepath"
 
 	"github.com/parquetfs/parquetfs/internal/job/scan"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
-	"github.com/parquetfs/parquetfs/internal/source/recipe"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 )
 
 // Pack writes the tree in dir as a table.
 func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err error) {
-	env, err := shard.NewEnv(j.Read)
+	env, err := datafile.NewEnv(j.Read)
 	if err != nil {
 		return summary, err
 	}
 	defer func() { err = errors.Join(err, env.Close()) }()
-	plan := packed.Plan{Recipe: recipe.Of(j.Write)}
-	if plan.Encryption, err = recipe.Encryption(nil, j.Write, j.Read.AADPrefix, env.Keys); err != nil {
+	plan := packed.Plan{Options: schema.Options(j.Write)}
+	if plan.Encryption, err = schema.Encryption(nil, j.Write, j.Read.AADPrefix, env.Keys); err != nil {
 		return summary, err
 	}
 	tree, err := scan.Open(dir)
@@ -28,7 +28,7 @@ func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err
 		return summary, err
 	}
 	defer tree.Close()
-	if plan.Recipe.Format == recipe.HuggingFace {
+	if plan.Format == schema.HuggingFace {
 		plan.Feature = commonFeature(tree.Names)
 	}
 	var failed int64

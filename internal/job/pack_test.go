@@ -54,11 +54,11 @@ func packDir(t *testing.T, files map[string][]byte) string {
 func packedTree(t *testing.T, location string, read option.Read) map[string]shown {
 	t.Helper()
 	read.CacheDir = t.TempDir()
-	src, err := source.Open([]string{location}, read)
+	opened, err := source.Open([]string{location}, read)
 	testutil.Check(t, err)
-	defer src.Close()
-	testutil.Must(job.Verify(t.Context(), src, func(err error) { t.Errorf("verify: %v", err) }, nil))
-	return testutil.Must(showAll(src))
+	defer opened.Close()
+	testutil.Must(job.Verify(t.Context(), opened, func(err error) { t.Errorf("verify: %v", err) }, nil))
+	return testutil.Must(showAll(opened))
 }
 
 func requirePackedFiles(t *testing.T, tree map[string]shown, want map[string][]byte) {
@@ -80,12 +80,12 @@ type packRun struct {
 	problems, notices []string
 }
 
-func runPack(t *testing.T, dir string, settings job.Options) (run packRun) {
+func runPack(t *testing.T, dir string, options job.Options) (run packRun) {
 	t.Helper()
 	run.out = filepath.Join(t.TempDir(), "out")
-	settings.Problem = func(err error) { run.problems = append(run.problems, err.Error()) }
-	settings.Read.Notify = func(message string) { run.notices = append(run.notices, message) }
-	summary, err := job.Pack(t.Context(), dir, run.out, settings)
+	options.Problem = func(err error) { run.problems = append(run.problems, err.Error()) }
+	options.Read.Notify = func(message string) { run.notices = append(run.notices, message) }
+	summary, err := job.Pack(t.Context(), dir, run.out, options)
 	if testutil.Check(t, err); summary.Failed != int64(len(run.problems)) {
 		t.Fatalf("%d entries failed, for the problems %q", summary.Failed, run.problems)
 	}
@@ -259,8 +259,8 @@ func TestPackRefusesToEncryptAFileOverTwoGiB(t *testing.T) {
 		w.FooterKey = "kf"
 		var done int64
 		outDir := t.TempDir()
-		settings := job.Options{Read: option.Read{KeyFile: writeKeyFile(t)}, Write: w, Progress: func(n int64) { done += n }}
-		_, err := job.Pack(t.Context(), dir, filepath.Join(outDir, "out"), settings)
+		options := job.Options{Read: option.Read{KeyFile: writeKeyFile(t)}, Write: w, Progress: func(n int64) { done += n }}
+		_, err := job.Pack(t.Context(), dir, filepath.Join(outDir, "out"), options)
 		if !errors.Is(err, parquet.ErrTooLarge) || !strings.Contains(err.Error(), "huge") || !strings.Contains(err.Error(), "external reference") {
 			t.Errorf("%+v: got %v", w, err)
 		}
@@ -280,12 +280,12 @@ func bytesReadSoFar() (count int64) {
 // compress, so no more of it can be decoded than is read.
 func requireFewFrames(t *testing.T, location string, original io.ReaderAt, size int64) {
 	const maxFrame, headers = 256 << 10, 8 << 10
-	src := testutil.Must(source.Open([]string{location}, option.Read{CacheDir: t.TempDir()}))
-	defer src.Close()
-	id, got, want := testutil.Must(src.Resolve(t.Context(), "big")), make([]byte, 4096), make([]byte, 4096)
+	opened := testutil.Must(source.Open([]string{location}, option.Read{CacheDir: t.TempDir()}))
+	defer opened.Close()
+	id, got, want := testutil.Must(opened.Resolve(t.Context(), "big")), make([]byte, 4096), make([]byte, 4096)
 	for i, offset := range []int64{size / 2, size/2 + 1<<20, size / 3, size - 5000} {
 		before := bytesReadSoFar()
-		testutil.Must(src.ReadAt(t.Context(), id, got, offset))
+		testutil.Must(opened.ReadAt(t.Context(), id, got, offset))
 		cost, limit := bytesReadSoFar()-before, int64(2*maxFrame+headers)
 		if i == 0 { // the seek table, and in a page the frame that has its levels
 			limit += size/1000 + maxFrame

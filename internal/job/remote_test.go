@@ -55,13 +55,13 @@ func TestOneFileOfARemoteTableTakesFewRequests(t *testing.T) {
 			for i := 0; i < shape.files; i += shape.files/40 + 1 {
 				requests.Store(0)
 				sent.Store(0)
-				src := testutil.Must(source.Open([]string{server.URL + "/t.parquet"}, option.Read{CacheDir: t.TempDir()}))
+				opened := testutil.Must(source.Open([]string{server.URL + "/t.parquet"}, option.Read{CacheDir: t.TempDir()}))
 				got := make([]byte, 1<<20)
-				n, err := src.ReadAt(t.Context(), testutil.Must(src.Resolve(t.Context(), pathOf(i))), got, 0)
+				n, err := opened.ReadAt(t.Context(), testutil.Must(opened.Resolve(t.Context(), pathOf(i))), got, 0)
 				if err != nil || !bytes.Equal(got[:n], testutil.Must(os.ReadFile(filepath.Join(dir, pathOf(i))))) {
 					t.Fatalf("%s: wrong bytes, or %v", pathOf(i), err)
 				}
-				testutil.Check(t, src.Close())
+				testutil.Check(t, opened.Close())
 				mostRequests, mostSent = max(mostRequests, requests.Load()), max(mostSent, sent.Load())
 			}
 			t.Logf("at most %d requests and %d KiB", mostRequests, mostSent>>10)

@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source"
-	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -16,7 +16,6 @@ import (
 type Verified struct{ Files, Bytes int64 }
 
 type verifier struct {
-	ctx      context.Context
 	source   *source.Source
 	problem  func(error)
 	progress func(int64)
@@ -28,7 +27,7 @@ type verifier struct {
 // Verify checks every value against its checksum, and then every page and page
 // index of every column. It goes on past each fault, which it gives to problem.
 func Verify(ctx context.Context, s *source.Source, problem func(error), progress func(bytes int64)) (Verified, error) {
-	v := &verifier{ctx: ctx, source: s, progress: progress, census: s.NewCensus()}
+	v := &verifier{source: s, progress: progress, census: s.NewCensus()}
 	v.problem = func(err error) {
 		v.troubled = true
 		problem(err)
@@ -37,9 +36,9 @@ func Verify(ctx context.Context, s *source.Source, problem func(error), progress
 	if !v.troubled && ctx.Err() == nil {
 		v.census.Check(v.problem)
 	}
-	for _, m := range s.Members() {
+	for _, shard := range s.Shards() {
 		// A file that does not open has failed its folder's listing.
-		if file, err := m.Load(s.Env()); err == nil {
+		if file, err := shard.Load(s.Env()); err == nil {
 			for group := range file.RowGroups() {
 				for _, column := range file.Schema().Columns() {
 					if chunk, err := file.Chunk(group, column); err != nil {
@@ -56,7 +55,7 @@ func Verify(ctx context.Context, s *source.Source, problem func(error), progress
 
 func (v *verifier) directory(ctx context.Context, id view.ID, path string) {
 	err := v.source.List(ctx, id, 0, func(e view.Entry) bool {
-		child := packed.Join(path, e.Name)
+		child := naming.Join(path, e.Name)
 		v.census.Count(e.ID)
 		if err := v.entry(ctx, e); err != nil {
 			v.problem(&fs.PathError{Op: "verify", Path: child, Err: err})
@@ -64,7 +63,7 @@ func (v *verifier) directory(ctx context.Context, id view.ID, path string) {
 		if e.Type == syscall.S_IFDIR {
 			v.directory(ctx, e.ID, child)
 		}
-		return v.ctx.Err() == nil
+		return ctx.Err() == nil
 	})
 	if err != nil {
 		v.problem(fmt.Errorf("cannot list %s: %w", path, err))

@@ -162,6 +162,17 @@ func RowName(row int64) string {
 	return "000000"[min(len(digits), 6):] + digits
 }
 
+// Join puts a name below a directory, of which "" and "." are the top.
+func Join(dir, name string) string {
+	switch {
+	case dir == "" || dir == ".":
+		return name
+	case name == ".":
+		return dir
+	}
+	return dir + "/" + name
+}
+
 // Ino returns an inode number that is the same in every mount, and changes with
 // the content if there is a checksum. It is never 0 or 1, and fits an int64.
 func Ino(path string, checksum []byte) uint64 {

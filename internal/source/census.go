@@ -2,7 +2,9 @@ package source
 
 import (
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -10,31 +12,31 @@ import (
 // no listing leads to.
 type Census struct {
 	source  *Source
-	entries map[*folder]int64
+	entries map[*catalog.Directory]int64
 }
 
 // NewCensus starts a count.
 func (s *Source) NewCensus() *Census {
 	// No listing holds the top.
-	return &Census{s, map[*folder]int64{s.layout.folders[0]: 1}}
+	return &Census{s, map[*catalog.Directory]int64{s.catalog.Directories[0]: 1}}
 }
 
 // Count notes an entry that was listed.
 func (c *Census) Count(id view.ID) {
-	f, _ := c.source.split(id)
-	c.entries[f]++
+	d, _ := c.source.split(id)
+	c.entries[d]++
 }
 
 // Check reports each table that has more rows than were counted.
 func (c *Census) Check(problem func(error)) {
-	for _, f := range c.source.layout.folders {
-		t := f.table.Load()
+	for _, d := range c.source.catalog.Directories {
+		t := c.source.tables[d.Number].tree.Load()
 		if t == nil {
 			continue
 		}
-		if own, ok := (*t).(*packed.Table); ok && own.Rows() != c.entries[f] {
+		if own, ok := (*t).(*packed.Table); ok && own.Rows() != c.entries[d] {
 			problem(corrupt.Errorf("%s: only %d of the table's %d rows are in a directory; show the rest with --column file",
-				f.members[0].file.Name(), c.entries[f], own.Rows()))
+				store.Display(d.Shards[0].Location), c.entries[d], own.Rows()))
 		}
 	}
 }

@@ -1,33 +1,58 @@
+// Package source makes one tree of a source: a Parquet file, several, or a folder
+// of them, on disk or remote.
+//
+// Package catalog sorts the files into tables, each in a directory. A table is
+// opened when its directory is first visited: by package packed if parquetfs
+// wrote it, and otherwise by package foreign. An ID is a directory's number
+// followed by its table's own ID.
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
+	"sync/atomic"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/source/catalog"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
-	"github.com/parquetfs/parquetfs/internal/source/recipe"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/option"
 )
 
 // Source is the tree of a source. It is a view.Tree.
 type Source struct {
-	env    *shard.Env
-	layout *layout
+	env     *datafile.Env
+	catalog *catalog.Catalog
+	tables  []lazyTable // by the number of their directory
 	// ownTop is set if the top directory is that of the source's only table.
 	// Otherwise it is described without reading a footer.
 	ownTop bool
+	// usesServer is set if a read may wait for one.
+	usesServer bool
+}
+
+type lazyTable struct {
+	opening sync.Mutex
+	tree    atomic.Pointer[datafile.Tree]
+}
+
+func newSource(env *datafile.Env, c *catalog.Catalog, sources ...string) *Source {
+	return &Source{
+		env: env, catalog: c, tables: make([]lazyTable, len(c.Directories)), ownTop: c.IsOneTable(),
+		usesServer: slices.ContainsFunc(slices.Concat(sources, env.Options.AllowExternal), store.IsRemote),
+	}
 }
 
 // CheckRead finds wrong usage before anything is read.
 func CheckRead(o option.Read) error {
-	_, dialectErr := shard.ParseDialect(o.SelfRefs)
+	_, dialectErr := datafile.ParseDialect(o.SelfRefs)
 	_, policyErr := store.NewPolicy(o.AllowExternal, o.MapExternal)
 	var templateErr, cacheErr error
 	if o.Name != "" {
@@ -44,15 +69,15 @@ func List(sources []string, o option.Read) (*Source, error) {
 	if err := CheckRead(o); err != nil {
 		return nil, err
 	}
-	env, err := shard.NewEnv(o)
+	env, err := datafile.NewEnv(o)
 	if err != nil {
 		return nil, err
 	}
-	l, err := arrange(env.Store, sources)
+	c, err := catalog.List(env.Store, sources)
 	if err != nil {
 		return nil, errors.Join(err, env.Close())
 	}
-	return &Source{env: env, layout: l, ownTop: l.single || l.isOwnShards()}, nil
+	return newSource(env, c, sources...), nil
 }
 
 // Open opens a source. One that is a single table is read far enough to know
@@ -62,7 +87,7 @@ func Open(sources []string, o option.Read) (*Source, error) {
 	if err != nil || !s.ownTop {
 		return s, err
 	}
-	if _, err := s.table(s.layout.folders[0]); err != nil {
+	if _, err := s.table(s.catalog.Directories[0]); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -76,47 +101,46 @@ func (s *Source) Encrypted() bool { return s.env.Encrypted() }
 
 // loadAll reads the footers of some files, several at a time for the sake of
 // remote ones.
-func (s *Source) loadAll(members []*Member) ([]*shard.File, error) {
-	files, errs := make([]*shard.File, len(members)), make([]error, len(members))
-	var group errgroup.Group
+func (s *Source) loadAll(shards []*catalog.Shard) ([]*datafile.File, error) {
+	files, errs := make([]*datafile.File, len(shards)), make([]error, len(shards))
+	var group task.Group
 	group.SetLimit(8)
-	for i, m := range members {
+	for i, shard := range shards {
 		group.Go(func() error {
-			if files[i], errs[i] = m.Load(s.env); errs[i] == nil {
+			if files[i], errs[i] = shard.Load(s.env); errs[i] == nil {
 				errs[i] = files[i].CheckFooterKey()
 			}
 			return nil
 		})
 	}
-	_ = group.Wait() // each error is kept in its place, so that the first is always the same
-	for _, err := range errs {
-		if err != nil {
-			return nil, err
-		}
+	// Each error but a panic is kept in its place, so that the first is always the same.
+	if err := cmp.Or(group.Wait(), cmp.Or(errs...)); err != nil {
+		return nil, err
 	}
 	return files, nil
 }
 
-// table opens a folder's table, which is nil if it has no files. A failure is
+// table opens a directory's table, which is nil if it has no files. A failure is
 // not kept, since it may pass.
-func (s *Source) table(f *folder) (shard.Tree, error) {
-	if t := f.table.Load(); t != nil {
+func (s *Source) table(d *catalog.Directory) (datafile.Tree, error) {
+	lazy := &s.tables[d.Number]
+	if t := lazy.tree.Load(); t != nil {
 		return *t, nil
 	}
-	if len(f.members) == 0 {
+	if len(d.Shards) == 0 {
 		return nil, nil
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if t := f.table.Load(); t != nil {
+	lazy.opening.Lock()
+	defer lazy.opening.Unlock()
+	if t := lazy.tree.Load(); t != nil {
 		return *t, nil
 	}
-	files, err := s.loadAll(f.members)
+	files, err := s.loadAll(d.Shards)
 	if err != nil {
 		return nil, err
 	}
-	var t shard.Tree
-	if at := (shard.Place{Path: f.path, Taken: f.names}); len(f.names) == 0 && s.isPacked(files) {
+	var t datafile.Tree
+	if at := (datafile.Place{Path: d.Path, Taken: d.Names}); len(d.Names) == 0 && s.isPacked(files) {
 		t, err = packed.Open(s.env, files, at)
 	} else {
 		t, err = foreign.Open(s.env, files, at)
@@ -124,38 +148,38 @@ func (s *Source) table(f *folder) (shard.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.table.Store(&t)
+	lazy.tree.Store(&t)
 	return t, nil
 }
 
 // isPacked reports whether files are one tree of ours, to be shown as it is.
-func (s *Source) isPacked(files []*shard.File) bool {
+func (s *Source) isPacked(files []*datafile.File) bool {
 	if o := s.env.Options; len(o.Columns) > 0 || o.NameColumn != "" || o.Name != "" || o.Metadata {
 		return false
 	}
-	if slices.ContainsFunc(files, func(f *shard.File) bool { return !packed.IsTree(f) }) {
+	if slices.ContainsFunc(files, func(f *datafile.File) bool { return !packed.IsTree(f) }) {
 		return false
 	}
 	if len(files) == 1 {
 		// In a folder, a lone shard means that the others are lost.
-		return packed.IsWhole(files[0]) || !s.layout.single
+		return packed.IsWhole(files[0]) || !s.catalog.IsOneFile
 	}
-	return slices.ContainsFunc(files, func(f *shard.File) bool { return !packed.IsWhole(f) })
+	return slices.ContainsFunc(files, func(f *datafile.File) bool { return !packed.IsWhole(f) })
 }
 
 // CheckWrite finds wrong usage before anything is read.
 func CheckWrite(w option.Write) error {
-	return errors.Join(recipe.Of(w).Validate(), recipe.CheckEncryption(w))
+	return errors.Join(schema.Options(w).Validate(), schema.CheckEncryption(w))
 }
 
 // Env is what the source's files share.
-func (s *Source) Env() *shard.Env { return s.env }
+func (s *Source) Env() *datafile.Env { return s.env }
 
 // IsOneFile reports whether the source is a single Parquet file.
-func (s *Source) IsOneFile() bool { return s.layout.single }
+func (s *Source) IsOneFile() bool { return s.catalog.IsOneFile }
 
-// Members lists the source's files, folder by folder.
-func (s *Source) Members() []*Member { return s.layout.members() }
+// Shards lists the source's files, table by table.
+func (s *Source) Shards() []*catalog.Shard { return s.catalog.Shards() }
 
 // Files reads the footers of all the source's files.
-func (s *Source) Files() ([]*shard.File, error) { return s.loadAll(s.Members()) }
+func (s *Source) Files() ([]*datafile.File, error) { return s.loadAll(s.Shards()) }

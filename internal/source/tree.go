@@ -6,35 +6,40 @@ import (
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/packed"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/catalog"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-func (f *folder) id(local view.ID) view.ID { return view.ID(f.number)<<shard.IDBits | local }
-
-func (s *Source) split(id view.ID) (*folder, view.ID) {
-	return s.layout.folders[id>>shard.IDBits], id & (1<<shard.IDBits - 1)
+func idIn(d *catalog.Directory, local view.ID) view.ID {
+	return view.ID(d.Number)<<datafile.IDBits | local
 }
 
-// inTable returns the table that answers for an entry, or nil for a folder's
-// directory that stands for no row.
-func (s *Source) inTable(id view.ID) (shard.Tree, view.ID) {
-	f, local := s.split(id)
+func (s *Source) split(id view.ID) (*catalog.Directory, view.ID) {
+	return s.catalog.Directories[id>>datafile.IDBits], id & (1<<datafile.IDBits - 1)
+}
+
+// inTable returns the table that answers for an entry, or nil for a directory
+// of the catalog that stands for no row.
+func (s *Source) inTable(id view.ID) (datafile.Tree, view.ID) {
+	d, local := s.split(id)
 	if local == view.Root && !s.ownTop {
 		return nil, local
 	}
 	// The table gave out this ID, so it is open.
-	return *f.table.Load(), local
+	return *s.tables[d.Number].tree.Load(), local
 }
 
 // Lookup implements view.Tree.
 func (s *Source) Lookup(ctx context.Context, dir view.ID, name string) (view.ID, error) {
-	f, local := s.split(dir)
-	if child := f.children[name]; child != nil && local == view.Root {
-		return child.id(view.Root), nil
+	if s.needsAwait(ctx) {
+		return await(ctx, func(ctx context.Context) (view.ID, error) { return s.Lookup(ctx, dir, name) })
 	}
-	t, err := s.table(f)
+	d, local := s.split(dir)
+	if child := d.Children[name]; child != nil && local == view.Root {
+		return idIn(child, view.Root), nil
+	}
+	t, err := s.table(d)
 	if err != nil {
 		return 0, err
 	}
@@ -42,11 +47,14 @@ func (s *Source) Lookup(ctx context.Context, dir view.ID, name string) (view.ID,
 		return 0, syscall.ENOENT
 	}
 	id, err := t.Lookup(ctx, local, name)
-	return f.id(id), err
+	return idIn(d, id), err
 }
 
 // Resolve is view.Resolve, in one search if the source is a packed tree.
 func (s *Source) Resolve(ctx context.Context, name string) (view.ID, error) {
+	if s.needsAwait(ctx) {
+		return await(ctx, func(ctx context.Context) (view.ID, error) { return s.Resolve(ctx, name) })
+	}
 	if t, _ := s.inTable(view.Root); t != nil {
 		if own, ok := t.(interface {
 			Find(ctx context.Context, path string) (view.ID, error)
@@ -60,22 +68,25 @@ func (s *Source) Resolve(ctx context.Context, name string) (view.ID, error) {
 	return view.Resolve(ctx, s, name)
 }
 
-// List implements view.Tree. A folder's children come before its table's entries.
+// List implements view.Tree. A directory's children come before its table's entries.
 func (s *Source) List(ctx context.Context, dir view.ID, from uint64, yield func(view.Entry) bool) error {
-	f, local := s.split(dir)
-	t, err := s.table(f)
+	if s.needsAwait(ctx) {
+		return s.awaitList(ctx, dir, from, yield)
+	}
+	d, local := s.split(dir)
+	t, err := s.table(d)
 	if err != nil {
 		return err
 	}
 	var children uint64
 	if local == view.Root {
-		children = uint64(len(f.names))
+		children = uint64(len(d.Names))
 	}
 	for ; from < children; from++ {
-		name := f.names[from]
+		name := d.Names[from]
 		entry := view.Entry{
-			Name: name, ID: f.children[name].id(view.Root), Type: syscall.S_IFDIR,
-			Ino: naming.Ino(packed.Join(f.path, name), nil), Next: from + 1,
+			Name: name, ID: idIn(d.Children[name], view.Root), Type: syscall.S_IFDIR,
+			Ino: naming.Ino(naming.Join(d.Path, name), nil), Next: from + 1,
 		}
 		if !yield(entry) {
 			return nil
@@ -85,26 +96,32 @@ func (s *Source) List(ctx context.Context, dir view.ID, from uint64, yield func(
 		return nil
 	}
 	return t.List(ctx, local, from-children, func(e view.Entry) bool {
-		e.ID, e.Next = f.id(e.ID), e.Next+children
+		e.ID, e.Next = idIn(d, e.ID), e.Next+children
 		return yield(e)
 	})
 }
 
 // Stat implements view.Tree.
 func (s *Source) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
+	if s.needsAwait(ctx) {
+		return await(ctx, func(ctx context.Context) (view.Attr, error) { return s.Stat(ctx, id) })
+	}
 	if t, local := s.inTable(id); t != nil {
 		return t.Stat(ctx, local)
 	}
-	f, _ := s.split(id)
-	attr := view.Attr{Ino: naming.Ino(f.path, nil), Mode: syscall.S_IFDIR | 0o555, UID: s.env.UID, GID: s.env.GID, Links: 1, Mtime: f.modTime}
-	if len(f.members) == 0 {
-		attr.Links = uint32(2 + len(f.names))
+	d, _ := s.split(id)
+	attr := view.Attr{Ino: naming.Ino(d.Path, nil), Mode: syscall.S_IFDIR | 0o555, UID: s.env.UID, GID: s.env.GID, Links: 1, Mtime: d.ModTime}
+	if len(d.Shards) == 0 {
+		attr.Links = uint32(2 + len(d.Names))
 	}
 	return attr, nil
 }
 
 // ReadAt implements view.Tree.
 func (s *Source) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (int, error) {
+	if s.needsAwait(ctx) {
+		return s.awaitRead(ctx, id, p, off)
+	}
 	if t, local := s.inTable(id); t != nil {
 		return t.ReadAt(ctx, local, p, off)
 	}
@@ -113,6 +130,9 @@ func (s *Source) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (i
 
 // Readlink implements view.Tree.
 func (s *Source) Readlink(ctx context.Context, id view.ID) (string, error) {
+	if s.needsAwait(ctx) {
+		return await(ctx, func(ctx context.Context) (string, error) { return s.Readlink(ctx, id) })
+	}
 	if t, local := s.inTable(id); t != nil {
 		return t.Readlink(ctx, local)
 	}
@@ -121,6 +141,9 @@ func (s *Source) Readlink(ctx context.Context, id view.ID) (string, error) {
 
 // Xattrs implements view.Tree.
 func (s *Source) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
+	if s.needsAwait(ctx) {
+		return await(ctx, func(ctx context.Context) ([]view.Xattr, error) { return s.Xattrs(ctx, id) })
+	}
 	if t, local := s.inTable(id); t != nil {
 		return t.Xattrs(ctx, local)
 	}
@@ -134,11 +157,14 @@ func (s *Source) StoresMode(id view.ID) bool {
 }
 
 // Origin says where an entry comes from.
-func (s *Source) Origin(ctx context.Context, id view.ID) (shard.Origin, error) {
+func (s *Source) Origin(ctx context.Context, id view.ID) (datafile.Origin, error) {
+	if s.needsAwait(ctx) {
+		return await(ctx, func(ctx context.Context) (datafile.Origin, error) { return s.Origin(ctx, id) })
+	}
 	if t, local := s.inTable(id); t != nil {
 		return t.Origin(ctx, local)
 	}
-	return shard.Origin{}, nil
+	return datafile.Origin{}, nil
 }
 
 // Checksum returns a file's stored "ALGORITHM:digest", or "".
@@ -149,6 +175,9 @@ func (s *Source) Checksum(ctx context.Context, id view.ID) (string, error) {
 
 // Verify reads all of a file and checks it against its checksum.
 func (s *Source) Verify(ctx context.Context, id view.ID) error {
+	if s.needsAwait(ctx) {
+		return awaitDone(ctx, func(ctx context.Context) error { return s.Verify(ctx, id) })
+	}
 	if t, local := s.inTable(id); t != nil {
 		return t.Verify(ctx, local)
 	}

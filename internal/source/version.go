@@ -2,44 +2,69 @@ package source
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"slices"
 
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // version is one version of a Writable. It is a view.Table.
 type version struct {
 	*Source
-	editable shard.Editable
-	state    state
-	sharded  bool
+	// editor is that of its one table, whose State is only a part of the version's.
+	editor  view.Editor
+	state   state
+	sharded bool
 }
 
-func (v *version) Exists() bool                                     { return len(v.layout.folders[0].members) > 0 }
-func (v *version) Sharded() bool                                    { return v.sharded }
-func (v *version) MaxFileSize() int64                               { return v.editable.MaxFileSize() }
-func (v *version) Allow(ctx context.Context, p view.Proposal) error { return v.editable.Allow(ctx, p) }
-func (v *version) State() []byte                                    { return v.stateWith(v.editable.Pins()) }
+func (v *version) Exists() bool       { return len(v.catalog.Directories[0].Shards) > 0 }
+func (v *version) Sharded() bool      { return v.sharded }
+func (v *version) MaxFileSize() int64 { return v.editor.MaxFileSize() }
+func (v *version) State() []byte      { return v.stateWith(v.editor.State()) }
 
-func (v *version) stateWith(pins []byte) []byte {
+func (v *version) stateWith(overrides []byte) []byte {
 	st := v.state
-	st.Pins = pins
-	return st.encode()
+	st.Overrides = overrides
+	encoded, _ := json.Marshal(st) // plain data cannot fail
+	return encoded
 }
 
-func (v *version) Write(ctx context.Context, edits view.Edits, create view.Create) (view.Written, error) {
-	written, err := v.editable.Write(ctx, edits, create)
+func (v *version) Allow(ctx context.Context, p view.Proposal) error {
+	if v.needsAwait(ctx) {
+		return awaitDone(ctx, func(ctx context.Context) error { return v.editor.Allow(ctx, p) })
+	}
+	return v.editor.Allow(ctx, p)
+}
+
+func (v *version) Write(ctx context.Context, edits view.Edits, create view.Create) (written view.Written, err error) {
+	g := &gate{ctx: ctx}
+	edits = view.Edits{Removed: slices.Clone(edits.Removed), Put: slices.Clone(edits.Put)}
+	for i, put := range edits.Put {
+		if put.Content != nil {
+			edits.Put[i].Content = gatedContent{g, put.Content}
+		}
+	}
+	if v.needsAwait(ctx) {
+		defer g.drain()
+		written, err = task.Await(ctx, func() (view.Written, error) {
+			return v.editor.Write(ctx, edits, func() (view.Output, error) {
+				out, err := pass(g, create)
+				return gatedOutput{g, out}, err
+			})
+		})
+	} else { // a bare output lets the kernel copy what has not changed
+		written, err = v.editor.Write(ctx, edits, create)
+	}
 	written.State = v.stateWith(written.State)
 	return written, err
 }
 
 // Close leaves open what the versions share.
 func (v *version) Close() (err error) {
-	for _, m := range v.layout.members() {
-		if m.file != nil {
-			err = errors.Join(err, m.file.Close())
-		}
+	for _, shard := range v.Shards() {
+		err = errors.Join(err, shard.Close())
 	}
 	return err
 }

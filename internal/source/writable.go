@@ -13,10 +13,11 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/source/catalog"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
-	"github.com/parquetfs/parquetfs/internal/source/recipe"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
@@ -25,25 +26,20 @@ import (
 
 // Writable is a source that is opened for editing, across all its versions.
 type Writable struct {
-	env        *shard.Env
+	env        *datafile.Env
 	location   string
-	flags      recipe.Recipe
+	flags      schema.Options
 	encryption *parquet.Encryption // nil for a plain table
 }
 
 // state is what a journal keeps for a table. It is part of the journal's format.
 type state struct {
-	Recipe     recipe.Recipe `json:"write"`
-	Columns    []string      `json:"columns,omitempty"`
-	NameColumn string        `json:"name_column,omitempty"`
-	Name       string        `json:"name,omitempty"`
-	SelfRefs   string        `json:"self_refs,omitempty"`
-	Pins       []byte        `json:"pins,omitempty"`
-}
-
-func (s state) encode() []byte {
-	encoded, _ := json.Marshal(s) // plain data cannot fail
-	return encoded
+	Write      schema.Options `json:"write"`
+	Columns    []string       `json:"columns,omitempty"`
+	NameColumn string         `json:"name_column,omitempty"`
+	Name       string         `json:"name,omitempty"`
+	SelfRefs   string         `json:"self_refs,omitempty"`
+	Overrides  []byte         `json:"pins,omitempty"`
 }
 
 // OpenWritable finds the keys of a source, which need not exist.
@@ -53,31 +49,31 @@ func OpenWritable(location string, r option.Read, w option.Write) (*Writable, er
 	}
 	// What a commit decodes, it gives new checksums, so it must check the old.
 	r.NoVerify = false
-	env, err := shard.NewEnv(r)
+	env, err := datafile.NewEnv(r)
 	if err != nil {
 		return nil, err
 	}
-	source := &Writable{env: env, location: location, flags: recipe.Of(w)}
-	if err := source.findEncryption(w); err != nil {
+	writable := &Writable{env: env, location: location, flags: schema.Options(w)}
+	if err := writable.findEncryption(w); err != nil {
 		return nil, errors.Join(err, env.Close())
 	}
-	return source, nil
+	return writable, nil
 }
 
-// arrange returns nil for a source that is yet to be created.
-func (w *Writable) arrange() (l *layout, isFolder bool, err error) {
-	l, err = arrange(w.env.Store, []string{w.location})
+// list returns nil for a source that is yet to be created.
+func (w *Writable) list() (c *catalog.Catalog, isFolder bool, err error) {
+	c, err = catalog.List(w.env.Store, []string{w.location})
 	switch {
-	case errors.Is(err, errNoTables):
+	case errors.Is(err, catalog.ErrNoTables):
 		return nil, true, nil
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, false, nil
 	case err != nil:
 		return nil, false, err
-	case !l.single && !l.isOwnShards():
+	case !c.IsOneTable():
 		return nil, true, w.notEditable()
 	}
-	return l, !l.single, nil
+	return c, !c.IsOneFile, nil
 }
 
 func (w *Writable) notEditable() error {
@@ -86,13 +82,13 @@ func (w *Writable) notEditable() error {
 }
 
 func (w *Writable) findEncryption(flags option.Write) error {
-	l, _, err := w.arrange()
+	c, _, err := w.list()
 	if err != nil {
 		return err
 	}
 	var old *parquet.Encryption
-	if l != nil {
-		file, err := l.folders[0].members[0].Load(w.env)
+	if c != nil {
+		file, err := c.Directories[0].Shards[0].Load(w.env)
 		if err != nil {
 			return err
 		}
@@ -101,7 +97,7 @@ func (w *Writable) findEncryption(flags option.Write) error {
 			return fmt.Errorf("--rw needs every key, since a commit encrypts the whole file again: %w", err)
 		}
 	}
-	if w.encryption, err = recipe.Encryption(old, flags, w.env.Options.AADPrefix, w.env.Keys); err != nil || l == nil {
+	if w.encryption, err = schema.Encryption(old, flags, w.env.Options.AADPrefix, w.env.Keys); err != nil || c == nil {
 		return err
 	}
 	if !isSameEncryption(old, w.encryption) {
@@ -165,107 +161,106 @@ func (w *Writable) Open(encoded []byte) (view.Table, error) {
 		}
 		st.SelfRefs = cmp.Or(o.SelfRefs, st.SelfRefs)
 	}
-	st.Recipe = w.flags.Over(st.Recipe)
+	st.Write = w.flags.Over(st.Write)
 	o.Columns, o.NameColumn, o.Name, o.SelfRefs = st.Columns, st.NameColumn, st.Name, st.SelfRefs
 	env, err := w.env.With(o)
 	if err != nil {
 		return nil, err
 	}
-	l, isFolder, err := w.arrange()
+	c, isFolder, err := w.list()
 	if err != nil {
 		return nil, err
 	}
-	v := &version{Source: &Source{env: env, layout: l, ownTop: true}, state: st, sharded: isFolder}
-	if l == nil {
-		v.layout = new(layout)
-		v.layout.newFolder(".")
-		v.sharded = isFolder || st.Recipe.ShardSize > 0
-		v.editable, err = w.blank(v)
-	} else {
-		v.editable, err = w.existing(v)
+	open := w.existing
+	if c == nil {
+		c, open = catalog.Empty(), w.blank
+		isFolder = isFolder || st.Write.ShardSize > 0
 	}
-	if err != nil {
+	v := &version{Source: newSource(env, c, w.location), state: st, sharded: isFolder}
+	var tree datafile.Tree
+	if tree, v.editor, err = open(v); err != nil {
 		return nil, errors.Join(err, v.Close())
 	}
-	v.layout.folders[0].table.Store(new(shard.Tree(v.editable)))
+	v.tables[0].tree.Store(&tree)
 	return v, nil
 }
 
 const defaultShardSize = 256 << 20
 
 func (w *Writable) complete(plan packed.Plan, v *version) (packed.Plan, error) {
-	wasHuggingFace := plan.Recipe.Format == recipe.HuggingFace
-	plan.Recipe = v.state.Recipe.Over(plan.Recipe)
+	wasHuggingFace := plan.Format == schema.HuggingFace
+	plan.Options = v.state.Write.Over(plan.Options)
 	plan.Encryption, plan.TempDir = w.encryption, store.TempDirFor(w.location)
 	var problem string
-	switch isHuggingFace := plan.Recipe.Format == recipe.HuggingFace; {
+	switch isHuggingFace := plan.Format == schema.HuggingFace; {
 	case isHuggingFace && v.sharded:
 		problem = "a folder of shards in the huggingface format cannot be edited"
 	case isHuggingFace && !wasHuggingFace && v.Exists():
 		problem = "--rw cannot change it to the huggingface format"
-	case !v.sharded && v.state.Recipe.ShardSize > 0:
+	case !v.sharded && v.state.Write.ShardSize > 0:
 		problem = "--rw cannot cut one file into shards"
 	case v.sharded:
-		plan.Recipe.ShardSize = cmp.Or(plan.Recipe.ShardSize, defaultShardSize)
+		plan.ShardSize = cmp.Or(plan.ShardSize, defaultShardSize)
 	default:
-		plan.Recipe.ShardSize = 0
+		plan.ShardSize = 0
 	}
 	if problem != "" {
 		return plan, fmt.Errorf("%s: %s; use `parquetfs convert`", store.Display(w.location), problem)
 	}
-	return plan, plan.Recipe.Validate()
+	return plan, plan.Validate()
 }
 
-func (w *Writable) blank(v *version) (shard.Editable, error) {
+func (w *Writable) blank(v *version) (datafile.Tree, view.Editor, error) {
 	plan, err := w.complete(packed.Plan{}, v)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	return packed.Blank(v.env, plan)
 }
 
-func (w *Writable) existing(v *version) (shard.Editable, error) {
-	files, err := v.loadAll(v.layout.members())
+func (w *Writable) existing(v *version) (datafile.Tree, view.Editor, error) {
+	files, err := v.loadAll(v.catalog.Shards())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if !v.sharded {
 		if err := store.Pin(files[0].Object); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	if !v.isPacked(files) {
 		if v.sharded {
-			return nil, w.notEditable()
+			return nil, nil, w.notEditable()
 		}
 		return w.othersTable(v, files[0])
 	}
-	own, err := packed.Open(v.env, files, shard.Place{Path: "."})
+	own, err := packed.Open(v.env, files, datafile.Place{Path: "."})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	plan, err := own.Plan()
 	if err == nil {
 		plan, err = w.complete(plan, v)
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return own.Edit(plan)
+	editor, err := own.Edit(plan)
+	return own, editor, err
 }
 
-func (w *Writable) othersTable(v *version, file *shard.File) (shard.Editable, error) {
+func (w *Writable) othersTable(v *version, file *datafile.File) (datafile.Tree, view.Editor, error) {
 	if packed.IsTree(file) {
-		return nil, fmt.Errorf("%s: a packed tree is edited whole and under its own names; mount the folder of a shard, "+
+		return nil, nil, fmt.Errorf("%s: a packed tree is edited whole and under its own names; mount the folder of a shard, "+
 			"and leave out --column, --name-column, --name and --metadata", file.Name())
 	}
-	recorded, err := recipe.Recorded(file.File)
+	stored, err := schema.OptionsOf(file.File)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if asked := v.state.Recipe; asked.ShardSize > 0 || asked.Format != "" && asked.Format != recorded.Format {
-		return nil, fmt.Errorf("%s: --rw keeps this table's schema, so --format and --shard-size do not apply; "+
+	if asked := v.state.Write; asked.ShardSize > 0 || asked.Format != "" && asked.Format != stored.Format {
+		return nil, nil, fmt.Errorf("%s: --rw keeps this table's schema, so --format and --shard-size do not apply; "+
 			"leave them out, or use `parquetfs convert`", file.Name())
 	}
-	return foreign.OpenEditable(v.env, file, v.state.Recipe.Over(recorded), v.state.Pins)
+	return foreign.OpenEditable(v.env, file, v.state.Write.Over(stored), v.state.Overrides)
 }

@@ -10,8 +10,8 @@ import (
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/record"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -24,6 +24,9 @@ const (
 
 // Xattr implements view.Tree.
 func (s *Source) Xattr(ctx context.Context, id view.ID, name string) ([]byte, error) {
+	if s.needsAwait(ctx) {
+		return await(ctx, func(ctx context.Context) ([]byte, error) { return s.Xattr(ctx, id, name) })
+	}
 	t, local := s.inTable(id)
 	if t == nil {
 		return nil, syscall.ENODATA
@@ -72,12 +75,12 @@ func (s *Source) sniff(ctx context.Context, id view.ID) (mediaType string, err e
 	return mediaType, err
 }
 
-func columnXattr(origin shard.Origin, path string) ([]byte, error) {
+func columnXattr(origin datafile.Origin, path string) ([]byte, error) {
 	field := origin.File.Schema().Find(path)
 	if field == nil || origin.Column != nil && slices.Contains(field.Columns(), origin.Column.Inline) {
 		return nil, syscall.ENODATA
 	}
-	text, null, err := record.Text(origin.File.File, field, origin.Row)
+	text, null, err := celltext.Text(origin.File.File, field, origin.Row)
 	if null && err == nil {
 		err = syscall.ENODATA
 	}

@@ -15,6 +15,7 @@ type Opener func(state []byte) (Table, error)
 // successor has replaced it, until Close.
 type Table interface {
 	Tree
+	Editor
 	io.Closer
 
 	// Exists is false for a source that is yet to be created. Its tree is an
@@ -22,6 +23,10 @@ type Table interface {
 	Exists() bool
 	// Sharded reports whether the source is a folder of shards, not one file.
 	Sharded() bool
+}
+
+// Editor is the part of a Table that writes its successor.
+type Editor interface {
 	// State is what a journal must keep to open this tree again: the options in
 	// force, and names and attributes that the table has no place for. It is as
 	// secret as the names.
@@ -32,7 +37,8 @@ type Table interface {
 	// syscall.Errno for the caller, and its text gives the reason.
 	Allow(context.Context, Proposal) error
 	// Write writes the successor, whose tree is exactly this one with the edits
-	// applied, apart from inode numbers and IDs. It changes nothing in place.
+	// applied, apart from inode numbers and IDs. It changes nothing in place,
+	// and stops when ctx ends.
 	Write(ctx context.Context, edits Edits, create Create) (Written, error)
 }
 
@@ -54,9 +60,20 @@ type Written struct {
 	Obsolete []string
 	// State opens the successor.
 	State []byte
+	Cost
+}
+
+// Cost is the work that writing a table took.
+type Cost struct {
 	// Compressed counts the payload bytes that went through the codec, and
 	// Copied the stored bytes that were carried over without it.
 	Compressed, Copied int64
+}
+
+// Add counts more work.
+func (c *Cost) Add(more Cost) {
+	c.Compressed += more.Compressed
+	c.Copied += more.Copied
 }
 
 // Edits is the whole difference between a Table and its successor.

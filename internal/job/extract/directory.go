@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -66,9 +67,12 @@ func (x *extraction) leave(ctx context.Context, dir *directory) {
 		return
 	}
 	defer unix.Close(dir.fd)
-	if !dir.restore {
-		return
+	if dir.restore {
+		x.report(ctx, dir.path, task.Catch(func() error { return x.restore(ctx, dir) }))
 	}
+}
+
+func (x *extraction) restore(ctx context.Context, dir *directory) error {
 	attr, err := x.source.Stat(ctx, dir.id)
 	if err == nil { // the time first: naming "." takes search permission
 		err = setTime(dir.fd, ".", attr)
@@ -76,5 +80,5 @@ func (x *extraction) leave(ctx context.Context, dir *directory) {
 	if err == nil {
 		err = x.setAttributes(ctx, dir.fd, dir.id, attr)
 	}
-	x.report(dir.path, err)
+	return err
 }

@@ -51,7 +51,6 @@ var errInTheWay = errors.New("already exists; pass --force to overwrite it")
 
 type extraction struct {
 	Options
-	ctx       context.Context
 	source    Source
 	jobs      chan job
 	tempTag   string
@@ -70,7 +69,7 @@ func (j job) path() string { return filepath.Join(j.dir.path, j.name) }
 // Into copies source into target, which it creates if need be. An entry that
 // fails goes to Problem, and the rest are still copied.
 func Into(ctx context.Context, target string, source Source, o Options) error {
-	x := &extraction{Options: o, ctx: ctx, source: source, jobs: make(chan job, 16), tempTag: rand.Text()[:12]}
+	x := &extraction{Options: o, source: source, jobs: make(chan job, 16), tempTag: rand.Text()[:12]}
 	wanted := x.choose(ctx)
 	if wanted != nil && len(wanted) == 0 {
 		return nil
@@ -129,9 +128,9 @@ func (s selection) add(name string) {
 func (x *extraction) fill(ctx context.Context, dir *directory, wanted selection) {
 	defer x.leave(ctx, dir)
 	if wanted == nil {
-		x.report(dir.path, x.source.List(ctx, dir.id, 0, func(e view.Entry) bool {
+		x.report(ctx, dir.path, x.source.List(ctx, dir.id, 0, func(e view.Entry) bool {
 			x.place(ctx, job{dir, e.Name, e.ID}, e.Type, nil)
-			return x.ctx.Err() == nil
+			return ctx.Err() == nil
 		}))
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
@@ -143,28 +142,28 @@ func (x *extraction) fill(ctx context.Context, dir *directory, wanted selection)
 		if err == nil {
 			x.place(ctx, job{dir, name, id}, attr.Mode&unix.S_IFMT, wanted[name])
 		}
-		x.report(filepath.Join(dir.path, name), err)
+		x.report(ctx, filepath.Join(dir.path, name), err)
 	}
 }
 
 func (x *extraction) place(ctx context.Context, j job, kind uint32, wanted selection) {
 	switch {
 	case j.name == "" || j.name == "." || j.name == ".." || strings.Contains(j.name, "/"):
-		x.report(j.dir.path, fmt.Errorf("%q cannot be a file's name", j.name))
+		x.report(ctx, j.dir.path, fmt.Errorf("%q cannot be a file's name", j.name))
 	case kind == unix.S_IFDIR:
 		dir, err := x.enter(j)
 		if err == nil {
 			x.fill(ctx, dir, wanted)
 		}
-		x.report(j.path(), err)
+		x.report(ctx, j.path(), err)
 	default:
 		j.dir.users.Add(1)
 		x.jobs <- j
 	}
 }
 
-func (x *extraction) report(name string, err error) {
-	if err != nil && x.ctx.Err() == nil {
+func (x *extraction) report(ctx context.Context, name string, err error) {
+	if err != nil && ctx.Err() == nil {
 		x.Problem(fmt.Errorf("%s: %w", name, err))
 	}
 }

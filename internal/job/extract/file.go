@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -21,8 +22,8 @@ type worker struct {
 
 func (w worker) run(ctx context.Context) {
 	for j := range w.jobs {
-		if w.ctx.Err() == nil {
-			w.report(j.path(), w.write(ctx, j))
+		if ctx.Err() == nil {
+			w.report(ctx, j.path(), task.Catch(func() error { return w.write(ctx, j) }))
 		}
 		w.leave(ctx, j.dir)
 	}
@@ -36,11 +37,12 @@ func (w worker) write(ctx context.Context, j job) error {
 	if err != nil {
 		return err
 	}
-	if attr.Mode&unix.S_IFMT == unix.S_IFLNK {
-		err = w.writeLink(ctx, j)
-	} else {
-		err = w.writeFile(ctx, j, attr)
-	}
+	err = task.Catch(func() error { // here too, so that the unfinished file goes
+		if attr.Mode&unix.S_IFMT == unix.S_IFLNK {
+			return w.writeLink(ctx, j)
+		}
+		return w.writeFile(ctx, j, attr)
+	})
 	if err == nil {
 		err = setTime(j.dir.fd, w.temp, attr)
 	}
@@ -74,7 +76,7 @@ func (w worker) writeFile(ctx context.Context, j job, attr view.Attr) error {
 	if err != nil {
 		return err
 	}
-	err = w.copy(fd, view.Content(ctx, w.source, j.id, attr.Size))
+	err = w.copy(ctx, fd, view.Content(ctx, w.source, j.id, attr.Size))
 	if err == nil {
 		err = w.setAttributes(ctx, fd, j.id, attr)
 	}
@@ -84,8 +86,8 @@ func (w worker) writeFile(ctx context.Context, j job, attr view.Attr) error {
 	return err
 }
 
-func (w worker) copy(fd int, content io.Reader) error {
-	for w.ctx.Err() == nil {
+func (w worker) copy(ctx context.Context, fd int, content io.Reader) error {
+	for ctx.Err() == nil {
 		n, err := content.Read(w.buffer)
 		if err == io.EOF { //nolint:errorlint // a fault may wrap EOF, and is not the end
 			return nil
@@ -101,7 +103,7 @@ func (w worker) copy(fd int, content io.Reader) error {
 		}
 		w.Progress(int64(n))
 	}
-	return w.ctx.Err()
+	return ctx.Err()
 }
 
 // publish gives the finished file its name.

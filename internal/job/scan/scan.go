@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -94,7 +95,7 @@ func (t *Tree) list(dir item) ([]item, error) {
 	items := make([]item, 0, len(entries))
 	for _, e := range entries {
 		if !t.ignored[place{self.Dev, self.Ino, e.Name()}] {
-			items = append(items, item{Path: packed.Join(dir.Path, e.Name()), IsDir: e.IsDir()})
+			items = append(items, item{Path: naming.Join(dir.Path, e.Name()), IsDir: e.IsDir()})
 		}
 	}
 	return items, err

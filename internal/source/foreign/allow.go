@@ -10,12 +10,12 @@ import (
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/record"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-// Allow implements shard.Editable. It cannot see the other edits that are
+// Allow implements view.Editor. It cannot see the other edits that are
 // waiting, so it allows only what can be stored whatever those are.
 func (e *editable) Allow(ctx context.Context, change view.Proposal) error {
 	p, name := e.locate(change.Path)
@@ -52,7 +52,7 @@ func (e *editable) Allow(ctx context.Context, change view.Proposal) error {
 		}
 	case view.SetAttr:
 		if p == nil || p.mtime == nil || r == nil && change.Type == syscall.S_IFDIR && !e.storesTree() {
-			e.notifyPassing()
+			e.notifyTemporary()
 		}
 	}
 	return nil
@@ -65,8 +65,8 @@ func (e *editable) refuse(errno syscall.Errno, reason string) error {
 	return fmt.Errorf("%s: %s: %w", e.name, reason, errno)
 }
 
-func (e *editable) notifyPassing() {
-	e.env.NotifyOnce("passing", e.name+": empty directories, and modes, owners and times that it has no column for, last only until unmount")
+func (e *editable) notifyTemporary() {
+	e.env.NotifyOnce("temporary", e.name+": empty directories, and modes, owners and times that it has no column for, last only until unmount")
 }
 
 // locate returns the column that a path lies in, or nil, and the name there.
@@ -119,7 +119,7 @@ func (e *editable) allowName(p *payload, home *parquet.Node, name string) error 
 }
 
 func (p *payload) canSpell(home *parquet.Node, name string) bool {
-	return utf8.ValidString(name) || !record.IsText(home) || home == p.path && p.rawPath != nil
+	return utf8.ValidString(name) || !celltext.IsText(home) || home == p.path && p.rawPath != nil
 }
 
 func (e *editable) allowRename(r *reader, to *payload, name string) error {

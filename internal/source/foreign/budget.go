@@ -6,7 +6,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/keys"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 )
 
 // A few bytes of run lengths can stand for millions of rows, and a dictionary
@@ -35,7 +35,7 @@ type budget struct {
 	entries, nameBytes    atomic.Int64
 }
 
-func newBudget(table string, files []*shard.File) *budget {
+func newBudget(table string, files []*datafile.File) *budget {
 	b := &budget{table: table}
 	for _, f := range files {
 		b.size += f.Object.Info().Size

@@ -317,7 +317,7 @@ func TestOurTablesAfterAnotherEngine(t *testing.T) {
 		}
 	}
 
-	// Such a table stores every edit, so the next mount needs no pins.
+	// Such a table stores every edit, so the next mount needs no overrides.
 	for seed, name := range []string{"duckdb", "pyarrow", "polars"} {
 		path := filepath.Join(dir, name+".parquet")
 		e, random := edit(t, path, option.Read{}), rand.New(rand.NewPCG(uint64(seed), 3))

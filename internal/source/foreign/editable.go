@@ -7,18 +7,18 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/filevalue"
-	"github.com/parquetfs/parquetfs/internal/source/recipe"
-	"github.com/parquetfs/parquetfs/internal/source/record"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-// editable is a shard.Editable.
+// editable is a table that is also its own view.Editor.
 type editable struct {
 	*table
-	file    *source
-	how     recipe.Recipe
-	encoded []byte // the pins that it was opened with
+	file    *shard
+	options schema.Options
+	encoded []byte // the overrides that it was opened with
 
 	// columns holds the payloads, then the groups that --column left out, whose
 	// self-references must move along all the same.
@@ -38,36 +38,36 @@ type ability struct {
 	blank []int
 }
 
-// OpenEditable opens one file for editing, or says why it cannot be edited. pins
+// OpenEditable opens one file for editing, or says why it cannot be edited. state
 // is nil, or the State that was written with this very file.
-func OpenEditable(env *shard.Env, file *shard.File, how recipe.Recipe, pins []byte) (shard.Editable, error) {
-	e, err := openEditable(env, file, how, pins)
+func OpenEditable(env *datafile.Env, file *datafile.File, options schema.Options, state []byte) (datafile.Tree, view.Editor, error) {
+	e, err := openEditable(env, file, options, state)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return e, nil
+	return e, e, nil
 }
 
-func openEditable(env *shard.Env, file *shard.File, how recipe.Recipe, encoded []byte) (*editable, error) {
+func openEditable(env *datafile.Env, file *datafile.File, options schema.Options, encoded []byte) (*editable, error) {
 	switch {
 	case env.Options.Metadata:
 		return nil, fmt.Errorf("%s: %s cannot follow edits; leave out --metadata or --rw", file.Name(), metadataName)
-	case file.Sealed() && record.HasTreeSchema(file.Schema()):
+	case file.Sealed() && schema.HasTreeColumns(file.Schema()):
 		return nil, fmt.Errorf("%s: a packed tree is edited only whole and under its own names", file.Name())
 	}
-	kept, err := decodePins(encoded)
+	kept, err := decodeOverrides(encoded)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name(), err)
 	}
 	if kept != nil && kept.Raw {
 		keepRaw(env, file)
 	}
-	t, err := open(env, []*shard.File{file}, shard.Place{Path: "."}, kept)
+	t, err := open(env, []*datafile.File{file}, datafile.Place{Path: "."}, kept)
 	if err != nil {
 		return nil, err
 	}
 	t.fileMode, t.dirMode = 0o644, 0o755
-	e := &editable{table: t, file: t.payloads[0].file, how: how, encoded: encoded, maxSize: math.MaxInt64}
+	e := &editable{table: t, file: t.payloads[0].file, options: options, encoded: encoded, maxSize: math.MaxInt64}
 	if err := e.checkRows(); err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func openEditable(env *shard.Env, file *shard.File, how recipe.Recipe, encoded [
 }
 
 // keepRaw reads a file in its predecessor's dialect, whatever it now looks like.
-func keepRaw(env *shard.Env, file *shard.File) {
+func keepRaw(env *datafile.Env, file *datafile.File) {
 	if dialect, err := file.Values.Dialect(); err != nil || dialect == filevalue.Inherited {
 		env.NotifyOnce("raw", file.Name()+": what is left of its self-references no longer shows that they are raw; from now on, pass --self-refs raw")
 	}
@@ -190,8 +190,8 @@ func (e *editable) storesTree() bool {
 	return p.holdsTree && p.Node.Repetition == parquet.Optional && e.abilities[0].noRow == ""
 }
 
-// Pins implements shard.Editable.
-func (e *editable) Pins() []byte { return e.encoded }
+// State implements view.Editor.
+func (e *editable) State() []byte { return e.encoded }
 
-// MaxFileSize implements shard.Editable.
+// MaxFileSize implements view.Editor.
 func (e *editable) MaxFileSize() int64 { return e.maxSize }

@@ -5,9 +5,8 @@ import (
 	"sort"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -164,7 +163,7 @@ func (g *group) followsMeasured() bool {
 // large that its pages would be evicted before they are read.
 func (g *group) measureAhead() {
 	const largest = 128 << 20
-	var jobs errgroup.Group
+	var jobs task.Group
 	for _, next := range g.groups[g.ordinal:min(len(g.groups), g.ordinal+workers())] {
 		if info, ok := next.inlineChunk(); !ok || info.PlainSize > largest {
 			break

@@ -56,18 +56,18 @@ func tryOpen(t testing.TB, path string, o option.Read) (*source.Source, error) {
 	if o.CacheDir == "" {
 		o.CacheDir = t.TempDir()
 	}
-	src, err := source.Open([]string{path}, o)
+	opened, err := source.Open([]string{path}, o)
 	if err == nil {
-		t.Cleanup(func() { _ = src.Close() })
+		t.Cleanup(func() { _ = opened.Close() })
 	}
-	return src, err
+	return opened, err
 }
 
 func open(t testing.TB, path string, o option.Read) *source.Source {
 	t.Helper()
-	src, err := tryOpen(t, path, o)
+	opened, err := tryOpen(t, path, o)
 	testutil.Check(t, err)
-	return src
+	return opened
 }
 
 // item is all that a tree shows of an entry.

@@ -34,11 +34,11 @@ const (
 type flags uint8
 
 const (
-	altered   flags = 1 << iota // the stored name was not safe
-	displaced                   // another entry got the name
-	numbered                    // the path has the row's number in it
-	templated                   // the path is from --name
-	held                        // the path is from a pin
+	altered    flags = 1 << iota // the stored name was not safe
+	displaced                    // another entry got the name
+	numbered                     // the path has the row's number in it
+	templated                    // the path is from --name
+	overridden                   // the path is from an override
 )
 
 // entry is a file, a link or a directory. It holds no pointer, so that millions

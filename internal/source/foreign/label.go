@@ -12,7 +12,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/record"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -69,7 +69,7 @@ func (t *table) labelGroup(g *group, allowance *budget) (labels, error) {
 			continue
 		}
 		l.moveTo(g, i)
-		name, err := l.labelSlot(t.pins.find(g, i))
+		name, err := l.labelSlot(t.overrides.find(g, i))
 		if err != nil {
 			if err := allowance.spendFault(err); err != nil {
 				return labels{}, err
@@ -104,7 +104,7 @@ func (l *labeller) labelDamaged(err error) string {
 }
 
 // labelSlot returns "" for a slot that stands for nothing.
-func (l *labeller) labelSlot(kept *pin) (string, error) {
+func (l *labeller) labelSlot(kept *override) (string, error) {
 	l.label = label{kind: regular, claim: stored}
 	if s := l.slot(); l.holdsTree && (s.isNull() || s.placement() == filevalue.Unreadable) {
 		mode, err := l.field(l.mode)
@@ -121,7 +121,7 @@ func (l *labeller) labelSlot(kept *pin) (string, error) {
 	}
 	switch {
 	case kept != nil:
-		if l.label.flags = held; kept.Numbered {
+		if l.label.flags = overridden; kept.Numbered {
 			l.label.flags |= numbered
 		}
 		return kept.Path, nil
@@ -144,7 +144,7 @@ func (l *labeller) name() (string, error) {
 			return "", err
 		case name == "":
 		case n.MaxRep() == len(l.lists):
-			return join(dir, name), nil
+			return naming.Join(dir, name), nil
 		default:
 			dir, depth = name, n.MaxRep()
 		}
@@ -167,7 +167,7 @@ func (l *labeller) nameByPosition(name string, depth int) (string, error) {
 	for ; depth < len(l.lists); depth++ {
 		part := naming.RowName(int64(l.ordinals[depth+1]))
 		l.label.claim = madeUp
-		if pair := l.lists[depth]; record.HasScalarKey(pair) && !l.file.holdsPayload(pair.Children[0]) {
+		if pair := l.lists[depth]; celltext.HasScalarKey(pair) && !l.file.holdsPayload(pair.Children[0]) {
 			key, err := l.text(pair.Children[0])
 			if err != nil {
 				return "", err
@@ -333,9 +333,9 @@ func (t *table) addLabels(g *group, labelled labels, allowance *budget) error {
 		top, before := g.folder, len(t.entries)
 		first, rest, nested := strings.Cut(name, "/")
 		switch {
-		case l.flags&held != 0:
+		case l.flags&overridden != 0:
 			top = root
-		case nested && l.flags&(numbered|templated) == numbered && t.pins == nil:
+		case nested && l.flags&(numbered|templated) == numbered && t.overrides == nil:
 			// A row's own directory is made up, so it must wait its turn for the name.
 			if d := &t.entries[rowDirectory]; rowDirectory == root || g.slots[d.slot].row != g.slots[l.slot].row {
 				rowDirectory = t.add(entry{parent: top, group: g.id, slot: l.slot, kind: implied, claim: madeUp}, first)
@@ -343,8 +343,8 @@ func (t *table) addLabels(g *group, labelled labels, allowance *budget) error {
 			top, name = rowDirectory, rest
 		}
 		at := t.addPath(top, name, e)
-		if l.flags&held != 0 {
-			t.pinned[at] = t.pins.find(g, int(l.slot))
+		if l.flags&overridden != 0 {
+			t.overrideOf[at] = t.overrides.find(g, int(l.slot))
 		}
 		if added := len(t.entries) - before; added > 1 {
 			if err := allowance.spendEntries(int64(added - 1)); err != nil {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/internal/source/record"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -98,7 +98,7 @@ func (m *metadata) readAt(p []byte, off int64) (n int, err error) {
 type lineWriter struct {
 	table   *table
 	payload *payload
-	reader  *record.Reader
+	reader  *celltext.Reader
 	fields  []metadataField
 }
 
@@ -119,7 +119,7 @@ func (w *lineWriter) appendBlock(text []byte, i int) (_ []byte, next int, err er
 		if w.payload != g.payload {
 			w.turnTo(g.payload)
 		}
-		text = record.AppendString(append(text, `{"`+metadataKey+`":`...), []byte(t.path(uint32(i))))
+		text = celltext.AppendString(append(text, `{"`+metadataKey+`":`...), []byte(t.path(uint32(i))))
 		for _, field := range w.fields {
 			if text, err = w.reader.AppendJSON(append(text, field.key...), field.node, g.rowOf(int(e.slot))); err != nil {
 				return nil, 0, err
@@ -135,7 +135,7 @@ func (w *lineWriter) turnTo(p *payload) {
 	for _, column := range slices.Concat(p.file.columns, groupsByShape(p.file.Schema())) {
 		omit = append(omit, column.Node)
 	}
-	w.payload, w.reader, w.fields = p, record.NewReader(p.file.File.File, p.file.classes(), omit), nil
+	w.payload, w.reader, w.fields = p, celltext.NewReader(p.file.File.File, p.file.classes(), omit), nil
 	top := p.file.Schema().Root()
 	for _, n := range top.Children {
 		key := n.Name
@@ -145,6 +145,6 @@ func (w *lineWriter) turnTo(p *payload) {
 		for key == metadataKey || key != n.Name && top.Child(key) != nil {
 			key += "_"
 		}
-		w.fields = append(w.fields, metadataField{append(record.AppendString([]byte{','}, []byte(key)), ':'), n})
+		w.fields = append(w.fields, metadataField{append(celltext.AppendString([]byte{','}, []byte(key)), ':'), n})
 	}
 }

@@ -12,7 +12,7 @@
 // group's slots are kept in an index on disk for the next process.
 //
 // [OpenEditable] adds the way back: a plan turns edits of the tree into changes
-// to rows, and pins carry whatever the table shows but cannot store.
+// to rows, and overrides carry whatever the table shows but cannot store.
 package foreign
 
 import (
@@ -21,18 +21,17 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
-// table is a shard.Tree. Once it is open, only the sizes in its slots change.
+// table is a datafile.Tree. Once it is open, only the sizes in its slots change.
 type table struct {
 	hierarchy
-	env  *shard.Env
+	env  *datafile.Env
 	name string // for messages
 
 	payloads []*payload
@@ -49,12 +48,12 @@ type table struct {
 	// mtime, fileMode and dirMode go to whatever has none of its own.
 	mtime             time.Time
 	fileMode, dirMode uint32
-	pins              *pins // nil unless the table was edited in this mount
-	pinned            map[uint32]*pin
+	overrides         *overrides // nil unless the table was edited in this mount
+	overrideOf        map[uint32]*override
 }
 
 // Open loads the names of files that are merged in the order given.
-func Open(env *shard.Env, files []*shard.File, at shard.Place) (shard.Tree, error) {
+func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (datafile.Tree, error) {
 	t, err := open(env, files, at, nil)
 	if err != nil {
 		return nil, err
@@ -62,8 +61,8 @@ func Open(env *shard.Env, files []*shard.File, at shard.Place) (shard.Tree, erro
 	return t, nil
 }
 
-func open(env *shard.Env, files []*shard.File, at shard.Place, kept *pins) (*table, error) {
-	t := &table{env: env, mtime: time.Unix(0, 0), fileMode: 0o444, dirMode: 0o555, pins: kept, pinned: map[uint32]*pin{}}
+func open(env *datafile.Env, files []*datafile.File, at datafile.Place, kept *overrides) (*table, error) {
+	t := &table{env: env, mtime: time.Unix(0, 0), fileMode: 0o444, dirMode: 0o555, overrides: kept, overrideOf: map[uint32]*override{}}
 	if len(files) > 0 {
 		t.name = files[0].Name()
 	}
@@ -106,7 +105,7 @@ func (t *table) addEntries(allowance *budget) error {
 	for batch := range slices.Chunk(t.groups, 4*workers()) {
 		labelled := make([]labels, len(batch))
 		failures := make([]error, len(batch))
-		var jobs errgroup.Group
+		var jobs task.Group
 		jobs.SetLimit(workers())
 		for i, g := range batch {
 			jobs.Go(func() error {
@@ -114,7 +113,9 @@ func (t *table) addEntries(allowance *budget) error {
 				return nil
 			})
 		}
-		_ = jobs.Wait()
+		if err := jobs.Wait(); err != nil { // a panic; other errors are taken in order
+			return err
+		}
 		for i, g := range batch {
 			if failures[i] != nil {
 				return failures[i]
@@ -124,11 +125,11 @@ func (t *table) addEntries(allowance *budget) error {
 			}
 		}
 	}
-	if t.pins != nil {
-		t.mtime = t.pins.Mtime.time()
-		for i := range t.pins.Directories {
-			kept := &t.pins.Directories[i]
-			t.pinned[t.directoryAt(root, kept.Path, entry{})] = kept
+	if t.overrides != nil {
+		t.mtime = t.overrides.Mtime.time()
+		for i := range t.overrides.Directories {
+			kept := &t.overrides.Directories[i]
+			t.overrideOf[t.directoryAt(root, kept.Path, entry{})] = kept
 		}
 	}
 	return nil
@@ -148,12 +149,12 @@ func (t *table) addFolders() {
 // numberInodes comes last, because a number depends on the settled path.
 func (t *table) numberInodes(top string) error {
 	var r *reader
-	parent, prefix := uint32(root), join(top, "")
+	parent, prefix := uint32(root), naming.Join(top, "")
 	t.entries[root].ino = naming.Ino(top, nil)
 	for i := range t.entries[1:] {
 		e := &t.entries[i+1]
 		if e.parent != parent {
-			parent, prefix = e.parent, join(join(top, t.path(e.parent)), "")
+			parent, prefix = e.parent, naming.Join(naming.Join(top, t.path(e.parent)), "")
 		}
 		var checksum []byte
 		if g := t.groupOf(e); e.kind == regular && g.Checksum != nil {
@@ -169,17 +170,6 @@ func (t *table) numberInodes(top string) error {
 		e.ino = naming.Ino(prefix+t.nameOf(e), checksum)
 	}
 	return nil
-}
-
-// join puts a name below a directory, of which "" and "." are the top.
-func join(dir, name string) string {
-	switch {
-	case dir == "" || dir == ".":
-		return name
-	case name == ".":
-		return dir
-	}
-	return dir + "/" + name
 }
 
 // report tells the user now what would otherwise surprise them later.

@@ -11,24 +11,25 @@ import (
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/record"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-// source is one file of a table.
-type source struct {
-	*shard.File
-	env      *shard.Env
+// shard is one file of a table.
+type shard struct {
+	*datafile.File
+	env      *datafile.Env
 	firstRow int64 // counted through the shards
 	columns  []*filevalue.Column
-	classes  func() record.Labels
+	classes  func() celltext.Labels
 }
 
 // payload is a payload column of one file, with the columns that describe it.
 type payload struct {
 	*filevalue.Column
-	file   *source
+	file   *shard
 	number int    // among the file's payloads
 	title  string // of its directory, if there are several
 	folder uint32
@@ -57,7 +58,7 @@ type attributeColumns struct {
 	xattrName, xattrValue        *parquet.Node
 }
 
-func (t *table) findPayloads(files []*shard.File) error {
+func (t *table) findPayloads(files []*datafile.File) error {
 	o := t.env.Options
 	if o.Name != "" {
 		var err error
@@ -78,8 +79,8 @@ func (t *table) findPayloads(files []*shard.File) error {
 			}
 			emptyFailure = cmp.Or(emptyFailure, err)
 		}
-		s := &source{File: f, env: t.env, firstRow: rows, columns: columns}
-		s.classes = sync.OnceValue(func() record.Labels { return record.ClassLabels(f.File) })
+		s := &shard{File: f, env: t.env, firstRow: rows, columns: columns}
+		s.classes = sync.OnceValue(func() celltext.Labels { return celltext.ClassLabels(f.File) })
 		for i := range columns {
 			t.addPayload(s, i)
 		}
@@ -92,9 +93,9 @@ func (t *table) findPayloads(files []*shard.File) error {
 }
 
 // picksIn leaves out a picked column that only other shards have.
-func picksIn(f *shard.File, files []*shard.File, picks []string) []string {
+func picksIn(f *datafile.File, files []*datafile.File, picks []string) []string {
 	own := slices.DeleteFunc(slices.Clone(picks), func(pick string) bool {
-		has := func(f *shard.File) bool { return f.Schema().Find(pick) != nil }
+		has := func(f *datafile.File) bool { return f.Schema().Find(pick) != nil }
 		return !has(f) && slices.ContainsFunc(files, has)
 	})
 	if len(own) == 0 {
@@ -103,14 +104,14 @@ func picksIn(f *shard.File, files []*shard.File, picks []string) []string {
 	return own
 }
 
-func (t *table) addPayload(s *source, number int) {
+func (t *table) addPayload(s *shard, number int) {
 	p := &payload{Column: s.columns[number], file: s, number: number}
 	var title []string
 	for n := p.Node; n.Parent() != nil; n = n.Parent() {
 		if n.Repetition == parquet.Repeated {
 			p.lists = append(p.lists, n)
 		}
-		if !record.IsWrapped(n) {
+		if !celltext.IsWrapped(n) {
 			title = append(title, n.Name)
 		}
 	}
@@ -164,16 +165,16 @@ func (p *payload) findAttributes() {
 		})
 		return append(found, nil)[0]
 	}
-	p.mtime = first(record.HoldsTime, "mtime", "modificationtime")
+	p.mtime = first(celltext.HoldsTime, "mtime", "modificationtime")
 	p.length = first(p.couldBeLength, "length")
-	if !record.HasTreeSchema(p.file.Schema()) {
+	if !schema.HasTreeColumns(p.file.Schema()) {
 		return
 	}
 	isBytes := func(n *parquet.Node) bool { return n.Type == parquet.ByteArray }
 	p.path, p.rawPath, p.target = first(isBytes, "path"), first(isBytes, "raw_path"), first(isBytes, "link_target")
-	p.mode, p.uid, p.gid = first(record.IsInteger, "mode"), first(record.IsInteger, "uid"), first(record.IsInteger, "gid")
+	p.mode, p.uid, p.gid = first(celltext.IsInteger, "mode"), first(celltext.IsInteger, "uid"), first(celltext.IsInteger, "gid")
 	if p.mtime != nil && p.mtime.Unit > 1 {
-		p.nanos = first(record.IsInteger, "mtime_nanos")
+		p.nanos = first(celltext.IsInteger, "mtime_nanos")
 	}
 	// Some engines turn the map into a list of pairs, which has the same leaves.
 	if xattrs := p.file.Schema().Root().Child("xattrs"); xattrs != nil {
@@ -190,7 +191,7 @@ func (p *payload) findAttributes() {
 
 // couldBeLength passes over a column that may be about another of a row's files.
 func (p *payload) couldBeLength(n *parquet.Node) bool {
-	return record.IsInteger(n) && n.MaxRep() == len(p.lists) &&
+	return celltext.IsInteger(n) && n.MaxRep() == len(p.lists) &&
 		!slices.ContainsFunc(p.file.columns, func(c *filevalue.Column) bool { return c != p.Column && isWithin(c.Node, n.Parent()) })
 }
 
@@ -224,10 +225,10 @@ func (p *payload) describedBy(n *parquet.Node) bool {
 }
 
 func (p *payload) isMapValue() bool {
-	return len(p.lists) > 0 && record.HasScalarKey(p.lists[len(p.lists)-1])
+	return len(p.lists) > 0 && celltext.HasScalarKey(p.lists[len(p.lists)-1])
 }
 
-func (s *source) holdsPayload(n *parquet.Node) bool {
+func (s *shard) holdsPayload(n *parquet.Node) bool {
 	return slices.ContainsFunc(s.columns, func(c *filevalue.Column) bool { return isWithin(n, c.Node) })
 }
 
@@ -240,7 +241,7 @@ func isWithin(n, ancestor *parquet.Node) bool {
 
 // hasKeyFor lets a user who was given only some keys do without the other
 // columns, knowingly.
-func (s *source) hasKeyFor(n *parquet.Node) bool {
+func (s *shard) hasKeyFor(n *parquet.Node) bool {
 	if !s.Encrypted() || len(s.RowGroups()) == 0 {
 		return true
 	}

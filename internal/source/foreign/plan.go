@@ -17,31 +17,31 @@ import (
 // plan is a set of edits in terms of rows.
 type plan struct {
 	*editable
-	// fates holds what becomes of each entry that does not stay as it is.
-	fates map[uint32]fate
+	// outcomes holds what becomes of each entry that does not stay as it is.
+	outcomes map[uint32]outcome
 	// edited lists those entries by row, and dropped the rows that go, in order.
 	edited  map[int64][]uint32
 	dropped []int64
-	added   []fate
+	added   []outcome
 	// rowless holds the directories that are put but get no row.
 	rowless []*view.Put
 }
 
-// fate is an entry as it is to be stored. put is nil if it is removed.
-type fate struct {
+// outcome is an entry as it is to be stored. put is nil if it is removed.
+type outcome struct {
 	put     *view.Put
 	content io.ReaderAt // nil if the bytes stay
 }
 
 func (e *editable) plan(ctx context.Context, edits view.Edits) (*plan, error) {
-	p := &plan{editable: e, fates: map[uint32]fate{}, edited: map[int64][]uint32{}}
+	p := &plan{editable: e, outcomes: map[uint32]outcome{}, edited: map[int64][]uint32{}}
 	vacant := map[string]uint32{}
 	for _, id := range edits.Removed {
 		removed, err := e.entryOf(id)
 		if err != nil {
 			return nil, fmt.Errorf("%s: the edits remove an entry that it does not have: %w", e.name, err)
 		}
-		if p.fates[indexOf(id)] = (fate{}); removed.kind == regular {
+		if p.outcomes[indexOf(id)] = (outcome{}); removed.kind == regular {
 			vacant[e.path(indexOf(id))] = indexOf(id)
 		}
 	}
@@ -50,8 +50,8 @@ func (e *editable) plan(ctx context.Context, edits view.Edits) (*plan, error) {
 			return nil, err
 		}
 	}
-	slices.SortFunc(p.added, func(a, b fate) int { return cmp.Compare(a.put.Path, b.put.Path) })
-	for _, i := range slices.Sorted(maps.Keys(p.fates)) {
+	slices.SortFunc(p.added, func(a, b outcome) int { return cmp.Compare(a.put.Path, b.put.Path) })
+	for _, i := range slices.Sorted(maps.Keys(p.outcomes)) {
 		if old := &e.entries[i]; e.groupOf(old) != nil {
 			p.edited[e.tableRow(old)] = append(p.edited[e.tableRow(old)], i)
 		}
@@ -61,14 +61,14 @@ func (e *editable) plan(ctx context.Context, edits view.Edits) (*plan, error) {
 
 // place finds the row for an entry: its own, a vacant one, or a new one.
 func (p *plan) place(ctx context.Context, put *view.Put, vacant map[string]uint32) error {
-	f, from := fate{put, put.Content}, indexOf(put.From)
+	f, from := outcome{put, put.Content}, indexOf(put.From)
 	var own *group
 	if put.From != 0 {
 		old, err := p.entryOf(put.From)
 		if err != nil {
 			return fmt.Errorf("%s: the edits change an entry that it does not have: %w", p.name, err)
 		}
-		own, p.fates[from] = p.groupOf(old), fate{}
+		own, p.outcomes[from] = p.groupOf(old), outcome{}
 	}
 	fileType := put.Attr.Mode & syscall.S_IFMT
 	if fileType == syscall.S_IFDIR && own == nil {
@@ -77,9 +77,9 @@ func (p *plan) place(ctx context.Context, put *view.Put, vacant map[string]uint3
 	column, _ := p.locate(put.Path)
 	heir, isVacant := vacant[put.Path]
 	// An editor's temporary file is new even if a commit has given it a row.
-	isNew := own == nil || own.payload != column || isVacant && p.pinned[from] != nil && p.pinned[from].Added
+	isNew := own == nil || own.payload != column || isVacant && p.overrideOf[from] != nil && p.overrideOf[from].Added
 	if !isNew {
-		p.fates[from] = f
+		p.outcomes[from] = f
 		return nil
 	}
 	if fileType == syscall.S_IFREG && f.content == nil {
@@ -87,7 +87,7 @@ func (p *plan) place(ctx context.Context, put *view.Put, vacant map[string]uint3
 	}
 	switch {
 	case fileType == syscall.S_IFREG && isVacant:
-		p.fates[heir] = f
+		p.outcomes[heir] = f
 	case column == nil || p.abilities[column.number].noRow != "":
 		return fmt.Errorf("%s: the edits add a file where it can hold none", p.name)
 	default:
@@ -108,7 +108,7 @@ func (p *plan) placeDirectory(put *view.Put) error {
 		needsRow = !sameModeAndOwner(old, put.Attr)
 	}
 	if needsRow {
-		p.added = append(p.added, fate{put: put})
+		p.added = append(p.added, outcome{put: put})
 	} else {
 		p.rowless = append(p.rowless, put)
 	}
@@ -121,7 +121,7 @@ func sameModeAndOwner(a, b view.Attr) bool {
 
 func (p *plan) findDropped() error {
 	for _, row := range slices.Sorted(maps.Keys(p.edited)) {
-		if slices.ContainsFunc(p.edited[row], func(i uint32) bool { return p.fates[i].put != nil }) {
+		if slices.ContainsFunc(p.edited[row], func(i uint32) bool { return p.outcomes[i].put != nil }) {
 			continue
 		}
 		count, err := p.valuesIn(row)
@@ -135,12 +135,12 @@ func (p *plan) findDropped() error {
 	return nil
 }
 
-// successorPins pins every entry that might not ask for the same path in the
+// successorOverrides covers every entry that might not ask for the same path in the
 // successor, or not have the same attributes.
-func (p *plan) successorPins() (*pins, error) {
-	next := &pins{Mtime: instantOf(p.mtime), Raw: p.dialect == filevalue.Raw}
+func (p *plan) successorOverrides() (*overrides, error) {
+	next := &overrides{Mtime: instantOf(p.mtime), Raw: p.dialect == filevalue.Raw}
 	for i := range uint32(len(p.entries)) {
-		if err := p.pinEntry(next, i); err != nil {
+		if err := p.overrideEntry(next, i); err != nil {
 			return nil, err
 		}
 	}
@@ -148,27 +148,27 @@ func (p *plan) successorPins() (*pins, error) {
 	for i, f := range p.added {
 		column, _ := p.locate(f.put.Path)
 		at := cell{Row: firstAdded + int64(i), Payload: column.number}
-		next.Rows = append(next.Rows, pin{Cell: at, Path: f.put.Path, Attributes: attributesOf(f.put.Attr), Added: true})
+		next.Rows = append(next.Rows, override{Cell: at, Path: f.put.Path, Attributes: attributesOf(f.put.Attr), Added: true})
 	}
 	for _, put := range p.rowless {
-		next.Directories = append(next.Directories, pin{Path: put.Path, Attributes: attributesOf(put.Attr)})
+		next.Directories = append(next.Directories, override{Path: put.Path, Attributes: attributesOf(put.Attr)})
 	}
 	return next, nil
 }
 
-func (p *plan) pinEntry(next *pins, i uint32) error {
+func (p *plan) overrideEntry(next *overrides, i uint32) error {
 	e := &p.entries[i]
-	f, changes := p.fates[i]
+	f, changes := p.outcomes[i]
 	if changes && f.put == nil {
 		return nil
 	}
-	var kept pin
-	if old := p.pinned[i]; old != nil {
+	var kept override
+	if old := p.overrideOf[i]; old != nil {
 		kept = *old
 	}
 	g := p.groupOf(e)
 	if g == nil {
-		if p.pinned[i] != nil || slices.ContainsFunc(p.childrenOf(i), p.changes) {
+		if p.overrideOf[i] != nil || slices.ContainsFunc(p.childrenOf(i), p.changes) {
 			kept.Path = p.path(i) // it may end up empty
 			next.Directories = append(next.Directories, kept)
 		}
@@ -178,7 +178,7 @@ func (p *plan) pinEntry(next *pins, i uint32) error {
 	shift, _ := slices.BinarySearch(p.dropped, kept.Cell.Row)
 	rowChanges, isDisplaced := p.edited[kept.Cell.Row] != nil, p.isDisplaced(i)
 	kept.Numbered = e.flags&numbered != 0 || isDisplaced
-	if !rowChanges && !isDisplaced && p.pinned[i] == nil && (!kept.Numbered || shift == 0) {
+	if !rowChanges && !isDisplaced && p.overrideOf[i] == nil && (!kept.Numbered || shift == 0) {
 		return nil
 	}
 	kept.Cell.Row -= int64(shift)
@@ -202,7 +202,7 @@ func (p *plan) pinEntry(next *pins, i uint32) error {
 }
 
 func (p *plan) changes(i uint32) bool {
-	_, changes := p.fates[i]
+	_, changes := p.outcomes[i]
 	return changes
 }
 
@@ -214,8 +214,8 @@ func (p *plan) isDisplaced(i uint32) bool {
 	return i != root
 }
 
-// reportPassing gives the notice for what the successor shows only by its pins.
-func (p *plan) reportPassing(edits view.Edits) {
+// notifyIfTemporary gives the notice for what the successor shows only by its overrides.
+func (p *plan) notifyIfTemporary(edits view.Edits) {
 	if p.storesTree() {
 		return
 	}
@@ -227,13 +227,13 @@ func (p *plan) reportPassing(edits view.Edits) {
 			usual.Mode = syscall.S_IFDIR | p.dirMode
 		}
 		if !sameModeAndOwner(usual, put.Attr) {
-			p.notifyPassing()
+			p.notifyTemporary()
 		}
 	}
 	for _, put := range p.rowless {
 		stays := func(i uint32) bool { return !p.changes(i) }
 		if !filled[put.Path] && !p.isFolder(put.From) && (put.From == 0 || !slices.ContainsFunc(p.childrenOf(indexOf(put.From)), stays)) {
-			p.notifyPassing()
+			p.notifyTemporary()
 		}
 	}
 }

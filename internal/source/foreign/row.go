@@ -10,8 +10,8 @@ import (
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/record"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -21,11 +21,11 @@ type rowChange struct {
 	// leaves holds all the entries of each ordinary column that changes.
 	leaves map[*parquet.Node][]parquet.Entry
 	// values holds the payloads that get new bytes, or become null.
-	values map[cell]fate
+	values map[cell]outcome
 }
 
 func newRowChange() rowChange {
-	return rowChange{map[*parquet.Node][]parquet.Entry{}, map[cell]fate{}}
+	return rowChange{map[*parquet.Node][]parquet.Entry{}, map[cell]outcome{}}
 }
 
 // fieldSetter changes the columns that describe one value.
@@ -65,7 +65,7 @@ func (s *fieldSetter) set(n *parquet.Node, value []byte) {
 
 func (s *fieldSetter) setInt(n *parquet.Node, number int64) {
 	if n != nil {
-		s.set(n, record.IntValue(n, number))
+		s.set(n, celltext.IntValue(n, number))
 	}
 }
 
@@ -97,7 +97,7 @@ func (s *fieldSetter) setMtime(mtime time.Time) {
 			like = entries[0].Value
 		}
 	}
-	s.set(s.mtime, record.TimeValue(s.mtime, mtime, like))
+	s.set(s.mtime, celltext.TimeValue(s.mtime, mtime, like))
 	if s.nanos != nil {
 		s.setInt(s.nanos, int64(time.Duration(mtime.Nanosecond())%s.mtime.Unit))
 	}
@@ -109,14 +109,14 @@ func (s *fieldSetter) setXattrs(xattrs []view.Xattr) {
 	}
 	names, values := make([]parquet.Entry, max(1, len(xattrs))), make([]parquet.Entry, max(1, len(xattrs)))
 	for i, xattr := range xattrs {
-		names[i] = parquet.Entry{Def: s.xattrName.MaxDef(), Rep: min(i, 1), Value: []byte(shard.XattrKey(xattr.Name))}
+		names[i] = parquet.Entry{Def: s.xattrName.MaxDef(), Rep: min(i, 1), Value: []byte(schema.XattrKey(xattr.Name))}
 		values[i] = parquet.Entry{Def: s.xattrValue.MaxDef(), Rep: min(i, 1), Value: xattr.Value}
 	}
 	s.leaves[s.xattrName], s.leaves[s.xattrValue] = names, values
 }
 
 // newRow is the change from a blank row to one that holds an entry.
-func (p *plan) newRow(column *payload, name string, f fate) rowChange {
+func (p *plan) newRow(column *payload, name string, f outcome) rowChange {
 	s := fieldSetter{rowChange: newRowChange(), payload: column}
 	attr := f.put.Attr
 	s.setName(p.abilities[column.number].homes[0], name)
@@ -141,7 +141,7 @@ func (p *plan) editedRow(ctx context.Context, row int64) (rowChange, error) {
 		g, at := p.groupOf(&p.entries[i]), int(p.entries[i].slot)
 		s := fieldSetter{rowChange: change, payload: g.payload, old: g.takeReader(at)}
 		var err error
-		if p.fates[i].put == nil {
+		if p.outcomes[i].put == nil {
 			s.setNull()
 		} else {
 			err = p.editEntry(ctx, &s, i)
@@ -165,7 +165,7 @@ func nullLevel(node *parquet.Node) int {
 }
 
 func (s *fieldSetter) setNull() {
-	s.values[s.old.group.cellOf(s.old.at)] = fate{}
+	s.values[s.old.group.cellOf(s.old.at)] = outcome{}
 	for _, leaf := range s.Node.Columns() {
 		if leaf == s.Path || s.Node.Repetition == parquet.Optional && !slices.Contains(filevalue.Fields(s.Column), leaf) {
 			e := s.entry(leaf)
@@ -175,7 +175,7 @@ func (s *fieldSetter) setNull() {
 }
 
 func (p *plan) editEntry(ctx context.Context, s *fieldSetter, i uint32) error {
-	f := p.fates[i]
+	f := p.outcomes[i]
 	if err := p.editName(ctx, s, &f, i); err != nil {
 		return err
 	}
@@ -206,7 +206,7 @@ func (p *plan) editEntry(ctx context.Context, s *fieldSetter, i uint32) error {
 
 // editName stores a name that has changed or is about to be lost. It gives f the
 // content of a reference that would be lost with the old name.
-func (p *plan) editName(ctx context.Context, s *fieldSetter, f *fate, i uint32) error {
+func (p *plan) editName(ctx context.Context, s *fieldSetter, f *outcome, i uint32) error {
 	a := &p.abilities[s.number]
 	byURI, err := s.old.isNamedByURI()
 	if err != nil || f.put.Path == p.path(i) && (!byURI || f.content == nil) {

@@ -7,8 +7,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/parquetfs/parquetfs/internal/source/record"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -116,10 +117,10 @@ func (t *table) attributes(i uint32) (view.Attr, error) {
 		attr.Mode = t.dirMode
 	}
 	var err error
-	if kept := t.pinned[i]; kept != nil && kept.Attributes != nil {
+	if kept := t.overrideOf[i]; kept != nil && kept.Attributes != nil {
 		kept.Attributes.apply(&attr)
 	} else if g := t.groupOf(e); g != nil {
-		if mtime := g.file.Object.Info().ModTime; t.pins == nil && !mtime.IsZero() {
+		if mtime := g.file.Object.Info().ModTime; t.overrides == nil && !mtime.IsZero() {
 			attr.Mtime = mtime
 		}
 		if g.mtime != nil || g.mode != nil {
@@ -146,7 +147,7 @@ func (r *reader) readAttributes(attr *view.Attr) error {
 		}
 	}
 	if mtime, nanos := values[3], values[4]; len(mtime) > 0 {
-		attr.Mtime = record.Time(r.mtime, mtime).Add(time.Duration(parquet.Entry{Value: nanos}.Int()))
+		attr.Mtime = celltext.Time(r.mtime, mtime).Add(time.Duration(parquet.Entry{Value: nanos}.Int()))
 	}
 	return nil
 }
@@ -219,7 +220,7 @@ func (t *table) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
 	}
 	var xattrs []view.Xattr
 	for i, key := range names {
-		if name, valid := shard.XattrName(string(key.Value)); valid {
+		if name, valid := schema.XattrName(string(key.Value)); valid {
 			xattrs = append(xattrs, view.Xattr{Name: name, Value: bytes.Clone(values[i].Value)})
 		}
 	}
@@ -228,29 +229,20 @@ func (t *table) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
 
 // Xattr implements view.Tree, for stored attributes.
 func (t *table) Xattr(ctx context.Context, id view.ID, name string) ([]byte, error) {
-	xattrs, err := t.Xattrs(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	for _, xattr := range xattrs {
-		if xattr.Name == name {
-			return xattr.Value, nil
-		}
-	}
-	return nil, syscall.ENODATA
+	return datafile.StoredXattr(ctx, t, id, name)
 }
 
-// Origin implements shard.Tree.
-func (t *table) Origin(ctx context.Context, id view.ID) (shard.Origin, error) {
+// Origin implements datafile.Tree.
+func (t *table) Origin(ctx context.Context, id view.ID) (datafile.Origin, error) {
 	e, err := t.entryOf(id)
 	if err != nil {
-		return shard.Origin{}, err
+		return datafile.Origin{}, err
 	}
 	g := t.groupOf(e)
 	if g == nil {
-		return shard.Origin{}, nil
+		return datafile.Origin{}, nil
 	}
-	origin := shard.Origin{File: g.file.File, Row: g.rowOf(int(e.slot)), TableRow: t.tableRow(e)}
+	origin := datafile.Origin{File: g.file.File, Row: g.rowOf(int(e.slot)), TableRow: t.tableRow(e)}
 	if e.kind != regular || g.slots[e.slot].isNull() {
 		return origin, nil
 	}
@@ -268,7 +260,7 @@ func (t *table) Origin(ctx context.Context, id view.ID) (shard.Origin, error) {
 	return origin, err
 }
 
-// Verify implements shard.Tree.
+// Verify implements datafile.Tree.
 func (t *table) Verify(ctx context.Context, id view.ID) error {
 	origin, err := t.Origin(ctx, id)
 	if err != nil {
@@ -288,7 +280,7 @@ func (t *table) Verify(ctx context.Context, id view.ID) error {
 	return err
 }
 
-// StoresMode implements shard.Tree.
+// StoresMode implements datafile.Tree.
 func (t *table) StoresMode(id view.ID) bool {
 	e, err := t.entryOf(id)
 	return err == nil && t.groupOf(e) != nil && t.groupOf(e).mode != nil

@@ -10,8 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
-	"github.com/parquetfs/parquetfs/internal/source/record"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -29,14 +29,14 @@ type writer struct {
 }
 
 func (e *editable) newWriter(out io.Writer) (*writer, error) {
-	file, err := parquet.NewRewriter(out, e.file.File.File, e.how.WriterOptions(e.columns...))
+	file, err := parquet.NewRewriter(out, e.file.File.File, e.options.WriterOptions(e.columns...))
 	if err != nil {
 		return nil, err
 	}
 	w := &writer{Writer: file}
 	var fields []*parquet.Node
 	for _, column := range e.columns {
-		w.values = append(w.values, filevalue.NewWriter(file, column, filevalue.WriterOptions{Threshold: e.how.SelfRefThreshold, SelfRefs: e.dialect}))
+		w.values = append(w.values, filevalue.NewWriter(file, column, filevalue.WriterOptions{Threshold: e.options.SelfRefThreshold, SelfRefs: e.dialect}))
 		w.oldValues = append(w.oldValues, e.file.Values.Cursor(column))
 		fields = append(fields, filevalue.Fields(column)...)
 	}
@@ -48,7 +48,7 @@ func (e *editable) newWriter(out io.Writer) (*writer, error) {
 	return w, nil
 }
 
-// Write implements shard.Editable.
+// Write implements view.Editor.
 func (e *editable) Write(ctx context.Context, edits view.Edits, create view.Create) (view.Written, error) {
 	p, err := e.plan(ctx, edits)
 	if err != nil {
@@ -64,7 +64,7 @@ func (e *editable) Write(ctx context.Context, edits view.Edits, create view.Crea
 	}
 	defer w.Abort()
 	if e.file.Sealed() {
-		e.how.Record(w.Writer)
+		e.options.StoreIn(w.Writer)
 	}
 	c := &commit{plan: p, writer: w}
 	if err := c.writeOldRows(ctx); err != nil {
@@ -76,15 +76,15 @@ func (e *editable) Write(ctx context.Context, edits view.Edits, create view.Crea
 	if err := w.Close(); err != nil {
 		return view.Written{}, err
 	}
-	next, err := p.successorPins()
+	next, err := p.successorOverrides()
 	if err != nil {
 		return view.Written{}, err
 	}
-	written := view.Written{Compressed: w.Stats().Compressed, Copied: w.Stats().Copied}
+	written := view.Written{Cost: view.Cost{Compressed: w.Stats().Compressed, Copied: w.Stats().Copied}}
 	if written.State, err = next.encode(); err != nil {
 		return view.Written{}, err
 	}
-	if p.reportPassing(edits); c.selfReferences > 0 {
+	if p.notifyIfTemporary(edits); c.selfReferences > 0 {
 		e.env.Notify(fmt.Sprintf("%s: self-references written: %d; other readers will see only their offset and size", e.name, c.selfReferences))
 	}
 	return written, out.Finish("")
@@ -222,8 +222,8 @@ func (c *commit) writeNull(column *filevalue.Column, def, rep int) error {
 	return nil
 }
 
-func (c *commit) writeValue(p *payload, f fate, rep int) (filevalue.Placed, error) {
-	if p.Node == p.Inline && record.IsText(p.Node) {
+func (c *commit) writeValue(p *payload, f outcome, rep int) (filevalue.Placed, error) {
+	if p.Node == p.Inline && celltext.IsText(p.Node) {
 		if err := c.keepReadable(f); err != nil {
 			return filevalue.Placed{}, err
 		}
@@ -243,7 +243,7 @@ func (c *commit) writeValue(p *payload, f fate, rep int) (filevalue.Placed, erro
 // keepReadable turns the text payloads into binary ones if a file is not UTF-8.
 // Other readers refuse such a string, and by now the write cannot be refused.
 // All of them change, or the next mount would find only the binary one.
-func (c *commit) keepReadable(f fate) error {
+func (c *commit) keepReadable(f outcome) error {
 	text := bufio.NewReader(io.NewSectionReader(f.content, 0, f.put.Attr.Size))
 	for {
 		r, size, err := text.ReadRune()
@@ -254,7 +254,7 @@ func (c *commit) keepReadable(f fate) error {
 			return err
 		case r == utf8.RuneError && size == 1:
 			for _, p := range c.payloads {
-				if p.Node == p.Inline && record.IsText(p.Node) {
+				if p.Node == p.Inline && celltext.IsText(p.Node) {
 					c.DropAnnotation(p.Node)
 					c.env.NotifyOnce("binary "+p.title, fmt.Sprintf("%s: a file is not UTF-8, so the column %s is now binary, not text", c.name, p.Node.Path()))
 				}
@@ -265,14 +265,14 @@ func (c *commit) keepReadable(f fate) error {
 }
 
 func (c *commit) writeNewRows(ctx context.Context) error {
-	ruler := c.how.RowGroups()
+	splitter := c.options.RowGroups()
 	for _, f := range c.added {
 		if err := c.startRow(ctx); err != nil {
 			return err
 		}
 		placed, err := c.writeNewRow(f)
-		if err == nil && ruler.Add(f.put.Attr.Size, placed.Sum) {
-			ruler.Reset()
+		if err == nil && splitter.Add(f.put.Attr.Size, placed.Sum) {
+			splitter.Reset()
 			err = c.EndRowGroup()
 		}
 		if err != nil {
@@ -282,7 +282,7 @@ func (c *commit) writeNewRows(ctx context.Context) error {
 	return nil
 }
 
-func (c *commit) writeNewRow(f fate) (filevalue.Placed, error) {
+func (c *commit) writeNewRow(f outcome) (filevalue.Placed, error) {
 	p, name := c.locate(f.put.Path)
 	change, own := c.newRow(p, name, f), filevalue.Fields(p.Column)
 	for _, leaf := range c.Schema().Columns() {

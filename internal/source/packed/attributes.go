@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -67,15 +67,15 @@ func (w *Writer) addAttributes(e *Entry, length int64, was *oldRow) error {
 	}
 	key, c := keyOf(e.Path), cells{Writer: w, was: was}
 	micros, nanos := splitTime(e.Attr.Mtime)
-	c.put(pathColumn, parquet.Entry{Value: []byte(key.path)})
-	c.optional(rawPathColumn, key.raw)
-	c.int32(modeColumn, e.Attr.Mode)
-	c.int32(uidColumn, e.Attr.UID)
-	c.int32(gidColumn, e.Attr.GID)
-	c.int64(lengthColumn, length)
-	c.int64(mtimeColumn, micros)
-	c.int32(mtimeNanosColumn, nanos)
-	c.optional(linkTargetColumn, e.Target)
+	c.put(schema.PathColumn, parquet.Entry{Value: []byte(key.path)})
+	c.optional(schema.RawPathColumn, key.raw)
+	c.int32(schema.ModeColumn, e.Attr.Mode)
+	c.int32(schema.UIDColumn, e.Attr.UID)
+	c.int32(schema.GIDColumn, e.Attr.GID)
+	c.int64(schema.LengthColumn, length)
+	c.int64(schema.MtimeColumn, micros)
+	c.int32(schema.MtimeNanosColumn, nanos)
+	c.optional(schema.LinkTargetColumn, e.Target)
 	c.xattrs(e.Xattrs)
 	return c.err
 }
@@ -89,17 +89,17 @@ func splitTime(t time.Time) (micros int64, nanos uint32) {
 
 func (c *cells) xattrs(xattrs []view.Xattr) {
 	if len(xattrs) == 0 {
-		c.put(xattrNameColumn, parquet.Entry{})
-		c.put(xattrValueColumn, parquet.Entry{})
+		c.put(schema.XattrNameColumn, parquet.Entry{})
+		c.put(schema.XattrValueColumn, parquet.Entry{})
 		return
 	}
 	const inPair = 2
 	var names, values []parquet.Entry
 	byName := func(a, b view.Xattr) int { return strings.Compare(a.Name, b.Name) }
 	for i, xattr := range slices.SortedFunc(slices.Values(xattrs), byName) {
-		names = append(names, parquet.Entry{Def: inPair, Rep: min(i, 1), Value: []byte(shard.XattrKey(xattr.Name))})
+		names = append(names, parquet.Entry{Def: inPair, Rep: min(i, 1), Value: []byte(schema.XattrKey(xattr.Name))})
 		values = append(values, parquet.Entry{Def: inPair, Rep: min(i, 1), Value: xattr.Value})
 	}
-	c.put(xattrNameColumn, names...)
-	c.put(xattrValueColumn, values...)
+	c.put(schema.XattrNameColumn, names...)
+	c.put(schema.XattrValueColumn, values...)
 }

@@ -77,7 +77,7 @@ func (c changes) empty() bool { return len(c.dropped) == 0 && len(c.inserts) == 
 
 // runsToRewrite groups the shards that change into runs of neighbours. A run
 // that loses all its rows takes in a neighbour, so that no shard is left empty.
-func (t *Table) runsToRewrite(c changes) (runs [][]*part) {
+func (t *Table) runsToRewrite(c changes) (runs [][]*shard) {
 	rewrite := make([]bool, len(t.shards))
 	for i, p := range t.shards {
 		rewrite[i] = !c.within(p.firstRow, p.Rows()).empty()
@@ -98,7 +98,7 @@ func (t *Table) runsToRewrite(c changes) (runs [][]*part) {
 		case i > 0 && rewrite[i-1]:
 			runs[len(runs)-1] = append(runs[len(runs)-1], p)
 		default:
-			runs = append(runs, []*part{p})
+			runs = append(runs, []*shard{p})
 		}
 	}
 	return runs

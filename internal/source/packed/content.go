@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/checksum"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -50,7 +51,7 @@ func (t *Table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (in
 	return n, r.release()
 }
 
-// Verify implements shard.Tree.
+// Verify implements datafile.Tree.
 func (t *Table) Verify(ctx context.Context, id view.ID) error {
 	r := t.reader()
 	row := r.row(id)
@@ -59,13 +60,13 @@ func (t *Table) Verify(ctx context.Context, id view.ID) error {
 }
 
 func (r *reader) verify(row int64, blob parquet.Blob) {
-	sum := string(r.cell(checksumColumn, row).Value)
+	sum := string(r.cell(schema.ChecksumColumn, row).Value)
 	if r.err != nil {
 		return
 	}
 	err := checksum.Verify(blob, blob.Size(), sum)
 	if errors.Is(err, checksum.ErrMismatch) {
-		err = fmt.Errorf("%s: %w", r.table.partOf(row).Name(), err)
+		err = fmt.Errorf("%s: %w", r.table.shardOf(row).Name(), err)
 	}
 	r.failRow(row, err)
 }
@@ -77,14 +78,14 @@ func (r *reader) open(row int64) parquet.Blob {
 	case syscall.S_IFLNK:
 		r.fail(syscall.EINVAL)
 	}
-	length, offset := r.length(row), r.cell(offsetColumn, row)
+	length, offset := r.length(row), r.cell(schema.OffsetColumn, row)
 	switch {
 	case r.err != nil || length == 0:
 		return parquet.Blob{}
 	case offset.Value != nil:
 		return r.openSelfReference(row, offset.Int(), length)
 	}
-	cursor, local := r.cursor(inlineColumn, row)
+	cursor, local := r.cursor(schema.InlineColumn, row)
 	page, first, rows, err := cursor.PlainPage(local)
 	if err != nil {
 		r.failRow(row, err)
@@ -107,7 +108,7 @@ func (r *reader) distances(first, rows, pageSize int64) []uint32 {
 	distances := make([]uint32, rows)
 	var total int64
 	for row := first + rows - 1; row >= first && r.err == nil; row-- {
-		if r.kind(row) != syscall.S_IFREG || r.cell(offsetColumn, row).Value != nil {
+		if r.kind(row) != syscall.S_IFREG || r.cell(schema.OffsetColumn, row).Value != nil {
 			continue
 		}
 		length := r.length(row)
@@ -121,7 +122,7 @@ func (r *reader) distances(first, rows, pageSize int64) []uint32 {
 }
 
 func (r *reader) openSelfReference(row, offset, length int64) parquet.Blob {
-	p, size := r.table.partOf(row), r.cell(sizeColumn, row).Int()
+	p, size := r.table.shardOf(row), r.cell(schema.SizeColumn, row).Int()
 	if r.err != nil {
 		return parquet.Blob{}
 	}

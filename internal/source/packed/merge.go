@@ -8,7 +8,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/checksum"
-	"github.com/parquetfs/parquetfs/internal/source/recipe"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -17,12 +17,9 @@ import (
 // Plan returns how the table was written, but for its encryption.
 func (t *Table) Plan() (Plan, error) {
 	first := t.shards[0]
-	how, err := recipe.Recorded(first.File.File)
-	plan := Plan{Recipe: how, Extras: first.Schema().Root().Children[len(treeFields(false)):], Keys: map[string]string{}}
-	if features := first.Value(HuggingFaceKey); features != "" {
-		plan.Keys[HuggingFaceKey] = features
-	}
-	return plan, err
+	options, err := schema.OptionsOf(first.File.File)
+	extras := first.Schema().Root().Children[len(schema.TreeFieldNames()):]
+	return Plan{Options: options, Extras: extras, Features: first.Value(HuggingFaceKey)}, err
 }
 
 // merge writes the shards that the edits change, copying what it can as stored.
@@ -38,15 +35,14 @@ func (t *Table) merge(ctx context.Context, edits view.Edits, plan Plan, create v
 			return total, nil, err
 		}
 		total.SelfRefs += summary.SelfRefs
-		total.Compressed += summary.Compressed
-		total.Copied += summary.Copied
+		total.Add(summary.Cost)
 		total.Names = append(total.Names, summary.Names...)
 		for _, p := range run {
 			// The old version must stay readable once this file has lost its name.
 			if err := store.Pin(p.Object); err != nil {
 				return total, nil, err
 			}
-			if plan.Recipe.ShardSize > 0 {
+			if plan.ShardSize > 0 {
 				obsolete = append(obsolete, store.Base(p.Location))
 			}
 		}
@@ -54,16 +50,16 @@ func (t *Table) merge(ctx context.Context, edits view.Edits, plan Plan, create v
 	return total, slices.DeleteFunc(obsolete, func(name string) bool { return slices.Contains(total.Names, name) }), nil
 }
 
-// source is the cursors that rows of one old file are copied through. A page is
+// cursors is what the rows of one old file are copied through. A page is
 // copied whole only if all its rows come through the same cursor.
-type source struct {
+type cursors struct {
 	columns []*parquet.Cursor
 	values  *filevalue.Cursor
 }
 
 // oldRow is the row that an entry used to be.
 type oldRow struct {
-	from        *source
+	from        *cursors
 	row         int64 // in its own file
 	samePayload bool
 	length      int64
@@ -74,11 +70,11 @@ type merger struct {
 	ctx     context.Context
 	writer  *Writer
 	reader  *reader
-	sources map[*part]*source
+	cursors map[*shard]*cursors
 	buffer  []byte
 }
 
-func (t *Table) rewrite(ctx context.Context, run []*part, c changes, plan Plan, create view.Create) (Summary, error) {
+func (t *Table) rewrite(ctx context.Context, run []*shard, c changes, plan Plan, create view.Create) (Summary, error) {
 	w, err := NewWriter(plan, create)
 	defer w.Abort()
 	if err != nil {
@@ -86,10 +82,10 @@ func (t *Table) rewrite(ctx context.Context, run []*part, c changes, plan Plan, 
 	}
 	w.start, w.end = run[0].Value(startKey), run[len(run)-1].Value(endKey)
 	w.salt = w.start + w.end + run[0].Object.Info().Version
-	m := merger{ctx: ctx, writer: w, reader: &reader{table: t}, sources: map[*part]*source{}}
+	m := merger{ctx: ctx, writer: w, reader: &reader{table: t}, cursors: map[*shard]*cursors{}}
 	for _, p := range run {
 		for _, g := range p.groups {
-			if own := c.within(g.firstRow, g.rows); own.empty() && plan.Recipe.ShardSize == 0 {
+			if own := c.within(g.firstRow, g.rows); own.empty() && plan.ShardSize == 0 {
 				err = m.copyGroup(g)
 			} else {
 				err = m.mergeGroup(g, own)
@@ -102,22 +98,22 @@ func (t *Table) rewrite(ctx context.Context, run []*part, c changes, plan Plan, 
 	return w.Close()
 }
 
-func (m *merger) source(p *part) *source {
-	if m.sources[p] == nil {
-		s := &source{values: p.Values.Cursor(p.payload)}
+func (m *merger) cursorsOf(p *shard) *cursors {
+	if m.cursors[p] == nil {
+		s := &cursors{values: p.Values.Cursor(p.payload)}
 		for _, column := range p.Schema().Columns() {
 			s.columns = append(s.columns, p.Cursor(column))
 		}
-		m.sources[p] = s
+		m.cursors[p] = s
 	}
-	return m.sources[p]
+	return m.cursors[p]
 }
 
 // copyRows takes rows by their number in the table.
-func (m *merger) copyRows(p *part, first, end int64) error {
-	w, from := m.writer, m.source(p)
+func (m *merger) copyRows(p *shard, first, end int64) error {
+	w, from := m.writer, m.cursorsOf(p)
 	for _, column := range w.schema.Columns() {
-		if i := column.Index(); i < uriColumn || i >= columnCount {
+		if i := column.Index(); i < schema.URIColumn || i >= schema.ColumnCount {
 			if err := w.file.Column(column).CopyRows(from.columns[i], first-p.firstRow, end-first); err != nil {
 				return err
 			}
@@ -134,7 +130,7 @@ func (m *merger) copyGroup(g *group) error {
 	if err := m.writer.endRowGroup(); err != nil {
 		return err
 	}
-	if err := m.copyRows(g.part, g.firstRow, g.firstRow+g.rows); err != nil {
+	if err := m.copyRows(g.shard, g.firstRow, g.firstRow+g.rows); err != nil {
 		return err
 	}
 	return m.writer.endRowGroup()
@@ -156,7 +152,7 @@ func (m *merger) mergeGroup(g *group, c changes) error {
 			if len(c.dropped) > 0 {
 				stop = min(stop, c.dropped[0])
 			}
-			row, err = m.keep(g.part, row, stop)
+			row, err = m.keep(g.shard, row, stop)
 		}
 		if err != nil {
 			return err
@@ -166,7 +162,7 @@ func (m *merger) mergeGroup(g *group, c changes) error {
 }
 
 // keep copies rows, and stops early at the end of a new row group.
-func (m *merger) keep(p *part, first, stop int64) (next int64, err error) {
+func (m *merger) keep(p *shard, first, stop int64) (next int64, err error) {
 	w, r := m.writer, m.reader
 	path := r.key(first).exact()
 	if err := w.beginRow(path); err != nil {
@@ -198,7 +194,7 @@ func (m *merger) payload(row int64) (length int64, sum [sha256.Size]byte) {
 	if m.reader.kind(row) != syscall.S_IFREG {
 		return 0, notAnAnchor
 	}
-	return m.reader.length(row), checksum.SHA256(m.reader.cell(checksumColumn, row).Value)
+	return m.reader.length(row), checksum.SHA256(m.reader.cell(schema.ChecksumColumn, row).Value)
 }
 
 func (m *merger) insert(in insert) (err error) {
@@ -206,8 +202,8 @@ func (m *merger) insert(in insert) (err error) {
 	e := Entry{Path: put.Path, Attr: put.Attr, Target: put.Target, Xattrs: put.Xattrs}
 	var was *oldRow
 	if in.was >= 0 {
-		p := m.reader.table.partOf(in.was)
-		was = &oldRow{from: m.source(p), row: in.was - p.firstRow, samePayload: put.From != 0 && put.Content == nil}
+		p := m.reader.table.shardOf(in.was)
+		was = &oldRow{from: m.cursorsOf(p), row: in.was - p.firstRow, samePayload: put.From != 0 && put.Content == nil}
 		was.length, was.sum = m.payload(in.was)
 	}
 	if put.Content != nil {

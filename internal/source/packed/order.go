@@ -78,11 +78,3 @@ func walk[Node any](dirs, items []Item[Node], list func(Item[Node]) ([]Item[Node
 	}
 	return nil
 }
-
-// Join returns the path of a name in a directory.
-func Join(dir, name string) string {
-	if dir == "." {
-		return name
-	}
-	return dir + "/" + name
-}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -17,8 +18,8 @@ import (
 // and then gives nulls, so a caller checks once, after reading a row.
 type reader struct {
 	table   *Table
-	part    *part
-	cursors [columnCount]*parquet.Cursor
+	shard   *shard
+	cursors [schema.ColumnCount]*parquet.Cursor
 	opened  content // of the file that was read last
 	err     error
 }
@@ -44,23 +45,23 @@ func (r *reader) fail(err error) { r.err = cmp.Or(r.err, err) }
 // failRow takes an error that starts with the file's name.
 func (r *reader) failRow(row int64, err error) {
 	if err != nil {
-		r.fail(fmt.Errorf("row %d of %w", row-r.table.partOf(row).firstRow, err))
+		r.fail(fmt.Errorf("row %d of %w", row-r.table.shardOf(row).firstRow, err))
 	}
 }
 
 func (r *reader) invalid(row int64, why string) {
-	r.failRow(row, corrupt.Errorf("%s: %s; pack the tree again", r.table.partOf(row).Name(), why))
+	r.failRow(row, corrupt.Errorf("%s: %s; pack the tree again", r.table.shardOf(row).Name(), why))
 }
 
 // cursor also returns the row's number in its own file.
 func (r *reader) cursor(column int, row int64) (*parquet.Cursor, int64) {
-	if r.part == nil || row < r.part.firstRow || row >= r.part.firstRow+r.part.Rows() {
-		r.part, r.cursors = r.table.partOf(row), [columnCount]*parquet.Cursor{}
+	if r.shard == nil || row < r.shard.firstRow || row >= r.shard.firstRow+r.shard.Rows() {
+		r.shard, r.cursors = r.table.shardOf(row), [schema.ColumnCount]*parquet.Cursor{}
 	}
 	if r.cursors[column] == nil {
-		r.cursors[column] = r.part.Cursor(r.part.Schema().Columns()[column])
+		r.cursors[column] = r.shard.Cursor(r.shard.Schema().Columns()[column])
 	}
-	return r.cursors[column], row - r.part.firstRow
+	return r.cursors[column], row - r.shard.firstRow
 }
 
 // entries returns nil for a chunk of nulls, which is not read.
@@ -88,7 +89,7 @@ func (r *reader) cell(column int, row int64) parquet.Entry {
 }
 
 func (r *reader) mode(row int64) uint32 {
-	mode := uint32(r.cell(modeColumn, row).Int())
+	mode := uint32(r.cell(schema.ModeColumn, row).Int())
 	if kind := mode & syscall.S_IFMT; r.err == nil && kind != syscall.S_IFREG && kind != syscall.S_IFDIR && kind != syscall.S_IFLNK {
 		r.invalid(row, "its mode is not that of a file, a directory or a symbolic link")
 	}
@@ -98,7 +99,7 @@ func (r *reader) mode(row int64) uint32 {
 func (r *reader) kind(row int64) uint32 { return r.mode(row) & syscall.S_IFMT }
 
 func (r *reader) length(row int64) int64 {
-	length := r.cell(lengthColumn, row).Int()
+	length := r.cell(schema.LengthColumn, row).Int()
 	if length < 0 {
 		r.invalid(row, "its length is negative")
 	}
@@ -106,11 +107,11 @@ func (r *reader) length(row int64) int64 {
 }
 
 func (r *reader) mtime(row int64) time.Time {
-	return time.UnixMicro(r.cell(mtimeColumn, row).Int()).Add(time.Duration(r.cell(mtimeNanosColumn, row).Int()))
+	return time.UnixMicro(r.cell(schema.MtimeColumn, row).Int()).Add(time.Duration(r.cell(schema.MtimeNanosColumn, row).Int()))
 }
 
 func (r *reader) key(row int64) sortKey {
-	return sortKey{string(r.cell(pathColumn, row).Value), string(r.cell(rawPathColumn, row).Value)}
+	return sortKey{string(r.cell(schema.PathColumn, row).Value), string(r.cell(schema.RawPathColumn, row).Value)}
 }
 
 // search returns the first row whose path is not before this one.
@@ -129,15 +130,15 @@ func (r *reader) search(path string) int64 {
 	r.fail(err)
 	i = sort.Search(len(pages), func(i int) bool { return bytes.Compare(pages[i].Max, target) >= 0 })
 	if i == len(pages) {
-		r.fail(corrupt.Errorf("%s: its page index does not bound its paths; pack the tree again", g.part.Name()))
+		r.fail(corrupt.Errorf("%s: its page index does not bound its paths; pack the tree again", g.shard.Name()))
 		return t.rows
 	}
-	first := g.part.firstRow + pages[i].FirstRow
+	first := g.shard.firstRow + pages[i].FirstRow
 	if bytes.Compare(pages[i].Min, target) >= 0 {
 		return first
 	}
 	return first + int64(sort.Search(int(pages[i].Rows), func(n int) bool {
-		return bytes.Compare(r.cell(pathColumn, first+int64(n)).Value, target) >= 0
+		return bytes.Compare(r.cell(schema.PathColumn, first+int64(n)).Value, target) >= 0
 	}))
 }
 

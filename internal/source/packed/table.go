@@ -10,8 +10,8 @@ import (
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/internal/source/recipe"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -25,9 +25,9 @@ const (
 // Table is a packed tree: one file, or all its shards. Its rows are numbered
 // through them.
 type Table struct {
-	env    *shard.Env
-	place  shard.Place
-	shards []*part
+	env    *datafile.Env
+	place  datafile.Place
+	shards []*shard
 	groups []*group
 	rows   int64
 
@@ -36,9 +36,9 @@ type Table struct {
 	root    atomic.Int64 // 1 more than the root's row, once that is known
 }
 
-// part is one file of a table.
-type part struct {
-	*shard.File
+// shard is one file of a table.
+type shard struct {
+	*datafile.File
 	firstRow int64
 	groups   []*group
 	payload  *filevalue.Column
@@ -46,7 +46,7 @@ type part struct {
 
 // group is one row group of a table.
 type group struct {
-	part           *part
+	shard          *shard
 	index          int
 	firstRow, rows int64
 	pages          atomic.Pointer[[]parquet.PageBounds] // of the path column
@@ -54,40 +54,40 @@ type group struct {
 
 // IsTree reports whether a file is a packed tree, or a shard of one, just as
 // parquetfs wrote it.
-func IsTree(f *shard.File) bool {
-	return f.Sealed() && f.Value(recipe.Key) != "" && hasTreeSchema(f.Schema())
+func IsTree(f *datafile.File) bool {
+	return f.Sealed() && f.Value(schema.OptionsKey) != "" && schema.StartsWithTree(f.Schema())
 }
 
 // IsWhole reports whether a tree's file needs no other shard.
-func IsWhole(f *shard.File) bool { return f.Value(startKey) == "" && f.Value(endKey) == "" }
+func IsWhole(f *datafile.File) bool { return f.Value(startKey) == "" && f.Value(endKey) == "" }
 
 // Open reads nothing beyond the footers of the files, for which IsTree holds.
-func Open(env *shard.Env, files []*shard.File, at shard.Place) (*Table, error) {
+func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (*Table, error) {
 	files, err := chain(files)
 	if err != nil {
 		return nil, err
 	}
 	t := &Table{env: env, place: at, owner: cache.NewOwner()}
 	for _, f := range files {
-		p := &part{File: f, firstRow: t.rows, payload: payloadOf(f.Schema(), payloadField)}
+		p := &shard{File: f, firstRow: t.rows, payload: payloadOf(f.Schema(), schema.PayloadField)}
 		for i, g := range f.RowGroups() {
-			p.groups = append(p.groups, &group{part: p, index: i, firstRow: t.rows + g.FirstRow, rows: g.Rows})
+			p.groups = append(p.groups, &group{shard: p, index: i, firstRow: t.rows + g.FirstRow, rows: g.Rows})
 		}
 		t.shards, t.groups = append(t.shards, p), append(t.groups, p.groups...)
-		if t.rows += f.Rows(); t.rows >= 1<<shard.IDBits-2 {
-			return nil, corrupt.Errorf("%s: the table is over the limit of 2^%d entries", f.Name(), shard.IDBits)
+		if t.rows += f.Rows(); t.rows >= 1<<datafile.IDBits-2 {
+			return nil, corrupt.Errorf("%s: the table is over the limit of 2^%d entries", f.Name(), datafile.IDBits)
 		}
-		if !slices.EqualFunc(f.Schema().Root().Children, files[0].Schema().Root().Children, SameShape) {
+		if !slices.EqualFunc(f.Schema().Root().Children, files[0].Schema().Root().Children, schema.SameShape) {
 			return nil, corrupt.Errorf("%s: its columns are not those of %s; move one of them away", f.Name(), files[0].Name())
 		}
 	}
 	return t, nil
 }
 
-func chain(files []*shard.File) (ordered []*shard.File, err error) {
+func chain(files []*datafile.File) (ordered []*datafile.File, err error) {
 	const wayOut = "if a commit was interrupted, run `parquetfs commit` on the folder; otherwise restore the folder, " +
 		"or open single shards to see what they hold"
-	byStart := map[string]*shard.File{}
+	byStart := map[string]*datafile.File{}
 	for _, f := range files {
 		if other := byStart[f.Value(startKey)]; other != nil {
 			return nil, fmt.Errorf("%s and %s are shards for the same paths; %s", other.Name(), f.Name(), wayOut)
@@ -109,7 +109,7 @@ func chain(files []*shard.File) (ordered []*shard.File, err error) {
 	return ordered, nil
 }
 
-func (t *Table) partOf(row int64) *part {
+func (t *Table) shardOf(row int64) *shard {
 	return t.shards[sort.Search(len(t.shards), func(i int) bool { return t.shards[i].firstRow+t.shards[i].Rows() > row })]
 }
 
@@ -117,7 +117,7 @@ func (t *Table) partOf(row int64) *part {
 func (t *Table) Rows() int64 { return t.rows }
 
 func (g *group) pathChunk() (*parquet.Chunk, error) {
-	return g.part.Chunk(g.index, g.part.Schema().Columns()[pathColumn])
+	return g.shard.Chunk(g.index, g.shard.Schema().Columns()[schema.PathColumn])
 }
 
 func (g *group) pathPages() ([]parquet.PageBounds, error) {
@@ -133,4 +133,10 @@ func (g *group) pathPages() ([]parquet.PageBounds, error) {
 		g.pages.Store(&pages)
 	}
 	return pages, err
+}
+
+// payloadOf returns the payload group of a schema that is known to have it.
+func payloadOf(s *parquet.Schema, field string) *filevalue.Column {
+	columns, _ := filevalue.Find(s, field)
+	return columns[0]
 }

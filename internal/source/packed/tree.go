@@ -2,7 +2,6 @@ package packed
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -10,7 +9,8 @@ import (
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -36,7 +36,7 @@ func (r *reader) directory(id view.ID) string {
 // Lookup implements view.Tree.
 func (t *Table) Lookup(ctx context.Context, dir view.ID, name string) (view.ID, error) {
 	r := t.reader()
-	path := Join(r.directory(dir), name)
+	path := naming.Join(r.directory(dir), name)
 	if err := r.release(); err != nil {
 		return 0, err
 	}
@@ -62,12 +62,9 @@ func (t *Table) Find(ctx context.Context, path string) (view.ID, error) {
 func (r *reader) ino(row int64, path string, kind uint32) uint64 {
 	var checksum []byte
 	if kind == syscall.S_IFREG {
-		checksum = r.cell(checksumColumn, row).Value
+		checksum = r.cell(schema.ChecksumColumn, row).Value
 	}
-	if path == "." {
-		return naming.Ino(r.table.place.Path, nil)
-	}
-	return naming.Ino(Join(r.table.place.Path, path), checksum)
+	return naming.Ino(naming.Join(r.table.place.Path, path), checksum)
 }
 
 // Stat implements view.Tree. A directory has one link, which tells tools that
@@ -76,7 +73,7 @@ func (t *Table) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
 	r := t.reader()
 	row := r.row(id)
 	attr := view.Attr{
-		Mode: r.mode(row), UID: uint32(r.cell(uidColumn, row).Int()), GID: uint32(r.cell(gidColumn, row).Int()),
+		Mode: r.mode(row), UID: uint32(r.cell(schema.UIDColumn, row).Int()), GID: uint32(r.cell(schema.GIDColumn, row).Int()),
 		Links: 1, Size: r.length(row), Mtime: r.mtime(row),
 	}
 	attr.Ino = r.ino(row, r.key(row).exact(), attr.Mode&syscall.S_IFMT)
@@ -127,7 +124,7 @@ func (t *Table) Readlink(ctx context.Context, id view.ID) (string, error) {
 	if r.kind(row) != syscall.S_IFLNK {
 		r.fail(syscall.EINVAL)
 	}
-	target := string(r.cell(linkTargetColumn, row).Value)
+	target := string(r.cell(schema.LinkTargetColumn, row).Value)
 	return target, r.release()
 }
 
@@ -136,12 +133,12 @@ func (t *Table) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
 	r := t.reader()
 	row := r.row(id)
 	var xattrs []view.Xattr
-	keys, values := r.entries(xattrNameColumn, row), r.entries(xattrValueColumn, row)
+	keys, values := r.entries(schema.XattrNameColumn, row), r.entries(schema.XattrValueColumn, row)
 	for i, key := range keys {
 		if key.Value == nil {
 			continue
 		}
-		name, valid := shard.XattrName(string(key.Value))
+		name, valid := schema.XattrName(string(key.Value))
 		if !valid || len(values) != len(keys) {
 			r.invalid(row, "its xattrs are not valid")
 			break
@@ -151,36 +148,30 @@ func (t *Table) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
 	return xattrs, r.release()
 }
 
-// Xattr implements shard.Tree.
+// Xattr implements datafile.Tree.
 func (t *Table) Xattr(ctx context.Context, id view.ID, name string) ([]byte, error) {
-	xattrs, err := t.Xattrs(ctx, id)
-	for _, xattr := range xattrs {
-		if xattr.Name == name {
-			return xattr.Value, err
-		}
-	}
-	return nil, cmp.Or(err, error(syscall.ENODATA))
+	return datafile.StoredXattr(ctx, t, id, name)
 }
 
-// Origin implements shard.Tree.
-func (t *Table) Origin(ctx context.Context, id view.ID) (shard.Origin, error) {
+// Origin implements datafile.Tree.
+func (t *Table) Origin(ctx context.Context, id view.ID) (datafile.Origin, error) {
 	r := t.reader()
 	row := r.row(id)
 	kind := r.kind(row)
 	if r.err != nil {
-		return shard.Origin{}, r.release()
+		return datafile.Origin{}, r.release()
 	}
-	p := t.partOf(row)
-	origin := shard.Origin{File: p.File, Row: row - p.firstRow, TableRow: row}
+	p := t.shardOf(row)
+	origin := datafile.Origin{File: p.File, Row: row - p.firstRow, TableRow: row}
 	if kind == syscall.S_IFREG {
 		origin.Column = p.payload
-		origin.ContentType, origin.Checksum = string(r.cell(contentTypeColumn, row).Value), string(r.cell(checksumColumn, row).Value)
-		if r.cell(offsetColumn, row).Value != nil {
+		origin.ContentType, origin.Checksum = string(r.cell(schema.ContentTypeColumn, row).Value), string(r.cell(schema.ChecksumColumn, row).Value)
+		if r.cell(schema.OffsetColumn, row).Value != nil {
 			origin.Placement = filevalue.SelfReference
 		}
 	}
 	return origin, r.release()
 }
 
-// StoresMode implements shard.Tree.
+// StoresMode implements datafile.Tree.
 func (t *Table) StoresMode(view.ID) bool { return true }

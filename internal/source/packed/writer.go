@@ -4,41 +4,40 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"maps"
 	"slices"
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/recipe"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Plan is how a table is to be written.
 type Plan struct {
-	Recipe     recipe.Recipe
+	schema.Options
 	Encryption *parquet.Encryption
 	TempDir    string
 	// Feature is what `datasets` takes the files of the huggingface format for.
 	Feature Feature
-	// Extras are further top-level fields, none of them required, and Keys
-	// further footer keys.
-	Extras []*parquet.Node
-	Keys   map[string]string
+	// Extras are further top-level fields, none of them required. Features is
+	// what HuggingFaceKey says of them, or "".
+	Extras   []*parquet.Node
+	Features string
 }
 
 // Schema returns the plan's schema and its payload group.
 func (p *Plan) Schema() (*parquet.Schema, *filevalue.Column, error) {
-	fields, payload := treeFields(p.Recipe.Format == recipe.File), payloadField
-	if p.Recipe.Format == recipe.HuggingFace {
+	fields, payload := schema.TreeFields(p.Format == schema.File), schema.PayloadField
+	if p.Format == schema.HuggingFace {
 		fields, payload = []*parquet.Node{p.Feature.field()}, p.Feature.Column()
 	}
-	schema, err := parquet.NewSchema(append(fields, p.Extras...)...)
+	s, err := parquet.NewSchema(append(fields, p.Extras...)...)
 	if err != nil {
 		return nil, nil, err
 	}
-	return schema, payloadOf(schema, payload), nil
+	return s, payloadOf(s, payload), nil
 }
 
 // Entry is a file, a directory or a symbolic link.
@@ -58,8 +57,8 @@ type Summary struct {
 	Entries, SelfRefs int64
 	// Bytes is the length of all files that were added, and Stored that of the
 	// Parquet files.
-	Bytes, Stored      int64
-	Compressed, Copied int64
+	Bytes, Stored int64
+	view.Cost
 	// Names lists the shards.
 	Names []string
 }
@@ -79,7 +78,7 @@ type Writer struct {
 	values *filevalue.Writer
 	name   string
 
-	groups, shards recipe.Ruler
+	groups, shards schema.Splitter
 	shardIsDue     bool
 	// start is the open shard's token, and end will be the last one's. salt keeps
 	// new tokens apart from those of shards that are not rewritten.
@@ -92,7 +91,7 @@ type Writer struct {
 
 // NewWriter creates its first file at once.
 func NewWriter(plan Plan, create view.Create) (*Writer, error) {
-	w := &Writer{plan: plan, create: create, groups: plan.Recipe.RowGroups(), shards: plan.Recipe.Shards()}
+	w := &Writer{plan: plan, create: create, groups: plan.RowGroups(), shards: plan.Shards()}
 	var err error
 	if w.schema, w.payload, err = plan.Schema(); err != nil {
 		return nil, err
@@ -105,14 +104,14 @@ func NewWriter(plan Plan, create view.Create) (*Writer, error) {
 }
 
 func (w *Writer) openFile() (err error) {
-	options := w.plan.Recipe.WriterOptions(w.payload)
+	options := w.plan.WriterOptions(w.payload)
 	options.Encryption, options.TempDir = w.plan.Encryption, w.plan.TempDir
-	if w.plan.Recipe.Format != recipe.HuggingFace {
+	if w.plan.Format != schema.HuggingFace {
 		columns := w.schema.Columns()
-		for _, unique := range []int{rawPathColumn, lengthColumn, mtimeColumn, mtimeNanosColumn, linkTargetColumn} {
+		for _, unique := range []int{schema.RawPathColumn, schema.LengthColumn, schema.MtimeColumn, schema.MtimeNanosColumn, schema.LinkTargetColumn} {
 			options.Columns[columns[unique].Path()] = parquet.ColumnOptions{NoDictionary: true}
 		}
-		options.Columns[columns[pathColumn].Path()] = parquet.ColumnOptions{NoDictionary: true, Bounds: true}
+		options.Columns[columns[schema.PathColumn].Path()] = parquet.ColumnOptions{NoDictionary: true, Bounds: true}
 	}
 	if w.out, err = w.create(); err != nil {
 		return err
@@ -120,7 +119,7 @@ func (w *Writer) openFile() (err error) {
 	if w.file, err = parquet.NewWriter(w.out, w.schema, options); err != nil {
 		return err
 	}
-	w.values = filevalue.NewWriter(w.file, w.payload, filevalue.WriterOptions{Threshold: w.plan.Recipe.Threshold()})
+	w.values = filevalue.NewWriter(w.file, w.payload, filevalue.WriterOptions{Threshold: w.plan.Threshold()})
 	w.name = ""
 	w.groups.Reset()
 	w.shards.Reset()
@@ -133,12 +132,12 @@ func digest(text string) string {
 }
 
 func (w *Writer) closeFile(end string) error {
-	w.plan.Recipe.Record(w.file)
-	for _, key := range slices.Sorted(maps.Keys(w.plan.Keys)) {
-		w.file.SetValue(key, w.plan.Keys[key])
+	w.plan.StoreIn(w.file)
+	if w.plan.Features != "" {
+		w.file.SetValue(HuggingFaceKey, w.plan.Features)
 	}
-	if w.plan.Recipe.Format == recipe.HuggingFace {
-		w.file.SetValue(HuggingFaceKey, w.plan.Feature.declare(w.plan.Keys[HuggingFaceKey]))
+	if w.plan.Format == schema.HuggingFace {
+		w.file.SetValue(HuggingFaceKey, w.plan.Feature.declare(w.plan.Features))
 	} else if w.start != "" || end != "" {
 		w.file.SetValue(startKey, w.start)
 		w.file.SetValue(endKey, end)
@@ -149,10 +148,9 @@ func (w *Writer) closeFile(end string) error {
 	stats := w.file.Stats()
 	w.summary.SelfRefs += w.values.SelfReferences()
 	w.summary.Stored += stats.Size
-	w.summary.Compressed += stats.Compressed
-	w.summary.Copied += stats.Copied
+	w.summary.Add(view.Cost{Compressed: stats.Compressed, Copied: stats.Copied})
 	var name string
-	if w.plan.Recipe.ShardSize > 0 {
+	if w.plan.ShardSize > 0 {
 		if w.name == "" { // its only file could not be read
 			w.name = digest("\x00" + w.start)
 		}
@@ -202,7 +200,7 @@ func (w *Writer) endRow(path string, length int64, sum [sha256.Size]byte) error 
 
 // Holds reports whether the format has a place for an entry of this mode.
 func (p *Plan) Holds(mode uint32) bool {
-	return p.Recipe.Format != recipe.HuggingFace || mode&syscall.S_IFMT == syscall.S_IFREG
+	return p.Format != schema.HuggingFace || mode&syscall.S_IFMT == syscall.S_IFREG
 }
 
 // Add writes an entry that the plan Holds. If it fails while Err is nil, the
@@ -218,7 +216,7 @@ func (w *Writer) add(e *Entry, was *oldRow) error {
 	if err != nil {
 		return err
 	}
-	if w.plan.Recipe.Format == recipe.HuggingFace {
+	if w.plan.Format == schema.HuggingFace {
 		err = w.file.Column(w.payload.Path).Append(parquet.Entry{Def: w.payload.Path.MaxDef(), Value: []byte(naming.Escape(e.Path))})
 	} else {
 		err = w.addAttributes(e, length, was)

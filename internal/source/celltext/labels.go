@@ -1,4 +1,4 @@
-package record
+package celltext
 
 import (
 	"encoding/json"

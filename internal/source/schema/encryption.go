@@ -1,4 +1,4 @@
-package recipe
+package schema
 
 import (
 	"errors"

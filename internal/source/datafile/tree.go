@@ -1,7 +1,8 @@
-package shard
+package datafile
 
 import (
 	"context"
+	"syscall"
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -47,14 +48,16 @@ type Place struct {
 	Taken []string
 }
 
-// Editable is a Tree that can write its successor. Each method means what it
-// does in view.Table.
-type Editable interface {
-	Tree
-	// Pins is the table's share of the state: what it shows but cannot store.
-	Pins() []byte
-	MaxFileSize() int64
-	Allow(context.Context, view.Proposal) error
-	// Write puts the successor's Pins in the State of its result.
-	Write(ctx context.Context, edits view.Edits, create view.Create) (view.Written, error)
+// StoredXattr picks one of an entry's Xattrs.
+func StoredXattr(ctx context.Context, t view.Tree, id view.ID, name string) ([]byte, error) {
+	xattrs, err := t.Xattrs(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	for _, xattr := range xattrs {
+		if xattr.Name == name {
+			return xattr.Value, nil
+		}
+	}
+	return nil, syscall.ENODATA
 }

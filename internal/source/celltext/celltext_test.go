@@ -1,4 +1,4 @@
-package record_test
+package celltext_test
 
 import (
 	"bytes"
@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/parquetfs/parquetfs/internal/source/record"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -29,7 +29,7 @@ func openFile(t *testing.T, path string) *parquet.File {
 func wantTexts(t *testing.T, file *parquet.File, field string, want ...string) {
 	t.Helper()
 	for row, w := range want {
-		text, null, err := record.Text(file, file.Schema().Find(field), int64(row))
+		text, null, err := celltext.Text(file, file.Schema().Find(field), int64(row))
 		if null {
 			text = []byte("NULL")
 		}
@@ -98,7 +98,7 @@ func TestTimesSurviveWriting(t *testing.T) {
 		{parquet.Node{Type: parquet.Int64}, 1.6e18, late, late},
 		{parquet.Node{Type: parquet.Double}, 0, late, late.Round(time.Microsecond)},
 	} {
-		if got := record.Time(&c.column, record.TimeValue(&c.column, c.time, record.IntValue(&c.column, c.like))); !got.Equal(c.want) {
+		if got := celltext.Time(&c.column, celltext.TimeValue(&c.column, c.time, celltext.IntValue(&c.column, c.like))); !got.Equal(c.want) {
 			t.Errorf("%v: got %v, want %v", c.column.Type, got, c.want)
 		}
 	}

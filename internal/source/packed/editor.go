@@ -8,64 +8,65 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/shard"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// policy is the part of shard.Editable that follows from a plan. A packed tree
-// can store any edit but a file that is too large, and so needs no pins.
-type policy struct {
+// planned is the part of view.Editor that follows from a plan. A packed tree
+// can store any edit but a file that is too large, and so has no state.
+type planned struct {
 	plan        Plan
 	maxFileSize int64
 }
 
-func newPolicy(plan Plan) (policy, error) {
+func newPlanned(plan Plan) (planned, error) {
 	w, err := NewWriter(plan, func() (view.Output, error) { return discard{io.Discard}, nil })
 	defer w.Abort()
 	if err != nil {
-		return policy{}, err
+		return planned{}, err
 	}
-	return policy{plan, w.values.MaxSize()}, nil
+	return planned{plan, w.values.MaxSize()}, nil
 }
 
 type discard struct{ io.Writer }
 
 func (discard) Finish(string) error { return nil }
 
-func (policy) Pins() []byte                               { return nil }
-func (policy) Allow(context.Context, view.Proposal) error { return nil }
-func (p policy) MaxFileSize() int64                       { return p.maxFileSize }
+func (planned) State() []byte                              { return nil }
+func (planned) Allow(context.Context, view.Proposal) error { return nil }
+func (p planned) MaxFileSize() int64                       { return p.maxFileSize }
 
-type editable struct {
+type editor struct {
 	*Table
-	policy
+	planned
 }
 
-// Edit returns the table as one whose successors follow a plan.
-func (t *Table) Edit(plan Plan) (shard.Editable, error) {
-	p, err := newPolicy(plan)
-	return editable{t, p}, err
+// Edit returns what writes the table's successor, by a plan.
+func (t *Table) Edit(plan Plan) (view.Editor, error) {
+	p, err := newPlanned(plan)
+	return editor{t, p}, err
 }
 
-func (e editable) Write(ctx context.Context, edits view.Edits, create view.Create) (view.Written, error) {
+func (e editor) Write(ctx context.Context, edits view.Edits, create view.Create) (view.Written, error) {
 	summary, obsolete, err := e.merge(ctx, edits, e.plan, create)
 	if err == nil && summary.SelfRefs > 0 {
 		e.env.Notify(SelfRefNotice(summary.SelfRefs))
 	}
-	return view.Written{Obsolete: obsolete, Compressed: summary.Compressed, Copied: summary.Copied}, err
+	return view.Written{Obsolete: obsolete, Cost: summary.Cost}, err
 }
 
 // blank is a table that is yet to be created: an empty top directory.
 type blank struct {
-	policy
+	planned
 	root view.Attr
 }
 
 // Blank returns a table whose only use is to write its first version.
-func Blank(env *shard.Env, plan Plan) (shard.Editable, error) {
-	p, err := newPolicy(plan)
+func Blank(env *datafile.Env, plan Plan) (datafile.Tree, view.Editor, error) {
+	p, err := newPlanned(plan)
 	root := view.Attr{Ino: naming.Ino(".", nil), Mode: syscall.S_IFDIR | 0o755, UID: env.UID, GID: env.GID, Links: 1, Mtime: time.Now()}
-	return blank{p, root}, err
+	b := blank{p, root}
+	return b, b, err
 }
 
 func (b blank) Stat(context.Context, view.ID) (view.Attr, error)                 { return b.root, nil }
@@ -75,7 +76,7 @@ func (blank) ReadAt(context.Context, view.ID, []byte, int64) (int, error)       
 func (blank) Readlink(context.Context, view.ID) (string, error)                  { return "", syscall.EINVAL }
 func (blank) Xattrs(context.Context, view.ID) ([]view.Xattr, error)              { return nil, nil }
 func (blank) Xattr(context.Context, view.ID, string) ([]byte, error)             { return nil, syscall.ENODATA }
-func (blank) Origin(context.Context, view.ID) (shard.Origin, error)              { return shard.Origin{}, nil }
+func (blank) Origin(context.Context, view.ID) (datafile.Origin, error)           { return datafile.Origin{}, nil }
 func (blank) Verify(context.Context, view.ID) error                              { return syscall.EISDIR }
 func (blank) StoresMode(view.ID) bool                                            { return true }
 

@@ -1,4 +1,4 @@
-package shard
+package datafile
 
 import (
 	"errors"
@@ -62,7 +62,7 @@ func (f *File) CheckFooterKey() error {
 	if f.noFooterKey == nil {
 		return nil
 	}
-	if settings, _ := f.Encryption(); len(settings.ColumnKeys) < len(f.Schema().Columns()) {
+	if encryption, _ := f.Encryption(); len(encryption.ColumnKeys) < len(f.Schema().Columns()) {
 		return fmt.Errorf("%s: it is encrypted: %w", f.Name(), f.noFooterKey)
 	}
 	f.env.NotifyOnce("signature", fmt.Sprintf("%s: its footer's signature was not checked: %v", f.Name(), f.noFooterKey))

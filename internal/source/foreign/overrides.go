@@ -11,22 +11,26 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-const pinsVersion = 1
+const overridesVersion = 1
 
-// pins is what one version of a table shows but does not store. An entry without
-// a pin has the path that it asks for, so pins never compete for a name.
-type pins struct {
+// overrides is what one version of a table shows but does not store. An entry
+// without an override has the path that it asks for, so overrides never compete
+// for a name.
+//
+// A journal holds it as a gob, which matches fields by name. So the names of the
+// fields here and below are part of the format: see docs/format.md.
+type overrides struct {
 	// Mtime stands in for the file's own, which every commit changes.
 	Mtime instant
 	// Raw is set if the self-references are, since too few may be left to tell.
 	Raw bool
 	// Rows is sorted by cell.
-	Rows []pin
+	Rows []override
 	// Directories holds those that no row stands for.
-	Directories []pin
+	Directories []override
 }
 
-type pin struct {
+type override struct {
 	Cell       cell
 	Path       string      // from the top of the tree
 	Attributes *attributes // nil if they are the table's
@@ -68,35 +72,35 @@ func instantOf(t time.Time) instant { return instant{t.Unix(), int64(t.Nanosecon
 
 func (i instant) time() time.Time { return time.Unix(i.Seconds, i.Nanoseconds) }
 
-// find returns a slot's pin, or nil.
-func (p *pins) find(g *group, i int) *pin {
+// find returns a slot's override, or nil.
+func (p *overrides) find(g *group, i int) *override {
 	if p == nil {
 		return nil
 	}
-	at, found := slices.BinarySearchFunc(p.Rows, g.cellOf(i), func(p pin, c cell) int { return p.Cell.compare(c) })
+	at, found := slices.BinarySearchFunc(p.Rows, g.cellOf(i), func(p override, c cell) int { return p.Cell.compare(c) })
 	if !found {
 		return nil
 	}
 	return &p.Rows[at]
 }
 
-func (p *pins) encode() ([]byte, error) {
-	slices.SortFunc(p.Rows, func(a, b pin) int { return a.Cell.compare(b.Cell) })
-	slices.SortFunc(p.Directories, func(a, b pin) int { return cmp.Compare(a.Path, b.Path) })
-	data := bytes.NewBuffer([]byte{pinsVersion})
+func (p *overrides) encode() ([]byte, error) {
+	slices.SortFunc(p.Rows, func(a, b override) int { return a.Cell.compare(b.Cell) })
+	slices.SortFunc(p.Directories, func(a, b override) int { return cmp.Compare(a.Path, b.Path) })
+	data := bytes.NewBuffer([]byte{overridesVersion})
 	err := gob.NewEncoder(data).Encode(p)
 	return data.Bytes(), err
 }
 
-// decodePins gives nil for no data. The journal has checked the data's integrity.
-func decodePins(data []byte) (*pins, error) {
+// decodeOverrides gives nil for no data. The journal has checked the data's integrity.
+func decodeOverrides(data []byte) (*overrides, error) {
 	if len(data) == 0 {
 		return nil, nil
 	}
-	p := new(pins)
-	isValid := func(p pin) bool { return p.Path == "." || isClean(p.Path) }
-	if data[0] != pinsVersion || gob.NewDecoder(bytes.NewReader(data[1:])).Decode(p) != nil ||
-		slices.ContainsFunc(slices.Concat(p.Rows, p.Directories), func(p pin) bool { return !isValid(p) }) {
+	p := new(overrides)
+	isValid := func(p override) bool { return p.Path == "." || isClean(p.Path) }
+	if data[0] != overridesVersion || gob.NewDecoder(bytes.NewReader(data[1:])).Decode(p) != nil ||
+		slices.ContainsFunc(slices.Concat(p.Rows, p.Directories), func(p override) bool { return !isValid(p) }) {
 		return nil, errors.New("its waiting edits were journalled by another version of parquetfs; commit them with that version")
 	}
 	return p, nil

@@ -1,7 +1,7 @@
-// Package shard opens the Parquet files of a source, and says what a tree that
-// is made of them must answer. It is the ground that the two kinds of table,
-// ours and other writers', have in common.
-package shard
+// Package datafile opens the Parquet files of a source, and says what a tree
+// that is made of them must answer. It is the ground that the two kinds of
+// table, ours and other writers', have in common.
+package datafile
 
 import (
 	"cmp"
@@ -60,7 +60,7 @@ func NewEnv(o option.Read) (e *Env, err error) {
 	if e.policy, err = store.NewPolicy(o.AllowExternal, o.MapExternal); err != nil {
 		return nil, err
 	}
-	if e.Keys, err = keys.Load(o.KeyFile, o.UnwrapCommand); err != nil {
+	if e.Keys, err = keys.Load(o.KeyFile, o.UnwrapCommand, o.Keys); err != nil {
 		return nil, err
 	}
 	o.CacheDir, _ = store.CacheDir(o.CacheDir) // without one, nothing is kept on disk

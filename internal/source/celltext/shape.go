@@ -1,4 +1,4 @@
-package record
+package celltext
 
 import (
 	"strings"
@@ -32,15 +32,6 @@ func IsWrapped(n *parquet.Node) bool {
 	list := parent.Parent()
 	return parent.Repetition == parquet.Repeated && len(parent.Children) == 1 && list.Annotation == parquet.AsList &&
 		parent.Name != "array" && !strings.HasSuffix(parent.Name, "_tuple")
-}
-
-// HasTreeSchema reports whether a table has the columns in which parquetfs keeps
-// a directory tree, whoever wrote it.
-func HasTreeSchema(schema *parquet.Schema) bool {
-	top := schema.Root()
-	path, mode := top.Child("path"), top.Child("mode")
-	return path != nil && path.Type == parquet.ByteArray && path.MaxRep() == 0 && mode != nil && IsInteger(mode) && mode.MaxRep() == 0 &&
-		(top.Child("raw_path") != nil || top.Child("link_target") != nil || top.Child("mtime_nanos") != nil)
 }
 
 // IsInteger reports whether a column holds plain whole numbers.

@@ -1,4 +1,4 @@
-package shard
+package schema
 
 import (
 	"encoding/hex"

@@ -1,10 +1,10 @@
-// Package record shows a row's ordinary columns as text and as JSON.
+// Package celltext shows a cell, which is one field of one row, as text or JSON.
 //
 // A Parquet file stores each leaf of a nested field apart, with levels that say
 // where its values belong. A [Reader] puts them together again, and gives each
 // value its logical meaning: a timestamp as a date and time, a Hugging Face
 // class label as its name.
-package record
+package celltext
 
 import (
 	"slices"

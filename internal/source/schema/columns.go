@@ -1,60 +1,43 @@
-// Package packed reads and writes the tables that parquetfs makes of a tree.
-//
-// There is a row for each file, directory and symbolic link, sorted by path. So
-// a lookup is a binary search, first of the footer's bounds, then of the page
-// index, then of one page, and nothing is loaded when a table is opened. All
-// that is below a directory d lies between "d/" and "d0", since "0" follows "/":
-//
-//	.
-//	docs
-//	docs.txt
-//	docs/a.md        listing docs starts here,
-//	docs/img
-//	docs/img/b.png   jumps from here to "docs/img0",
-//	docs/z.md
-//	src              and stops here
-//
-// The length column gives each file's size, and with it the place of each value
-// in its page, so a read decodes only the frames that it touches.
-//
-// A table may be cut into shards, which are read as one run of rows.
-package packed
+// Package schema states what is particular to the tables that parquetfs writes:
+// their columns, and the options that they are written under.
+package schema
 
 import (
 	"slices"
 	"time"
 
 	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // The columns, in order. Any after them came from a converted table.
 const (
-	pathColumn = iota
-	rawPathColumn
-	modeColumn
-	uidColumn
-	gidColumn
-	lengthColumn
-	mtimeColumn
-	mtimeNanosColumn
-	linkTargetColumn
-	xattrNameColumn
-	xattrValueColumn
-	uriColumn
-	offsetColumn
-	sizeColumn
-	contentTypeColumn
-	checksumColumn
-	inlineColumn
-	columnCount
+	PathColumn = iota
+	RawPathColumn
+	ModeColumn
+	UIDColumn
+	GIDColumn
+	LengthColumn
+	MtimeColumn
+	MtimeNanosColumn
+	LinkTargetColumn
+	XattrNameColumn
+	XattrValueColumn
+	URIColumn
+	OffsetColumn
+	SizeColumn
+	ContentTypeColumn
+	ChecksumColumn
+	InlineColumn
+	ColumnCount
 )
 
-// payloadField names the payload group.
-const payloadField = "file"
+// PayloadField names the payload group.
+const PayloadField = "file"
 
-// treeFields returns the top-level fields of the portable and file formats.
-func treeFields(annotated bool) []*parquet.Node {
+// TreeFields returns the top-level fields of the portable and file formats.
+func TreeFields(annotated bool) []*parquet.Node {
 	return []*parquet.Node{
 		{Name: "path", Type: parquet.ByteArray, Annotation: parquet.AsString},
 		{Name: "raw_path", Type: parquet.ByteArray, Repetition: parquet.Optional},
@@ -71,21 +54,21 @@ func treeFields(annotated bool) []*parquet.Node {
 				{Name: "value", Type: parquet.ByteArray},
 			}},
 		}},
-		filevalue.Group(payloadField, annotated),
+		filevalue.Group(PayloadField, annotated),
 	}
 }
 
 // TreeFieldNames lists the top-level fields of the portable and file formats.
 func TreeFieldNames() (names []string) {
-	for _, field := range treeFields(false) {
+	for _, field := range TreeFields(false) {
 		names = append(names, field.Name)
 	}
 	return names
 }
 
-// hasTreeSchema reports whether a schema starts with the tree's fields.
-func hasTreeSchema(schema *parquet.Schema) bool {
-	want, have := treeFields(false), schema.Root().Children
+// StartsWithTree reports whether a schema starts with exactly the tree's fields.
+func StartsWithTree(s *parquet.Schema) bool {
+	want, have := TreeFields(false), s.Root().Children
 	return len(have) >= len(want) && slices.EqualFunc(have[:len(want)], want, SameShape)
 }
 
@@ -97,8 +80,11 @@ func SameShape(a, b *parquet.Node) bool {
 		slices.EqualFunc(a.Children, b.Children, SameShape)
 }
 
-// payloadOf returns the payload group of a schema that is known to have it.
-func payloadOf(schema *parquet.Schema, field string) *filevalue.Column {
-	columns, _ := filevalue.Find(schema, field)
-	return columns[0]
+// HasTreeColumns reports whether a table has enough of the tree's fields to be
+// read as one, whoever wrote it.
+func HasTreeColumns(s *parquet.Schema) bool {
+	top := s.Root()
+	path, mode := top.Child("path"), top.Child("mode")
+	return path != nil && path.Type == parquet.ByteArray && path.MaxRep() == 0 && mode != nil && celltext.IsInteger(mode) && mode.MaxRep() == 0 &&
+		(top.Child("raw_path") != nil || top.Child("link_target") != nil || top.Child("mtime_nanos") != nil)
 }

@@ -1,0 +1,21 @@
+// Package packed reads and writes the tables that parquetfs makes of a tree.
+//
+// There is a row for each file, directory and symbolic link, sorted by path. So
+// a lookup is a binary search, first of the footer's bounds, then of the page
+// index, then of one page, and nothing is loaded when a table is opened. All
+// that is below a directory d lies between "d/" and "d0", since "0" follows "/":
+//
+//	.
+//	docs
+//	docs.txt
+//	docs/a.md        listing docs starts here,
+//	docs/img
+//	docs/img/b.png   jumps from here to "docs/img0",
+//	docs/z.md
+//	opened              and stops here
+//
+// The length column gives each file's size, and with it the place of each value
+// in its page, so a read decodes only the frames that it touches.
+//
+// A table may be cut into shards, which are read as one run of rows.
+package packed
