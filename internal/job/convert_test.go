@@ -16,6 +16,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/source/sourcetest"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -45,7 +46,7 @@ func runConvert(t *testing.T, source string, read option.Read, w option.Write) s
 }
 
 func TestConvertBetweenAllLayoutsKeepsTheTree(t *testing.T) {
-	dir, read := convertDir(t), option.Read{KeyFile: writeKeyFile(t)}
+	dir, read := convertDir(t), option.Read{KeyFile: sourcetest.WriteKeyFile(t)}
 	layouts := map[string]option.Write{
 		"portable": {Format: "portable", Codec: "zstd", Chunking: "files"},
 		"file":     {Format: "file", Codec: "snappy", PageSize: 2048, PageVersion: 2},
@@ -60,7 +61,7 @@ func TestConvertBetweenAllLayoutsKeepsTheTree(t *testing.T) {
 		for toName, to := range layouts {
 			t.Run(fromName+" to "+toName, func(t *testing.T) {
 				out := runConvert(t, source, read, to)
-				requireSameTree(t, packedTree(t, out, read), want)
+				sourcetest.RequireSameTree(t, packedTree(t, out, read), want)
 				reports := testutil.Must(job.Inspect(out, read, false))
 				if r := reports[0]; r.Format != to.Format || r.Chunks[0].Codec != to.Codec || (len(reports) > 1) != (to.ShardSize > 0) ||
 					(r.Encryption != nil) != (from.FooterKey+to.FooterKey != "") {
@@ -82,12 +83,12 @@ func TestConvertGivesTheBytesThatPackWould(t *testing.T) {
 }
 
 func TestTheHuggingFaceFormatKeepsTheFiles(t *testing.T) {
-	dir, read := convertDir(t), option.Read{KeyFile: writeKeyFile(t)}
+	dir, read := convertDir(t), option.Read{KeyFile: sourcetest.WriteKeyFile(t)}
 	for _, w := range []option.Write{{}, {Format: "file", PageSize: 2048, FooterKey: "kf", ColumnKeys: map[string]string{"file": "kc"}}} {
 		source, want := runPack(t, dir, job.Options{Read: read, Write: w}).out, map[string][]byte{}
 		for name, s := range packedTree(t, source, read) {
-			if s.attr.Mode&syscall.S_IFMT == syscall.S_IFREG {
-				want[strings.NewReplacer("\xe9", "%E9", "\xff", "%FF").Replace(name)] = []byte(s.content)
+			if s.Attr.Mode&syscall.S_IFMT == syscall.S_IFREG {
+				want[strings.NewReplacer("\xe9", "%E9", "\xff", "%FF").Replace(name)] = []byte(s.Content)
 			}
 		}
 		for _, to := range []option.Write{{Format: "huggingface"}, {Codec: "gzip", ShardSize: 20 << 10}, {Format: "portable"}} {
@@ -98,7 +99,7 @@ func TestTheHuggingFaceFormatKeepsTheFiles(t *testing.T) {
 }
 
 func TestConvertStaysEncryptedUnlessToldToDecrypt(t *testing.T) {
-	read := option.Read{KeyFile: writeKeyFile(t), AADPrefix: "prefix"}
+	read := option.Read{KeyFile: sourcetest.WriteKeyFile(t), AADPrefix: "prefix"}
 	source := runPack(t, convertDir(t), job.Options{Read: read, Write: option.Write{
 		Codec: "none", FooterKey: "kf", Cipher: "ctr", ColumnKeys: map[string]string{"file.inline": "kc"}, PlaintextFooter: true, NoStoreAADPrefix: true,
 	}}).out
@@ -152,7 +153,7 @@ func TestConvertOntoItsOwnSource(t *testing.T) {
 		options.Force = true
 		_, err := job.Convert(t.Context(), []string{source}, source, options)
 		testutil.Check(t, err)
-		requireSameTree(t, packedTree(t, source, option.Read{}), want)
+		sourcetest.RequireSameTree(t, packedTree(t, source, option.Read{}), want)
 	}
 }
 

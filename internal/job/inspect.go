@@ -97,13 +97,13 @@ func Inspect(location string, o option.Read, pages bool) (reports []FileReport, 
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	for _, shard := range s.Shards() {
+	for _, shard := range s.Catalog().Shards() {
 		report := FileReport{
 			File: store.Display(shard.Location), Dialect: "unknown",
 			FooterKeys: []string{}, Schema: []FieldReport{}, Payloads: []PayloadReport{}, Chunks: []ChunkReport{},
 		}
 		file, err := shard.Load(s.Env())
-		if err != nil && s.IsOneFile() {
+		if err != nil && s.Catalog().IsOneFile {
 			return nil, err
 		}
 		if !report.failed(err) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/source/sourcetest"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -20,9 +21,9 @@ func TestASignedFooterWithoutItsKey(t *testing.T) {
 		}
 	}
 	// Here the key only signs, and the names are plaintext.
-	shown := showFile(testutil.Testdata("file-values", "enc-gcm-plainfooter-colkey.parquet"), read)
-	if s, listed := shown["docs/notes/same-4.txt"]; !listed || s.err == nil || !strings.Contains(notices, "signature was not checked") {
-		t.Errorf("listed: %v, error: %v, notices: %s", listed, s.err, notices)
+	all := sourcetest.ShowFile(testutil.Testdata("file-values", "enc-gcm-plainfooter-colkey.parquet"), read)
+	if s, listed := all["docs/notes/same-4.txt"]; !listed || s.Err == nil || !strings.Contains(notices, "signature was not checked") {
+		t.Errorf("listed: %v, error: %v, notices: %s", listed, s.Err, notices)
 	}
 }
 
@@ -35,6 +36,6 @@ func TestANewFooterKeyEncryptsASignedFooter(t *testing.T) {
 		if got := testutil.Must(job.Inspect(out, read, false))[0].Encryption; got.PlaintextFooter != wantPlaintext {
 			t.Errorf("--footer-key %q: got %+v", key, got)
 		}
-		requireSameTree(t, showFile(out, read), format1Tree())
+		sourcetest.RequireSameTree(t, sourcetest.ShowFile(out, read), sourcetest.Format1Tree())
 	}
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/source/sourcetest"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 	"github.com/parquetfs/parquetfs/option"
@@ -51,22 +52,22 @@ func packDir(t *testing.T, files map[string][]byte) string {
 }
 
 // packedTree returns all of a table that passes Verify.
-func packedTree(t *testing.T, location string, read option.Read) map[string]shown {
+func packedTree(t *testing.T, location string, read option.Read) map[string]sourcetest.Shown {
 	t.Helper()
 	read.CacheDir = t.TempDir()
 	opened, err := source.Open([]string{location}, read)
 	testutil.Check(t, err)
 	defer opened.Close()
 	testutil.Must(job.Verify(t.Context(), opened, func(err error) { t.Errorf("verify: %v", err) }, nil))
-	return testutil.Must(showAll(opened))
+	return testutil.Must(sourcetest.ShowAll(opened))
 }
 
-func requirePackedFiles(t *testing.T, tree map[string]shown, want map[string][]byte) {
+func requirePackedFiles(t *testing.T, tree map[string]sourcetest.Shown, want map[string][]byte) {
 	t.Helper()
 	got := map[string][]byte{}
 	for name, s := range tree {
-		if testutil.Check(t, s.err); !isDir(name, s) {
-			got[name] = []byte(s.content)
+		if testutil.Check(t, s.Err); !s.IsDir() {
+			got[name] = []byte(s.Content)
 		}
 	}
 	if !maps.EqualFunc(got, want, bytes.Equal) {
@@ -140,7 +141,7 @@ func requireReportedAsChanged(t *testing.T, run packRun, read option.Read, name 
 
 func TestALargeFileThatChangesIsReportedAndLeftOut(t *testing.T) {
 	const size = packed.MaxLoaded + 1<<20
-	read := option.Read{KeyFile: writeKeyFile(t)}
+	read := option.Read{KeyFile: sourcetest.WriteKeyFile(t)}
 	// Progress hears nothing of the empty file, so it first hears of the large one.
 	others := map[string][]byte{"a": {}, "z": packNoise(1, packed.MaxLoaded+1), "zz": []byte("last")}
 	for layout, w := range map[string]option.Write{
@@ -198,8 +199,8 @@ func TestASmallFileThatChangesIsReportedOrStoredWhole(t *testing.T) {
 					requireReportedAsChanged(t, run, option.Read{}, "m", others)
 					return
 				}
-				if m := packedTree(t, run.out, option.Read{})["m"]; m.err != nil || len(m.content) < size/2 || strings.Trim(m.content[1:], "\x00") != "" {
-					t.Fatalf("stored as %d bytes that it never had: %v", len(m.content), m.err)
+				if m := packedTree(t, run.out, option.Read{})["m"]; m.Err != nil || len(m.Content) < size/2 || strings.Trim(m.Content[1:], "\x00") != "" {
+					t.Fatalf("stored as %d bytes that it never had: %v", len(m.Content), m.Err)
 				}
 			}
 			t.Fatal("no change was ever reported")
@@ -227,7 +228,7 @@ func TestPackNamesWhatItSkipsAndCopiesHardLinks(t *testing.T) {
 	}
 	tree := packedTree(t, run.out, option.Read{})
 	requirePackedFiles(t, tree, files)
-	if file, twin := tree["file"].attr, tree["twin"].attr; file.Ino == twin.Ino || file.Links != 1 {
+	if file, twin := tree["file"].Attr, tree["twin"].Attr; file.Ino == twin.Ino || file.Links != 1 {
 		t.Errorf("%+v and %+v are not two files", file, twin)
 	}
 }
@@ -259,7 +260,7 @@ func TestPackRefusesToEncryptAFileOverTwoGiB(t *testing.T) {
 		w.FooterKey = "kf"
 		var done int64
 		outDir := t.TempDir()
-		options := job.Options{Read: option.Read{KeyFile: writeKeyFile(t)}, Write: w, Progress: func(n int64) { done += n }}
+		options := job.Options{Read: option.Read{KeyFile: sourcetest.WriteKeyFile(t)}, Write: w, Progress: func(n int64) { done += n }}
 		_, err := job.Pack(t.Context(), dir, filepath.Join(outDir, "out"), options)
 		if !errors.Is(err, parquet.ErrTooLarge) || !strings.Contains(err.Error(), "huge") || !strings.Contains(err.Error(), "external reference") {
 			t.Errorf("%+v: got %v", w, err)

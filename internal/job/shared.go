@@ -14,9 +14,13 @@ import (
 // SharedBytes measures how many of newer's stored bytes older has too, as a
 // deduplicating store would find them: in small content-defined pieces.
 func SharedBytes(ctx context.Context, older, newer *source.Source) (shared, total int64, err error) {
-	size, err := storedSize(older)
+	files, err := older.Files()
 	if err != nil {
 		return 0, 0, err
+	}
+	var size int64
+	for _, f := range files {
+		size += f.Object.Info().Size
 	}
 	// Pieces are 2 KiB on average, or as much larger as keeps their number bounded.
 	const maxPieces = 1 << 21
@@ -32,14 +36,6 @@ func SharedBytes(ctx context.Context, older, newer *source.Source) (shared, tota
 		total += size
 	})
 	return shared, total, err
-}
-
-func storedSize(s *source.Source) (size int64, err error) {
-	files, err := s.Files()
-	for _, f := range files {
-		size += f.Object.Info().Size
-	}
-	return size, err
 }
 
 // cutter ends a piece where a gear hash has its top bits clear.

@@ -36,8 +36,8 @@ func Verify(ctx context.Context, s *source.Source, problem func(error), progress
 	if !v.troubled && ctx.Err() == nil {
 		v.census.Check(v.problem)
 	}
-	for _, shard := range s.Shards() {
-		// A file that does not open has failed its folder's listing.
+	for _, shard := range s.Catalog().Shards() {
+		// A file that does not open has failed its directory's listing.
 		if file, err := shard.Load(s.Env()); err == nil {
 			for group := range file.RowGroups() {
 				for _, column := range file.Schema().Columns() {

@@ -13,7 +13,7 @@ import (
 const SniffSize = 4096
 
 // mediaTypes has a line for each format: its media types, then its extensions,
-// the preferred one first in each. Packed files record these types, so a change
+// the preferred one first in each. Packed files store these types, so a change
 // here changes their bytes.
 const mediaTypes = `
 image/png image/apng image/vnd.mozilla.apng .png

@@ -175,11 +175,8 @@ func CheckWrite(w option.Write) error {
 // Env is what the source's files share.
 func (s *Source) Env() *datafile.Env { return s.env }
 
-// IsOneFile reports whether the source is a single Parquet file.
-func (s *Source) IsOneFile() bool { return s.catalog.IsOneFile }
-
-// Shards lists the source's files, table by table.
-func (s *Source) Shards() []*catalog.Shard { return s.catalog.Shards() }
+// Catalog says which files make up the source's tables.
+func (s *Source) Catalog() *catalog.Catalog { return s.catalog }
 
 // Files reads the footers of all the source's files.
-func (s *Source) Files() ([]*datafile.File, error) { return s.loadAll(s.Shards()) }
+func (s *Source) Files() ([]*datafile.File, error) { return s.loadAll(s.catalog.Shards()) }

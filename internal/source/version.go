@@ -63,7 +63,7 @@ func (v *version) Write(ctx context.Context, edits view.Edits, create view.Creat
 
 // Close leaves open what the versions share.
 func (v *version) Close() (err error) {
-	for _, shard := range v.Shards() {
+	for _, shard := range v.catalog.Shards() {
 		err = errors.Join(err, shard.Close())
 	}
 	return err

@@ -18,7 +18,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/job/extract"
 	"github.com/parquetfs/parquetfs/internal/testutil"
-	"github.com/parquetfs/parquetfs/internal/testutil/memtree"
+	. "github.com/parquetfs/parquetfs/internal/testutil/memtree" //nolint:staticcheck // trees read best bare
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/job/treediff"
-	"github.com/parquetfs/parquetfs/internal/testutil/memtree"
+	. "github.com/parquetfs/parquetfs/internal/testutil/memtree" //nolint:staticcheck // trees read best bare
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 

@@ -12,7 +12,7 @@ import (
 // bits above say which of a source's tables an entry is in.
 const IDBits = 42
 
-// Tree is the files of one table: a Parquet file, or shards that are merged.
+// Tree is the files of one table: the rows of its one or more shards.
 // Its Xattr answers only for stored attributes; the unlisted ones are made from
 // Origin.
 type Tree interface {

@@ -138,7 +138,7 @@ func indexFiles(t *testing.T, cacheDir string) (paths []string) {
 func bytesRead(t *testing.T, pid int) (n int64) {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
 	if err != nil {
-		t.Skip(err)
+		testutil.Missing(t, err.Error())
 	}
 	_, err = fmt.Sscanf(string(text), "rchar: %d", &n)
 	testutil.Check(t, err)

@@ -18,7 +18,7 @@ type editable struct {
 	*table
 	file    *shard
 	options schema.Options
-	encoded []byte // the overrides that it was opened with
+	state   []byte // the overrides that it was opened with
 
 	// columns holds the payloads, then the groups that --column left out, whose
 	// self-references must move along all the same.
@@ -41,46 +41,38 @@ type ability struct {
 // OpenEditable opens one file for editing, or says why it cannot be edited. state
 // is nil, or the State that was written with this very file.
 func OpenEditable(env *datafile.Env, file *datafile.File, options schema.Options, state []byte) (datafile.Tree, view.Editor, error) {
-	e, err := openEditable(env, file, options, state)
-	if err != nil {
-		return nil, nil, err
-	}
-	return e, e, nil
-}
-
-func openEditable(env *datafile.Env, file *datafile.File, options schema.Options, encoded []byte) (*editable, error) {
 	switch {
 	case env.Options.Metadata:
-		return nil, fmt.Errorf("%s: %s cannot follow edits; leave out --metadata or --rw", file.Name(), metadataName)
+		return nil, nil, fmt.Errorf("%s: %s cannot follow edits; leave out --metadata or --rw", file.Name(), metadataName)
 	case file.Sealed() && schema.HasTreeColumns(file.Schema()):
-		return nil, fmt.Errorf("%s: a packed tree is edited only whole and under its own names", file.Name())
+		return nil, nil, fmt.Errorf("%s: a packed tree is edited only whole and under its own names", file.Name())
 	}
-	kept, err := decodeOverrides(encoded)
+	kept, err := decodeOverrides(state)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name(), err)
+		return nil, nil, fmt.Errorf("%s: %w", file.Name(), err)
 	}
 	if kept != nil && kept.Raw {
 		keepRaw(env, file)
 	}
 	t, err := open(env, []*datafile.File{file}, datafile.Place{Path: "."}, kept)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	t.fileMode, t.dirMode = 0o644, 0o755
-	e := &editable{table: t, file: t.payloads[0].file, options: options, encoded: encoded, maxSize: math.MaxInt64}
+	e := &editable{table: t, file: t.payloads[0].file, options: options, state: state, maxSize: math.MaxInt64}
 	if err := e.checkRows(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := e.findColumns(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if e.dialect, err = file.Values.Dialect(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// A rehearsal finds a missing key or a codec that cannot be written.
 	w, err := e.newWriter(io.Discard)
 	if err != nil {
-		return nil, fmt.Errorf("%s cannot be written again: %w", file.Name(), err)
+		return nil, nil, fmt.Errorf("%s cannot be written again: %w", file.Name(), err)
 	}
 	defer w.Abort()
 	for i, p := range t.payloads {
@@ -89,7 +81,7 @@ func openEditable(env *datafile.Env, file *datafile.File, options schema.Options
 			env.NotifyOnce("no new rows", fmt.Sprintf("%s: files cannot be added, nor saved by replacing them as sed -i does, because %s", t.name, reason))
 		}
 	}
-	return e, nil
+	return e, e, nil
 }
 
 // keepRaw reads a file in its predecessor's dialect, whatever it now looks like.
@@ -191,7 +183,7 @@ func (e *editable) storesTree() bool {
 }
 
 // State implements view.Editor.
-func (e *editable) State() []byte { return e.encoded }
+func (e *editable) State() []byte { return e.state }
 
 // MaxFileSize implements view.Editor.
 func (e *editable) MaxFileSize() int64 { return e.maxSize }

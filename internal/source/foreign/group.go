@@ -140,7 +140,7 @@ func (g *group) size(i int) (int64, error) {
 	return content.Size(), nil
 }
 
-// measured records the outcome of opening a value, and keeps the index once the
+// measured notes the outcome of opening a value, and keeps the index once the
 // last one is in, since a short command may end at any time.
 func (g *group) measured(i int, content *filevalue.Content) {
 	s, size := &g.slots[i], int64(unmeasurable)

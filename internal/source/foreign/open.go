@@ -54,11 +54,7 @@ type table struct {
 
 // Open loads the names of files that are merged in the order given.
 func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (datafile.Tree, error) {
-	t, err := open(env, files, at, nil)
-	if err != nil {
-		return nil, err
-	}
-	return t, nil
+	return open(env, files, at, nil)
 }
 
 func open(env *datafile.Env, files []*datafile.File, at datafile.Place, kept *overrides) (*table, error) {

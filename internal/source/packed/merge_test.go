@@ -1,11 +1,7 @@
-package job_test
+package packed_test
 
 import (
 	"bytes"
-	"context"
-	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -19,53 +15,11 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/source/sourcetest"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
-
-// shown is all that a tree says about one entry.
-type shown struct {
-	attr    view.Attr
-	content string // of a file or a link
-	xattrs  []view.Xattr
-	err     error
-}
-
-func (s shown) String() string {
-	return fmt.Sprintf("%o %d:%d %d %v %q %q", s.attr.Mode, s.attr.UID, s.attr.GID, s.attr.Size, s.attr.Mtime.UTC(), s.xattrs, s.content)
-}
-
-func show(t view.Tree, id view.ID) (s shown) {
-	if s.attr, s.err = t.Stat(context.Background(), id); s.err != nil {
-		return s
-	}
-	var err error
-	switch s.attr.Mode & syscall.S_IFMT {
-	case syscall.S_IFLNK:
-		s.content, err = t.Readlink(context.Background(), id)
-	case syscall.S_IFREG:
-		var content []byte
-		content, err = io.ReadAll(view.Content(context.Background(), t, id, s.attr.Size))
-		s.content = string(content)
-	}
-	s.xattrs, s.err = t.Xattrs(context.Background(), id)
-	s.err = errors.Join(err, s.err)
-	return s
-}
-
-// showAll fails if a listing does.
-func showAll(t view.Tree) (map[string]shown, error) {
-	all := map[string]shown{".": show(t, view.Root)}
-	return all, view.Walk(context.Background(), t, view.Root, ".", func(name string, e view.Entry) error {
-		s := show(t, e.ID)
-		if id, err := view.Resolve(context.Background(), t, name); err != nil || id != e.ID {
-			s.err = errors.Join(s.err, err, errors.New("a lookup does not find it"))
-		}
-		all[name] = s
-		return nil
-	})
-}
 
 // sourceDir puts a table's new files in place, as a commit would.
 type sourceDir struct {
@@ -103,7 +57,7 @@ func commit(t *testing.T, location string, version view.Table, edits view.Edits)
 // editor makes random edits to a model of a tree.
 type editor struct {
 	*rand.Rand
-	tree  map[string]shown
+	tree  map[string]sourcetest.Shown
 	from  map[string]view.ID // where an entry was in the table
 	put   map[string]bool
 	fresh map[string]bool // has new bytes
@@ -113,7 +67,7 @@ type editor struct {
 // These sort around "/" and around ".", and two are escaped alike.
 var awkwardNames = []string{"a", "a.b", "a-", "a0", "-", " ", "b", "c", "%FF", "\xff", "é", "d\xc3", "long" + strings.Repeat("g", 200)}
 
-func (e *editor) pick(wanted func(name string, s shown) bool) (string, bool) {
+func (e *editor) pick(wanted func(name string, s sourcetest.Shown) bool) (string, bool) {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(e.tree)), func(name string) bool { return !wanted(name, e.tree[name]) })
 	if len(names) == 0 {
 		return "", false
@@ -121,7 +75,7 @@ func (e *editor) pick(wanted func(name string, s shown) bool) (string, bool) {
 	return names[e.IntN(len(names))], true
 }
 
-func isDir(_ string, s shown) bool { return s.attr.Mode&syscall.S_IFMT == syscall.S_IFDIR }
+func isDir(_ string, s sourcetest.Shown) bool { return s.IsDir() }
 
 func below(name, top string) bool { return name == top || strings.HasPrefix(name, top+"/") }
 
@@ -148,17 +102,17 @@ func (e *editor) forget(name string) {
 	delete(e.fresh, name)
 }
 
-func (e *editor) fill(name string, s shown) {
+func (e *editor) fill(name string, s sourcetest.Shown) {
 	content := make([]byte, e.IntN(4)*e.IntN(3000))
 	for i := range content {
 		content[i] = byte(e.IntN(7))
 	}
-	s.content, s.attr.Size = string(content), int64(len(content))
+	s.Content, s.Attr.Size = string(content), int64(len(content))
 	e.tree[name], e.put[name], e.fresh[name] = s, true, true
 }
 
 func (e *editor) step() {
-	old, found := e.pick(func(name string, _ shown) bool { return name != "." })
+	old, found := e.pick(func(name string, _ sourcetest.Shown) bool { return name != "." })
 	s := e.tree[old]
 	switch choice := e.IntN(12); {
 	case choice < 8 || !found:
@@ -167,21 +121,21 @@ func (e *editor) step() {
 			return
 		}
 		e.remove(name)
-		s = shown{attr: view.Attr{UID: e.Uint32(), GID: 7, Mtime: time.Unix(e.Int64N(1<<33)-1<<32, e.Int64N(1e9))}}
+		s = sourcetest.Shown{Attr: view.Attr{UID: e.Uint32(), GID: 7, Mtime: time.Unix(e.Int64N(1<<33)-1<<32, e.Int64N(1e9))}}
 		switch e.put[name] = true; choice {
 		case 0, 1:
-			s.attr.Mode = syscall.S_IFDIR | 0o755
+			s.Attr.Mode = syscall.S_IFDIR | 0o755
 			e.tree[name] = s
 		case 2:
-			s.attr.Mode, s.content, s.attr.Size = syscall.S_IFLNK|0o777, "to\xff", 3
+			s.Attr.Mode, s.Content, s.Attr.Size = syscall.S_IFLNK|0o777, "to\xff", 3
 			e.tree[name] = s
 		default:
-			s.attr.Mode = syscall.S_IFREG | 0o644
+			s.Attr.Mode = syscall.S_IFREG | 0o644
 			e.fill(name, s)
 		}
 	case choice == 8:
 		e.remove(old)
-	case choice == 9 && s.attr.Mode&syscall.S_IFMT == syscall.S_IFREG:
+	case choice == 9 && s.Attr.Mode&syscall.S_IFMT == syscall.S_IFREG:
 		e.fill(old, s)
 	case choice == 10:
 		target := e.newName()
@@ -196,8 +150,8 @@ func (e *editor) step() {
 			}
 		}
 	default:
-		s.attr.Mode ^= 0o4111
-		s.xattrs = []view.Xattr{{Name: "user.a", Value: []byte{}}, {Name: "user.\xfe", Value: []byte{0, 1}}}[:e.IntN(3)]
+		s.Attr.Mode ^= 0o4111
+		s.Xattrs = []view.Xattr{{Name: "user.a", Value: []byte{}}, {Name: "user.\xfe", Value: []byte{0, 1}}}[:e.IntN(3)]
 		e.tree[old], e.put[old] = s, true
 	}
 }
@@ -206,48 +160,31 @@ func (e *editor) edits() view.Edits {
 	edits := view.Edits{Removed: e.gone}
 	for name := range e.put {
 		s := e.tree[name]
-		put := view.Put{Path: name, From: e.from[name], Attr: s.attr, Xattrs: s.xattrs}
+		put := view.Put{Path: name, From: e.from[name], Attr: s.Attr, Xattrs: s.Xattrs}
 		if e.fresh[name] {
-			put.Content = strings.NewReader(s.content)
-		} else if s.attr.Mode&syscall.S_IFMT == syscall.S_IFLNK {
-			put.Target = s.content
+			put.Content = strings.NewReader(s.Content)
+		} else if s.Attr.Mode&syscall.S_IFMT == syscall.S_IFLNK {
+			put.Target = s.Content
 		}
 		edits.Put = append(edits.Put, put)
 	}
 	return edits
 }
 
-func writeKeyFile(t testing.TB) string {
-	name := filepath.Join(t.TempDir(), "keys")
-	testutil.Check(t, os.WriteFile(name, []byte("kf="+strings.Repeat("0a", 16)+"\nkc="+strings.Repeat("0b", 32)+"\n"), 0o600))
-	return name
-}
-
-// tinyLayouts spread a small tree over many pages, row groups and shards.
-var tinyLayouts = map[string]option.Write{
-	"default":  {},
-	"portable": {PageSize: 2048, PageRowLimit: 5, RowGroupSize: 40 << 10},
-	"file":     {Format: "file", PageSize: 2048, PageRowLimit: 40, PageVersion: 2, RowGroupSize: 60 << 10, Codec: "snappy"},
-	"arrow":    {Chunking: "arrow", ChunkMin: new(int64(64)), ChunkMax: new(int64(4096)), Codec: "none"},
-	"gcm":      {Format: "file", PageSize: 2048, RowGroupSize: 40 << 10, FooterKey: "kf", ColumnKeys: map[string]string{"file": "kc"}},
-	"ctr":      {Format: "file", PageSize: 2048, PageVersion: 2, FooterKey: "kf", Cipher: "ctr", PlaintextFooter: true},
-	"shards":   {Format: "file", PageSize: 4096, RowGroupSize: 8 << 10, ShardSize: 16 << 10},
-}
-
 func TestEachVersionShowsExactlyTheEditedTree(t *testing.T) {
-	for name, layout := range tinyLayouts {
+	for name, layout := range sourcetest.TinyLayouts {
 		t.Run(name, func(t *testing.T) {
-			location, read := filepath.Join(t.TempDir(), "t.parquet"), option.Read{KeyFile: writeKeyFile(t), CacheDir: t.TempDir()}
+			location, read := filepath.Join(t.TempDir(), "t.parquet"), option.Read{KeyFile: sourcetest.WriteKeyFile(t), CacheDir: t.TempDir()}
 			opened := testutil.Must(source.OpenWritable(location, read, layout))
 			defer opened.Close()
 			state := commit(t, location, testutil.Must(opened.Open(nil)), view.Edits{}).State
 			random := rand.New(rand.NewPCG(7, 7))
-			var want map[string]shown
+			var want map[string]sourcetest.Shown
 			for round := range 30 {
 				version := testutil.Must(opened.Open(state))
-				got := testutil.Must(showAll(version))
+				got := testutil.Must(sourcetest.ShowAll(version))
 				if want != nil {
-					requireSameTree(t, got, want)
+					sourcetest.RequireSameTree(t, got, want)
 				}
 				e := &editor{Rand: random, tree: maps.Clone(got), from: map[string]view.ID{}, put: map[string]bool{}, fresh: map[string]bool{}}
 				for name := range got {
@@ -264,7 +201,7 @@ func TestEachVersionShowsExactlyTheEditedTree(t *testing.T) {
 				if edits := e.edits(); len(edits.Put)+len(edits.Removed) > 0 {
 					state = commit(t, location, version, edits).State
 				}
-				requireSameTree(t, testutil.Must(showAll(version)), got)
+				sourcetest.RequireSameTree(t, testutil.Must(sourcetest.ShowAll(version)), got)
 				testutil.Check(t, version.Close())
 				want = e.tree
 
@@ -273,17 +210,5 @@ func TestEachVersionShowsExactlyTheEditedTree(t *testing.T) {
 				testutil.Check(t, reader.Close())
 			}
 		})
-	}
-}
-
-func requireSameTree(t *testing.T, got, want map[string]shown) {
-	t.Helper()
-	for name, s := range want {
-		if got[name].err != nil || got[name].String() != s.String() {
-			t.Fatalf("%q is %.200v (%v), want %.200v", name, got[name], got[name].err, s)
-		}
-	}
-	if len(got) != len(want) {
-		t.Fatalf("%d entries, want %d", len(got), len(want))
 	}
 }

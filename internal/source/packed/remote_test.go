@@ -1,4 +1,4 @@
-package job_test
+package packed_test
 
 import (
 	"bytes"
