@@ -80,7 +80,7 @@ func TestATreeStillGivesTheBytesOfTheFirstRelease(t *testing.T) {
 
 func TestFormat1JournalOfShardsIsCommitted(t *testing.T) {
 	dir := t.TempDir()
-	testutil.Check(t, os.CopyFS(dir, os.DirFS(testutil.Testdata("format1", "journal"))))
+	testutil.Check(t, os.CopyFS(dir, os.DirFS(testutil.Testdata("format1", "journal-sharded"))))
 	location := filepath.Join(dir, "sharded")
 	clitest.New(t).Must("commit", location)
 
