@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -22,6 +23,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // stallingServer serves a table of 600 empty files, a link and a large file, whose
@@ -143,6 +145,38 @@ func TestAWriteThatIsStuckOnAServerCanBeInterrupted(t *testing.T) {
 	edits := view.Edits{Removed: []view.ID{testutil.Must(version.Lookup(t.Context(), view.Root, "a0"))}}
 	server.interrupt(t, func(ctx context.Context) error { return second(version.Write(ctx, edits, createNothing)) })
 	testutil.Must(version.Write(t.Context(), edits, createNothing))
+}
+
+func TestALocalTableWithRemoteReferencesCanBeInterrupted(t *testing.T) {
+	server := newStallingServer(t)
+	image := &parquet.Node{Name: "image", Children: []*parquet.Node{
+		{Name: "bytes", Type: parquet.ByteArray, Repetition: parquet.Optional},
+		{Name: "path", Type: parquet.ByteArray, Repetition: parquet.Optional, Annotation: parquet.AsString},
+	}}
+	var out bytes.Buffer
+	w := testutil.Must(parquet.NewWriter(&out, testutil.Must(parquet.NewSchema(image)), parquet.WriterOptions{}))
+	for i := range 8 { // opening tries the first few
+		testutil.Check(t, w.Column(w.Schema().Find("image.bytes")).Append(parquet.Entry{}))
+		testutil.Check(t, w.Column(w.Schema().Find("image.path")).Append(parquet.Entry{Def: 1, Value: fmt.Appendf(nil, "%s?%d", server.url, i)}))
+	}
+	location := filepath.Join(t.TempDir(), "t.parquet")
+	testutil.Check(t, errors.Join(w.Close(), os.WriteFile(location, out.Bytes(), 0o644)))
+	read := option.Read{CacheDir: t.TempDir(), AllowExternal: []string{strings.TrimSuffix(server.url, "t.parquet")}}
+	writable := testutil.Must(source.OpenWritable(location, read, option.Write{}))
+	defer writable.Close()
+	version := testutil.Must(writable.Open(nil))
+	var entries []view.Entry
+	testutil.Check(t, view.Walk(t.Context(), version, view.Root, ".", func(_ string, e view.Entry) error {
+		if e.Type == syscall.S_IFREG {
+			entries = append(entries, e)
+		}
+		return nil
+	}))
+
+	rename := view.Proposal{Action: view.Move, Path: "renamed", From: entries[7].ID, Type: syscall.S_IFREG}
+	server.interrupt(t, func(ctx context.Context) error { return version.Allow(ctx, rename) })
+	testutil.Check(t, version.Allow(t.Context(), rename))
+	server.interrupt(t, func(ctx context.Context) error { return second(version.Stat(ctx, entries[6].ID)) })
 }
 
 // cancelling is endless zeros. Its second read ends a context.

@@ -135,8 +135,8 @@ func (p *plan) findDropped() error {
 	return nil
 }
 
-// successorOverrides covers every entry that might not ask for the same path in the
-// successor, or not have the same attributes.
+// successorOverrides covers every entry that might not ask for the same path in
+// the successor, or not have the same attributes.
 func (p *plan) successorOverrides() (*overrides, error) {
 	next := &overrides{Mtime: instantOf(p.mtime), Raw: p.dialect == filevalue.Raw}
 	for i := range uint32(len(p.entries)) {
@@ -214,7 +214,7 @@ func (p *plan) isDisplaced(i uint32) bool {
 	return i != root
 }
 
-// notifyIfTemporary gives the notice for what the successor shows only by its overrides.
+// notifyIfTemporary gives the notice for what the successor shows but cannot store.
 func (p *plan) notifyIfTemporary(edits view.Edits) {
 	if p.storesTree() {
 		return

@@ -61,7 +61,7 @@ type blank struct {
 	root view.Attr
 }
 
-// Blank returns a table whose only use is to write its first version.
+// Blank returns an empty tree, and what writes the table's first version.
 func Blank(env *datafile.Env, plan Plan) (datafile.Tree, view.Editor, error) {
 	p, err := newPlanned(plan)
 	root := view.Attr{Ino: naming.Ino(".", nil), Mode: syscall.S_IFDIR | 0o755, UID: env.UID, GID: env.GID, Links: 1, Mtime: time.Now()}

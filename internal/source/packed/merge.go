@@ -50,8 +50,8 @@ func (t *Table) merge(ctx context.Context, edits view.Edits, plan Plan, create v
 	return total, slices.DeleteFunc(obsolete, func(name string) bool { return slices.Contains(total.Names, name) }), nil
 }
 
-// cursors is what the rows of one old file are copied through. A page is
-// copied whole only if all its rows come through the same cursor.
+// cursors is what the rows of one old shard are copied through. A page is copied
+// whole only if all its rows come through the same cursor.
 type cursors struct {
 	columns []*parquet.Cursor
 	values  *filevalue.Cursor
