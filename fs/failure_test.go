@@ -124,7 +124,7 @@ func TestRecoversFormat1Journal(t *testing.T) {
 func TestFullDisk(t *testing.T) {
 	cli, disk := clitest.New(t), t.TempDir()
 	if err := unix.Mount("tmpfs", disk, "tmpfs", 0, "size=8m"); err != nil {
-		t.Skipf("mounting a small tmpfs needs root: %v", err)
+		testutil.Missing(t, "mounting a small tmpfs needs root: "+err.Error())
 	}
 	t.Cleanup(func() { _ = unix.Unmount(disk, unix.MNT_DETACH) })
 	source, ballast := filepath.Join(disk, "t.parquet"), filepath.Join(disk, "ballast")

@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"runtime/debug"
@@ -35,6 +36,9 @@ func (f *faults) status(op string, err error) fuse.Status {
 	var errno syscall.Errno
 	if view.IsAnswer(err) && errors.As(err, &errno) {
 		return fuse.Status(errno)
+	}
+	if errors.Is(err, context.Canceled) {
+		return fuse.EINTR
 	}
 	f.report(op, err)
 	return fuse.EIO

@@ -12,15 +12,20 @@
 package fs
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/overlay"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 	"github.com/parquetfs/parquetfs/option"
 )
 
 // Options are the settings of a mount. The zero value mounts read-only.
 type Options struct {
-	Read  option.Read
+	// Read says how the sources become a tree.
+	Read option.Read
+	// Write says how a commit writes. What it leaves unset stays as the table recorded.
 	Write option.Write
 
 	// Writable accepts edits. It takes exactly one source, and creates that if
@@ -51,9 +56,22 @@ type Committed struct {
 	Compressed, Copied int64
 }
 
+func committed(r overlay.Result) Committed { return Committed{r.Changed, r.Compressed, r.Copied} }
+
 func (o Options) logger() *slog.Logger {
 	if o.Log == nil {
 		return slog.New(slog.DiscardHandler)
 	}
 	return o.Log
+}
+
+func (o Options) editing() workspace.Options {
+	return workspace.Options{Read: o.Read, Write: o.Write, Staging: o.Staging, CommitAfter: o.CommitAfter, Log: o.logger()}
+}
+
+// Recover commits the edits that a crash or a failed commit left in the journal
+// of source. It needs no FUSE, and fails if source is mounted for writing.
+func Recover(source string, o Options) (Committed, error) {
+	result, err := workspace.Recover(context.Background(), source, o.editing())
+	return committed(result), err
 }

@@ -13,7 +13,9 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"github.com/parquetfs/parquetfs/internal/fusermount"
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
 const (
@@ -93,7 +95,7 @@ func checkFUSE() error {
 	if os.Geteuid() == 0 {
 		return nil
 	}
-	if _, err := fusermount.Find(); err != nil {
+	if _, err := sys.FindFusermount(); err != nil {
 		return fmt.Errorf("%w; %s", err, withoutFUSE)
 	}
 	return nil
@@ -151,14 +153,36 @@ func mountAt(dir string) (string, error) {
 
 // detach unmounts dir. Unless lazy, a mount that is in use gives EBUSY.
 func detach(dir string, lazy bool) error {
-	err := fusermount.Unmount(dir, lazy)
+	err := sys.Unmount(dir, lazy)
 	// A process that has just exited may hold the mount a moment longer.
 	for pause := 5 * time.Millisecond; errors.Is(err, syscall.EBUSY) && pause < 200*time.Millisecond; pause *= 2 {
 		time.Sleep(pause)
-		err = fusermount.Unmount(dir, lazy)
+		err = sys.Unmount(dir, lazy)
 	}
 	if err != nil {
 		return fmt.Errorf("unmount %s: %w", dir, err)
 	}
 	return nil
+}
+
+// mountPoint returns the path of dir as the kernel will list it.
+func mountPoint(dir string) (string, error) {
+	info, err := os.Stat(dir)
+	switch {
+	case errors.Is(err, syscall.ENOTCONN):
+		return "", fmt.Errorf("%s holds a dead mount: run `parquetfs unmount %s` first", dir, dir)
+	case err != nil:
+		return "", err
+	case !info.IsDir():
+		return "", fmt.Errorf("mount %s: %w", dir, syscall.ENOTDIR)
+	}
+	return workspace.Resolved(dir), nil
+}
+
+// sourceName is what df and mount show.
+func sourceName(location string) string {
+	if store.IsRemote(location) {
+		return store.Display(location)
+	}
+	return workspace.Resolved(location)
 }

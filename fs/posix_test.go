@@ -28,10 +28,11 @@ func TestPosix(t *testing.T) {
 	}
 	cli, m := mountNew(t, "--commit-after", "5ms")
 	for _, name := range slices.Sorted(maps.Keys(posixtest.All)) {
+		if reason, ok := exceptions[name]; ok {
+			t.Logf("%s does not apply: %s", name, reason)
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
-			if reason, ok := exceptions[name]; ok {
-				t.Skip(reason)
-			}
 			testutil.Check(t, os.Mkdir(m.Path(name), 0o755))
 			posixtest.All[name](t, m.Path(name))
 		})

@@ -39,8 +39,10 @@ func newReader(c contents, f *faults) reader {
 	return reader{fuse.NewDefaultRawFileSystem(), c, f}
 }
 
-func (r *reader) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
-	n, err := r.contents.ReadAt(context.TODO(), view.ID(in.NodeId), buf[:min(len(buf), int(in.Size))], int64(in.Offset))
+func (r *reader) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
+	ctx := newRequest(interrupt, &in.InHeader)
+	defer ctx.end()
+	n, err := r.contents.ReadAt(ctx, view.ID(in.NodeId), buf[:min(len(buf), int(in.Size))], int64(in.Offset))
 	if err != nil {
 		// Not even the good part: the kernel takes a short read for the end.
 		return nil, r.status("read", err)
@@ -48,21 +50,27 @@ func (r *reader) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.Read
 	return fuse.ReadResultData(buf[:n]), fuse.OK
 }
 
-func (r *reader) Readlink(_ <-chan struct{}, in *fuse.InHeader) ([]byte, fuse.Status) {
-	target, err := r.contents.Readlink(context.TODO(), view.ID(in.NodeId))
+func (r *reader) Readlink(interrupt <-chan struct{}, in *fuse.InHeader) ([]byte, fuse.Status) {
+	ctx := newRequest(interrupt, in)
+	defer ctx.end()
+	target, err := r.contents.Readlink(ctx, view.ID(in.NodeId))
 	return []byte(target), r.status("readlink", err)
 }
 
-func (r *reader) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, name string, dest []byte) (uint32, fuse.Status) {
-	value, err := r.contents.Xattr(context.TODO(), view.ID(in.NodeId), name)
+func (r *reader) GetXAttr(interrupt <-chan struct{}, in *fuse.InHeader, name string, dest []byte) (uint32, fuse.Status) {
+	ctx := newRequest(interrupt, in)
+	defer ctx.end()
+	value, err := r.contents.Xattr(ctx, view.ID(in.NodeId), name)
 	if err != nil {
 		return 0, r.status("getxattr", err)
 	}
 	return fit(dest, value)
 }
 
-func (r *reader) ListXAttr(_ <-chan struct{}, in *fuse.InHeader, dest []byte) (uint32, fuse.Status) {
-	xattrs, err := r.contents.Xattrs(context.TODO(), view.ID(in.NodeId))
+func (r *reader) ListXAttr(interrupt <-chan struct{}, in *fuse.InHeader, dest []byte) (uint32, fuse.Status) {
+	ctx := newRequest(interrupt, in)
+	defer ctx.end()
+	xattrs, err := r.contents.Xattrs(ctx, view.ID(in.NodeId))
 	if err != nil {
 		return 0, r.status("listxattr", err)
 	}

@@ -27,31 +27,35 @@ func newReadOnly(tree openTree, f *faults) *readOnly {
 	return &readOnly{reader: newReader(tree, f), tree: tree}
 }
 
-func (r *readOnly) mounted(_, _ string) error  { return nil }
-func (r *readOnly) Encrypted() bool            { return r.tree.Encrypted() }
-func (r *readOnly) commit() (Committed, error) { return Committed{}, nil }
-func (r *readOnly) close() error               { return r.tree.Close() }
+func (r *readOnly) mounted(_, _ string) error                 { return nil }
+func (r *readOnly) Encrypted() bool                           { return r.tree.Encrypted() }
+func (r *readOnly) commit(context.Context) (Committed, error) { return Committed{}, nil }
+func (r *readOnly) close() error                              { return r.tree.Close() }
 
 func (r *readOnly) Init(s *fuse.Server) { r.kernel = s.KernelSettings().Flags64() }
 
-func (r *readOnly) describe(id view.ID, out *fuse.EntryOut) error {
-	a, err := r.tree.Stat(context.TODO(), id)
+func (r *readOnly) describe(ctx context.Context, id view.ID, out *fuse.EntryOut) error {
+	a, err := r.tree.Stat(ctx, id)
 	if err == nil {
 		fillEntry(out, id, a, a.Mtime)
 	}
 	return err
 }
 
-func (r *readOnly) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
-	id, err := r.tree.Lookup(context.TODO(), view.ID(in.NodeId), name)
+func (r *readOnly) Lookup(interrupt <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
+	ctx := newRequest(interrupt, in)
+	defer ctx.end()
+	id, err := r.tree.Lookup(ctx, view.ID(in.NodeId), name)
 	if err == nil {
-		err = r.describe(id, out)
+		err = r.describe(ctx, id, out)
 	}
 	return r.lookupStatus(out, err)
 }
 
-func (r *readOnly) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
-	a, err := r.tree.Stat(context.TODO(), view.ID(in.NodeId))
+func (r *readOnly) GetAttr(interrupt <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	ctx := newRequest(interrupt, &in.InHeader)
+	defer ctx.end()
+	a, err := r.tree.Stat(ctx, view.ID(in.NodeId))
 	if err != nil {
 		return r.status("stat", err)
 	}
@@ -79,25 +83,29 @@ func (r *readOnly) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut)
 	return fuse.OK
 }
 
-func (r *readOnly) directory(id view.ID) directory {
+func (r *readOnly) directory(ctx context.Context, id view.ID) directory {
 	return directory{
 		ino: func() (uint64, error) {
-			a, err := r.tree.Stat(context.TODO(), id)
+			a, err := r.tree.Stat(ctx, id)
 			return a.Ino, err
 		},
 		list: func(from uint64, yield func(view.Entry) bool) error {
-			return r.tree.List(context.TODO(), id, from, yield)
+			return r.tree.List(ctx, id, from, yield)
 		},
 	}
 }
 
-func (r *readOnly) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return r.readDir(r.directory(view.ID(in.NodeId)), out)
+func (r *readOnly) ReadDir(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	ctx := newRequest(interrupt, &in.InHeader)
+	defer ctx.end()
+	return r.readDir(r.directory(ctx, view.ID(in.NodeId)), out)
 }
 
-func (r *readOnly) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	d := r.directory(view.ID(in.NodeId))
-	d.describe = func(e view.Entry, out *fuse.EntryOut) error { return r.describe(e.ID, out) }
+func (r *readOnly) ReadDirPlus(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	ctx := newRequest(interrupt, &in.InHeader)
+	defer ctx.end()
+	d := r.directory(ctx, view.ID(in.NodeId))
+	d.describe = func(e view.Entry, out *fuse.EntryOut) error { return r.describe(ctx, e.ID, out) }
 	return r.readDir(d, out)
 }
 

@@ -1,6 +1,8 @@
 package fs
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +11,8 @@ import (
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
 // backend is what a Server serves.
@@ -17,7 +21,7 @@ type backend interface {
 	// mounted is called once the kernel lists the mount.
 	mounted(device, dir string) error
 	Encrypted() bool
-	commit() (Committed, error)
+	commit(context.Context) (Committed, error)
 	// close makes the last commit, and releases everything.
 	close() error
 }
@@ -49,7 +53,7 @@ func Mount(dir string, sources []string, o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkApart(dir, sources, o); err != nil {
+	if err := workspace.CheckApart(dir, sources, o.Writable, o.editing()); err != nil {
 		return nil, err
 	}
 	f := newFaults(o.logger())
@@ -58,6 +62,21 @@ func Mount(dir string, sources []string, o Options) (*Server, error) {
 		return nil, err
 	}
 	return serve(dir, b, kernelOptions(sourceName(sources[0]), o, f))
+}
+
+func openBackend(sources []string, o Options, f *faults) (backend, error) {
+	if o.Writable {
+		edits, err := workspace.Open(context.Background(), sources[0], o.editing())
+		if err != nil {
+			return nil, err
+		}
+		return newWritable(edits, f), nil
+	}
+	tree, err := source.Open(sources, o.Read)
+	if err != nil {
+		return nil, err
+	}
+	return newReadOnly(tree, f), nil
 }
 
 func serve(dir string, b backend, options *fuse.MountOptions) (*Server, error) {
@@ -112,11 +131,14 @@ func (s *Server) Encrypted() bool { return s.backend.Encrypted() }
 // Commit makes the edits so far a new, durable version of the source. Reads and
 // writes go on meanwhile. After a failure nothing is lost, and Commit can be
 // called again.
-func (s *Server) Commit() (Committed, error) {
+func (s *Server) Commit() (Committed, error) { return s.CommitContext(context.Background()) }
+
+// CommitContext is a Commit that gives up, with nothing lost, when ctx ends.
+func (s *Server) CommitContext(ctx context.Context) (Committed, error) {
 	if s.unmounted() {
 		return Committed{}, s.Wait()
 	}
-	return s.backend.commit()
+	return s.backend.commit(ctx)
 }
 
 // Unmount commits, unmounts, and commits what came between. If the first commit
@@ -133,9 +155,11 @@ func (s *Server) Unmount() error {
 // mount is in use or the commit fails, in which case the journal keeps the
 // edits. Programs that still have files open get errors from then on.
 func (s *Server) Detach() error {
-	// A failure shows again in the last commit.
-	_, _ = s.Commit()
-	return s.leave(true)
+	_, err := s.Commit()
+	if !errors.Is(err, errUnflushed) {
+		err = nil // it shows again in the last commit
+	}
+	return cmp.Or(s.leave(true), err)
 }
 
 func (s *Server) leave(lazy bool) error {

@@ -1,7 +1,10 @@
 package fs
 
 import (
+	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -10,14 +13,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/internal/overlay"
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
-// writable serves an Overlay. The kernel checks permissions and keeps the
+// writable serves a Workspace. The kernel checks permissions and keeps the
 // locks. It writes through, so a write that cannot be staged fails at once.
 type writable struct {
 	reader
-	edits *overlay.Overlay
+	edits *workspace.Workspace
+	dir   string
 
 	mu         sync.Mutex
 	lastHandle uint64
@@ -32,11 +38,38 @@ const (
 	mappableHandle
 )
 
-func newWritable(edits *overlay.Overlay, f *faults) *writable {
+func newWritable(edits *workspace.Workspace, f *faults) *writable {
 	return &writable{
 		reader: newReader(edits, f), edits: edits,
 		listings: map[uint64]*overlay.Listing{}, mappable: map[view.ID]int{},
 	}
+}
+
+func (w *writable) Encrypted() bool { return w.edits.Encrypted() }
+
+func (w *writable) mounted(device, dir string) error {
+	w.dir = dir
+	return w.edits.Mounted(device, dir)
+}
+
+func (w *writable) commit(ctx context.Context) (Committed, error) {
+	unflushed := w.flushMappings(ctx)
+	if unflushed != nil {
+		w.report("commit", unflushed)
+	}
+	result, err := w.edits.Commit(ctx)
+	return committed(result), errors.Join(err, unflushed)
+}
+
+func (w *writable) close() error {
+	err := w.edits.Close(context.Background())
+	w.mu.Lock()
+	handles := slices.Collect(maps.Keys(w.listings))
+	w.mu.Unlock()
+	for _, handle := range handles {
+		w.swapListing(handle, nil)
+	}
+	return err
 }
 
 // outcome is status for an edit, which may be refused for a reason.
@@ -48,16 +81,18 @@ func (w *writable) outcome(op string, err error) fuse.Status {
 	return w.status(op, err)
 }
 
-func (w *writable) lookup(dir uint64, name string, out *fuse.EntryOut) error {
-	a, err := w.edits.Lookup(view.ID(dir), name)
+func (w *writable) lookup(ctx context.Context, dir uint64, name string, out *fuse.EntryOut) error {
+	a, err := w.edits.Lookup(ctx, view.ID(dir), name)
 	if err == nil {
 		fillEntry(out, a.ID, a.Attr, a.Ctime)
 	}
 	return err
 }
 
-func (w *writable) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
-	return w.lookupStatus(out, w.lookup(in.NodeId, name, out))
+func (w *writable) Lookup(interrupt <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
+	ctx := newRequest(interrupt, in)
+	defer ctx.end()
+	return w.lookupStatus(out, w.lookup(ctx, in.NodeId, name, out))
 }
 
 func (w *writable) Forget(id, count uint64) { w.edits.Forget(view.ID(id), count) }
@@ -221,7 +256,8 @@ func (w *writable) FsyncDir(cancel <-chan struct{}, in *fuse.FsyncIn) fuse.Statu
 }
 
 func (w *writable) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
-	st, err := w.edits.Statfs()
+	var st syscall.Statfs_t
+	err := sys.PathError("statfs", w.edits.StagingDir(), syscall.Statfs(w.edits.StagingDir(), &st))
 	out.FromStatfsT(&st)
 	out.NameLen = view.MaxName
 	return w.status("statfs", err)
@@ -251,13 +287,13 @@ func (w *writable) swapListing(handle uint64, listing *overlay.Listing) {
 func (w *writable) ReleaseDir(in *fuse.ReleaseIn) { w.swapListing(in.Fh, nil) }
 
 // list reads an open directory, which is listed afresh on a rewind.
-func (w *writable) list(in *fuse.ReadIn, out *fuse.DirEntryList, describe func(view.Entry, *fuse.EntryOut) error) fuse.Status {
+func (w *writable) list(ctx context.Context, in *fuse.ReadIn, out *fuse.DirEntryList, describe func(view.Entry, *fuse.EntryOut) error) fuse.Status {
 	w.mu.Lock()
 	listing := w.listings[in.Fh]
 	w.mu.Unlock()
 	if listing == nil || in.Offset == 0 {
 		var err error
-		if listing, err = w.edits.List(view.ID(in.NodeId)); err != nil {
+		if listing, err = w.edits.List(ctx, view.ID(in.NodeId)); err != nil {
 			return w.status("readdir", err)
 		}
 		w.swapListing(in.Fh, listing)
@@ -266,13 +302,18 @@ func (w *writable) list(in *fuse.ReadIn, out *fuse.DirEntryList, describe func(v
 		a, err := w.edits.Stat(view.ID(in.NodeId))
 		return a.Ino, err
 	}
-	return w.readDir(directory{ino, listing.From, describe}, out)
+	from := func(position uint64, yield func(view.Entry) bool) error { return listing.From(ctx, position, yield) }
+	return w.readDir(directory{ino, from, describe}, out)
 }
 
-func (w *writable) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return w.list(in, out, nil)
+func (w *writable) ReadDir(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	ctx := newRequest(interrupt, &in.InHeader)
+	defer ctx.end()
+	return w.list(ctx, in, out, nil)
 }
 
-func (w *writable) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return w.list(in, out, func(e view.Entry, out *fuse.EntryOut) error { return w.lookup(in.NodeId, e.Name, out) })
+func (w *writable) ReadDirPlus(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	ctx := newRequest(interrupt, &in.InHeader)
+	defer ctx.end()
+	return w.list(ctx, in, out, func(e view.Entry, out *fuse.EntryOut) error { return w.lookup(ctx, in.NodeId, e.Name, out) })
 }

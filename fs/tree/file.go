@@ -47,7 +47,7 @@ type directory struct {
 func (d *directory) Read([]byte) (int, error) { return 0, pathError("read", d.name, syscall.EISDIR) }
 
 func (d *directory) ReadDir(count int) (entries []fs.DirEntry, err error) {
-	err = d.tree.source.List(context.TODO(), d.id, d.next, func(e view.Entry) bool {
+	err = d.tree.source.List(context.Background(), d.id, d.next, func(e view.Entry) bool {
 		entries, d.next = append(entries, dirEntry{d, e}), e.Next
 		return len(entries) != count
 	})
@@ -69,7 +69,7 @@ func (e dirEntry) Type() fs.FileMode { return view.FileMode(e.entry.Type) }
 func (e dirEntry) String() string    { return fs.FormatDirEntry(e) }
 
 func (e dirEntry) Info() (fs.FileInfo, error) {
-	attr, err := e.in.tree.source.Stat(context.TODO(), e.entry.ID)
+	attr, err := e.in.tree.source.Stat(context.Background(), e.entry.ID)
 	if err != nil {
 		return nil, pathError("stat", path.Join(e.in.name, e.entry.Name), err)
 	}

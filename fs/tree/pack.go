@@ -10,6 +10,7 @@ import (
 
 // PackOptions configures Pack.
 type PackOptions struct {
+	// Write says how the table is written.
 	Write option.Write
 	// Read supplies the keys, the AAD prefix and Notify.
 	Read option.Read

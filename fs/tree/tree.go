@@ -46,7 +46,7 @@ func (t *FS) find(op, name string, followLast bool) (view.ID, error) {
 	if !fs.ValidPath(strings.ToValidUTF8(name, "?")) { // a stored name need not be UTF-8
 		return 0, &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
 	}
-	id, _, err := view.Follow(context.TODO(), t.source, name, followLast)
+	id, _, err := view.Follow(context.Background(), t.source, name, followLast)
 	return id, pathError(op, name, err)
 }
 
@@ -62,7 +62,7 @@ func (t *FS) stat(op, name string, followLast bool) (view.ID, fs.FileInfo, error
 	if err != nil {
 		return 0, nil, err
 	}
-	attr, err := t.source.Stat(context.TODO(), id)
+	attr, err := t.source.Stat(context.Background(), id)
 	if err != nil {
 		return 0, nil, pathError(op, name, err)
 	}
@@ -78,7 +78,7 @@ func (t *FS) Open(name string) (fs.File, error) {
 	if stat.IsDir() {
 		return &directory{opened: opened{name, stat}, tree: t, id: id}, nil
 	}
-	return &file{opened{name, stat}, view.Content(context.TODO(), t.source, id, stat.Size())}, nil
+	return &file{opened{name, stat}, view.Content(context.Background(), t.source, id, stat.Size())}, nil
 }
 
 // Stat implements [fs.StatFS].
@@ -99,7 +99,7 @@ func (t *FS) ReadLink(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	target, err := t.source.Readlink(context.TODO(), id)
+	target, err := t.source.Readlink(context.Background(), id)
 	if view.IsAnswer(err) {
 		err = fs.ErrInvalid
 	}
@@ -114,6 +114,6 @@ func (t *FS) Xattr(name, attribute string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	value, err := t.source.Xattr(context.TODO(), id, attribute)
+	value, err := t.source.Xattr(context.Background(), id, attribute)
 	return value, pathError("getxattr", name, err)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
-	"github.com/parquetfs/parquetfs/internal/fusermount"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 // Mount is a parquetfs line of the kernel's mount table.
@@ -81,7 +81,7 @@ func (m Mount) Dead() bool {
 
 // Remove unmounts without the daemon's help. If lazy, it does so even when the
 // mount is in use.
-func (m Mount) Remove(lazy bool) error { return fusermount.Unmount(m.Dir, lazy) }
+func (m Mount) Remove(lazy bool) error { return sys.Unmount(m.Dir, lazy) }
 
 // Users names the processes, of those that this user may look at, that work in
 // the mount or hold one of its files open.

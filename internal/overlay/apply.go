@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -92,7 +93,7 @@ func (o *Overlay) perform(data []byte, steps ...step) error {
 // stagingError lets a full disk reach the caller as such. Anything else is a
 // fault.
 func stagingError(err error) error {
-	if isFull(err) {
+	if sys.IsFull(err) {
 		return refuse(err)
 	}
 	return err

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +12,15 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // Result is the outcome of a commit.
 type Result struct {
-	Changed            bool
-	Compressed, Copied int64
+	Changed bool
+	view.Cost
 }
 
 // Uncommitted reports whether there are edits to commit, and when the last one
@@ -30,19 +33,19 @@ func (o *Overlay) Uncommitted() (last time.Time, waiting bool) {
 
 // Commit makes the edits so far a durable version of the source. Reads and edits
 // go on meanwhile. After a failure nothing is lost, and it can be called again.
-func (o *Overlay) Commit() (Result, error) {
+func (o *Overlay) Commit(ctx context.Context) (Result, error) {
 	o.committing.Lock()
 	defer o.committing.Unlock()
 	if o.closed {
 		return Result{}, o.outcome
 	}
-	return o.commitAll()
+	return o.commitAll(ctx)
 }
 
-func (o *Overlay) commitAll() (Result, error) {
-	err := o.commit()
-	if isFull(err) && o.punchGarbage() == nil {
-		err = o.commit()
+func (o *Overlay) commitAll(ctx context.Context) (Result, error) {
+	err := o.commit(ctx)
+	if sys.IsFull(err) && o.punchGarbage() == nil {
+		err = o.commit(ctx)
 	}
 	switch {
 	case err == nil:
@@ -51,23 +54,24 @@ func (o *Overlay) commitAll() (Result, error) {
 		return result, nil
 	case errors.Is(err, ErrConflict):
 		return Result{}, o.conflict()
-	case isFull(err):
+	case sys.IsFull(err):
 		err = fmt.Errorf("%w: free some space", err)
 	}
 	return Result{}, fmt.Errorf("cannot commit %s: %w; the edits are kept in %s, and `parquetfs commit` tries again",
 		o.name, err, o.staging.dir)
 }
 
-func (o *Overlay) commit() error {
-	if err := o.settle(); err != nil {
+func (o *Overlay) commit(ctx context.Context) error {
+	if err := o.settle(ctx); err != nil {
 		return err
 	}
 	var edits view.Edits
 	var first uint64
-	err := o.locked(func() (err error) {
+	var unread []int
+	err := o.asking(ctx, func() (err error) {
 		if o.dirty(o.changed) || !o.table.Exists() {
 			first = o.journal.next
-			edits, err = o.freeze()
+			edits, unread, err = o.freeze(ctx)
 		}
 		return err
 	})
@@ -76,46 +80,56 @@ func (o *Overlay) commit() error {
 	}
 	// The drafts may need the space of what the last commit replaced.
 	o.journal.freeing.Wait()
-	p, written, err := o.write(edits)
+	p, written, err := o.write(ctx, edits, unread)
 	if err != nil {
 		o.thaw()
 		// A source that changed under the merge explains any failure.
-		if changed := o.checkSource(o.base.Identity); errors.Is(changed, ErrConflict) {
+		if changed := o.checkSource(ctx, o.base.Identity); errors.Is(changed, ErrConflict) {
 			return changed
 		}
 		return err
 	}
 	p.First = first
-	o.pending = &pending{p, Result{true, written.Compressed, written.Copied}}
-	return o.settle()
+	o.pending = &pending{p, Result{true, written.Cost}, map[*node]*version{}}
+	return o.settle(ctx)
 }
 
-// freeze takes the edits so far, and sends later ones to another segment.
-func (o *Overlay) freeze() (edits view.Edits, err error) {
+// freeze takes the edits so far, and sends later ones to another segment. unread
+// lists the Puts that keep the extended attributes of their rows. These are read
+// afterwards, since a steady writer could bring new questions for ever.
+func (o *Overlay) freeze(ctx context.Context) (edits view.Edits, unread []int, err error) {
+	dirty := o.dirtyNodes()
+	for _, n := range slices.AppendSeq(slices.Clip(dirty), maps.Keys(o.removed)) {
+		if _, _, err := o.locate(n); stops(err) {
+			return edits, nil, err
+		}
+	}
+	if err := o.unanswered(); err != nil {
+		return edits, nil, err
+	}
 	for n := range o.removed {
-		n.frozen = place{}
-		if _, row, err := o.locate(n); err != nil {
-			return edits, err
-		} else if row != 0 {
-			edits.Removed = append(edits.Removed, row)
+		if n.frozen = (place{}); n.row != 0 {
+			edits.Removed = append(edits.Removed, n.row)
 		}
 	}
 	slices.Sort(edits.Removed)
 	for _, n := range o.nodes {
 		n.frozen, n.frozenKept = n.at, n.attr.Size
 	}
-	dirty := o.dirtyNodes()
 	// In the order of creation, which a table may keep for new rows.
 	slices.SortFunc(dirty, func(a, b *node) int { return int(a.id) - int(b.id) })
-	for _, n := range dirty {
-		put, err := o.putOf(n)
-		if err != nil {
-			return edits, err
+	for i, n := range dirty {
+		put := view.Put{Path: n.at.path(), From: n.row, Attr: n.attr, Target: n.target, Xattrs: n.xattrs}
+		if n.annotated == 0 && n.inTable() {
+			unread = append(unread, i)
+		}
+		if n.kind() == syscall.S_IFREG && o.dirty(n.rewritten) {
+			put.Content = &content{ctx, n.attr.Size, slices.Collect(n.staged.all()), o.table, n.row, n.kept}
 		}
 		edits.Put = append(edits.Put, put)
 	}
 	o.journal.frozen = true
-	return edits, nil
+	return edits, unread, nil
 }
 
 // thaw lets the last segment go on after a commit has come to nothing. On a
@@ -126,62 +140,67 @@ func (o *Overlay) thaw() {
 	o.journal.frozen = false
 }
 
-func (o *Overlay) putOf(n *node) (put view.Put, err error) {
-	put = view.Put{Path: n.at.path(), Attr: n.attr}
-	if _, put.From, err = o.locate(n); err != nil {
-		return put, err
+// completePuts adds what freeze left in the table.
+func (o *Overlay) completePuts(ctx context.Context, puts []view.Put, unread []int) (err error) {
+	for _, i := range unread {
+		if puts[i].Xattrs, err = o.table.Xattrs(ctx, puts[i].From); err != nil {
+			return err
+		}
 	}
-	if put.Xattrs, err = o.xattrsOf(n); err != nil {
-		return put, err
+	for i, put := range puts {
+		if put.Attr.Mode&syscall.S_IFMT == syscall.S_IFLNK && put.Target == "" {
+			if puts[i].Target, err = o.table.Readlink(ctx, put.From); err != nil {
+				return err
+			}
+		}
 	}
-	switch {
-	case n.kind() == syscall.S_IFLNK:
-		put.Target, err = o.targetOf(n)
-	case n.kind() == syscall.S_IFREG && o.dirty(n.rewritten):
-		put.Content, err = o.contentOf(n, slices.Collect(n.staged.all()))
-	}
-	return put, err
+	return nil
 }
 
 // write makes the drafts of a new version durable.
-func (o *Overlay) write(edits view.Edits) (plan, view.Written, error) {
-	inFolder := o.table.Sharded() && o.table.Exists()
-	d := drafts{disk: o.disk, target: o.target, dir: o.target.draftDir(inFolder)}
-	keep := false
-	defer func() { d.close(keep) }()
-	written, err := o.table.Write(context.Background(), edits, d.create)
-	if err == nil {
-		err = o.disk.Sync(d.dir)
+func (o *Overlay) write(ctx context.Context, edits view.Edits, unread []int) (next successor, written view.Written, err error) {
+	if err := o.completePuts(ctx, edits.Put, unread); err != nil {
+		return next, written, err
 	}
-	keep = err == nil
-	return plan{State: written.State, Files: d.finished, Obsolete: written.Obsolete, InFolder: inFolder}, written, err
+	inFolder := o.table.Sharded() && o.table.Exists()
+	drafts, keep := store.NewDrafts(o.disk, o.target, inFolder), false
+	defer func() { drafts.Close(keep) }()
+	if written, err = o.table.Write(ctx, edits, drafts.Create); err == nil {
+		err = o.disk.Sync(o.target.DraftDir(inFolder))
+	}
+	keep, next = err == nil, successor{State: written.State, Change: drafts.Change()}
+	next.Obsolete = written.Obsolete
+	return next, written, err
 }
 
 // pending is a commit between its drafts and its end.
 type pending struct {
-	plan
+	successor
 	result Result
+	relics map[*node]*version
 }
 
 // settle carries a pending commit through. Each step can be repeated, so a
 // failure leaves it pending for the next attempt, or for recovery.
-func (o *Overlay) settle() error {
+func (o *Overlay) settle(ctx context.Context) error {
 	if o.pending == nil {
 		return nil
 	}
-	p := &o.pending.plan
+	p := &o.pending.successor
 	if err := o.writeHead(head{o.base, p}); err != nil {
 		return err
 	}
-	next, err := o.install(p)
+	o.copyWhatIsInUse(ctx)
+	defer o.endSwitch()
+	next, err := o.install(ctx, p)
 	if errors.Is(err, ErrConflict) && o.abandon(p) == nil {
-		o.pending = nil
+		o.endPending()
 		o.thaw()
 	}
 	if err != nil {
 		return err
 	}
-	table, err := o.openTable(next)
+	table, err := o.openTable(ctx, next)
 	if err != nil {
 		return err
 	}
@@ -196,32 +215,41 @@ func (o *Overlay) settle() error {
 		return err
 	}
 	o.unreported.Changed = true
-	o.unreported.Compressed += o.pending.result.Compressed
-	o.unreported.Copied += o.pending.result.Copied
-	o.pending = nil
+	o.unreported.Add(o.pending.result.Cost)
+	o.endPending()
 	o.removeDrafts(p)
 	_ = o.disk.Remove(o.unmergedPath())
 	return nil
 }
 
-func (o *Overlay) install(p *plan) (base, error) {
-	installed, err := o.target.install(o.base.Identity, p)
+func (o *Overlay) endPending() {
+	for _, r := range o.pending.relics {
+		r.drop()
+	}
+	o.pending = nil
+}
+
+func (o *Overlay) install(ctx context.Context, p *successor) (base, error) {
+	installed, err := o.target.Publish(ctx, o.base.Identity, p.Change)
+	if errors.Is(err, store.ErrConflict) {
+		err = ErrConflict
+	}
 	return base{First: p.First, State: p.State, Identity: installed}, err
 }
 
-func (o *Overlay) draftPath(p *plan, f newFile) string {
-	return filepath.Join(o.target.draftDir(p.InFolder), f.Draft)
+func (o *Overlay) draftPath(p *successor, f store.NewFile) string {
+	return filepath.Join(o.target.DraftDir(p.InFolder), f.Draft)
 }
 
-func (o *Overlay) removeDrafts(p *plan) {
+func (o *Overlay) removeDrafts(p *successor) {
 	for _, f := range p.Files {
 		_ = o.disk.Remove(o.draftPath(p, f))
 	}
 }
 
-// abandon gives up a plan of which nothing is in place. A whole new file is
+// abandon gives up a successor of which nothing is in place. A whole new file is
 // worth keeping for the user.
-func (o *Overlay) abandon(p *plan) error {
+func (o *Overlay) abandon(p *successor) error {
 	for _, f := range p.Files {
 		if _, err := os.Lstat(o.draftPath(p, f)); err != nil {
 			return err
@@ -238,19 +266,19 @@ func (o *Overlay) abandon(p *plan) error {
 }
 
 // openTable opens the version in place, which must be b.
-func (o *Overlay) openTable(b base) (*version, error) {
+func (o *Overlay) openTable(ctx context.Context, b base) (*version, error) {
 	table, err := o.open(b.State)
 	if err != nil {
 		return nil, err
 	}
-	if err := o.checkSource(b.Identity); err != nil {
+	if err := o.checkSource(ctx, b.Identity); err != nil {
 		return nil, errors.Join(err, table.Close())
 	}
 	return newVersion(table), nil
 }
 
-func (o *Overlay) checkSource(want identity) error {
-	found, err := o.target.identify()
+func (o *Overlay) checkSource(ctx context.Context, want store.Identity) error {
+	found, err := o.target.Identify(ctx)
 	if err == nil && !maps.Equal(found, want) {
 		return ErrConflict
 	}
@@ -277,7 +305,7 @@ func (o *Overlay) rebase(table *version, b base) {
 		} else if !n.linked() {
 			delete(o.removed, n)
 			if n.home.dir != nil {
-				n.home, n.outlived = place{}, old
+				n.home, n.outlived = place{}, cmp.Or(o.pending.relics[n], old)
 			}
 			if o.nodes[n.id] != nil {
 				n.holdOpen()

@@ -163,11 +163,10 @@ func (p *play) run() {
 	p.crash()
 }
 
-// check recovers from the crashes of a play, at a stride.
-func (p *play) check(root string, stride int) {
+// check recovers from the crashes of a play.
+func (p *play) check(root string) {
 	src := sourceIn(root)
-	for i := 0; i < len(p.crashes); i += stride {
-		c := p.crashes[i]
+	for i, c := range p.crashes {
 		among := func(what string, got edittest.Tree, from int) {
 			if !slices.ContainsFunc(p.trees[from:c.begun+1], func(want edittest.Tree) bool { return got.Diff(want) == "" }) {
 				p.t.Fatalf("crash %d, with %v at step %d: %s is none of the trees after %d to %d edits:\n%s",
@@ -214,7 +213,7 @@ func (p *play) wantValid(src string) {
 // Verify is set from outside, since the package that verifies imports this one.
 var Verify func(*testing.T, *source.Source)
 
-// sampling is how many steps a test passes over for each that it takes. Only a
+// sampling is how many steps TestErrorAtEveryStep passes over for each that it fails. Only a
 // long test can afford them all on real Parquet.
 func sampling(flavorIndex int) int {
 	if testutil.IsLong() || flavorIndex < len(fakes) {
@@ -229,7 +228,7 @@ func TestCrashAtEveryStep(t *testing.T) {
 			root := fastDir(t)
 			p := newPlay(t, f, newScript(t, uint64(i)), root)
 			p.run()
-			p.check(root, sampling(i))
+			p.check(root)
 			t.Log(len(p.crashes), "crashes")
 		})
 	}
@@ -250,7 +249,7 @@ func TestErrorAtEveryStep(t *testing.T) {
 					p := newPlay(t, f, sc, root)
 					p.failAt, p.failure = step, failure
 					p.run()
-					p.check(root, 1)
+					p.check(root)
 					if p.steps < step {
 						t.Log(p.steps, "steps")
 						return

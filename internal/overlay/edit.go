@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -77,6 +78,7 @@ func storable(t time.Time) time.Time {
 
 // edit runs a change, which must have no effect if it fails.
 func (o *Overlay) edit(change func() error) error {
+	ctx := context.Background() // an interrupt never cancels a change
 	var bloated bool
 	attempt := func() error {
 		if o.closing {
@@ -86,11 +88,11 @@ func (o *Overlay) edit(change func() error) error {
 		bloated = o.journal.size() > o.compactAt
 		return err
 	}
-	err := o.locked(attempt)
-	if isFull(err) && !view.IsAnswer(err) {
+	err := o.asking(ctx, attempt)
+	if sys.IsFull(err) && !view.IsAnswer(err) {
 		o.journal.freeing.Wait()
 		_ = o.whenNotCommitting(o.punchGarbage)
-		err = o.locked(attempt)
+		err = o.asking(ctx, attempt)
 	}
 	if bloated {
 		// The journal is whole without it, and a later edit tries again.
@@ -100,13 +102,7 @@ func (o *Overlay) edit(change func() error) error {
 }
 
 func (o *Overlay) editNode(id view.ID, change func(*node) error) error {
-	return o.edit(func() error {
-		n, err := o.node(id)
-		if err != nil {
-			return err
-		}
-		return change(n)
-	})
+	return o.edit(o.on(id, change))
 }
 
 // allow asks the table about a change that leaves n at a place.
@@ -118,7 +114,8 @@ func (o *Overlay) allow(action view.Action, n *node, at place) error {
 	if err != nil {
 		return err
 	}
-	return refuse(o.table.Allow(context.TODO(), view.Proposal{Action: action, Path: at.path(), From: row, Type: n.kind()}))
+	proposal := view.Proposal{Action: action, Path: at.path(), From: row, Type: n.kind()}
+	return o.ask(question{table: o.table, topic: aboutProposal, proposal: proposal}).err
 }
 
 // New describes an entry to create.

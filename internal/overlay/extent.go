@@ -117,6 +117,7 @@ func (m extents) all() iter.Seq[extent] {
 // content is the bytes of a file, or of a range of it, at one moment: staged
 // extents, over the start of an entry of a table, over zeros.
 type content struct {
+	ctx    context.Context
 	size   int64
 	staged []extent // in order
 	table  *version
@@ -156,7 +157,7 @@ func (c *content) readUnstaged(p []byte, off int64) error {
 	if stored == 0 {
 		return nil
 	}
-	n, err := c.table.ReadAt(context.TODO(), c.row, p[:stored], off)
+	n, err := c.table.ReadAt(c.ctx, c.row, p[:stored], off)
 	if err == nil && int64(n) < stored {
 		err = fmt.Errorf("the table has %d bytes of a file that had %d", off+int64(n), c.kept)
 	}

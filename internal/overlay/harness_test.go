@@ -13,6 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -27,7 +29,7 @@ type flavor struct {
 
 func fake(sharded bool, secret []byte) func(testing.TB, string) Config {
 	return func(_ testing.TB, src string) Config {
-		return Config{Source: src, Open: fakeOpener(src, sharded), Create: true, Secret: secret}
+		return Config{Source: src, Open: fakeOpener(src, sharded), Create: true, Secret: secret, Store: store.New(store.Config{})}
 	}
 }
 
@@ -49,7 +51,7 @@ func parquet(w option.Write) func(testing.TB, string) Config {
 		tables, err := source.OpenWritable(src, readOptions(src), w)
 		testutil.Check(t, err)
 		t.Cleanup(func() { _ = tables.Close() })
-		return Config{Source: src, Open: tables.Open, Create: true, Secret: tables.Secret()}
+		return Config{Source: src, Open: tables.Open, Create: true, Secret: tables.Secret(), Store: tables.Store()}
 	}
 }
 
@@ -78,7 +80,7 @@ func (h hookedTable) Write(ctx context.Context, edits view.Edits, create view.Cr
 	return h.Table.Write(ctx, edits, create)
 }
 
-func tryOpen(t testing.TB, c Config, d disk) (*driver, error) {
+func tryOpen(t testing.TB, c Config, d sys.Disk) (*driver, error) {
 	s := &driver{t: t, held: map[int]view.ID{}}
 	opener := c.Open
 	c.Open = func(state []byte) (view.Table, error) {
@@ -91,20 +93,21 @@ func tryOpen(t testing.TB, c Config, d disk) (*driver, error) {
 }
 
 // quickDisk skips the syncs, for tests in which the power stays on.
-type quickDisk struct{ osDisk }
+type quickDisk struct{ sys.OS }
 
-type quickFile struct{ file }
+type quickFile struct{ diskFile }
+type diskFile = sys.File
 
 func (quickDisk) Sync(string) error { return nil }
 func (quickFile) Sync() error       { return nil }
 
-func (d quickDisk) Create(path string, perm os.FileMode) (file, error) {
-	f, err := d.osDisk.Create(path, perm)
+func (d quickDisk) Create(path string, perm os.FileMode) (sys.File, error) {
+	f, err := d.OS.Create(path, perm)
 	return quickFile{f}, err
 }
 
-func (d quickDisk) Open(path string) (file, error) {
-	f, err := d.osDisk.Open(path)
+func (d quickDisk) Open(path string) (sys.File, error) {
+	f, err := d.OS.Open(path)
 	return quickFile{f}, err
 }
 

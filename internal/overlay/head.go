@@ -6,41 +6,29 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 // head says what a journal's edits apply to. It is stored as JSON, the data of
 // a segment's only frame, and is replaced whole.
 type head struct {
-	Base base  `json:"base"`
-	Next *plan `json:"next,omitempty"`
+	Base base       `json:"base"`
+	Next *successor `json:"next,omitempty"`
 }
 
 // base is a version of the source.
 type base struct {
 	// First is the first generation of the journal that this version lacks.
-	First    uint64   `json:"first"`
-	State    []byte   `json:"state"`
-	Identity identity `json:"identity"`
+	First    uint64         `json:"first"`
+	State    []byte         `json:"state"`
+	Identity store.Identity `json:"identity"`
 }
 
-// identity has a fingerprint for each file of a source, by its name in the
-// folder, or by "" if the source is one file. A missing source has none.
-type identity map[string]string
-
-// plan is a version that is written and synced, but may not be in place yet.
-type plan struct {
-	First    uint64    `json:"first"`
-	State    []byte    `json:"state"`
-	Files    []newFile `json:"files"`
-	Obsolete []string  `json:"obsolete,omitempty"`
-	// InFolder says that the drafts are in the source's folder, not beside it.
-	InFolder bool `json:"in_folder,omitempty"`
-}
-
-type newFile struct {
-	Draft       string `json:"draft"`
-	Name        string `json:"name"`
-	Fingerprint string `json:"fingerprint"`
+// successor is a version that is written and synced, but may not be in place yet.
+type successor struct {
+	First uint64 `json:"first"`
+	State []byte `json:"state"`
+	store.Change
 }
 
 func (o *Overlay) headPath() string { return filepath.Join(o.staging.dir, headName) }
@@ -90,7 +78,7 @@ func (h head) valid() bool {
 		return h.Base.First > 0
 	}
 	for _, f := range h.Next.Files {
-		if !strings.HasPrefix(f.Draft, draftPrefix) || filepath.Base(f.Draft) != f.Draft || f.Name != "" && !filepath.IsLocal(f.Name) {
+		if !strings.HasPrefix(f.Draft, store.DraftPrefix) || filepath.Base(f.Draft) != f.Draft || f.Name != "" && !filepath.IsLocal(f.Name) {
 			return false
 		}
 	}

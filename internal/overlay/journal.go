@@ -1,12 +1,15 @@
 package overlay
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 const segmentPrefix = "journal-"
@@ -15,15 +18,15 @@ const segmentPrefix = "journal-"
 // first. Each commit starts a new one, so that the edits that it covers and
 // those that arrive meanwhile never share a file.
 type journal struct {
-	disk     disk
+	disk     sys.Disk
 	dir      string
 	secret   []byte
 	segments []*segment
 	next     uint64 // the generation of the next segment
 	// The last segment takes no more frames while frozen by a commit, nor ever
-	// again once sealed.
-	frozen, sealed bool
-	scratch        []byte
+	// again once it has ended.
+	frozen, ended bool
+	scratch       []byte
 	// freeing counts the last closes of deleted files, which take long for a large
 	// one and so run in the background.
 	freeing background
@@ -63,7 +66,7 @@ func (j *journal) current() (*segment, error) {
 	var follows int64
 	if len(j.segments) > 0 {
 		last := j.segments[len(j.segments)-1]
-		if !j.frozen && !j.sealed {
+		if !j.frozen && !j.ended {
 			return last, nil
 		}
 		follows = last.end
@@ -83,11 +86,11 @@ func (j *journal) publish(s *segment) error {
 	renamed, err := s.publish(j.disk)
 	if err != nil {
 		// If a crash reveals s after all, nothing may have come between.
-		j.sealed = j.sealed || renamed
+		j.ended = j.ended || renamed
 		return err
 	}
 	j.segments, j.next = append(j.segments, s), j.next+1
-	j.frozen, j.sealed = false, false
+	j.frozen, j.ended = false, false
 	return nil
 }
 
@@ -109,7 +112,7 @@ func (o *Overlay) Sync() error {
 	// A segment cannot be trusted after a failed fsync, so write a new one.
 	o.committing.Lock()
 	defer o.committing.Unlock()
-	if err := o.settle(); err != nil {
+	if err := o.settle(context.Background()); err != nil {
 		return stagingError(err)
 	}
 	if o.flush() == nil {

@@ -9,9 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 // The lock file is empty while its holder starts, recovers or makes its last
@@ -36,19 +35,19 @@ func (s *staging) acquire() error {
 		if err != nil {
 			return err
 		}
-		err = unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
+		taken, err := sys.TryLock(f)
 		// The last holder removes the file before it lets go.
-		if err == nil && stillAt(f, path) {
+		if taken && stillAt(f, path) {
 			s.lock = f
 			return f.Truncate(0)
 		}
 		mount := ""
-		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
+		if err == nil && !taken {
 			mount, err = awaitHolder(f)
 		}
 		_ = f.Close()
 		if err != nil {
-			return pathError("lock", path, err)
+			return sys.PathError("lock", path, err)
 		}
 		if mount != "" {
 			return fmt.Errorf("%s is %w at %s: use that mount, or run `parquetfs unmount %[3]s` first",
@@ -63,7 +62,7 @@ func (s *staging) openLock(path string) (f *os.File, err error) {
 	const attempts = 100
 	for range attempts {
 		if err = s.makePrivate(s.home); err == nil {
-			f, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
+			f, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|sys.NoFollow, 0o600)
 		}
 		if !errors.Is(err, os.ErrNotExist) {
 			break
@@ -82,25 +81,18 @@ func stillAt(f *os.File, path string) bool {
 // of the mount that the holder serves.
 func awaitHolder(lock *os.File) (mount string, err error) {
 	for unlisted := time.Duration(0); ; time.Sleep(pollInterval) {
-		probe := unix.Flock_t{Type: unix.F_RDLCK}
-		if err := unix.FcntlFlock(lock.Fd(), unix.F_OFD_GETLK, &probe); err != nil || probe.Type == unix.F_UNLCK {
+		if held, err := sys.IsLocked(lock); !held {
 			return "", err
 		}
-		text := make([]byte, 2*unix.PathMax)
+		text := make([]byte, 8<<10)
 		n, _ := lock.ReadAt(text, 0)
 		line, whole := strings.CutSuffix(string(text[:n]), "\n")
 		if device, dir, ok := strings.Cut(line, " "); whole && ok {
-			if unlisted += pollInterval; unlisted > unlistedGrace || listed(device, dir) {
+			if unlisted += pollInterval; unlisted > unlistedGrace || sys.IsMounted(device, dir) {
 				return dir, nil
 			}
 		}
 	}
-}
-
-func listed(device, dir string) bool {
-	mounts, _ := os.ReadFile("/proc/self/mountinfo")
-	dir = strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(dir)
-	return strings.Contains(string(mounts), " "+device+" / "+dir+" ")
 }
 
 // Mounted tells other processes not to wait for the overlay while it is served
@@ -119,12 +111,12 @@ func Await(source, cacheDir string) (waiting bool, err error) {
 		// Whoever goes on to open the source can say best what is wrong with it.
 		return false, nil
 	}
-	lock, err := os.OpenFile(filepath.Join(s.home, lockName), os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	lock, err := os.OpenFile(filepath.Join(s.home, lockName), os.O_RDONLY|sys.NoFollow|sys.NoWait, 0)
 	switch {
 	case err == nil:
 		defer lock.Close()
 		if mount, err := awaitHolder(lock); err != nil || mount != "" {
-			return false, pathError("lock", lock.Name(), err)
+			return false, sys.PathError("lock", lock.Name(), err)
 		}
 	case errors.Is(err, os.ErrPermission), errors.Is(err, syscall.ENAMETOOLONG), errors.Is(err, syscall.ENOTDIR):
 		return false, nil

@@ -1,7 +1,6 @@
 package overlay
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,7 +42,8 @@ type node struct {
 
 	row view.ID // its ID in the table; 0 until locate has looked for it
 	// A node that is gone from the tree, but still in use, outlives the table and
-	// the segments that its bytes are in.
+	// the segments that its bytes are in. outlived is its relic, or failing that
+	// the whole version.
 	outlived *version
 	holds    []*shared
 
@@ -135,10 +135,12 @@ func (o *Overlay) locate(n *node) (*version, view.ID, error) {
 	if n.row == 0 && n.home.dir != nil {
 		_, dir, err := o.locate(n.home.dir)
 		if err == nil {
-			n.row, err = o.table.Lookup(context.TODO(), dir, n.home.name)
+			a := o.ask(question{table: o.table, topic: aboutChild, row: dir, name: n.home.name})
+			if err = a.err; err == nil {
+				n.row = a.entries[0].row
+			}
 		}
 		if err != nil {
-			n.row = 0
 			return nil, 0, fmt.Errorf("finding an entry in the version last committed: %w", err)
 		}
 	}
@@ -158,22 +160,22 @@ func (o *Overlay) child(p place) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	row, err := table.Lookup(context.TODO(), dir, p.name)
-	if err == syscall.ENOENT { //nolint:errorlint // a wrapped errno is a fault
+	a := o.ask(question{table: table, topic: aboutChild, row: dir, name: p.name})
+	if a.err == syscall.ENOENT { //nolint:errorlint // a wrapped errno is a fault
 		return nil, nil
 	}
-	if err != nil {
-		return nil, err
+	if a.err != nil {
+		return nil, a.err
 	}
-	return o.load(p, row)
+	return o.load(p, a.entries[0])
 }
 
 // load makes a node of an entry of the table that is at home.
-func (o *Overlay) load(p place, row view.ID) (*node, error) {
-	attr, err := o.table.Stat(context.TODO(), row)
-	if err != nil {
-		return nil, err
+func (o *Overlay) load(p place, f found) (*node, error) {
+	if f.err != nil {
+		return nil, f.err
 	}
+	row, attr := f.row, f.attr
 	o.lastID++
 	n := &node{id: o.lastID, attr: attr, ctime: attr.Mtime, home: p, frozen: p, row: row, kept: attr.Size, frozenKept: attr.Size}
 	o.nodes[n.id] = n
@@ -184,15 +186,17 @@ func (o *Overlay) load(p place, row view.ID) (*node, error) {
 }
 
 // unloaded lists the entries of a directory that are only in the table.
-func (o *Overlay) unloaded(dir *node, yield func(view.Entry) bool) error {
-	table, row, err := o.locate(dir)
-	if err != nil || row == 0 {
-		return err
+func (o *Overlay) unloaded(dir *node, q question) (entries []found, err error) {
+	if q.table, q.row, err = o.locate(dir); err != nil || q.row == 0 {
+		return nil, err
 	}
-	return table.List(context.TODO(), row, 0, func(e view.Entry) bool {
-		_, left := dir.vacated[e.Name]
-		return left || dir.children[e.Name] != nil || yield(e)
-	})
+	a := o.ask(q)
+	for _, f := range a.entries {
+		if _, left := dir.vacated[f.name]; !left && dir.children[f.name] == nil {
+			entries = append(entries, f)
+		}
+	}
+	return entries, a.err
 }
 
 // loadBelow brings everything below n into memory.
@@ -200,37 +204,33 @@ func (o *Overlay) loadBelow(n *node) error {
 	if !n.isDir() {
 		return nil
 	}
-	var failed error
-	err := o.unloaded(n, func(e view.Entry) bool {
-		_, failed = o.load(place{n, e.Name}, e.ID)
-		return failed == nil
-	})
-	if failed != nil {
-		return failed
-	}
-	if err != nil {
+	entries, err := o.unloaded(n, question{topic: aboutEntries})
+	if stops(err) {
 		return err
 	}
-	for _, child := range n.children {
-		if err := o.loadBelow(child); err != nil {
+	for _, f := range entries {
+		if _, err := o.load(place{n, f.name}, f); err != nil {
 			return err
 		}
 	}
-	return nil
+	for _, child := range n.children {
+		if err := o.loadBelow(child); stops(err) {
+			return err
+		}
+	}
+	return o.unanswered()
 }
 
 // requireEmpty gives ENOTEMPTY for a directory with entries.
 func (o *Overlay) requireEmpty(dir *node) error {
-	empty := len(dir.children) == 0
-	if empty {
-		if err := o.unloaded(dir, func(view.Entry) bool { empty = false; return false }); err != nil {
-			return err
-		}
-	}
-	if !empty {
+	if len(dir.children) > 0 {
 		return syscall.ENOTEMPTY
 	}
-	return nil
+	entries, err := o.unloaded(dir, question{topic: aboutNames, limit: len(dir.vacated) + 1})
+	if len(entries) > 0 {
+		return syscall.ENOTEMPTY
+	}
+	return err
 }
 
 // release drops n from memory, and then its parents, if nothing needs them. An

@@ -23,15 +23,15 @@
 package overlay
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -46,9 +46,10 @@ type Config struct {
 	Secret []byte
 	// Staging is a directory for the journal, in place of the one with the lock.
 	Staging string
-	// CacheDir holds the lock of a remote source, which Objects replaces.
+	// CacheDir holds the lock of a remote source.
 	CacheDir string
-	Objects  Objects
+	// Store publishes the versions.
+	Store *store.Store
 }
 
 // Overlay is an editable tree, safe for concurrent use. Its root is view.Root,
@@ -56,9 +57,10 @@ type Config struct {
 type Overlay struct {
 	name    string // of the source, for messages
 	open    view.Opener
-	disk    disk
+	disk    sys.Disk
 	staging *staging
-	target  target
+	target  store.Target
+	remote  bool
 	slack   int64
 
 	// The locks are taken in this order. The table and the base change under both
@@ -83,18 +85,22 @@ type Overlay struct {
 	compactAt int64
 	closing   bool
 	unusable  error
+	inquiry   *inquiry // of the call that holds mu
+	listings  map[*Listing]struct{}
+	// switching is open while a remote source is being replaced.
+	switching chan struct{}
 }
 
 var errPanicked = errors.New("a bug in parquetfs has left its memory in doubt, but not its journal: `umount` the mount, then commit the source")
 
 // Open takes the source's lock, and recovers whatever edits are waiting.
-func Open(c Config) (*Overlay, error) { return open(c, osDisk{}) }
+func Open(ctx context.Context, c Config) (*Overlay, error) { return open(ctx, c, sys.OS{}) }
 
-func open(c Config, d disk) (_ *Overlay, err error) {
+func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	name := store.Display(c.Source)
 	remote := store.IsRemote(c.Source)
-	if remote && !strings.HasPrefix(c.Source, "s3://") {
-		return nil, fmt.Errorf("%s cannot be written: download it, or use an s3:// object", name)
+	if _, err := c.Store.Target(c.Source, "", d); err != nil {
+		return nil, err
 	}
 	s, err := locateStaging(c.Source, c.CacheDir)
 	if errors.Is(err, os.ErrNotExist) {
@@ -106,7 +112,7 @@ func open(c Config, d disk) (_ *Overlay, err error) {
 	s.disk = d
 	o := &Overlay{
 		name: name, open: c.Open, disk: d, staging: s, slack: defaultSlack, compactAt: defaultSlack,
-		nodes: map[view.ID]*node{}, removed: map[*node]struct{}{},
+		nodes: map[view.ID]*node{}, removed: map[*node]struct{}{}, listings: map[*Listing]struct{}{}, remote: remote,
 	}
 	defer func() {
 		if err != nil {
@@ -117,11 +123,14 @@ func open(c Config, d disk) (_ *Overlay, err error) {
 		return nil, err
 	}
 	o.journal = journal{disk: d, dir: s.dir, secret: c.Secret}
-	o.target = &localTarget{disk: d, source: s.source, beside: s.home, known: map[stamp]string{}}
+	drafts := s.home // on the source's own disk
 	if remote {
-		o.target = &remoteTarget{objects: c.Objects, location: c.Source, dir: s.dir}
+		drafts = s.dir
 	}
-	if err := o.recover(); err != nil {
+	if o.target, err = c.Store.Target(s.source, drafts, d); err != nil {
+		return nil, err
+	}
+	if err := o.recover(ctx); err != nil {
 		return nil, err
 	}
 	switch {
@@ -129,7 +138,7 @@ func open(c Config, d disk) (_ *Overlay, err error) {
 		return nil, fmt.Errorf("%s: only a single object can be edited in S3: name one, without --shard-size", name)
 	case o.table.Exists():
 	case c.Create:
-		if err := o.commit(); err != nil {
+		if err := o.commit(ctx); err != nil {
 			return nil, fmt.Errorf("cannot create %s: %w", name, err)
 		}
 		o.unreported = Result{}
@@ -153,20 +162,17 @@ func (o *Overlay) locked(use func() error) error {
 	return err
 }
 
-// Statfs describes the filesystem that edits are staged on.
-func (o *Overlay) Statfs() (st syscall.Statfs_t, err error) {
-	err = syscall.Statfs(o.journal.dir, &st)
-	return st, pathError("statfs", o.journal.dir, err)
-}
+// StagingDir is where the journal is.
+func (o *Overlay) StagingDir() string { return o.journal.dir }
 
 // Close refuses further edits, commits, and gives up the lock. If the commit
 // fails the journal stays; otherwise nothing is left beside the source.
-func (o *Overlay) Close() (Result, error) {
+func (o *Overlay) Close(ctx context.Context) (Result, error) {
 	_ = o.staging.lock.Truncate(0)
 	o.mu.Lock()
 	o.closing = true
 	o.mu.Unlock()
-	result, err := o.Commit()
+	result, err := o.Commit(ctx)
 	if err != nil {
 		if syncErr := o.Sync(); syncErr != nil {
 			err = fmt.Errorf("%w; the latest edits may not survive a crash: %w", err, syncErr)
@@ -196,6 +202,9 @@ func (o *Overlay) shutDown() {
 	o.journal.freeing.Wait()
 	for _, n := range o.nodes {
 		n.keep(nil)
+	}
+	if o.pending != nil {
+		o.endPending()
 	}
 	o.dropSegments(0)
 	if o.table != nil {

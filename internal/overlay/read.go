@@ -2,9 +2,7 @@ package overlay
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -28,8 +26,8 @@ func (n *node) stat() Attr {
 
 // Lookup finds a name. The node's ID is valid until it has been forgotten as
 // often as Lookup and Create have returned it.
-func (o *Overlay) Lookup(dir view.ID, name string) (a Attr, err error) {
-	err = o.locked(func() error {
+func (o *Overlay) Lookup(ctx context.Context, dir view.ID, name string) (a Attr, err error) {
+	err = o.asking(ctx, func() error {
 		_, n, err := o.find(dir, name)
 		if err != nil {
 			return err
@@ -67,14 +65,22 @@ func (o *Overlay) Forget(id view.ID, count uint64) {
 	})
 }
 
-func (o *Overlay) with(id view.ID, use func(*node) error) error {
-	return o.locked(func() error {
+// on adapts use to locked and asking.
+func (o *Overlay) on(id view.ID, use func(*node) error) func() error {
+	return func() error {
 		n, err := o.node(id)
 		if err != nil {
 			return err
 		}
 		return use(n)
-	})
+	}
+}
+
+// with is for what needs no table, and read for what may.
+func (o *Overlay) with(id view.ID, use func(*node) error) error { return o.locked(o.on(id, use)) }
+
+func (o *Overlay) read(ctx context.Context, id view.ID, use func(*node) error) error {
+	return o.asking(ctx, o.on(id, use))
 }
 
 // Stat returns a node's attributes.
@@ -99,8 +105,8 @@ func (o *Overlay) Path(id view.ID) (path string, err error) {
 }
 
 // contentOf describes the bytes of n, given those of its extents that matter.
-func (o *Overlay) contentOf(n *node, staged []extent) (c *content, err error) {
-	c = &content{size: n.attr.Size, staged: staged, kept: n.kept}
+func (o *Overlay) contentOf(ctx context.Context, n *node, staged []extent) (c *content, err error) {
+	c = &content{ctx: ctx, size: n.attr.Size, staged: staged, kept: n.kept}
 	if c.kept > 0 {
 		c.table, c.row, err = o.locate(n)
 	}
@@ -110,8 +116,18 @@ func (o *Overlay) contentOf(n *node, staged []extent) (c *content, err error) {
 // ReadAt fills p, short only at the end of the file. Edits and other reads do
 // not wait for it.
 func (o *Overlay) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (int, error) {
+	for {
+		if n, table, err := o.readOnce(ctx, id, p, off); !o.isReplaced(ctx, table, err) {
+			return n, err
+		}
+	}
+}
+
+// readOnce also returns the version that was in place.
+func (o *Overlay) readOnce(ctx context.Context, id view.ID, p []byte, off int64) (_ int, table *version, err error) {
 	var c *content
-	err := o.with(id, func(n *node) (err error) {
+	err = o.read(ctx, id, func(n *node) (err error) {
+		table = o.table
 		if err := requireFile(n, off); err != nil {
 			return err
 		}
@@ -119,7 +135,7 @@ func (o *Overlay) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (
 		if len(p) == 0 {
 			return nil
 		}
-		if c, err = o.contentOf(n, n.staged.within(off, off+int64(len(p)))); err != nil {
+		if c, err = o.contentOf(ctx, n, n.staged.within(off, off+int64(len(p)))); err != nil {
 			return err
 		}
 		for r := range c.resources {
@@ -128,14 +144,15 @@ func (o *Overlay) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (
 		return nil
 	})
 	if err != nil || c == nil {
-		return 0, err
+		return 0, nil, err
 	}
 	defer func() {
 		for r := range c.resources {
 			r.drop()
 		}
 	}()
-	return c.ReadAt(p, off)
+	n, err := c.ReadAt(p, off)
+	return n, table, err
 }
 
 func requireFile(n *node, off int64) error {
@@ -150,7 +167,7 @@ func requireFile(n *node, off int64) error {
 
 // Readlink returns the target of a symbolic link.
 func (o *Overlay) Readlink(ctx context.Context, id view.ID) (target string, err error) {
-	err = o.with(id, func(n *node) (err error) {
+	err = o.read(ctx, id, func(n *node) (err error) {
 		target, err = o.targetOf(n)
 		return err
 	})
@@ -168,13 +185,14 @@ func (o *Overlay) targetOf(n *node) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return table.Readlink(context.TODO(), row)
+	a := o.ask(question{table: table, topic: aboutTarget, row: row})
+	return string(a.value), a.err
 }
 
 // Xattrs returns the stored extended attributes, which the caller must not
 // change.
 func (o *Overlay) Xattrs(ctx context.Context, id view.ID) (xattrs []view.Xattr, err error) {
-	err = o.with(id, func(n *node) (err error) {
+	err = o.read(ctx, id, func(n *node) (err error) {
 		xattrs, err = o.xattrsOf(n)
 		return err
 	})
@@ -189,7 +207,8 @@ func (o *Overlay) xattrsOf(n *node) ([]view.Xattr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return table.Xattrs(context.TODO(), row)
+	a := o.ask(question{table: table, topic: aboutXattrs, row: row})
+	return a.xattrs, a.err
 }
 
 func indexOf(xattrs []view.Xattr, name string) int {
@@ -199,11 +218,12 @@ func indexOf(xattrs []view.Xattr, name string) int {
 // Xattr returns a stored or an unlisted attribute. The unlisted ones describe
 // what is in the table, so an edit hides them until it is committed.
 func (o *Overlay) Xattr(ctx context.Context, id view.ID, name string) (value []byte, err error) {
-	err = o.with(id, func(n *node) error {
+	err = o.read(ctx, id, func(n *node) error {
 		if n.inTable() && n.annotated == 0 && n.rewritten == 0 {
 			table, row, err := o.locate(n)
 			if err == nil {
-				value, err = table.Xattr(ctx, row, name)
+				a := o.ask(question{table: table, topic: aboutXattr, row: row, name: name})
+				value, err = a.value, a.err
 			}
 			return err
 		}
@@ -220,78 +240,3 @@ func (o *Overlay) Xattr(ctx context.Context, id view.ID, name string) (value []b
 	})
 	return value, err
 }
-
-// addedStart is the position in a Listing from which come the entries that are
-// not at home in the table.
-const addedStart = 1 << 62
-
-// Listing is a directory as it was at one moment. Its positions hold whatever
-// is edited or committed later.
-type Listing struct {
-	table   *version
-	row     view.ID
-	vacated map[string]struct{}
-	inos    map[string]uint64 // where the table's own would be wrong
-	added   []view.Entry
-}
-
-// List opens a Listing, which costs only as much as the directory's edits.
-func (o *Overlay) List(dir view.ID) (*Listing, error) {
-	l := &Listing{inos: map[string]uint64{}}
-	err := o.with(dir, func(n *node) (err error) {
-		if !n.isDir() {
-			return syscall.ENOTDIR
-		}
-		if l.table, l.row, err = o.locate(n); err != nil {
-			return err
-		}
-		if !n.linked() {
-			l.row = 0
-		}
-		l.table.hold()
-		l.vacated = maps.Clone(n.vacated)
-		for name, child := range n.children {
-			if child.at != child.home {
-				l.added = append(l.added, view.Entry{Name: name, Type: child.kind(), Ino: child.attr.Ino})
-			} else if child.changed != 0 {
-				l.inos[name] = child.attr.Ino
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(l.added, func(a, b view.Entry) int { return strings.Compare(a.Name, b.Name) })
-	return l, nil
-}
-
-// From is like view.Tree's List, but its entries have no ID: Lookup gives that.
-func (l *Listing) From(position uint64, yield func(view.Entry) bool) error {
-	more := true
-	if position < addedStart && l.row != 0 {
-		err := l.table.List(context.TODO(), l.row, position, func(e view.Entry) bool {
-			if _, left := l.vacated[e.Name]; left {
-				return true
-			}
-			if ino, edited := l.inos[e.Name]; edited {
-				e.Ino = ino
-			}
-			e.ID = 0
-			more = yield(e)
-			return more
-		})
-		if err != nil {
-			return err
-		}
-	}
-	for i := max(position, addedStart) - addedStart; more && i < uint64(len(l.added)); i++ {
-		e := l.added[i]
-		e.Next = addedStart + i + 1
-		more = yield(e)
-	}
-	return nil
-}
-
-// Close ends the Listing.
-func (l *Listing) Close() { l.table.drop() }

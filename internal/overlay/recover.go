@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -16,7 +17,7 @@ import (
 var ErrConflict = errors.New("changed by someone else")
 
 func (o *Overlay) unmergedPath() string {
-	return filepath.Join(o.target.draftDir(false), unmergedName)
+	return filepath.Join(o.target.DraftDir(false), unmergedName)
 }
 
 func (o *Overlay) reapplyPath() string { return filepath.Join(o.staging.dir, reapplyName) }
@@ -33,7 +34,7 @@ func (o *Overlay) conflict() error {
 }
 
 // recover opens the source with whatever edits an earlier writer left.
-func (o *Overlay) recover() error {
+func (o *Overlay) recover(ctx context.Context) error {
 	found, err := generations(o.staging.dir)
 	if err != nil {
 		return err
@@ -44,7 +45,7 @@ func (o *Overlay) recover() error {
 	}
 	reapply, _ := exists(o.reapplyPath())
 	if o.base = h.Base; err == nil && h.Next != nil {
-		next, err := o.install(h.Next)
+		next, err := o.install(ctx, h.Next)
 		if err == nil {
 			o.base, o.unreported.Changed = next, true
 			err = o.writeHead(head{Base: next})
@@ -55,22 +56,22 @@ func (o *Overlay) recover() error {
 	}
 	current := slices.DeleteFunc(slices.Clone(found), func(generation uint64) bool { return !o.dirty(generation) })
 	if len(current) == 0 {
-		return o.startAfresh(found)
+		return o.startAfresh(ctx, found)
 	}
 
-	err = o.checkSource(o.base.Identity)
+	err = o.checkSource(ctx, o.base.Identity)
 	if reapply = reapply && errors.Is(err, ErrConflict); reapply {
 		o.base.State = nil
-		o.base.Identity, err = o.target.identify()
+		o.base.Identity, err = o.target.Identify(ctx)
 	}
 	if err == nil {
-		err = o.start()
+		err = o.start(ctx)
 	}
 	if err == nil {
 		err = o.replay(current)
 	}
 	if err == nil && reapply {
-		err = o.adoptStranger()
+		err = o.rebaseOnTheirs()
 	}
 	if reapply && errors.Is(err, errMisfit) {
 		return fmt.Errorf("the edits in %s cannot be applied to the new version of %s (%w): "+
@@ -94,33 +95,35 @@ func (o *Overlay) unrecoverable(err error) error {
 }
 
 // start opens the base.
-func (o *Overlay) start() (err error) {
-	o.target.distrust()
-	if o.table, err = o.openTable(o.base); err != nil {
+func (o *Overlay) start(ctx context.Context) (err error) {
+	o.target.Distrust()
+	if o.table, err = o.openTable(ctx, o.base); err != nil {
 		return err
 	}
 	if o.base.State == nil {
 		o.base.State = o.table.State()
 	}
 	o.journal.next = o.base.First
-	_, err = o.load(place{}, view.Root)
+	root := found{row: view.Root}
+	root.attr, root.err = o.table.Stat(ctx, view.Root)
+	_, err = o.load(place{}, root)
 	return err
 }
 
 // startAfresh starts a journal in place of one whose edits are all committed.
-func (o *Overlay) startAfresh(committed []uint64) error {
+func (o *Overlay) startAfresh(ctx context.Context, committed []uint64) error {
 	if err := o.tidy(committed); err != nil {
 		return err
 	}
-	found, err := o.target.identify()
+	found, err := o.target.Identify(ctx)
 	if err == nil {
-		err = o.target.sync(found)
+		err = o.target.Sync(found)
 	}
 	if err != nil {
 		return err
 	}
 	o.base = base{First: 1, Identity: found}
-	if err := o.start(); errors.Is(err, ErrConflict) {
+	if err := o.start(ctx); errors.Is(err, ErrConflict) {
 		return fmt.Errorf("%s was %w while it was being opened: try again", o.name, err)
 	} else if err != nil {
 		return err
@@ -128,14 +131,14 @@ func (o *Overlay) startAfresh(committed []uint64) error {
 	return o.writeHead(head{Base: o.base})
 }
 
-// adoptStranger makes someone else's version the base, as the user has asked.
-func (o *Overlay) adoptStranger() error {
+// rebaseOnTheirs makes someone else's version the base, as the user has asked.
+func (o *Overlay) rebaseOnTheirs() error {
 	for _, n := range o.dirtyNodes() {
 		if n.kind() == syscall.S_IFREG && n.rewritten != 0 && n.kept > 0 {
 			return fmt.Errorf("%w: it changes part of a file, and the rest may differ now", errMisfit)
 		}
 	}
-	if err := o.target.sync(o.base.Identity); err != nil {
+	if err := o.target.Sync(o.base.Identity); err != nil {
 		return err
 	}
 	return o.writeHead(head{Base: o.base})
@@ -158,7 +161,7 @@ func (o *Overlay) tidy(found []uint64) error {
 		return err
 	}
 	sweep(o.disk, o.staging.dir, true)
-	sweep(o.disk, o.target.draftDir(false), false)
-	sweep(o.disk, o.target.draftDir(true), false)
+	sweep(o.disk, o.target.DraftDir(false), false)
+	sweep(o.disk, o.target.DraftDir(true), false)
 	return o.disk.Sync(o.staging.dir)
 }

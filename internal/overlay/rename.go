@@ -72,15 +72,15 @@ func (o *Overlay) movable(n *node, to place) error {
 		if depth > view.MaxDepth {
 			return syscall.ENAMETOOLONG
 		}
-		if err := o.allow(view.Move, n, to); err != nil {
+		if err := o.allow(view.Move, n, to); stops(err) {
 			return err
 		}
 		for name, child := range n.children {
-			if err := check(child, place{&node{at: to}, name}, depth+1); err != nil {
+			if err := check(child, place{&node{at: to}, name}, depth+1); stops(err) {
 				return err
 			}
 		}
-		return nil
+		return o.unanswered()
 	}
 	return check(n, to, to.dir.depth()+1)
 }

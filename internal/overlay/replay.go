@@ -42,7 +42,7 @@ func (o *Overlay) replay(found []uint64) error {
 		if !s.checkpoint && s.generation != j.next {
 			return corrupt.Errorf("%s is missing", segmentPath(j.dir, j.next))
 		}
-		j.next, j.sealed = s.generation+1, true
+		j.next, j.ended = s.generation+1, true
 		later, length := j.segments[i+1:], int64(math.MaxInt64)
 		if len(later) > 0 {
 			length = later[0].follows

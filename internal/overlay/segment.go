@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 // A segment is one file of a journal: a header, then frames. All integers are
@@ -17,7 +18,7 @@ import (
 //	header  0 magic   8 version   12 flags   16 generation   24 follows
 //	       32 salt   48 CRC of all that      52 synced       60 CRC of synced
 //	frame   u32 length of the records, u32 length of the data,
-//	        the records, sealed; the data, sealed in blocks of dataBlock bytes
+//	        the records, protected; the data, protected in blocks of dataBlock bytes
 //
 // Only synced is ever written twice. It trails each fsync, and tells damage,
 // which lies before it, from a tail that a crash tore, which lies after it.
@@ -60,9 +61,9 @@ type run struct{ at, size int64 }
 type segment struct {
 	shared
 	lineage
-	sealer
+	protector
 	path string
-	file file
+	file sys.File
 
 	// Guarded by Overlay.mu.
 	end, reserved int64
@@ -76,7 +77,7 @@ type segment struct {
 }
 
 // createSegment starts a segment under a temporary name, until publish.
-func createSegment(d disk, path string, l lineage, secret []byte) (*segment, error) {
+func createSegment(d sys.Disk, path string, l lineage, secret []byte) (*segment, error) {
 	var flags uint32
 	if secret != nil {
 		flags |= flagEncrypted
@@ -92,7 +93,7 @@ func createSegment(d disk, path string, l lineage, secret []byte) (*segment, err
 
 	s := &segment{lineage: l, path: path, end: headerSize}
 	var err error
-	if s.sealer, err = newSealer(header, secret); err != nil {
+	if s.protector, err = newProtector(header, secret); err != nil {
 		return nil, err
 	}
 	if s.file, err = d.Create(s.draft(), 0o600); err != nil {
@@ -108,14 +109,14 @@ func createSegment(d disk, path string, l lineage, secret []byte) (*segment, err
 
 func (s *segment) draft() string { return s.path + draftSuffix }
 
-func (s *segment) discard(d disk) {
+func (s *segment) discard(d sys.Disk) {
 	s.drop()
 	_ = d.Remove(s.draft())
 }
 
 // publish makes the segment durable under its name. After a failure it is
 // discarded, though a crash may yet find it there if renamed is true.
-func (s *segment) publish(d disk) (renamed bool, err error) {
+func (s *segment) publish(d sys.Disk) (renamed bool, err error) {
 	if err = s.mark(s.end); err == nil {
 		err = s.file.Sync()
 	}
@@ -153,7 +154,7 @@ func (s *segment) sync(end int64) error {
 
 // openSegment checks a header. The segment's end is the file's length, until a
 // scan finds where the valid frames stop.
-func openSegment(d disk, path string, secret []byte) (*segment, error) {
+func openSegment(d sys.Disk, path string, secret []byte) (*segment, error) {
 	f, err := d.Open(path)
 	if err != nil {
 		return nil, err
@@ -194,7 +195,7 @@ func (s *segment) readHeader(secret []byte) error {
 	if encrypted := flags&flagEncrypted != 0; encrypted != (secret != nil) {
 		return fmt.Errorf("%s and the table are not both encrypted: give the same --keys and --footer-key as the mount that made the edits", s.path)
 	}
-	s.sealer, err = newSealer(h[:fixedHeader], secret)
+	s.protector, err = newProtector(h[:fixedHeader], secret)
 	return err
 }
 
@@ -216,7 +217,7 @@ func (s *segment) readFull(p []byte, at int64) error {
 	return err
 }
 
-// stored is the length of size bytes of data once sealed.
+// stored is the length of size bytes of data once protected.
 func (s *segment) stored(size int64) int64 {
 	return size + (size+dataBlock-1)/dataBlock*s.overhead()
 }
@@ -228,10 +229,10 @@ func (s *segment) append(scratch *[]byte, records, data []byte) (run, error) {
 		return run{}, fmt.Errorf("%s: an edit's records exceed %d bytes", s.path, maxRecords)
 	}
 	lengths := uint64(len(records)) | uint64(len(data))<<32
-	frame := s.seal(le.AppendUint64((*scratch)[:0], lengths), records, labelOf(s.end, lengths))
+	frame := s.protect(le.AppendUint64((*scratch)[:0], lengths), records, labelOf(s.end, lengths))
 	r := run{s.end + int64(len(frame)), int64(len(data))}
 	for block := range slices.Chunk(data, dataBlock) {
-		frame = s.seal(frame, block, labelOf(s.end+int64(len(frame)), 0))
+		frame = s.protect(frame, block, labelOf(s.end+int64(len(frame)), 0))
 	}
 	*scratch = frame
 	end := s.end + int64(len(frame))
@@ -267,13 +268,13 @@ func (s *segment) read(r run, skip int64, p []byte) error {
 		if err := s.readFull(part, at); err != nil {
 			return s.damaged(at, err)
 		}
-		for sealed := range slices.Chunk(part, int(s.stored(dataBlock))) {
-			block, ok := s.open(sealed, labelOf(at, 0))
+		for protected := range slices.Chunk(part, int(s.stored(dataBlock))) {
+			block, ok := s.open(protected, labelOf(at, 0))
 			if !ok {
 				return s.damaged(at, errTorn)
 			}
 			p = p[copy(p, block[skip:]):]
-			at, skip = at+int64(len(sealed)), 0
+			at, skip = at+int64(len(protected)), 0
 		}
 	}
 	return nil
@@ -309,11 +310,11 @@ func (s *segment) frame(limit int64) ([]byte, run, error) {
 	if size > maxRecords || data.at+s.stored(data.size) > limit {
 		return nil, run{}, errTorn
 	}
-	sealed := make([]byte, size+s.overhead())
-	if err := s.readFull(sealed, s.end+frameHeader); err != nil {
+	protected := make([]byte, size+s.overhead())
+	if err := s.readFull(protected, s.end+frameHeader); err != nil {
 		return nil, run{}, err
 	}
-	records, ok := s.open(sealed, labelOf(s.end, le.Uint64(header[:])))
+	records, ok := s.open(protected, labelOf(s.end, le.Uint64(header[:])))
 	if !ok {
 		return nil, run{}, errTorn
 	}

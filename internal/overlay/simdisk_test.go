@@ -11,6 +11,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
@@ -105,19 +106,19 @@ func (d *simDisk) change(path string, real func() error, apply func(names)) erro
 	return err
 }
 
-func (d *simDisk) Create(path string, perm os.FileMode) (file, error) {
+func (d *simDisk) Create(path string, perm os.FileMode) (sys.File, error) {
 	f := &simFile{disk: d}
 	return f, d.change(path, func() (err error) {
 		_ = os.Remove(path)
-		if f.file, err = (osDisk{}).Create(path, perm); err == nil {
+		if f.diskFile, err = (sys.OS{}).Create(path, perm); err == nil {
 			f.inode = d.inode(path)
 		}
 		return err
 	}, func(n names) { n[path] = f.inode })
 }
 
-func (d *simDisk) Open(path string) (file, error) {
-	f, err := osDisk{}.Open(path)
+func (d *simDisk) Open(path string) (sys.File, error) {
+	f, err := sys.OS{}.Open(path)
 	return &simFile{f, d, d.live[path]}, err
 }
 
@@ -127,7 +128,7 @@ func (d *simDisk) Mkdir(path string, perm os.FileMode) error {
 
 func (d *simDisk) Rename(from, to string, replace bool) error {
 	inode := d.live[from]
-	return d.change(to, func() error { return osDisk{}.Rename(from, to, replace) }, func(n names) {
+	return d.change(to, func() error { return sys.OS{}.Rename(from, to, replace) }, func(n names) {
 		delete(n, from)
 		n[to] = inode
 	})
@@ -151,27 +152,27 @@ func (d *simDisk) Sync(path string) error {
 }
 
 type simFile struct {
-	file
+	diskFile
 	disk  *simDisk
 	inode *simInode
 }
 
 func (f *simFile) Write(p []byte) (int, error) {
 	if err := f.disk.step(); err != nil {
-		n, _ := f.file.Write(p[:len(p)/2])
+		n, _ := f.diskFile.Write(p[:len(p)/2])
 		return n, err
 	}
-	return f.file.Write(p)
+	return f.diskFile.Write(p)
 }
 
 func (f *simFile) WriteAt(p []byte, off int64) (int, error) {
 	if err := f.disk.step(); err != nil {
 		// A write stops short between pages.
 		const page = 4096
-		n, _ := f.file.WriteAt(p[:max(0, (off+int64(len(p))-1)/page*page-off)], off)
+		n, _ := f.diskFile.WriteAt(p[:max(0, (off+int64(len(p))-1)/page*page-off)], off)
 		return n, err
 	}
-	return f.file.WriteAt(p, off)
+	return f.diskFile.WriteAt(p, off)
 }
 
 func (f *simFile) Reserve(int64, int64) error { return f.disk.step() }
@@ -180,7 +181,7 @@ func (f *simFile) Punch(off, n int64) error {
 	if err := f.disk.step(); err != nil {
 		return err
 	}
-	_, err := f.file.WriteAt(make([]byte, n), off)
+	_, err := f.diskFile.WriteAt(make([]byte, n), off)
 	return err
 }
 

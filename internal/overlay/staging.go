@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -20,13 +21,13 @@ const (
 	headName     = "head"
 	unmergedName = "unmerged.parquet"
 	reapplyName  = "reapply"
-	draftPrefix  = ".parquetfs-draft-" // of a file of the source
-	draftSuffix  = ".new"              // of a file of the journal
+	relicName    = "relic"
+	draftSuffix  = ".new" // of a file of the journal
 )
 
 // staging is the directories of a source's one writer.
 type staging struct {
-	disk   disk
+	disk   sys.Disk
 	source string // a URL, or an absolute path with no symbolic link in it
 	home   string // holds the lock
 	dir    string // holds the journal: home, unless moved
@@ -77,7 +78,7 @@ func followLinks(path string) (string, error) {
 			path = parent + "/" + target
 		}
 	}
-	return "", pathError("open", path, syscall.ELOOP)
+	return "", sys.PathError("open", path, syscall.ELOOP)
 }
 
 // absolute resolves a path that exists. Unlike filepath.Abs it follows a link
@@ -196,9 +197,9 @@ func (s *staging) makePrivate(dir string) error {
 	if !info.IsDir() {
 		return fmt.Errorf("%s is not a directory: move it away", dir)
 	}
-	if owner := info.Sys().(*syscall.Stat_t).Uid; int(owner) != os.Geteuid() {
+	if !sys.IsMine(info) {
 		return fmt.Errorf("%s belongs to user %d, who is editing %s or has edits waiting: commit as that user",
-			dir, owner, store.Display(s.source))
+			dir, sys.StatOf(info).UID, store.Display(s.source))
 	}
 	if info.Mode().Perm() != 0o700 {
 		// Some filesystems have no modes to set.
@@ -208,10 +209,10 @@ func (s *staging) makePrivate(dir string) error {
 }
 
 // sweep removes the unfinished files in a directory.
-func sweep(d disk, dir string, journalToo bool) {
+func sweep(d sys.Disk, dir string, journalToo bool) {
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
-		if name := e.Name(); strings.HasPrefix(name, draftPrefix) || journalToo && strings.HasSuffix(name, draftSuffix) {
+		if name := e.Name(); strings.HasPrefix(name, store.DraftPrefix) || journalToo && strings.HasSuffix(name, draftSuffix) {
 			_ = d.Remove(filepath.Join(dir, name))
 		}
 	}

@@ -5,10 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -100,7 +98,11 @@ func (s *Store) openS3(location, ifETag string) (Object, error) {
 	return o, err
 }
 
-func (s *Store) listS3(location string) ([]Listed, error) {
+type s3Scheme struct{ *Store }
+
+func (s s3Scheme) open(location string, _ *referral) (Object, error) { return s.openS3(location, "") }
+
+func (s s3Scheme) list(location string) ([]Listed, error) {
 	client, at, err := s.locateS3(location)
 	if err != nil {
 		return nil, failure(location, err)
@@ -157,55 +159,3 @@ func (s *Store) Head(ctx context.Context, location string) (etag, tag string, er
 	}
 	return etag, tag, nil
 }
-
-// s3Draft is a local file with no name, uploaded when it is complete.
-type s3Draft struct {
-	soleFile
-	client S3
-	at     S3Key
-	ifETag string
-}
-
-func (s *Store) newS3Draft(location string, force bool) (destination, error) {
-	client, at, err := s.locateS3(location)
-	if err != nil {
-		return nil, err
-	}
-	if at.isFolder() {
-		return nil, fmt.Errorf("%w; name an object, as in s3://BUCKET/table.parquet", ErrIsDir)
-	}
-	d := &s3Draft{client: client, at: at}
-	d.ifETag, _, err = client.Head(s.ctx, at)
-	switch {
-	case err == nil && !force:
-		return nil, errTaken
-	case errors.Is(err, fs.ErrNotExist):
-		// Find a misspelt bucket now, not after the packing.
-		if err := client.List(s.ctx, at, func(string, string, time.Time) bool { return false }); errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	// Without the right to list, a missing object is a 403.
-	case err != nil && !errors.Is(err, fs.ErrPermission):
-		return nil, err
-	}
-	// The cache is on disk, where the temporary directory is often memory.
-	dir := s.config.CacheDir
-	if os.MkdirAll(dir, 0o700) != nil {
-		dir = ""
-	}
-	if d.file, err = os.CreateTemp(dir, "upload-"); err != nil {
-		return nil, fmt.Errorf("no room to prepare the upload; pass another --cache-dir: %w", err)
-	}
-	_ = os.Remove(d.file.Name())
-	return d, nil
-}
-
-func (d *s3Draft) publish(ctx context.Context) error {
-	info, err := d.file.Stat()
-	if err == nil {
-		_, err = d.client.Upload(ctx, d.at, d.file, info.Size(), d.ifETag, rand.Text())
-	}
-	return err
-}
-
-func (d *s3Draft) discard() { _ = d.file.Close() }

@@ -6,19 +6,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // zone is an allowed local prefix. Links in the prefix itself are the user's
 // choice, and are followed.
-type zone struct{ named, real target }
+type zone struct{ named, real address }
 
 type zones []zone
 
-func zonesOf(prefixes []target) zones {
+func zonesOf(prefixes []address) zones {
 	var all zones
 	for _, prefix := range prefixes {
 		if !prefix.isLocal() {
@@ -26,7 +25,7 @@ func zonesOf(prefixes []target) zones {
 		}
 		z := zone{prefix, prefix}
 		if real, err := filepath.EvalSymlinks(prefix.String()); err == nil {
-			z.real = parseTarget(real, false)
+			z.real = parseAddress(real, false)
 		}
 		all = append(all, z)
 	}
@@ -34,17 +33,17 @@ func zonesOf(prefixes []target) zones {
 }
 
 // enter splits an absolute path into a real directory and what is left to walk.
-func (all zones) enter(segments []string) (target, []string) {
+func (all zones) enter(segments []string) (address, []string) {
 	var deepest zone
 	for _, z := range all {
-		if _, ok := (target{segments: segments}).below(z.named); ok && len(z.named.segments) > len(deepest.named.segments) {
+		if _, ok := (address{segments: segments}).below(z.named); ok && len(z.named.segments) > len(deepest.named.segments) {
 			deepest = z
 		}
 	}
 	return deepest.real, segments[len(deepest.named.segments):]
 }
 
-func (all zones) holding(path target) (zone, bool) {
+func (all zones) holding(path address) (zone, bool) {
 	for _, z := range all {
 		if _, ok := path.below(z.real); ok {
 			return z, true
@@ -53,7 +52,7 @@ func (all zones) holding(path target) (zone, bool) {
 	return zone{}, false
 }
 
-func (all zones) onTheWay(path target) bool {
+func (all zones) onTheWay(path address) bool {
 	return slices.ContainsFunc(all, func(z zone) bool {
 		_, ok := z.real.below(path)
 		return ok
@@ -63,7 +62,7 @@ func (all zones) onTheWay(path target) bool {
 // follow resolves the symbolic links in a path, and looks at nothing outside
 // the zones. os.Root alone would refuse an absolute link, or one from a zone
 // into another, and would not say where a link leads.
-func (all zones) follow(path target) (target, error) {
+func (all zones) follow(path address) (address, error) {
 	at, rest := all.enter(path.segments)
 	for links := 0; len(rest) > 0; {
 		at, rest = at.join(rest[:1]), rest[1:]
@@ -85,7 +84,7 @@ func (all zones) follow(path target) (target, error) {
 			return at, withoutPath(err)
 		}
 		if links++; links > view.MaxLinks {
-			return at, unix.ELOOP
+			return at, syscall.ELOOP
 		}
 		at, rest = at.parent(), append(strings.Split(link, "/"), rest...)
 		if filepath.IsAbs(link) {
@@ -97,7 +96,7 @@ func (all zones) follow(path target) (target, error) {
 
 // openConfined opens a file that must lie under one of the prefixes. os.Root
 // keeps it there even if a link is swapped in meanwhile.
-func openConfined(path target, prefixes []target) (*os.File, error) {
+func openConfined(path address, prefixes []address) (*os.File, error) {
 	all := zonesOf(prefixes)
 	path, err := all.follow(path)
 	if err != nil {

@@ -183,7 +183,7 @@ func testObjects(t *testing.T, put put) {
 		wantIs(t, o.CopyTo(&memory, 5, int64(len(data))), io.ErrUnexpectedEOF)
 		for _, flag := range []int{0, os.O_APPEND} { // copy_file_range refuses the second
 			file := testutil.Must(os.OpenFile(filepath.Join(t.TempDir(), "copy"), os.O_CREATE|os.O_WRONLY|flag, 0o600))
-			w := store.NewFileWriter(file)
+			w := direct{file}
 			testutil.Must(w.Write(data[5:9]))
 			testutil.Check(t, o.CopyTo(w, 9, 3*MiB-8))
 			testutil.Must(w.Write(data[3*MiB+1:][:4]))
@@ -256,3 +256,10 @@ func testFolders(t *testing.T, put put) {
 		wantIs(t, err, fs.ErrNotExist)
 	})
 }
+
+type plainFile = os.File
+
+// direct lets CopyTo append straight to a file.
+type direct struct{ *plainFile }
+
+func (d direct) File() *os.File { return d.plainFile }

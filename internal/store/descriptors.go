@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sys/unix"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 // descriptorPool bounds the descriptors that local objects hold. Sources keep
@@ -24,9 +24,7 @@ type descriptorPool struct {
 func newDescriptorPool() *descriptorPool {
 	// A quarter of the limit, since a process may have two stores, and sockets
 	// and staged files need their share.
-	files := unix.Rlimit{Cur: 256}
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files)
-	return &descriptorPool{limit: int(min(max(files.Cur/4, 4), 8192)), holders: map[*localObject]*list.Element{}}
+	return &descriptorPool{limit: int(min(max(sys.OpenFileLimit()/4, 4), 8192)), holders: map[*localObject]*list.Element{}}
 }
 
 // add counts o's new descriptor, and takes back another if the pool is full. It

@@ -5,11 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"golang.org/x/sys/unix"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 const (
@@ -61,12 +60,12 @@ func openPrivate(dir, name string) *os.File {
 	if os.MkdirAll(dir, 0o700) != nil {
 		return nil
 	}
-	file, err := os.OpenFile(filepath.Join(dir, name), os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0o600)
+	file, err := os.OpenFile(filepath.Join(dir, name), os.O_RDWR|os.O_CREATE|sys.NoFollow|sys.NoWait, 0o600)
 	if err != nil {
 		return nil
 	}
 	info, err := file.Stat()
-	if err != nil || info.Mode()&(os.ModeType|0o077) != 0 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+	if err != nil || !info.Mode().IsRegular() || !sys.IsPrivate(info) {
 		_ = file.Close()
 		return nil
 	}

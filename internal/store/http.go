@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 const maxRedirects = 10
@@ -21,20 +23,29 @@ type httpSource struct {
 	url       *url.URL
 	origin    string
 	useToken  bool
-	// vet, if set, checks a redirect and returns the URL to request for it.
-	vet func(redirect string) (string, error)
+	via       *referral // nil for a source, which may redirect anywhere
 	// answered is the URL that last gave bytes, such as a signed one.
 	answered atomic.Pointer[url.URL]
 	expired  atomic.Bool // such a URL has failed before
 }
 
-func (s *Store) openHTTP(location string, useToken bool, vet func(string) (string, error)) (Object, error) {
+type httpScheme struct{ *Store }
+
+func (s httpScheme) open(location string, via *referral) (Object, error) {
 	u, err := parseHTTP(location)
 	if err != nil {
 		return nil, failure(location, err)
 	}
-	source := &httpSource{transport: s.transport, url: u, origin: originOf(u), useToken: useToken, vet: vet}
+	source := &httpSource{transport: s.transport, url: u, origin: originOf(u), useToken: via == nil || via.to.origin == via.from.origin, via: via}
 	return s.openRemote(location, source.get, "")
+}
+
+func (httpScheme) list(location string) ([]Listed, error) {
+	return nil, fmt.Errorf("%s: only a local folder or an s3:// prefix can be listed; give the URL of each Parquet file", Display(location))
+}
+
+func (httpScheme) target(location, _ string, _ sys.Disk) (Target, error) {
+	return nil, fmt.Errorf("%s cannot be written: only a path or an s3:// URL can; download it, or use an s3:// object", Display(location))
 }
 
 func parseHTTP(location string) (*url.URL, error) {
@@ -140,14 +151,14 @@ func (h *httpSource) redirect(from *url.URL, location string) (*url.URL, error) 
 	if err != nil || location == "" || !isHTTP(next.Scheme) {
 		return nil, errors.New("the server redirected to something that is not an http:// or https:// URL")
 	}
-	if h.vet == nil {
+	if h.via == nil {
 		return next, nil
 	}
-	vetted, err := h.vet(next.String())
-	if err != nil {
+	to := parseAddress(next.String(), true)
+	if err := permit(to, h.via.prefixes); err != nil {
 		return nil, fmt.Errorf("after a redirect, %w", err)
 	}
-	return parseHTTP(vetted)
+	return parseHTTP(to.String())
 }
 
 func (h *httpSource) advice(status int, at *url.URL) string {

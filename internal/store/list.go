@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 func isHidden(name string) bool  { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
@@ -21,13 +23,13 @@ func sortListed(listed []Listed) {
 type lister struct {
 	store   *Store
 	root    string
-	entered map[identity]bool
+	entered map[sys.Stamp]bool
 	linked  []string // directories behind links, to enter last
 	found   []Listed
 }
 
-func (s *Store) listLocal(root string) ([]Listed, error) {
-	l := &lister{store: s, root: root, entered: map[identity]bool{}, linked: []string{""}}
+func (s localScheme) list(root string) ([]Listed, error) {
+	l := &lister{store: s.Store, root: root, entered: map[sys.Stamp]bool{}, linked: []string{""}}
 	dir, err := absolutePath(root)
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
@@ -36,7 +38,7 @@ func (s *Store) listLocal(root string) ([]Listed, error) {
 		return nil, failure(root, withoutPath(err))
 	}
 	// A link to a directory above is a loop as well.
-	for dir != "/" {
+	for dir != filepath.Dir(dir) {
 		dir = filepath.Dir(dir)
 		if info, err := os.Stat(dir); err == nil {
 			l.firstVisit(info)
@@ -52,8 +54,10 @@ func (s *Store) listLocal(root string) ([]Listed, error) {
 }
 
 func (l *lister) firstVisit(dir fs.FileInfo) bool {
-	id := identityOf(dir)
-	id.size, id.mtime = 0, 0
+	id := sys.StampOf(dir)
+	if id.Size, id.Mtime = 0, 0; id.Inode == 0 {
+		return true // the system tells no files apart, and limits the links in a path
+	}
 	first := !l.entered[id]
 	l.entered[id] = true
 	return first
@@ -96,7 +100,7 @@ func (l *lister) consider(name string) {
 		// A dead link is listed, so that the table is never silently short.
 		l.found = append(l.found, Listed{Path: name, Open: func() (Object, error) { return nil, failure(location, withoutPath(err)) }})
 	default:
-		id, store := identityOf(info), l.store
+		id, store := sys.StampOf(info), l.store
 		l.found = append(l.found, Listed{name, info.ModTime(), func() (Object, error) { return store.openPath(location, &id) }})
 	}
 }

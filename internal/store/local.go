@@ -9,36 +9,22 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
-	"golang.org/x/sys/unix"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
-
-// identity tells versions of a local file apart. It leaves out ctime and the
-// link count, which change when a file that is still readable gets replaced.
-type identity struct {
-	device, inode uint64
-	size, mtime   int64
-}
-
-func identityOf(info fs.FileInfo) identity {
-	stat := info.Sys().(*syscall.Stat_t)
-	return identity{stat.Dev, stat.Ino, stat.Size, stat.Mtim.Nano()}
-}
 
 // localObject is a file on this machine. While it has a descriptor it survives
 // a rename over it. Without one, it opens the path again and checks what it got.
 type localObject struct {
-	info     Info
-	identity identity
-	open     func() (*os.File, error)
-	pool     *descriptorPool
-	changed  atomic.Bool // stays set, since a writer may put the old mtime back
-	used     atomic.Bool // since the pool last looked
+	info    Info
+	stamp   sys.Stamp
+	open    func() (*os.File, error)
+	pool    *descriptorPool
+	changed atomic.Bool // stays set, since a writer may put the old mtime back
+	used    atomic.Bool // since the pool last looked
 
 	mu     sync.RWMutex // read-locked while fd is in use
 	file   *os.File     // nil when the pool has taken it back
-	fd     int
 	closed bool
 }
 
@@ -49,7 +35,7 @@ type folder struct {
 }
 
 // openRegular opens nothing but a regular file: a FIFO would block, and opening
-// a device may act on it. O_NONBLOCK covers a swap after the check.
+// a device may act on it. NoWait covers a swap after the check.
 func (f folder) openRegular(name string) (*os.File, error) {
 	info, err := f.stat(name)
 	if err == nil {
@@ -58,7 +44,7 @@ func (f folder) openRegular(name string) (*os.File, error) {
 	if err != nil {
 		return nil, withoutPath(err)
 	}
-	file, err := f.open(name, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	file, err := f.open(name, os.O_RDONLY|sys.NoWait, 0)
 	return file, withoutPath(err)
 }
 
@@ -80,8 +66,17 @@ func withoutPath(err error) error {
 	return err
 }
 
+type localScheme struct{ *Store }
+
+func (s localScheme) open(path string, via *referral) (Object, error) {
+	if via == nil {
+		return s.openPath(path, nil)
+	}
+	return s.openLocal(path, nil, false, func() (*os.File, error) { return openConfined(via.to, via.prefixes) })
+}
+
 // openPath opens a source, which must be the listed version if there is one.
-func (s *Store) openPath(path string, listed *identity) (Object, error) {
+func (s *Store) openPath(path string, listed *sys.Stamp) (Object, error) {
 	absolute, err := absolutePath(path)
 	if err != nil {
 		return nil, failure(path, err)
@@ -91,16 +86,16 @@ func (s *Store) openPath(path string, listed *identity) (Object, error) {
 	})
 }
 
-func (s *Store) openLocal(location string, want *identity, isSource bool, open func() (*os.File, error)) (Object, error) {
+func (s *Store) openLocal(location string, want *sys.Stamp, isSource bool, open func() (*os.File, error)) (Object, error) {
 	file, info, err := openVersion(open, want)
 	if err != nil {
 		return nil, failure(location, err)
 	}
-	id := identityOf(info)
-	o := &localObject{identity: id, open: open, pool: s.descriptors, file: file, fd: int(file.Fd())}
+	id := sys.StampOf(info)
+	o := &localObject{stamp: id, open: open, pool: s.descriptors, file: file}
 	o.info = Info{
-		Location: location, Size: id.size, ModTime: info.ModTime(),
-		Version: fmt.Sprintf("%x-%x-%x-%x", id.inode, id.size, id.mtime, info.Sys().(*syscall.Stat_t).Ctim.Nano()),
+		Location: location, Size: id.Size, ModTime: info.ModTime(),
+		Version: fmt.Sprintf("%x-%x-%x-%x", id.Inode, id.Size, id.Mtime, sys.StatOf(info).Ctime.UnixNano()),
 	}
 	if !s.descriptors.add(o, isSource) {
 		_ = file.Close()
@@ -109,8 +104,8 @@ func (s *Store) openLocal(location string, want *identity, isSource bool, open f
 	return o, nil
 }
 
-// openVersion opens a file that must have the identity want, unless that is nil.
-func openVersion(open func() (*os.File, error), want *identity) (*os.File, fs.FileInfo, error) {
+// openVersion opens a file that must have the stamp want, unless that is nil.
+func openVersion(open func() (*os.File, error), want *sys.Stamp) (*os.File, fs.FileInfo, error) {
 	file, err := open()
 	if err != nil {
 		if want != nil && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrIsDir)) {
@@ -122,7 +117,7 @@ func openVersion(open func() (*os.File, error), want *identity) (*os.File, fs.Fi
 	if err == nil {
 		err = checkRegular(info)
 	}
-	if err == nil && want != nil && identityOf(info) != *want {
+	if err == nil && want != nil && sys.StampOf(info) != *want {
 		err = ErrChanged
 	}
 	if err != nil {
@@ -143,7 +138,7 @@ func absolutePath(path string) (string, error) {
 
 // use runs read with the descriptor, then checks that the file is unchanged.
 // Checking afterwards is enough, because a write sets mtime before it copies.
-func (o *localObject) use(read func(fd int) error) error {
+func (o *localObject) use(read func(file *os.File) error) error {
 	o.mu.RLock()
 	if o.file != nil {
 		defer o.mu.RUnlock()
@@ -158,11 +153,10 @@ func (o *localObject) use(read func(fd int) error) error {
 	if !o.used.Load() {
 		o.used.Store(true)
 	}
-	err := read(o.fd)
-	var stat unix.Stat_t
-	if statErr := unix.Fstat(o.fd, &stat); statErr != nil {
+	err := read(o.file)
+	if size, mtime, statErr := sys.Restat(o.file); statErr != nil {
 		err = statErr
-	} else if stat.Size != o.identity.size || stat.Mtim.Nano() != o.identity.mtime || errors.Is(err, ErrChanged) {
+	} else if size != o.stamp.Size || mtime != o.stamp.Mtime || errors.Is(err, ErrChanged) {
 		o.changed.Store(true)
 	}
 	if o.changed.Load() {
@@ -182,7 +176,7 @@ func (o *localObject) reopen() error {
 	if o.closed {
 		return fs.ErrClosed
 	}
-	file, _, err := openVersion(o.open, &o.identity)
+	file, _, err := openVersion(o.open, &o.stamp)
 	if err != nil {
 		return err
 	}
@@ -190,7 +184,7 @@ func (o *localObject) reopen() error {
 		_ = file.Close()
 		return fs.ErrClosed
 	}
-	o.file, o.fd = file, int(file.Fd())
+	o.file = file
 	return nil
 }
 
@@ -212,19 +206,12 @@ func (o *localObject) ReadAt(p []byte, off int64) (int, error) {
 	if len(p) == 0 {
 		return 0, atEnd
 	}
-	err := o.use(func(fd int) error {
-		for done := 0; done < len(p); {
-			switch n, err := unix.Pread(fd, p[done:], off+int64(done)); {
-			case errors.Is(err, unix.EINTR):
-			case err != nil:
-				return err
-			case n == 0:
-				return ErrChanged
-			default:
-				done += n
-			}
+	err := o.use(func(file *os.File) error {
+		_, err := file.ReadAt(p, off)
+		if errors.Is(err, io.EOF) {
+			return ErrChanged
 		}
-		return nil
+		return withoutPath(err)
 	})
 	if err != nil {
 		return 0, err
@@ -238,18 +225,16 @@ func (o *localObject) CopyTo(w io.Writer, off, n int64) error {
 	}
 	target, direct := w.(interface{ File() *os.File })
 	for direct && n > 0 {
-		// Asking for the file at each step lets a FileWriter start write-back.
-		file := target.File()
-		if file == nil {
+		// Asking for the file at each step lets it start write-back.
+		to := target.File()
+		if to == nil {
 			break
 		}
-		err := o.use(func(fd int) error {
-			// Filesystems refuse in many ways. The buffered copy takes over from
-			// any of them, and reports a real fault against the right file.
-			copied, err := unix.CopyFileRange(fd, &off, int(file.Fd()), nil, int(min(n, writeBackStep)), 0)
-			if direct = err == nil && copied > 0; direct {
-				n -= int64(copied)
-			}
+		err := o.use(func(file *os.File) error {
+			// The buffered copy takes over from any refusal, and reports a real fault
+			// against the right file.
+			copied := sys.CopyRange(to, file, off, min(n, sys.WriteBackStep))
+			off, n, direct = off+copied, n-copied, copied > 0
 			return nil
 		})
 		if err != nil {

@@ -11,11 +11,11 @@ import (
 // Policy says where external references may point, besides the source's own
 // folder. A nil Policy adds nothing to that.
 type Policy struct {
-	allowed  []target
+	allowed  []address
 	mappings []mapping // the longest prefix first
 }
 
-type mapping struct{ from, to target }
+type mapping struct{ from, to address }
 
 // ForbiddenError is the error for a reference that the Policy does not allow.
 // It matches fs.ErrPermission.
@@ -30,7 +30,7 @@ func (e *ForbiddenError) Error() string {
 
 func (e *ForbiddenError) Unwrap() error { return fs.ErrPermission }
 
-func forbidden(t target) error {
+func forbidden(t address) error {
 	prefix := t.parent()
 	if t.isLocal() && len(prefix.segments) == 0 {
 		prefix = t // never suggest the whole filesystem
@@ -53,7 +53,7 @@ func NewPolicy(allow, mappings []string) (*Policy, error) {
 		if !ok || from == "" {
 			return nil, fmt.Errorf("--map-external %q: write FROM=TO, as in /home/author/images=/data/images", Display(text))
 		}
-		m := mapping{from: parseTarget(from, false), to: target{relative: true}}
+		m := mapping{from: parseAddress(from, false), to: address{relative: true}}
 		if to != "" {
 			var err error
 			if m.to, err = parsePrefix(to); err != nil {
@@ -66,7 +66,7 @@ func NewPolicy(allow, mappings []string) (*Policy, error) {
 	return p, nil
 }
 
-func parsePrefix(text string) (target, error) {
+func parsePrefix(text string) (address, error) {
 	t, err := parseLocation(text)
 	if err == nil && (text == "" || !t.reachable()) {
 		err = errors.New("give a path, or an http://, https:// or s3:// URL with its host")
@@ -74,20 +74,20 @@ func parsePrefix(text string) (target, error) {
 	return t, err
 }
 
-func (t target) reachable() bool {
+func (t address) reachable() bool {
 	scheme := schemeOf(t.origin)
-	return t.isLocal() || (isHTTP(scheme) || scheme == "s3") && !strings.HasSuffix(t.origin, "://")
+	return t.isLocal() || scheme != "" && schemes[scheme] != nil && !strings.HasSuffix(t.origin, "://")
 }
 
 // resolve returns where a reference in the table at from points, and the
 // prefixes that it must stay under. It touches nothing.
-func (p *Policy) resolve(root, from target, ref string, encoded bool) (t target, prefixes []target) {
+func (p *Policy) resolve(root, from address, ref string, encoded bool) (t address, prefixes []address) {
 	if p == nil {
 		p = &Policy{}
 	}
-	t = parseTarget(ref, encoded)
+	t = parseAddress(ref, encoded)
 	if path, query, ok := strings.Cut(ref, "?"); ok && t.relative && encoded && isHTTP(schemeOf(from.origin)) {
-		t = parseTarget(path, true)
+		t = parseAddress(path, true)
 		t.query = "?" + query
 	}
 	mayUseRoot := t.relative
@@ -101,13 +101,13 @@ func (p *Policy) resolve(root, from target, ref string, encoded bool) (t target,
 		t = from.parent().graft(t.segments, t.query)
 	}
 	if mayUseRoot {
-		return t, append([]target{root}, p.allowed...)
+		return t, append([]address{root}, p.allowed...)
 	}
 	return t, p.allowed
 }
 
 // graft puts the rest of a reference, and its query if it has one, on a prefix.
-func (t target) graft(rest []string, query string) target {
+func (t address) graft(rest []string, query string) address {
 	if query != "" {
 		t.query = query
 	}
@@ -118,7 +118,7 @@ func (t target) graft(rest []string, query string) target {
 }
 
 // permit checks a target against prefixes, by its spelling alone.
-func permit(t target, prefixes []target) error {
+func permit(t address, prefixes []address) error {
 	for _, prefix := range prefixes {
 		if _, ok := t.below(prefix); ok {
 			return nil

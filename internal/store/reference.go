@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"os"
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
@@ -81,16 +80,7 @@ func (s *Store) openReference(key referenceKey) (Object, error) {
 	if err := permit(t, prefixes); err != nil {
 		return nil, err
 	}
-	switch schemeOf(location) {
-	case "":
-		return s.openLocal(location, nil, false, func() (*os.File, error) { return openConfined(t, prefixes) })
-	case "s3":
-		return s.openS3(location, "")
-	}
-	return s.openHTTP(location, t.origin == from.origin, func(redirect string) (string, error) {
-		t := parseTarget(redirect, true)
-		return t.String(), permit(t, prefixes)
-	})
+	return s.open(location, &referral{from, t, prefixes})
 }
 
 func (p *referencePool) get(key referenceKey) Object {

@@ -9,8 +9,8 @@
 //	   └────▶ runs: spots sequential reading, and fetches ahead of it
 //
 // A table may come from anyone, so its external references go through a Policy
-// before anything is touched. New files are written as a Draft, which shows
-// whole or not at all. No error holds a token, a password or a URL's query.
+// before anything is touched. New files are written as Drafts, and a Target
+// publishes them, whole or not at all. No error holds a token, a password or a URL's query.
 package store
 
 import (
@@ -133,37 +133,6 @@ func (s *Store) Close() error {
 	s.transport.CloseIdleConnections()
 	s.descriptors.close()
 	return s.disk.close()
-}
-
-// Open opens the version of a file that is in place now. The error for a
-// missing one matches fs.ErrNotExist, and for a folder ErrIsDir.
-func (s *Store) Open(location string) (Object, error) {
-	switch scheme := schemeOf(location); scheme {
-	case "":
-		return s.openPath(location, nil)
-	case "http", "https":
-		return s.openHTTP(location, true, nil)
-	case "s3":
-		return s.openS3(location, "")
-	default:
-		return nil, unsupported(location, scheme)
-	}
-}
-
-// List returns every *.parquet below a folder, sorted by path. It skips entries
-// that start with a dot or an underscore.
-func (s *Store) List(location string) ([]Listed, error) {
-	switch schemeOf(location) {
-	case "":
-		return s.listLocal(location)
-	case "s3":
-		return s.listS3(location)
-	}
-	return nil, fmt.Errorf("%s: only a local folder or an s3:// prefix can be listed; give the URL of each Parquet file", Display(location))
-}
-
-func unsupported(location, scheme string) error {
-	return fmt.Errorf("%s: %s: is not supported; use a path, or an http://, https:// or s3:// URL", Display(location), scheme)
 }
 
 // failure puts a location, fit for messages, before an error.

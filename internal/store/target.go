@@ -1,140 +1,142 @@
 package store
 
 import (
-	"net/url"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
+	"sync"
+
+	"github.com/parquetfs/parquetfs/internal/sys"
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// target is a reference or a prefix, normalised so that prefixes can be compared
-// segment by segment.
-type target struct {
-	origin   string   // "https://host", "s3://bucket", "C:" and so on; "" for a path
-	segments []string // decoded; only a relative path has "..", at its start
-	relative bool
-	user     string // as in urlParts
-	query    string
-	// verbatim is an HTTP URL that normalising did not move. It is requested as
-	// written, since a signature may cover its exact spelling.
-	verbatim string
+// DraftPrefix starts the name of a file that is not published yet. Listings skip it.
+const DraftPrefix = ".parquetfs-draft-"
+
+// Identity has a fingerprint for each file of a source, by its name in the
+// folder, or by "" if the source is one file. A missing source has none.
+type Identity map[string]string
+
+// Change leads from one version of a source to the next, whose files are written
+// and synced but may not be in place yet. Its JSON is part of the journal's format.
+type Change struct {
+	Files    []NewFile `json:"files"`
+	Obsolete []string  `json:"obsolete,omitempty"`
+	// InFolder says that the drafts are in the source's folder, not beside it.
+	InFolder bool `json:"in_folder,omitempty"`
 }
 
-var (
-	windowsDrive = regexp.MustCompile(`^[A-Za-z]:[\\/]`)
-	hadoopScheme = regexp.MustCompile(`^(?i:file|dbfs|hdfs):/`)
-)
-
-// parseTarget reads a path or URL. encoded says whether a path or an S3 key is
-// percent-encoded; HTTP URLs and file: URIs always are.
-func parseTarget(text string, encoded bool) target {
-	if scheme := hadoopScheme.FindString(text); scheme != "" && !IsRemote(text) {
-		text = scheme + "//" + text[len(scheme):]
-	}
-	var t target
-	path := text
-	switch {
-	case windowsDrive.MatchString(text):
-		t.origin, path = strings.ToUpper(text[:2]), strings.ReplaceAll(text[2:], `\`, "/")
-	case IsRemote(text):
-		u := splitURL(text)
-		t.origin, path = u.origin(), u.path
-		if isHTTP(u.scheme) {
-			return httpTarget(u)
-		}
-		if u.scheme == "s3" && encoded {
-			path, _, _ = strings.Cut(path, "?")
-		}
-		encoded = encoded || u.scheme == "file"
-		if t.origin == "file://" || t.origin == "file://localhost" {
-			t.origin = ""
-		}
-	default:
-		t.relative = !strings.HasPrefix(text, "/")
-	}
-	if encoded {
-		path = unescape(path)
-	}
-	return t.join(strings.Split(path, "/"))
+// NewFile is a finished draft, and its key in an Identity.
+type NewFile struct {
+	Draft       string `json:"draft"`
+	Name        string `json:"name"`
+	Fingerprint string `json:"fingerprint"`
 }
 
-// httpTarget decodes after splitting, since %2F is not a slash to a server.
-func httpTarget(u urlParts) target {
-	segments := strings.Split(u.path, "/")
-	for i, segment := range segments {
-		segments[i] = unescape(segment)
-	}
-	t := target{origin: u.origin(), user: u.user, query: u.query}.join(segments)
-	if len(segments) > 0 && slices.Equal(t.segments, segments[1:]) {
-		t.verbatim = u.String()
-	}
-	return t
+// Target is where the versions of a source live. It is the only code that
+// publishes a file, for a commit and for a job alike.
+type Target interface {
+	Identify(context.Context) (Identity, error)
+	// Distrust makes Identify take any file that has been touched for another.
+	// Until then only the bytes count, so a copy of a source is that source.
+	Distrust()
+	// Sync makes a version durable, whoever wrote it: synced edits are worth
+	// nothing without it.
+	Sync(Identity) error
+	DraftDir(inFolder bool) string
+	// Publish puts in place what is left of a change, durably, and can be repeated.
+	// It gives ErrConflict unless the source is base, or part of the way from there.
+	Publish(ctx context.Context, base Identity, c Change) (Identity, error)
+
+	// model is the file whose mode and owner a new one takes, if any.
+	model(name string) os.FileInfo
+	// fingerprint tells a finished draft from any other file.
+	fingerprint(*os.File) (string, error)
 }
 
-// parseLocation reads what the user typed, where a path starts at the working
-// directory.
-func parseLocation(text string) (target, error) {
-	t := parseTarget(text, false)
-	if !t.relative {
-		return t, nil
-	}
-	absolute, err := filepath.Abs(text)
-	return parseTarget(absolute, false), err
+// Drafts are the files of a version that is being written.
+type Drafts struct {
+	disk   sys.Disk
+	target Target
+
+	mu     sync.Mutex
+	all    []*draft
+	change Change
 }
 
-// join appends segments, and resolves dots in them.
-func (t target) join(segments []string) target {
-	t.segments, t.verbatim = slices.Clone(t.segments), ""
-	for _, segment := range segments {
-		last := len(t.segments) - 1
-		switch {
-		case segment == "" || segment == ".":
-		case segment != "..":
-			t.segments = append(t.segments, segment)
-		case last >= 0 && t.segments[last] != "..":
-			t.segments = t.segments[:last]
-		case t.relative:
-			t.segments = append(t.segments, segment)
-		}
-	}
-	return t
+type draftFile = sys.File
+
+type draft struct {
+	draftFile
+	of       *Drafts
+	path     string
+	finished bool
 }
 
-func (t target) parent() target { return t.join([]string{".."}) }
+// NewDrafts starts a version of a target.
+func NewDrafts(disk sys.Disk, target Target, inFolder bool) *Drafts {
+	return &Drafts{disk: disk, target: target, change: Change{InFolder: inFolder}}
+}
 
-func (t target) isLocal() bool { return t.origin == "" }
-
-// below returns the segments of t after a prefix, if it has that prefix.
-func (t target) below(prefix target) (rest []string, ok bool) {
-	n := len(prefix.segments)
-	if t.origin != prefix.origin || t.relative != prefix.relative || len(t.segments) < n || !slices.Equal(t.segments[:n], prefix.segments) {
-		return nil, false
+// Create is a view.Create. The output has a method File, for Object.CopyTo.
+func (d *Drafts) Create() (view.Output, error) {
+	path := filepath.Join(d.target.DraftDir(d.change.InFolder), DraftPrefix+rand.Text())
+	// Only a new source takes its mode from the umask.
+	perm := os.FileMode(0o666)
+	if d.target.model("") != nil {
+		perm = 0o600
 	}
-	// Some servers decode a slash, take a backslash for one, or drop ";x", and
-	// only then resolve dots.
-	for _, segment := range t.segments[n:] {
-		for part := range strings.FieldsFuncSeq(segment, func(r rune) bool { return r == '/' || r == '\\' || r == ';' }) {
-			if part == ".." && !t.isLocal() {
-				return nil, false
-			}
+	f, err := d.disk.Create(path, perm)
+	if err != nil {
+		return nil, err
+	}
+	out := &draft{draftFile: f, of: d, path: path}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.all = append(d.all, out)
+	return out, nil
+}
+
+func (f *draft) Finish(name string) error {
+	d := f.of
+	if name != "" && !filepath.IsLocal(name) {
+		return fmt.Errorf("%q cannot name a shard", name)
+	}
+	if model := d.target.model(name); model != nil {
+		if err := sys.Imitate(f.File(), model); err != nil {
+			return err
 		}
 	}
-	return t.segments[n:], true
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	fingerprint, err := d.target.fingerprint(f.File())
+	if err := errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if slices.ContainsFunc(d.change.Files, func(other NewFile) bool { return other.Name == name }) {
+		return fmt.Errorf("shard %s: %w", name, fs.ErrExist)
+	}
+	f.finished, d.change.Files = true, append(d.change.Files, NewFile{filepath.Base(f.path), name, fingerprint})
+	return nil
 }
 
-// String returns the location of an absolute target.
-func (t target) String() string {
-	scheme := schemeOf(t.origin)
-	switch {
-	case t.verbatim != "":
-		return t.verbatim
-	case !isHTTP(scheme):
-		return t.origin + "/" + strings.Join(t.segments, "/")
+// Change lists the finished drafts.
+func (d *Drafts) Change() Change { return d.change }
+
+// Close deletes the drafts that were not finished, and the others unless keep.
+func (d *Drafts) Close(keep bool) {
+	for _, f := range d.all {
+		_ = f.Close()
+		if !keep || !f.finished {
+			_ = d.disk.Remove(f.path)
+		}
 	}
-	escaped := make([]string, len(t.segments))
-	for i, segment := range t.segments {
-		escaped[i] = url.PathEscape(segment)
-	}
-	return urlParts{scheme, t.user, splitURL(t.origin).host, "/" + strings.Join(escaped, "/"), t.query}.String()
 }

@@ -12,9 +12,8 @@ import (
 	"os"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 // extentSize is the unit in which the spill's file is handed out.
@@ -146,7 +145,7 @@ func (s *spill) drop(e *spilled) {
 	}
 	for _, extent := range e.extents {
 		// Where holes are not supported, the space is still reused.
-		_ = unix.Fallocate(int(s.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, extent, extentSize)
+		_ = sys.Punch(s.file, extent, extentSize)
 	}
 }
 
@@ -241,8 +240,7 @@ func (e *spilled) writePart(part []byte) error {
 	}
 	for {
 		_, err := e.file.WriteAt(part, e.locate(e.size))
-		outOfSpace := errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
-		if !outOfSpace || !e.spill.makeRoom() {
+		if !sys.IsFull(err) || !e.spill.makeRoom() {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,11 +15,10 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
-
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/sys"
+	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -35,7 +35,7 @@ type Visitor struct {
 // Tree is a directory to scan.
 type Tree struct {
 	dir     string
-	fd      int
+	root    sys.Dir
 	ignored map[place]bool
 }
 
@@ -46,27 +46,33 @@ type place struct {
 	name          string
 }
 
+func placeOf(dir fs.FileInfo, name string) place {
+	stamp := sys.StampOf(dir)
+	return place{stamp.Device, stamp.Inode, name}
+}
+
 // Open opens a directory.
 func Open(dir string) (*Tree, error) {
-	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	root, err := sys.OpenDir(dir)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; give the directory to pack first, then the file to write", dir, err)
 	}
-	return &Tree{dir: dir, fd: fd, ignored: map[place]bool{}}, nil
+	return &Tree{dir: dir, root: root, ignored: map[place]bool{}}, nil
 }
 
 // Ignore leaves what is at these paths, if anything, out of later scans.
 func (t *Tree) Ignore(paths ...string) {
 	for _, path := range paths {
-		var stat unix.Stat_t
-		if resolved, err := filepath.EvalSymlinks(path); err == nil && unix.Stat(filepath.Dir(resolved), &stat) == nil {
-			t.ignored[place{stat.Dev, stat.Ino, filepath.Base(resolved)}] = true
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			if dir, err := os.Stat(filepath.Dir(resolved)); err == nil {
+				t.ignored[placeOf(dir, filepath.Base(resolved))] = true
+			}
 		}
 	}
 }
 
 // Close releases the directory.
-func (t *Tree) Close() error { return unix.Close(t.fd) }
+func (t *Tree) Close() error { return t.root.Close() }
 
 func (t *Tree) fault(path string, err error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
@@ -81,20 +87,10 @@ func (t *Tree) list(dir item) ([]item, error) {
 	if strings.Count(dir.Path, "/")+1 >= view.MaxDepth {
 		return nil, fmt.Errorf("it is at the depth limit of %d", view.MaxDepth)
 	}
-	fd, err := unix.Openat(t.fd, dir.Path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), filepath.Join(t.dir, dir.Path))
-	defer file.Close()
-	var self unix.Stat_t
-	if err := unix.Fstat(fd, &self); err != nil {
-		return nil, err
-	}
-	entries, err := file.ReadDir(-1)
+	self, entries, err := t.root.List(dir.Path)
 	items := make([]item, 0, len(entries))
 	for _, e := range entries {
-		if !t.ignored[place{self.Dev, self.Ino, e.Name()}] {
+		if !t.ignored[placeOf(self, e.Name())] {
 			items = append(items, item{Path: naming.Join(dir.Path, e.Name()), IsDir: e.IsDir()})
 		}
 	}
@@ -127,22 +123,27 @@ type batch struct {
 	size   int64
 	buffer []byte
 	loaded chan struct{}
+	err    error
 }
 
 // Scan visits every entry. It stops only for an error of v.Entry or of ctx.
-func (t *Tree) Scan(ctx context.Context, v Visitor) error {
+func (t *Tree) Scan(ctx context.Context, v Visitor) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	ahead := min(2*runtime.GOMAXPROCS(0)+2, 16)
 	ready, spare := make(chan *batch, ahead), make(chan *batch, ahead+2)
-	var workers errgroup.Group
+	var workers task.Group
 	defer func() {
 		cancel()
-		_ = workers.Wait() // they fail only by cancellation
+		err = cmp.Or(err, workers.Wait())
 	}()
 	workers.Go(func() error {
 		defer close(ready)
 		return t.walk(spare, func(b *batch) error {
-			workers.Go(func() error { t.load(b); return nil })
+			workers.Go(func() error {
+				defer close(b.loaded)
+				b.err = task.Catch(func() error { t.load(b); return nil })
+				return nil
+			})
 			select {
 			case ready <- b:
 				return nil
@@ -154,7 +155,10 @@ func (t *Tree) Scan(ctx context.Context, v Visitor) error {
 	for b := range ready {
 		<-b.loaded
 		for i := range b.found {
-			if err := errors.Join(ctx.Err(), t.deliver(&b.found[i], v)); err != nil {
+			if err := cmp.Or(b.err, ctx.Err()); err != nil {
+				return err
+			}
+			if err := t.deliver(&b.found[i], v); err != nil {
 				return err
 			}
 		}
@@ -226,7 +230,7 @@ func (t *Tree) deliver(f *found, v Visitor) error {
 			v.Problem(t.fault(f.entry.Path, err))
 			return nil
 		}
-		defer file.close()
+		defer file.Close()
 		return v.Entry(&f.entry)
 	case kind == syscall.S_IFREG, kind == syscall.S_IFDIR, kind == syscall.S_IFLNK:
 		return v.Entry(&f.entry)

@@ -1,6 +1,4 @@
-// Package fusermount unmounts a FUSE filesystem: by the system call where that is
-// allowed, and otherwise through FUSE's setuid helper.
-package fusermount
+package sys
 
 import (
 	"errors"
@@ -12,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Find returns the path of the helper.
-func Find() (string, error) {
+// FindFusermount returns the path of FUSE's setuid helper.
+func FindFusermount() (string, error) {
 	for _, name := range []string{"fusermount3", "/bin/fusermount3", "fusermount", "/bin/fusermount"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path, nil
@@ -22,7 +20,8 @@ func Find() (string, error) {
 	return "", errors.New("fusermount3 is missing: install the fuse3 package")
 }
 
-// Unmount unmounts dir. Unless lazy, a mount that is in use gives EBUSY.
+// Unmount unmounts dir: by the system call where that is allowed, and otherwise
+// through the helper. Unless lazy, a mount that is in use gives EBUSY.
 func Unmount(dir string, lazy bool) error {
 	flags, option := unix.UMOUNT_NOFOLLOW, "-u"
 	if lazy {
@@ -34,7 +33,7 @@ func Unmount(dir string, lazy bool) error {
 			return err
 		}
 	}
-	program, err := Find()
+	program, err := FindFusermount()
 	if err != nil {
 		return err
 	}

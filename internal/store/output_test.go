@@ -104,3 +104,18 @@ func TestFolderDraft(t *testing.T) {
 	wantEntries(t, out, "mine.parquet", "part-3.parquet")
 	wantEntries(t, dir, "out")
 }
+
+func TestForceKeepsTheModes(t *testing.T) {
+	s, dir := newStore(t, store.Config{}), t.TempDir()
+	file, folder := filepath.Join(dir, "t.parquet"), filepath.Join(dir, "shards")
+	testutil.Check(t, os.WriteFile(file, nil, 0o600))
+	testutil.Check(t, os.Mkdir(folder, 0o700))
+	testutil.Check(t, os.WriteFile(folder+"/part-1.parquet", nil, 0o400))
+	testutil.Check(t, fill(t, testutil.Must(s.Draft(file, false, true)), "", nil).Publish(t.Context()))
+	testutil.Check(t, fill(t, testutil.Must(s.Draft(folder, true, true)), "part-2.parquet", nil).Publish(t.Context()))
+	for path, want := range map[string]fs.FileMode{file: 0o600, folder: 0o700, folder + "/part-2.parquet": 0o400} {
+		if got := testutil.Must(os.Stat(path)).Mode().Perm(); got != want {
+			t.Errorf("%s has mode %v, want %v", path, got, want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
-package overlay
+package store
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,64 +11,39 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
-	"syscall"
-)
 
-// target is where the versions of a source live.
-type target interface {
-	identify() (identity, error)
-	// distrust makes identify take any file that has been touched for another.
-	// Until then only the bytes count, so a copy of a source is that source.
-	distrust()
-	// sync makes a version durable, whoever wrote it: synced edits are worth
-	// nothing without it.
-	sync(identity) error
-	draftDir(inFolder bool) string
-	// model is the file whose mode and owner a new one takes, if any.
-	model(name string) os.FileInfo
-	// adopt returns the fingerprint of a finished draft.
-	adopt(path string) (string, error)
-	// install puts in place what is left of a plan, durably. It gives ErrConflict
-	// unless the source is base, or part of the way from there to the plan.
-	install(base identity, p *plan) (identity, error)
-}
+	"github.com/parquetfs/parquetfs/internal/sys"
+)
 
 // localTarget is a file, or a folder of shards.
 type localTarget struct {
-	disk   disk
+	disk   sys.Disk
 	source string // with no symbolic link in it
-	beside string // the directory of the lock
+	beside string // holds the drafts
+	like   string // what the new files replace: source, unless that is a draft itself
 
 	mu     sync.Mutex
-	known  map[stamp]string
+	known  map[sys.Stamp]string
 	strict bool
 }
 
-// stamp changes when a file is replaced or written to, but not when renamed.
-type stamp struct {
-	device, inode uint64
-	size, mtime   int64
+func (localScheme) target(path, dir string, disk sys.Disk) (Target, error) {
+	return &localTarget{disk: disk, source: path, beside: dir, like: path, known: map[sys.Stamp]string{}}, nil
 }
 
-func stampOf(info os.FileInfo) stamp {
-	st := info.Sys().(*syscall.Stat_t)
-	return stamp{st.Dev, st.Ino, info.Size(), info.ModTime().UnixNano()}
-}
+func (t *localTarget) Distrust() { t.strict = true }
 
-func (t *localTarget) distrust() { t.strict = true }
-
-func (t *localTarget) draftDir(inFolder bool) string {
+func (t *localTarget) DraftDir(inFolder bool) string {
 	if inFolder {
 		return t.source
 	}
 	return t.beside
 }
 
-// files visits the files of the source, as a table finds them.
-func (t *localTarget) files(name string, visit func(name string, info os.FileInfo) error) error {
-	full := filepath.Join(t.source, name)
+// visitFiles visits the files of a source, as a table finds them.
+func visitFiles(source, name string, visit func(name string, info os.FileInfo) error) error {
+	full := filepath.Join(source, name)
 	info, err := os.Stat(full)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
@@ -84,8 +60,8 @@ func (t *localTarget) files(name string, visit func(name string, info os.FileInf
 		return err
 	}
 	for _, e := range entries {
-		if !strings.ContainsAny(e.Name()[:1], "._") && (e.IsDir() || strings.HasSuffix(e.Name(), ".parquet")) {
-			if err := t.files(path.Join(name, e.Name()), visit); err != nil {
+		if !isHidden(e.Name()) && (e.IsDir() || isParquet(e.Name())) {
+			if err := visitFiles(source, path.Join(name, e.Name()), visit); err != nil {
 				return err
 			}
 		}
@@ -94,27 +70,27 @@ func (t *localTarget) files(name string, visit func(name string, info os.FileInf
 }
 
 func (t *localTarget) model(name string) os.FileInfo {
-	if info, err := os.Stat(filepath.Join(t.source, name)); err == nil && info.Mode().IsRegular() {
+	if info, err := os.Stat(filepath.Join(t.like, name)); err == nil && info.Mode().IsRegular() {
 		return info
 	}
 	var first os.FileInfo
-	_ = t.files("", func(_ string, info os.FileInfo) error {
+	_ = visitFiles(t.like, "", func(_ string, info os.FileInfo) error {
 		first = info
 		return filepath.SkipAll
 	})
 	return first
 }
 
-func (t *localTarget) identify() (identity, error) {
-	found := identity{}
-	err := t.files("", func(name string, info os.FileInfo) (err error) {
-		fingerprint, known := t.known[stampOf(info)]
+func (t *localTarget) Identify(context.Context) (Identity, error) {
+	found := Identity{}
+	err := visitFiles(t.source, "", func(name string, info os.FileInfo) (err error) {
+		fingerprint, known := t.known[sys.StampOf(info)]
 		switch {
 		case known:
 		case t.strict:
 			fingerprint = "someone else's"
 		default:
-			fingerprint, err = t.adopt(filepath.Join(t.source, name))
+			fingerprint, err = t.fingerprintPath(filepath.Join(t.source, name))
 		}
 		found[name] = fingerprint
 		return err
@@ -131,12 +107,16 @@ const (
 	sampleSize       = 4 << 10
 )
 
-func (t *localTarget) adopt(path string) (string, error) {
+func (t *localTarget) fingerprintPath(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer f.Close()
+	return t.fingerprint(f)
+}
+
+func (t *localTarget) fingerprint(f *os.File) (string, error) {
 	info, err := f.Stat()
 	if err != nil {
 		return "", err
@@ -156,31 +136,31 @@ func (t *localTarget) adopt(path string) (string, error) {
 	fingerprint := fmt.Sprintf("%d:%x", size, hash.Sum(nil))
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.known[stampOf(info)] = fingerprint
+	t.known[sys.StampOf(info)] = fingerprint
 	return fingerprint, nil
 }
 
-func (t *localTarget) install(base identity, p *plan) (identity, error) {
-	found, err := t.identify()
+func (t *localTarget) Publish(ctx context.Context, base Identity, c Change) (Identity, error) {
+	found, err := t.Identify(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// A draft that is gone has been renamed.
-	expected, next := identity{}, identity{}
+	expected, next := Identity{}, Identity{}
 	maps.Copy(expected, base)
 	maps.Copy(next, base)
-	var left []newFile
-	for _, f := range p.Files {
+	var left []NewFile
+	for _, f := range c.Files {
 		next[f.Name] = f.Fingerprint
-		if waiting, err := exists(filepath.Join(t.draftDir(p.InFolder), f.Draft)); err != nil {
-			return nil, err
-		} else if waiting {
+		if _, err := os.Lstat(filepath.Join(t.DraftDir(c.InFolder), f.Draft)); err == nil {
 			left = append(left, f)
-		} else {
+		} else if errors.Is(err, os.ErrNotExist) {
 			expected[f.Name] = f.Fingerprint
+		} else {
+			return nil, err
 		}
 	}
-	for _, name := range p.Obsolete {
+	for _, name := range c.Obsolete {
 		if delete(next, name); found[name] == "" {
 			delete(expected, name)
 		}
@@ -189,7 +169,7 @@ func (t *localTarget) install(base identity, p *plan) (identity, error) {
 		return nil, ErrConflict
 	}
 
-	if !p.InFolder && slices.ContainsFunc(left, func(f newFile) bool { return f.Name != "" }) {
+	if !c.InFolder && slices.ContainsFunc(left, func(f NewFile) bool { return f.Name != "" }) {
 		if err := t.disk.Mkdir(t.source, 0o777); err != nil && !errors.Is(err, os.ErrExist) {
 			return nil, err
 		}
@@ -198,7 +178,7 @@ func (t *localTarget) install(base identity, p *plan) (identity, error) {
 		}
 	}
 	for _, f := range left {
-		err := t.disk.Rename(filepath.Join(t.draftDir(p.InFolder), f.Draft), filepath.Join(t.source, f.Name), found[f.Name] != "")
+		err := t.disk.Rename(filepath.Join(t.DraftDir(c.InFolder), f.Draft), filepath.Join(t.source, f.Name), found[f.Name] != "")
 		if errors.Is(err, os.ErrExist) {
 			return nil, ErrConflict
 		}
@@ -206,11 +186,11 @@ func (t *localTarget) install(base identity, p *plan) (identity, error) {
 			return nil, err
 		}
 	}
-	changed := slices.Clone(p.Obsolete)
-	for _, f := range p.Files {
+	changed := slices.Clone(c.Obsolete)
+	for _, f := range c.Files {
 		changed = append(changed, f.Name)
 	}
-	for _, name := range p.Obsolete {
+	for _, name := range c.Obsolete {
 		if found[name] != "" {
 			if err := t.disk.Remove(filepath.Join(t.source, name)); err != nil {
 				return nil, err
@@ -220,7 +200,7 @@ func (t *localTarget) install(base identity, p *plan) (identity, error) {
 	return next, t.syncNames(changed)
 }
 
-func (t *localTarget) sync(version identity) error {
+func (t *localTarget) Sync(version Identity) error {
 	names := slices.Sorted(maps.Keys(version))
 	for _, name := range names {
 		if err := t.disk.Sync(filepath.Join(t.source, name)); err != nil {

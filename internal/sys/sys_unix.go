@@ -1,0 +1,66 @@
+//go:build unix
+
+package sys
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Flags for opening a name that something else may have taken: a symbolic link,
+// or a FIFO or terminal.
+const (
+	NoFollow = unix.O_NOFOLLOW
+	NoWait   = unix.O_NONBLOCK | unix.O_NOCTTY
+)
+
+const errNoSpace, errQuota = unix.ENOSPC, unix.EDQUOT
+
+// IsMine reports whether this user owns a file.
+func IsMine(info fs.FileInfo) bool { return int(StatOf(info).UID) == os.Geteuid() }
+
+// IsPrivate reports whether nobody but this user can use a file.
+func IsPrivate(info fs.FileInfo) bool { return IsMine(info) && info.Mode()&0o077 == 0 }
+
+// Restat is the size and the time of a Stamp, without an allocation.
+func Restat(f *os.File) (size, mtime int64, err error) {
+	var s unix.Stat_t
+	err = unix.Fstat(int(f.Fd()), &s)
+	return s.Size, s.Mtim.Nano(), err
+}
+
+// OpenFileLimit is how many descriptors this process may have.
+func OpenFileLimit() uint64 {
+	files := unix.Rlimit{Cur: 256}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files)
+	return files.Cur
+}
+
+func syncPath(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return f.Sync()
+}
+
+// TryLock takes a lock that lasts until f is closed, and reports false if another
+// open file has it.
+func TryLock(f *os.File) (bool, error) {
+	err := unix.FcntlFlock(f.Fd(), setLock, &unix.Flock_t{Type: unix.F_WRLCK})
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// IsLocked reports whether another open file has the lock.
+func IsLocked(f *os.File) (bool, error) {
+	probe := unix.Flock_t{Type: unix.F_RDLCK}
+	err := unix.FcntlFlock(f.Fd(), getLock, &probe)
+	return err == nil && probe.Type != unix.F_UNLCK, err
+}

@@ -1,0 +1,49 @@
+package workspace
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+// Resolved makes a path absolute, and follows the symbolic links in the part of
+// it that exists.
+func Resolved(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(Resolved(parent), filepath.Base(path))
+	}
+	return path
+}
+
+func within(dir, path string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// CheckApart refuses a mount whose server would have to go through the mount
+// to reach its own files, and so wait for itself.
+func CheckApart(dir string, sources []string, writable bool, o Options) error {
+	local := slices.DeleteFunc(slices.Clone(sources), store.IsRemote)
+	cache, _ := store.CacheDir(o.Read.CacheDir) // if there is none, there is nothing to hide
+	for _, path := range append(local, o.Staging, cache) {
+		// A symbolic link can be hidden as well as what it leads to.
+		link := filepath.Join(Resolved(filepath.Dir(path)), filepath.Base(path))
+		if path != "" && (within(dir, Resolved(path)) || within(dir, link)) {
+			return fmt.Errorf("a mount on %s would hide %s, which it needs: mount on another directory", dir, path)
+		}
+	}
+	for _, source := range local {
+		if writable && within(Resolved(source), dir) {
+			return fmt.Errorf("%s is inside the folder %s, which a commit rewrites: mount on a directory outside it", dir, source)
+		}
+	}
+	return nil
+}
