@@ -131,7 +131,7 @@ func asGroup(n *parquet.Node) *Column {
 		ContentType: field("content_type", parquet.ByteArray), Checksum: field("checksum", parquet.ByteArray),
 		Inline: field("inline", parquet.ByteArray),
 	}
-	if n.Annotation == parquet.AsFile && len(Fields(c)) > 0 ||
+	if n.Annotation == parquet.AsFile && len(c.Fields()) > 0 ||
 		fitting == len(n.Children) && (c.Inline != nil || c.URI != nil && (c.Checksum != nil || c.ContentType != nil)) {
 		return c
 	}
@@ -144,7 +144,7 @@ func asGroup(n *parquet.Node) *Column {
 }
 
 // Fields lists the FILE fields that a column has, which a Writer fills in.
-func Fields(c *Column) []*parquet.Node {
+func (c *Column) Fields() []*parquet.Node {
 	return slices.DeleteFunc([]*parquet.Node{c.URI, c.Offset, c.Size, c.ContentType, c.Checksum, c.Inline},
 		func(n *parquet.Node) bool { return n == nil })
 }

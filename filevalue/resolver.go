@@ -49,7 +49,7 @@ type Resolver struct {
 // NewResolver returns a resolver for a file. Its cursors share the file's cache.
 func NewResolver(file *parquet.File, options Options) *Resolver {
 	r := &Resolver{file: file, options: options, seed: maphash.MakeSeed(), dialect: options.SelfRefs}
-	if r.dialect == Detect && (file.Encrypted() || file.Sealed()) {
+	if r.dialect == Detect && (file.Encrypted() || file.HasDigests()) {
 		r.dialect = Inherited
 	}
 	return r

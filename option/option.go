@@ -80,6 +80,7 @@ type Write struct {
 	// chunker.
 	ChunkMin       *int64 `footer:"chunk_min"`
 	ChunkMax       *int64 `footer:"chunk_max"`
+	// ChunkNormLevel (0) is its normalisation level.
 	ChunkNormLevel *int   `footer:"chunk_norm_level"`
 
 	// FooterKey is the id of a key in Read.KeyFile or Read.Keys. Setting it

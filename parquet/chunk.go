@@ -206,7 +206,7 @@ func (c *Chunk) hasTags() bool { return c.cipher != nil && c.cipher.Authenticate
 // trustsFrames reports whether a block's frame checksums are check enough. They
 // are not under CTR, where they can be altered along with the bytes.
 func (c *Chunk) trustsFrames(plain block.Block) bool {
-	return c.file.Sealed() && c.cipher == nil && plain.SelfChecking()
+	return c.file.HasDigests() && c.cipher == nil && plain.SelfChecking()
 }
 
 // wholeFetchSize is the largest block that a remote source fetches whole rather

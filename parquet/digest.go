@@ -35,9 +35,9 @@ const (
 
 var blankDigest = strings.Repeat("0", 2*sha256.Size)
 
-// Sealed reports whether parquetfs wrote the file and its footer matches its digest.
+// HasDigests reports whether parquetfs wrote the file and its footer matches its digest.
 // Its page index and page headers are then checked too, as they are read.
-func (f *File) Sealed() bool { return f.indexDigests != nil }
+func (f *File) HasDigests() bool { return f.indexDigests != nil }
 
 func (f *File) checkDigests(footer []byte) error {
 	if name, _, _ := strings.Cut(f.CreatedBy(), " "); name != "parquetfs" {

@@ -181,7 +181,7 @@ func (c *Chunk) agreesWithIndex(p *page, h *PageHeader) bool {
 	if !h.isData() || h.end() != p.offset+p.size || c.column.maxRep == 0 && int64(h.Entries) != p.endRow-p.firstRow {
 		return false
 	}
-	if !c.file.Sealed() {
+	if !c.file.HasDigests() {
 		return true
 	}
 	// In our own files, the pages that use the dictionary come first.

@@ -125,7 +125,7 @@ func (c *Chunk) openBody(p *page, valuesOnly bool) (*pageBody, error) {
 	body := &pageBody{header: h}
 	var stored io.ReaderAt = io.NewSectionReader(c.file.source, h.bodyOffset(), h.BodySize)
 	size := h.BodySize
-	mayTrustFrames := valuesOnly && c.file.Sealed() && c.codecOf(h) == block.Zstd
+	mayTrustFrames := valuesOnly && c.file.HasDigests() && c.codecOf(h) == block.Zstd
 	if c.cipher != nil {
 		held, err := c.holdPlaintext(p, h)
 		if err != nil {

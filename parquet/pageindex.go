@@ -24,7 +24,7 @@ func (c *Chunk) readIndex(t crypt.Type) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.file.Sealed() {
+	if c.file.HasDigests() {
 		at := ((c.group*len(c.file.schema.columns)+c.column.index)*2 + slot) * digestSize
 		if !bytes.Equal(indexDigest(stored), c.file.indexDigests[at:at+digestSize]) {
 			return nil, corrupt.Errorf("it does not match its digest, so it is damaged; %s", wayOut)

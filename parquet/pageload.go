@@ -27,7 +27,7 @@ func (c *Chunk) decodeWhole(h *PageHeader, decrypted []byte) (decodedPage, error
 	if err != nil {
 		return decodedPage{}, h.fault(err)
 	}
-	v, err := decodeValues(c.column, l, c.file.Sealed())
+	v, err := decodeValues(c.column, l, c.file.HasDigests())
 	return decodedPage{l, v}, h.fault(err)
 }
 
@@ -48,7 +48,7 @@ func (c *Chunk) loadValues(p *page, lazily bool) (decodedPage, error) {
 			if err != nil {
 				return decodedPage{}, 0, err
 			}
-			v, err := decodeValues(c.column, l, c.file.Sealed())
+			v, err := decodeValues(c.column, l, c.file.HasDigests())
 			if err != nil {
 				return decodedPage{}, 0, h.fault(err)
 			}

@@ -44,7 +44,7 @@ type WriterStats struct {
 	Size       int64 // the length of the file, less the open row group's chunks
 }
 
-// NewWriter starts a file. Its footer gets digests; see [File.Sealed].
+// NewWriter starts a file. Its footer gets digests; see [File.HasDigests].
 func NewWriter(out io.Writer, schema *Schema, options WriterOptions) (*Writer, error) {
 	footer := format.FileMetaData{Version: 2, Schema: schema.root.appendElements(nil), CreatedBy: new(createdBy)}
 	for range schema.columns {
@@ -70,7 +70,7 @@ func NewRewriter(out io.Writer, old *File, options WriterOptions) (*Writer, erro
 			return nil, err
 		}
 	}
-	w := &Writer{options: options, schema: old.schema, footer: footer, digests: old.Sealed()}
+	w := &Writer{options: options, schema: old.schema, footer: footer, digests: old.HasDigests()}
 	if options.Codec != "" || len(old.groups) == 0 {
 		old = nil
 	}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/parquetfs/parquetfs/fs"
 	"github.com/parquetfs/parquetfs/internal/daemon"
-	"github.com/parquetfs/parquetfs/internal/overlay"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
 func (a *app) commitCommand() *cobra.Command {
@@ -47,7 +47,7 @@ func (a *app) commit(target string) (fs.Committed, error) {
 		return commitMount(mount)
 	}
 	// A crash before the first commit leaves a journal without a source.
-	if waiting, err := overlay.Await(target, a.Read.CacheDir); err == nil && !waiting && !store.IsRemote(target) {
+	if waiting, err := workspace.Await(target, a.Read.CacheDir); err == nil && !waiting && !store.IsRemote(target) {
 		switch {
 		case statErr != nil:
 			return fs.Committed{}, notMounted(target, errors.Unwrap(statErr))

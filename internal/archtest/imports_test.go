@@ -14,17 +14,20 @@ const module = "github.com/parquetfs/parquetfs/"
 // only those of later layers.
 var layers = [][]string{
 	{"cmd/parquetfs"},
-	{"fs", "fs/tree", "internal/cli", "internal/daemon", "internal/extract", "internal/treediff", "internal/store/s3"},
-	{"internal/table", "internal/overlay"},
-	{"internal/scan", "internal/foreign"},
-	{"internal/packed", "internal/record"},
-	{"internal/shard", "internal/recipe"},
+	{"fs", "fs/tree", "internal/daemon", "internal/store/s3"},
+	{"internal/job"},
+	{"internal/workspace", "internal/job/extract", "internal/job/scan", "internal/job/treediff"},
+	{"internal/source", "internal/overlay"},
+	{"internal/source/foreign", "internal/source/catalog"},
+	{"internal/source/packed"},
+	{"internal/source/schema"},
+	{"internal/source/datafile", "internal/source/celltext"},
 	{"filevalue"},
-	{"parquet", "internal/filevalue"},
-	{"internal/parquet"},
-	{"internal/block", "internal/store", "internal/format"},
-	{"chunk", "option", "internal/cache", "internal/checksum", "internal/crypt", "internal/encoding", "internal/fusermount", "internal/keys", "internal/naming", "internal/thrift"},
-	{"internal/view", "internal/corrupt"},
+	{"parquet"},
+	{"internal/codec/block", "internal/codec/format", "internal/store"},
+	{"internal/codec/crypt", "internal/codec/encoding", "internal/codec/thrift"},
+	{"chunk", "option", "internal/cache", "internal/checksum", "internal/keys", "internal/naming", "internal/sys"},
+	{"internal/view", "internal/corrupt", "internal/task"},
 }
 
 // soleImporter names the one package that may use each of these libraries.

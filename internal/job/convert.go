@@ -13,6 +13,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -21,7 +22,7 @@ import (
 // each file's row. A value that cannot be read fails it, since the output would
 // pass for a whole copy.
 func Convert(ctx context.Context, sources []string, out string, j Options) (summary Summary, err error) {
-	s, err := source.Open(sources, j.Read)
+	s, err := task.Await(ctx, func() (*source.Source, error) { return source.Open(sources, j.Read) })
 	if err != nil {
 		return summary, err
 	}

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -130,7 +131,7 @@ func (p *play) act(action rune) {
 		}
 		fallthrough
 	case 'c':
-		p.attempt("commit", func() error { _, err := p.s.Commit(); return err })
+		p.attempt("commit", func() error { _, err := p.s.Commit(context.Background()); return err })
 		p.state.synced, p.state.committed = max(p.state.synced, begun), begun
 	case 'k':
 		_ = p.s.locked(p.s.checkpoint)
@@ -154,7 +155,7 @@ func (p *play) run() {
 	if diff := p.s.tree().Diff(p.trees[p.state.begun]); diff != "" {
 		p.t.Fatalf("with %v at step %d:\n%s", p.failure, p.failAt, diff)
 	}
-	if _, err := p.s.Close(); err != nil {
+	if _, err := p.s.Close(context.Background()); err != nil {
 		p.failed = false
 		p.open()
 		p.s.close()

@@ -88,7 +88,7 @@ func tryOpen(t testing.TB, c Config, d sys.Disk) (*driver, error) {
 		return hookedTable{opened, s}, err
 	}
 	var err error
-	s.Overlay, err = open(c, d)
+	s.Overlay, err = open(t.Context(), c, d)
 	return s, err
 }
 
@@ -133,14 +133,14 @@ func (s *driver) kill() {
 
 func (s *driver) commit() Result {
 	s.t.Helper()
-	result, err := s.Commit()
+	result, err := s.Commit(context.Background())
 	testutil.Check(s.t, err)
 	return result
 }
 
 func (s *driver) close() {
 	s.t.Helper()
-	_, err := s.Close()
+	_, err := s.Close(context.Background())
 	testutil.Check(s.t, err)
 }
 
@@ -154,7 +154,7 @@ func (s *driver) find(name string) (Attr, error) {
 		return Attr{}, err
 	}
 	defer s.Forget(dir.ID, 1)
-	return s.Lookup(dir.ID, path.Base(name))
+	return s.Lookup(context.Background(), dir.ID, path.Base(name))
 }
 
 func (s *driver) stat(name string) Attr {
@@ -227,7 +227,7 @@ func (s *driver) apply(op edittest.Op) error {
 		mode := map[uint]RenameMode{unix.RENAME_NOREPLACE: NoReplace, unix.RENAME_EXCHANGE: Exchange}[op.Flags]
 		return s.Rename(dir.ID, name, to.ID, path.Base(op.Name), mode)
 	}
-	a, err := s.Lookup(dir.ID, name)
+	a, err := s.Lookup(context.Background(), dir.ID, name)
 	if err != nil {
 		return err
 	}
@@ -277,10 +277,10 @@ func (s *driver) content(a Attr) []byte {
 
 func (s *driver) entries(dir view.ID) (entries []view.Entry) {
 	s.t.Helper()
-	listing, err := s.List(dir)
+	listing, err := s.List(context.Background(), dir)
 	testutil.Check(s.t, err)
 	defer listing.Close()
-	testutil.Check(s.t, listing.From(0, func(e view.Entry) bool {
+	testutil.Check(s.t, listing.From(context.Background(), 0, func(e view.Entry) bool {
 		entries = append(entries, e)
 		return true
 	}))
@@ -316,7 +316,7 @@ func (s *driver) walk() (edittest.Tree, map[string]uint64) {
 		}
 		links := uint32(2)
 		for _, e := range s.entries(a.ID) {
-			child, err := s.Lookup(a.ID, e.Name)
+			child, err := s.Lookup(context.Background(), a.ID, e.Name)
 			testutil.Check(s.t, err)
 			if child.Ino != e.Ino || child.Mode&syscall.S_IFMT != e.Type {
 				s.t.Fatalf("%q is listed as %+v, but is %+v", name, e, child)

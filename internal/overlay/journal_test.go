@@ -44,7 +44,7 @@ func TestDamageToSyncedBytesIsAnError(t *testing.T) {
 					s, err := tryOpen(t, f.config(t, sourceIn(root)), quickDisk{})
 					if err == nil {
 						_, err = s.readFile("f")
-						if _, commitErr := s.Close(); commitErr == nil {
+						if _, commitErr := s.Close(t.Context()); commitErr == nil {
 							t.Fatalf("%s: damage at byte %d of %s was committed", f.name, at, name)
 						}
 					}
@@ -77,7 +77,7 @@ func TestNewerFormatIsRefusedByName(t *testing.T) {
 	img, segment := killedWith(t, plain, root)
 	le.PutUint32(img[segment][len(magic):], 2)
 	img.restore(t, root)
-	_, err := Open(plain.config(t, sourceIn(root)))
+	_, err := Open(t.Context(), plain.config(t, sourceIn(root)))
 	wantError(t, err, segment, "format 2", "newer parquetfs")
 }
 
@@ -94,7 +94,7 @@ func replayAll(t *testing.T, root string) {
 			return
 		}
 	}
-	if _, err := s.Commit(); err != nil && !errors.Is(err, corrupt.Err) {
+	if _, err := s.Commit(t.Context()); err != nil && !errors.Is(err, corrupt.Err) {
 		t.Fatal(err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -40,7 +41,7 @@ func TestCommitWithoutEditsTouchesNothing(t *testing.T) {
 		t.Error("a commit without edits reports a change")
 	}
 	s.close()
-	if after, err := os.Stat(c.Source); err != nil || stampOf(after) != stampOf(before) {
+	if after, err := os.Stat(c.Source); err != nil || sys.StampOf(after) != sys.StampOf(before) {
 		t.Errorf("the source was touched (%v)", err)
 	}
 	wantOnlySource(t, c.Source)
@@ -99,14 +100,14 @@ func TestListingPositionsOutliveCommits(t *testing.T) {
 	s.writeFile("c", "c")
 	s.writeFile("e", "e")
 	want := s.entries(view.Root)
-	listing, err := s.List(view.Root)
+	listing, err := s.List(t.Context(), view.Root)
 	testutil.Check(t, err)
 	defer listing.Close()
 	s.writeFile("a", "a")
 	s.commit()
 	for i, e := range want {
 		var rest []view.Entry
-		testutil.Check(t, listing.From(e.Next, func(e view.Entry) bool { rest = append(rest, e); return true }))
+		testutil.Check(t, listing.From(t.Context(), e.Next, func(e view.Entry) bool { rest = append(rest, e); return true }))
 		if len(want) != 5 || !slices.Equal(rest, want[i+1:]) {
 			t.Errorf("after %q come %v, want %v", e.Name, rest, want[i+1:])
 		}
@@ -295,7 +296,7 @@ func TestNothingIsCommittedAfterAPanic(t *testing.T) {
 			panic("half way")
 		})
 	}()
-	_, err := s.Close()
+	_, err := s.Close(t.Context())
 	wantError(t, err, "bug")
 	start(t, c).wantFile("f", "kept")
 }
@@ -322,7 +323,7 @@ func TestStagingIsPrivateAndEncrypted(t *testing.T) {
 		if secret != "" {
 			c.Secret = []byte(secret)
 		}
-		_, err := Open(c)
+		_, err := Open(t.Context(), c)
 		wantError(t, err, want)
 	}
 	start(t, encrypted.config(t, sourceIn(dir))).stat("classified-name")

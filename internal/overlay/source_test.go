@@ -33,9 +33,9 @@ func TestStrangersVersionIsKept(t *testing.T) {
 	s, c := startPlain(t)
 	s.writeFile("ours", "ours")
 	theirs := replaceWithStranger(t, c.Source, "theirs")
-	_, err := s.Close()
+	_, err := s.Close(t.Context())
 	wantError(t, err, "someone else", s.unmergedPath(), s.reapplyPath())
-	_, err = Open(c)
+	_, err = Open(t.Context(), c)
 	if now, _ := os.ReadFile(c.Source); !errors.Is(err, ErrConflict) || !bytes.Equal(now, theirs) {
 		t.Fatalf("a second attempt gave %v, and left %q", err, now)
 	}
@@ -60,7 +60,7 @@ func TestReapplyNeverMixesTwoVersionsOfAFile(t *testing.T) {
 	testutil.Check(t, os.Rename(c.Source, c.Source+".old"))
 	replaceWithStranger(t, c.Source, "f")
 	testutil.Check(t, os.WriteFile(s.reapplyPath(), nil, 0o600))
-	_, err := Open(c)
+	_, err := Open(t.Context(), c)
 	wantError(t, err, "cannot be applied", "put the old version back")
 	testutil.Check(t, os.Rename(c.Source+".old", c.Source))
 	start(t, c).wantFile("f", "fIrst")
@@ -80,7 +80,7 @@ func TestAnyChangeToTheSourceIsAConflict(t *testing.T) {
 				source = shards[0]
 			}
 			s.duringWrite = func() { testutil.Check(t, change(source)) }
-			if _, err := s.Commit(); !errors.Is(err, ErrConflict) {
+			if _, err := s.Commit(t.Context()); !errors.Is(err, ErrConflict) {
 				t.Errorf("%s, %s: got %v, want a conflict", f.name, name, err)
 			}
 			s.wantFile("f", "ours")
@@ -127,12 +127,12 @@ func TestCommitKeepsModeOwnerAndLink(t *testing.T) {
 func TestMissingSourceIsCreatedOnlyIfAsked(t *testing.T) {
 	c := plain.config(t, sourceIn(t.TempDir()))
 	c.Create = false
-	if _, err := Open(c); !errors.Is(err, os.ErrNotExist) {
+	if _, err := Open(t.Context(), c); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 	wantOnlySource(t, c.Source)
 	c = plain.config(t, sourceIn(filepath.Join(t.TempDir(), "missing")))
-	_, err := Open(c)
+	_, err := Open(t.Context(), c)
 	wantError(t, err, c.Source, "create its folder")
 }
 
@@ -148,7 +148,7 @@ func TestMovedStagingIsFoundAgain(t *testing.T) {
 	}
 	c.Staging = ""
 	testutil.Check(t, os.Rename(elsewhere, elsewhere+".unplugged"))
-	_, err := Open(c)
+	_, err := Open(t.Context(), c)
 	wantError(t, err, elsewhere, "missing")
 	testutil.Check(t, os.Rename(elsewhere+".unplugged", elsewhere))
 	s = start(t, c)
@@ -165,7 +165,7 @@ func TestWritersTakeTurns(t *testing.T) {
 	for range 4 {
 		writers.Go(func() {
 			for range 10 {
-				o, err := open(c, quickDisk{})
+				o, err := open(t.Context(), c, quickDisk{})
 				if err != nil {
 					t.Error(err)
 					return
@@ -175,7 +175,7 @@ func TestWritersTakeTurns(t *testing.T) {
 				}
 				time.Sleep(time.Millisecond)
 				inside.Add(-1)
-				if _, err := o.Close(); err != nil {
+				if _, err := o.Close(t.Context()); err != nil {
 					t.Error(err)
 				}
 			}
@@ -196,7 +196,7 @@ func TestOnlyALiveMountIsNotWaitedFor(t *testing.T) {
 	if waiting, err := Await(c.Source, ""); waiting || err != nil {
 		t.Errorf("under a live mount, waiting is %v (%v)", waiting, err)
 	}
-	if _, err := Open(c); !errors.Is(err, ErrLocked) {
+	if _, err := Open(t.Context(), c); !errors.Is(err, ErrLocked) {
 		t.Errorf("a second writer got %v", err)
 	}
 
@@ -206,7 +206,7 @@ func TestOnlyALiveMountIsNotWaitedFor(t *testing.T) {
 	closed := make(chan error)
 	time.AfterFunc(50*time.Millisecond, func() {
 		closing.Store(true)
-		_, err := s.Close()
+		_, err := s.Close(t.Context())
 		closed <- err
 	})
 	if waiting, err := Await(c.Source, ""); waiting || err != nil || !closing.Load() {

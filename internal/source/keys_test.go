@@ -9,8 +9,8 @@ import (
 
 	"github.com/parquetfs/parquetfs/fs/tree"
 	"github.com/parquetfs/parquetfs/internal/source"
-	"github.com/parquetfs/parquetfs/internal/source/sourcetest"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/sourcetest"
 	"github.com/parquetfs/parquetfs/option"
 )
 

@@ -224,7 +224,7 @@ func (w *Writable) existing(v *version) (datafile.Tree, view.Editor, error) {
 		return nil, nil, err
 	}
 	if !v.sharded {
-		if err := store.Pin(files[0].Object); err != nil {
+		if err := store.KeepReadable(files[0].Object); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -16,7 +16,7 @@ type descriptorPool struct {
 	limit int
 
 	mu      sync.Mutex
-	holders map[*localObject]*list.Element // nil for one that is pinned
+	holders map[*localObject]*list.Element // nil for one that is lasting
 	turns   list.List                      // of *localObject, the next to lose its descriptor first
 	closed  bool
 }
@@ -47,7 +47,7 @@ func (p *descriptorPool) add(o *localObject, isSource bool) bool {
 		p.forget(victim)
 		victim.mu.Unlock()
 	}
-	if pinned := len(p.holders) - p.turns.Len(); isSource && pinned < p.limit/2 {
+	if lasting := len(p.holders) - p.turns.Len(); isSource && lasting < p.limit/2 {
 		p.holders[o] = nil
 	} else {
 		p.holders[o] = p.turns.PushBack(o)
@@ -55,7 +55,7 @@ func (p *descriptorPool) add(o *localObject, isSource bool) bool {
 	return true
 }
 
-func (p *descriptorPool) pin(o *localObject) {
+func (p *descriptorPool) keep(o *localObject) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.forget(o)

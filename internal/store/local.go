@@ -253,10 +253,10 @@ func (o *localObject) Close() error {
 	return nil
 }
 
-// Pin keeps a local object's descriptor until the object is closed, so that it
+// KeepReadable keeps a local object's descriptor until the object is closed, so that it
 // stays readable when its file is replaced or removed. It does nothing for a
 // remote object.
-func Pin(object Object) error {
+func KeepReadable(object Object) error {
 	o, ok := object.(*localObject)
 	if !ok {
 		return nil
@@ -266,6 +266,6 @@ func Pin(object Object) error {
 	if err := o.reopen(); err != nil {
 		return failure(o.info.Location, err)
 	}
-	o.pool.pin(o)
+	o.pool.keep(o)
 	return nil
 }

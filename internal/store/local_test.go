@@ -43,7 +43,7 @@ func TestThousandsOfShardsWithFewDescriptors(t *testing.T) {
 		objects = append(objects, testutil.Must(listed.Open()))
 	}
 	const first, pinned, evicted = 0, 500, 501
-	testutil.Check(t, store.Pin(objects[pinned]))
+	testutil.Check(t, store.KeepReadable(objects[pinned]))
 	for _, i := range []int{first, pinned, evicted} {
 		replace(t, filepath.Join(dir, name(i)))
 	}
@@ -78,7 +78,7 @@ func TestChangeInPlaceIsSeen(t *testing.T) {
 	wantRange(t, o, data, 0, 1000)
 
 	writeFile(t, path, randomBytes(2, 1000))
-	wantIs(t, o.CopyTo(store.NewFileWriter(testutil.Must(os.Create(path+"3"))), 0, 10), store.ErrChanged)
+	wantIs(t, o.CopyTo(direct{testutil.Must(os.Create(path + "3"))}, 0, 10), store.ErrChanged)
 	testutil.Check(t, os.Chtimes(path, then, then))
 	wantIs(t, o.CopyTo(io.Discard, 0, 10), store.ErrChanged)
 }

@@ -170,7 +170,7 @@ func (o *remoteObject) keep(index int64, data []byte) {
 	o.store.disk.put(blockKey{o.id, index}, data)
 }
 
-// request starts a GET for bytes of the pinned version, and skips to start.
+// request starts a GET for bytes of the opened version, and skips to start.
 // If-Match only saves a transfer: servers may ignore it, so the answer is
 // checked regardless.
 func (o *remoteObject) request(ctx context.Context, start, end int64) (io.ReadCloser, error) {

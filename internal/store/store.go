@@ -5,7 +5,7 @@
 // error that matches ErrChanged, never a mix. A local object borrows from a
 // bounded pool of descriptors. A remote one is read in aligned blocks:
 //
-//	ReadAt ─▶ blocks in memory ─▶ disk cache ─▶ ranged GET, pinned and retried
+//	ReadAt ─▶ blocks in memory ─▶ disk cache ─▶ ranged GET of that version, retried
 //	   └────▶ runs: spots sequential reading, and fetches ahead of it
 //
 // A table may come from anyone, so its external references go through a Policy

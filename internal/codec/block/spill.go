@@ -84,7 +84,7 @@ func (s *spill) has(key cache.Key) bool {
 // use calls read with the block for key, after having produce write it if the
 // spill lacks it. Concurrent calls for one key share one produce.
 func (s *spill) use(key cache.Key, secret bool, produce func(io.Writer) error, read func(*spilled) error) error {
-	e, isNew := s.pin(key)
+	e, isNew := s.hold(key)
 	defer s.unpin(e)
 	if isNew {
 		e.populate(secret, produce)
@@ -96,7 +96,7 @@ func (s *spill) use(key cache.Key, secret bool, produce func(io.Writer) error, r
 	return read(e)
 }
 
-func (s *spill) pin(key cache.Key) (e *spilled, isNew bool) {
+func (s *spill) hold(key cache.Key) (e *spilled, isNew bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if e = s.entries[key]; e == nil {
@@ -233,10 +233,10 @@ func (e *spilled) writePart(part []byte) error {
 		}
 	}
 	if e.cipher != nil {
-		sealed := newScratch(int64(len(part)))
-		defer sealed.release()
-		e.crypt(sealed.bytes, part, e.size)
-		part = sealed.bytes
+		encrypted := newScratch(int64(len(part)))
+		defer encrypted.release()
+		e.crypt(encrypted.bytes, part, e.size)
+		part = encrypted.bytes
 	}
 	for {
 		_, err := e.file.WriteAt(part, e.locate(e.size))

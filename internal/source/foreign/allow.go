@@ -215,7 +215,7 @@ func (e *editable) allowRemove(r *reader) error {
 // canBeNull is also true of a required group whose fields can all be unset.
 func (p *payload) canBeNull() bool {
 	return p.Node.Repetition == parquet.Optional || p.Node.Type == parquet.Group &&
-		!slices.ContainsFunc(append(filevalue.Fields(p.Column), p.Path), func(n *parquet.Node) bool { return n != nil && n.Repetition != parquet.Optional })
+		!slices.ContainsFunc(append(p.Fields(), p.Path), func(n *parquet.Node) bool { return n != nil && n.Repetition != parquet.Optional })
 }
 
 func (p *payload) valuesIn(row int64) (count int) {

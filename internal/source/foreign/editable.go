@@ -44,7 +44,7 @@ func OpenEditable(env *datafile.Env, file *datafile.File, options schema.Options
 	switch {
 	case env.Options.Metadata:
 		return nil, nil, fmt.Errorf("%s: %s cannot follow edits; leave out --metadata or --rw", file.Name(), metadataName)
-	case file.Sealed() && schema.HasTreeColumns(file.Schema()):
+	case file.HasDigests() && schema.HasTreeColumns(file.Schema()):
 		return nil, nil, fmt.Errorf("%s: a packed tree is edited only whole and under its own names", file.Name())
 	}
 	kept, err := decodeOverrides(state)

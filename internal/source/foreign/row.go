@@ -8,7 +8,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
@@ -167,7 +166,7 @@ func nullLevel(node *parquet.Node) int {
 func (s *fieldSetter) setNull() {
 	s.values[s.old.group.cellOf(s.old.at)] = outcome{}
 	for _, leaf := range s.Node.Columns() {
-		if leaf == s.Path || s.Node.Repetition == parquet.Optional && !slices.Contains(filevalue.Fields(s.Column), leaf) {
+		if leaf == s.Path || s.Node.Repetition == parquet.Optional && !slices.Contains(s.Fields(), leaf) {
 			e := s.entry(leaf)
 			e.Def, e.Value = nullLevel(s.Node), nil
 		}

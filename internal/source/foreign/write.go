@@ -38,7 +38,7 @@ func (e *editable) newWriter(out io.Writer) (*writer, error) {
 	for _, column := range e.columns {
 		w.values = append(w.values, filevalue.NewWriter(file, column, filevalue.WriterOptions{Threshold: e.options.SelfRefThreshold, SelfRefs: e.dialect}))
 		w.oldValues = append(w.oldValues, e.file.Values.Cursor(column))
-		fields = append(fields, filevalue.Fields(column)...)
+		fields = append(fields, column.Fields()...)
 	}
 	for _, leaf := range file.Schema().Columns() {
 		if !slices.Contains(fields, leaf) {
@@ -63,7 +63,7 @@ func (e *editable) Write(ctx context.Context, edits view.Edits, create view.Crea
 		return view.Written{}, err
 	}
 	defer w.Abort()
-	if e.file.Sealed() {
+	if e.file.HasDigests() {
 		e.options.StoreIn(w.Writer)
 	}
 	c := &commit{plan: p, writer: w}
@@ -214,7 +214,7 @@ func (c *commit) rewriteValues(p *payload, row int64, change rowChange) error {
 }
 
 func (c *commit) writeNull(column *filevalue.Column, def, rep int) error {
-	for _, leaf := range filevalue.Fields(column) {
+	for _, leaf := range column.Fields() {
 		if err := c.appendAll(leaf, parquet.Entry{Def: def, Rep: rep}); err != nil {
 			return err
 		}
@@ -284,7 +284,7 @@ func (c *commit) writeNewRows(ctx context.Context) error {
 
 func (c *commit) writeNewRow(f outcome) (filevalue.Placed, error) {
 	p, name := c.locate(f.put.Path)
-	change, own := c.newRow(p, name, f), filevalue.Fields(p.Column)
+	change, own := c.newRow(p, name, f), p.Fields()
 	for _, leaf := range c.Schema().Columns() {
 		entries := change.leaves[leaf]
 		switch {

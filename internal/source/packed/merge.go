@@ -39,7 +39,7 @@ func (t *Table) merge(ctx context.Context, edits view.Edits, plan Plan, create v
 		total.Names = append(total.Names, summary.Names...)
 		for _, p := range run {
 			// The old version must stay readable once this file has lost its name.
-			if err := store.Pin(p.Object); err != nil {
+			if err := store.KeepReadable(p.Object); err != nil {
 				return total, nil, err
 			}
 			if plan.ShardSize > 0 {

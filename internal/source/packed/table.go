@@ -55,7 +55,7 @@ type group struct {
 // IsTree reports whether a file is a packed tree, or a shard of one, just as
 // parquetfs wrote it.
 func IsTree(f *datafile.File) bool {
-	return f.Sealed() && f.Value(schema.OptionsKey) != "" && schema.StartsWithTree(f.Schema())
+	return f.HasDigests() && f.Value(schema.OptionsKey) != "" && schema.StartsWithTree(f.Schema())
 }
 
 // IsWhole reports whether a tree's file needs no other shard.

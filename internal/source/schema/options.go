@@ -59,7 +59,7 @@ func (o *Options) UnmarshalJSON(text []byte) error {
 // OptionsOf returns the options of a file that parquetfs wrote, and none for any
 // other.
 func OptionsOf(f *parquet.File) (o Options, err error) {
-	if text := f.Value(OptionsKey); f.Sealed() && text != "" {
+	if text := f.Value(OptionsKey); f.HasDigests() && text != "" {
 		if err = json.Unmarshal([]byte(text), &o); err == nil {
 			err = o.Validate()
 		}
