@@ -64,8 +64,9 @@ type Write struct {
 	Codec string `footer:"codec"`
 	// Level is the codec's compression level.
 	Level *int `footer:"level"`
-	// PageSize (1 MiB) and PageRowLimit (20,000) end a page.
-	PageSize     int64 `footer:"page_size"`
+	// PageSize (1 MiB) ends a page.
+	PageSize int64 `footer:"page_size"`
+	// PageRowLimit (20,000) ends a page too.
 	PageRowLimit int64 `footer:"page_row_limit"`
 	// PageVersion is 1 (the default) or 2.
 	PageVersion int `footer:"page_version"`
@@ -76,12 +77,12 @@ type Write struct {
 
 	// Chunking is "files" (the default), "arrow" or "off".
 	Chunking string `footer:"chunking"`
-	// ChunkMin (256 KiB), ChunkMax (1 MiB) and ChunkNormLevel (0) tune Arrow's
-	// chunker.
-	ChunkMin       *int64 `footer:"chunk_min"`
-	ChunkMax       *int64 `footer:"chunk_max"`
+	// ChunkMin (256 KiB) is the smallest chunk of Arrow's chunker.
+	ChunkMin *int64 `footer:"chunk_min"`
+	// ChunkMax (1 MiB) is its largest.
+	ChunkMax *int64 `footer:"chunk_max"`
 	// ChunkNormLevel (0) is its normalisation level.
-	ChunkNormLevel *int   `footer:"chunk_norm_level"`
+	ChunkNormLevel *int `footer:"chunk_norm_level"`
 
 	// FooterKey is the id of a key in Read.KeyFile or Read.Keys. Setting it
 	// encrypts.

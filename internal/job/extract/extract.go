@@ -10,6 +10,7 @@
 package extract
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -26,6 +27,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -78,15 +80,14 @@ func Into(ctx context.Context, target string, source Source, o Options) error {
 	if err != nil {
 		return err
 	}
-	var workers sync.WaitGroup
+	var workers task.Group
 	for i := range min(2*runtime.GOMAXPROCS(0), 16) {
 		w := worker{x, fmt.Sprintf(".parquetfs-%s-%d", x.tempTag, i), make([]byte, bufferSize)}
-		workers.Go(func() { w.run(ctx) })
+		workers.Go(func() error { w.run(ctx); return nil })
 	}
 	x.fill(ctx, top, wanted)
 	close(x.jobs)
-	workers.Wait()
-	return ctx.Err()
+	return cmp.Or(workers.Wait(), ctx.Err())
 }
 
 // selection is the wanted part of a directory, by name. nil wants all of it.
