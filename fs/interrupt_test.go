@@ -45,8 +45,11 @@ func TestAReaderOfADeadServerCanBeKilled(t *testing.T) {
 	testutil.Check(t, killed.Start())
 	<-asked
 	testutil.Check(t, killed.Process.Signal(syscall.SIGTERM))
-	ended := make(chan error)
-	go func() { ended <- killed.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		_ = killed.Wait()
+		close(ended)
+	}()
 	select {
 	case <-ended:
 	case <-asked:

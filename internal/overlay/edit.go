@@ -243,7 +243,7 @@ func (o *Overlay) SetAttr(id view.ID, c Change) (a Attr, err error) {
 	err = o.editNode(id, func(n *node) error {
 		r := attrRecord(n)
 		if c.DropPrivileges {
-			if r.mode &^= syscall.S_ISUID; r.mode&syscall.S_IXGRP != 0 {
+			if r.mode &^= syscall.S_ISUID; r.mode&0o010 != 0 {
 				r.mode &^= syscall.S_ISGID
 			}
 		}
