@@ -14,6 +14,16 @@ type Read struct {
 	Name string
 	// Metadata adds a metadata.jsonl to each table's directory.
 	Metadata bool
+	// Sidecars lists files to show beside each one, as "txt=caption" or "json".
+	Sidecars []string
+	// Where keeps the rows for which an SQL condition is true, such as
+	// "label = 'cat' and score > 0.8".
+	Where string
+	// Decode is "base64" for payloads that are stored as text.
+	Decode string
+	// Snapshot is an earlier version of a Delta table, or a snapshot id, branch or
+	// tag of an Iceberg table.
+	Snapshot string
 
 	// SelfRefs is "raw" or "inherited". By default each file is examined.
 	SelfRefs string
@@ -24,6 +34,8 @@ type Read struct {
 	MapExternal []string
 	// NoVerify skips page CRCs and value checksums.
 	NoVerify bool
+	// Salvage shows what can be proved right of a damaged table.
+	Salvage bool
 
 	// KeyFile is the path of a file with lines of ID=HEX.
 	KeyFile string
@@ -41,10 +53,15 @@ type Read struct {
 	// CacheDir holds indexes, spilled pages and remote bytes. The default is
 	// parquetfs in the user's cache directory.
 	CacheDir string
+	// DiskCacheSize bounds the remote bytes in CacheDir. The default is 1 GiB.
+	DiskCacheSize int64
 
 	// Notify receives one-line notices, such as how many names were changed. It
 	// may be called from any goroutine.
 	Notify func(message string)
+	// Progress hears how many of a table's shards have been read while it is first
+	// listed. It may be called from any goroutine.
+	Progress func(done, total int)
 }
 
 // Never is the SelfRefThreshold that keeps every payload inline.
@@ -54,7 +71,7 @@ const Never int64 = 1<<63 - 1
 // field that is not set keeps what the table stored. The fields that it stores
 // are those with a tag, which gives their name in its footer.
 type Write struct {
-	// Format is "portable" (the default), "file" or "huggingface".
+	// Format is "portable" (the default), "file", "huggingface" or "hub".
 	Format string `footer:"format"`
 	// SelfRefThreshold is the length of the longest inline payload. The default
 	// depends on the format.
@@ -98,4 +115,8 @@ type Write struct {
 	NoStoreAADPrefix bool
 	// Decrypt lets a conversion of an encrypted table write plaintext.
 	Decrypt bool
+
+	// Unconditional writes to an S3 server that has no conditional writes, where
+	// another writer's version may be overwritten unnoticed.
+	Unconditional bool
 }

@@ -36,6 +36,10 @@ func (a *app) jsonFlag() flag {
 	return flag{name: "json", help: "print JSON", set: into(&a.json, parseSwitch)}
 }
 
+func (a *app) salvageFlag() flag {
+	return flag{name: "salvage", help: "save all that can be proved right of a damaged table", set: into(&a.Read.Salvage, parseSwitch)}
+}
+
 func (a *app) stagingFlag() flag {
 	return flag{name: "staging", value: "DIR", help: "keep edits here until they are committed, not beside SOURCE", set: into(&a.Staging, parseText)}
 }
@@ -49,6 +53,10 @@ func (a *app) readGroups() []flagGroup {
 			{name: "name-column", value: "PATH", help: "name files by this column", set: into(&r.NameColumn, parseText)},
 			{name: "name", value: "TEMPLATE", help: "build names from {row}, {name}, {ext} and columns, as in '{label}/{name}'", set: into(&r.Name, parseText)},
 			{name: "metadata", help: "add a metadata.jsonl with the other columns", set: into(&r.Metadata, parseSwitch)},
+			{name: "sidecar", value: "EXT[=COLUMN]", help: "put a column, or with json all of them, in a file beside each one; repeatable", set: onto(&r.Sidecars, parseText)},
+			{name: "where", value: "EXPR", help: "keep the rows for which this SQL is true, as in \"label = 'cat'\"", set: into(&r.Where, parseText)},
+			{name: "decode", value: "NAME", choices: []string{"base64"}, help: "decode values that are stored as text", set: into(&r.Decode, parseText)},
+			{name: "snapshot", value: "ID", help: "show this version of a Delta table, or snapshot, branch or tag of an Iceberg table", set: into(&r.Snapshot, parseText)},
 		}},
 		{title: "Resolving", flags: []flag{
 			{name: "self-refs", value: "DIALECT", choices: []string{"raw", "inherited"}, help: "how self-references are stored, if a file does not show it", set: into(&r.SelfRefs, parseText)},
@@ -73,6 +81,7 @@ func (a *app) generalGroup() flagGroup {
 	return flagGroup{title: "General", flags: []flag{
 		{name: "cache-size", value: "SIZE", help: "memory for decoded data (default 128M for a mount, else 48M)", set: into(&a.Read.CacheSize, positive(parseSize))},
 		{name: "cache-dir", value: "DIR", help: "where indexes, remote bytes and logs go (default ~/.cache/parquetfs)", set: into(&a.Read.CacheDir, parseText)},
+		{name: "disk-cache-size", value: "SIZE", help: "disk space for remote bytes (default 1G)", set: into(&a.Read.DiskCacheSize, positive(parseSize))},
 		{name: "options", short: "o", value: "A,B=C", help: "long flags without their dashes, mount options, and parquet-java's page keys", set: a.applyOptions},
 	}}
 }
@@ -82,7 +91,7 @@ func (a *app) writeGroups() []flagGroup {
 	w := &a.Write
 	return []flagGroup{
 		{title: "Writing", flags: []flag{
-			{name: "format", value: "NAME", choices: []string{"portable", "file", "huggingface"}, firstIsDefault: true, help: "the table's layout", set: into(&w.Format, parseText)},
+			{name: "format", value: "NAME", choices: []string{"portable", "file", "huggingface", "hub"}, firstIsDefault: true, help: "the table's layout", set: into(&w.Format, parseText)},
 			{name: "self-ref-threshold", value: "SIZE", help: "store longer files as self-references; also 0 or never (default by format)", set: into(&w.SelfRefThreshold, optional(parseThreshold))},
 			{name: "codec", value: "NAME", choices: []string{"zstd", "snappy", "gzip", "lz4_raw", "brotli", "none"}, firstIsDefault: true, help: "compression", set: into(&w.Codec, parseText)},
 			{name: "level", value: "N", help: "the codec's compression level", set: into(&w.Level, optional(parseInteger[int]))},
@@ -91,6 +100,7 @@ func (a *app) writeGroups() []flagGroup {
 			{name: "page-version", value: "N", choices: []string{"1", "2"}, firstIsDefault: true, help: "the kind of data page", set: into(&w.PageVersion, parseInteger[int])},
 			{name: "row-group-size", value: "SIZE", help: "end a row group by this size (default 128M)", set: into(&w.RowGroupSize, positive(parseSize))},
 			{name: "shard-size", value: "SIZE", help: "write a folder of shards of about this size", set: into(&w.ShardSize, positive(parseSize))},
+			{name: "risk-lost-updates", help: "write to an S3 server that cannot refuse to overwrite another writer's version", set: into(&w.Unconditional, parseSwitch)},
 		}},
 		{title: "Chunking", flags: []flag{
 			{name: "chunking", value: "MODE", choices: []string{"files", "arrow", "off"}, firstIsDefault: true, help: "where content ends a page", set: into(&w.Chunking, parseText)},

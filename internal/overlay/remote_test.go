@@ -77,7 +77,7 @@ func (f *fakeObject) Get(_ context.Context, _ store.S3Key, byteRange, ifETag str
 	}, nil
 }
 
-func (f *fakeObject) List(context.Context, store.S3Key, func(string, string, time.Time) bool) error {
+func (f *fakeObject) List(context.Context, store.S3Key, func(string, string, int64, time.Time) bool) error {
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -18,7 +17,7 @@ type S3 interface {
 	// Get makes one attempt. byteRange and ifETag are headers, and may be "".
 	Get(ctx context.Context, at S3Key, byteRange, ifETag string) (*Response, error)
 	// List passes each object whose key starts with prefix's, until visit says stop.
-	List(ctx context.Context, prefix S3Key, visit func(key, etag string, modTime time.Time) (more bool)) error
+	List(ctx context.Context, prefix S3Key, visit func(key, etag string, size int64, modTime time.Time) (more bool)) error
 	// Head and Upload are as on Store.
 	Head(ctx context.Context, at S3Key) (etag, tag string, err error)
 	Upload(ctx context.Context, at S3Key, r io.ReaderAt, size int64, ifETag, tag string) (etag string, err error)
@@ -87,7 +86,7 @@ func (s *Store) openS3(location, ifETag string) (Object, error) {
 	// only the keys below it, and some servers show it as an empty object.
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || err == nil && o.Info().Size == 0 {
 		isPrefix := false
-		_ = client.List(s.ctx, at.asFolder(), func(string, string, time.Time) bool {
+		_ = client.List(s.ctx, at.asFolder(), func(string, string, int64, time.Time) bool {
 			isPrefix = true
 			return false
 		})
@@ -110,13 +109,13 @@ func (s s3Scheme) list(location string) ([]Listed, error) {
 	at = at.asFolder()
 	var found []Listed
 	exists := at.Key == ""
-	err = client.List(s.ctx, at, func(key, etag string, modTime time.Time) bool {
+	err = client.List(s.ctx, at, func(key, etag string, size int64, modTime time.Time) bool {
 		exists = true
 		path := strings.TrimPrefix(key, at.Key)
 		// A doubled slash is legal in a key, but would be a folder with no name.
 		segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
-		if isParquet(path) && !slices.ContainsFunc(segments, isHidden) {
-			found = append(found, Listed{strings.Join(segments, "/"), modTime.Truncate(time.Second), func() (Object, error) {
+		if !strings.HasSuffix(key, "/") {
+			found = append(found, Listed{strings.Join(segments, "/"), size, modTime.Truncate(time.Second), func() (Object, error) {
 				return s.openS3("s3://"+at.Bucket+"/"+key, etag)
 			}})
 		}

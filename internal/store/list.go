@@ -7,9 +7,32 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
+
+// Listed is a file in a folder.
+type Listed struct {
+	Path    string // relative and slash-separated
+	Size    int64
+	ModTime time.Time
+	// Open opens the version that was listed, or fails with ErrChanged.
+	Open func() (Object, error)
+}
+
+// List returns every *.parquet below a folder, sorted by path. It skips entries
+// that start with a dot or an underscore.
+func (s *Store) List(location string) ([]Listed, error) {
+	scheme, err := s.schemeFor(location)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := scheme.list(location)
+	return slices.DeleteFunc(listed, func(l Listed) bool {
+		return !isParquet(l.Path) || slices.ContainsFunc(strings.Split(l.Path, "/"), isHidden)
+	}), err
+}
 
 func isHidden(name string) bool  { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
 func isParquet(name string) bool { return strings.HasSuffix(name, ".parquet") }
@@ -101,6 +124,6 @@ func (l *lister) consider(name string) {
 		l.found = append(l.found, Listed{Path: name, Open: func() (Object, error) { return nil, failure(location, withoutPath(err)) }})
 	default:
 		id, store := sys.StampOf(info), l.store
-		l.found = append(l.found, Listed{name, info.ModTime(), func() (Object, error) { return store.openPath(location, &id) }})
+		l.found = append(l.found, Listed{name, info.Size(), info.ModTime(), func() (Object, error) { return store.openPath(location, &id) }})
 	}
 }

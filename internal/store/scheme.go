@@ -49,16 +49,6 @@ func (s *Store) open(location string, via *referral) (Object, error) {
 	return scheme.open(location, via)
 }
 
-// List returns every *.parquet below a folder, sorted by path. It skips entries
-// that start with a dot or an underscore.
-func (s *Store) List(location string) ([]Listed, error) {
-	scheme, err := s.schemeFor(location)
-	if err != nil {
-		return nil, err
-	}
-	return scheme.list(location)
-}
-
 // Target returns where the versions of a location are published, with drafts in
 // dir. A path must have no symbolic link in it. Nothing is touched yet.
 func (s *Store) Target(location, dir string, disk sys.Disk) (Target, error) {

@@ -71,14 +71,6 @@ type Object interface {
 	Close() error
 }
 
-// Listed is a Parquet file in a folder.
-type Listed struct {
-	Path    string // relative and slash-separated
-	ModTime time.Time
-	// Open opens the version that was listed, or fails with ErrChanged.
-	Open func() (Object, error)
-}
-
 // Store opens locations, and holds what their objects share. It is safe for
 // concurrent use.
 type Store struct {

@@ -83,7 +83,7 @@ func (t *s3Target) prepare(ctx context.Context) (Identity, error) {
 	t.writeOnly = true
 	found, err := t.Identify(ctx)
 	if err == nil && len(found) == 0 {
-		if err := client.List(ctx, at, func(string, string, time.Time) bool { return false }); errors.Is(err, fs.ErrNotExist) {
+		if err := client.List(ctx, at, func(string, string, int64, time.Time) bool { return false }); errors.Is(err, fs.ErrNotExist) {
 			return nil, err // a misspelt bucket
 		}
 	}

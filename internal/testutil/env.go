@@ -65,6 +65,24 @@ func Python(t testing.TB) string {
 	return fromEnv(t, "PARQUETFS_PYTHON", "a python with pyarrow, duckdb, polars, datasets and pillow")
 }
 
+// DeltaPython returns an interpreter that has deltalake.
+func DeltaPython(t testing.TB) string {
+	t.Helper()
+	return fromEnv(t, "PARQUETFS_DELTA_PYTHON", "a python with deltalake and pyarrow")
+}
+
+// IcebergPython returns an interpreter that has pyiceberg.
+func IcebergPython(t testing.TB) string {
+	t.Helper()
+	return fromEnv(t, "PARQUETFS_ICEBERG_PYTHON", "a python with pyiceberg, pyarrow and sqlalchemy")
+}
+
+// Lake returns the folder of Delta and Iceberg tables that has the public ones too.
+func Lake(t testing.TB) string {
+	t.Helper()
+	return fromEnv(t, "LAKE_TESTING", "a folder of Delta and Iceberg tables with a manifest.json")
+}
+
 // Weed returns SeaweedFS's program.
 func Weed(t testing.TB) string {
 	t.Helper()

@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -18,6 +20,10 @@ type File struct {
 	Object store.Object
 	// Location may hold credentials. Messages use Name.
 	Location string
+	// Deleted holds the rows that the table no longer has, and may be nil.
+	Deleted *roaring64.Bitmap
+	// Added names the columns that are partition values, and are not stored.
+	Added []string
 
 	env  *Env
 	root string
@@ -30,13 +36,7 @@ type File struct {
 func (e *Env) Open(object store.Object, location, root string) (*File, error) {
 	f := &File{Object: object, Location: location, env: e, root: root}
 	var err error
-	f.File, err = parquet.Open(object, object.Info().Size, parquet.ReaderOptions{
-		Name:      store.Display(location),
-		Keys:      f.keys,
-		AADPrefix: []byte(e.Options.AADPrefix),
-		Cache:     e.cache,
-		NoVerify:  e.Options.NoVerify,
-	})
+	f.File, err = f.openFooter()
 	if err != nil {
 		_ = object.Close()
 		return nil, err

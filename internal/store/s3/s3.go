@@ -153,7 +153,7 @@ func (c *client) Head(ctx context.Context, at store.S3Key) (etag, tag string, er
 	return aws.ToString(output.ETag), output.Metadata[tagKey], nil
 }
 
-func (c *client) List(ctx context.Context, prefix store.S3Key, visit func(key, etag string, modTime time.Time) bool) error {
+func (c *client) List(ctx context.Context, prefix store.S3Key, visit func(key, etag string, size int64, modTime time.Time) bool) error {
 	// Without the encoding, a key with a control character would break the XML.
 	input := &s3.ListObjectsV2Input{Bucket: &prefix.Bucket, Prefix: &prefix.Key, EncodingType: types.EncodingTypeUrl}
 	seen := map[string]bool{"": true}
@@ -167,7 +167,7 @@ func (c *client) List(ctx context.Context, prefix store.S3Key, visit func(key, e
 			if decoded, err := url.QueryUnescape(key); err == nil && page.EncodingType == types.EncodingTypeUrl {
 				key = decoded
 			}
-			if !visit(key, aws.ToString(object.ETag), aws.ToTime(object.LastModified)) {
+			if !visit(key, aws.ToString(object.ETag), aws.ToInt64(object.Size), aws.ToTime(object.LastModified)) {
 				return nil
 			}
 		}
