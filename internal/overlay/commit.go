@@ -124,7 +124,8 @@ func (o *Overlay) freeze(ctx context.Context) (edits view.Edits, unread []int, e
 			unread = append(unread, i)
 		}
 		if n.kind() == syscall.S_IFREG && o.dirty(n.rewritten) {
-			put.Content = &content{ctx, n.attr.Size, slices.Collect(n.staged.all()), o.table, n.row, n.kept}
+			c := &content{ctx, n.attr.Size, slices.Collect(n.staged.all()), o.table, n.row, n.kept}
+			put.Content, put.Unchanged = c, c.unchanged()
 		}
 		edits.Put = append(edits.Put, put)
 	}

@@ -164,6 +164,22 @@ func (c *content) readUnstaged(p []byte, off int64) error {
 	return err
 }
 
+// unchanged lists the ranges in which the table's entry shows.
+func (c *content) unchanged() (ranges []view.Range) {
+	var at int64
+	add := func(end int64) {
+		if end = min(end, c.kept); at < end {
+			ranges = append(ranges, view.Range{Off: at, Size: end - at})
+		}
+	}
+	for _, e := range c.staged {
+		add(e.off)
+		at = e.end()
+	}
+	add(c.size)
+	return ranges
+}
+
 // resources yields what must stay open while c is read.
 func (c *content) resources(yield func(*shared) bool) {
 	if c.table != nil && !yield(&c.table.shared) {

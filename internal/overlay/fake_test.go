@@ -151,6 +151,15 @@ func (t *fakeTable) merge(edits view.Edits) (map[string]fakeRow, error) {
 		} else if put.Attr.Mode&syscall.S_IFMT == syscall.S_IFREG {
 			r.Data = t.row(put.From).Data
 		}
+		end := int64(-1)
+		for _, same := range put.Unchanged {
+			if same.Off <= end || same.Size <= 0 {
+				return nil, fmt.Errorf("%q has the unchanged ranges %v", put.Path, put.Unchanged)
+			}
+			if end = same.Off + same.Size; !bytes.Equal(r.Data[same.Off:end], t.row(put.From).Data[same.Off:end]) {
+				return nil, fmt.Errorf("%q has changed in %v", put.Path, same)
+			}
+		}
 		if _, taken := rows[put.Path]; taken || put.Attr.Size != int64(len(r.Data)) {
 			return nil, fmt.Errorf("%q is put twice, or with a wrong size", put.Path)
 		}

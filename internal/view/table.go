@@ -96,7 +96,13 @@ type Put struct {
 	// Content holds Attr.Size bytes that do not change during Write. It is nil
 	// when a file still has the bytes of From, and for anything but a file.
 	Content io.ReaderAt
+	// Unchanged lists, in order, the ranges of Content that still have the bytes
+	// of From at the same offsets. None is empty, and none touches another.
+	Unchanged []Range
 }
+
+// Range is a stretch of a file.
+type Range struct{ Off, Size int64 }
 
 // Action is a kind of change.
 type Action uint8
