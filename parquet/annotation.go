@@ -2,6 +2,8 @@ package parquet
 
 import (
 	"bytes"
+	"cmp"
+	"math"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/codec/format"
@@ -11,8 +13,8 @@ import (
 // Annotation says what a node's stored values mean.
 type Annotation int32
 
-// The annotations. A new node can be written with the first six; a node read
-// from a file is written back with whatever it had.
+// The annotations. A new node can be written with any but AsUnsigned and AsOther;
+// a node read from a file is written back with whatever it had.
 const (
 	Unannotated Annotation = iota
 	AsString
@@ -133,14 +135,41 @@ func (n *Node) storedAnnotation() (*int32, *format.LogicalType) {
 	case AsFile:
 		return nil, &format.LogicalType{File: set}
 	case AsTimestamp:
-		converted, unit := (*int32)(nil), format.TimeUnit{Nanos: set}
-		switch n.Unit {
-		case time.Millisecond:
-			converted, unit = new(format.ConvertedTimestampMillis), format.TimeUnit{Millis: set}
-		case time.Microsecond:
-			converted, unit = new(format.ConvertedTimestampMicros), format.TimeUnit{Micros: set}
-		}
-		return converted, &format.LogicalType{Timestamp: &format.TimeType{AdjustedToUTC: true, Unit: unit}}
+		converted, unit := n.storedUnit(format.ConvertedTimestampMillis, format.ConvertedTimestampMicros)
+		return converted, &format.LogicalType{Timestamp: unit}
+	case AsTime:
+		converted, unit := n.storedUnit(format.ConvertedTimeMillis, format.ConvertedTimeMicros)
+		return converted, &format.LogicalType{Time: unit}
+	case AsDate:
+		return new(format.ConvertedDate), &format.LogicalType{Date: set}
+	case AsDecimal:
+		return new(format.ConvertedDecimal), &format.LogicalType{Decimal: &format.DecimalType{Scale: int32(n.Scale), Precision: new(n.mostDigits())}}
+	case AsEnum:
+		return new(format.ConvertedEnum), &format.LogicalType{Enum: set}
+	case AsJSON:
+		return new(format.ConvertedJSON), &format.LogicalType{JSON: set}
+	case AsUUID:
+		return nil, &format.LogicalType{UUID: set}
+	case AsFloat16:
+		return nil, &format.LogicalType{Float16: set}
 	}
 	return nil, nil
+}
+
+func (n *Node) storedUnit(millis, micros int32) (*int32, *format.TimeType) {
+	set := &format.Opaque{}
+	converted, unit := (*int32)(nil), format.TimeUnit{Nanos: set}
+	switch n.Unit {
+	case time.Millisecond:
+		converted, unit = &millis, format.TimeUnit{Millis: set}
+	case time.Microsecond:
+		converted, unit = &micros, format.TimeUnit{Micros: set}
+	}
+	return converted, &format.TimeType{AdjustedToUTC: true, Unit: unit}
+}
+
+// mostDigits is the precision of a new decimal: all that its type can hold, or
+// for a byte array the most that engines take.
+func (n *Node) mostDigits() int32 {
+	return int32(float64(8*cmp.Or(n.valueWidth(), 16)-1) * math.Log10(2))
 }

@@ -77,7 +77,9 @@ func (f *File) openChunk(group, column int) (*Chunk, error) {
 	c.name = fmt.Sprintf("%s: row group %d, column %s", f.Name(), group, c.column.Path())
 	c.stored = &f.footer.RowGroups[group].Columns[column]
 	c.meta = c.stored.MetaData
-	if c.stored.Crypto != nil {
+	if origin := f.originOf(column); origin.constant {
+		c.makeConstant(origin.value)
+	} else if c.stored.Crypto != nil {
 		if err := c.unlock(); err != nil {
 			return nil, c.fault(err)
 		}
@@ -120,7 +122,7 @@ func (c *Chunk) place(t crypt.Type, position int64) crypt.Place {
 	if ordinal := c.file.footer.RowGroups[c.group].Ordinal; ordinal != nil {
 		group = int(*ordinal)
 	}
-	return crypt.Place{Type: t, RowGroup: group, Column: c.column.index, Position: position}
+	return crypt.Place{Type: t, RowGroup: group, Column: c.file.originOf(c.column.index).position, Position: position}
 }
 
 // ChunkInfo is what the footer says about a chunk.

@@ -61,7 +61,8 @@ type File struct {
 	indexDigests []byte
 	decryptor    *decryptor // nil unless encrypted
 
-	chunks []lazyChunk // row group by row group
+	chunks  []lazyChunk    // row group by row group
+	origins []columnOrigin // nil unless projected
 }
 
 // RowGroup is a run of rows whose columns are stored together.

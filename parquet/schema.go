@@ -247,6 +247,9 @@ func (n *Node) element() (e format.SchemaElement) {
 	}
 	if was, _, _ := annotationOf(&e); was != n.Annotation {
 		e.ConvertedType, e.LogicalType = n.storedAnnotation()
+		if e.LogicalType != nil && e.LogicalType.Decimal != nil {
+			e.Scale, e.Precision = &e.LogicalType.Decimal.Scale, e.LogicalType.Decimal.Precision
+		}
 	}
 	e.Name = n.Name
 	if n.parent != nil {

@@ -67,7 +67,7 @@ type ColumnChunk struct {
 type ColumnMetaData struct {
 	Type                  int32               `thrift:"1,required"`
 	Encodings             []Encoding          `thrift:"2,required"`
-	Path                  []string            `thrift:"3,required"`
+	Path                  []string            `thrift:"3"` // arrow-rs can leave it out
 	Codec                 int32               `thrift:"4,required"`
 	NumValues             int64               `thrift:"5,required"`
 	TotalUncompressedSize int64               `thrift:"6,required"`

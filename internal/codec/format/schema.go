@@ -33,6 +33,7 @@ type SchemaElement struct {
 	ConvertedType *int32       `thrift:"6"`
 	Scale         *int32       `thrift:"7"`
 	Precision     *int32       `thrift:"8"`
+	FieldID       *int32       `thrift:"9"`
 	LogicalType   *LogicalType `thrift:"10"`
 	Unknown       thrift.Unknown
 }
@@ -57,8 +58,9 @@ type LogicalType struct {
 
 // DecimalType annotates a scaled integer.
 type DecimalType struct {
-	Scale   int32 `thrift:"1,required"`
-	Unknown thrift.Unknown
+	Scale     int32  `thrift:"1,required"`
+	Precision *int32 `thrift:"2"`
+	Unknown   thrift.Unknown
 }
 
 // TimeType annotates a time of day or a timestamp.
