@@ -131,6 +131,10 @@ func (s s3Scheme) list(location string) ([]Listed, error) {
 	return found, nil
 }
 
+// AllowUnconditional lets uploads go to a server that has no conditional writes,
+// where one may overwrite another writer's version unnoticed.
+func (s *Store) AllowUnconditional() { s.unconditional.Store(true) }
+
 // Upload replaces an S3 object if its ETag is still ifETag, or creates it if
 // ifETag is "" and it is absent. Otherwise the error matches ErrConflict. tag
 // goes in the object's metadata and must be unique to these bytes: it is how an

@@ -79,31 +79,33 @@ func (t address) reachable() bool {
 	return t.isLocal() || scheme != "" && schemes[scheme] != nil && !strings.HasSuffix(t.origin, "://")
 }
 
-// resolve returns where a reference in the table at from points, and the
-// prefixes that it must stay under. It touches nothing.
-func (p *Policy) resolve(root, from address, ref string, encoded bool) (t address, prefixes []address) {
-	if p == nil {
-		p = &Policy{}
-	}
-	t = parseAddress(ref, encoded)
+// resolve returns where a reference in the table at from points. It touches nothing.
+func (p *Policy) resolve(from address, ref string, encoded bool) address {
+	t := parseAddress(ref, encoded)
 	if path, query, ok := strings.Cut(ref, "?"); ok && t.relative && encoded && isHTTP(schemeOf(from.origin)) {
 		t = parseAddress(path, true)
 		t.query = "?" + query
 	}
-	mayUseRoot := t.relative
 	for _, m := range p.mappings {
 		if rest, ok := t.below(m.from); ok {
-			t, mayUseRoot = m.to.graft(rest, t.query), true
+			t = m.to.graft(rest, t.query)
 			break
 		}
 	}
 	if t.relative {
 		t = from.parent().graft(t.segments, t.query)
 	}
-	if mayUseRoot {
-		return t, append([]address{root}, p.allowed...)
+	return t
+}
+
+// prefixes returns what the references of a source in the folder root must stay under.
+func (p *Policy) prefixes(root address) []address {
+	own := []address{root}
+	// The table's writer may have known the folder by its real name.
+	for _, z := range zonesOf(own) {
+		own = append(own, z.real)
 	}
-	return t, p.allowed
+	return append(own, p.allowed...)
 }
 
 // graft puts the rest of a reference, and its query if it has one, on a prefix.

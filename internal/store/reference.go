@@ -1,7 +1,10 @@
 package store
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
@@ -72,15 +75,31 @@ func (s *Store) openReference(key referenceKey) (Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, prefixes := key.policy.resolve(root, from, key.ref, !key.literalPath)
-	location := t.String()
-	if !t.reachable() {
+	policy := cmp.Or(key.policy, &Policy{})
+	via := referral{from, policy.resolve(from, key.ref, !key.literalPath), policy.prefixes(root)}
+	o, err := s.follow(via)
+	if key.literalPath || !errors.Is(err, fs.ErrNotExist) || !parseAddress(key.ref, false).relative {
+		return o, err
+	}
+	// Many writers put a file's name in a URI without encoding it.
+	decoded := via.to
+	if via.to = policy.resolve(from, key.ref, false); via.to.String() != decoded.String() {
+		if o, literalErr := s.follow(via); !errors.Is(literalErr, fs.ErrNotExist) {
+			return o, literalErr
+		}
+	}
+	return nil, err
+}
+
+func (s *Store) follow(via referral) (Object, error) {
+	location := via.to.String()
+	if !via.to.reachable() {
 		return nil, fmt.Errorf("the external reference to %q cannot be opened here; say where its files are with --map-external FROM=TO", Display(location))
 	}
-	if err := permit(t, prefixes); err != nil {
+	if err := permit(via.to, via.prefixes); err != nil {
 		return nil, err
 	}
-	return s.open(location, &referral{from, t, prefixes})
+	return s.open(location, &via)
 }
 
 func (p *referencePool) get(key referenceKey) Object {

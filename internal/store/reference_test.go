@@ -42,7 +42,7 @@ func (c referenceCase) run(t *testing.T, root, from string, expand func(string) 
 
 func TestLocalReferences(t *testing.T) {
 	dir := testutil.Must(filepath.EvalSymlinks(t.TempDir()))
-	for _, name := range []string{"set/top", "set/sub/a b", "set/sub/a%20b", "set/sub/100%", "set-2/x", "pics/x", "pics/deep/y", "private/x"} {
+	for _, name := range []string{"set/top", "set/sub/a b", "set/sub/a%20b", "set/sub/100%", "set/sub/c%20d", "set-2/x", "pics/x", "pics/deep/y", "private/x"} {
 		writeFile(t, filepath.Join(dir, name), []byte(name))
 	}
 	for link, to := range map[string]string{
@@ -57,6 +57,8 @@ func TestLocalReferences(t *testing.T) {
 		{ref: "a%20b", want: "set/sub/a b"},
 		{ref: "a%20b", literal: true, want: "set/sub/a%20b"},
 		{ref: "./100%", want: "set/sub/100%"},
+		{ref: "c%20d", want: "set/sub/c%20d"},
+		{ref: "e%20f", want: "error e f: no such file"},
 		{ref: "../top", want: "set/top"},
 		{ref: "in", want: "set/top"},
 		{ref: "abs", want: "set/top"},
@@ -69,7 +71,10 @@ func TestLocalReferences(t *testing.T) {
 
 		{ref: "../../set-2/x", want: "allow $/set-2"},
 		{ref: "%2e%2e%2f%2e%2e/private/absent", want: "allow $/private"},
-		{ref: "$/set/top", want: "allow $/set"},
+		{ref: "$/set/top", want: "set/top"},
+		{ref: "file://$/set/sub/a%20b", want: "set/sub/a b"},
+		{ref: "$/set/../private/x", want: "allow $/private"},
+		{ref: "$/set/sub/out", want: "allow $/private"},
 		{ref: "file://$/pics/x", want: "allow $/pics"},
 		{ref: "out", want: "allow $/private"},
 		{ref: "pics/x", want: "allow $/pics"},
@@ -95,6 +100,7 @@ func TestLocalReferences(t *testing.T) {
 	} {
 		c.run(t, "set", "set/sub/t.parquet", strings.NewReplacer("$", dir).Replace)
 	}
+	referenceCase{ref: "$/pics/x", want: "pics/x"}.run(t, "alias", "alias/t.parquet", strings.NewReplacer("$", dir).Replace)
 }
 
 func TestRemoteReferences(t *testing.T) {
@@ -112,11 +118,14 @@ func TestRemoteReferences(t *testing.T) {
 		return r.URL.Path == "/refs/set/moved" && redirectTo(func(*http.Request) string { return other.URL + "/open/x" })(w, r)
 	})
 	own.put(t, "refs/set/a b", []byte("beside"))
+	own.put(t, "refs/set/c%20d", []byte("literal"))
 	other.put(t, "open/x", []byte("other"))
 	from := own.URL + "/refs%2Fset/t.parquet"
 	for _, c := range []referenceCase{
 		{ref: "a%20b?v=1", want: "beside"},
 		{ref: "d/../a b", literal: true, want: "beside"},
+		{ref: "c%20d", want: "literal"},
+		{ref: "OWN/refs%2Fset/a%20b", want: "beside"},
 		{ref: "../x", want: "allow OWN/"},
 		{ref: `..\x`, want: "allow OWN/refs%2Fset"},
 		{ref: "/home/me/x", want: "allow /home/me"},

@@ -23,6 +23,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -85,6 +86,8 @@ type Store struct {
 	requests  chan struct{} // a slot for each fetch that is under way
 	transport *http.Transport
 	s3        func() (S3, error)
+
+	unconditional atomic.Bool
 }
 
 // CacheDir returns the directory that the user chose or, for "", the default.
