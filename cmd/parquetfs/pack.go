@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -26,6 +27,15 @@ func (a *app) packCommand() *cobra.Command {
 			return a.pack(cmd.Context(), operands[0], operands[1])
 		},
 	}, []flag{a.forceFlag()}, slices.Concat(a.writeGroups(), []flagGroup{a.keyGroup(), a.generalGroup()})...)
+}
+
+// checkWrite finds wrong usage of the flags for writing. Only a job can write
+// the hub format, which is a folder of tables.
+func (a *app) checkWrite() error {
+	if name := a.command.Name(); a.Write.Format == job.Hub && name != "pack" && name != "convert" {
+		return errors.New("--format hub is for pack and convert; to edit a dataset, mount its folder with --rw and no --format")
+	}
+	return job.CheckWrite(a.Write)
 }
 
 func (a *app) pack(ctx context.Context, dir, out string) error {
