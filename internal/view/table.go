@@ -42,6 +42,15 @@ type Editor interface {
 	Write(ctx context.Context, edits Edits, create Create) (Written, error)
 }
 
+// Mover is an Editor that can judge the move of a directory as a whole.
+type Mover interface {
+	// CanMove reports whether Allow would accept any move of any entry below dir,
+	// new ones too, and whether the entries there now lie at most room levels below
+	// it. It answers at once if MaxDepth leaves dir no more room than that where it
+	// is. After false, each entry is asked about.
+	CanMove(ctx context.Context, dir ID, room int) bool
+}
+
 // Create makes one file of a new version. Whoever supplies it syncs and closes
 // the file, and puts it in place.
 type Create func() (Output, error)
