@@ -1,0 +1,211 @@
+package card
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"go.yaml.in/yaml/v3"
+)
+
+// Train is the split of files that nothing puts in another.
+const Train = "train"
+
+// Config is one table of a dataset. Two may share files.
+type Config struct {
+	Name   string
+	Splits []Split
+}
+
+// Split is a part of a config's rows.
+type Split struct {
+	Name  string
+	Files []string // in the order of their rows
+}
+
+var splitName = regexp.MustCompile(`^[\pL\pN_]+(\.[\pL\pN_]+)*$`)
+
+// HasConfigs is false if only the names of files say which split they are in.
+func (c *Card) HasConfigs() bool { return len(items(child(c.top, "configs"))) > 0 }
+
+// Configs sorts a repository's files, given as slash-separated paths from its
+// top. A file may be in no split, and a declared split may have no file.
+func (c *Card) Configs(files []string) ([]Config, error) {
+	if !c.HasConfigs() {
+		name := DefaultConfig
+		if infos := items(child(c.top, "dataset_info")); len(infos) == 1 {
+			name = cmp.Or(textOf(child(infos[0], "config_name")), name)
+		}
+		return []Config{{name, DefaultSplits(files)}}, nil
+	}
+	files = slices.Sorted(slices.Values(files))
+	var configs []Config
+	for _, declared := range items(child(c.top, "configs")) {
+		name := textOf(child(declared, "config_name"))
+		if name == "" || slices.ContainsFunc(configs, func(other Config) bool { return other.Name == name }) {
+			return nil, fmt.Errorf("line %d: a config has no config_name of its own; give it one", declared.Line)
+		}
+		splits, err := declaredSplits(declared, files)
+		if err != nil {
+			return nil, err
+		}
+		configs = append(configs, Config{name, splits})
+	}
+	return configs, nil
+}
+
+func declaredSplits(config *yaml.Node, files []string) (splits []Split, err error) {
+	dir := path.Clean(textOf(child(config, "data_dir")))
+	if dir != "." {
+		var below []string
+		for _, file := range files {
+			if rest, found := strings.CutPrefix(file, dir+"/"); found {
+				below = append(below, rest)
+			}
+		}
+		files = below
+	}
+	switch declared := items(child(config, "data_files")); {
+	case len(declared) == 0:
+		splits = DefaultSplits(files)
+	case declared[0].Kind != yaml.MappingNode:
+		splits = []Split{{Name: Train}}
+		splits[0].Files, err = matchAll(declared, files)
+	default:
+		splits, err = namedSplits(declared, files)
+	}
+	for _, split := range splits {
+		for i, file := range split.Files {
+			split.Files[i] = path.Join(dir, file)
+		}
+	}
+	return splits, err
+}
+
+func namedSplits(declared []*yaml.Node, files []string) (splits []Split, err error) {
+	for _, entry := range declared {
+		split, globs := Split{Name: textOf(child(entry, "split"))}, items(child(entry, "path"))
+		if !splitName.MatchString(split.Name) || globs == nil || slices.ContainsFunc(splits, func(s Split) bool { return s.Name == split.Name }) {
+			return nil, fmt.Errorf("line %d: each entry of data_files needs a path, and a split of its own that is named with letters, digits and _", entry.Line)
+		}
+		if split.Files, err = matchAll(globs, files); err != nil {
+			return nil, err
+		}
+		splits = append(splits, split)
+	}
+	return splits, nil
+}
+
+// Python's globs have no braces and no escapes.
+var notSpecial = strings.NewReplacer(`{`, `\{`, `}`, `\}`, `\`, `\\`)
+
+// matchAll gives a file once for each glob that it matches, as `datasets` does.
+func matchAll(globs []*yaml.Node, files []string) (matched []string, err error) {
+	const maxStars = 16 // matching backtracks
+	for _, glob := range globs {
+		pattern := notSpecial.Replace(path.Clean(glob.Value))
+		if glob.Kind != yaml.ScalarNode || !doublestar.ValidatePattern(pattern) || strings.Count(pattern, "*") > maxStars {
+			return nil, fmt.Errorf("line %d: %q is not a pattern of paths with at most %d stars; correct it", glob.Line, glob.Value, maxStars)
+		}
+		spelledOut := hiddenParts(pattern)
+		for _, file := range files {
+			if doublestar.MatchUnvalidated(pattern, file) && hiddenParts(file) == spelledOut {
+				matched = append(matched, file)
+			}
+		}
+	}
+	return matched, nil
+}
+
+func hiddenParts(name string) int {
+	return strings.Count("/"+name, "/.") + strings.Count("/"+path.Dir(name), "/__")
+}
+
+// IsHidden reports whether only a pattern that spells out the path finds it.
+func IsHidden(name string) bool { return hiddenParts(name) > 0 }
+
+const separator = `[-._ 0-9]`
+
+var (
+	shardName = regexp.MustCompile(`^data/([\pL\pN_]+(?:\.[\pL\pN_]+)*)-\d{5}-of-\d{5}[^/]*\.[^/]*$`)
+	// usualSplits come first, in this order.
+	usualSplits = []string{Train, "validation", "test"}
+	splitWords  = [][]string{{"train", "training"}, {"validation", "valid", "dev", "val"}, {"test", "testing", "eval", "evaluation"}}
+	inFolder    = wordRules(`(^|/)WORD/`, `(^|/)WORD`+separator+`[^/]*/`, separator+`WORD/`, separator+`WORD`+separator+`[^/]*/`)
+	inFileName  = wordRules(`(^|/)WORD`+separator+`[^/]*$`, separator+`WORD`+separator+`[^/]*$`)
+)
+
+type wordRule struct {
+	word    string
+	pattern *regexp.Regexp
+}
+
+// wordRules gives the rules of each usual split, in the order that they are tried.
+func wordRules(forms ...string) [][]wordRule {
+	rules := make([][]wordRule, len(splitWords))
+	for i, words := range splitWords {
+		for _, word := range words {
+			for _, form := range forms {
+				rules[i] = append(rules[i], wordRule{word, regexp.MustCompile(strings.Replace(form, "WORD", word, 1))})
+			}
+		}
+	}
+	return rules
+}
+
+// IsSplitFolder reports whether a folder of this name puts its files in a split.
+func IsSplitFolder(name string) bool { return byWords(inFolder, []string{name + "/"}) != nil }
+
+// DefaultSplits sorts files by the first of these that any of them has: a name
+// like data/SPLIT-00000-of-00001.parquet, a word for a split in a folder's name,
+// or one in its own. Failing all three, every file is in Train.
+func DefaultSplits(files []string) []Split {
+	files = slices.DeleteFunc(slices.Sorted(slices.Values(files)), IsHidden)
+	if splits := byShardName(files); splits != nil {
+		return splits
+	}
+	for _, rules := range [][][]wordRule{inFolder, inFileName} {
+		if splits := byWords(rules, files); splits != nil {
+			return splits
+		}
+	}
+	return []Split{{Train, files}}
+}
+
+func byShardName(files []string) (splits []Split) {
+	found := map[string][]string{}
+	for _, file := range files {
+		if match := shardName.FindStringSubmatch(file); match != nil {
+			found[match[1]] = append(found[match[1]], file)
+		}
+	}
+	for _, name := range slices.Concat(usualSplits, slices.Sorted(maps.Keys(found))) {
+		if found[name] != nil {
+			splits = append(splits, Split{name, found[name]})
+			delete(found, name)
+		}
+	}
+	return splits
+}
+
+func byWords(rules [][]wordRule, files []string) (splits []Split) {
+	for i, name := range usualSplits {
+		split, taken := Split{Name: name}, make([]bool, len(files))
+		for _, rule := range rules[i] {
+			for j, file := range files {
+				if !taken[j] && strings.Contains(file, rule.word) && rule.pattern.MatchString(file) {
+					split.Files, taken[j] = append(split.Files, file), true
+				}
+			}
+		}
+		if split.Files != nil {
+			splits = append(splits, split)
+		}
+	}
+	return splits
+}
