@@ -224,7 +224,7 @@ func TestNothingHangsUnderALinkOrAFile(t *testing.T) {
 	for _, name := range []string{"link~0", "link", "link/passwd", "%2E%2E/up", `back\slash`} {
 		got = append(got, fmt.Sprintf("%o %s", items[name].attr.Mode, items[name].data))
 	}
-	if want := "120777 /etc,40555 ,100600 1,40700 ,100600 2"; strings.Join(got, ",") != want || len(items) != 7 {
+	if want := "120777 /etc,40755 ,100600 1,40700 ,100600 2"; strings.Join(got, ",") != want || len(items) != 7 {
 		t.Errorf("got %q of %d entries, want %q", got, len(items), want)
 	}
 }

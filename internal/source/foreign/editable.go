@@ -58,7 +58,7 @@ func OpenEditable(env *datafile.Env, file *datafile.File, options schema.Options
 	if err != nil {
 		return nil, nil, err
 	}
-	t.fileMode, t.dirMode = 0o644, 0o755
+	t.fileMode = 0o644
 	e := &editable{table: t, file: t.payloads[0].file, options: options, state: state, maxSize: math.MaxInt64}
 	if err := e.checkRows(); err != nil {
 		return nil, nil, err

@@ -17,6 +17,7 @@ type group struct {
 	ordinal int    // in its file
 	id      uint32 // in its table, from 1
 
+	// slots covers only the rows that are shown.
 	slots      []slot
 	extensions []string
 	// misnamed holds the error of each slot whose name is damaged.
@@ -66,15 +67,15 @@ func (p *payload) slotsOf(row int64) []slot {
 }
 
 // survey finds the slots. The budget has been charged one for each row.
-func (g *group) survey(r *reader, allowance *budget) error {
-	g.indexPath = g.findIndex()
-	if g.loadIndex() {
-		if err := allowance.spendEntries(int64(len(g.slots)) - g.Rows); err != nil {
+func (g *group) survey(r *reader, rows *selection, allowance *budget) error {
+	g.indexPath = g.findIndex(rows)
+	if g.loadIndex(rows) {
+		if err := allowance.spendEntries(int64(len(g.slots)) - rows.count); err != nil {
 			return err
 		}
 	} else {
-		g.slots = make([]slot, 0, min(g.Rows, g.file.Object.Info().Size))
-		for row := range g.Rows {
+		g.slots = make([]slot, 0, min(rows.count, g.file.Object.Info().Size))
+		for row := range rows.with(shown) {
 			if err := g.surveyRow(r, row, allowance); err != nil {
 				return err
 			}

@@ -25,9 +25,10 @@ import (
 //	for each slot: rep | place | extension | size, as a varint
 //	xxhash of KEY and all the above
 //
-// It only saves time, so any failure to read or write one is passed over.
+// KEY covers which rows are shown, since only those have slots.
+// An index only saves time, so any failure to read or write one is passed over.
 const (
-	indexVersion = 1 // also changes with the rules for sniffing
+	indexVersion = 2 // also changes with the rules for sniffing
 	digestSize   = 8
 	maxIndexSize = 8 << 20
 	// Each of the 256 folders is pruned alone, so that a save lists few files.
@@ -35,13 +36,13 @@ const (
 )
 
 // findIndex returns the path of the group's index, or "" if it gets none.
-func (g *group) findIndex() string {
+func (g *group) findIndex(rows *selection) string {
 	f, o := g.file, g.file.env.Options
 	object := f.Object.Info()
 	if o.CacheDir == "" || f.Encrypted() || object.Version == "" {
 		return ""
 	}
-	if chunk, ok := g.inlineChunk(); !ok || chunk.Codec == "none" || chunk.Codec == "snappy" || g.Rows == 0 {
+	if chunk, ok := g.inlineChunk(); !ok || chunk.Codec == "none" || chunk.Codec == "snappy" || rows.count == 0 {
 		return ""
 	}
 	location := f.Location
@@ -51,9 +52,21 @@ func (g *group) findIndex() string {
 			return ""
 		}
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %d %q %d %q %t",
-		indexVersion, location, object.Version, object.Size, g.Node.Path(), g.ordinal, o.SelfRefs, o.NoVerify))
-	key := hex.EncodeToString(sum[:16])
+	hash := sha256.New()
+	_, _ = fmt.Fprintf(hash, "%d %q %q %d %d %q %t %q ", indexVersion, location, object.Version, object.Size, g.ordinal, o.SelfRefs, o.NoVerify, o.Decode)
+	// A lake table can give a column any name, so only its place identifies it.
+	for _, n := range append(g.Fields(), g.Path) {
+		if n == nil {
+			continue
+		}
+		chunk, err := f.Chunk(g.ordinal, n)
+		if err != nil {
+			return ""
+		}
+		_, _ = fmt.Fprintf(hash, "%q %d %d ", n.Path(), n.Annotation, chunk.Info().Offset)
+	}
+	_, _ = hash.Write(rows.verdicts)
+	key := hex.EncodeToString(hash.Sum(nil)[:16])
 	return filepath.Join(o.CacheDir, "index", key[:2], key)
 }
 
@@ -64,7 +77,7 @@ func indexDigest(path string, body []byte) uint64 {
 	return hash.Sum64()
 }
 
-func (g *group) loadIndex() bool {
+func (g *group) loadIndex(rows *selection) bool {
 	if g.indexPath == "" {
 		return false
 	}
@@ -76,8 +89,17 @@ func (g *group) loadIndex() bool {
 	if err != nil || end < 0 || binary.LittleEndian.Uint64(data[end:]) != indexDigest(g.indexPath, data[:end]) {
 		return false
 	}
-	g.slots, g.extensions = parseIndex(data[:end], g.Rows, len(g.lists))
-	return g.slots != nil
+	g.slots, g.extensions = parseIndex(data[:end], rows.count, len(g.lists))
+	if g.slots == nil {
+		return false
+	}
+	i := 0
+	for row := range rows.with(shown) {
+		for first := i; i < len(g.slots) && (i == first || g.slots[i].rep > 0); i++ {
+			g.slots[i].row = uint32(row)
+		}
+	}
+	return true
 }
 
 // parseIndex returns nil unless the data describes so many rows of a column with

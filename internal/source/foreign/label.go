@@ -59,7 +59,7 @@ type labeller struct {
 
 func (t *table) labelGroup(g *group, allowance *budget) (labels, error) {
 	l := labeller{reader: g.newReader(), template: t.template, allowance: allowance, sniffed: map[uint64]string{}}
-	if err := g.survey(l.reader, allowance); err != nil {
+	if err := g.survey(l.reader, g.file.selectRows(g.RowGroup), allowance); err != nil {
 		return labels{}, err
 	}
 	var paths strings.Builder

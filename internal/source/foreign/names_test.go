@@ -156,9 +156,9 @@ func TestShapes(t *testing.T) {
 func TestDefaultAttributes(t *testing.T) {
 	items := snapshot(t, open(t, writeNamed(t, temporary(t), parquet.WriterOptions{}, "a/b/c", "x", "a/d/e", "yz"), option.Read{}))
 	for name, want := range map[string]view.Attr{
-		".":     {Mode: syscall.S_IFDIR | 0o555, Links: 3},
-		"a":     {Mode: syscall.S_IFDIR | 0o555, Links: 4},
-		"a/d":   {Mode: syscall.S_IFDIR | 0o555, Links: 2},
+		".":     {Mode: syscall.S_IFDIR | 0o755, Links: 3},
+		"a":     {Mode: syscall.S_IFDIR | 0o755, Links: 4},
+		"a/d":   {Mode: syscall.S_IFDIR | 0o755, Links: 2},
 		"a/d/e": {Mode: syscall.S_IFREG | 0o444, Links: 1, Size: 2},
 	} {
 		want.Ino, want.UID, want.GID, want.Mtime = naming.Ino(name, nil), uint32(syscall.Getuid()), uint32(syscall.Getgid()), items["."].attr.Mtime

@@ -28,6 +28,9 @@ import (
 	"github.com/parquetfs/parquetfs/internal/task"
 )
 
+// dirMode lets the owner write, so that a copy of a directory can be deleted.
+const dirMode = 0o755
+
 // table is a datafile.Tree. Once it is open, only the sizes in its slots change.
 type table struct {
 	hierarchy
@@ -45,11 +48,11 @@ type table struct {
 	// repeatsDirectory is set if two rows stand for one directory.
 	repeatsDirectory bool
 
-	// mtime, fileMode and dirMode go to whatever has none of its own.
-	mtime             time.Time
-	fileMode, dirMode uint32
-	overrides         *overrides // nil unless the table was edited in this mount
-	overrideOf        map[uint32]*override
+	// mtime and fileMode go to whatever has none of its own.
+	mtime      time.Time
+	fileMode   uint32
+	overrides  *overrides // nil unless the table was edited in this mount
+	overrideOf map[uint32]*override
 }
 
 // Open loads the names of files that are merged in the order given.
@@ -58,7 +61,7 @@ func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (datafil
 }
 
 func open(env *datafile.Env, files []*datafile.File, at datafile.Place, kept *overrides) (*table, error) {
-	t := &table{env: env, mtime: time.Unix(0, 0), fileMode: 0o444, dirMode: 0o555, overrides: kept, overrideOf: map[uint32]*override{}}
+	t := &table{env: env, mtime: time.Unix(0, 0), fileMode: 0o444, overrides: kept, overrideOf: map[uint32]*override{}}
 	if len(files) > 0 {
 		t.name = files[0].Name()
 	}

@@ -2,29 +2,17 @@ package foreign
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/parquetfs/parquetfs/filevalue"
-	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
-	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/parquet"
 )
-
-// shard is one file of a table.
-type shard struct {
-	*datafile.File
-	env      *datafile.Env
-	firstRow int64 // counted through the shards
-	columns  []*filevalue.Column
-	classes  func() celltext.Labels
-}
 
 // payload is a payload column of one file, with the columns that describe it.
 type payload struct {
@@ -56,52 +44,6 @@ type attributeColumns struct {
 	path, rawPath, nanos, target *parquet.Node
 	mode, uid, gid               *parquet.Node
 	xattrName, xattrValue        *parquet.Node
-}
-
-func (t *table) findPayloads(files []*datafile.File) error {
-	o := t.env.Options
-	if o.Name != "" {
-		var err error
-		if t.template, err = parseTemplate(o.Name); err != nil {
-			return err
-		}
-	}
-	var rows int64
-	var emptyFailure error
-	for _, f := range files {
-		if mtime := f.Object.Info().ModTime; mtime.After(t.mtime) {
-			t.mtime = mtime
-		}
-		columns, err := filevalue.FindExcept(f.Schema(), o.NameColumn, picksIn(f, files, o.Columns)...)
-		if err != nil {
-			if err = fmt.Errorf("%s: %w", f.Name(), err); f.Rows() > 0 {
-				return err
-			}
-			emptyFailure = cmp.Or(emptyFailure, err)
-		}
-		s := &shard{File: f, env: t.env, firstRow: rows, columns: columns}
-		s.classes = sync.OnceValue(func() celltext.Labels { return celltext.ClassLabels(f.File) })
-		for i := range columns {
-			t.addPayload(s, i)
-		}
-		rows += f.Rows()
-	}
-	if len(t.payloads) == 0 {
-		return emptyFailure
-	}
-	return t.checkNameColumns()
-}
-
-// picksIn leaves out a picked column that only other shards have.
-func picksIn(f *datafile.File, files []*datafile.File, picks []string) []string {
-	own := slices.DeleteFunc(slices.Clone(picks), func(pick string) bool {
-		has := func(f *datafile.File) bool { return f.Schema().Find(pick) != nil }
-		return !has(f) && slices.ContainsFunc(files, has)
-	})
-	if len(own) == 0 {
-		return picks
-	}
-	return own
 }
 
 func (t *table) addPayload(s *shard, number int) {
@@ -201,7 +143,7 @@ func (p *payload) beside(rank func(*parquet.Node) int) (found []*parquet.Node) {
 	for scope := p.Node.Parent(); scope != nil; scope = scope.Parent() {
 		start := len(found)
 		for _, n := range scope.Children {
-			if p.describedBy(n) && rank(n) >= 0 && !p.file.holdsPayload(n) && p.file.hasKeyFor(n) {
+			if p.describedBy(n) && rank(n) >= 0 && !p.file.holdsPayload(n) && !isAdded(p.file.File, n) && p.file.hasKeyFor(n) {
 				found = append(found, n)
 			}
 		}
@@ -226,31 +168,6 @@ func (p *payload) describedBy(n *parquet.Node) bool {
 
 func (p *payload) isMapValue() bool {
 	return len(p.lists) > 0 && celltext.HasScalarKey(p.lists[len(p.lists)-1])
-}
-
-func (s *shard) holdsPayload(n *parquet.Node) bool {
-	return slices.ContainsFunc(s.columns, func(c *filevalue.Column) bool { return isWithin(n, c.Node) })
-}
-
-func isWithin(n, ancestor *parquet.Node) bool {
-	for n != nil && n != ancestor {
-		n = n.Parent()
-	}
-	return n != nil
-}
-
-// hasKeyFor lets a user who was given only some keys do without the other
-// columns, knowingly.
-func (s *shard) hasKeyFor(n *parquet.Node) bool {
-	if !s.Encrypted() || len(s.RowGroups()) == 0 {
-		return true
-	}
-	_, err := s.Chunk(0, n)
-	if !errors.Is(err, keys.ErrMissing) {
-		return true
-	}
-	s.env.NotifyOnce("key of "+n.Path(), fmt.Sprintf("%v; until then, names and attributes are made up without that column", err))
-	return false
 }
 
 // checkNameColumns refuses a column that the user named and no shard can give.
@@ -295,10 +212,4 @@ func (p *payload) scalars() string {
 		}
 	}
 	return cmp.Or(strings.Join(paths, ", "), "no column of this table")
-}
-
-// groupsByShape returns the FILE and Hugging Face groups, picked or not.
-func groupsByShape(schema *parquet.Schema) []*filevalue.Column {
-	found, _ := filevalue.Find(schema)
-	return slices.DeleteFunc(found, func(c *filevalue.Column) bool { return c.Node == c.Inline })
 }

@@ -224,7 +224,7 @@ func (p *plan) notifyIfTemporary(edits view.Edits) {
 		filled[path.Dir(put.Path)] = true
 		usual := view.Attr{Mode: syscall.S_IFREG | p.fileMode, UID: p.env.UID, GID: p.env.GID}
 		if put.Attr.Mode&syscall.S_IFMT == syscall.S_IFDIR {
-			usual.Mode = syscall.S_IFDIR | p.dirMode
+			usual.Mode = syscall.S_IFDIR | dirMode
 		}
 		if !sameModeAndOwner(usual, put.Attr) {
 			p.notifyTemporary()

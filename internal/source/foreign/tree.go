@@ -114,14 +114,14 @@ func (t *table) attributes(i uint32) (view.Attr, error) {
 	e := &t.entries[i]
 	attr := view.Attr{Ino: e.ino, Mode: t.fileMode, UID: t.env.UID, GID: t.env.GID, Links: 1, Mtime: t.mtime}
 	if e.isDir() {
-		attr.Mode = t.dirMode
+		attr.Mode = dirMode
 	}
 	var err error
 	if kept := t.overrideOf[i]; kept != nil && kept.Attributes != nil {
 		kept.Attributes.apply(&attr)
 	} else if g := t.groupOf(e); g != nil {
-		if mtime := g.file.Object.Info().ModTime; t.overrides == nil && !mtime.IsZero() {
-			attr.Mtime = mtime
+		if t.overrides == nil {
+			attr.Mtime = g.file.modTime()
 		}
 		if g.mtime != nil || g.mode != nil {
 			r := g.takeReader(int(e.slot))

@@ -1,0 +1,69 @@
+package foreign_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// openAdjusted opens one file as a lake table's catalog would hand it over.
+func openAdjusted(t *testing.T, path string, o option.Read, adjust func(*datafile.File)) datafile.Tree {
+	env := testutil.Must(datafile.NewEnv(o))
+	t.Cleanup(func() { _ = env.Close() })
+	file := testutil.Must(env.Open(testutil.Must(env.Store.Open(path)), path, filepath.Dir(path)))
+	adjust(file)
+	return testutil.Must(foreign.Open(env, []*datafile.File{file}, datafile.Place{Path: "."}))
+}
+
+func TestDeletedRowsShowNothing(t *testing.T) {
+	path := writeNamed(t, temporary(t), parquet.WriterOptions{}, "a", "old", "d/x", "gone", "a", "newer", "", "nameless", "d", "file")
+	o := option.Read{Metadata: true, CacheDir: t.TempDir()}
+	line := func(name, stored string) string { return `{"file_name":"` + name + `","name":"` + stored + `"}` + "\n" }
+	for range 2 { // the second time from the indexes
+		wantFiles(t, openAdjusted(t, path, o, func(f *datafile.File) { f.Deleted = roaring64.BitmapOf(0, 1) }), map[string]string{
+			"a": "newer", "000003.txt": "nameless", "d": "file", "metadata.jsonl": line("a", "YQ==") + line("000003.txt", "") + line("d", "ZA=="),
+		})
+		wantFiles(t, openAdjusted(t, path, option.Read{CacheDir: o.CacheDir}, func(f *datafile.File) { f.Deleted = roaring64.BitmapOf(1, 4) }),
+			map[string]string{"a": "old", "a~2": "newer", "000003.txt": "nameless"})
+		wantFiles(t, open(t, path, option.Read{CacheDir: o.CacheDir}),
+			map[string]string{"a": "old", "d/x": "gone", "a~2": "newer", "000003.txt": "nameless", "d~4": "file"})
+	}
+}
+
+func textField(name string) *parquet.Node {
+	return &parquet.Node{Name: name, Type: parquet.ByteArray, Repetition: parquet.Optional, Annotation: parquet.AsString}
+}
+
+func cells(values ...string) (row [][]byte) {
+	for _, value := range values {
+		row = append(row, []byte(value))
+	}
+	return row
+}
+
+func TestPartitionValuesChangeNoGuess(t *testing.T) {
+	fields := []*parquet.Node{textField("text"), textField("name"), binaryField("key"), textField("code")}
+	path := writeTable(t, temporary(t), parquet.WriterOptions{}, fields, cells("words", "n", "k", "c"))
+	added := func(f *datafile.File) { f.Added = []string{"name", "key", "code"} }
+	wantFiles(t, openAdjusted(t, path, option.Read{CacheDir: t.TempDir()}, added), map[string]string{"000000.txt": "words"})
+	wantFiles(t, openAdjusted(t, path, option.Read{CacheDir: t.TempDir(), Name: "{code}/{name}", NameColumn: "name"}, added), map[string]string{"c/n": "words"})
+}
+
+func TestAnotherShardMovesNoTimeOrInode(t *testing.T) {
+	dir, then := t.TempDir(), time.Unix(1e9, 0)
+	testutil.Check(t, os.Chtimes(writeNamed(t, filepath.Join(dir, "part-5.parquet"), parquet.WriterOptions{}, "d/a", "1"), then, then))
+	before := snapshot(t, open(t, dir, option.Read{}))["d/a"].attr
+	writeNamed(t, filepath.Join(dir, "part-1.parquet"), parquet.WriterOptions{}, "d/b", "2")
+	if after := snapshot(t, open(t, dir, option.Read{}))["d/a"].attr; after != before || !after.Mtime.Equal(then) {
+		t.Errorf("got %v, then %v", before, after)
+	}
+}
