@@ -60,17 +60,15 @@ func (l Labels) appendScalar(out []byte, column *parquet.Node, value []byte) ([]
 		return strconv.AppendBool(out, bytes.Equal(value, []byte{1})), literal
 	case isTimestamp(column):
 		return Time(column, value).UTC().AppendFormat(out, time.RFC3339Nano), quoted
-	case column.Type == parquet.Float && len(value) == 4:
-		return appendFloat(out, float64(math.Float32frombits(uint32(number))), 32)
 	case column.Type == parquet.Double:
-		return appendFloat(out, math.Float64frombits(uint64(number)), 64)
-	case annotation == parquet.AsFloat16 && len(value) == 2:
-		return appendFloat(out, float16(binary.LittleEndian.Uint16(value)), 32)
+		return appendFloat(out, Float(column, value), 64)
+	case column.Type == parquet.Float && len(value) == 4, annotation == parquet.AsFloat16 && len(value) == 2:
+		return appendFloat(out, Float(column, value), 32)
 	case annotation == parquet.AsDecimal && len(value) <= maxDecimalSize && uint(column.Scale) <= maxDecimalScale:
 		if isNumber {
 			return appendDecimal(out, big.NewInt(number), column.Scale), literal
 		}
-		return appendDecimal(out, twosComplement(value), column.Scale), literal
+		return appendDecimal(out, TwosComplement(value), column.Scale), literal
 	case annotation == parquet.AsUUID && len(value) == 16:
 		return fmt.Appendf(out, "%x-%x-%x-%x-%x", value[:4], value[4:6], value[6:8], value[8:10], value[10:]), quoted
 	case !isNumber && IsText(column):
@@ -103,6 +101,17 @@ func appendFloat(out []byte, f float64, bits int) ([]byte, spelling) {
 	return out, literal
 }
 
+// Float reads a value of a column of floats, of any of the three widths.
+func Float(column *parquet.Node, value []byte) float64 {
+	switch bits := (parquet.Entry{Value: value}).Int(); column.Type {
+	case parquet.Double:
+		return math.Float64frombits(uint64(bits))
+	case parquet.Float:
+		return float64(math.Float32frombits(uint32(bits)))
+	}
+	return float16(binary.LittleEndian.Uint16(value))
+}
+
 func float16(bits uint16) float64 {
 	sign, exponent, fraction := 1-2*float64(bits>>15), int(bits>>10&31), float64(bits&1023)
 	switch {
@@ -116,7 +125,8 @@ func float16(bits uint16) float64 {
 	return math.NaN()
 }
 
-func twosComplement(bigEndian []byte) *big.Int {
+// TwosComplement reads the digits of a decimal that is stored as bytes.
+func TwosComplement(bigEndian []byte) *big.Int {
 	n := new(big.Int).SetBytes(bigEndian)
 	if len(bigEndian) > 0 && bigEndian[0] >= 0x80 {
 		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bigEndian))))
