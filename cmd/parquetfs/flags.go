@@ -22,7 +22,7 @@ func (a *app) settle() error {
 	if a.keysNamed = a.Read.KeyFile != ""; !a.keysNamed {
 		a.Read.KeyFile = os.Getenv("PARQUETFS_KEYS")
 	}
-	if err := errors.Join(source.CheckRead(a.Read), source.CheckWrite(a.Write)); err != nil {
+	if err := errors.Join(source.CheckRead(a.Read), a.checkWrite()); err != nil {
 		return usagef("%w", err)
 	}
 	return nil
