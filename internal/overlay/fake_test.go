@@ -72,6 +72,21 @@ func (t *fakeTable) State() []byte                              { return []byte(
 func (t *fakeTable) MaxFileSize() int64                         { return 1 << 40 }
 func (t *fakeTable) Allow(context.Context, view.Proposal) error { return nil }
 
+func (t *fakeTable) LargestShard() (size int64) {
+	for _, data := range t.files {
+		size = max(size, int64(len(data)))
+	}
+	return size
+}
+
+// CanMove leaves a folder to be asked about each entry.
+func (t *fakeTable) CanMove(_ context.Context, dir view.ID, room int) bool {
+	return !t.sharded && !slices.ContainsFunc(t.rows, func(r fakeRow) bool {
+		below, ok := strings.CutPrefix(string(r.Path), string(t.row(dir).Path)+"/")
+		return ok && strings.Count(below, "/") >= room
+	})
+}
+
 func (t *fakeTable) row(id view.ID) fakeRow {
 	if t.closed.Load() {
 		panic("a closed table was read")

@@ -117,7 +117,8 @@ func TestListingPositionsOutliveCommits(t *testing.T) {
 // pickyTable refuses what a table of another writer might.
 type pickyTable struct{ view.Table }
 
-func (pickyTable) MaxFileSize() int64 { return 100 }
+func (pickyTable) MaxFileSize() int64                         { return 100 }
+func (pickyTable) CanMove(context.Context, view.ID, int) bool { return false }
 
 func (pickyTable) Allow(ctx context.Context, p view.Proposal) error {
 	if strings.HasSuffix(p.Path, "no/file") || p.Action == view.SetXattr {

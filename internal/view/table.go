@@ -16,6 +16,7 @@ type Opener func(state []byte) (Table, error)
 type Table interface {
 	Tree
 	Editor
+	Mover
 	io.Closer
 
 	// Exists is false for a source that is yet to be created. Its tree is an
@@ -23,6 +24,9 @@ type Table interface {
 	Exists() bool
 	// Sharded reports whether the source is a folder of shards, not one file.
 	Sharded() bool
+	// LargestShard is the length of its largest file, which a small edit may have
+	// to write again.
+	LargestShard() int64
 }
 
 // Editor is the part of a Table that writes its successor.
@@ -102,6 +106,9 @@ type Put struct {
 	Attr   Attr   // Ino and Links are ignored
 	Target string // of a symbolic link
 	Xattrs []Xattr
+	// XattrsLost says that damage hides the extended attributes of From, which no
+	// edit has replaced.
+	XattrsLost bool
 	// Content holds Attr.Size bytes that do not change during Write. It is nil
 	// when a file still has the bytes of From, and for anything but a file.
 	Content io.ReaderAt
