@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -16,6 +17,7 @@ type address struct {
 	relative bool
 	user     string // as in urlParts
 	query    string
+	revision string // of a repository on the Hub, whose owner and name are the first segments
 	// verbatim is an HTTP URL that normalising did not move. It is requested as
 	// written, since a signature may cover its exact spelling.
 	verbatim string
@@ -37,6 +39,8 @@ func parseAddress(text string, encoded bool) address {
 	switch {
 	case windowsDrive.MatchString(text):
 		t.origin, path = strings.ToUpper(text[:2]), strings.ReplaceAll(text[2:], `\`, "/")
+	case schemeOf(text) == "hf":
+		return splitHubURI(text).address()
 	case IsRemote(text):
 		u := splitURL(text)
 		t.origin, path = u.origin(), u.path
@@ -105,10 +109,15 @@ func (t address) parent() address { return t.join([]string{".."}) }
 
 func (t address) isLocal() bool { return t.origin == "" }
 
+func (t address) isHub() bool { return strings.HasPrefix(t.origin, "hf://") }
+
 // below returns the segments of t after a prefix, if it has that prefix.
 func (t address) below(prefix address) (rest []string, ok bool) {
 	n := len(prefix.segments)
 	if t.origin != prefix.origin || t.relative != prefix.relative || len(t.segments) < n || !slices.Equal(t.segments[:n], prefix.segments) {
+		return nil, false
+	}
+	if prefix.revision != "" && prefix.revision != cmp.Or(t.revision, "main") {
 		return nil, false
 	}
 	// Some servers decode a slash, take a backslash for one, or drop ";x", and
@@ -129,6 +138,9 @@ func (t address) String() string {
 	switch {
 	case t.verbatim != "":
 		return t.verbatim
+	case t.isHub() && len(t.segments) >= 2:
+		repo := hubRepo{kind: splitURL(t.origin).host, owner: t.segments[0], name: t.segments[1]}
+		return hubPath{repo, t.revision, strings.Join(t.segments[2:], "/")}.uri()
 	case !isHTTP(scheme):
 		return t.origin + "/" + strings.Join(t.segments, "/")
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"container/list"
+	"crypto/sha256"
 	"sync"
 )
 
@@ -14,6 +15,11 @@ const (
 
 // objectID is a hash of a remote object's location and version.
 type objectID [16]byte
+
+func idOf(location, version string) objectID {
+	sum := sha256.Sum256([]byte(location + "\x00" + version))
+	return objectID(sum[:])
+}
 
 type blockKey struct {
 	object objectID

@@ -2,147 +2,222 @@ package store
 
 import (
 	"encoding/binary"
+	"encoding/hex"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 const (
-	diskCacheName = "remote-blocks"
-	ways          = 4
-	labelSize     = 40
+	diskCachePrefix = "remote-blocks"
+	checksumSize    = 8
+	// A cache of another size is removed once nobody has used it for this long.
+	abandonedAfter = 30 * 24 * time.Hour
+	maxNote        = 256 << 20
 )
 
-// diskCache keeps remote blocks in one sparse file of fixed slots:
+// diskCache keeps remote bytes in a folder, with a sparse file for each object:
 //
-//	label 0 | label 1 | ... | block 0 | block 1 | ...
-//	label = object id (16) | block index (8) | time written (8) | checksum (8)
+//	block 0 | its checksum | block 1 | its checksum | ...
 //
-// A block may sit in any of a few slots, and takes the one written longest ago.
-// The layout bounds the size, and the checksum covers the key and the bytes, so
-// processes share the file without locks: a torn write, a crash or damage is
-// only a miss. So is any I/O error.
+// Every block has a place of its own, so none displaces another until the folder
+// is full. A checksum covers the key and the bytes, so processes share the files
+// without locks: a torn write, a crash or damage is only a miss. So is any I/O
+// error.
+//
+// Each size has its own folder, or a small cache would empty a large one. What
+// another size has is copied from there.
 type diskCache struct {
-	slots int64
-	file  func() *os.File // nil if the cache cannot be used
+	limit   int64
+	since   time.Time // a file whose time is later has been used by this process
+	folders func() cacheFolders
 
-	mu     sync.Mutex
-	opened *os.File
-	closed bool
+	mu       sync.Mutex
+	opened   cacheFolders
+	closed   bool
+	unbooked int64 // written, but not yet in the ledger
+	booking  sync.Mutex
 }
 
-type label struct {
-	key      blockKey
-	written  uint64
-	checksum uint64
+type cacheFolders struct {
+	own    *os.Root // nil if the cache cannot be used
+	others []*os.Root
 }
 
 func newDiskCache(dir string, size int64) *diskCache {
-	c := &diskCache{slots: size / (blockSize + labelSize)}
-	c.file = sync.OnceValue(func() *os.File {
+	// The kernel stamps files by a clock that may be a tick behind.
+	c := &diskCache{limit: size, since: time.Now().Add(-20 * time.Millisecond)}
+	c.folders = sync.OnceValue(func() cacheFolders {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if !c.closed && dir != "" && c.slots > 0 {
-			c.opened = openPrivate(dir, diskCacheName)
+		if !c.closed && dir != "" && size > 0 {
+			c.opened = openCacheFolders(dir, fmt.Sprintf("%s-%d", diskCachePrefix, size))
 		}
 		return c.opened
 	})
 	return c
 }
 
-// openPrivate returns nil unless the file is this user's alone: whoever else
-// could write it could forge checksums.
-func openPrivate(dir, name string) *os.File {
-	if os.MkdirAll(dir, 0o700) != nil {
-		return nil
+func openCacheFolders(dir, own string) (folders cacheFolders) {
+	_ = os.MkdirAll(filepath.Join(dir, own), 0o700)
+	_ = os.Chtimes(filepath.Join(dir, own), time.Time{}, time.Now())
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		info, err := entry.Info()
+		// Whoever else could write there could forge checksums.
+		if err != nil || !strings.HasPrefix(entry.Name(), diskCachePrefix) || !sys.IsPrivate(info) {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		if time.Since(info.ModTime()) > abandonedAfter {
+			_ = os.RemoveAll(path)
+		} else if root := openSameFolder(path, info); entry.Name() == own {
+			folders.own = root
+		} else if root != nil {
+			folders.others = append(folders.others, root)
+		}
 	}
-	file, err := os.OpenFile(filepath.Join(dir, name), os.O_RDWR|os.O_CREATE|sys.NoFollow|sys.NoWait, 0o600)
+	return folders
+}
+
+func openSameFolder(path string, want os.FileInfo) *os.Root {
+	root, err := os.OpenRoot(path)
 	if err != nil {
 		return nil
 	}
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() || !sys.IsPrivate(info) {
-		_ = file.Close()
+	if info, err := root.Stat("."); err != nil || !os.SameFile(info, want) {
+		_ = root.Close()
 		return nil
 	}
-	return file
+	return root
 }
 
-func (c *diskCache) close() error {
+func (c *diskCache) close() {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	wasClosed := c.closed
-	c.closed = true
-	if wasClosed || c.opened == nil {
-		return nil
+	folders, unbooked := c.opened, c.unbooked
+	c.opened, c.unbooked, c.closed = cacheFolders{}, 0, true
+	c.mu.Unlock()
+	if unbooked > 0 && folders.own != nil {
+		c.book(folders.own, unbooked)
 	}
-	return c.opened.Close()
-}
-
-// find returns the slot that has key, or else the slot to put it in. In each
-// way an object's blocks are neighbours, so they do not displace one another.
-func (c *diskCache) find(file *os.File, key blockKey) (slot int64, found label) {
-	for way := range ways {
-		at := (int64(binary.LittleEndian.Uint32(key.object[4*way:])) + key.index) % c.slots
-		var raw [labelSize]byte
-		_, _ = file.ReadAt(raw[:], at*labelSize) // past the end, a slot is empty
-		l := label{
-			key:      blockKey{objectID(raw[:16]), int64(binary.LittleEndian.Uint64(raw[16:]))},
-			written:  binary.LittleEndian.Uint64(raw[24:]),
-			checksum: binary.LittleEndian.Uint64(raw[32:]),
-		}
-		if l.key == key {
-			return at, l
-		}
-		if way == 0 || l.written < found.written {
-			slot, found = at, l
+	for _, root := range append(folders.others, folders.own) {
+		if root != nil {
+			_ = root.Close()
 		}
 	}
-	return slot, found
 }
 
-func (c *diskCache) blockOffset(slot int64) int64 {
-	const page = 4096
-	return (c.slots*labelSize+page-1)/page*page + slot*blockSize
+// cachedObject is an object's files in the cache, for one goroutine and a series
+// of blocks.
+type cachedObject struct {
+	cache   *diskCache
+	id      objectID
+	own     *os.File // nil until there is one
+	others  []*os.File
+	written int64 // since the cache was last told
 }
 
-func (k blockKey) bytes() []byte {
-	return binary.LittleEndian.AppendUint64(append(make([]byte, 0, labelSize), k.object[:]...), uint64(k.index))
+func (c *diskCache) open(id objectID) *cachedObject {
+	o, folders := &cachedObject{cache: c, id: id}, c.folders()
+	if folders.own == nil {
+		return o
+	}
+	name := o.name()
+	if o.own, _ = folders.own.OpenFile(name, os.O_RDWR|sys.NoWait, 0); o.own != nil {
+		if info, err := o.own.Stat(); err == nil && (info.ModTime().Before(c.since) || time.Since(info.ModTime()) > time.Minute) {
+			_ = folders.own.Chtimes(name, time.Time{}, time.Now())
+		}
+	}
+	for _, root := range folders.others {
+		if file, err := root.OpenFile(name, os.O_RDONLY|sys.NoWait, 0); err == nil {
+			o.others = append(o.others, file)
+		}
+	}
+	return o
 }
 
-func (k blockKey) checksum(data []byte) uint64 { return xxhash.Sum64(k.bytes()) ^ xxhash.Sum64(data) }
+func (o *cachedObject) name() string { return hex.EncodeToString(o.id[:]) }
 
-func (c *diskCache) get(key blockKey, length int64) []byte {
-	file := c.file()
+func (o *cachedObject) close() {
+	for _, file := range append(o.others, o.own) {
+		_ = file.Close()
+	}
+	if o.written > 0 {
+		// Each end of a series may take a page of its own.
+		o.cache.spend(o.written + 2*pageSize)
+	}
+}
+
+func (o *cachedObject) checksum(index int64, data []byte) uint64 {
+	return xxhash.Sum64(binary.LittleEndian.AppendUint64(o.id[:], uint64(index))) ^ xxhash.Sum64(data)
+}
+
+func (o *cachedObject) read(file *os.File, index, length int64) []byte {
 	if file == nil {
 		return nil
 	}
-	slot, found := c.find(file, key)
-	if found.key != key {
-		return nil
+	record := make([]byte, length+checksumSize)
+	_, err := file.ReadAt(record, index*(blockSize+checksumSize))
+	if data := record[:length]; err == nil && o.checksum(index, data) == binary.LittleEndian.Uint64(record[length:]) {
+		return data
 	}
-	data := make([]byte, length)
-	if _, err := file.ReadAt(data, c.blockOffset(slot)); err != nil || key.checksum(data) != found.checksum {
-		return nil
-	}
-	return data
+	return nil
 }
 
-func (c *diskCache) put(key blockKey, data []byte) {
-	file := c.file()
-	if file == nil {
+// get returns a block, or nil.
+func (o *cachedObject) get(index, length int64) []byte {
+	if data := o.read(o.own, index, length); data != nil {
+		return data
+	}
+	for _, file := range o.others {
+		if data := o.read(file, index, length); data != nil {
+			o.put(index, data)
+			return data
+		}
+	}
+	return nil
+}
+
+func (o *cachedObject) put(index int64, data []byte) {
+	if root := o.cache.folders().own; o.own == nil && root != nil {
+		o.own, _ = root.OpenFile(o.name(), os.O_RDWR|os.O_CREATE|sys.NoWait, 0o600)
+	}
+	if o.own == nil {
 		return
 	}
-	// The kernel takes writes to one file in turn anyway, and spins while it waits.
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	slot, _ := c.find(file, key)
-	if _, err := file.WriteAt(data, c.blockOffset(slot)); err == nil {
-		raw := binary.LittleEndian.AppendUint64(key.bytes(), uint64(time.Now().UnixNano()))
-		_, _ = file.WriteAt(binary.LittleEndian.AppendUint64(raw, key.checksum(data)), slot*labelSize)
+	record := append(make([]byte, 0, len(data)+checksumSize), data...)
+	n, _ := o.own.WriteAt(binary.LittleEndian.AppendUint64(record, o.checksum(index, data)), index*(blockSize+checksumSize))
+	if o.written += int64(n); o.written >= o.cache.step() {
+		o.cache.spend(o.written)
+		o.written = 0
 	}
+}
+
+// note returns what keepNote was given under a name, or nil. A note is an object
+// of one block, of any length, and must be true for ever.
+func (c *diskCache) note(name string) []byte {
+	o := c.open(idOf("note", name))
+	defer o.close()
+	for _, file := range append([]*os.File{o.own}, o.others...) {
+		if info, err := file.Stat(); err == nil && info.Size() >= checksumSize && info.Size() <= maxNote {
+			if data := o.get(0, info.Size()-checksumSize); data != nil {
+				return data
+			}
+		}
+	}
+	return nil
+}
+
+func (c *diskCache) keepNote(name string, data []byte) {
+	o := c.open(idOf("note", name))
+	defer o.close()
+	_ = o.own.Truncate(0)
+	o.put(0, data)
 }

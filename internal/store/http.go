@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,13 +22,27 @@ const maxRedirects = 10
 type httpSource struct {
 	transport http.RoundTripper
 	url       *url.URL
-	origin    string
-	useToken  bool
-	via       *referral // nil for a source, which may redirect anywhere
+	origin    string                              // the only one that gets credentials
+	token     func(origin string) (string, error) // nil if none may be sent
+	via       *referral                           // nil for a source, which may redirect anywhere
+	hub       *hubRepo                            // nil unless origin is a Hub's
+	pinned    func() *url.URL                     // what to ask for in place of url; may be nil
+
 	// answered is the URL that last gave bytes, such as a signed one.
-	answered atomic.Pointer[url.URL]
-	expired  atomic.Bool // such a URL has failed before
+	answered  atomic.Pointer[url.URL]
+	resolving chan struct{} // held by the one request that looks for that URL
+	expired   atomic.Bool   // such a URL has failed before
+	linked    atomic.Pointer[resolution]
 }
+
+// resolution is what a Hub says of a file as it redirects. Either may be "".
+type resolution struct{ commit, hash string }
+
+func (s *Store) newHTTPSource(u *url.URL) *httpSource {
+	return &httpSource{transport: s.transport, url: u, origin: originOf(u), resolving: make(chan struct{}, 1)}
+}
+
+func (h *httpSource) resolved() resolution { return *cmp.Or(h.linked.Load(), &resolution{}) }
 
 type httpScheme struct{ *Store }
 
@@ -36,12 +51,18 @@ func (s httpScheme) open(location string, via *referral) (Object, error) {
 	if err != nil {
 		return nil, failure(location, err)
 	}
-	source := &httpSource{transport: s.transport, url: u, origin: originOf(u), useToken: via == nil || via.to.origin == via.from.origin, via: via}
+	if p, ok := hubDownload(location); ok {
+		return s.openDownload(location, u, p, via)
+	}
+	source := s.newHTTPSource(u)
+	if source.via = via; via == nil || via.to.origin == via.from.origin {
+		source.token = bearerToken
+	}
 	return s.openRemote(location, source.get, "")
 }
 
 func (httpScheme) list(location string) ([]Listed, error) {
-	return nil, fmt.Errorf("%s: only a local folder or an s3:// prefix can be listed; give the URL of each Parquet file", Display(location))
+	return nil, fmt.Errorf("%s: only a local folder, an s3:// prefix or an hf:// repository can be listed; give the URL of each Parquet file", Display(location))
 }
 
 func (httpScheme) target(location, _ string, _ sys.Disk) (Target, error) {
@@ -59,36 +80,84 @@ func parseHTTP(location string) (*url.URL, error) {
 func originOf(u *url.URL) string { return urlParts{scheme: u.Scheme, host: u.Host}.origin() }
 
 func (h *httpSource) get(ctx context.Context, byteRange, ifETag string) (*Response, error) {
-	if known := h.answered.Load(); known != nil {
-		response, err := h.follow(ctx, known, byteRange, ifETag)
-		if err == nil || ctx.Err() != nil || hasStatus(err, http.StatusTooManyRequests, http.StatusServiceUnavailable) {
-			return response, err
+	response, err := h.getOnce(ctx, byteRange, ifETag)
+	if errors.Is(err, errStaleURL) {
+		response, err = h.getOnce(ctx, byteRange, "")
+	}
+	if errors.Is(err, errStaleURL) {
+		err = &transientError{err.Error()}
+	}
+	return response, err
+}
+
+var errStaleURL = errors.New("the URL that it redirects to is refused")
+
+func (h *httpSource) getOnce(ctx context.Context, byteRange, ifETag string) (*Response, error) {
+	known := h.answered.Load()
+	if known == nil {
+		select {
+		case h.resolving <- struct{}{}:
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
-		if known == h.url {
-			return nil, err
+		if known = h.answered.Load(); known == nil {
+			defer func() { <-h.resolving }()
+			return h.resolve(ctx, byteRange)
 		}
-		// Servers report an expired signature under many statuses, so any
-		// failure asks for a new one.
-		h.expired.Store(true)
-		h.answered.CompareAndSwap(known, nil)
-		if _, refused := errors.AsType[*StatusError](err); !refused {
-			return nil, err
-		}
+		<-h.resolving
+	}
+	response, err := h.follow(ctx, known, byteRange, ifETag, false)
+	if err == nil || ctx.Err() != nil || known == h.url || isBusy(err) || hasStatus(err, http.StatusRequestedRangeNotSatisfiable) {
+		return response, err
+	}
+	// Servers report an expired signature under many statuses, so any failure
+	// asks for a new one.
+	h.expired.Store(true)
+	h.answered.CompareAndSwap(known, nil)
+	if _, refused := errors.AsType[*StatusError](err); refused {
+		err = fmt.Errorf("%w: %w", errStaleURL, err)
+	}
+	return nil, err
+}
+
+func isBusy(err error) bool {
+	return hasStatus(err, http.StatusTooManyRequests, http.StatusServiceUnavailable)
+}
+
+// resolve starts from the URL that was given.
+func (h *httpSource) resolve(ctx context.Context, byteRange string) (*Response, error) {
+	start := h.url
+	if h.pinned != nil {
+		start = h.pinned()
 	}
 	// No If-Match: the ETag is the last hop's, and the first may have its own.
-	response, err := h.follow(ctx, h.url, byteRange, "")
-	if h.expired.Load() && hasStatus(err, http.StatusForbidden) {
+	response, err := h.follow(ctx, start, byteRange, "", h.hub != nil)
+	if status, ok := errors.AsType[*StatusError](err); ok && h.expired.Load() && status.Code == http.StatusForbidden && status.Header.Get("X-Error-Code") == "" {
 		// The new signature may have been about to expire as well.
 		err = &transientError{err.Error()}
 	}
 	return response, err
 }
 
-func (h *httpSource) follow(ctx context.Context, at *url.URL, byteRange, ifETag string) (*Response, error) {
+// follow goes through redirects. With bare, a Hub's resolve URL is asked for no
+// range, since the signature that it hands out may then serve that range alone.
+func (h *httpSource) follow(ctx context.Context, at *url.URL, byteRange, ifETag string, bare bool) (*Response, error) {
 	for range maxRedirects + 1 {
-		response, err := h.send(ctx, at, byteRange, ifETag)
+		asked, atHub := byteRange, h.hub != nil && originOf(at) == h.origin
+		if bare && atHub && strings.Contains(at.Path, "/resolve/") {
+			asked = ""
+		}
+		response, err := h.send(ctx, at, asked, ifETag)
 		if err != nil {
 			return nil, err
+		}
+		if commit := response.Header.Get("X-Repo-Commit"); atHub && commit != "" && h.resolved().hash == "" {
+			h.linked.Store(&resolution{commit, bareETag(response.Header.Get("X-Linked-Etag"))})
+		}
+		if response.StatusCode == http.StatusOK && asked != byteRange && (response.ContentLength < 0 || response.ContentLength > tailSize) {
+			_ = response.Body.Close()
+			bare = false // the Hub serves this file itself
+			continue
 		}
 		if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent {
 			h.answered.Store(at)
@@ -96,8 +165,12 @@ func (h *httpSource) follow(ctx context.Context, at *url.URL, byteRange, ifETag 
 		}
 		_, _ = io.CopyN(io.Discard, response.Body, 4096) // so that the connection is used again
 		_ = response.Body.Close()
-		if !slices.Contains([]int{301, 302, 303, 307, 308}, response.StatusCode) {
-			return nil, &StatusError{response.StatusCode, response.Header, h.advice(response.StatusCode, at)}
+		if !isRedirect(response.StatusCode) {
+			err := &StatusError{response.StatusCode, response.Header, h.advice(response, at)}
+			if originOf(at) != h.origin && isBusy(err) {
+				h.answered.Store(at) // its signature is good
+			}
+			return nil, err
 		}
 		if at, err = h.redirect(at, response.Header.Get("Location")); err != nil {
 			return nil, err
@@ -106,6 +179,8 @@ func (h *httpSource) follow(ctx context.Context, at *url.URL, byteRange, ifETag 
 	}
 	return nil, fmt.Errorf("the server redirected more than %d times", maxRedirects)
 }
+
+func isRedirect(status int) bool { return slices.Contains([]int{301, 302, 303, 307, 308}, status) }
 
 func (h *httpSource) send(ctx context.Context, at *url.URL, byteRange, ifETag string) (*http.Response, error) {
 	request := (&http.Request{Method: http.MethodGet, URL: at, Header: http.Header{
@@ -136,10 +211,10 @@ func (h *httpSource) authorize(request *http.Request) error {
 		request.SetBasicAuth(user.Username(), password)
 		return nil
 	}
-	if !h.useToken {
+	if h.token == nil {
 		return nil
 	}
-	token, err := bearerToken(h.origin)
+	token, err := h.token(h.origin)
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
@@ -161,15 +236,17 @@ func (h *httpSource) redirect(from *url.URL, location string) (*url.URL, error) 
 	return parseHTTP(to.String())
 }
 
-func (h *httpSource) advice(status int, at *url.URL) string {
-	switch {
+func (h *httpSource) advice(response *http.Response, at *url.URL) string {
+	switch status := response.StatusCode; {
+	case h.hub != nil && originOf(at) == h.origin:
+		return h.hub.advice(response, response.Request.Header.Get("Authorization") != "")
 	case status != http.StatusUnauthorized && status != http.StatusForbidden:
 		return ""
 	case originOf(at) != h.origin:
 		return "that was " + at.Host + ", after a redirect, where no token is sent"
-	case !h.useToken:
+	case h.token == nil:
 		return "a token is sent only to the source's own host"
-	case h.origin == hubOrigin:
+	case isHubOrigin(h.origin):
 		return "set $HF_TOKEN to a token that may read it"
 	case at.RawQuery != "":
 		return "if the URL is signed, it may have expired"
@@ -178,11 +255,12 @@ func (h *httpSource) advice(status int, at *url.URL) string {
 }
 
 func accept(response *http.Response) (*Response, error) {
-	r := &Response{Body: response.Body, Length: response.ContentLength, ETag: response.Header.Get("ETag")}
+	r := &Response{Body: response.Body, Length: response.ContentLength, ETag: response.Header.Get("ETag"), header: response.Header}
 	r.ModTime, _ = http.ParseTime(response.Header.Get("Last-Modified"))
 	r.ContentRange = response.Header.Get("Content-Range")
 	var err error
-	if encoding := response.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+	// aws-chunked is how it was uploaded, which some servers keep as a label.
+	if encoding := response.Header.Get("Content-Encoding"); !slices.Contains([]string{"", "identity", "aws-chunked"}, strings.ToLower(encoding)) {
 		err = fmt.Errorf("the server sends it with Content-Encoding %.20q, which cannot be read in ranges; download it and use the copy", encoding)
 	} else if response.StatusCode == http.StatusPartialContent && r.ContentRange == "" {
 		err = errors.New("the server sent a part of it without saying which")

@@ -2,6 +2,7 @@ package store
 
 import (
 	"net/url"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -28,11 +29,12 @@ type urlParts struct {
 	query  string // with its ?
 }
 
-// splitURL takes an S3 key literally, as AWS's tools do: ? and # are part of it.
+// splitURL takes an S3 key or a path on the Hub literally, as their own tools do:
+// ? and # are part of it.
 func splitURL(location string) urlParts {
 	u := urlParts{scheme: schemeOf(location)}
 	rest := location[len(u.scheme)+len("://"):]
-	if u.scheme != "s3" {
+	if u.scheme != "s3" && u.scheme != "hf" {
 		rest, _, _ = strings.Cut(rest, "#")
 		if i := strings.IndexByte(rest, '?'); i >= 0 {
 			rest, u.query = rest[:i], rest[i:]
@@ -79,6 +81,9 @@ func Base(location string) string {
 	if !IsRemote(location) {
 		return filepath.Base(location)
 	}
+	if p, err := parseHub(location); err == nil {
+		return path.Base(p.name + "/" + p.path)
+	}
 	u := splitURL(location)
 	name := strings.TrimRight(u.host+u.path, "/")
 	name = name[strings.LastIndexByte(name, '/')+1:]
@@ -98,9 +103,9 @@ func Sibling(location, name string) string {
 	if name == "." {
 		name = ""
 	}
-	u := splitURL(location)
+	u := splitURL(canonical(location))
 	if isHTTP(u.scheme) {
-		name = (&url.URL{Path: name}).EscapedPath()
+		name = escapePath(name)
 	}
 	u.path = u.path[:max(strings.LastIndexByte(u.path, '/'), 0)] + "/" + name
 	return u.String()
@@ -111,7 +116,7 @@ func Join(folder, path string) string {
 	if !IsRemote(folder) {
 		return filepath.Join(folder, path)
 	}
-	return strings.TrimSuffix(folder, "/") + "/" + path
+	return strings.TrimSuffix(canonical(folder), "/") + "/" + path
 }
 
 // unescape decodes %XX. Text with a stray % was never encoded, and stays as it is.

@@ -32,6 +32,9 @@ func (e *ForbiddenError) Unwrap() error { return fs.ErrPermission }
 
 func forbidden(t address) error {
 	prefix := t.parent()
+	if t.isHub() {
+		prefix = address{origin: t.origin, segments: t.segments[:min(len(t.segments), 2)]} // the repository
+	}
 	if t.isLocal() && len(prefix.segments) == 0 {
 		prefix = t // never suggest the whole filesystem
 	}
@@ -69,7 +72,7 @@ func NewPolicy(allow, mappings []string) (*Policy, error) {
 func parsePrefix(text string) (address, error) {
 	t, err := parseLocation(text)
 	if err == nil && (text == "" || !t.reachable()) {
-		err = errors.New("give a path, or an http://, https:// or s3:// URL with its host")
+		err = errors.New("give a path, or an http://, https://, s3:// or hf:// URL with its host")
 	}
 	return t, err
 }
@@ -88,7 +91,10 @@ func (p *Policy) resolve(from address, ref string, encoded bool) address {
 	}
 	for _, m := range p.mappings {
 		if rest, ok := t.below(m.from); ok {
-			t = m.to.graft(rest, t.query)
+			revision := t.revision
+			if t = m.to.graft(rest, t.query); m.to.isHub() && len(m.to.segments) < 2 {
+				t.revision = revision // it goes with the repository's name
+			}
 			break
 		}
 	}

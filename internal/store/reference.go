@@ -67,11 +67,11 @@ func (s *Store) Reference(p *Policy, root, from, ref string, literalPath bool) (
 }
 
 func (s *Store) openReference(key referenceKey) (Object, error) {
-	from, err := parseLocation(key.from)
+	from, err := parseLocation(canonical(key.from))
 	if err != nil {
 		return nil, err
 	}
-	root, err := parseLocation(key.root)
+	root, err := parseLocation(canonical(key.root))
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (s *Store) follow(via referral) (Object, error) {
 	if !via.to.reachable() {
 		return nil, fmt.Errorf("the external reference to %q cannot be opened here; say where its files are with --map-external FROM=TO", Display(location))
 	}
-	if err := permit(via.to, via.prefixes); err != nil {
+	if err := permit(via.to, via.prefixes); err != nil && !inOneRepository(via.from.String(), location) {
 		return nil, err
 	}
 	return s.open(location, &via)

@@ -1,9 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -25,6 +25,9 @@ type Response struct {
 	Length       int64  // of Body, or -1
 	ETag         string
 	ModTime      time.Time
+
+	header http.Header // nil from S3
+	hash   string      // of the content, if the server is known to give one
 }
 
 // getter makes one attempt at a GET. byteRange is a Range header, and ifETag an
@@ -51,21 +54,28 @@ func (r *Response) extent() (start, end, size int64, err error) {
 
 func isStrong(etag string) bool { return etag != "" && !strings.HasPrefix(etag, "W/") }
 
+func bareETag(etag string) string { return strings.Trim(strings.TrimPrefix(etag, "W/"), `"`) }
+
+func (s *Store) newRemote(location string, get getter) *remoteObject {
+	o := &remoteObject{store: s, get: get, location: location, info: Info{Location: Display(location)}}
+	o.ctx, o.cancel = context.WithCancel(context.Background())
+	return o
+}
+
 // openRemote learns an object's size and version, in one request if the server
 // takes suffix ranges. ifETag is the version that was listed, or "".
 func (s *Store) openRemote(location string, get getter, ifETag string) (Object, error) {
-	o := &remoteObject{store: s, get: get, location: location}
-	o.ctx, o.cancel = context.WithCancel(context.Background())
+	o := s.newRemote(location, get)
 	err := s.retry(s.ctx, func() (bool, error) {
 		response, err := requestTail(s.ctx, get, ifETag)
 		if err != nil {
 			return false, err
 		}
 		defer response.Body.Close()
-		if ifETag != "" && response.ETag != "" && strings.Trim(response.ETag, `"`) != strings.Trim(ifETag, `"`) {
+		if ifETag != "" && response.ETag != "" && response.header == nil && bareETag(response.ETag) != bareETag(ifETag) {
 			return false, ErrChanged
 		}
-		o.info = Info{Location: Display(location), ModTime: response.ModTime, ETag: response.ETag}
+		o.info, o.lastModified = Info{Location: Display(location), ETag: response.ETag}, response.ModTime
 		if response.ContentRange == "" && (response.Length < 0 || response.Length > tailSize) {
 			return false, o.keepWhole(response)
 		}
@@ -114,20 +124,28 @@ func (o *remoteObject) keepTail(response *Response) error {
 		return cutShort(err)
 	}
 	o.info.Size = size
-	if o.info.ETag == "" && o.info.ModTime.IsZero() {
+	// Many servers date and tag a file by the second. The footer tells two versions
+	// from one second apart.
+	content := cmp.Or(response.hash, fmt.Sprintf("%s %x %x", o.info.ETag, size, xxhash.Sum64(tail)))
+	switch {
+	case response.hash != "":
+		o.setVersion(response.hash)
+	case o.info.ETag == "" && o.lastModified.IsZero() && start > 0:
 		o.setVersion(rand.Text())
-	} else {
-		// Many servers date and tag a file by the second. The footer tells two
-		// versions from one second apart.
-		o.setVersion(fmt.Sprintf("%s %x %x %x", o.info.ETag, o.info.ModTime.Unix(), size, xxhash.Sum64(tail)))
+		content += o.store.salt // any other byte may have changed
+	default:
+		o.setVersion(fmt.Sprintf("%s %x", content, o.lastModified.Unix()))
 	}
+	o.info.ModTime = o.store.times.modTime(o.location, o.lastModified, content)
+	disk := o.store.disk.open(o.id)
+	defer disk.close()
 	for index := (start + blockSize - 1) / blockSize; index*blockSize < size; index++ {
 		from := index*blockSize - start
 		to := from + o.blockLength(index)
 		if to > int64(len(tail)) {
 			break
 		}
-		o.keep(index, tail[from:to])
+		o.keep(disk, index, tail[from:to])
 	}
 	return nil
 }
@@ -136,6 +154,8 @@ func (o *remoteObject) keepTail(response *Response) error {
 func (o *remoteObject) keepWhole(response *Response) error {
 	limit := o.store.config.DiskCacheSize
 	o.setVersion(rand.Text())
+	disk, content := o.store.disk.open(o.id), xxhash.New()
+	defer disk.close()
 	for index := int64(0); max(o.info.Size, response.Length) <= limit; index++ {
 		data := make([]byte, blockSize)
 		n := 0
@@ -150,24 +170,26 @@ func (o *remoteObject) keepWhole(response *Response) error {
 			return cutShort(err)
 		}
 		if n > 0 {
-			o.keep(index, data[:n])
+			o.keep(disk, index, data[:n])
+			_, _ = content.Write(data[:n])
 		}
 		if o.info.Size += int64(n); err != nil {
+			o.info.ModTime = o.store.times.modTime(o.location, o.lastModified, fmt.Sprintf("%x", content.Sum64()))
 			return nil
 		}
 	}
-	return fmt.Errorf("the server ignores Range requests, and the file is larger than the %d MiB cache; download it and use the copy", limit>>20)
+	return fmt.Errorf("the server ignores Range requests, and the file is larger than the %d MiB cache; raise --disk-cache-size, or download it and use the copy", limit>>20)
 }
 
 func (o *remoteObject) setVersion(version string) {
-	o.info.Version = version
-	sum := sha256.Sum256([]byte(o.location + "\x00" + version))
-	o.id = objectID(sum[:])
+	o.info.Version, o.id = version, idOf(o.location, version)
 }
 
-func (o *remoteObject) keep(index int64, data []byte) {
+func (o *remoteObject) keep(disk *cachedObject, index int64, data []byte) {
 	o.store.blocks.put(blockKey{o.id, index}, data)
-	o.store.disk.put(blockKey{o.id, index}, data)
+	if disk.get(index, int64(len(data))) == nil {
+		disk.put(index, data)
+	}
 }
 
 // request starts a GET for bytes of the opened version, and skips to start.
@@ -179,7 +201,7 @@ func (o *remoteObject) request(ctx context.Context, start, end int64) (io.ReadCl
 		ifETag = o.info.ETag
 	}
 	response, err := o.get(ctx, rangeHeader(start, end), ifETag)
-	if hasStatus(err, http.StatusNotFound, http.StatusGone, http.StatusRequestedRangeNotSatisfiable) {
+	if !o.unchanging && hasStatus(err, http.StatusNotFound, http.StatusGone, http.StatusRequestedRangeNotSatisfiable) {
 		err = ErrChanged
 	}
 	if err != nil {
@@ -188,7 +210,7 @@ func (o *remoteObject) request(ctx context.Context, start, end int64) (io.ReadCl
 	from, _, size, err := response.extent()
 	switch {
 	case err != nil:
-	case size >= 0 && size != o.info.Size, response.ETag != o.info.ETag, ifETag == "" && !response.ModTime.Equal(o.info.ModTime):
+	case size >= 0 && size != o.info.Size, bareETag(response.ETag) != bareETag(o.info.ETag), ifETag == "" && !response.ModTime.Equal(o.lastModified):
 		err = ErrChanged
 	case from > start:
 		err = fmt.Errorf("the server sent bytes from offset %d when asked for %d", from, start)

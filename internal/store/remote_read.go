@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"time"
 )
 
 const (
@@ -22,9 +23,13 @@ type remoteObject struct {
 	get      getter
 	info     Info
 	id       objectID
-	runs     runs
-	ctx      context.Context // ends with Close
-	cancel   context.CancelFunc
+	// lastModified is the server's own time, which info may not have.
+	lastModified time.Time
+	unchanging   bool // it is named by its commit, so a refusal is no sign of a change
+
+	runs   runs
+	ctx    context.Context // ends with Close
+	cancel context.CancelFunc
 }
 
 func (o *remoteObject) Info() Info { return o.info }
@@ -103,8 +108,9 @@ func (o *remoteObject) load(s span, extra int64) []*block {
 // fill settles claimed blocks, from the disk cache or else the server.
 func (o *remoteObject) fill(claimed []*block) {
 	var missing []*block
+	disk := o.store.disk.open(o.id)
 	for _, b := range claimed {
-		if data := o.store.disk.get(b.key, o.blockLength(b.key.index)); data != nil {
+		if data := disk.get(b.key.index, o.blockLength(b.key.index)); data != nil {
 			o.store.blocks.settle(b, data, nil)
 			continue
 		}
@@ -114,6 +120,7 @@ func (o *remoteObject) fill(claimed []*block) {
 		}
 		missing = append(missing, b)
 	}
+	disk.close()
 	if len(missing) > 0 {
 		o.fetch(missing)
 	}
@@ -125,11 +132,14 @@ func (o *remoteObject) fetch(missing []*block) {
 	ctx, cancel := context.WithCancel(o.store.ctx)
 	defer cancel()
 	defer context.AfterFunc(o.ctx, cancel)()
-	o.store.requests <- struct{}{}
-	defer func() { <-o.store.requests }()
+	disk := o.store.disk.open(o.id)
+	defer disk.close()
 
 	last := missing[len(missing)-1].key.index
 	err := o.store.retry(ctx, func() (progress bool, err error) {
+		// A pause holds no slot, so that it stops no read from another server.
+		o.store.requests <- struct{}{}
+		defer func() { <-o.store.requests }()
 		index := missing[0].key.index
 		body, err := o.request(ctx, index*blockSize, last*blockSize+o.blockLength(last))
 		if err != nil {
@@ -142,7 +152,7 @@ func (o *remoteObject) fetch(missing []*block) {
 				return progress, cutShort(err)
 			}
 			if b := missing[0]; b.key.index == index {
-				o.store.disk.put(b.key, data)
+				disk.put(index, data)
 				o.store.blocks.settle(b, data, nil)
 				missing, progress = missing[1:], true
 			}

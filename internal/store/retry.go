@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,9 @@ const (
 	maxAttempts = 6
 	// patience is the longest that a request is retried without progress.
 	patience = 45 * time.Second
+	// maxPause is the longest that a request waits for a quota: the Hub's window,
+	// and a little for rounding.
+	maxPause = 5*time.Minute + 5*time.Second
 )
 
 // StatusError is a server's refusal. It matches fs.ErrNotExist,
@@ -69,6 +73,21 @@ func (e *StatusError) retryAfter() time.Duration {
 	return when.Sub(cmp.Or(now, time.Now()))
 }
 
+var spentQuota = regexp.MustCompile(`;\s*r=0\s*;\s*t=(\d{1,9})\b|;\s*t=(\d{1,9})\s*;\s*r=0\b`)
+
+// pause is how long until a quota that is spent is renewed, or 0 if the server does
+// not say.
+func (e *StatusError) pause() (longest time.Duration) {
+	if e.Code != http.StatusTooManyRequests {
+		return 0
+	}
+	for _, match := range spentQuota.FindAllStringSubmatch(strings.Join(e.Header.Values("RateLimit"), ","), -1) {
+		seconds, _ := strconv.Atoi(match[1] + match[2])
+		longest = max(longest, time.Duration(seconds+1)*time.Second) // it is rounded down
+	}
+	return cmp.Or(longest, max(e.retryAfter(), 0))
+}
+
 func hasStatus(err error, codes ...int) bool {
 	status, ok := errors.AsType[*StatusError](err)
 	return ok && slices.Contains(codes, status.Code)
@@ -106,7 +125,7 @@ func cutShort(err error) error {
 // retry runs attempt until it succeeds or fails for good. An attempt that makes
 // progress starts the count again.
 func (s *Store) retry(ctx context.Context, attempt func() (progress bool, err error)) error {
-	failures, since := 0, time.Now()
+	failures, since, paused := 0, time.Now(), time.Duration(0)
 	for {
 		progress, err := attempt()
 		_, transient := errors.AsType[*transientError](err)
@@ -116,6 +135,18 @@ func (s *Store) retry(ctx context.Context, attempt func() (progress bool, err er
 			return err
 		}
 		if progress {
+			failures, since = 0, time.Now()
+			continue
+		}
+		if status, ok := errors.AsType[*StatusError](err); ok && status.pause() > 0 {
+			pause := status.pause()
+			if paused += pause; paused > maxPause {
+				return fmt.Errorf("%w and asks for a pause of %v, and the limit is 5 minutes in all; try again then", err, pause.Round(time.Second))
+			}
+			s.announcePause(pause)
+			if err := sleep(ctx, pause); err != nil {
+				return err
+			}
 			failures, since = 0, time.Now()
 			continue
 		}
@@ -129,11 +160,26 @@ func (s *Store) retry(ctx context.Context, attempt func() (progress bool, err er
 		if failures++; failures == maxAttempts || time.Since(since)+wait > patience {
 			return fmt.Errorf("%w (tried %d times)", err, failures)
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := sleep(ctx, wait); err != nil {
+			return err
 		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// announcePause speaks once for all the requests that wait for one quota.
+func (s *Store) announcePause(pause time.Duration) {
+	now := time.Now()
+	if told := s.pauseEnds.Load(); now.Unix() >= told && s.pauseEnds.CompareAndSwap(told, now.Add(pause).Unix()) {
+		s.config.Notify(fmt.Sprintf("the server's rate limit is reached (429); waiting %v for it to be renewed", pause.Round(time.Second)))
 	}
 }
 

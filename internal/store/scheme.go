@@ -20,6 +20,7 @@ var schemes = map[string]func(*Store) scheme{
 	"":      func(s *Store) scheme { return localScheme{s} },
 	"http":  func(s *Store) scheme { return httpScheme{s} },
 	"https": func(s *Store) scheme { return httpScheme{s} },
+	"hf":    func(s *Store) scheme { return hubScheme{s} },
 	"s3":    func(s *Store) scheme { return s3Scheme{s} },
 }
 
@@ -30,11 +31,11 @@ type referral struct {
 }
 
 func (s *Store) schemeFor(location string) (scheme, error) {
-	name := schemeOf(location)
+	name := schemeOf(canonical(location))
 	if known := schemes[name]; known != nil {
 		return known(s), nil
 	}
-	return nil, fmt.Errorf("%s: %s: is not supported; use a path, or an http://, https:// or s3:// URL", Display(location), name)
+	return nil, fmt.Errorf("%s: %s: is not supported; use a path, or an http://, https://, s3:// or hf:// URL", Display(location), name)
 }
 
 // Open opens the version of a file that is in place now. The error for a

@@ -1,5 +1,5 @@
 // Package store reads and writes the bytes of tables, wherever they are kept.
-// A location is a path or an http://, https:// or s3:// URL.
+// A location is a path or an http://, https://, s3:// or hf:// URL.
 //
 // An Object is one version of a file: a read gives that version's bytes or an
 // error that matches ErrChanged, never a mix. A local object borrows from a
@@ -16,6 +16,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -46,13 +47,17 @@ type Config struct {
 	Timeout time.Duration
 	// Backoff is the wait before the first retry, and doubles: 200 ms.
 	Backoff time.Duration
+	// Notify receives one-line notices, from any goroutine.
+	Notify func(message string)
 }
 
 // Info describes an Object.
 type Info struct {
 	Location string // for messages
 	Size     int64
-	ModTime  time.Time // zero if a server gives none
+	// ModTime of a remote object differs from version to version, in whole seconds.
+	// Where the server's own does not, it is derived from the version.
+	ModTime time.Time
 	// Version changes whenever the bytes may have, and for a local file also
 	// with a rename or chmod. With the absolute location, it can key an index.
 	Version string
@@ -87,7 +92,12 @@ type Store struct {
 	transport *http.Transport
 	s3        func() (S3, error)
 
+	times     timeClaims
+	salt      string   // stands for the version of what a server names none for
+	snapshots sync.Map // of *snapshot, by snapshotKey
+
 	unconditional atomic.Bool
+	pauseEnds     atomic.Int64 // in Unix seconds, of the last pause that the user was told of
 }
 
 // CacheDir returns the directory that the user chose or, for "", the default.
@@ -108,7 +118,12 @@ func New(c Config) *Store {
 	c.DiskCacheSize = cmp.Or(c.DiskCacheSize, 1<<30)
 	c.Timeout = cmp.Or(c.Timeout, 15*time.Second)
 	c.Backoff = cmp.Or(c.Backoff, 200*time.Millisecond)
+	if c.Notify == nil {
+		c.Notify = func(string) {}
+	}
 	s := &Store{
+		times:       timeClaims{dir: c.CacheDir},
+		salt:        rand.Text(),
 		config:      c,
 		descriptors: newDescriptorPool(),
 		blocks:      newBlockCache(memoryBlocks),
@@ -127,7 +142,8 @@ func (s *Store) Close() error {
 	s.cancel()
 	s.transport.CloseIdleConnections()
 	s.descriptors.close()
-	return s.disk.close()
+	s.disk.close()
+	return nil
 }
 
 // failure puts a location, fit for messages, before an error.

@@ -7,13 +7,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
-const (
-	hubOrigin = "https://huggingface.co"
-	maxToken  = 64 << 10
-)
+const maxToken = 64 << 10
 
 // bearerToken returns the token for a source's origin, or "". A file is read
 // for every request, so that a long mount picks up a renewed token.
@@ -30,11 +28,29 @@ func bearerToken(origin string) (string, error) {
 		}
 		return cleanToken(token, "the file that $PARQUETFS_TOKEN_FILE names")
 	}
-	if origin != hubOrigin {
+	return hubToken(origin)
+}
+
+// ownTokenVariable names the setting that comes before the Hub's, if one is set.
+func ownTokenVariable() string {
+	for _, name := range []string{"PARQUETFS_TOKEN", "PARQUETFS_TOKEN_FILE"} {
+		if os.Getenv(name) != "" {
+			return "$" + name
+		}
+	}
+	return ""
+}
+
+// hubToken returns the token that the Hub's own tools would send to an origin, or "".
+func hubToken(origin string) (string, error) {
+	withheld := slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")))
+	if withheld || !isHubOrigin(origin) {
 		return "", nil
 	}
-	if token := os.Getenv("HF_TOKEN"); token != "" {
-		return cleanToken(token, "$HF_TOKEN")
+	for _, name := range []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"} {
+		if token := os.Getenv(name); token != "" {
+			return cleanToken(token, "$"+name)
+		}
 	}
 	token, _ := readToken(hubTokenPath()) // most users have none
 	return cleanToken(token, hubTokenPath())
@@ -42,9 +58,13 @@ func bearerToken(origin string) (string, error) {
 
 // hubTokenPath is where the Hub's own tools keep the token after a login.
 func hubTokenPath() string {
-	cache, _ := os.UserCacheDir()
-	home := cmp.Or(os.Getenv("HF_HOME"), filepath.Join(cache, "huggingface"))
-	return cmp.Or(os.Getenv("HF_TOKEN_PATH"), filepath.Join(home, "token"))
+	home := cmp.Or(os.Getenv("HF_HOME"), cmp.Or(os.Getenv("XDG_CACHE_HOME"), "~/.cache")+"/huggingface")
+	path := cmp.Or(os.Getenv("HF_TOKEN_PATH"), home+"/token")
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		user, _ := os.UserHomeDir()
+		path = filepath.Join(user, rest)
+	}
+	return os.ExpandEnv(path)
 }
 
 func readToken(path string) (string, error) {

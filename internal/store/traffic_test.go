@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
@@ -97,16 +98,16 @@ func TestDiskCache(t *testing.T) {
 	wantRequests("empty", false)
 	wantRequests("filled", true)
 
-	file := filepath.Join(c.CacheDir, "remote-blocks")
-	random := rand.New(rand.NewPCG(1, 1))
-	for _, reach := range []int{2 * KiB, 3 * MiB} { // the labels, then the blocks
-		cached := testutil.Must(os.ReadFile(file))
-		for range 50 {
-			cached[random.IntN(reach)] ^= 1
-		}
-		testutil.Check(t, os.WriteFile(file, cached, 0))
-		wantRequests("damaged", false)
+	folder := filepath.Join(c.CacheDir, "remote-blocks-4194304")
+	file := testutil.Must(filepath.Glob(folder + "/????????*"))[0]
+	random, cached := rand.New(rand.NewPCG(1, 1)), testutil.Must(os.ReadFile(file))
+	for range 50 {
+		cached[random.IntN(len(cached))] ^= 1
 	}
+	testutil.Check(t, os.WriteFile(file, cached, 0))
+	writeFile(t, folder+"/used", cached[:16])
+	wantRequests("damaged", false)
+	wantRequests("mended", true)
 	testutil.Check(t, os.Truncate(file, MiB))
 	wantRequests("cut short", false)
 
@@ -121,18 +122,29 @@ func TestDiskCache(t *testing.T) {
 		location := server.put(t, fmt.Sprint(seed), other)
 		processes.Go(func() {
 			for range 2 {
-				wantRange(t, testutil.Must(newStore(t, c).Open(location)), other, 0, len(other))
+				traffic(t, c, server, location, func(o store.Object) { wantRange(t, o, other, 0, len(other)) })
 			}
 		})
 	}
 	processes.Wait()
-	if info := testutil.Must(os.Stat(file)); info.Size() > c.DiskCacheSize+4*KiB || info.Mode() != 0o600 || testutil.Must(os.Stat(c.CacheDir)).Mode().Perm() != 0o700 {
-		t.Errorf("the cache has %d bytes and mode %v", info.Size(), info.Mode())
+	var used int64
+	for _, entry := range testutil.Must(os.ReadDir(folder)) {
+		if info, err := entry.Info(); err == nil {
+			used += sys.Allocated(info)
+		}
+	}
+	if mode := testutil.Must(os.Stat(folder)).Mode(); used > c.DiskCacheSize*9/8 || mode.Perm() != 0o700 {
+		t.Errorf("the cache has %d bytes and mode %v", used, mode)
 	}
 
-	testutil.Check(t, os.Chmod(file, 0o666))
+	abandoned, longAgo := filepath.Join(c.CacheDir, "remote-blocks-1"), time.Now().AddDate(0, -2, 0)
+	testutil.Check(t, os.Mkdir(abandoned, 0o700))
+	testutil.Check(t, os.Chtimes(abandoned, longAgo, longAgo))
+	testutil.Check(t, os.Chmod(folder, 0o777))
 	wantRequests("open to others", false)
 	wantRequests("still open to others", false)
+	_, err := os.Stat(abandoned)
+	wantIs(t, err, os.ErrNotExist)
 }
 
 func TestClosingOneObjectSparesAnotherOfTheSameVersion(t *testing.T) {

@@ -65,7 +65,7 @@ func NewEnv(o option.Read) (e *Env, err error) {
 	}
 	o.CacheDir, _ = store.CacheDir(o.CacheDir) // without one, nothing is kept on disk
 	e.Options = o
-	e.Store = store.New(store.Config{CacheDir: o.CacheDir})
+	e.Store = store.New(store.Config{CacheDir: o.CacheDir, DiskCacheSize: o.DiskCacheSize, Notify: e.Notify})
 	e.cache = parquet.NewCache(cmp.Or(o.CacheSize, defaultCacheSize), o.CacheDir)
 	return e, nil
 }
