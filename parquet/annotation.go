@@ -67,6 +67,19 @@ func annotationOf(e *format.SchemaElement) (Annotation, int, time.Duration) {
 	return AsOther, 0, 0
 }
 
+// Bits returns the width that an integer column's annotation gives its values: 8,
+// 16, 32 or 64. It is 0 if there is no such annotation.
+func (n *Node) Bits() int {
+	e := n.element()
+	if l := e.LogicalType; l != nil && l.Integer != nil && l.Integer.Bits != nil {
+		return int(*l.Integer.Bits)
+	}
+	if converted := or(e.ConvertedType); converted >= format.ConvertedUint8 && converted <= format.ConvertedInt64 {
+		return 8 << ((converted - format.ConvertedUint8) % 4)
+	}
+	return 0
+}
+
 func unitOf(unit format.TimeUnit) time.Duration {
 	switch {
 	case unit.Millis != nil:

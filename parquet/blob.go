@@ -12,6 +12,7 @@ type Blob struct {
 	offset, size int64
 	name         string // for errors
 	checked      bool
+	origin       int64 // where from starts in the file, or 0 if it is not stored as it is
 }
 
 // Size returns the value's length.
@@ -21,6 +22,15 @@ func (b Blob) Size() int64 { return b.size }
 // checksums of a file with digests, so that the value needs no check of its own.
 func (b Blob) Checked() bool { return b.checked }
 
+// StoredAt returns the value's offset in the Parquet file, if it lies there in
+// one piece, neither compressed nor encrypted.
+func (b Blob) StoredAt() (offset int64, ok bool) {
+	if _, isFile := b.from.(*rangeSource); !isFile && b.origin == 0 {
+		return 0, false
+	}
+	return b.origin + b.offset, true
+}
+
 // ReadAt implements io.ReaderAt.
 func (b Blob) ReadAt(p []byte, offset int64) (int, error) {
 	if offset < 0 {
@@ -29,7 +39,7 @@ func (b Blob) ReadAt(p []byte, offset int64) (int, error) {
 	n := int(max(0, min(int64(len(p)), b.size-offset)))
 	if n > 0 {
 		if err := fill(b.from, p[:n], b.offset+offset); err != nil {
-			return 0, fmt.Errorf("%s: %w", b.name, err)
+			return 0, fmt.Errorf("%s: %w", b.name, advise(err))
 		}
 	}
 	if n < len(p) {

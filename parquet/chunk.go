@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/codec/block"
@@ -31,6 +32,11 @@ type Chunk struct {
 	dictionary page // the first page, if it turns out to be one
 	directory  directory
 	ahead      readAhead
+
+	miscounted      bool // the footer's count of values cannot be right
+	badColumnIndex  verdict
+	doubtOnce       sync.Once
+	doubtsNullCount atomic.Bool
 }
 
 // The kinds of cache entry that a chunk owns.
@@ -91,8 +97,9 @@ func (f *File) openChunk(group, column int) (*Chunk, error) {
 		return nil, c.fault(corrupt.Errorf("its pages are in another file, as in a _metadata summary; open the data files instead"))
 	case m.Type != c.column.Type.stored():
 		return nil, c.fault(corrupt.Errorf("its type is not the schema's"))
-	case m.NumValues < c.rows(), c.column.maxRep == 0 && m.NumValues != c.rows():
-		return nil, c.fault(corrupt.Errorf("it has %d values for %d rows", m.NumValues, c.rows()))
+	}
+	if err := c.checkValueCount(); err != nil {
+		return nil, c.fault(err)
 	}
 	c.start = c.meta.DataPageOffset
 	if offset := or(c.meta.DictionaryPageOffset); offset > 0 && (offset < c.start || c.start == 0) {
@@ -106,7 +113,7 @@ func (c *Chunk) fault(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", c.name, err)
+	return fmt.Errorf("%s: %w", c.name, advise(err))
 }
 
 func (c *Chunk) rows() int64 { return c.file.groups[c.group].Rows }
@@ -125,7 +132,8 @@ func (c *Chunk) place(t crypt.Type, position int64) crypt.Place {
 	return crypt.Place{Type: t, RowGroup: group, Column: c.file.originOf(c.column.index).position, Position: position}
 }
 
-// ChunkInfo is what the footer says about a chunk.
+// ChunkInfo is what the footer says about a chunk. Another writer's Entries, Min
+// and Max may be wrong.
 type ChunkInfo struct {
 	Codec        string // "none", "snappy", "gzip", "lzo", "brotli", "lz4", "zstd" or "lz4_raw"
 	Offset, Size int64  // of the stored pages, headers included
@@ -184,7 +192,11 @@ func (c *Chunk) SelfReference(offset, size, plainSize int64) (Blob, error) {
 	if err != nil {
 		return Blob{}, c.fault(fmt.Errorf("the self-reference at byte %d: %w", offset, err))
 	}
-	return Blob{from: plain, size: plain.Size(), name: c.name, checked: c.hasTags() || c.trustsFrames(plain)}, nil
+	blob := Blob{from: plain, size: plain.Size(), name: c.name, checked: c.hasTags() || c.trustsFrames(plain)}
+	if c.cipher == nil && c.codec() == block.Uncompressed {
+		blob.origin = offset
+	}
+	return blob, nil
 }
 
 func (c *Chunk) decryptSelfReference(offset, size int64) ([]byte, error) {

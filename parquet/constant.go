@@ -65,7 +65,7 @@ func (c *Chunk) makeConstant(value []byte) {
 	f := c.file
 	c.file = &File{
 		source: &rangeSource{pages}, dataEnd: pages.size(),
-		options: f.options, blocks: f.blocks, footer: f.footer, schema: f.schema, groups: f.groups,
+		options: f.options, blocks: f.blocks, footer: f.footer, schema: f.schema, groups: f.groups, origins: f.origins,
 	}
 }
 

@@ -74,7 +74,7 @@ func (c *Cursor) enter(row int64) error {
 	return nil
 }
 
-// seek moves to the page in which a row starts, and reads nothing of it.
+// seek moves to the page in which a row starts, and reads none of its values.
 func (c *Cursor) seek(row int64) error {
 	if row >= c.first && row < c.end {
 		return nil
@@ -206,43 +206,8 @@ func (c *Cursor) blob(value int) (Blob, error) {
 	}
 	blob := Blob{name: c.chunk.name, checked: c.chunk.hasTags()}
 	blob.from, blob.offset, blob.size = v.reader(value)
+	if blob.from == v.plain && v.decodedSize == 0 {
+		blob.origin = c.chunk.originOfPlain(v.header)
+	}
 	return blob, nil
-}
-
-// Nullness is what metadata says about a row's entries.
-type Nullness int
-
-// The answers of Cursor.Nullness.
-const (
-	MaybeNull Nullness = iota
-	NeverNull
-	AlwaysNull
-)
-
-// Nullness answers from the schema, the statistics and the page index, and reads
-// no page. It gives MaybeNull when they do not say, or cannot be read.
-func (c *Cursor) Nullness(row int64) Nullness {
-	if c.column.maxDef == 0 {
-		return NeverNull
-	}
-	if c.enter(row) != nil {
-		return MaybeNull
-	}
-	if statistics := c.chunk.meta.Statistics; statistics != nil && statistics.NullCount != nil {
-		switch *statistics.NullCount {
-		case c.chunk.meta.NumValues:
-			return AlwaysNull
-		case 0:
-			return NeverNull
-		}
-	}
-	if !c.chunk.hasColumnIndex() || c.seek(row) != nil {
-		return MaybeNull
-	}
-	// Writers have marked pages without bounds as null, so the count must agree.
-	index, err := c.chunk.columnIndex()
-	if i := c.page.ordinal; err == nil && index.NullCounts != nil && index.NullPages[i] && index.NullCounts[i] >= c.end-c.first {
-		return AlwaysNull
-	}
-	return MaybeNull
 }

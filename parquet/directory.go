@@ -17,8 +17,9 @@ type page struct {
 	// The rows that start in the page, counted from the start of the chunk.
 	firstRow, endRow int64
 	// continues is set if the page begins inside a row, as old writers allowed.
-	continues bool
-	indexed   bool
+	continues  bool
+	indexed    bool
+	rowsPassed bool // under the directory's lock
 
 	header    atomic.Pointer[PageHeader]
 	crcPassed atomic.Bool
@@ -48,14 +49,22 @@ type directory struct {
 	scan     *PageStream
 	complete bool
 	bad      verdict // of the offset index, or of the page after the last
+
+	confirmed  int   // how many pages, from the first, agree with the offset index
+	walked     bool  // the headers have been tried in its place
+	wrongIndex error // why it is not used
 }
 
 // pagesUntil returns the data pages from the first, at least until enough is
 // true of the last one.
 func (c *Chunk) pagesUntil(enough func(last *page) bool) ([]*page, error) {
+	c.directory.mu.Lock()
+	defer c.directory.mu.Unlock()
+	return c.extendUntil(enough)
+}
+
+func (c *Chunk) extendUntil(enough func(last *page) bool) ([]*page, error) {
 	d := &c.directory
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	for !d.complete && (len(d.pages) == 0 || !enough(d.pages[len(d.pages)-1])) {
 		if _, err := judge(&d.bad, func() (struct{}, error) { return struct{}{}, c.extendDirectory() }); err != nil {
 			return nil, err
@@ -64,25 +73,86 @@ func (c *Chunk) pagesUntil(enough func(last *page) bool) ([]*page, error) {
 	return d.pages, nil
 }
 
-func (c *Chunk) allPages() ([]*page, error) {
-	pages, err := c.pagesUntil(func(*page) bool { return false })
-	if err == nil && c.rows() > 0 && (len(pages) == 0 || pages[len(pages)-1].endRow != c.rows()) {
-		return nil, errNoMorePages
-	}
-	return pages, err
+func (c *Chunk) pagesSoFar() []*page {
+	c.directory.mu.Lock()
+	defer c.directory.mu.Unlock()
+	return c.directory.pages
 }
 
-// extendDirectory reads the offset index, or else one more page header.
+func (c *Chunk) offsetIndexFault() error {
+	c.directory.mu.Lock()
+	defer c.directory.mu.Unlock()
+	return c.directory.wrongIndex
+}
+
+// allPages returns every data page, and takes no other writer's word for any.
+func (c *Chunk) allPages() ([]*page, error) { return c.everyPage(true) }
+
+// listedPages is allPages at less cost to a remote source.
+func (c *Chunk) listedPages() ([]*page, error) { return c.everyPage(false) }
+
+func (c *Chunk) everyPage(thoroughly bool) ([]*page, error) {
+	d := &c.directory
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	pages, err := c.extendUntil(func(*page) bool { return false })
+	if err == nil && len(pages) > 0 {
+		_, err = c.confirm(pages[len(pages)-1], thoroughly)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d.pages, c.checkAllRows(d.pages)
+}
+
+func (c *Chunk) checkAllRows(pages []*page) error {
+	if c.rows() > 0 && (len(pages) == 0 || pages[len(pages)-1].endRow != c.rows()) {
+		return errNoMorePages
+	}
+	return nil
+}
+
+// extendDirectory lists all the pages at once, or else reads one more header.
 func (c *Chunk) extendDirectory() (err error) {
 	d := &c.directory
-	if c.hasOffsetIndex() {
-		d.pages, err = c.readOffsetIndex()
-		d.complete = err == nil
-		return err
-	}
-	if d.scan == nil {
+	switch {
+	case d.scan != nil:
+	case c.miscounted:
+		return c.listByHeaders()
+	case c.hasOffsetIndex():
+		pages, err := c.readOffsetIndex()
+		if !errors.Is(err, ErrCorrupt) {
+			d.pages, d.complete = pages, err == nil
+			return err
+		}
+		if d.wrongIndex = err; c.file.HasDigests() {
+			return c.listByHeaders()
+		}
+		fallthrough
+	default:
 		d.scan = c.Pages()
 	}
+	return c.scanHeader(d)
+}
+
+// listByHeaders gives no page unless all of them add up.
+func (c *Chunk) listByHeaders() error {
+	pages, err := c.walk()
+	if err != nil {
+		return err
+	}
+	if c.file.HasDigests() {
+		// So that each header is judged as strictly as with an index.
+		for _, p := range pages {
+			p.indexed = true
+			p.header.Store(nil)
+		}
+	}
+	c.directory.pages, c.directory.complete = pages, true
+	return nil
+}
+
+func (c *Chunk) scanHeader(d *directory) error {
 	header, _, err := d.scan.peek()
 	if errors.Is(err, errNoMorePages) {
 		d.complete = true
@@ -119,15 +189,21 @@ func (c *Chunk) extendDirectory() (err error) {
 
 // pageOf returns the page in which a row of the chunk starts.
 func (c *Chunk) pageOf(row int64) (*page, error) {
-	pages, err := c.pagesUntil(func(last *page) bool { return last.endRow > row })
-	if err != nil {
-		return nil, err
+	c.directory.mu.Lock()
+	defer c.directory.mu.Unlock()
+	for {
+		pages, err := c.extendUntil(func(last *page) bool { return last.endRow > row })
+		if err != nil {
+			return nil, err
+		}
+		i := sort.Search(len(pages), func(i int) bool { return pages[i].endRow > row })
+		if i == len(pages) {
+			return nil, errNoMorePages
+		}
+		if replaced, err := c.confirm(pages[i], false); !replaced {
+			return pages[i], err
+		}
 	}
-	i := sort.Search(len(pages), func(i int) bool { return pages[i].endRow > row })
-	if i == len(pages) {
-		return nil, errNoMorePages
-	}
-	return pages[i], nil
 }
 
 // continuation returns the page that carries on the last row of p, or nil.

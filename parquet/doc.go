@@ -37,7 +37,8 @@ package parquet
 import "github.com/parquetfs/parquetfs/internal/corrupt"
 
 // ErrCorrupt matches, with errors.Is, every error about data that is damaged,
-// malformed or past a limit.
+// malformed or past a limit. One about a valid feature that this package lacks
+// matches [errors.ErrUnsupported] too.
 var ErrCorrupt = corrupt.Err
 
 // Limits on input, each far above what writers produce.
@@ -50,6 +51,3 @@ const (
 	maxRows           = 1 << 40
 	maxPageEntries    = 1 << 24
 )
-
-// wayOut ends the message about damage that a checksum revealed.
-const wayOut = "fetch the file again, or restore it from a backup"

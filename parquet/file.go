@@ -45,6 +45,10 @@ type ReaderOptions struct {
 	Cache *Cache
 	// NoVerify skips page CRCs.
 	NoVerify bool
+	// Local says that reads are cheap. Another writer's page index is then
+	// compared with the header of every page up to the one that is read, and not
+	// only with that one.
+	Local bool
 }
 
 // File is an open Parquet file. It is safe for concurrent use.
@@ -63,6 +67,9 @@ type File struct {
 
 	chunks  []lazyChunk    // row group by row group
 	origins []columnOrigin // nil unless projected
+
+	rebuilt    bool // the footer was made from the pages, and there is no page index
+	incomplete error
 }
 
 // RowGroup is a run of rows whose columns are stored together.

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 
 	"github.com/parquetfs/parquetfs/internal/cache"
@@ -16,6 +17,9 @@ func (c *Chunk) readIndex(t crypt.Type) ([]byte, error) {
 	offset, size, slot := or(c.stored.ColumnIndexOffset), or(c.stored.ColumnIndexLength), 0
 	if t == crypt.OffsetIndex {
 		offset, size, slot = or(c.stored.OffsetIndexOffset), or(c.stored.OffsetIndexLength), 1
+	}
+	if c.file.rebuilt {
+		return nil, corrupt.Errorf("it was lost with the footer")
 	}
 	if size > maxPageIndexSize {
 		return nil, corrupt.Errorf("it is over the page index size limit of %d MiB", maxPageIndexSize>>20)
@@ -36,9 +40,20 @@ func (c *Chunk) readIndex(t crypt.Type) ([]byte, error) {
 	return stored, nil
 }
 
-func (c *Chunk) hasOffsetIndex() bool { return or(c.stored.OffsetIndexLength) > 0 }
+func (c *Chunk) hasOffsetIndex() bool { return or(c.stored.OffsetIndexLength) > 0 || c.file.rebuilt }
+
+// hasColumnIndex is false for one of another writer's that cannot be used.
 func (c *Chunk) hasColumnIndex() bool {
-	return or(c.stored.ColumnIndexLength) > 0 && c.hasOffsetIndex()
+	switch {
+	case c.file.rebuilt:
+		return c.meta.Statistics != nil
+	case or(c.stored.ColumnIndexLength) <= 0 || !c.hasOffsetIndex():
+		return false
+	case c.file.HasDigests():
+		return true
+	}
+	_, err := judge(&c.badColumnIndex, c.columnIndex)
+	return !errors.Is(err, ErrCorrupt) && c.offsetIndexFault() == nil
 }
 
 // readOffsetIndex returns the chunk's data pages. Each one's header is compared
@@ -68,30 +83,62 @@ func (c *Chunk) readOffsetIndex() ([]*page, error) {
 			firstRow: location.FirstRow, endRow: endRow, indexed: true,
 		}
 	}
+	if !c.file.HasDigests() && !c.tiles(pages) {
+		return nil, corrupt.Errorf("its offset index does not cover its pages")
+	}
 	return pages, nil
 }
 
 func (c *Chunk) columnIndex() (*format.ColumnIndex, error) {
 	return cache.Load(c.file.blocks.Cache(), c.cacheKey(kindColumnIndex, 0), func() (*format.ColumnIndex, int64, error) {
-		pages, err := c.allPages()
+		pages, err := c.listedPages()
 		if err != nil {
 			return nil, 0, err
 		}
-		index := new(format.ColumnIndex)
-		plain, err := c.readIndex(crypt.ColumnIndex)
-		if err == nil {
-			_, err = thrift.Unmarshal(plain, index)
-		}
-		if n := len(pages); err == nil && (len(index.NullPages) != n || len(index.Min) != n || len(index.Max) != n ||
-			index.NullCounts != nil && len(index.NullCounts) != n) {
-			err = corrupt.Errorf("it does not have an entry for each page")
-		}
-		if err != nil {
-			return nil, 0, fmt.Errorf("its column index: %w", err)
+		index, size, err := c.readColumnIndex(len(pages))
+		if errors.Is(err, ErrCorrupt) && c.file.HasDigests() && c.column.Type == ByteArray && c.column.maxRep == 0 {
+			index, size, err = c.rebuildColumnIndex(pages)
 		}
 		const perPage = 64
-		return index, int64(len(plain) + perPage*len(pages)), nil
+		return index, int64(size + perPage*len(pages)), err
 	})
+}
+
+func (c *Chunk) readColumnIndex(pages int) (index *format.ColumnIndex, size int, err error) {
+	index = new(format.ColumnIndex)
+	plain, err := c.readIndex(crypt.ColumnIndex)
+	if err == nil {
+		_, err = thrift.Unmarshal(plain, index)
+	}
+	if err == nil && (len(index.NullPages) != pages || len(index.Min) != pages || len(index.Max) != pages ||
+		index.NullCounts != nil && len(index.NullCounts) != pages) {
+		err = corrupt.Errorf("it does not have an entry for each page")
+	}
+	if err != nil {
+		return nil, 0, fmt.Errorf("its column index: %w", err)
+	}
+	return index, len(plain), nil
+}
+
+// rebuildColumnIndex finds the bounds of byte arrays by reading them all.
+func (c *Chunk) rebuildColumnIndex(pages []*page) (index *format.ColumnIndex, size int, err error) {
+	index = new(format.ColumnIndex)
+	cursor, firstRow := c.file.Cursor(c.column), c.file.groups[c.group].FirstRow
+	for _, p := range pages {
+		var b bounds
+		for row := p.firstRow; row < p.endRow; row++ {
+			entries, err := cursor.Row(firstRow + row)
+			if err != nil {
+				return nil, 0, err
+			}
+			if e := entries[0]; e.Def == c.column.maxDef {
+				b.widen(e.Value, e.Value)
+			}
+		}
+		index.NullPages, index.Min, index.Max = append(index.NullPages, !b.set), append(index.Min, b.min), append(index.Max, b.max)
+		size += len(b.min) + len(b.max)
+	}
+	return index, size, nil
 }
 
 // PageBounds is the page index's entry for one data page.
@@ -100,7 +147,8 @@ type PageBounds struct {
 	Min, Max       []byte // the bounds of its values; they mean nothing if it has only nulls
 }
 
-// Bounds returns the chunk's page index, or nil if it has no column index.
+// Bounds returns the chunk's page index, or nil if it has no column index that
+// can be used. Another writer's Min and Max are not compared with the values.
 func (c *Chunk) Bounds() ([]PageBounds, error) {
 	if !c.hasColumnIndex() {
 		return nil, nil
@@ -109,7 +157,7 @@ func (c *Chunk) Bounds() ([]PageBounds, error) {
 	if err != nil {
 		return nil, c.fault(err)
 	}
-	pages, err := c.allPages()
+	pages, err := c.listedPages()
 	if err != nil {
 		return nil, c.fault(err)
 	}

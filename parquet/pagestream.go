@@ -34,8 +34,10 @@ type Encoding int32
 // String returns the standard's name, such as "PLAIN".
 func (e Encoding) String() string {
 	return format.NameOf(e, "PLAIN", "unknown", "PLAIN_DICTIONARY", "RLE", "BIT_PACKED", "DELTA_BINARY_PACKED",
-		"DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY", "RLE_DICTIONARY", "BYTE_STREAM_SPLIT")
+		"DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY", "RLE_DICTIONARY", "BYTE_STREAM_SPLIT", "ALP")
 }
+
+func (e Encoding) describe() string { return fmt.Sprintf("%d (%v)", int32(e), e) }
 
 // PageHeader is a page's header, parsed, and its place in the file.
 type PageHeader struct {
@@ -50,6 +52,7 @@ type PageHeader struct {
 
 	ordinal                  int // among the chunk's data pages
 	defEncoding, repEncoding format.Encoding
+	nulls                    int64 // as the writer counted them, or 0
 	// Only a V2 page has these. Its levels precede the compressed values.
 	rows             int
 	repSize, defSize int64
@@ -143,12 +146,18 @@ func (s *PageStream) peek() (*PageHeader, []byte, error) {
 	if s.entries == c.meta.NumValues && (s.offset-c.start >= c.meta.TotalCompressedSize || c.start == 0) {
 		return nil, nil, errNoMorePages
 	}
+	// Nothing else bounds the values of a repeated column, so where another
+	// writer's count of them disagrees with the size, the size decides.
+	bySize, end := c.column.maxRep > 0 && !c.file.HasDigests(), c.start+c.meta.TotalCompressedSize
+	if bySize && s.offset == end && s.entries >= c.rows() {
+		return nil, nil, errNoMorePages
+	}
 	ordinal := s.ordinal
 	if s.offset == c.start && (c.start != c.meta.DataPageOffset || c.meta.NumValues == 0) {
 		ordinal = dictionaryOrdinal
 	}
 	header, raw, err := c.readHeader(s.offset, ordinal)
-	if err == nil && header.isData() && int64(header.Entries) > c.meta.NumValues-s.entries {
+	if err == nil && header.isData() && int64(header.Entries) > c.meta.NumValues-s.entries && (!bySize || header.end() > end) {
 		err = header.fault(corrupt.Errorf("it has more values than its chunk"))
 	}
 	return header, raw, err
@@ -241,9 +250,13 @@ func (h *PageHeader) fillFrom(stored *format.PageHeader) error {
 	case h.Type == DataPageV1 && v1 != nil:
 		h.Entries, h.Encoding = int(v1.NumValues), Encoding(v1.Encoding)
 		h.defEncoding, h.repEncoding = v1.DefinitionEncoding, v1.RepetitionEncoding
+		if v1.Statistics != nil {
+			h.nulls = or(v1.Statistics.NullCount)
+		}
 	case h.Type == DataPageV2 && v2 != nil:
 		h.Entries, h.Encoding, h.rows = int(v2.NumValues), Encoding(v2.Encoding), int(v2.NumRows)
 		h.repSize, h.defSize = int64(v2.RepetitionLength), int64(v2.DefinitionLength)
+		h.nulls = int64(v2.NumNulls)
 		h.uncompressed = v2.IsCompressed != nil && !*v2.IsCompressed
 	case h.Type == DictionaryPage && dictionary != nil:
 		h.Entries, h.Encoding = int(dictionary.NumValues), Encoding(dictionary.Encoding)

@@ -26,6 +26,9 @@ func (c *Cursor) PlainPage(row int64) (plain Blob, firstRow, rows int64, err err
 		return Blob{}, 0, 0, chunk.fault(err)
 	}
 	plain = Blob{from: opened, size: opened.Size(), name: chunk.name, checked: chunk.hasTags() || chunk.trustsFrames(opened)}
+	if h := c.page.header.Load(); h != nil {
+		plain.origin = chunk.originOfPlain(h)
+	}
 	return plain, c.first, c.end - c.first, nil
 }
 
@@ -76,7 +79,7 @@ func (c *Chunk) decryptAhead(p *page) {
 	if a.last = p.ordinal; a.inOrder < pagesInOrder || a.running || !p.indexed {
 		return
 	}
-	pages, err := c.allPages()
+	pages, err := c.listedPages()
 	if err != nil {
 		return
 	}

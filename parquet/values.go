@@ -13,9 +13,10 @@ import (
 // values locates the values of one page. Byte arrays stay where they are, so a
 // page behind a block costs four bytes of memory a value.
 type values struct {
-	count int
-	plain *plainBytes
-	start int64
+	header *PageHeader
+	count  int
+	plain  *plainBytes
+	start  int64
 	// A value has a fixed width, or ends at ends[i] and starts gap bytes after
 	// the one before.
 	width int64
@@ -99,13 +100,15 @@ func (r prefixed) ReadAt(p []byte, offset int64) (int, error) {
 // decodeValues finds the values that follow a page's levels. If exact is set, as
 // for our own files, PLAIN values must fill the page.
 func decodeValues(column *Node, l *levels, exact bool) (*values, error) {
-	v := &values{count: l.present, plain: &l.body.plain, start: l.valuesStart, width: int64(column.valueWidth())}
+	v := &values{header: l.body.header, count: l.present, plain: &l.body.plain, start: l.valuesStart, width: int64(column.valueWidth())}
 	how := format.Encoding(l.body.header.Encoding)
 	if l.body.header.Type == DictionaryPage && how == format.PlainDictionary {
 		how = format.Plain
 	}
 	isBytes := column.Type == ByteArray || column.Type == FixedLenByteArray
 	switch {
+	case how > format.ByteStreamSplit && !exact:
+		return nil, unsupported("the encoding " + Encoding(how).describe())
 	case how == format.Plain && column.Type != Boolean:
 		return v, v.findPlain(exact)
 	case v.count == 0:

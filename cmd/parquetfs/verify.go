@@ -17,6 +17,11 @@ type verdict struct {
 	Files    int64    `json:"files"`
 	Bytes    int64    `json:"bytes"`
 	Problems []string `json:"problems"`
+	// Notes names wrong hints and unsupported features, which are not damage.
+	Notes                []string `json:"notes"`
+	ChecksummedFiles     int64    `json:"checksummed_files"`
+	PageBytes            int64    `json:"page_bytes"`
+	ChecksummedPageBytes int64    `json:"checksummed_page_bytes"`
 }
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -24,7 +29,8 @@ func (a *app) verifyCommand() *cobra.Command {
 		Use: "verify SOURCE", SuggestFor: []string{"check", "fsck", "test", "validate"},
 		Short: "read every value, and check all that can be checked",
 		Long: `Checks digests, page CRCs, authentication tags and the checksums of values. It goes on
-			past a bad value, names each one, and then exits with status 1.`,
+			past a bad value, names each one, and then exits with status 1. It says how much
+			had no checksum. Another writer's wrong page index is mentioned, and is no failure.`,
 		Example: "parquetfs verify photos.parquet",
 		RunE: func(cmd *cobra.Command, operands []string) error {
 			a.Read.NoVerify = false
@@ -52,11 +58,25 @@ func (a *app) verify(ctx context.Context, tree *source.Source, name string) erro
 	}
 	found := a.problems.Load()
 	amount := fmt.Sprintf("%s, %s", counted(read.Files, "file", "files"), formatSize(read.Bytes))
+	notes := append([]string{}, read.Pages.Notes...)
+	if read.MoreNotes > 0 {
+		notes = append(notes, fmt.Sprintf("%s: and %d more like these", name, read.MoreNotes))
+	}
+	for _, note := range notes {
+		a.noticef("%s", note)
+	}
 	switch {
 	case a.json:
-		return printJSON(a.console, verdict{found == 0, read.Files, read.Bytes, problems})
+		return printJSON(a.console, verdict{
+			OK: found == 0, Files: read.Files, Bytes: read.Bytes, Problems: problems, Notes: notes,
+			ChecksummedFiles: read.Checksummed, PageBytes: read.Pages.Stored, ChecksummedPageBytes: read.Pages.Checksummed,
+		})
 	case found > 0:
-		return fmt.Errorf("%s: %s; 'parquetfs extract' saves what is intact: %s", name, counted(found, "problem", "problems"), amount)
+		return fmt.Errorf("%s: %s; 'parquetfs extract --salvage' saves what is intact: %s", name, counted(found, "problem", "problems"), amount)
+	}
+	if pages := read.Pages; pages.Checksummed < pages.Stored {
+		a.noticef("%s: %d of %s and %d%% of the pages' bytes had a checksum; the rest was only decoded, which can miss damage",
+			name, read.Checksummed, counted(read.Files, "file", "files"), 100*pages.Checksummed/pages.Stored)
 	}
 	return a.printf("%s: ok: %s\n", a.shown(name), amount)
 }

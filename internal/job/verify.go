@@ -7,50 +7,74 @@ import (
 	"io/fs"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/checksum"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/parquet"
 )
 
-// Verified counts the files that passed.
-type Verified struct{ Files, Bytes int64 }
+// Verified is what a check found, other than faults.
+type Verified struct {
+	// Files and Bytes count the files that passed, and Checksummed those of them
+	// that have a checksum of their own.
+	Files, Bytes, Checksummed int64
+	// Pages adds up the findings of every chunk, but keeps only the first notes.
+	Pages parquet.Findings
+	// MoreNotes counts the rest.
+	MoreNotes int64
+}
+
+const maxNotes = 10
 
 type verifier struct {
 	source   *source.Source
 	problem  func(error)
 	progress func(int64)
 	Verified
-	census   *source.Census
-	troubled bool
+	census *source.Census
 }
 
-// Verify checks every value against its checksum, and then every page and page
-// index of every column. It goes on past each fault, which it gives to problem.
+// Verify checks every value against its checksum, and every page and page index
+// of every column. It goes on past each fault, which it gives to problem.
 func Verify(ctx context.Context, s *source.Source, problem func(error), progress func(bytes int64)) (Verified, error) {
-	v := &verifier{source: s, progress: progress, census: s.NewCensus()}
-	v.problem = func(err error) {
-		v.troubled = true
-		problem(err)
-	}
+	v := &verifier{source: s, problem: problem, progress: progress, census: s.NewCensus()}
+	// Other writers' pages come first, so that no wrong hint shapes the tree.
+	v.pages(ctx, false)
 	v.directory(ctx, view.Root, ".")
-	if !v.troubled && ctx.Err() == nil {
+	if ctx.Err() == nil {
 		v.census.Check(v.problem)
 	}
-	for _, shard := range s.Catalog().Shards() {
-		// A file that does not open has failed its directory's listing.
-		if file, err := shard.Load(s.Env()); err == nil {
+	v.pages(ctx, true)
+	return v.Verified, ctx.Err()
+}
+
+func (v *verifier) pages(ctx context.Context, ours bool) {
+	for _, shard := range v.source.Catalog().Shards() {
+		if ctx.Err() != nil {
+			return
+		}
+		// A file that does not open fails its directory's listing.
+		if file, err := shard.Load(v.source.Env()); err == nil && file.HasDigests() == ours {
 			for group := range file.RowGroups() {
 				for _, column := range file.Schema().Columns() {
 					if chunk, err := file.Chunk(group, column); err != nil {
 						v.problem(err)
 					} else if ctx.Err() == nil {
-						chunk.Verify(ctx, v.problem)
+						v.add(chunk.Audit(ctx, v.problem))
 					}
 				}
 			}
 		}
 	}
-	return v.Verified, ctx.Err()
+}
+
+func (v *Verified) add(found parquet.Findings) {
+	v.Pages.Stored += found.Stored
+	v.Pages.Checksummed += found.Checksummed
+	kept := min(len(found.Notes), maxNotes-len(v.Pages.Notes))
+	v.Pages.Notes = append(v.Pages.Notes, found.Notes[:kept]...)
+	v.MoreNotes += int64(len(found.Notes) - kept)
 }
 
 func (v *verifier) directory(ctx context.Context, id view.ID, path string) {
@@ -84,6 +108,9 @@ func (v *verifier) entry(ctx context.Context, e view.Entry) error {
 		if err = errors.Join(err, v.source.Verify(ctx, e.ID)); err == nil {
 			v.Files++
 			v.Bytes += attr.Size
+			if sum, _ := v.source.Checksum(ctx, e.ID); checksum.Known(sum) {
+				v.Checksummed++
+			}
 		}
 		if v.progress != nil {
 			v.progress(attr.Size)

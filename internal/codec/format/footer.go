@@ -79,7 +79,7 @@ type ColumnMetaData struct {
 	EncodingStats         []PageEncodingStats `thrift:"13"`
 	BloomFilterOffset     *int64              `thrift:"14"`
 	BloomFilterLength     *int32              `thrift:"15"`
-	SizeStatistics        *Opaque             `thrift:"16"`
+	SizeStatistics        *SizeStatistics     `thrift:"16"`
 	GeospatialStatistics  *Opaque             `thrift:"17"`
 	Unknown               thrift.Unknown
 }
@@ -90,6 +90,12 @@ type Statistics struct {
 	Max       []byte `thrift:"5"`
 	Min       []byte `thrift:"6"`
 	Unknown   thrift.Unknown
+}
+
+// SizeStatistics counts a chunk's entries by their levels.
+type SizeStatistics struct {
+	DefinitionLevels []int64 `thrift:"3"`
+	Unknown          thrift.Unknown
 }
 
 // PageEncodingStats counts a chunk's pages of one type and encoding.

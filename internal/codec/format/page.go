@@ -47,10 +47,11 @@ type PageHeader struct {
 
 // DataPageHeader describes a page whose levels are compressed with its values.
 type DataPageHeader struct {
-	NumValues          int32    `thrift:"1,required"`
-	Encoding           Encoding `thrift:"2,required"`
-	DefinitionEncoding Encoding `thrift:"3,required"`
-	RepetitionEncoding Encoding `thrift:"4,required"`
+	NumValues          int32       `thrift:"1,required"`
+	Encoding           Encoding    `thrift:"2,required"`
+	DefinitionEncoding Encoding    `thrift:"3,required"`
+	RepetitionEncoding Encoding    `thrift:"4,required"`
+	Statistics         *Statistics `thrift:"5"`
 	Unknown            thrift.Unknown
 }
 

@@ -80,7 +80,8 @@ type TimeUnit struct {
 
 // IntType annotates an integer.
 type IntType struct {
-	Signed  bool `thrift:"2,required"`
+	Bits    *int8 `thrift:"1"`
+	Signed  bool  `thrift:"2,required"`
 	Unknown thrift.Unknown
 }
 

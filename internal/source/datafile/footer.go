@@ -13,5 +13,6 @@ func (f *File) openFooter() (*parquet.File, error) {
 		AADPrefix: []byte(o.AADPrefix),
 		Cache:     f.env.cache,
 		NoVerify:  o.NoVerify,
+		Local:     !store.IsRemote(f.Location),
 	})
 }

@@ -1,0 +1,31 @@
+package parquet
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+)
+
+// wayOut ends a message about damage.
+const wayOut = "fetch the file again, restore it from a backup, or save what is intact with `parquetfs extract --salvage`"
+
+// advise adds wayOut to a verdict that has no advice of its own, which would
+// follow a semicolon.
+func advise(err error) error {
+	if !errors.Is(err, ErrCorrupt) || strings.Contains(err.Error(), "; ") {
+		return err
+	}
+	return fmt.Errorf("%w; %s", err, wayOut)
+}
+
+// unsupported is the error for a valid feature that this package lacks.
+func unsupported(feature string) error {
+	return corrupt.Errorf("%s is %w; rewrite the table without it, or leave that column out", feature, errUnsupported{})
+}
+
+type errUnsupported struct{}
+
+func (errUnsupported) Error() string        { return "unsupported" }
+func (errUnsupported) Is(target error) bool { return target == errors.ErrUnsupported }
