@@ -87,6 +87,11 @@ func (o *Overlay) perform(data []byte, steps ...step) error {
 	for _, st := range steps {
 		o.apply(st, s.generation, extent{st.offset, r.size, s, r, 0})
 	}
+	if o.attempt != nil {
+		for _, st := range steps {
+			o.attempt.edited(st.n)
+		}
+	}
 	return nil
 }
 
@@ -103,7 +108,9 @@ func stagingError(err error) error {
 func (o *Overlay) apply(s step, generation uint64, data extent) {
 	n := s.n
 	if n.linked() || s.parent != nil {
-		o.changed, o.changedAt = generation, time.Now()
+		if o.changedAt = time.Now(); o.changed != generation {
+			o.changed, o.begunAt[generation] = generation, o.changedAt
+		}
 	}
 	n.touch(generation)
 	switch s.op {
@@ -113,7 +120,7 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 		if n.isDir() {
 			n.attr.Links = 2
 		}
-		o.nodes[n.id] = n
+		o.remember(n)
 		place{s.parent, s.name}.fill(n)
 		s.parent.count(n, +1, s.time, generation)
 	case opDetach:
@@ -132,7 +139,6 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 		}
 		delete(o.removed, n)
 		s.parent.count(n, +1, s.time, generation)
-		n.carry(generation)
 	case opAttr:
 		n.attr.Mode, n.attr.UID, n.attr.GID, n.attr.Mtime = s.mode, s.uid, s.gid, s.time
 		if n.kind() == syscall.S_IFREG && s.offset != n.attr.Size {
@@ -142,7 +148,9 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 		}
 	case opXattrs:
 		n.xattrs, _ = decodeXattrs(s.value)
-		n.annotated = generation
+		if n.annotated = generation; n.kept == 0 {
+			n.damage = nil
+		}
 	case opWrite:
 		n.staged.put(data)
 		n.attr.Size, n.attr.Mtime, n.rewritten = max(n.attr.Size, data.end()), s.time, generation
@@ -165,13 +173,5 @@ func (n *node) count(child *node, delta int, t time.Time, generation uint64) {
 	// A count of 1 stands for unknown.
 	if child.isDir() && n.attr.Links > 1 {
 		n.attr.Links = uint32(int(n.attr.Links) + delta)
-	}
-}
-
-// carry marks everything below a moved node, since it all has new paths.
-func (n *node) carry(generation uint64) {
-	for _, child := range n.children {
-		child.changed = generation
-		child.carry(generation)
 	}
 }

@@ -26,6 +26,7 @@ const (
 	aboutXattrs
 	aboutXattr
 	aboutProposal
+	aboutMove
 )
 
 type question struct {
@@ -41,6 +42,7 @@ type answer struct {
 	entries []found
 	value   []byte
 	xattrs  []view.Xattr
+	yes     bool
 	err     error
 }
 
@@ -50,6 +52,19 @@ type found struct {
 	row  view.ID
 	attr view.Attr
 	err  error
+	// isDamagedFile says that err is damage, and that nothing lies below the entry.
+	isDamagedFile bool
+}
+
+func (f *found) stat(ctx context.Context, table view.Tree) {
+	if f.attr, f.err = table.Stat(ctx, f.row); errors.Is(f.err, corrupt.Err) {
+		empty := true
+		err := table.List(ctx, f.row, 0, func(view.Entry) bool {
+			empty = false
+			return false
+		})
+		f.isDamagedFile = empty && (view.IsAnswer(err) || errors.Is(err, corrupt.Err))
+	}
 }
 
 // inquiry is what one call has asked so far.
@@ -81,14 +96,14 @@ func (q question) put(ctx context.Context) (a answer) {
 	case aboutChild:
 		f := found{name: q.name}
 		if f.row, a.err = q.table.Lookup(ctx, q.row, q.name); a.err == nil {
-			f.attr, f.err = q.table.Stat(ctx, f.row)
+			f.stat(ctx, q.table)
 		}
 		a.entries = []found{f}
 	case aboutEntries, aboutNames:
 		a.err = q.table.List(ctx, q.row, 0, func(e view.Entry) bool {
 			f := found{name: e.Name, row: e.ID}
 			if q.topic == aboutEntries {
-				f.attr, f.err = q.table.Stat(ctx, e.ID)
+				f.stat(ctx, q.table)
 			}
 			a.entries = append(a.entries, f)
 			return len(a.entries) != q.limit
@@ -102,6 +117,8 @@ func (q question) put(ctx context.Context) (a answer) {
 		a.value, a.err = q.table.Xattr(ctx, q.row, q.name)
 	case aboutProposal:
 		a.err = refuse(q.table.Allow(ctx, q.proposal))
+	case aboutMove:
+		a.yes = q.table.CanMove(ctx, q.row, q.limit)
 	}
 	return a
 }

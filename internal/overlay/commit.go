@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -23,19 +23,35 @@ type Result struct {
 	view.Cost
 }
 
-// Uncommitted reports whether there are edits to commit, and when the last one
-// was made.
-func (o *Overlay) Uncommitted() (last time.Time, waiting bool) {
+// Backlog is what waits to be committed.
+type Backlog struct {
+	// Oldest and Latest are when edits were made, or recovered.
+	Oldest, Latest time.Time
+	// Bytes is about the least that a commit will write.
+	Bytes int64
+}
+
+// Uncommitted reports whether there are edits to commit.
+func (o *Overlay) Uncommitted() (b Backlog, waiting bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.changedAt, o.dirty(o.changed)
+	b = Backlog{o.changedAt, o.changedAt, o.tableSize + o.journal.size()}
+	for _, begun := range o.begunAt {
+		if begun.Before(b.Oldest) {
+			b.Oldest = begun
+		}
+	}
+	return b, o.dirty(o.changed)
 }
 
 // Commit makes the edits so far a durable version of the source. Reads and edits
-// go on meanwhile. After a failure nothing is lost, and it can be called again.
+// go on meanwhile. It gives up when ctx ends. After a failure nothing is lost, and
+// it can be called again.
 func (o *Overlay) Commit(ctx context.Context) (Result, error) {
-	o.committing.Lock()
-	defer o.committing.Unlock()
+	if err := o.committing.take(ctx); err != nil {
+		return Result{}, fmt.Errorf("waiting for another commit of %s: %w", o.name, err)
+	}
+	defer o.committing.leave()
 	if o.closed {
 		return Result{}, o.outcome
 	}
@@ -44,9 +60,12 @@ func (o *Overlay) Commit(ctx context.Context) (Result, error) {
 
 func (o *Overlay) commitAll(ctx context.Context) (Result, error) {
 	err := o.commit(ctx)
-	if sys.IsFull(err) && o.punchGarbage() == nil {
-		err = o.commit(ctx)
+	if sys.IsFull(err) {
+		if punched := o.punchGarbage() == nil; o.giveSpare(mostSpare) || punched {
+			err = o.commit(ctx)
+		}
 	}
+	o.letGo(ctx)
 	switch {
 	case err == nil:
 		result := o.unreported
@@ -61,112 +80,81 @@ func (o *Overlay) commitAll(ctx context.Context) (Result, error) {
 		o.name, err, o.staging.dir)
 }
 
+// letGo frees what commits have replaced but something still holds, and then
+// fills the spare up.
+func (o *Overlay) letGo(ctx context.Context) {
+	o.copyListings(ctx, func(v *version) bool { return v != o.table })
+	o.vacateSegments(ctx)
+	_ = o.locked(func() error {
+		if !o.closing && (o.spare.lacking || o.spare.size < min(o.tableSize, mostSpare)) {
+			o.setAside()
+		}
+		o.shrink()
+		return nil
+	})
+}
+
 func (o *Overlay) commit(ctx context.Context) error {
 	if err := o.settle(ctx); err != nil {
 		return err
 	}
-	var edits view.Edits
-	var first uint64
-	var unread []int
+	for patience := int64(worthRestarting); ; patience += min(patience, math.MaxInt64-patience) {
+		if err := o.writePending(ctx, patience); err == nil {
+			return o.settle(ctx)
+		} else if !errors.Is(err, errOvertaken) {
+			return err
+		}
+	}
+}
+
+// writePending makes a pending commit of the edits so far, if there are any.
+func (o *Overlay) writePending(ctx context.Context, patience int64) error {
+	a := newAttempt(ctx, o.disk, patience)
+	defer a.cancel(nil)
+	var s *snapshot
 	err := o.asking(ctx, func() (err error) {
 		if o.dirty(o.changed) || !o.table.Exists() {
-			first = o.journal.next
-			edits, unread, err = o.freeze(ctx)
+			s, err = o.freeze(a)
 		}
 		return err
 	})
-	if err != nil || first == 0 {
+	if s == nil {
 		return err
 	}
+	defer func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.attempt = nil
+	}()
+	defer a.report(o.progress)()
 	// The drafts may need the space of what the last commit replaced.
 	o.journal.freeing.Wait()
-	p, written, err := o.write(ctx, edits, unread)
+	p, written, err := o.write(a, s)
 	if err != nil {
 		o.thaw()
+		if cause := context.Cause(a.ctx); errors.Is(cause, errOvertaken) {
+			return cause
+		}
 		// A source that changed under the merge explains any failure.
 		if changed := o.checkSource(ctx, o.base.Identity); errors.Is(changed, ErrConflict) {
 			return changed
 		}
 		return err
 	}
-	p.First = first
+	p.First = s.first
 	o.pending = &pending{p, Result{true, written.Cost}, map[*node]*version{}}
-	return o.settle(ctx)
-}
-
-// freeze takes the edits so far, and sends later ones to another segment. unread
-// lists the Puts that keep the extended attributes of their rows. These are read
-// afterwards, since a steady writer could bring new questions for ever.
-func (o *Overlay) freeze(ctx context.Context) (edits view.Edits, unread []int, err error) {
-	dirty := o.dirtyNodes()
-	for _, n := range slices.AppendSeq(slices.Clip(dirty), maps.Keys(o.removed)) {
-		if _, _, err := o.locate(n); stops(err) {
-			return edits, nil, err
-		}
-	}
-	if err := o.unanswered(); err != nil {
-		return edits, nil, err
-	}
-	for n := range o.removed {
-		if n.frozen = (place{}); n.row != 0 {
-			edits.Removed = append(edits.Removed, n.row)
-		}
-	}
-	slices.Sort(edits.Removed)
-	for _, n := range o.nodes {
-		n.frozen, n.frozenKept = n.at, n.attr.Size
-	}
-	// In the order of creation, which a table may keep for new rows.
-	slices.SortFunc(dirty, func(a, b *node) int { return int(a.id) - int(b.id) })
-	for i, n := range dirty {
-		put := view.Put{Path: n.at.path(), From: n.row, Attr: n.attr, Target: n.target, Xattrs: n.xattrs}
-		if n.annotated == 0 && n.inTable() {
-			unread = append(unread, i)
-		}
-		if n.kind() == syscall.S_IFREG && o.dirty(n.rewritten) {
-			c := &content{ctx, n.attr.Size, slices.Collect(n.staged.all()), o.table, n.row, n.kept}
-			put.Content, put.Unchanged = c, c.unchanged()
-		}
-		edits.Put = append(edits.Put, put)
-	}
-	o.journal.frozen = true
-	return edits, unread, nil
-}
-
-// thaw lets the last segment go on after a commit has come to nothing. On a
-// full disk there may be no space to start another.
-func (o *Overlay) thaw() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.journal.frozen = false
-}
-
-// completePuts adds what freeze left in the table.
-func (o *Overlay) completePuts(ctx context.Context, puts []view.Put, unread []int) (err error) {
-	for _, i := range unread {
-		if puts[i].Xattrs, err = o.table.Xattrs(ctx, puts[i].From); err != nil {
-			return err
-		}
-	}
-	for i, put := range puts {
-		if put.Attr.Mode&syscall.S_IFMT == syscall.S_IFLNK && put.Target == "" {
-			if puts[i].Target, err = o.table.Readlink(ctx, put.From); err != nil {
-				return err
-			}
-		}
-	}
 	return nil
 }
 
 // write makes the drafts of a new version durable.
-func (o *Overlay) write(ctx context.Context, edits view.Edits, unread []int) (next successor, written view.Written, err error) {
-	if err := o.completePuts(ctx, edits.Put, unread); err != nil {
+func (o *Overlay) write(a *attempt, s *snapshot) (next successor, written view.Written, err error) {
+	if err := s.complete(a.ctx, o.table); err != nil {
 		return next, written, err
 	}
 	inFolder := o.table.Sharded() && o.table.Exists()
-	drafts, keep := store.NewDrafts(o.disk, o.target, inFolder), false
+	drafts, keep := store.NewDrafts(a, o.target, inFolder), false
 	defer func() { drafts.Close(keep) }()
-	if written, err = o.table.Write(ctx, edits, drafts.Create); err == nil {
+	if written, err = o.table.Write(a.ctx, s.Edits, drafts.Create); err == nil {
 		err = o.disk.Sync(o.target.DraftDir(inFolder))
 	}
 	keep, next = err == nil, successor{State: written.State, Change: drafts.Change()}
@@ -205,8 +193,10 @@ func (o *Overlay) settle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	size := table.LargestShard()
 	if err = o.writeHead(head{Base: next}); err == nil {
 		err = o.locked(func() error {
+			o.tableSize = size
 			o.rebase(table, next)
 			return nil
 		})
@@ -287,7 +277,8 @@ func (o *Overlay) checkSource(ctx context.Context, want store.Identity) error {
 }
 
 // rebase moves the nodes onto the version that was just committed. They find
-// their rows in it when they need them.
+// their rows in it when they need them, and those that only their edits kept in
+// memory go.
 func (o *Overlay) rebase(table *version, b base) {
 	old := o.table
 	o.table, o.base = table, b
@@ -313,6 +304,11 @@ func (o *Overlay) rebase(table *version, b base) {
 			}
 		}
 	}
+	for _, n := range nodes {
+		o.release(n)
+	}
+	o.removed = maps.Collect(maps.All(o.removed))
+	maps.DeleteFunc(o.begunAt, func(generation uint64, _ time.Time) bool { return !o.dirty(generation) })
 	o.journal.retire(b.First)
 	o.compactAt = o.slack
 	o.journal.freeing.Go(old.drop)

@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -25,15 +26,16 @@ var errNotNow = errors.New("there is no space to reclaim now")
 // whenNotCommitting runs upkeep that a commit must not overlap, unless one is
 // under way.
 func (o *Overlay) whenNotCommitting(upkeep func() error) error {
-	if !o.committing.TryLock() {
+	if !o.committing.tryTake() {
 		return errNotNow
 	}
-	defer o.committing.Unlock()
+	defer o.committing.leave()
 	return upkeep()
 }
 
 // compact replaces a journal that is mostly garbage.
 func (o *Overlay) compact() error {
+	defer o.vacateSegments(context.Background())
 	return o.locked(func() (err error) {
 		var live int64
 		for _, n := range o.dirtyNodes() {

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -24,6 +25,32 @@ func removeIfPresent(d sys.Disk, path string) error {
 	}
 	return nil
 }
+
+// turn is a lock that a caller can stop waiting for.
+type turn chan struct{}
+
+func (t turn) take(ctx context.Context) error {
+	if t.tryTake() {
+		return nil
+	}
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t turn) tryTake() bool {
+	select {
+	case t <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (t turn) leave() { <-t }
 
 // background is a sync.WaitGroup that may gain work while someone waits.
 type background struct{ running sync.RWMutex }

@@ -77,22 +77,34 @@ func storable(t time.Time) time.Time {
 }
 
 // edit runs a change, which must have no effect if it fails.
-func (o *Overlay) edit(change func() error) error {
+func (o *Overlay) edit(change func() error) error { return o.editOrFree(false, change) }
+
+// editOrFree lets a change that frees space draw on the spare.
+func (o *Overlay) editOrFree(frees bool, change func() error) error {
 	ctx := context.Background() // an interrupt never cancels a change
-	var bloated bool
-	attempt := func() error {
+	var bloated, short bool
+	try := func() error {
 		if o.closing {
 			return syscall.EROFS
 		}
+		if o.spare.lacking && !frees && o.attempt == nil {
+			o.setAside()
+		}
 		err := change()
-		bloated = o.journal.size() > o.compactAt
+		bloated, short = o.journal.size() > o.compactAt, o.isWorthReclaiming()
 		return err
 	}
-	err := o.asking(ctx, attempt)
-	if sys.IsFull(err) && !view.IsAnswer(err) {
-		o.journal.freeing.Wait()
-		_ = o.whenNotCommitting(o.punchGarbage)
-		err = o.asking(ctx, attempt)
+	isFull := func(err error) bool { return sys.IsFull(err) && !view.IsAnswer(err) }
+	err := o.asking(ctx, try)
+	if isFull(err) {
+		o.reclaim()
+		err = o.asking(ctx, try)
+	}
+	for frees && isFull(err) && o.giveSpare(spareStep) {
+		err = o.asking(ctx, try)
+	}
+	if short {
+		o.reclaim()
 	}
 	if bloated {
 		// The journal is whole without it, and a later edit tries again.
@@ -109,6 +121,9 @@ func (o *Overlay) editNode(id view.ID, change func(*node) error) error {
 func (o *Overlay) allow(action view.Action, n *node, at place) error {
 	if action != view.Add && !n.linked() {
 		return nil
+	}
+	if n.damage != nil && action != view.Remove && action != view.Rewrite {
+		return n.damage
 	}
 	_, row, err := o.locate(n)
 	if err != nil {
@@ -164,7 +179,7 @@ func (o *Overlay) Create(dir view.ID, name string, spec New) (a Attr, err error)
 // Remove unlinks a file or a link or, if isDir, removes an empty directory.
 // Whoever still knows the node can go on using it.
 func (o *Overlay) Remove(dir view.ID, name string, isDir bool) error {
-	return o.edit(func() error {
+	return o.editOrFree(true, func() error {
 		_, n, err := o.find(dir, name)
 		defer o.release(n)
 		if err != nil {
@@ -198,6 +213,9 @@ func (o *Overlay) removable(n *node, asDir bool) error {
 func (o *Overlay) rewritable(n *node, off, size int64) error {
 	if err := requireFile(n, off); err != nil {
 		return err
+	}
+	if n.damage != nil && (off > 0 || size > 0) {
+		return n.damage
 	}
 	if off > o.table.MaxFileSize()-size {
 		return syscall.EFBIG
@@ -240,7 +258,8 @@ func set[T any](field, value *T) {
 
 // SetAttr changes attributes, all or none.
 func (o *Overlay) SetAttr(id view.ID, c Change) (a Attr, err error) {
-	err = o.editNode(id, func(n *node) error {
+	empties := c.Size != nil && *c.Size == 0
+	err = o.editOrFree(empties, o.on(id, func(n *node) (err error) {
 		r := attrRecord(n)
 		if c.DropPrivileges {
 			if r.mode &^= syscall.S_ISUID; r.mode&0o010 != 0 {
@@ -269,10 +288,16 @@ func (o *Overlay) SetAttr(id view.ID, c Change) (a Attr, err error) {
 				r.time = now()
 			}
 		}
-		err := o.perform(nil, step{r, n, nil})
+		steps := []step{{r, n, nil}}
+		if empties {
+			steps, err = o.emptying(n, r)
+		}
+		if err == nil {
+			err = o.perform(nil, steps...)
+		}
 		a = n.stat()
 		return err
-	})
+	}))
 	return a, err
 }
 

@@ -110,8 +110,8 @@ func (o *Overlay) Sync() error {
 		return nil
 	}
 	// A segment cannot be trusted after a failed fsync, so write a new one.
-	o.committing.Lock()
-	defer o.committing.Unlock()
+	_ = o.committing.take(context.Background())
+	defer o.committing.leave()
 	if err := o.settle(context.Background()); err != nil {
 		return stagingError(err)
 	}

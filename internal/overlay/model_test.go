@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // The same edits go to an overlay and to a real directory, with commits,
@@ -37,8 +39,7 @@ func runModel(t *testing.T, f flavor, r *rand.Rand) {
 			t.Fatalf("after %v:\n%s", after, diff)
 		}
 	}
-	edit := func() {
-		op := edittest.Next(r, want)
+	apply := func(op edittest.Op) {
 		if got, wantErr := s.apply(op), model.Apply(op); (got == nil) != (wantErr == nil) {
 			t.Fatalf("%v gave %v, want %v", op, got, wantErr)
 		}
@@ -47,6 +48,7 @@ func runModel(t *testing.T, f flavor, r *rand.Rand) {
 			compare(op)
 		}
 	}
+	edit := func() { apply(edittest.Next(r, want)) }
 	restart := func(how string) {
 		model.Release()
 		s, want = start(t, f.config(t, source)), want.Named()
@@ -55,12 +57,19 @@ func runModel(t *testing.T, f flavor, r *rand.Rand) {
 	for range 250 {
 		switch r.IntN(60) {
 		case 0, 1:
+			forget := s.know(want)
 			_, before := s.walk()
 			s.commit()
 			if _, after := s.walk(); !maps.Equal(before, after) {
 				t.Fatalf("a commit changed the inode numbers from %v to %v", before, after)
 			}
 			compare("a commit")
+			forget()
+			for _, n := range s.nodes {
+				if n.id != view.Root && n.lookups == 0 && len(n.children) == 0 {
+					t.Fatalf("%q stays in memory after a commit", n.at.path())
+				}
+			}
 		case 2, 3, 4:
 			s.duringWrite = func() {
 				for range r.IntN(12) {
@@ -71,6 +80,17 @@ func runModel(t *testing.T, f flavor, r *rand.Rand) {
 			s.duringWrite = nil
 		case 5, 6:
 			testutil.Check(t, s.locked(s.checkpoint))
+			s.vacateSegments(t.Context())
+		case 11, 12, 13, 14:
+			// Whatever lies below it goes along, mostly without being in memory.
+			names := slices.Sorted(maps.Keys(want.Named()))
+			from, to := names[r.IntN(len(names))], names[r.IntN(len(names))]
+			for path.Dir(from) != "." && r.IntN(3) > 0 {
+				from = path.Dir(from)
+			}
+			if from != "." {
+				apply(edittest.Op{Kind: edittest.Rename, Path: from, Name: path.Join(path.Dir(to), fmt.Sprint("moved", r.IntN(4)))})
+			}
 		case 7:
 			_ = s.punchGarbage()
 		case 8, 9:
@@ -85,4 +105,19 @@ func runModel(t *testing.T, f flavor, r *rand.Rand) {
 		}
 	}
 	compare("everything")
+}
+
+// know looks every entry up, as a kernel with warm caches has, until forget.
+func (s *driver) know(tree edittest.Tree) (forget func()) {
+	var known []view.ID
+	for name := range tree.Named() {
+		a, err := s.find(name)
+		testutil.Check(s.t, err)
+		known = append(known, a.ID)
+	}
+	return func() {
+		for _, id := range known {
+			s.Forget(id, 1)
+		}
+	}
 }

@@ -35,6 +35,7 @@ type node struct {
 	attr    view.Attr
 	ctime   time.Time
 	lookups uint64
+	damage  error // why attr is only a stand-in
 
 	at     place // where it is now
 	home   place // where it is in the table
@@ -172,13 +173,20 @@ func (o *Overlay) child(p place) (*node, error) {
 
 // load makes a node of an entry of the table that is at home.
 func (o *Overlay) load(p place, f found) (*node, error) {
-	if f.err != nil {
+	if f.err != nil && !f.isDamagedFile {
 		return nil, f.err
 	}
-	row, attr := f.row, f.attr
+	attr := f.attr
 	o.lastID++
-	n := &node{id: o.lastID, attr: attr, ctime: attr.Mtime, home: p, frozen: p, row: row, kept: attr.Size, frozenKept: attr.Size}
-	o.nodes[n.id] = n
+	if attr.Ino = o.freeInode(attr.Ino); f.isDamagedFile {
+		attr = standIn()
+		attr.Ino = freshInodes + uint64(o.lastID)
+	}
+	n := &node{
+		id: o.lastID, attr: attr, ctime: attr.Mtime, damage: f.err,
+		home: p, frozen: p, row: f.row, kept: attr.Size, frozenKept: attr.Size,
+	}
+	o.remember(n)
 	if p.dir != nil {
 		p.fill(n)
 	}
@@ -196,7 +204,7 @@ func (o *Overlay) unloaded(dir *node, q question) (entries []found, err error) {
 			entries = append(entries, f)
 		}
 	}
-	return entries, a.err
+	return entries, unlessComplete(a.err)
 }
 
 // loadBelow brings everything below n into memory.
@@ -231,36 +239,6 @@ func (o *Overlay) requireEmpty(dir *node) error {
 		return syscall.ENOTEMPTY
 	}
 	return err
-}
-
-// release drops n from memory, and then its parents, if nothing needs them. An
-// edited node stays after its commit: the table would give it another inode
-// number.
-func (o *Overlay) release(n *node) {
-	for n != nil && n.id != view.Root && n.lookups == 0 && o.nodes[n.id] == n {
-		if !n.linked() {
-			delete(o.nodes, n.id)
-			n.staged = nil
-			n.keep(nil)
-			return
-		}
-		if n.changed != 0 || len(n.children) > 0 {
-			return
-		}
-		delete(o.nodes, n.id)
-		delete(n.at.dir.children, n.at.name)
-		n = n.at.dir
-	}
-}
-
-func (o *Overlay) releaseBelow(n *node) {
-	if n == nil {
-		return
-	}
-	for _, child := range n.children {
-		o.releaseBelow(child)
-	}
-	o.release(n)
 }
 
 // keep replaces what n holds open.

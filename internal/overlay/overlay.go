@@ -50,22 +50,27 @@ type Config struct {
 	CacheDir string
 	// Store publishes the versions.
 	Store *store.Store
+	// Progress, unless nil, is told of the bytes that a commit has read and written
+	// since it was last called.
+	Progress func(bytes int64)
 }
 
 // Overlay is an editable tree, safe for concurrent use. Its root is view.Root,
-// and its other IDs are its own. IDs and inode numbers hold across commits.
+// and its other IDs are its own. IDs and inode numbers hold, across
+// commits too, until they are forgotten.
 type Overlay struct {
-	name    string // of the source, for messages
-	open    view.Opener
-	disk    sys.Disk
-	staging *staging
-	target  store.Target
-	remote  bool
-	slack   int64
+	name     string // of the source, for messages
+	open     view.Opener
+	disk     sys.Disk
+	staging  *staging
+	target   store.Target
+	remote   bool
+	slack    int64
+	progress func(bytes int64)
 
 	// The locks are taken in this order. The table and the base change under both
 	// committing and mu, so either is enough to read them.
-	committing sync.Mutex
+	committing turn
 	pending    *pending
 	unreported Result
 	closed     bool
@@ -75,13 +80,20 @@ type Overlay struct {
 
 	mu        sync.Mutex
 	table     *version
+	tableSize int64 // of its largest shard
 	base      base
 	journal   journal
 	nodes     map[view.ID]*node
-	removed   map[*node]struct{} // that the table has, or the next one will
+	mostNodes int                 // since the maps were made
+	inodes    map[uint64]struct{} // the numbers below freshInodes that nodes have
+	removed   map[*node]struct{}  // that the table has, or the next one will
 	lastID    view.ID
 	changed   uint64 // the generation of the last edit
 	changedAt time.Time
+	begunAt   map[uint64]time.Time // the first edit of each generation
+	attempt   *attempt             // while a commit writes
+	spare     spare
+	garbage   int64 // staged bytes removed since free space was last looked at
 	compactAt int64
 	closing   bool
 	unusable  error
@@ -113,6 +125,7 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	o := &Overlay{
 		name: name, open: c.Open, disk: d, staging: s, slack: defaultSlack, compactAt: defaultSlack,
 		nodes: map[view.ID]*node{}, removed: map[*node]struct{}{}, listings: map[*Listing]struct{}{}, remote: remote,
+		inodes: map[uint64]struct{}{}, begunAt: map[uint64]time.Time{}, committing: make(turn, 1), progress: c.Progress,
 	}
 	defer func() {
 		if err != nil {
@@ -145,6 +158,7 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	default:
 		return nil, fmt.Errorf("there is no table at %s (%w): check the path", name, os.ErrNotExist)
 	}
+	o.setAside()
 	return o, nil
 }
 
@@ -178,8 +192,8 @@ func (o *Overlay) Close(ctx context.Context) (Result, error) {
 			err = fmt.Errorf("%w; the latest edits may not survive a crash: %w", err, syncErr)
 		}
 	}
-	o.committing.Lock()
-	defer o.committing.Unlock()
+	_ = o.committing.take(context.Background())
+	defer o.committing.leave()
 	if o.closed {
 		return Result{}, o.outcome
 	}
@@ -209,6 +223,10 @@ func (o *Overlay) shutDown() {
 	o.dropSegments(0)
 	if o.table != nil {
 		o.table.drop()
+	}
+	if o.spare.file != nil {
+		_ = o.spare.file.Close()
+		o.spare = spare{}
 	}
 	o.staging.release()
 }

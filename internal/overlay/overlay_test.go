@@ -58,28 +58,33 @@ func TestMetadataEditsStageNoContent(t *testing.T) {
 	}
 }
 
-func TestInodeNumbersOutliveForgetsAndCommits(t *testing.T) {
+func TestInodeNumbersHoldWhileKnownAndStayUnique(t *testing.T) {
 	s, c := startPlain(t)
 	s.do(edittest.Op{Kind: edittest.Mkdir, Path: "dir"})
 	s.writeFile("dir/file", "same")
 	s.close()
 	s = start(t, c)
-	moved := s.stat("dir/file")
+	s.stat("dir/file")
 	if len(s.nodes) != 1 {
 		t.Errorf("%d nodes stay in memory after being forgotten", len(s.nodes)-1)
 	}
+	moved, err := s.find("dir/file")
+	testutil.Check(t, err)
 	s.do(edittest.Op{Kind: edittest.Rename, Path: "dir", Name: "other"}, edittest.Op{Kind: edittest.Mkdir, Path: "dir"})
 	s.writeFile("dir/file", "same")
 	s.commit()
 	if got := s.stat("other/file").Ino; got != moved.Ino || s.stat("dir/file").Ino == got {
 		t.Errorf("the moved file has inode %d, had %d; its successor has %d", got, moved.Ino, s.stat("dir/file").Ino)
 	}
+	s.walk() // checks the listings
 }
 
 func TestEveryChangeAdvancesCtime(t *testing.T) {
 	s, _ := startPlain(t)
 	s.writeFile("f", "x")
-	last := s.stat("f").Ctime
+	known, err := s.find("f")
+	testutil.Check(t, err)
+	last := known.Ctime
 	for _, kind := range []edittest.Kind{edittest.Write, edittest.Truncate, edittest.Chmod, edittest.Touch, edittest.SetXattr, edittest.RemoveXattr} {
 		s.do(edittest.Op{Kind: kind, Path: "f", Name: "user.a", Data: []byte("y"), Time: time.Unix(5, 6)})
 		s.commit()

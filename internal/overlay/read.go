@@ -14,10 +14,12 @@ type Attr struct {
 	view.Attr
 	ID    view.ID
 	Ctime time.Time
+	// Damage, unless nil, is why these are only the attributes of a stand-in.
+	Damage error
 }
 
 func (n *node) stat() Attr {
-	a := Attr{n.attr, n.id, n.ctime}
+	a := Attr{n.attr, n.id, n.ctime, n.damage}
 	if !n.linked() {
 		a.Links = 0
 	}
@@ -58,11 +60,17 @@ func (o *Overlay) find(dir view.ID, name string) (place, *node, error) {
 
 // Forget takes back count lookups.
 func (o *Overlay) Forget(id view.ID, count uint64) {
+	short := false
 	_ = o.with(id, func(n *node) error {
 		n.lookups -= min(count, n.lookups)
 		o.release(n)
+		o.shrink()
+		short = o.isWorthReclaiming()
 		return nil
 	})
+	if short {
+		o.reclaim()
+	}
 }
 
 // on adapts use to locked and asking.
@@ -106,6 +114,9 @@ func (o *Overlay) Path(id view.ID) (path string, err error) {
 
 // contentOf describes the bytes of n, given those of its extents that matter.
 func (o *Overlay) contentOf(ctx context.Context, n *node, staged []extent) (c *content, err error) {
+	if n.damage != nil {
+		return nil, n.damage
+	}
 	c = &content{ctx: ctx, size: n.attr.Size, staged: staged, kept: n.kept}
 	if c.kept > 0 {
 		c.table, c.row, err = o.locate(n)
@@ -200,8 +211,8 @@ func (o *Overlay) Xattrs(ctx context.Context, id view.ID) (xattrs []view.Xattr, 
 }
 
 func (o *Overlay) xattrsOf(n *node) ([]view.Xattr, error) {
-	if n.annotated != 0 || !n.inTable() {
-		return n.xattrs, nil
+	if n.annotated != 0 || !n.inTable() || n.damage != nil {
+		return n.xattrs, n.damage
 	}
 	table, row, err := o.locate(n)
 	if err != nil {
@@ -219,7 +230,7 @@ func indexOf(xattrs []view.Xattr, name string) int {
 // what is in the table, so an edit hides them until it is committed.
 func (o *Overlay) Xattr(ctx context.Context, id view.ID, name string) (value []byte, err error) {
 	err = o.read(ctx, id, func(n *node) error {
-		if n.inTable() && n.annotated == 0 && n.rewritten == 0 {
+		if n.inTable() && n.annotated == 0 && n.rewritten == 0 && n.damage == nil {
 			table, row, err := o.locate(n)
 			if err == nil {
 				a := o.ask(question{table: table, topic: aboutXattr, row: row, name: name})

@@ -103,7 +103,7 @@ func (o *Overlay) start(ctx context.Context) (err error) {
 	if o.base.State == nil {
 		o.base.State = o.table.State()
 	}
-	o.journal.next = o.base.First
+	o.journal.next, o.tableSize = o.base.First, o.table.LargestShard()
 	root := found{row: view.Root}
 	root.attr, root.err = o.table.Stat(ctx, view.Root)
 	_, err = o.load(place{}, root)

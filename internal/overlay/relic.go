@@ -1,13 +1,16 @@
 package overlay
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"maps"
+	"errors"
+	"io"
 	"path/filepath"
 	"slices"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -17,13 +20,14 @@ import (
 type relic struct {
 	view.Table
 	content
-	target string
-	xattrs []view.Xattr
-	spool  *segment // a deleted file, protected like the journal
+	target     string
+	xattrs     []view.Xattr
+	xattrsLost error
+	spool      *segment
 }
 
 func (r *relic) Readlink(context.Context, view.ID) (string, error)     { return r.target, nil }
-func (r *relic) Xattrs(context.Context, view.ID) ([]view.Xattr, error) { return r.xattrs, nil }
+func (r *relic) Xattrs(context.Context, view.ID) ([]view.Xattr, error) { return r.xattrs, r.xattrsLost }
 
 func (r *relic) ReadAt(_ context.Context, _ view.ID, p []byte, off int64) (int, error) {
 	return r.content.ReadAt(p, off)
@@ -33,7 +37,7 @@ func (r *relic) Xattr(_ context.Context, _ view.ID, name string) ([]byte, error)
 	if i := indexOf(r.xattrs, name); i >= 0 {
 		return r.xattrs[i].Value, nil
 	}
-	return nil, syscall.ENODATA
+	return nil, cmp.Or[error](r.xattrsLost, syscall.ENODATA)
 }
 
 func (r *relic) Close() error {
@@ -48,22 +52,19 @@ func (r *relic) Close() error {
 // What cannot be copied goes on reading the old version, and blocks no commit.
 func (o *Overlay) copyWhatIsInUse(ctx context.Context) {
 	var removed []*node
-	var listings []*Listing
 	_ = o.locked(func() error {
 		for n := range o.removed {
-			if n.lookups > 0 && n.frozen.dir == nil && n.home.dir != nil && o.pending.relics[n] == nil {
+			if n.lookups > 0 && n.frozen.dir == nil && n.home.dir != nil && o.pending.relics[n] == nil && !o.dwarfsTable(n) {
 				removed = append(removed, n)
 			}
 		}
 		if o.remote {
-			o.switching, listings = make(chan struct{}), slices.Collect(maps.Keys(o.listings))
+			o.switching = make(chan struct{})
 		}
 		return nil
 	})
-	for _, l := range listings {
-		if l.table == o.table {
-			_ = l.copy(ctx)
-		}
+	if o.remote {
+		o.copyListings(ctx, func(v *version) bool { return v == o.table })
 	}
 	for _, n := range removed {
 		if r := new(relic); o.fill(ctx, r, n) == nil {
@@ -74,43 +75,152 @@ func (o *Overlay) copyWhatIsInUse(ctx context.Context) {
 	}
 }
 
+// dwarfsTable reports whether n is so sparse or so compressible that the whole old
+// version is cheaper to keep than a copy.
+func (o *Overlay) dwarfsTable(n *node) bool {
+	const ratio = 16
+	return !o.remote && !o.table.Sharded() && n.kept > copySize && n.kept/ratio > o.tableSize
+}
+
 func (o *Overlay) fill(ctx context.Context, r *relic, n *node) (err error) {
 	var row view.ID
 	var kind uint32
-	// This fails once the node is no longer in use.
-	look := func() error {
-		return o.with(n.id, func(n *node) error {
-			row, kind, r.size = n.row, n.kind(), n.kept
-			return nil
-		})
+	var shown []view.Range
+	var damage error
+	err = o.with(n.id, func(n *node) error {
+		c := content{size: n.kept, kept: n.kept, staged: slices.Collect(n.staged.all())}
+		row, kind, r.size, shown, damage = n.row, n.kind(), n.kept, c.unchanged(), n.damage
+		return nil
+	})
+	if err != nil || damage != nil {
+		return err
 	}
-	if err = look(); err == nil {
-		r.xattrs, err = o.table.Xattrs(ctx, row)
+	if r.xattrs, err = o.table.Xattrs(ctx, row); errors.Is(err, corrupt.Err) {
+		r.xattrsLost, err = err, nil
 	}
 	if err == nil && kind == syscall.S_IFLNK {
 		r.target, err = o.table.Readlink(ctx, row)
 	}
-	if err != nil || kind != syscall.S_IFREG || r.size == 0 {
+	if err != nil || kind != syscall.S_IFREG || len(shown) == 0 {
 		return err
 	}
-	if r.spool, err = createSegment(o.disk, filepath.Join(o.staging.dir, relicName), lineage{}, o.journal.secret); err != nil {
+	if r.spool, err = o.createSpool(); err != nil {
 		return err
 	}
-	if err := o.disk.Remove(r.spool.draft()); err != nil {
-		return err
-	}
-	var scratch []byte
-	buffer := make([]byte, min(r.size, copySize))
-	for off := int64(0); off < r.size && err == nil; off += copySize {
-		part := buffer[:min(r.size-off, copySize)]
-		if _, err = view.Content(ctx, o.table, row, r.size).ReadAt(part, off); err == nil {
-			var stored run
-			stored, err = r.spool.append(&scratch, nil, part)
-			r.staged = append(r.staged, extent{off, stored.size, r.spool, stored, 0})
-		}
-		err = cmp.Or(err, look(), ctx.Err())
-	}
+	r.staged, err = o.copyToSpool(ctx, n, r.spool, view.Content(ctx, o.table, row, r.size), shown, true)
 	return err
+}
+
+// createSpool makes a deleted file that is protected like the journal.
+func (o *Overlay) createSpool() (*segment, error) {
+	s, err := createSegment(o.disk, filepath.Join(o.staging.dir, relicName), lineage{}, o.journal.secret)
+	if err != nil {
+		return nil, err
+	}
+	if err := o.disk.Remove(s.draft()); err != nil {
+		s.drop()
+		return nil, err
+	}
+	return s, nil
+}
+
+// copyToSpool copies ranges of a file, for as long as its node is in use. If sparse,
+// it leaves out blocks of zeros.
+func (o *Overlay) copyToSpool(ctx context.Context, n *node, spool *segment, from io.ReaderAt, ranges []view.Range, sparse bool) (copies []extent, err error) {
+	var scratch []byte
+	buffer, zeros := make([]byte, 4*dataBlock), make([]byte, 4*dataBlock)
+	for _, r := range ranges {
+		for off, end := r.Off, r.Off+r.Size; off < end && err == nil; off += int64(len(buffer)) {
+			part := buffer[:min(end-off, int64(len(buffer)))]
+			if _, err = from.ReadAt(part, off); err == nil && (!sparse || !bytes.Equal(part, zeros[:len(part)])) {
+				var stored run
+				stored, err = spool.append(&scratch, nil, part)
+				copies = append(copies, extent{off, stored.size, spool, stored, 0})
+			}
+			err = cmp.Or(err, o.with(n.id, func(*node) error { return nil }), ctx.Err())
+		}
+	}
+	return copies, err
+}
+
+// vacateSegments moves the staged data of files that were removed while in use
+// out of deleted segments that are mostly dead, so that those can be closed.
+func (o *Overlay) vacateSegments(ctx context.Context) {
+	leaving := map[*node]*content{}
+	_ = o.locked(func() error {
+		leaving = o.strandedExtents()
+		for _, c := range leaving {
+			for r := range c.resources {
+				r.hold()
+			}
+		}
+		return nil
+	})
+	if len(leaving) == 0 {
+		return
+	}
+	spool, err := o.createSpool()
+	if err == nil {
+		defer spool.drop()
+	}
+	for n, c := range leaving {
+		if err == nil {
+			o.restage(ctx, n, c, spool)
+		}
+		for r := range c.resources {
+			r.drop()
+		}
+	}
+}
+
+// strandedExtents finds what vacateSegments is to move.
+func (o *Overlay) strandedExtents() map[*node]*content {
+	var gone []*node
+	live := map[*segment]int64{}
+	for _, n := range o.nodes {
+		if !n.linked() && !o.closing {
+			gone = append(gone, n)
+			for e := range n.staged.all() {
+				live[e.segment] += e.size
+			}
+		}
+	}
+	stranded := map[*node]*content{}
+	for _, n := range gone {
+		staged := slices.DeleteFunc(slices.Collect(n.staged.all()), func(e extent) bool {
+			return e.segment.end <= 2*live[e.segment]+headroom || slices.Contains(o.journal.segments, e.segment)
+		})
+		if len(staged) > 0 {
+			stranded[n] = &content{size: n.attr.Size, staged: staged}
+		}
+	}
+	return stranded
+}
+
+// restage copies the extents of c, and gives n the copies of those that it still
+// has. After a failure n goes on holding its segments.
+func (o *Overlay) restage(ctx context.Context, n *node, c *content, spool *segment) {
+	var ranges []view.Range
+	from := map[*segment]bool{}
+	for _, e := range c.staged {
+		ranges, from[e.segment] = append(ranges, view.Range{Off: e.off, Size: e.size}), true
+	}
+	copies, err := o.copyToSpool(ctx, n, spool, c, ranges, false)
+	if err != nil {
+		return
+	}
+	_ = o.with(n.id, func(n *node) error {
+		for _, e := range slices.Collect(n.staged.all()) {
+			if from[e.segment] {
+				i, j := meeting(copies, e.off, e.end())
+				for _, copied := range copies[i:j] {
+					n.staged.put(copied.clip(e.off, e.end()))
+				}
+			}
+		}
+		n.holdOpen()
+		return nil
+	})
 }
 
 // endSwitch wakes the reads that isReplaced holds up.

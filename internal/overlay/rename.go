@@ -17,16 +17,17 @@ const (
 	Exchange
 )
 
-// Rename moves an entry, atomically. It stages no content.
+// Rename moves an entry, atomically. It stages no content, and leaves the new
+// paths of what lies below a directory to the commit.
 func (o *Overlay) Rename(fromDir view.ID, fromName string, toDir view.ID, toName string, mode RenameMode) error {
 	return o.edit(func() error {
 		from, n, err := o.find(fromDir, fromName)
-		defer o.releaseBelow(n)
+		defer o.release(n)
 		if err != nil {
 			return err
 		}
 		to, other, err := o.find(toDir, toName)
-		defer o.releaseBelow(other)
+		defer o.release(other)
 		switch {
 		case err != nil:
 			return err
@@ -62,25 +63,75 @@ func (o *Overlay) Rename(fromDir view.ID, fromName string, toDir view.ID, toName
 	})
 }
 
-// movable checks the move of n and of everything below it, which it loads.
+// movable checks the move of n and of everything below it.
 func (o *Overlay) movable(n *node, to place) error {
+	depth := to.dir.depth() + 1
+	if depth > view.MaxDepth {
+		return syscall.ENAMETOOLONG
+	}
+	if err := o.allow(view.Move, n, to); err != nil || !n.isDir() {
+		return err
+	}
+	can, err := o.canMove(view.Root, view.MaxDepth)
+	if can && depth > n.depth() {
+		can, err = o.fits(n, view.MaxDepth-depth, true)
+	}
+	if can || err != nil {
+		return err
+	}
+	defer o.releaseBelow(n)
 	if err := o.loadBelow(n); err != nil {
 		return err
 	}
-	var check func(n *node, to place, depth int) error
-	check = func(n *node, to place, depth int) error {
-		if depth > view.MaxDepth {
+	return o.allowBelow(n, to, depth)
+}
+
+func (o *Overlay) canMove(row view.ID, room int) (bool, error) {
+	a := o.ask(question{table: o.table, topic: aboutMove, row: row, limit: room})
+	return a.yes, a.err
+}
+
+// fits reports whether what is below dir surely takes at most room levels. The
+// table speaks for the top one, and for each that has been moved into it.
+func (o *Overlay) fits(dir *node, room int, isTop bool) (bool, error) {
+	if dir.inTable() && (isTop || dir.at != dir.home) {
+		_, row, err := o.locate(dir)
+		can := false
+		if err == nil {
+			can, err = o.canMove(row, room)
+		}
+		if stops(err) || err == nil && !can {
+			return false, err
+		}
+	}
+	if room == 0 && len(dir.children) > 0 {
+		return false, nil
+	}
+	for _, child := range dir.children {
+		if !child.isDir() {
+			continue
+		}
+		if can, err := o.fits(child, room-1, false); stops(err) || err == nil && !can {
+			return false, err
+		}
+	}
+	err := o.unanswered()
+	return err == nil, err
+}
+
+// allowBelow asks about each entry below n, all of which are in memory.
+func (o *Overlay) allowBelow(n *node, to place, depth int) error {
+	for name, child := range n.children {
+		if depth == view.MaxDepth {
 			return syscall.ENAMETOOLONG
 		}
-		if err := o.allow(view.Move, n, to); stops(err) {
+		at := place{&node{at: to}, name}
+		if err := o.allow(view.Move, child, at); stops(err) {
 			return err
 		}
-		for name, child := range n.children {
-			if err := check(child, place{&node{at: to}, name}, depth+1); stops(err) {
-				return err
-			}
+		if err := o.allowBelow(child, at, depth+1); stops(err) {
+			return err
 		}
-		return o.unanswered()
 	}
-	return check(n, to, to.dir.depth()+1)
+	return o.unanswered()
 }

@@ -115,9 +115,7 @@ func (o *Overlay) resolve(s step, dataSize int64) (*node, error) {
 		n = o.newNode(s.mode)
 	case n == nil:
 	case s.op == opAttach:
-		if fits = there == nil && !n.linked(); fits {
-			return n, o.loadBelow(n)
-		}
+		fits = there == nil && !n.linked()
 	case s.op == opDetach:
 		fits = n.at.dir != nil
 	case s.op == opAttr:

@@ -22,6 +22,7 @@ const (
 	unmergedName = "unmerged.parquet"
 	reapplyName  = "reapply"
 	relicName    = "relic"
+	spareName    = "spare"
 	draftSuffix  = ".new" // of a file of the journal
 )
 

@@ -103,7 +103,8 @@ func (w *Workspace) commitWhenIdle(after time.Duration) {
 		case <-time.After(pause):
 		}
 		pause = after
-		last, waiting := w.Uncommitted()
+		b, waiting := w.Uncommitted()
+		last := b.Latest
 		if idle := time.Since(last); waiting && idle < after {
 			pause = after - idle
 		} else if waiting {

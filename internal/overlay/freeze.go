@@ -1,0 +1,132 @@
+package overlay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"syscall"
+
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// snapshot is the edits that one commit stores. freeze takes what is in memory.
+// complete adds what is in the table afterwards, with the tree unlocked, since
+// that may be much, and a steady writer could bring new questions for ever.
+type snapshot struct {
+	view.Edits
+	first  uint64 // the first generation that it lacks
+	unread []int  // the Puts that keep the extended attributes of their rows
+	moved  []int  // the Puts of the table's directories that have left home
+	// edited has the rows that have been removed or have a Put, and says of each
+	// whether it is still at home.
+	edited map[view.ID]bool
+}
+
+// freeze takes the edits so far, and sends later ones to another segment.
+func (o *Overlay) freeze(a *attempt) (*snapshot, error) {
+	dirty := o.dirtyNodes()
+	for _, n := range slices.AppendSeq(slices.Clip(dirty), maps.Keys(o.removed)) {
+		if _, _, err := o.locate(n); stops(err) {
+			return nil, err
+		}
+		if n.damage != nil && n.linked() {
+			return nil, fmt.Errorf("a file was damaged after it was edited; remove or replace it: %w", n.damage)
+		}
+	}
+	if err := o.unanswered(); err != nil {
+		return nil, err
+	}
+	s := &snapshot{first: o.journal.next, edited: map[view.ID]bool{}}
+	for n := range o.removed {
+		if n.frozen = (place{}); n.row != 0 {
+			s.Removed, s.edited[n.row] = append(s.Removed, n.row), false
+		}
+	}
+	slices.Sort(s.Removed)
+	for _, n := range o.nodes {
+		n.frozen, n.frozenKept = n.at, n.attr.Size
+	}
+	// In the order of creation, which a table may keep for new rows.
+	slices.SortFunc(dirty, func(a, b *node) int { return int(a.id) - int(b.id) })
+	s.Put = make([]view.Put, len(dirty))
+	for i, n := range dirty {
+		put := view.Put{Path: n.at.path(), From: n.row, Attr: n.attr, Target: n.target, Xattrs: n.xattrs}
+		if n.inTable() {
+			s.edited[n.row] = n.at == n.home
+			if n.annotated == 0 {
+				s.unread = append(s.unread, i)
+			}
+			if n.isDir() && n.at != n.home {
+				s.moved = append(s.moved, i)
+			}
+		}
+		if n.kind() == syscall.S_IFREG && o.dirty(n.rewritten) {
+			c := &content{a.ctx, n.attr.Size, slices.Collect(n.staged.all()), o.table, n.row, n.kept}
+			put.Content, put.Unchanged = a.watch(n, c), c.unchanged()
+		}
+		s.Put[i] = put
+	}
+	o.journal.frozen, o.attempt = true, a
+	return s, nil
+}
+
+// thaw lets the last segment go on after a commit has come to nothing. On a
+// full disk there may be no space to start another.
+func (o *Overlay) thaw() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.journal.frozen = false
+}
+
+func (s *snapshot) complete(ctx context.Context, table view.Tree) (err error) {
+	for _, i := range s.moved {
+		if err := s.carry(ctx, table, s.Put[i].From, s.Put[i].Path); errors.Is(err, corrupt.Err) {
+			return fmt.Errorf("a renamed directory holds damage; remove the damaged files, or give it its old name back: %w", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	for _, i := range s.unread {
+		put := &s.Put[i]
+		if put.Xattrs, err = table.Xattrs(ctx, put.From); errors.Is(err, corrupt.Err) {
+			put.Xattrs, put.XattrsLost = nil, true
+		} else if err != nil {
+			return err
+		}
+	}
+	for i, put := range s.Put {
+		if put.Attr.Mode&syscall.S_IFMT == syscall.S_IFLNK && put.Target == "" {
+			if s.Put[i].Target, err = table.Readlink(ctx, put.From); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// carry puts the entries that have gone along with a directory to its new path.
+func (s *snapshot) carry(ctx context.Context, table view.Tree, dir view.ID, to string) (err error) {
+	listErr := table.List(ctx, dir, 0, func(e view.Entry) bool {
+		atHome, edited := s.edited[e.ID]
+		if edited && !atHome {
+			return true
+		}
+		put := view.Put{Path: path.Join(to, e.Name), From: e.ID}
+		if err = ctx.Err(); err == nil && !edited {
+			put.Attr, err = table.Stat(ctx, e.ID)
+			s.unread, s.Put = append(s.unread, len(s.Put)), append(s.Put, put)
+		}
+		if err == nil && e.Type == syscall.S_IFDIR {
+			err = s.carry(ctx, table, e.ID, put.Path)
+		}
+		return err == nil
+	})
+	if err != nil {
+		return err
+	}
+	return unlessComplete(listErr)
+}
