@@ -49,6 +49,9 @@ func main() {
 func newApp(c *console) *app {
 	a := &app{console: c}
 	a.Read.Notify = a.notice
+	if c.stderrTerminal {
+		a.Read.Progress = c.listingProgress()
+	}
 	a.root = &cobra.Command{
 		Use:   "parquetfs",
 		Short: "show the files inside Parquet tables as ordinary files",
@@ -65,7 +68,7 @@ func newApp(c *console) *app {
 	help := a.helpCommand()
 	for _, cmd := range []*cobra.Command{
 		a.mountCommand(), a.unmountCommand(), a.commitCommand(),
-		a.lsCommand(), a.catCommand(), a.extractCommand(),
+		a.lsCommand(), a.catCommand(), a.extractCommand(), a.serveCommand(),
 		a.packCommand(), a.convertCommand(),
 		a.inspectCommand(), a.verifyCommand(), a.diffCommand(),
 		a.completionCommand(), help,

@@ -55,7 +55,7 @@ func Known(checksum string) bool {
 
 // ErrMismatch is Verify's verdict on wrong bytes.
 var ErrMismatch = corrupt.Errorf("the value does not match its checksum, so it is damaged or has changed; " +
-	"fetch it again or restore it from a backup, or read it anyway with --no-verify")
+	"fetch it again or restore it from a backup, save the rest with `parquetfs extract --salvage`, or read it anyway with --no-verify")
 
 // Verify reads size bytes, and compares them with a checksum if it is Known.
 func Verify(data io.ReaderAt, size int64, checksum string) error {

@@ -7,7 +7,8 @@ import (
 	"syscall"
 )
 
-var errOutside = errors.New("it leads outside the table")
+// ErrOutside is the error for a path or a link that leaves the tree.
+var ErrOutside = errors.New("it leads outside the table")
 
 // Follow finds a path as the kernel would, through symbolic links that stay
 // inside the tree. A link at the very end is followed only if last is set. It
@@ -22,7 +23,7 @@ func Follow(ctx context.Context, t Tree, name string, last bool) (ID, string, er
 		case part == "" || part == ".":
 			continue
 		case part == ".." && len(names) == 0:
-			return 0, "", errOutside
+			return 0, "", ErrOutside
 		case part == "..":
 			ids, names = ids[:len(ids)-1], names[:len(names)-1]
 			continue
@@ -38,7 +39,7 @@ func Follow(ctx context.Context, t Tree, name string, last bool) (ID, string, er
 		case err != nil:
 			return 0, "", err
 		case strings.HasPrefix(target, "/"):
-			return 0, "", errOutside
+			return 0, "", ErrOutside
 		case links == MaxLinks:
 			return 0, "", syscall.ELOOP
 		default:

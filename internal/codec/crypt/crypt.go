@@ -36,7 +36,7 @@ const (
 
 // ErrAuthentication means that a tag did not match.
 var ErrAuthentication = corrupt.Errorf("decryption failed: the key or the AAD prefix is wrong, " +
-	"or the encrypted bytes were damaged, altered, moved or swapped; check --keys and --aad-prefix")
+	"or the encrypted bytes were damaged, altered, moved or swapped; check --keys and --aad-prefix, or save the rest with `parquetfs extract --salvage`")
 
 // Type is a kind of module.
 type Type byte

@@ -1,0 +1,102 @@
+package serve
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/task"
+	"github.com/parquetfs/parquetfs/internal/view"
+)
+
+// etag changes with a file's bytes, since its inode number or its time does.
+func etag(a view.Attr) string {
+	return fmt.Sprintf(`"%x"`, xxhash.Sum64String(fmt.Sprint(a.Ino, a.Size, a.Mtime.UnixNano())))
+}
+
+// mediaType reads the start of a file only if neither its row nor its name tells.
+func (x *exchange) mediaType(e entry) string {
+	origin, _ := x.tree.Origin(x.ctx, e.id) // reading the file says what is wrong
+	mediaType := cmp.Or(cleanType(origin.ContentType), cleanType(naming.TypeByName(e.path)))
+	if mediaType == "" {
+		sniffed, _ := x.tree.Xattr(x.ctx, e.id, "user.mime_type")
+		mediaType = cleanType(string(sniffed))
+	}
+	return cmp.Or(mediaType, unknownType)
+}
+
+const unknownType = "application/octet-stream"
+
+// cleanType makes what a table says fit for a header, or gives "".
+func cleanType(stored string) string {
+	mediaType, parameters, err := mime.ParseMediaType(stored)
+	if err != nil || mediaType == unknownType {
+		return ""
+	}
+	if mediaType == "text/plain" {
+		parameters["charset"] = cmp.Or(parameters["charset"], "utf-8")
+	}
+	return mime.FormatMediaType(mediaType, parameters)
+}
+
+func (x *exchange) sendFile(e entry) error {
+	attr, err := x.tree.Stat(x.ctx, e.id)
+	if err != nil {
+		return err
+	}
+	x.Header().Set("Content-Type", x.mediaType(e))
+	x.Header().Set("ETag", etag(attr))
+	content := &watched{content: view.Content(x.ctx, x.tree, e.id, attr.Size)}
+	response := &lateHeader{exchange: x}
+	http.ServeContent(response, x.request, "", attr.Mtime, io.NewSectionReader(content, 0, attr.Size))
+	if failure := content.failure.Load(); failure != nil {
+		return fmt.Errorf("%w", *failure) // never a plain answer
+	}
+	response.begin()
+	return nil
+}
+
+// watched keeps the error that ServeContent drops.
+type watched struct {
+	content io.ReaderAt
+	failure atomic.Pointer[error]
+}
+
+func (w *watched) ReadAt(p []byte, off int64) (n int, err error) {
+	// For several ranges, ServeContent reads on a goroutine of its own.
+	err = task.Catch(func() (err error) {
+		n, err = w.content.ReadAt(p, off)
+		return err
+	})
+	if err != nil {
+		w.failure.Store(&err)
+	}
+	return n, err
+}
+
+// lateHeader holds the status back until there are bytes to send, so that a file
+// that cannot be read at all is an error with its reason.
+type lateHeader struct {
+	*exchange
+	status int
+}
+
+func (l *lateHeader) WriteHeader(status int) { l.status = status }
+
+func (l *lateHeader) begin() {
+	if l.status != 0 {
+		l.exchange.WriteHeader(l.status)
+		l.status = 0
+	}
+}
+
+func (l *lateHeader) Write(p []byte) (int, error) {
+	l.begin()
+	return l.exchange.Write(p)
+}

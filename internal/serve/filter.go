@@ -1,0 +1,35 @@
+package serve
+
+import (
+	"net/http"
+
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/where"
+)
+
+// newFilter tests files one by one against the text of the page's box. Opening the
+// source again under it would cost a whole listing, and its memory, for each text.
+func (x *exchange) newFilter(text string) (func(entry) (bool, error), error) {
+	if text == "" {
+		return nil, nil
+	}
+	condition, err := where.Parse(text)
+	if err != nil {
+		return nil, refusal{http.StatusBadRequest, err.Error()}
+	}
+	cursors := map[*datafile.File]*where.Cursor{}
+	return func(e entry) (bool, error) {
+		origin, err := x.tree.Origin(x.ctx, e.id)
+		if err != nil || origin.File == nil {
+			return false, err
+		}
+		if cursors[origin.File] == nil {
+			filters, err := condition.Bind(origin.File.File)
+			if err != nil {
+				return false, refusal{http.StatusBadRequest, err.Error()}
+			}
+			cursors[origin.File] = filters[0].Cursor()
+		}
+		return cursors[origin.File].Keeps(origin.Row)
+	}, nil
+}
