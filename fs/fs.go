@@ -33,9 +33,13 @@ type Options struct {
 	Writable bool
 	// Staging is a directory for the journal, in place of one beside the source.
 	Staging string
-	// CommitAfter is how long after the last edit a commit starts. Zero means 30
-	// seconds, and a negative value never.
+	// CommitAfter is how long after the last edit a commit starts. Under a steady
+	// writer, edits wait at most 20 times as long. Zero means 30 seconds, or longer
+	// if commits would take over a twentieth of the time. A negative value means never.
 	CommitAfter time.Duration
+	// CommitProgress, unless nil, is called now and then during a commit, with the
+	// bytes read from edited files and written since the last call.
+	CommitProgress func(bytes int64)
 
 	// AllowOther lets other users in, as far as modes and owners allow.
 	AllowOther bool
@@ -66,12 +70,20 @@ func (o Options) logger() *slog.Logger {
 }
 
 func (o Options) editing() workspace.Options {
-	return workspace.Options{Read: o.Read, Write: o.Write, Staging: o.Staging, CommitAfter: o.CommitAfter, Log: o.logger()}
+	return workspace.Options{
+		Read: o.Read, Write: o.Write, Staging: o.Staging, CommitAfter: o.CommitAfter, Progress: o.CommitProgress, Log: o.logger(),
+	}
 }
 
 // Recover commits the edits that a crash or a failed commit left in the journal
 // of source. It needs no FUSE, and fails if source is mounted for writing.
 func Recover(source string, o Options) (Committed, error) {
-	result, err := workspace.Recover(context.Background(), source, o.editing())
+	return RecoverContext(context.Background(), source, o)
+}
+
+// RecoverContext is a Recover whose commit gives up, with nothing lost, when ctx
+// ends.
+func RecoverContext(ctx context.Context, source string, o Options) (Committed, error) {
+	result, err := workspace.Recover(ctx, source, o.editing())
 	return committed(result), err
 }

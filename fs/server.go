@@ -144,9 +144,13 @@ func (s *Server) CommitContext(ctx context.Context) (Committed, error) {
 // Unmount commits, unmounts, and commits what came between. If the first commit
 // fails, or the mount is in use, which gives an error that matches
 // syscall.EBUSY, the tree stays mounted.
-func (s *Server) Unmount() error {
-	if _, err := s.Commit(); err != nil {
-		return err
+func (s *Server) Unmount() error { return s.UnmountContext(context.Background()) }
+
+// UnmountContext is an Unmount that leaves the tree mounted, with nothing lost,
+// if ctx ends before the first commit does.
+func (s *Server) UnmountContext(ctx context.Context) error {
+	if _, err := s.CommitContext(ctx); err != nil || ctx.Err() != nil {
+		return cmp.Or(err, ctx.Err())
 	}
 	return s.leave(false)
 }

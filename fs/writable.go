@@ -83,6 +83,9 @@ func (w *writable) outcome(op string, err error) fuse.Status {
 
 func (w *writable) lookup(ctx context.Context, dir uint64, name string, out *fuse.EntryOut) error {
 	a, err := w.edits.Lookup(ctx, view.ID(dir), name)
+	if a.Damage != nil {
+		w.report("stat", a.Damage)
+	}
 	if err == nil {
 		fillEntry(out, a.ID, a.Attr, a.Ctime)
 	}

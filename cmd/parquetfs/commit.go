@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -21,11 +22,16 @@ func (a *app) commitCommand() *cobra.Command {
 		Long: `Writes the edits so far as a new version of the source, and prints how many bytes were
 			compressed and how many were copied as stored.` + "\n\n" +
 			`A live mount may be named by its DIR or its SOURCE, and uses the flags that it was mounted
-			with. Any other SOURCE has its journal replayed, which needs no FUSE.`,
+			with. Any other SOURCE has its journal replayed, which needs no FUSE. Ctrl-C abandons the
+			commit, and loses nothing.`,
 		Example: `parquetfs commit mnt
 			parquetfs commit --keys keys.txt papers.parquet`,
-		RunE: func(_ *cobra.Command, operands []string) error {
-			done, err := a.commit(operands[0])
+		RunE: func(cmd *cobra.Command, operands []string) error {
+			var done fs.Committed
+			err := a.committing(cmd.Context(), func(ctx context.Context) (err error) {
+				done, err = a.commit(ctx, operands[0])
+				return err
+			})
 			switch {
 			case err != nil:
 				return err
@@ -37,15 +43,37 @@ func (a *app) commitCommand() *cobra.Command {
 	}, []flag{a.stagingFlag()}, slices.Concat(a.readGroups(), a.writeGroups())...)
 }
 
-func (a *app) commit(target string) (fs.Committed, error) {
+// committing runs work that waits for a commit, and shows its progress.
+func (a *app) committing(ctx context.Context, work func(context.Context) error) error {
+	advance, stop := a.progress(ctx, "committing", func(context.Context) int64 { return 0 })
+	defer stop()
+	a.CommitProgress = advance
+	return abandonably(ctx, "no edit is lost, and running the command again finishes the work", work)
+}
+
+// tell shows what a daemon reports while it commits.
+func (a *app) tell(news daemon.News) {
+	a.CommitProgress(news.Bytes)
+	for _, message := range news.Notices {
+		a.notice(message)
+	}
+}
+
+// mountOf finds the mount that target names, by its directory or by its source.
+func mountOf(target string) (daemon.Mount, bool) {
+	defer deflectSignals()()
 	mount, top, err := daemon.Find(target)
-	info, statErr := os.Stat(target)
-	if top || err == nil && statErr == nil && info.IsDir() {
-		return commitMount(mount)
+	if info, statErr := os.Stat(target); top || err == nil && statErr == nil && info.IsDir() {
+		return mount, true
 	}
-	if mount, ok := writerOf(target); ok {
-		return commitMount(mount)
+	return writerOf(target)
+}
+
+func (a *app) commit(ctx context.Context, target string) (fs.Committed, error) {
+	if mount, ok := mountOf(target); ok {
+		return a.commitMount(ctx, mount)
 	}
+	_, statErr := os.Stat(target)
 	// A crash before the first commit leaves a journal without a source.
 	if waiting, err := workspace.Await(target, a.Read.CacheDir); err == nil && !waiting && !store.IsRemote(target) {
 		switch {
@@ -55,10 +83,11 @@ func (a *app) commit(target string) (fs.Committed, error) {
 			return fs.Committed{}, notMounted(target, errors.New("neither a parquetfs mount nor a folder of shards"))
 		}
 	}
-	return fs.Recover(target, a.Options)
+	return fs.RecoverContext(ctx, target, a.Options)
 }
 
-func commitMount(mount daemon.Mount) (fs.Committed, error) {
+func (a *app) commitMount(ctx context.Context, mount daemon.Mount) (fs.Committed, error) {
+	defer deflectSignals()()
 	switch {
 	case mount.Dead():
 		return fs.Committed{}, fmt.Errorf("%s is a dead mount, left by a daemon that crashed; run: parquetfs unmount %s && parquetfs commit %s",
@@ -66,7 +95,7 @@ func commitMount(mount daemon.Mount) (fs.Committed, error) {
 	case !mount.Writable:
 		return fs.Committed{}, fmt.Errorf("%s is mounted read-only, so it has no edits; mount with --rw to make some", mount.Dir)
 	}
-	reply, err := mount.Call(daemon.Commit)
+	reply, err := mount.Call(ctx, daemon.Commit, a.tell)
 	switch {
 	case err != nil:
 		err = fmt.Errorf("cannot commit %s: %w", mount.Dir, err)

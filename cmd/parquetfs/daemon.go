@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -32,8 +33,11 @@ func (m *mounting) start() (*service, error) {
 		return nil, err
 	}
 	var detached atomic.Bool
+	audience := new(daemon.Audience)
+	m.CommitProgress = audience.Advance
 	m.Log = slog.New(slog.NewTextHandler(log, nil))
 	m.Read.Notify = func(message string) {
+		audience.Notify(message)
 		if !detached.Load() {
 			m.notice(message)
 		}
@@ -49,7 +53,7 @@ func (m *mounting) start() (*service, error) {
 	}
 	mount, _, err := daemon.Find(m.dir)
 	if err == nil {
-		s.stopListening, err = mount.Listen(s.answer)
+		s.stopListening, err = mount.Listen(audience, s.answer)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open the control socket for %s: %w", m.dir, err), s.server.Detach())
@@ -119,17 +123,17 @@ func (s *service) wait() error {
 	return err
 }
 
-func (s *service) answer(request daemon.Request) (reply daemon.Reply) {
+func (s *service) answer(ctx context.Context, request daemon.Request) (reply daemon.Reply) {
 	var err error
 	switch request {
 	case daemon.Commit:
 		err = task.Catch(func() error {
-			done, err := s.server.Commit()
+			done, err := s.server.CommitContext(ctx)
 			reply = daemon.Reply{Changed: done.Changed, Compressed: done.Compressed, Copied: done.Copied}
 			return err
 		})
 	case daemon.Unmount:
-		err = task.Catch(s.server.Unmount)
+		err = task.Catch(func() error { return s.server.UnmountContext(ctx) })
 	default:
 		err = fmt.Errorf("this daemon, version %s, is too old for that; unmount and mount again", version())
 	}

@@ -13,6 +13,10 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 // release is set by the linker when a package is built.
@@ -88,4 +92,42 @@ func interruptibly(ctx context.Context, work func(context.Context) error) error 
 		return errors.New("interrupted; no partial file was left")
 	}
 	return err
+}
+
+// abandonably runs work that loses nothing if the process ends, but that may wait
+// on a lock or a stopped daemon. A signal cancels it, and gives it a moment to tidy
+// up. advice says what an interruption leaves.
+func abandonably(ctx context.Context, advice string, work func(context.Context) error) error {
+	const grace = time.Second
+	ctx, stop := signal.NotifyContext(ctx, stopSignals()...)
+	defer stop()
+	done := make(chan error, 1)
+	go func() { done <- task.Catch(func() error { return work(ctx) }) }()
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		select {
+		case err = <-done:
+		case <-time.After(grace):
+			err = ctx.Err()
+		}
+	}
+	if err != nil && ctx.Err() != nil {
+		return errors.New("interrupted; " + advice)
+	}
+	return err
+}
+
+// deflectSignals sends the signals that stop the program to other threads, until
+// restore. A thread that waits for a stopped daemon would never handle one.
+func deflectSignals() (restore func()) {
+	var blocked, before unix.Sigset_t
+	blocked.Val[0] = 1<<(unix.SIGHUP-1) | 1<<(unix.SIGINT-1) | 1<<(unix.SIGTERM-1)
+	runtime.LockOSThread()
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, &before)
+	return func() {
+		_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
+		runtime.UnlockOSThread()
+	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -20,11 +21,14 @@ func (a *app) unmountCommand() *cobra.Command {
 		Long: `Returns when the edits are durable and DIR is unmounted. If the commit fails or the mount
 			is in use, it says why and DIR stays mounted. It also clears a dead mount left by a crash.`,
 		Example: "parquetfs unmount mnt",
-		RunE:    func(_ *cobra.Command, operands []string) error { return a.unmount(operands[0]) },
+		RunE: func(cmd *cobra.Command, operands []string) error {
+			return a.committing(cmd.Context(), func(ctx context.Context) error { return a.unmount(ctx, operands[0]) })
+		},
 	}
 }
 
-func (a *app) unmount(dir string) error {
+func (a *app) unmount(ctx context.Context, dir string) error {
+	defer deflectSignals()()
 	mount, top, err := daemon.Find(dir)
 	switch {
 	case err != nil:
@@ -35,7 +39,7 @@ func (a *app) unmount(dir string) error {
 		return a.clearDead(mount)
 	}
 	_ = os.Chdir("/") // or this very process might keep the mount busy
-	reply, err := mount.Call(daemon.Unmount)
+	reply, err := mount.Call(ctx, daemon.Unmount, a.tell)
 	switch {
 	case err != nil && mount.Dead():
 		return a.clearDead(mount)

@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -11,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +27,10 @@ import (
 // since it is random. Anybody can make one like it, or connect, so each end
 // asks the kernel who the other is. TIME tells a mount's daemon from that of an
 // earlier mount which had the same device number and is still committing.
+//
+// A client sends a Request, and gets a Reply as JSON. Each further byte that it
+// sends asks for one interim Reply before that. An old client sends none, and an
+// old daemon reads none. A client that hangs up abandons its request.
 
 // Request is what a command asks of a daemon, as one byte.
 type Request byte
@@ -43,6 +50,9 @@ type Reply struct {
 	Changed    bool  `json:"changed,omitempty"`
 	Compressed int64 `json:"compressed,omitempty"`
 	Copied     int64 `json:"copied,omitempty"`
+
+	News
+	Interim bool `json:"interim,omitempty"`
 }
 
 // ErrUnreachable says that no daemon of the mount's owner answers for it.
@@ -51,11 +61,19 @@ var ErrUnreachable = errors.New("its daemon does not answer")
 // requestTimeout bounds how long a silent client can delay the daemon's exit.
 const requestTimeout = 5 * time.Second
 
+const (
+	askForNews   = '?'
+	newsInterval = 100 * time.Millisecond
+)
+
+// Answerer carries a request out, and gives up when ctx ends.
+type Answerer func(ctx context.Context, r Request) Reply
+
 func (m Mount) socketPrefix() string { return "@parquetfs/" + m.device + "/" }
 
 // Listen answers requests from this user and root. stop returns once those
 // under way have been answered.
-func (m Mount) Listen(answer func(Request) Reply) (stop func(), err error) {
+func (m Mount) Listen(audience *Audience, answer Answerer) (stop func(), err error) {
 	var now unix.Timespec
 	if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &now); err != nil {
 		return nil, err
@@ -77,7 +95,7 @@ func (m Mount) Listen(answer func(Request) Reply) (stop func(), err error) {
 			case !peerIs(conn, m.Owner, 0):
 				_ = conn.Close()
 			default:
-				serving.Go(func() { serve(conn, answer) })
+				serving.Go(func() { serve(conn, audience, answer) })
 			}
 		}
 	})
@@ -87,17 +105,46 @@ func (m Mount) Listen(answer func(Request) Reply) (stop func(), err error) {
 	}, nil
 }
 
-func serve(conn *net.UnixConn, answer func(Request) Reply) {
+func serve(conn *net.UnixConn, audience *Audience, answer Answerer) {
 	defer conn.Close()
 	var request [1]byte
 	_ = conn.SetReadDeadline(time.Now().Add(requestTimeout))
-	if _, err := io.ReadFull(conn, request[:]); err == nil {
-		_ = json.NewEncoder(conn).Encode(answer(Request(request[0]))) // the client may have given up
+	if _, err := io.ReadFull(conn, request[:]); err != nil {
+		return
+	}
+	_ = conn.SetReadDeadline(time.Time{})
+	news, leave := audience.join()
+	defer leave()
+	ctx, abandon := context.WithCancel(context.Background())
+	defer abandon()
+	var asked atomic.Bool
+	go func() {
+		defer abandon()
+		for next := make([]byte, 1); ; asked.Store(true) {
+			if _, err := conn.Read(next); err != nil {
+				return
+			}
+		}
+	}()
+	answered := make(chan Reply, 1)
+	go func() { answered <- answer(ctx, Request(request[0])) }()
+	for out := json.NewEncoder(conn); ; {
+		select {
+		case reply := <-answered:
+			reply.News = news()
+			_ = out.Encode(reply) // the client may have given up
+			return
+		case <-time.After(newsInterval):
+			if asked.Swap(false) {
+				_ = out.Encode(Reply{News: news(), Interim: true})
+			}
+		}
 	}
 }
 
-// Call sends a request to the mount's daemon, and waits for as long as it takes.
-func (m Mount) Call(request Request) (Reply, error) {
+// Call sends a request to the mount's daemon, and passes its news on until it has
+// answered. When ctx ends, the request is abandoned.
+func (m Mount) Call(ctx context.Context, request Request, tell func(News)) (Reply, error) {
 	if user := os.Geteuid(); user != m.Owner && user != 0 {
 		return Reply{}, fmt.Errorf("%w: user %d mounted it, and only that user or root can do this", os.ErrPermission, m.Owner)
 	}
@@ -106,14 +153,21 @@ func (m Mount) Call(request Request) (Reply, error) {
 		return Reply{}, err
 	}
 	defer conn.Close()
-	var reply Reply
-	if _, err = conn.Write([]byte{byte(request)}); err == nil {
-		err = json.NewDecoder(conn).Decode(&reply)
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if err = ctx.Err(); err == nil {
+		_, err = conn.Write([]byte{byte(request), askForNews})
 	}
-	if err != nil {
-		return Reply{}, fmt.Errorf("its daemon went away before it answered (%w)", err)
+	for in := json.NewDecoder(conn); err == nil; {
+		var reply Reply
+		if err = in.Decode(&reply); err != nil {
+			break
+		}
+		if tell(reply.News); !reply.Interim {
+			return reply, nil
+		}
+		_, _ = conn.Write([]byte{askForNews}) // the daemon may have answered and gone
 	}
-	return reply, nil
+	return Reply{}, cmp.Or(ctx.Err(), fmt.Errorf("its daemon went away before it answered (%w)", err))
 }
 
 func (m Mount) dial() (*net.UnixConn, error) {

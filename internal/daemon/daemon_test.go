@@ -1,14 +1,19 @@
 package daemon
 
 import (
+	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
+	"io"
+	"net"
 	"os"
 	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/moby/sys/mountinfo"
 
@@ -33,7 +38,7 @@ func TestLinesOfTheMountTable(t *testing.T) {
 // listen stands in for a daemon that signs its replies with name.
 func listen(t *testing.T, m Mount, name string) {
 	t.Helper()
-	stop, err := m.Listen(func(r Request) Reply { return Reply{Error: name + " got " + string(r)} })
+	stop, err := m.Listen(new(Audience), func(_ context.Context, r Request) Reply { return Reply{Error: name + " got " + string(r)} })
 	if err != nil {
 		t.Error(err)
 		return
@@ -45,7 +50,7 @@ func TestTheNewestDaemonOfADeviceAnswers(t *testing.T) {
 	m := Mount{Owner: os.Geteuid(), device: rand.Text()}
 	listen(t, m, "old")
 	listen(t, m, "new")
-	if reply, err := m.Call(Commit); err != nil || reply.Error != "new got c" {
+	if reply, err := m.Call(t.Context(), Commit, func(News) {}); err != nil || reply.Error != "new got c" {
 		t.Errorf("got %+v, %v", reply, err)
 	}
 }
@@ -72,7 +77,7 @@ func TestAnotherUsersSocketIsPassedOver(t *testing.T) {
 	m := Mount{device: rand.Text()}
 	listen(t, m, "owner")
 	asNobody(t, func() { listen(t, m, "stranger") })
-	if reply, err := m.Call(Unmount); err != nil || reply.Error != "owner got u" {
+	if reply, err := m.Call(t.Context(), Unmount, func(News) {}); err != nil || reply.Error != "owner got u" {
 		t.Errorf("got %+v, %v", reply, err)
 	}
 }
@@ -81,7 +86,7 @@ func TestAnotherUserGetsNoAnswer(t *testing.T) {
 	m := Mount{device: rand.Text()}
 	listen(t, m, "owner")
 	asNobody(t, func() {
-		if _, err := m.Call(Commit); !errors.Is(err, os.ErrPermission) {
+		if _, err := m.Call(t.Context(), Commit, func(News) {}); !errors.Is(err, os.ErrPermission) {
 			t.Errorf("got %v", err)
 		}
 		// The daemon does not rely on the client's own check.
@@ -96,4 +101,65 @@ func TestAnotherUserGetsNoAnswer(t *testing.T) {
 			t.Error("the daemon answered")
 		}
 	})
+}
+
+func TestNewsArriveAndHangingUpAbandons(t *testing.T) {
+	m, audience, abandoned := Mount{Owner: os.Geteuid(), device: rand.Text()}, new(Audience), make(chan struct{})
+	stop, err := m.Listen(audience, func(ctx context.Context, _ Request) Reply {
+		audience.Notify("careful")
+		audience.Advance(7)
+		<-ctx.Done()
+		close(abandoned)
+		return Reply{}
+	})
+	testutil.Check(t, err)
+	defer stop()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var notices []string
+	_, err = m.Call(ctx, Commit, func(n News) {
+		if notices = append(notices, n.Notices...); n.Bytes == 7 {
+			cancel()
+		}
+	})
+	if <-abandoned; !errors.Is(err, context.Canceled) || !slices.Equal(notices, []string{"careful"}) {
+		t.Errorf("got %q and %v", notices, err)
+	}
+}
+
+// The first release sends one byte, and takes the first reply for the answer.
+func TestAnOldClientGetsOnlyTheAnswer(t *testing.T) {
+	m := Mount{Owner: os.Geteuid(), device: rand.Text()}
+	stop, err := m.Listen(new(Audience), func(context.Context, Request) Reply {
+		time.Sleep(2 * newsInterval)
+		return Reply{Changed: true}
+	})
+	testutil.Check(t, err)
+	defer stop()
+	conn, err := m.dial()
+	testutil.Check(t, err)
+	defer conn.Close()
+	_, _ = conn.Write([]byte{byte(Commit)})
+	if got, err := io.ReadAll(conn); string(got) != `{"changed":true}`+"\n" {
+		t.Errorf("got %q and %v", got, err)
+	}
+}
+
+// The first release reads one byte, answers and hangs up.
+func TestAnOldDaemonIsUnderstood(t *testing.T) {
+	m := Mount{Owner: os.Geteuid(), device: rand.Text()}
+	listener, err := net.Listen("unix", m.socketPrefix()+"old")
+	testutil.Check(t, err)
+	defer listener.Close()
+	go func() {
+		if conn, err := listener.Accept(); err == nil {
+			defer conn.Close()
+			request := make([]byte, 1)
+			_, _ = conn.Read(request)
+			_ = json.NewEncoder(conn).Encode(map[string]bool{"changed": request[0] == 'c'})
+		}
+	}()
+	if reply, err := m.Call(t.Context(), Commit, func(News) {}); err != nil || !reply.Changed {
+		t.Errorf("got %+v and %v", reply, err)
+	}
 }

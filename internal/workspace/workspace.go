@@ -4,7 +4,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -12,14 +11,9 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/overlay"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/option"
-)
-
-const (
-	defaultCommitAfter = 30 * time.Second
-	// longestRetry bounds the growing pause after a timed commit fails.
-	longestRetry = time.Hour
 )
 
 // Options are those of package fs that concern editing.
@@ -28,6 +22,7 @@ type Options struct {
 	Write       option.Write
 	Staging     string
 	CommitAfter time.Duration
+	Progress    func(bytes int64)
 	Log         *slog.Logger
 }
 
@@ -36,6 +31,7 @@ type Workspace struct {
 	*overlay.Overlay
 	source  *source.Writable
 	options Options
+	remote  bool
 	timer   context.Context // ends with Close
 	stop    context.CancelFunc
 }
@@ -68,13 +64,13 @@ func open(ctx context.Context, location string, o Options, create bool) (w *Work
 	if _, err := Await(location, o.Read.CacheDir); err != nil {
 		return nil, err
 	}
-	w = &Workspace{options: o}
+	w = &Workspace{options: o, remote: store.IsRemote(location)}
 	if w.source, err = source.OpenWritable(location, o.Read, o.Write); err != nil {
 		return nil, err
 	}
 	w.Overlay, err = overlay.Open(ctx, overlay.Config{
 		Source: location, Open: w.source.Open, Create: create, Secret: w.source.Secret(),
-		Staging: o.Staging, CacheDir: o.Read.CacheDir, Store: w.source.Store(),
+		Staging: o.Staging, CacheDir: o.Read.CacheDir, Store: w.source.Store(), Progress: o.Progress,
 	})
 	if err != nil {
 		return nil, errors.Join(err, w.source.Close())
@@ -89,34 +85,10 @@ func (w *Workspace) Encrypted() bool { return w.source.Secret() != nil }
 // Mounted names the mount that serves the workspace, as overlay.Mounted does, and
 // starts the timed commits.
 func (w *Workspace) Mounted(device, dir string) error {
-	if after := cmp.Or(w.options.CommitAfter, defaultCommitAfter); after > 0 {
-		go w.commitWhenIdle(after)
+	if w.options.CommitAfter >= 0 {
+		go newSchedule(w.options.CommitAfter, w.remote).run(w.timer, w)
 	}
 	return w.Overlay.Mounted(device, dir)
-}
-
-func (w *Workspace) commitWhenIdle(after time.Duration) {
-	for pause, retry := after, after; ; {
-		select {
-		case <-w.timer.Done():
-			return
-		case <-time.After(pause):
-		}
-		pause = after
-		b, waiting := w.Uncommitted()
-		last := b.Latest
-		if idle := time.Since(last); waiting && idle < after {
-			pause = after - idle
-		} else if waiting {
-			// Close waits for this commit, and does not waste it.
-			if _, err := w.Commit(context.Background()); err == nil {
-				retry = after
-			} else {
-				retry = min(2*retry, max(after, longestRetry))
-				pause = retry
-			}
-		}
-	}
 }
 
 // Commit is the overlay's, and logs its outcome.
@@ -136,9 +108,12 @@ func (w *Workspace) logged(ctx context.Context, commit func(context.Context) (ov
 		result, err = commit(ctx)
 		return err
 	})
-	if err != nil {
+	switch {
+	case err != nil && ctx.Err() != nil:
+		w.options.Log.Info("a commit was interrupted")
+	case err != nil:
 		w.options.Log.Error("commit failed", "error", err)
-	} else if result.Changed {
+	case result.Changed:
 		w.options.Log.Info("committed", "compressed", result.Compressed, "copied", result.Copied)
 	}
 	return result, err
