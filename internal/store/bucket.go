@@ -20,14 +20,27 @@ type S3 interface {
 	List(ctx context.Context, prefix S3Key, visit func(key, etag string, size int64, modTime time.Time) (more bool)) error
 	// Head and Upload are as on Store.
 	Head(ctx context.Context, at S3Key) (etag, tag string, err error)
-	Upload(ctx context.Context, at S3Key, r io.ReaderAt, size int64, ifETag, tag string) (etag string, err error)
+	Upload(ctx context.Context, at S3Key, what Upload) (etag string, err error)
+	// CheckConditions fails if the server is found to lack the condition for
+	// replacing an object, or else for creating one.
+	CheckConditions(ctx context.Context, at S3Key, replace bool) error
+}
+
+// Upload is a new version of an object.
+type Upload struct {
+	Body        io.ReaderAt
+	Size        int64
+	IfETag, Tag string // as for Store.Upload
+	Copies      []Copy // in order
+	// Unconditional goes on without the condition, if the server rejects it.
+	Unconditional bool
 }
 
 // S3Key names an object.
 type S3Key struct{ Bucket, Key string }
 
 // S3Driver makes a client whose connections may stay silent for timeout.
-type S3Driver func(ctx context.Context, timeout time.Duration) (S3, error)
+type S3Driver func(ctx context.Context, timeout time.Duration, notify func(message string)) (S3, error)
 
 // s3Driver is registered, not imported, so that a program that only uses the
 // library does not link the AWS SDK.
@@ -41,7 +54,7 @@ func (s *Store) connectS3() (S3, error) {
 	if driver == nil {
 		return nil, errors.New("this program is built without S3; use the parquetfs command, or a presigned https:// URL")
 	}
-	return (*driver)(s.ctx, s.config.Timeout)
+	return (*driver)(s.ctx, s.config.Timeout, s.config.Notify)
 }
 
 func (s *Store) locateS3(location string) (S3, S3Key, error) {
@@ -73,9 +86,7 @@ func (s *Store) openS3(location, ifETag string) (Object, error) {
 	if err != nil {
 		return nil, failure(location, err)
 	}
-	o, err := s.openRemote(location, func(ctx context.Context, byteRange, ifETag string) (*Response, error) {
-		return client.Get(ctx, at, byteRange, ifETag)
-	}, ifETag)
+	o, err := s.openRemote(location, (&s3Source{store: s, client: client, at: at}).get, ifETag)
 	if ifETag != "" {
 		if errors.Is(err, fs.ErrNotExist) {
 			err = failure(location, ErrChanged)
@@ -115,9 +126,9 @@ func (s s3Scheme) list(location string) ([]Listed, error) {
 		// A doubled slash is legal in a key, but would be a folder with no name.
 		segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
 		if !strings.HasSuffix(key, "/") {
-			found = append(found, Listed{strings.Join(segments, "/"), size, modTime.Truncate(time.Second), func() (Object, error) {
-				return s.openS3("s3://"+at.Bucket+"/"+key, etag)
-			}})
+			file := s.listed(client, S3Key{at.Bucket, key}, etag, size, modTime)
+			file.Path = strings.Join(segments, "/")
+			found = append(found, file)
 		}
 		return true
 	})
@@ -140,14 +151,38 @@ func (s *Store) AllowUnconditional() { s.unconditional.Store(true) }
 // goes in the object's metadata and must be unique to these bytes: it is how an
 // upload whose answer was lost is recognised.
 func (s *Store) Upload(ctx context.Context, location string, r io.ReaderAt, size int64, ifETag, tag string) (etag string, err error) {
-	client, at, err := s.locateS3(location)
-	if err == nil {
-		etag, err = client.Upload(ctx, at, r, size, ifETag, cmp.Or(tag, rand.Text()))
+	if err := s.CheckWritable(ctx, location, ifETag != ""); err != nil {
+		return "", err
 	}
+	client, at, err := s.locateS3(location)
 	if err != nil {
 		return "", failure(location, err)
 	}
+	what := Upload{Body: r, Size: size, IfETag: ifETag, Tag: cmp.Or(tag, rand.Text()), Unconditional: s.unconditional.Load()}
+	notes := s.copyNotes(location)
+	what.Copies = notes.in(r, ifETag)
+	if etag, err = client.Upload(ctx, at, what); err != nil {
+		return "", failure(location, err)
+	}
+	notes.forget()
 	return etag, nil
+}
+
+// CheckWritable fails for an S3 object whose server has no conditional writes, unless
+// that is allowed. exists says whether there is an object to replace. Any other
+// location passes.
+func (s *Store) CheckWritable(ctx context.Context, location string, exists bool) error {
+	if schemeOf(location) != "s3" || s.unconditional.Load() {
+		return nil
+	}
+	client, at, err := s.locateS3(location)
+	if err == nil {
+		err = client.CheckConditions(ctx, at, exists)
+	}
+	if err != nil {
+		return failure(location, err)
+	}
+	return nil
 }
 
 // Head returns an S3 object's ETag, and the tag that it was uploaded with, if

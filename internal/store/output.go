@@ -69,6 +69,9 @@ func (d *Draft) startRemote(s *Store, folder bool) error {
 	if d.base, err = target.(*s3Target).prepare(s.ctx); err == nil && len(d.base) > 0 && !d.force {
 		return errTaken
 	}
+	if err == nil {
+		err = s.CheckWritable(s.ctx, d.location, len(d.base) > 0)
+	}
 	d.Drafts = NewDrafts(disk, target, false)
 	return err
 }

@@ -41,8 +41,6 @@ func (o *remoteObject) Close() error {
 
 func (o *remoteObject) isClosed() bool { return o.ctx.Err() != nil || o.store.ctx.Err() != nil }
 
-func (o *remoteObject) CopyTo(w io.Writer, off, n int64) error { return copyBuffered(w, o, off, n) }
-
 func (o *remoteObject) blockLength(index int64) int64 {
 	return min(blockSize, o.info.Size-index*blockSize)
 }

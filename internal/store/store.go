@@ -95,6 +95,7 @@ type Store struct {
 	times     timeClaims
 	salt      string   // stands for the version of what a server names none for
 	snapshots sync.Map // of *snapshot, by snapshotKey
+	copies    sync.Map // of *copyNotes, by the location of an S3 target
 
 	unconditional atomic.Bool
 	pauseEnds     atomic.Int64 // in Unix seconds, of the last pause that the user was told of

@@ -24,6 +24,7 @@ type s3Target struct {
 }
 
 func (s s3Scheme) target(location, dir string, disk sys.Disk) (Target, error) {
+	s.copyNotes(location)
 	return &s3Target{store: s.Store, location: location, dir: dir, disk: disk}, nil
 }
 

@@ -64,6 +64,24 @@ func testUploads(t *testing.T, server *s3test.Server) {
 		wantIs(t, fill(t, second, "", []byte("second")).Publish(t.Context()), store.ErrConflict)
 		wantObject(t, "draft", []byte("first"))
 	})
+	t.Run("copied parts, and what is kept", func(t *testing.T) {
+		old, key := randomBytes(5, 18*MiB), aws.String("copied a+é")
+		testutil.Must(server.Client.PutObject(t.Context(), &awss3.PutObjectInput{
+			Bucket: aws.String(s3test.Bucket), Key: key, Body: bytes.NewReader(old),
+			Tagging: aws.String("a=b%20c"), Metadata: map[string]string{"owner": "me"},
+		}))
+		var sent atomic.Int64
+		s := through(t, server, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+			sent.Add(r.ContentLength)
+			forward.ServeHTTP(w, r)
+		})
+		wantObject(t, *key, editMiddle(t, s, at(*key), old))
+		head := testutil.Must(server.Client.HeadObject(t.Context(), &awss3.HeadObjectInput{Bucket: aws.String(s3test.Bucket), Key: key}))
+		tags := testutil.Must(server.Client.GetObjectTagging(t.Context(), &awss3.GetObjectTaggingInput{Bucket: aws.String(s3test.Bucket), Key: key})).TagSet
+		if sent.Load() > 10*MiB || head.Metadata["owner"] != "me" || len(tags) != 1 || *tags[0].Value != "b c" {
+			t.Errorf("%d bytes were sent, with the metadata %v and %d tags", sent.Load(), head.Metadata, len(tags))
+		}
+	})
 	t.Run("conditions", func(t *testing.T) {
 		s := newStore(t, store.Config{})
 		_, err := upload(s, "one", "a", `"gone"`)

@@ -11,9 +11,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -37,17 +39,26 @@ type client struct {
 	patient   aws.HTTPClient
 	timeout   time.Duration
 	anonymous bool
-	regions   sync.Map // of the buckets that are not in the configured region
+	notify    func(string)
+
+	// What has been found out about the server.
+	regions        sync.Map    // of the buckets that are not in the configured region
+	hostStyle      atomic.Bool // it wants the bucket in the host name
+	lacksCondition sync.Map    // of bool, by condition
+
+	tagsUnread sync.Once
 }
 
-func connect(ctx context.Context, timeout time.Duration) (store.S3, error) {
+func connect(ctx context.Context, timeout time.Duration, notify func(string)) (store.S3, error) {
 	settings, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return nil, fmt.Errorf("AWS settings: %w", err)
 	}
-	c := &client{timeout: timeout}
-	if _, err := settings.Credentials.Retrieve(ctx); err != nil {
-		settings.Credentials, c.anonymous = aws.AnonymousCredentials{}, true // a public bucket needs none
+	c := &client{timeout: timeout, notify: notify}
+	if c.anonymous = hasNoCredentials(ctx, settings.Credentials); c.anonymous {
+		settings.Credentials = aws.AnonymousCredentials{} // a public bucket needs none
+	} else {
+		settings.Credentials = explained{settings.Credentials}
 	}
 	base, ok := settings.HTTPClient.(*awshttp.BuildableClient) // it has the user's CA bundle
 	if !ok {
@@ -61,6 +72,10 @@ func connect(ctx context.Context, timeout time.Duration) (store.S3, error) {
 		o.HTTPClient = withTimeout(timeout)
 		o.Region = cmp.Or(o.Region, "us-east-1")
 		o.UsePathStyle = o.BaseEndpoint != nil
+		o.APIOptions = append(o.APIOptions, signWithoutAcceptEncoding)
+		if paysForRequests() {
+			o.APIOptions = append(o.APIOptions, smithyhttp.SetHeaderValue("X-Amz-Request-Payer", "requester"))
+		}
 		// Many servers other than Amazon's reject the SDK's newer checksums.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
@@ -68,14 +83,21 @@ func connect(ctx context.Context, timeout time.Duration) (store.S3, error) {
 	return c, nil
 }
 
-// call runs an operation in the bucket's region, which a refusal may reveal.
+// call runs an operation in the bucket's region and the server's style of address,
+// which a refusal may reveal.
 func call[In, Out any](ctx context.Context, c *client, bucket string, operation func(context.Context, In, ...func(*s3.Options)) (Out, error), input In, options ...func(*s3.Options)) (Out, error) {
 	region := c.api.Options().Region
 	if known, ok := c.regions.Load(bucket); ok {
 		region = known.(string)
 	}
-	options = append(options, func(o *s3.Options) { o.Region = region })
+	options = append(options, func(o *s3.Options) {
+		o.Region, o.UsePathStyle = region, o.UsePathStyle && !c.hostStyle.Load() && !isDirectoryBucket(bucket)
+	})
 	output, err := operation(ctx, input, options...)
+	if refusesPathStyle(err) {
+		c.hostStyle.Store(true)
+		output, err = operation(ctx, input, options...)
+	}
 	if response := responseOf(err); response != nil {
 		if actual := response.Header.Get("X-Amz-Bucket-Region"); actual != "" && actual != region {
 			region = actual
@@ -99,6 +121,9 @@ func (c *client) translate(err error) error {
 	if err == nil {
 		return nil
 	}
+	if failed, ok := errors.AsType[*credentialsError](err); ok {
+		return failed
+	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return store.NetworkError(failed.Err)
 	}
@@ -115,9 +140,12 @@ func (c *client) translate(err error) error {
 	switch {
 	case status.Code != http.StatusForbidden && status.Code != http.StatusUnauthorized:
 	case c.anonymous:
-		status.Advice += ", and no AWS credentials work: log in, or set $AWS_PROFILE, or $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY"
+		status.Advice += ", and there are no AWS credentials: log in, or set $AWS_PROFILE, or $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY"
 	default:
 		status.Advice += ": check the AWS credentials and their rights"
+		if !paysForRequests() {
+			status.Advice += "; if the bucket is requester-pays and you accept its charges, set $AWS_REQUEST_PAYER to requester"
+		}
 	}
 	return status
 }
@@ -145,8 +173,23 @@ func (c *client) Get(ctx context.Context, at store.S3Key, byteRange, ifETag stri
 	return response, nil
 }
 
+func (c *client) head(ctx context.Context, at store.S3Key) (*s3.HeadObjectOutput, error) {
+	input, pathStyle := &s3.HeadObjectInput{Bucket: &at.Bucket, Key: &at.Key}, c.api.Options().UsePathStyle && !c.hostStyle.Load()
+	output, err := call(ctx, c, at.Bucket, c.api.HeadObject, input)
+	if pathStyle && errors.Is(err, fs.ErrPermission) {
+		// The answer to a HEAD has no body in which to ask for another style.
+		if response, err := c.Get(ctx, at, "bytes=0-0", ""); err == nil {
+			_ = response.Body.Close()
+		}
+		if c.hostStyle.Load() {
+			return call(ctx, c, at.Bucket, c.api.HeadObject, input)
+		}
+	}
+	return output, err
+}
+
 func (c *client) Head(ctx context.Context, at store.S3Key) (etag, tag string, err error) {
-	output, err := call(ctx, c, at.Bucket, c.api.HeadObject, &s3.HeadObjectInput{Bucket: &at.Bucket, Key: &at.Key})
+	output, err := c.head(ctx, at)
 	if err != nil {
 		return "", "", err
 	}

@@ -2,64 +2,76 @@ package s3
 
 import (
 	"context"
-	"crypto/md5"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-const (
-	tagKey        = "parquetfs-upload"
-	minPartSize   = 8 << 20
-	maxParts      = 10_000 // S3's limit
-	partsInFlight = 4
-)
+const tagKey = "parquetfs-upload"
 
 // upload is one conditional write.
 type upload struct {
 	*client
-	at          store.S3Key
-	ifETag, tag string
-	id          *string
+	store.Upload
+	at         store.S3Key
+	id         *string
+	copyFailed atomic.Bool
 }
 
-func (c *client) Upload(ctx context.Context, at store.S3Key, r io.ReaderAt, size int64, ifETag, tag string) (string, error) {
-	u := &upload{client: c, at: at, ifETag: ifETag, tag: tag}
+func (c *client) Upload(ctx context.Context, at store.S3Key, what store.Upload) (string, error) {
+	u := &upload{client: c, at: at, Upload: what}
 	if etag, err := u.verdict(ctx); etag != "" || errors.Is(err, store.ErrConflict) {
 		return etag, err
 	}
-	started, err := call(ctx, c, at.Bucket, c.api.CreateMultipartUpload, &s3.CreateMultipartUploadInput{
-		Bucket: &at.Bucket, Key: &at.Key, Metadata: map[string]string{tagKey: tag},
-		ContentType: aws.String("application/vnd.apache.parquet"),
-	})
+	input, err := u.describe(ctx)
 	if err != nil {
 		return "", err
 	}
-	u.id = started.UploadId
-	parts, err := u.sendParts(ctx, r, size)
+	parts, err := u.send(ctx, input)
 	if err != nil {
-		return "", u.abort(ctx, err)
+		return "", withRights(err, input)
 	}
 	// Looking again narrows the gap on a server that ignores the condition.
 	if _, err := u.verdict(ctx); errors.Is(err, store.ErrConflict) {
 		return "", u.abort(ctx, err)
 	}
-	etag, err := u.complete(ctx, parts)
+	etag, err := u.complete(ctx, parts, true)
+	if isUnsupported(err) {
+		if !u.Unconditional {
+			return "", u.abort(ctx, fmt.Errorf("%w: %w", err, errNoConditions))
+		}
+		etag, err = u.complete(ctx, parts, false)
+	}
 	if err != nil {
 		return u.settle(ctx, err)
 	}
 	return etag, nil
+}
+
+// send starts the upload and sends its parts.
+func (u *upload) send(ctx context.Context, input *s3.CreateMultipartUploadInput) ([]types.CompletedPart, error) {
+	if isDirectoryBucket(u.at.Bucket) {
+		input.ChecksumAlgorithm = types.ChecksumAlgorithmCrc32
+	}
+	started, err := call(ctx, u.client, u.at.Bucket, u.api.CreateMultipartUpload, input)
+	if err != nil {
+		return nil, err
+	}
+	u.id = started.UploadId
+	parts, err := u.sendParts(ctx)
+	if err != nil {
+		return nil, u.abort(ctx, err)
+	}
+	return parts, nil
 }
 
 // verdict looks at the object. It returns its ETag if it is this upload's,
@@ -69,9 +81,9 @@ func (u *upload) verdict(ctx context.Context) (string, error) {
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return "", err
-	case tag == u.tag:
+	case tag == u.Tag:
 		return etag, nil
-	case strings.Trim(etag, `"`) != strings.Trim(u.ifETag, `"`):
+	case strings.Trim(etag, `"`) != strings.Trim(u.IfETag, `"`):
 		return "", store.ErrConflict
 	}
 	return "", nil
@@ -79,49 +91,15 @@ func (u *upload) verdict(ctx context.Context) (string, error) {
 
 func (u *upload) slowly(o *s3.Options) { o.HTTPClient = u.patient }
 
-func (u *upload) sendParts(ctx context.Context, r io.ReaderAt, size int64) ([]types.CompletedPart, error) {
-	partSize := max(minPartSize, (size+maxParts-1)/maxParts)
-	parts := make([]types.CompletedPart, max((size+partSize-1)/partSize, 1))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(partsInFlight)
-	for i := range parts {
-		group.Go(func() (err error) {
-			off := int64(i) * partSize
-			parts[i], err = u.sendPart(ctx, int32(i+1), io.NewSectionReader(r, off, min(partSize, size-off)))
-			return err
-		})
-	}
-	return parts, group.Wait()
-}
-
-func (u *upload) sendPart(ctx context.Context, number int32, body *io.SectionReader) (types.CompletedPart, error) {
-	part := types.CompletedPart{PartNumber: &number}
-	if err := ctx.Err(); err != nil {
-		return part, err
-	}
-	// Content-MD5 is the one check in transit that every server knows.
-	digest := md5.New()
-	if _, err := io.CopyN(digest, io.NewSectionReader(body, 0, body.Size()), body.Size()); err != nil {
-		return part, fmt.Errorf("reading what is to be uploaded: %w", err)
-	}
-	output, err := call(ctx, u.client, u.at.Bucket, u.api.UploadPart, &s3.UploadPartInput{
-		Bucket: &u.at.Bucket, Key: &u.at.Key, UploadId: u.id, PartNumber: &number,
-		Body: body, ContentLength: aws.Int64(body.Size()),
-		ContentMD5: aws.String(base64.StdEncoding.EncodeToString(digest.Sum(nil))),
-	}, u.slowly)
-	if err == nil {
-		part.ETag = output.ETag
-	}
-	return part, err
-}
-
-func (u *upload) complete(ctx context.Context, parts []types.CompletedPart) (string, error) {
+func (u *upload) complete(ctx context.Context, parts []types.CompletedPart, conditional bool) (string, error) {
 	input := &s3.CompleteMultipartUploadInput{
-		Bucket: &u.at.Bucket, Key: &u.at.Key, UploadId: u.id, IfMatch: optional(u.ifETag),
+		Bucket: &u.at.Bucket, Key: &u.at.Key, UploadId: u.id,
 		MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
 	}
-	if u.ifETag == "" {
+	if conditional && u.IfETag == "" {
 		input.IfNoneMatch = aws.String("*")
+	} else if conditional {
+		input.IfMatch = &u.IfETag
 	}
 	output, err := call(ctx, u.client, u.at.Bucket, u.api.CompleteMultipartUpload, input, u.slowly)
 	if err != nil {
@@ -167,6 +145,6 @@ func (u *upload) abort(ctx context.Context, cause error) error {
 }
 
 // afterwards gives cleaning up some time, even if the upload was cancelled.
-func (u *upload) afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), 2*u.timeout)
+func (c *client) afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 2*c.timeout)
 }

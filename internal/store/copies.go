@@ -1,0 +1,97 @@
+package store
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Copy is a range of an upload that the object which it replaces has too, so that
+// the server can copy it.
+type Copy struct{ To, From, Size int64 }
+
+// notedCopy is a range of an object that went into some draft.
+type notedCopy struct {
+	Copy
+	etag string
+	hash uint64
+}
+
+// copyNotes holds what has been copied from an S3 object since it was last replaced.
+// They only save traffic, so the journal has none.
+type copyNotes struct {
+	mu    sync.Mutex
+	notes []notedCopy
+}
+
+const maxCopyNotes = 1 << 20
+
+// copyNotes returns a location's notes, which are kept from then on.
+func (s *Store) copyNotes(location string) *copyNotes {
+	notes, _ := s.copies.LoadOrStore(location, new(copyNotes))
+	return notes.(*copyNotes)
+}
+
+func (o *remoteObject) CopyTo(w io.Writer, off, n int64) error {
+	known, isTarget := o.store.copies.Load(o.location)
+	to, isFile := positionOf(w)
+	if !isTarget || !isFile {
+		return copyBuffered(w, o, off, n)
+	}
+	hash := xxhash.New()
+	if err := copyBuffered(io.MultiWriter(w, hash), o, off, n); err != nil {
+		return err
+	}
+	c := known.(*copyNotes)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.notes) < maxCopyNotes {
+		c.notes = append(c.notes, notedCopy{Copy{to, off, n}, o.info.ETag, hash.Sum64()})
+	}
+	return nil
+}
+
+func positionOf(w io.Writer) (int64, bool) {
+	if target, ok := w.(interface{ File() *os.File }); ok {
+		at, err := target.File().Seek(0, io.SeekCurrent)
+		return at, err == nil
+	}
+	return 0, false
+}
+
+// in returns the ranges of a version that a draft really has, in order and joined.
+// The others are of a draft that was given up.
+func (c *copyNotes) in(draft io.ReaderAt, etag string) (copies []Copy) {
+	c.mu.Lock()
+	notes := slices.Clone(c.notes)
+	c.mu.Unlock()
+	slices.SortFunc(notes, func(a, b notedCopy) int { return cmp.Compare(a.To, b.To) })
+	var end int64
+	buffer := make([]byte, 256<<10)
+	for _, note := range notes {
+		if note.To < end || bareETag(note.etag) != bareETag(etag) {
+			continue
+		}
+		hash := xxhash.New()
+		if _, err := io.CopyBuffer(hash, io.NewSectionReader(draft, note.To, note.Size), buffer); err != nil || hash.Sum64() != note.hash {
+			continue
+		}
+		if last := len(copies) - 1; last >= 0 && note.To == end && note.From == copies[last].From+copies[last].Size {
+			copies[last].Size += note.Size
+		} else {
+			copies = append(copies, note.Copy)
+		}
+		end = note.To + note.Size
+	}
+	return copies
+}
+
+func (c *copyNotes) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.notes = nil
+}

@@ -1,0 +1,101 @@
+package s3
+
+import (
+	"context"
+	"crypto/md5"
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"net/url"
+	"sort"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	minPartSize   = 8 << 20
+	maxParts      = 10_000 // S3's limit
+	partsInFlight = 4
+)
+
+// sendParts makes all parts but the last the same size, which some servers demand.
+func (u *upload) sendParts(ctx context.Context) ([]types.CompletedPart, error) {
+	partSize := max(minPartSize, (u.Size+maxParts-1)/maxParts)
+	parts := make([]types.CompletedPart, max((u.Size+partSize-1)/partSize, 1))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(partsInFlight)
+	for i := range parts {
+		parts[i].PartNumber = aws.Int32(int32(i + 1))
+		group.Go(func() error {
+			off := int64(i) * partSize
+			return u.sendPart(ctx, &parts[i], off, min(partSize, u.Size-off))
+		})
+	}
+	return parts, group.Wait()
+}
+
+func (u *upload) sendPart(ctx context.Context, part *types.CompletedPart, off, size int64) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	digest, crc := md5.New(), crc32.NewIEEE()
+	if _, err := io.CopyN(io.MultiWriter(digest, crc), io.NewSectionReader(u.Body, off, size), size); err != nil {
+		return fmt.Errorf("reading what is to be uploaded: %w", err)
+	}
+	input := &s3.UploadPartInput{
+		Bucket: &u.at.Bucket, Key: &u.at.Key, UploadId: u.id, PartNumber: part.PartNumber,
+		Body: io.NewSectionReader(u.Body, off, size), ContentLength: &size,
+	}
+	// Content-MD5 is the one check in transit that every other server knows.
+	if isDirectoryBucket(u.at.Bucket) {
+		part.ChecksumCRC32 = aws.String(base64.StdEncoding.EncodeToString(crc.Sum(nil)))
+		input.ChecksumCRC32 = part.ChecksumCRC32
+	} else {
+		input.ContentMD5 = aws.String(base64.StdEncoding.EncodeToString(digest.Sum(nil)))
+	}
+	if from, ok := u.sourceOf(off, size); ok && !u.copyFailed.Load() {
+		if u.copyPart(ctx, part, from, size, hex.EncodeToString(digest.Sum(nil))) {
+			return nil
+		}
+		u.copyFailed.Store(true)
+	}
+	output, err := call(ctx, u.client, u.at.Bucket, u.api.UploadPart, input, u.slowly)
+	if err == nil {
+		part.ETag = output.ETag
+	}
+	return err
+}
+
+// sourceOf returns where the old object has a range of the new one.
+func (u *upload) sourceOf(off, size int64) (from int64, ok bool) {
+	i := sort.Search(len(u.Copies), func(i int) bool { return u.Copies[i].To+u.Copies[i].Size >= off+size })
+	if i == len(u.Copies) || u.Copies[i].To > off {
+		return 0, false
+	}
+	return u.Copies[i].From + off - u.Copies[i].To, true
+}
+
+// copyPart has the server copy a part. After any failure the part is uploaded
+// instead, and if the object has changed, the completion says so.
+func (u *upload) copyPart(ctx context.Context, part *types.CompletedPart, from, size int64, md5Hex string) bool {
+	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(u.at.Bucket + "/" + u.at.Key))
+	output, err := call(ctx, u.client, u.at.Bucket, u.api.UploadPartCopy, &s3.UploadPartCopyInput{
+		Bucket: &u.at.Bucket, Key: &u.at.Key, UploadId: u.id, PartNumber: part.PartNumber,
+		CopySource: &source, CopySourceIfMatch: &u.IfETag, CopySourceRange: aws.String(fmt.Sprintf("bytes=%d-%d", from, from+size-1)),
+	}, u.slowly)
+	if err != nil || output.CopyPartResult == nil || output.CopyPartResult.ETag == nil {
+		return false
+	}
+	part.ETag = output.CopyPartResult.ETag
+	if part.ChecksumCRC32 != nil {
+		return aws.ToString(output.CopyPartResult.ChecksumCRC32) == *part.ChecksumCRC32
+	}
+	// A part's ETag is its MD5, except under a KMS key.
+	return strings.HasPrefix(string(output.ServerSideEncryption), "aws:kms") || strings.EqualFold(strings.Trim(*part.ETag, `"`), md5Hex)
+}

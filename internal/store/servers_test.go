@@ -1,0 +1,274 @@
+package store_test
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/s3"
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/s3test"
+)
+
+const fakeKey, fakeObject = "d/a b+é.parquet", "s3://tables/" + fakeKey
+
+func startFake(t *testing.T, quirk s3test.Quirk) *s3test.Fake {
+	s3.Register()
+	t.Setenv("AWS_REQUEST_PAYER", "")
+	t.Setenv("AWS_MAX_ATTEMPTS", "1")
+	return s3test.StartFake(t, quirk)
+}
+
+func overwrite(t *testing.T, s *store.Store, location, content string) error {
+	draft, err := s.Draft(location, false, true)
+	if err != nil {
+		return err
+	}
+	return fill(t, draft, "", []byte(content)).Publish(t.Context())
+}
+
+// wantOnly checks that a server has the object, and nothing left over.
+func wantOnly(t *testing.T, fake *s3test.Fake, data []byte) http.Header {
+	t.Helper()
+	objects, uploads, _ := fake.State()
+	if len(objects) != 1 || uploads != 0 || !bytes.Equal(objects[fakeKey].Data, data) {
+		t.Errorf("%d objects, %d uploads, and the content %.20q", len(objects), uploads, objects[fakeKey].Data)
+	}
+	return objects[fakeKey].Header
+}
+
+func TestReplacingKeepsTheKeyAndTheRest(t *testing.T) {
+	kept := http.Header{
+		"X-Amz-Server-Side-Encryption": {"aws:kms"}, "X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id": {"arn:aws:kms:us-east-1:1:key/own"},
+		"X-Amz-Server-Side-Encryption-Bucket-Key-Enabled": {"true"}, "X-Amz-Storage-Class": {"STANDARD_IA"},
+		"X-Amz-Tagging": {"a=b%20c&d=e%2Bf"}, "X-Amz-Meta-Owner": {"me"}, "Cache-Control": {"max-age=60"}, "Content-Type": {"text/x-own"},
+	}
+	var denied atomic.Value
+	denied.Store("none")
+	fake := startFake(t, func(w http.ResponseWriter, r *http.Request) bool {
+		return r.URL.Query().Has(denied.Load().(string)) && s3test.Refuse(w, 403, "AccessDenied")
+	})
+	fake.Put(fakeKey, []byte("old"), kept)
+	said := new(notices)
+	s := newStore(t, store.Config{Notify: said.add})
+	testutil.Check(t, overwrite(t, s, fakeObject, "new"))
+	got := wantOnly(t, fake, []byte("new"))
+	for name, want := range kept {
+		if !slices.Equal(got[name], want) {
+			t.Errorf("%s is %q", name, got[name])
+		}
+	}
+	denied.Store("partNumber")
+	wantError(t, overwrite(t, s, fakeObject, "newer"), "kms:GenerateDataKey")
+	wantOnly(t, fake, []byte("new"))
+	denied.Store("tagging")
+	if err := overwrite(t, s, fakeObject, "newer"); err != nil || said.count("s3:GetObjectTagging") != 1 {
+		t.Errorf("without the right to read tags: %v, %q", err, said.said)
+	}
+}
+
+func TestServersWithoutConditionalWrites(t *testing.T) {
+	rejects := func(headers ...string) s3test.Quirk {
+		return func(w http.ResponseWriter, r *http.Request) bool {
+			return isCompletion(r) && slices.ContainsFunc(headers, func(h string) bool { return r.Header.Get(h) != "" }) && s3test.Refuse(w, 501, "NotImplemented")
+		}
+	}
+	for name, c := range map[string]struct {
+		quirk     s3test.Quirk
+		canCreate bool
+	}{
+		"rejects":          {rejects("If-Match", "If-None-Match"), false},
+		"rejects If-Match": {rejects("If-Match"), true},
+		"ignores": {func(_ http.ResponseWriter, r *http.Request) bool {
+			r.Header.Del("If-Match")
+			r.Header.Del("If-None-Match")
+			return false
+		}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fake, s := startFake(t, c.quirk), newStore(t, store.Config{})
+			if err := overwrite(t, s, fakeObject, "old"); c.canCreate {
+				testutil.Check(t, err)
+			} else {
+				wantError(t, err, "--risk-lost-updates")
+			}
+			etag := fake.Put(fakeKey, []byte("old"), nil)
+			_, err := s.Upload(t.Context(), fakeObject, bytes.NewReader(make([]byte, KiB)), KiB, etag, "")
+			wantError(t, err, "--risk-lost-updates")
+			if _, _, received := fake.State(); received >= KiB {
+				t.Error("the table was uploaded first")
+			}
+			wantOnly(t, fake, []byte("old"))
+			s.AllowUnconditional()
+			testutil.Check(t, overwrite(t, s, fakeObject, "new"))
+			_, err = s.Upload(t.Context(), fakeObject, strings.NewReader("x"), 1, etag, "")
+			wantIs(t, err, store.ErrConflict)
+			wantOnly(t, fake, []byte("new"))
+		})
+	}
+	t.Run("rejects, and allows one key", func(t *testing.T) {
+		fake := startFake(t, func(w http.ResponseWriter, r *http.Request) bool {
+			return !strings.HasSuffix(r.URL.Path, fakeKey) && s3test.Refuse(w, 403, "AccessDenied") || rejects("If-Match")(w, r)
+		})
+		fake.Put(fakeKey, []byte("old"), nil)
+		wantError(t, overwrite(t, newStore(t, store.Config{}), fakeObject, "new"), "--risk-lost-updates")
+		wantOnly(t, fake, []byte("old"))
+	})
+}
+
+func TestServersThatAreParticular(t *testing.T) {
+	for name, c := range map[string]struct {
+		bucket, payer string
+		quirk         s3test.Quirk
+	}{
+		"Accept-Encoding is rewritten": {"tables", "", func(w http.ResponseWriter, r *http.Request) bool {
+			return strings.Contains(r.Header.Get("Authorization"), "accept-encoding") && s3test.Refuse(w, 403, "SignatureDoesNotMatch")
+		}},
+		"requester pays": {"tables", "requester", func(w http.ResponseWriter, r *http.Request) bool {
+			pays := r.Header.Get("X-Amz-Request-Payer") == "requester" && strings.Contains(r.Header.Get("Authorization"), "x-amz-request-payer")
+			return !pays && s3test.Refuse(w, 403, "AccessDenied")
+		}},
+		"a directory bucket": {"tables--use1-az4--x-s3", "", func(w http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Query().Has("session") {
+				fmt.Fprint(w, "<CreateSessionResult><Credentials><SessionToken>s</SessionToken><SecretAccessKey>k</SecretAccessKey>"+
+					"<AccessKeyId>i</AccessKeyId><Expiration>2100-01-01T00:00:00Z</Expiration></Credentials></CreateSessionResult>")
+				return true
+			}
+			return (r.Header.Get("Content-Md5") != "" || r.URL.Query().Has("tagging")) && s3test.Refuse(w, 501, "NotImplemented")
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fake, location := startFake(t, c.quirk), "s3://"+c.bucket+"/"+fakeKey
+			fake.Put(fakeKey, []byte("old"), http.Header{"Content-Encoding": {"aws-chunked"}})
+			if c.payer != "" {
+				_, err := newStore(t, store.Config{}).Open(location)
+				wantError(t, err, "$AWS_REQUEST_PAYER")
+				t.Setenv("AWS_REQUEST_PAYER", c.payer)
+			}
+			wantRange(t, open(t, location), []byte("old"), 0, 3)
+			testutil.Check(t, overwrite(t, newStore(t, store.Config{}), location, "new"))
+			wantOnly(t, fake, []byte("new"))
+		})
+	}
+}
+
+func TestGetObjectThatRedirects(t *testing.T) {
+	var era atomic.Int64
+	cdn := newServer(t, func(w http.ResponseWriter, r *http.Request) bool {
+		w.Header().Set("Content-Encoding", "aws-chunked")
+		return (r.Header.Get("Authorization") != "" || r.URL.RawQuery != fmt.Sprint(era.Load())) && answer(w, 403)
+	})
+	data := randomBytes(1, 2*MiB)
+	signed := cdn.put(t, "blob", data)
+	fake := startFake(t, func(w http.ResponseWriter, r *http.Request) bool {
+		return r.Method == http.MethodGet && !r.URL.Query().Has("list-type") && redirectTo(func(*http.Request) string { return fmt.Sprint(signed, "?", era.Load()) })(w, r)
+	})
+	fake.Put(fakeKey, data, nil)
+	o := testutil.Must(testutil.Must(newStore(t, store.Config{}).List("s3://tables/d"))[0].Open())
+	wantRange(t, o, data, 0, 100)
+	era.Add(1)
+	wantRange(t, o, data, MiB, 100)
+	cdn.put(t, "blob", randomBytes(2, 2*MiB))
+	wantIs(t, readError(o, 500*KiB), store.ErrChanged)
+}
+
+func TestCredentialsThatFailAreNotNone(t *testing.T) {
+	var unsigned atomic.Int32
+	startFake(t, func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Header.Get("Authorization") == "" {
+			unsigned.Add(1)
+		}
+		return false
+	}).Put(fakeKey, []byte("x"), nil)
+	t.Setenv("AWS_ACCESS_KEY_ID", "")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
+	if open(t, fakeObject); unsigned.Swap(0) != 1 {
+		t.Error("with no credentials, a request is unsigned")
+	}
+	keys := filepath.Join(t.TempDir(), "keys")
+	t.Setenv("AWS_CONFIG_FILE", writeFile(t, keys+".config", []byte("[default]\ncredential_process = cat "+keys+" 2>"+os.DevNull+"\n")))
+	s := newStore(t, store.Config{})
+	for range 2 { // it exits with 1, and then it says what is not JSON
+		_, err := s.Open(fakeObject)
+		wantError(t, err, "credential_process failed")
+		writeFile(t, keys, []byte("secret"))
+	}
+	writeFile(t, keys, []byte(`{"Version": 1, "AccessKeyId": "a", "SecretAccessKey": "b"}`))
+	if _, err := s.Open(fakeObject); err != nil || unsigned.Load() != 0 {
+		t.Errorf("after a login: %v, and %d unsigned requests", err, unsigned.Load())
+	}
+}
+
+// editMiddle replaces an object with one that has other bytes at its start and in its middle.
+func editMiddle(t *testing.T, s *store.Store, location string, old []byte) (want []byte) {
+	o := testutil.Must(s.Open(location))
+	for _, head := range []string{"a draft that is given up", "head"} {
+		draft := testutil.Must(s.Draft(location, false, true))
+		defer draft.Abort()
+		out := testutil.Must(draft.Create())
+		testutil.Must(out.Write([]byte(head)))
+		testutil.Check(t, o.CopyTo(out, 9, 9*MiB))
+		testutil.Check(t, o.CopyTo(out, 9+9*MiB, 8*MiB))
+		if head == "head" {
+			testutil.Must(out.Write([]byte("middle")))
+			testutil.Check(t, out.Finish(""))
+			testutil.Check(t, draft.Publish(t.Context()))
+		}
+	}
+	return slices.Concat([]byte("head"), old[9:][:17*MiB], []byte("middle"))
+}
+
+func TestUnchangedRangesAreCopiedByTheServer(t *testing.T) {
+	old := randomBytes(1, 18*MiB)
+	for name, c := range map[string]struct {
+		quirk s3test.Quirk
+		sent  int
+	}{
+		"copies": {nil, 9 * MiB},
+		"lacks the call": {func(w http.ResponseWriter, r *http.Request) bool {
+			return r.Header.Get("X-Amz-Copy-Source") != "" && s3test.Refuse(w, 501, "NotImplemented")
+		}, 17 * MiB},
+		"ignores the range": {func(_ http.ResponseWriter, r *http.Request) bool {
+			r.Header.Del("X-Amz-Copy-Source-Range")
+			return false
+		}, 17 * MiB},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fake := startFake(t, c.quirk)
+			fake.Put(fakeKey, old, nil)
+			wantOnly(t, fake, editMiddle(t, newStore(t, store.Config{}), fakeObject, old))
+			if _, _, received := fake.State(); received/MiB != c.sent/MiB {
+				t.Errorf("%d bytes were sent", received)
+			}
+		})
+	}
+}
+
+func TestS3SecondEpochOnlyLists(t *testing.T) {
+	var requests atomic.Int32
+	fake := startFake(t, func(http.ResponseWriter, *http.Request) bool { requests.Add(1); return false })
+	c := store.Config{CacheDir: t.TempDir()}
+	epoch := func(data []byte) (store.Info, int32) {
+		fake.Put(fakeKey, data, nil)
+		listed := testutil.Must(newStore(t, c).List("s3://tables/d"))[0]
+		o := testutil.Must(listed.Open())
+		if wantRange(t, o, data, 0, len(data)); !o.Info().ModTime.Equal(listed.ModTime) {
+			t.Errorf("listed at %v, and opened at %v", listed.ModTime, o.Info().ModTime)
+		}
+		return o.Info(), requests.Swap(0)
+	}
+	first, _ := epoch(randomBytes(1, MiB))
+	if second, n := epoch(randomBytes(1, MiB)); n != 1 || second != first {
+		t.Errorf("%d requests, for %+v after %+v", n, second, first)
+	}
+	if other, _ := epoch(randomBytes(2, MiB)); other.ModTime.Unix() == first.ModTime.Unix() {
+		t.Error("two versions from one second have one time")
+	}
+}
