@@ -96,6 +96,7 @@ func (u *upload) copyPart(ctx context.Context, part *types.CompletedPart, from, 
 	if part.ChecksumCRC32 != nil {
 		return aws.ToString(output.CopyPartResult.ChecksumCRC32) == *part.ChecksumCRC32
 	}
-	// A part's ETag is its MD5, except under a KMS key.
-	return strings.HasPrefix(string(output.ServerSideEncryption), "aws:kms") || strings.EqualFold(strings.Trim(*part.ETag, `"`), md5Hex)
+	// An ETag that looks like an MD5 is one, except under a KMS key.
+	etag := strings.Trim(*part.ETag, `"`)
+	return strings.EqualFold(etag, md5Hex) || len(etag) != len(md5Hex) || strings.HasPrefix(string(output.ServerSideEncryption), "aws:kms")
 }
