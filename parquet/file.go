@@ -51,6 +51,14 @@ type ReaderOptions struct {
 	Local bool
 }
 
+func (o ReaderOptions) withDefaults() ReaderOptions {
+	o.Name = cmp.Or(o.Name, "the Parquet file")
+	if o.Cache == nil {
+		o.Cache = NewCache(32<<20, "")
+	}
+	return o
+}
+
 // File is an open Parquet file. It is safe for concurrent use.
 type File struct {
 	source  *rangeSource
@@ -80,10 +88,7 @@ type RowGroup struct {
 // Open reads the footer of the size bytes in source, which must stay readable
 // for as long as the File is used.
 func Open(source io.ReaderAt, size int64, options ReaderOptions) (*File, error) {
-	options.Name = cmp.Or(options.Name, "the Parquet file")
-	if options.Cache == nil {
-		options.Cache = NewCache(32<<20, "")
-	}
+	options = options.withDefaults()
 	f := &File{source: &rangeSource{source}, options: options, blocks: (*block.Pool)(options.Cache)}
 	err := f.readFooter(size)
 	if err == nil {

@@ -243,6 +243,17 @@ func (c *Chunk) readEncryptedHeader(offset int64, ordinal int) (*format.PageHead
 	return &header, raw, err
 }
 
+// parseHeader returns nil unless raw, which lies at offset, starts with a header.
+func parseHeader(raw []byte, offset int64) *PageHeader {
+	var stored format.PageHeader
+	size, err := thrift.Unmarshal(raw, &stored)
+	h := &PageHeader{Offset: offset, HeaderSize: int64(size)}
+	if err != nil || h.fillFrom(&stored) != nil {
+		return nil
+	}
+	return h
+}
+
 func (h *PageHeader) fillFrom(stored *format.PageHeader) error {
 	h.Type, h.BodySize, h.PlainSize = PageType(stored.Type), int64(stored.CompressedSize), int64(stored.UncompressedSize)
 	h.HasCRC, h.CRC = stored.CRC != nil, uint32(or(stored.CRC))
