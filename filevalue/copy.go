@@ -1,9 +1,12 @@
 package filevalue
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/parquetfs/parquetfs/internal/checksum"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -14,7 +17,7 @@ func (w *Writer) CopyRows(from *Cursor, first, count int64) error {
 	if err := w.sameShape(from); err != nil {
 		return err
 	}
-	hasRanges := w.column.Offset != nil && w.column.Size != nil
+	hasRanges := w.column.Offset != nil && w.column.Size != nil && !from.hasNoOffsets(first, count)
 	for field, node := range w.nodes {
 		if node != nil && (!hasRanges || field != offsetField && field != sizeField) {
 			if err := w.file.Column(node).CopyRows(from.cursors[field], first, count); err != nil {
@@ -30,6 +33,51 @@ func (w *Writer) CopyRows(from *Cursor, first, count int64) error {
 	return nil
 }
 
+// hasNoOffsets reports whether a footer that can be trusted says so of some rows.
+func (c *Cursor) hasNoOffsets(first, count int64) bool {
+	file := c.resolver.file
+	return file.HasDigests() && file.RowGroupOf(first) == file.RowGroupOf(first+count-1) &&
+		c.cursors[offsetField].Nullness(first) == parquet.AlwaysNull
+}
+
+// nowhere is the offset of a self-reference whose bytes are lost.
+const nowhere = -1
+
+// tolerates reports whether an error is damage that the copy goes on past.
+func (w *Writer) tolerates(err error) bool {
+	return errors.Is(err, parquet.ErrCorrupt) && w.file.Options().Mend != nil && w.file.Err() == nil && w.column.Node.MaxRep() == 0
+}
+
+// rangesOf is selfReferences, but under Mend needs only a row's offset and size.
+func (w *Writer) rangesOf(from *Cursor, row int64) ([]Value, error) {
+	values, err := from.selfReferences(row)
+	switch {
+	case w.tolerates(err):
+		return nil, nil // the offset stays as unreadable as it is
+	case err != nil || len(values) != 1 || !w.tolerates(values[0].Err) || values[0].Placement != Unreadable:
+		return values, err
+	}
+	v := values[0]
+	v.Placement, v.Err = SelfReference, nil
+	if _, err := from.cursors[sizeField].Row(row); err != nil {
+		v.Size = -1 // which no range has
+	}
+	return []Value{v}, nil
+}
+
+// checkBeforeRecoding keeps a new codec's checksums from vouching for damage.
+func (w *Writer) checkBeforeRecoding(from *parquet.Chunk, v *Value) error {
+	options := w.file.Options()
+	if options.Mend == nil || from.Info().Codec == cmp.Or(options.Codec, "zstd") {
+		return nil
+	}
+	blob, err := from.SelfReference(v.Offset, v.Size, parquet.UnknownSize)
+	if err != nil || blob.Checked() {
+		return err
+	}
+	return checksum.Verify(blob, blob.Size(), v.Checksum)
+}
+
 func (w *Writer) sameShape(from *Cursor) error {
 	for field, node := range w.nodes {
 		if field != pathField && (node == nil) != (from.nodes[field] == nil) {
@@ -41,13 +89,15 @@ func (w *Writer) sameShape(from *Cursor) error {
 
 // copyRanges moves a row's self-references, and writes its offsets and sizes.
 func (w *Writer) copyRanges(from *Cursor, row int64) error {
-	values, err := from.selfReferences(row)
+	values, err := w.rangesOf(from, row)
 	if err != nil {
 		return err
 	}
 	moved := slices.Clone(values)
 	for i := range moved {
-		if err := w.move(from, &moved[i]); err != nil {
+		if err := w.move(from, &moved[i]); w.tolerates(err) {
+			moved[i].Offset, moved[i].Size = nowhere, values[i].Size
+		} else if err != nil {
 			return err
 		}
 	}
@@ -95,7 +145,7 @@ func (w *Writer) move(from *Cursor, v *Value) error {
 	source := from.resolver
 	if _, outside := source.file.Range(v.Offset, v.Size); outside != nil {
 		// In the new file the same numbers might name somebody else's bytes.
-		v.Offset = -1
+		v.Offset = nowhere
 		return nil
 	}
 	w.selfRefs++
@@ -114,7 +164,9 @@ func (w *Writer) move(from *Cursor, v *Value) error {
 	}
 	switch {
 	case !w.raw:
-		v.Offset, v.Size, err = w.file.Column(w.column.Inline).CopySelfReference(chunk, v.Offset, v.Size)
+		if err = w.checkBeforeRecoding(chunk, v); err == nil {
+			v.Offset, v.Size, err = w.file.Column(w.column.Inline).CopySelfReference(chunk, v.Offset, v.Size)
+		}
 	case chunk == nil:
 		v.Offset, err = w.file.CopyRange(source.file, v.Offset, v.Size)
 	default:

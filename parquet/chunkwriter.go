@@ -16,11 +16,13 @@ type chunkState struct {
 	pages          []*writtenPage
 	rows, entries  int64 // of pages
 
-	// origin is the first chunk that rows were taken from. copied counts the
-	// pages that were copied from anywhere, and inOrder those that have the same
-	// ordinal as in origin.
-	origin          *Chunk
-	copied, inOrder int
+	// origin is the first chunk that rows were taken from. inOrder counts the
+	// pages that were copied from it and have the same ordinal as there.
+	origin  *Chunk
+	inOrder int
+	// uncounted is set if some page's nulls are not known, and unread if origin
+	// was copied without a look at its pages.
+	uncounted, unread bool
 }
 
 // chunkIndexes is a chunk's part of the page index, as it is stored.
@@ -35,11 +37,21 @@ func (c *ColumnWriter) startChunk() {
 
 // endChunk starts the jobs for the chunk's last pages.
 func (c *ColumnWriter) endChunk() error {
+	if c.run.whole {
+		c.copyWhole()
+	}
 	if err := c.settle(false); err != nil {
 		return err
 	}
 	if err := c.endPage(); err != nil {
 		return err
+	}
+	for _, p := range c.pages {
+		if p.lostRows > 0 {
+			if err := c.packer().packLost(p, p.lostRows); err != nil {
+				return err
+			}
+		}
 	}
 	if c.dictionary != nil && len(c.pages) > 0 {
 		c.dictionaryPage = &writtenPage{kind: format.DictionaryPage, encoding: format.Plain, ordinal: dictionaryOrdinal}
@@ -121,6 +133,9 @@ func (c *ColumnWriter) inheritSummary(meta *format.ColumnMetaData) ([]byte, erro
 	old := c.origin.meta
 	meta.Encodings, meta.Statistics = old.Encodings, old.Statistics
 	meta.SizeStatistics, meta.GeospatialStatistics = old.SizeStatistics, old.GeospatialStatistics
+	if c.unread {
+		meta.EncodingStats, meta.TotalUncompressedSize = old.EncodingStats, old.TotalUncompressedSize
+	}
 	if !c.origin.hasColumnIndex() {
 		return nil, nil
 	}
@@ -146,8 +161,7 @@ func (c *ColumnWriter) summarise() (*format.Statistics, []byte) {
 			all.widen(p.bounds.min, p.bounds.max)
 		}
 	}
-	// The nulls in a copied page are not known, unless there can be none.
-	if c.copied == 0 || c.column.maxDef == 0 {
+	if !c.uncounted || c.column.maxDef == 0 {
 		statistics.NullCount = &nulls
 	} else {
 		index.NullCounts = nil

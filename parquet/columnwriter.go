@@ -163,7 +163,7 @@ func (c *ColumnWriter) mayStream(size int64) bool {
 // in the next.
 func (c *ColumnWriter) startRow(cut bool, size int64) error {
 	p, options := &c.open, &c.writer.options
-	outgrown := c.dictionary != nil && !c.dictionary.closed && len(c.dictionary.plain) > maxDictionarySize
+	outgrown := c.dictionary != nil && !c.dictionary.closed && len(c.dictionary.plain) >= maxDictionarySize
 	if !cut && !outgrown && !p.anchored && p.size < options.PageSize && int64(p.rows) < options.PageRowLimit &&
 		p.entries < maxPageEntries/2 && p.size+size <= maxModuleValue && (!c.options.Anchors || size <= options.PageSize) {
 		return nil
@@ -209,7 +209,7 @@ func (c *ColumnWriter) addFrom(e Entry, value io.ReaderAt, size int64, sum hash.
 	if err := c.startRow(cut, size); err != nil {
 		return err
 	}
-	return c.endPageWith(e, block.Input{Body: io.NewSectionReader(value, 0, size), Size: size, Hash: sum})
+	return c.endPageWith(e, c.input(io.NewSectionReader(value, 0, size), size, sum))
 }
 
 // MaxSelfReferenceSize is the length of the longest value that
@@ -232,7 +232,10 @@ func (c *ColumnWriter) WriteSelfReference(value io.Reader, size int64, sum hash.
 	case size > limit:
 		return 0, 0, fmt.Errorf("%w: %d bytes do not fit in a %v block, which holds %d; use the zstd codec", ErrTooLarge, size, c.codec, limit)
 	}
-	input := block.Input{Body: value, Size: size, Hash: sum}
+	input := c.input(value, size, sum)
+	if sink := c.writer.sink; c.cipher == nil {
+		sink.align(referTo(input.Reuse, func(_ []byte, at piece) error { sink.queue(at); return nil }), 0)
+	}
 	offset, stored, err = c.writer.writeRange(func(out io.Writer) error {
 		if c.cipher == nil {
 			_, err := c.compressor.Stream(out, input)
@@ -245,7 +248,7 @@ func (c *ColumnWriter) WriteSelfReference(value io.Reader, size int64, sum hash.
 		return c.encryptSelfReference(out, compressed.Bytes())
 	})
 	if err == nil {
-		c.writer.stats.Compressed += size
+		c.writer.countStream(input)
 	}
 	return offset, stored, err
 }
@@ -262,7 +265,7 @@ func (c *ColumnWriter) encryptSelfReference(out io.Writer, compressed []byte) er
 // whose self-references are raw, and returns their offset.
 func (w *Writer) WriteRange(value io.Reader, size int64) (offset int64, err error) {
 	offset, _, err = w.writeRange(func(out io.Writer) error {
-		n, err := io.Copy(out, value)
+		n, err := io.Copy(out, stoppable{w.ctx, value})
 		if err == nil && n != size {
 			err = fmt.Errorf("the value has %d bytes, not %d", n, size)
 		}

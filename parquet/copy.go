@@ -1,6 +1,8 @@
 package parquet
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 
@@ -19,6 +21,8 @@ type copyRun struct {
 	// small marks a unit that is better merged with new rows beside it than
 	// kept, or a file that is often edited would end up in splinters.
 	small bool
+	// whole marks all the rows of a chunk, whose pages are yet to be looked at.
+	whole bool
 }
 
 // CopyRows adds count rows of another file's column, which has the same type
@@ -30,14 +34,21 @@ func (c *ColumnWriter) CopyRows(from *Cursor, first, count int64) error {
 		source.maxRep != c.column.maxRep || source.valueWidth() != c.width {
 		return fmt.Errorf("column %s cannot take the rows of %s, whose type or levels differ", c.column.Path(), source.Path())
 	}
-	for row, end := first, first+count; row < end && c.writer.err == nil; {
+	if err := c.splitWhole(); err != nil || c.holdWhole(from, first, count) {
+		return c.writer.err
+	}
+	return c.copyPages(from, first, first+count)
+}
+
+func (c *ColumnWriter) copyPages(from *Cursor, first, end int64) error {
+	for row := first; row < end && c.writer.err == nil; {
 		if r := &c.run; r.from == from && row == r.next && row < r.end {
 			r.next = min(end, r.end)
 			row = r.next
 			continue
 		}
 		started, err := c.startRun(from, row)
-		if err == nil && !started {
+		if err == nil && !started || c.writer.tolerates(err) {
 			err = c.recode(from, row)
 			row++
 		}
@@ -64,6 +75,11 @@ func (c *ColumnWriter) startRun(from *Cursor, row int64) (bool, error) {
 		c.options.Bounds && !chunk.hasColumnIndex() {
 		return false, nil
 	}
+	if c.options.Bounds {
+		if _, err := chunk.Bounds(); err != nil {
+			return false, err
+		}
+	}
 	pages, err := c.unitAt(chunk, from.page)
 	if err != nil || pages == nil {
 		return false, chunk.fault(err)
@@ -77,7 +93,11 @@ func (c *ColumnWriter) startRun(from *Cursor, row int64) (bool, error) {
 		plainSize += header.PlainSize
 	}
 	end := from.chunkRow + pages[len(pages)-1].endRow
-	c.run = copyRun{from: from, chunk: chunk, pages: pages, first: row, next: row, end: end, small: c.isSmall(plainSize, end-row)}
+	run := copyRun{from: from, chunk: chunk, pages: pages, first: row, next: row, end: end, small: c.isSmall(plainSize, end-row)}
+	if c.isMendable(run) {
+		return false, nil
+	}
+	c.run = run
 	return true, nil
 }
 
@@ -123,8 +143,8 @@ func (c *ColumnWriter) unitAt(chunk *Chunk, first *page) ([]*page, error) {
 
 // settle writes the run, if there is one. newRowsFollow says why.
 func (c *ColumnWriter) settle(newRowsFollow bool) error {
-	if c.run.from == nil {
-		return nil
+	if err := c.splitWhole(); err != nil || c.run.from == nil {
+		return err
 	}
 	r := c.run
 	c.run = copyRun{}
@@ -159,19 +179,27 @@ func (c *ColumnWriter) recode(from *Cursor, row int64) error {
 			err = c.addFrom(e, value, value.Size(), nil)
 		}
 	}
+	// Part of a list of payloads may be added already.
+	if c.writer.tolerates(err) && (!c.options.Payload || c.column.maxRep == 0) {
+		return c.mend(from, row)
+	}
 	return err
 }
 
-func (c *ColumnWriter) copyUnit(r copyRun) error {
-	if err := c.endPage(); err != nil {
-		return err
-	}
-	// No later page may use a dictionary that is being built here.
+// endDictionary keeps later pages from using a dictionary that is being built here.
+func (c *ColumnWriter) endDictionary() {
 	if len(c.pages) == 0 {
 		c.dictionary = nil
 	} else if c.dictionary != nil {
 		c.dictionary.closed = true
 	}
+}
+
+func (c *ColumnWriter) copyUnit(r copyRun) error {
+	if err := cmp.Or(c.endPage(), c.writer.ctx.Err()); err != nil {
+		return err
+	}
+	c.endDictionary()
 	for _, p := range r.pages {
 		if err := c.copyPage(r.chunk, p); err != nil {
 			return r.chunk.fault(err)
@@ -197,8 +225,14 @@ func (c *ColumnWriter) copyPage(from *Chunk, p *page) error {
 		written.pieces = []piece{{source: from.file.source, offset: h.Offset, size: written.size}}
 		return nil
 	}
-	packer := c.packer()
-	c.writer.jobs.Go(func() error { return from.fault(h.fault(packer.encryptAgain(written, from, h))) })
+	packer, tolerant := c.packer(), c.writer.options.Mend != nil
+	c.writer.jobs.Go(func() error {
+		err := packer.encryptAgain(written, from, h)
+		if tolerant && errors.Is(err, ErrCorrupt) {
+			err = packer.encryptDamaged(written, from, h)
+		}
+		return from.fault(h.fault(err))
+	})
 	return nil
 }
 
@@ -210,14 +244,18 @@ func (c *ColumnWriter) countCopy(written *writtenPage, from *Chunk, p *page, h *
 		}
 		written.bounds = bounds{min: index.Min[p.ordinal], max: index.Max[p.ordinal], set: !index.NullPages[p.ordinal]}
 	}
-	c.copied++
+	if s := from.meta.Statistics; from.file.HasDigests() && s != nil && or(s.NullCount) == from.meta.NumValues {
+		written.nulls = int64(h.Entries) // so that a column of nulls still need not be read
+	} else {
+		c.uncounted = true
+	}
 	if from == c.origin && p.ordinal == len(c.pages) {
 		c.inOrder++
 	}
 	return c.countPage(written, p.endRow-p.firstRow, int64(h.Entries))
 }
 
-// encryptAgain always checks the old CRC, since the new one would hide damage.
+// encryptAgain checks the old CRC even under NoVerify, since the new one would hide damage.
 func (p packer) encryptAgain(written *writtenPage, from *Chunk, h *PageHeader) error {
 	header, _, err := from.readStoredHeader(h.Offset, h.ordinal)
 	if err != nil {
@@ -228,7 +266,7 @@ func (p packer) encryptAgain(written *writtenPage, from *Chunk, h *PageHeader) e
 		return err
 	}
 	clear := clearLevels(h, body)
-	if body, err = from.decryptBody(h, body, true); err != nil {
+	if body, err = from.decryptBody(h, body, !p.damaged); err != nil {
 		return err
 	}
 	return p.pack(written, header, body, clear)
@@ -246,6 +284,7 @@ func (c *ColumnWriter) CopySelfReference(from *Chunk, offset, size int64) (newOf
 		}
 		return c.WriteSelfReference(io.NewSectionReader(value, 0, value.Size()), value.Size(), nil)
 	case c.cipher == nil:
+		c.writer.alignSelfReference(from, offset, size)
 		newOffset, err = c.writer.CopyRange(from.file, offset, size)
 		return newOffset, size, err
 	}

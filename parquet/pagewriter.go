@@ -23,6 +23,9 @@ type writtenPage struct {
 	firstRow int64
 	nulls    int64
 	bounds   bounds
+	// A lost page stands for some rows of a damaged one.
+	lostFrom *page
+	lostRows int
 
 	// A job fills these in. Both sizes include the header.
 	pieces          []piece
@@ -57,6 +60,9 @@ func (c *ColumnWriter) endPage() error {
 	open := &c.open
 	if open.entries == 0 {
 		return nil
+	}
+	if err := c.writer.ctx.Err(); err != nil {
+		return c.writer.fail(err)
 	}
 	if open.entries > maxPageEntries || open.size > maxModuleValue+4 {
 		return c.writer.fail(fmt.Errorf("%w: a row of column %s does not fit in a page", ErrTooLarge, c.column.Path()))
@@ -110,6 +116,12 @@ func (c *ColumnWriter) endPageWith(e Entry, value block.Input) error {
 	out := io.MultiWriter(&spooled, sum)
 	if c.cipher != nil {
 		out = &whole
+	} else {
+		referTo(value.Reuse, func(frames []byte, at piece) error {
+			spooled.pieces = appendPiece(spooled.pieces, at)
+			_, err := sum.Write(frames)
+			return err
+		})
 	}
 	var compressed int64
 	_, err := out.Write(unpacked.levels)
@@ -131,7 +143,7 @@ func (c *ColumnWriter) endPageWith(e Entry, value block.Input) error {
 		return c.writer.fail(err)
 	}
 	if c.options.Payload {
-		c.writer.stats.Compressed += size
+		c.writer.countStream(value)
 	}
 	c.open.reset()
 	return c.countPage(written, int64(page.rows), int64(page.entries))
@@ -143,6 +155,8 @@ type packer struct {
 	cipher *crypt.Cipher
 	place  crypt.Place
 	spool  *spool
+	// damaged is set for a page that must go on failing its CRC check.
+	damaged bool
 }
 
 func (c *ColumnWriter) packer() packer {
@@ -173,7 +187,11 @@ func (p packer) pack(written *writtenPage, header *format.PageHeader, body []byt
 	if err != nil {
 		return err
 	}
-	return p.finish(written, header, pieces, int64(len(body)), crc32.ChecksumIEEE(body))
+	sum := crc32.ChecksumIEEE(body)
+	if p.damaged {
+		sum = ^sum
+	}
+	return p.finish(written, header, pieces, int64(len(body)), sum)
 }
 
 func (p packer) finish(written *writtenPage, header *format.PageHeader, body []piece, size int64, sum uint32) error {

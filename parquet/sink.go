@@ -3,6 +3,7 @@ package parquet
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"io"
 
 	"github.com/parquetfs/parquetfs/internal/task"
@@ -34,18 +35,21 @@ func appendPiece(pieces []piece, p piece) []piece {
 // sink writes pieces in order. offset counts the queued ones too, so a place in
 // the file is known before its bytes are written.
 type sink struct {
+	ctx      context.Context
 	out      io.Writer
 	buffered *bufio.Writer
 	queued   []piece
 	offset   int64
 	pending  task.Group // the write in the background, if there is one
 	err      error
+
+	cloneSizes map[*rangeSource]int64
 }
 
 const sinkBufferSize = 512 << 10
 
-func newSink(out io.Writer) *sink {
-	return &sink{out: out, buffered: bufio.NewWriterSize(out, sinkBufferSize)}
+func newSink(ctx context.Context, out io.Writer) *sink {
+	return &sink{ctx: ctx, out: out, buffered: bufio.NewWriterSize(out, sinkBufferSize), cloneSizes: map[*rangeSource]int64{}}
 }
 
 func (s *sink) queue(p piece) {
@@ -116,6 +120,9 @@ type rangeCopier interface {
 
 func (s *sink) writePiece(p piece) error {
 	const worthACall = 32 << 10
+	if err := s.ctx.Err(); err != nil {
+		return err
+	}
 	if p.size >= worthACall {
 		if err := s.buffered.Flush(); err != nil {
 			return err
@@ -130,23 +137,47 @@ func (s *sink) writePiece(p piece) error {
 		return err
 	}
 	if copier, ok := p.source.ReaderAt.(rangeCopier); ok && p.size >= worthACall {
-		return copier.CopyTo(s.out, p.offset, p.size)
+		return s.copyRange(copier, p)
 	}
 	for end := p.offset + p.size; p.offset < end; {
-		if s.buffered.Available() == 0 {
+		if err := s.ctx.Err(); err != nil {
+			return err
+		}
+		// Steps end at round offsets of the source, so that whole blocks are discarded.
+		size := min(end-p.offset, sinkBufferSize-p.offset%sinkBufferSize)
+		if int64(s.buffered.Available()) < size {
 			if err := s.buffered.Flush(); err != nil {
 				return err
 			}
 		}
-		room := s.buffered.AvailableBuffer()
-		room = room[:min(int64(cap(room)), end-p.offset)]
+		room := s.buffered.AvailableBuffer()[:size]
 		if err := fill(p.source, room, p.offset); err != nil {
 			return err
 		}
 		if _, err := s.buffered.Write(room); err != nil {
 			return err
 		}
-		p.offset += int64(len(room))
+		if spooled, ok := p.source.ReaderAt.(spoolFile); ok && p.size >= worthACall {
+			spooled.discard(p.offset, size)
+		}
+		p.offset += size
+	}
+	return nil
+}
+
+// copyRange gives a server a range whole, and the kernel a step at a time, so
+// that it can be stopped.
+func (s *sink) copyRange(copier rangeCopier, p piece) error {
+	if _, local := copier.(cloner); !local {
+		return copier.CopyTo(s.out, p.offset, p.size)
+	}
+	const step = 32 << 20
+	for end := p.offset + p.size; p.offset < end; {
+		size := min(end-p.offset, step-p.offset%step)
+		if err := cmp.Or(copier.CopyTo(s.out, p.offset, size), s.ctx.Err()); err != nil {
+			return err
+		}
+		p.offset += size
 	}
 	return nil
 }

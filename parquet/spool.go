@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"sync"
+
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 // A chunk must be contiguous and self-references go ahead of it, so finished
@@ -82,13 +84,20 @@ func (s *spool) writeFile(data []byte) (err error) {
 		if err != nil {
 			return err
 		}
-		s.source.ReaderAt = s.file
+		s.source.ReaderAt = spoolFile{s.file}
 		// Without a name, it cannot outlive the process. Windows removes no open file.
 		s.named = os.Remove(s.file.Name()) != nil
 	}
 	_, err = s.file.WriteAt(data, s.size)
 	return err
 }
+
+// spoolFile is read once. It gives its space back as the output takes it, so that
+// the two together need no more than the output.
+type spoolFile struct{ *os.File }
+
+// discard may fail, which only costs space.
+func (f spoolFile) discard(offset, size int64) { _ = sys.Punch(f.File, offset, size) }
 
 func (s *spool) release() {
 	for _, slab := range s.slabs {

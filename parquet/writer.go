@@ -1,6 +1,8 @@
 package parquet
 
 import (
+	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -32,6 +34,11 @@ type Writer struct {
 	slabs *slabPool
 	spool *spool // the pages of the open row group
 	jobs  task.Group
+	// copiedAhead is set once the open row group has a copied self-reference.
+	copiedAhead bool
+
+	ctx  context.Context // ends with that of the options, or with Abort
+	stop context.CancelFunc
 
 	stats WriterStats
 	err   error // the first failure; the file is lost after it
@@ -115,7 +122,8 @@ func (w *Writer) start(out io.Writer, codecsOf *File) (err error) {
 	w.jobs.SetLimit(2 * runtime.GOMAXPROCS(0))
 	w.slabs = newSlabPool()
 	w.spool = newSpool(w.slabs, w.options.TempDir)
-	w.sink = newSink(out)
+	w.ctx, w.stop = context.WithCancel(cmp.Or(w.options.Context, context.Background()))
+	w.sink = newSink(w.ctx, out)
 	w.sink.queue(inMemory([]byte(w.magic())))
 	return nil
 }
@@ -212,6 +220,7 @@ func (w *Writer) endRowGroup() error {
 	if err := w.jobs.Wait(); err != nil || rows == 0 {
 		return err
 	}
+	w.alignRowGroup()
 	group := format.RowGroup{NumRows: rows, FileOffset: new(w.sink.offset)}
 	if ordinal := len(w.footer.RowGroups); ordinal <= crypt.MaxOrdinal {
 		group.Ordinal = new(int16(ordinal))
@@ -233,7 +242,7 @@ func (w *Writer) endRowGroup() error {
 
 	// The next row group is compressed while this one is written.
 	written := w.spool
-	w.spool = newSpool(w.slabs, w.options.TempDir)
+	w.spool, w.copiedAhead = newSpool(w.slabs, w.options.TempDir), false
 	return w.sink.flushInBackground(written.release)
 }
 
@@ -285,6 +294,7 @@ func (w *Writer) Close() error {
 // Abort frees what an unfinished Writer holds. After Close it does nothing.
 func (w *Writer) Abort() {
 	_ = w.fail(errClosed)
+	w.stop()
 	_ = w.jobs.Wait()
 	_ = w.sink.wait()
 	w.spool.release()

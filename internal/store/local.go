@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -219,6 +220,24 @@ func (o *localObject) ReadAt(p []byte, off int64) (int, error) {
 	return len(p), atEnd
 }
 
+// maxCloneSize is a multiple of the size of any block that is worth sharing.
+const maxCloneSize = 64 << 10
+
+// CloneSize returns the size of the blocks that CopyTo can share with w, or 0. It
+// shares those that start at a multiple of that size in both files.
+func (o *localObject) CloneSize(w io.Writer) (size int64) {
+	if target, ok := w.(interface{ File() *os.File }); ok && target.File() != nil {
+		_ = o.use(func(file *os.File) error { // the copy will meet any fault
+			size = sys.CloneSize(target.File(), file, o.info.Size)
+			return nil
+		})
+	}
+	if size > maxCloneSize {
+		return 0
+	}
+	return size
+}
+
 func (o *localObject) CopyTo(w io.Writer, off, n int64) error {
 	if err := checkRange(o.info, off, n); err != nil {
 		return err
@@ -230,10 +249,12 @@ func (o *localObject) CopyTo(w io.Writer, off, n int64) error {
 		if to == nil {
 			break
 		}
+		// The kernel shares nothing of a range that starts inside a block.
+		step := cmp.Or(-off&(maxCloneSize-1), sys.WriteBackStep)
 		err := o.use(func(file *os.File) error {
 			// The buffered copy takes over from any refusal, and reports a real fault
 			// against the right file.
-			copied := sys.CopyRange(to, file, off, min(n, sys.WriteBackStep))
+			copied := sys.CopyRange(to, file, off, min(n, step))
 			off, n, direct = off+copied, n-copied, copied > 0
 			return nil
 		})

@@ -57,6 +57,18 @@ func CopyRange(to, from *os.File, off, n int64) int64 {
 	return int64(max(copied, 0))
 }
 
+// CloneSize returns the size of the blocks that CopyRange can share between two
+// files, or 0 if it would copy them. size is the length of from.
+func CloneSize(to, from *os.File, size int64) int64 {
+	// Cloning what lies past the end does nothing, but only where cloning works.
+	nothing := unix.FileCloneRange{Src_fd: int64(from.Fd()), Src_offset: uint64(size)}
+	var fs unix.Statfs_t
+	if unix.IoctlFileCloneRange(int(to.Fd()), &nothing) != nil || unix.Fstatfs(int(to.Fd()), &fs) != nil {
+		return 0
+	}
+	return int64(fs.Bsize) //nolint:unconvert // it is narrower on some processors
+}
+
 // CreateUnnamed makes a file in dir that a crash does not leave behind, until
 // GiveName. It returns nil where that cannot be done.
 func CreateUnnamed(dir string, perm os.FileMode) File {

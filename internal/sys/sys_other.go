@@ -15,6 +15,7 @@ func reserve(*os.File, int64, int64) error      { return nil }
 func Punch(Descriptor, int64, int64) error      { return nil }
 func startWriteBack(*os.File, int64, int64)     {}
 func CopyRange(_, _ *os.File, _, _ int64) int64 { return 0 }
+func CloneSize(_, _ *os.File, _ int64) int64    { return 0 }
 func CreateUnnamed(string, os.FileMode) File    { return nil }
 func GiveName(*os.File, string) error           { return errors.ErrUnsupported }
 func IsMounted(_, _ string) bool                { return false }

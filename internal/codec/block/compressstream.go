@@ -21,10 +21,12 @@ type Input struct {
 	Size int64
 	// Hash, unless nil, is given the bytes of Body that are compressed.
 	Hash hash.Hash
+	// Reuse, unless nil, has frames of Body that need no compressing.
+	Reuse *Reuse
 }
 
 // Stream writes the block that Append would, in bounded memory and, but for brotli
-// and lz4_raw, on all cores.
+// and lz4_raw, on all cores. Under Reuse its frames may end in other places.
 func (c *Compressor) Stream(w io.Writer, input Input) (written int64, err error) {
 	size := int64(len(input.Head)) + input.Size
 	if input.Size < 0 || size > c.maxSize {
@@ -35,7 +37,7 @@ func (c *Compressor) Stream(w io.Writer, input Input) (written int64, err error)
 	if c.serial != nil {
 		err = c.streamSerial(out, in, input.hasher())
 	} else {
-		err = c.pieces.stream(out, in, input.hasher())
+		err = c.pieces.stream(out, in, input)
 	}
 	return out.count, err
 }
@@ -78,12 +80,13 @@ const (
 type batch struct {
 	plain, stored *scratch
 	ends          []position // of its pieces
+	old           []piece    // for each of them, the frame that is reused or the zero piece
 	encoded       task.Group
 	hashed        chan error
 }
 
-func (f *pieceFormat) stream(w io.Writer, in *exactReader, hash func([]byte)) error {
-	envelope := f.newEnvelope()
+func (f *pieceFormat) stream(w *meter, in *exactReader, input Input) error {
+	envelope, hash := f.newEnvelope(), input.hasher()
 	if _, err := w.Write(envelope.begin(nil, in.size)); err != nil {
 		return err
 	}
@@ -101,7 +104,7 @@ func (f *pieceFormat) stream(w io.Writer, in *exactReader, hash func([]byte)) er
 	stages.Go(func() (err error) {
 		for b := range queue {
 			if err = cmp.Or(err, b.encoded.Wait(), <-b.hashed); err == nil {
-				err = task.Catch(func() error { return b.write(w, envelope) })
+				err = task.Catch(func() error { return b.write(w, envelope, input.Reuse) })
 			}
 			failed.Store(err != nil)
 			b.plain.release()
@@ -110,8 +113,8 @@ func (f *pieceFormat) stream(w io.Writer, in *exactReader, hash func([]byte)) er
 		return err
 	})
 	err := task.Catch(func() error {
-		return f.readBatches(in, &failed, func(b *batch) {
-			b.encoded.Go(func() error { b.encode(f); return nil })
+		return f.readBatches(in, input, &failed, func(b *batch) {
+			b.encoded.Go(func() error { b.encode(f, input.Reuse); return nil })
 			unhashed <- b
 			queue <- b
 		})
@@ -124,8 +127,9 @@ func (f *pieceFormat) stream(w io.Writer, in *exactReader, hash func([]byte)) er
 	return err
 }
 
-func (f *pieceFormat) readBatches(in *exactReader, stop *atomic.Bool, yield func(*batch)) error {
+func (f *pieceFormat) readBatches(in *exactReader, input Input, stop *atomic.Bool, yield func(*batch)) error {
 	var uncut []byte
+	inBody := -int64(len(input.Head))
 	for first := true; first || !in.done() && !stop.Load(); first = false {
 		b := &batch{plain: newScratch(batchSize), stored: newScratch(batchSize), hashed: make(chan error, 1)}
 		carried := copy(b.plain.bytes, uncut)
@@ -136,8 +140,9 @@ func (f *pieceFormat) readBatches(in *exactReader, stop *atomic.Bool, yield func
 		plain := b.plain.bytes[:carried+n]
 		cut := 0
 		for len(b.ends) == 0 || len(plain)-cut >= f.longest || in.done() && cut < len(plain) {
-			cut += f.next(plain[cut:])
-			b.ends = append(b.ends, position{plain: int64(cut)})
+			length, old := input.Reuse.cut(f, plain[cut:], inBody)
+			cut, inBody = cut+length, inBody+int64(length)
+			b.ends, b.old = append(b.ends, position{plain: int64(cut)}), append(b.old, old)
 		}
 		uncut = append(uncut[:0], plain[cut:]...)
 		yield(b)
@@ -145,23 +150,38 @@ func (f *pieceFormat) readBatches(in *exactReader, stop *atomic.Bool, yield func
 	return nil
 }
 
-func (b *batch) encode(f *pieceFormat) {
+func (b *batch) encode(f *pieceFormat, reuse *Reuse) {
 	stored := b.stored.bytes[:0]
 	var start int64
 	for i, end := range b.ends {
-		stored = f.encode(stored, b.plain.bytes[start:end.plain])
+		plain, reused := b.plain.bytes[start:end.plain], false
+		if stored, reused = reuse.appendFrame(stored, b.old[i], plain); !reused {
+			stored, b.old[i] = f.encode(stored, plain), piece{}
+		}
 		b.ends[i].stored, start = int64(len(stored)), end.plain
 	}
 	b.stored.bytes = stored
 }
 
-func (b *batch) write(w io.Writer, envelope envelope) error {
+func (b *batch) write(w *meter, envelope envelope, reuse *Reuse) (err error) {
 	var start position
-	for _, end := range b.ends {
+	var written int64
+	flush := func(end int64) {
+		if err == nil && end > written {
+			_, err = w.Write(b.stored.bytes[written:end])
+		}
+	}
+	for i, end := range b.ends {
 		envelope.note(b.plain.bytes[start.plain:end.plain], int(end.stored-start.stored))
+		if b.old[i] != (piece{}) {
+			if flush(start.stored); err == nil {
+				err = reuse.write(w, b.stored.bytes[start.stored:end.stored], b.old[i])
+			}
+			written = end.stored
+		}
 		start = end
 	}
-	_, err := w.Write(b.stored.bytes)
+	flush(start.stored)
 	return err
 }
 

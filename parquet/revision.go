@@ -1,0 +1,81 @@
+package parquet
+
+import (
+	"context"
+	"hash"
+	"io"
+
+	"github.com/parquetfs/parquetfs/internal/codec/block"
+)
+
+// outermost returns what a reader is a section of, through any number of
+// sections, and where it starts there.
+func outermost(r io.ReaderAt) (_ io.ReaderAt, offset int64) {
+	for {
+		section, ok := r.(*io.SectionReader)
+		if !ok {
+			return r, offset
+		}
+		outer, start, _ := section.Outer()
+		r, offset = outer, offset+start
+	}
+}
+
+// reuseFor returns the old frames of a value that is a block.Revision, or nil.
+func (c *ColumnWriter) reuseFor(value io.Reader, size int64) *block.Reuse {
+	section, ok := value.(*io.SectionReader)
+	if !ok {
+		return nil
+	}
+	whole, offset := outermost(section)
+	if revision, ok := whole.(*block.Revision); ok && offset == 0 {
+		if old, ok := revision.Old.(Blob); ok {
+			return c.compressor.Reuse(revision, size, old.from, old.offset, old.size)
+		}
+	}
+	return nil
+}
+
+// referTo has the frames that are reused given to take as ranges of their file,
+// so that they need no spool and the file's store can copy them. It returns where
+// the old block starts, with no source if it was decrypted or there is none.
+func referTo(reuse *block.Reuse, take func(frames []byte, at piece) error) piece {
+	if reuse == nil {
+		return piece{}
+	}
+	file, start := outermost(reuse.Stored())
+	source, ok := file.(*rangeSource)
+	if ok {
+		reuse.Refer = func(frames []byte, at int64) error {
+			return take(frames, piece{source: source, offset: start + at, size: int64(len(frames))})
+		}
+	}
+	return piece{source: source, offset: start}
+}
+
+// countStream counts a payload that was streamed.
+func (w *Writer) countStream(input block.Input) {
+	w.stats.Compressed += input.Size
+	if input.Reuse != nil {
+		w.stats.Compressed -= input.Reuse.Spared
+		w.stats.Copied += input.Reuse.Copied
+	}
+}
+
+// input prepares a long value for the codec.
+func (c *ColumnWriter) input(value io.Reader, size int64, sum hash.Hash) block.Input {
+	return block.Input{Body: stoppable{c.writer.ctx, value}, Size: size, Hash: sum, Reuse: c.reuseFor(value, size)}
+}
+
+// stoppable fails once its context has ended.
+type stoppable struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (s stoppable) Read(p []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.Reader.Read(p)
+}
