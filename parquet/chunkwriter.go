@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/codec/crypt"
@@ -88,7 +89,8 @@ func (c *ColumnWriter) flushChunk() (stored format.ColumnChunk, plainSize int64,
 	if c.origin != nil {
 		stored.Unknown, meta.Unknown = c.origin.stored.Unknown, c.origin.meta.Unknown
 	}
-	if !c.isWholeCopy() {
+	// Our digests must not vouch for another writer's statistics.
+	if !c.isWholeCopy() || c.writer.digests && !c.origin.file.HasDigests() {
 		meta.Statistics, indexes.column = c.summarise()
 	} else if indexes.column, err = c.inheritSummary(meta); err != nil {
 		return stored, 0, err
@@ -140,6 +142,12 @@ func (c *ColumnWriter) inheritSummary(meta *format.ColumnMetaData) ([]byte, erro
 		return nil, nil
 	}
 	index, err := c.origin.readIndex(crypt.ColumnIndex)
+	if errors.Is(err, ErrCorrupt) {
+		rebuilt, err := c.origin.columnIndex()
+		if err == nil {
+			return thrift.Marshal(rebuilt), nil
+		}
+	}
 	return index, c.origin.fault(err)
 }
 

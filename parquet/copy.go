@@ -72,7 +72,7 @@ func (c *ColumnWriter) startRun(from *Cursor, row int64) (bool, error) {
 		c.origin = chunk
 	}
 	if row != from.first || chunk.codec() != c.codec || (chunk.cipher == nil) != (c.cipher == nil) ||
-		c.options.Bounds && !chunk.hasColumnIndex() {
+		c.options.Bounds && (!chunk.hasColumnIndex() || !chunk.file.HasDigests()) {
 		return false, nil
 	}
 	if c.options.Bounds {

@@ -75,7 +75,8 @@ func (f *File) diagnose(size int64) error {
 	switch {
 	case bytes.HasPrefix(head, []byte(magic)), bytes.HasPrefix(head, []byte(magicEncrypted)):
 		return corrupt.Errorf("the file starts like Parquet but has no footer, so it is truncated: "+
-			"a download was cut off at %d bytes, or it is still being written; finish or repeat the download", size)
+			"a download was cut off at %d bytes, or it is still being written; finish or repeat the download, "+
+			"or save what is left of a table that parquetfs wrote with `parquetfs extract --salvage`", size)
 	case bytes.HasPrefix(text, []byte("version https://git-lfs")):
 		return corrupt.Errorf("this is a Git LFS pointer, not the Parquet data; run `git lfs pull` in its repository")
 	case bytes.HasPrefix(text, []byte("<")) && bytes.Contains(text, []byte("html")):

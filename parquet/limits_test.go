@@ -312,10 +312,10 @@ func TestAStreamedValueIsStoredAsIfItWereInMemory(t *testing.T) {
 	}
 }
 
-func TestADictionaryFallsBackOnlyPastOneMiB(t *testing.T) {
+func TestADictionaryFallsBackAtOneMiB(t *testing.T) {
 	const fit = 1 << 20 / 8
 	// No value repeats, so a guess from the first page would give up at once.
-	for rows, wantIndexed := range map[int]int{fit: fit, fit + 5000: fit + 1} {
+	for rows, wantIndexed := range map[int]int{fit: fit, fit + 5000: fit} {
 		f := writeOneColumn(t, "required int64", WriterOptions{}, ColumnOptions{}, shapeEntries("required int64", shapeValues{Seed: 6}, rows))
 		pages, indexed, plain := storedPagesOf(t, f, 0), 0, 0
 		for _, p := range pages[1:] {

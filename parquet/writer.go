@@ -53,6 +53,9 @@ type WriterStats struct {
 
 // NewWriter starts a file. Its footer gets digests; see [File.HasDigests].
 func NewWriter(out io.Writer, schema *Schema, options WriterOptions) (*Writer, error) {
+	if err := schema.checkFileGroups(); err != nil {
+		return nil, err
+	}
 	footer := format.FileMetaData{Version: 2, Schema: schema.root.appendElements(nil), CreatedBy: new(createdBy)}
 	for range schema.columns {
 		footer.ColumnOrders = append(footer.ColumnOrders, format.ColumnOrder{TypeDefined: &format.Opaque{}})

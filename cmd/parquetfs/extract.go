@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/parquetfs/parquetfs/internal/job/extract"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 func (a *app) extractCommand() *cobra.Command {
@@ -17,7 +19,8 @@ func (a *app) extractCommand() *cobra.Command {
 		Long: `Copies all of SOURCE, or each PATH, to the same path below DIR, with times, symbolic
 			links, and any stored modes and user.* attributes. Owners and setuid bits are left out.` + "\n\n" +
 			`Nothing is written outside DIR, and no partial file is left. A file that cannot be
-			read is named, and the rest are still copied.`,
+			read is named, and the rest are still copied. With --salvage, files whose names
+			are lost go in lost+found, and those whose attributes are lost get defaults.`,
 		Example: `parquetfs extract photos.parquet photos
 			parquetfs extract --name '{label}/{name}' train.parquet images`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
@@ -25,7 +28,7 @@ func (a *app) extractCommand() *cobra.Command {
 				return a.extract(cmd.Context(), tree, operands[1], operands[2:])
 			})
 		},
-	}, []flag{a.forceFlag()}, a.readGroups()...)
+	}, []flag{a.forceFlag(), a.salvageFlag()}, a.readGroups()...)
 }
 
 func (a *app) extract(ctx context.Context, tree *source.Source, dir string, paths []string) error {
@@ -35,13 +38,41 @@ func (a *app) extract(ctx context.Context, tree *source.Source, dir string, path
 	}
 	advance, stop := a.progress(ctx, "extracting", measure)
 	defer stop()
+	var tally view.Tally
+	problem := func(err error) {
+		tally.Add(err)
+		a.problem(err)
+	}
 	err := interruptibly(ctx, func(ctx context.Context) error {
 		return extract.Into(ctx, dir, tree, extract.Options{
-			Paths: paths, Force: a.force, Problem: a.problem, Notify: a.notice, Progress: advance,
+			Paths: paths, Force: a.force, Problem: problem, Notify: a.notice, Progress: advance,
 		})
 	})
-	if failed := a.problems.Load(); err == nil && failed > 0 {
-		return fmt.Errorf("%s could not be extracted", counted(failed, "entry", "entries"))
+	if err != nil {
+		return err
 	}
-	return err
+	if err := tree.Incomplete(); err != nil {
+		a.problem(err)
+	}
+	return a.losses(&tally, len(paths) > 0)
+}
+
+// losses sums up an extraction. Lost names need not be among the paths that were chosen.
+func (a *app) losses(tally *view.Tally, chosen bool) error {
+	var parts []string
+	say := func(n int64, what string) {
+		if n > 0 {
+			parts = append(parts, counted(n, "entry", "entries")+" "+what)
+		}
+	}
+	missing, salvaged, bare := tally.Count()
+	if say(missing, "could not be extracted"); missing > 0 && chosen && tally.HasNameless() {
+		parts[0] = "up to " + parts[0]
+	}
+	say(salvaged, "had no name, so see lost+found")
+	say(bare, "got default attributes")
+	if len(parts) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(parts, "; "))
 }

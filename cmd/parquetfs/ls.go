@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -45,7 +46,8 @@ func (a *app) lsCommand() *cobra.Command {
 		Use: "ls SOURCE [PATH]", SuggestFor: []string{"list", "dir", "tree", "find", "ll"},
 		Short: "list files, without mounting",
 		Long: `Lists the top directory of SOURCE, or PATH in it. With -l or --json, an entry
-			whose attributes cannot be read is listed all the same, and the exit status is 1.`,
+			whose attributes cannot be read is listed all the same, and the exit status is 1.
+			So it is when damage has taken names from a listing, which goes on past them.`,
 		Example: `parquetfs ls -lR photos.parquet
 			parquetfs ls --json photos.parquet 2024/june`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
@@ -124,6 +126,11 @@ func (l *listing) entry(ctx context.Context, name, label string, e view.Entry) e
 		target, err = l.tree.Readlink(ctx, e.ID)
 	case e.Type == syscall.S_IFREG && l.json:
 		checksum, err = l.tree.Checksum(ctx, e.ID)
+	case e.Type == syscall.S_IFDIR:
+		// Stat gives stand-ins for a directory's lost attributes.
+		if loss, ok := errors.AsType[*view.Loss](l.tree.Verify(ctx, e.ID)); ok {
+			err = loss
+		}
 	}
 	if err != nil {
 		l.problem(pathError(name, err))

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"path"
@@ -24,7 +25,7 @@ func Resolve(ctx context.Context, t Tree, name string) (ID, error) {
 	return id, nil
 }
 
-// Entries returns all of a directory.
+// Entries returns all of a directory or, with an error, what could be listed.
 func Entries(ctx context.Context, t Tree, dir ID) ([]Entry, error) {
 	var entries []Entry
 	err := t.List(ctx, dir, 0, func(e Entry) bool {
@@ -35,20 +36,25 @@ func Entries(ctx context.Context, t Tree, dir ID) ([]Entry, error) {
 }
 
 // Walk calls visit for everything below the directory dir, whose path is name,
-// a directory before what it holds. It stops at the first error.
+// a directory before what it holds. It stops at the first error of visit. A listing
+// that fails does not stop it, but the first such error is its result.
 func Walk(ctx context.Context, t Tree, dir ID, name string, visit func(name string, e Entry) error) error {
-	var stopped error
-	err := t.List(ctx, dir, 0, func(e Entry) bool {
-		child := path.Join(name, e.Name)
-		if stopped = visit(child, e); stopped == nil && e.Type == syscall.S_IFDIR {
-			stopped = Walk(ctx, t, e.ID, child, visit)
+	var stopped, short error
+	var walk func(ID, string)
+	walk = func(dir ID, name string) {
+		err := t.List(ctx, dir, 0, func(e Entry) bool {
+			child := path.Join(name, e.Name)
+			if stopped = visit(child, e); stopped == nil && e.Type == syscall.S_IFDIR {
+				walk(e.ID, child)
+			}
+			return stopped == nil
+		})
+		if short = cmp.Or(short, err); err != nil && ctx.Err() != nil {
+			stopped = cmp.Or(stopped, err)
 		}
-		return stopped == nil
-	})
-	if stopped != nil {
-		return stopped
 	}
-	return err
+	walk(dir, name)
+	return cmp.Or(stopped, short)
 }
 
 // Content returns a reader of a file of the given size.

@@ -70,7 +70,6 @@ func (c *comparison) directory(ctx context.Context, name string, before, after v
 	is, errAfter := list(ctx, c.after, after)
 	if err := cmp.Or(errBefore, errAfter); err != nil {
 		c.Problem(fmt.Errorf("%s: %w", name, err))
-		return
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
 	slices.Sort(names)
@@ -78,7 +77,10 @@ func (c *comparison) directory(ctx context.Context, name string, before, after v
 		if c.ctx.Err() != nil {
 			return
 		}
-		c.entry(ctx, path.Join(name, child), was[child], is[child])
+		// A name that a short listing lacks may be there all the same.
+		if (was[child].ID != 0 || view.IsComplete(errBefore)) && (is[child].ID != 0 || view.IsComplete(errAfter)) {
+			c.entry(ctx, path.Join(name, child), was[child], is[child])
+		}
 	}
 }
 
@@ -152,7 +154,16 @@ func (c *comparison) difference(ctx context.Context, before, after view.ID) (Kin
 	if err != nil || was.Mode == is.Mode && was.UID == is.UID && was.GID == is.GID && maps.Equal(had, has) {
 		return "", err
 	}
+	if is.Mode&syscall.S_IFMT == syscall.S_IFDIR && (isBare(ctx, c.before, before) || isBare(ctx, c.after, after)) {
+		return "", nil // its listing reports that
+	}
 	return Attributes, nil
+}
+
+// isBare reports whether a directory shows stand-ins for attributes that are lost.
+func isBare(ctx context.Context, tree view.Tree, dir view.ID) bool {
+	loss, ok := errors.AsType[*view.Loss](tree.List(ctx, dir, 0, func(view.Entry) bool { return true }))
+	return ok && len(loss.Bare) > 0
 }
 
 func xattrs(s Source, ctx context.Context, id view.ID) (map[string]string, error) {

@@ -30,7 +30,7 @@ func (c *cells) put(index int, entries ...parquet.Entry) {
 		from := c.was.from.columns[index]
 		old, err := from.Row(c.was.row)
 		if err == nil && slices.EqualFunc(old, entries, sameEntry) {
-			c.err = to.CopyRows(from, c.was.row, 1)
+			c.keep(index)
 			return
 		}
 	}
@@ -38,6 +38,13 @@ func (c *cells) put(index int, entries ...parquet.Entry) {
 		if c.err == nil {
 			c.err = to.Append(e)
 		}
+	}
+}
+
+// keep copies the old row's entries, whether or not they can be read.
+func (c *cells) keep(index int) {
+	if c.err == nil {
+		c.err = c.file.Column(c.schema.Columns()[index]).CopyRows(c.was.from.columns[index], c.was.row, 1)
 	}
 }
 
@@ -76,7 +83,12 @@ func (w *Writer) addAttributes(e *Entry, length int64, was *oldRow) error {
 	c.int64(schema.MtimeColumn, micros)
 	c.int32(schema.MtimeNanosColumn, nanos)
 	c.optional(schema.LinkTargetColumn, e.Target)
-	c.xattrs(e.Xattrs)
+	if was != nil && was.sameXattrs {
+		c.keep(schema.XattrNameColumn)
+		c.keep(schema.XattrValueColumn)
+	} else {
+		c.xattrs(e.Xattrs)
+	}
 	return c.err
 }
 

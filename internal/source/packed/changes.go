@@ -21,7 +21,7 @@ type insert struct {
 	before int64
 	// host is the row whose row group takes the entry.
 	host int64
-	// was is the row that the entry comes from or replaces, or -1.
+	// was is the row that the entry comes from or replaces, or noRow.
 	was int64
 }
 
@@ -30,12 +30,16 @@ func (t *Table) locate(edits view.Edits) (c changes, err error) {
 	defer func() { err = errors.Join(r.release(), err) }()
 	moved := map[int64]bool{}
 	for _, id := range edits.Removed {
-		c.dropped = append(c.dropped, r.row(id))
+		if row := r.row(id); row != noRow {
+			c.dropped = append(c.dropped, row)
+		}
 	}
 	for i := range edits.Put {
-		in := insert{put: &edits.Put[i], key: keyOf(edits.Put[i].Path), was: -1}
+		in := insert{put: &edits.Put[i], key: keyOf(edits.Put[i].Path), was: noRow}
 		if in.put.From != 0 {
-			in.was = r.row(in.put.From)
+			if in.was = r.row(in.put.From); in.was == noRow {
+				continue // a directory whose row is lost has no place for the time of an edit in it
+			}
 			c.dropped, moved[in.was] = append(c.dropped, in.was), true
 		}
 		c.inserts = append(c.inserts, in)
@@ -44,8 +48,10 @@ func (t *Table) locate(edits view.Edits) (c changes, err error) {
 	slices.SortFunc(c.inserts, func(a, b insert) int { return a.key.compare(b.key) })
 	for i := range c.inserts {
 		in := &c.inserts[i]
-		var taken bool
-		in.before, taken = r.find(in.key)
+		before, taken, lost := r.place(in.key)
+		if in.before = before; lost != nil {
+			return c, fmt.Errorf("an edit is among lost names, so move or remove that entry: %w", lost.err)
+		}
 		in.host = max(in.before-1, 0)
 		if _, dropped := slices.BinarySearch(c.dropped, in.before); taken && !dropped || i > 0 && c.inserts[i-1].key == in.key {
 			return c, fmt.Errorf("%s: the edits give one name to two entries", t.shards[0].Name())

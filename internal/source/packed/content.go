@@ -1,6 +1,7 @@
 package packed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,10 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/checksum"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -24,6 +28,8 @@ const (
 type content struct {
 	id   view.ID
 	blob parquet.Blob
+	// passedCRC is set for the value of a page that has passed a check of its own.
+	passedCRC bool
 }
 
 // ReadAt implements view.Tree.
@@ -31,18 +37,15 @@ func (t *Table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (in
 	r := t.reader()
 	row := r.row(id)
 	if r.opened.id != id {
-		blob := r.open(row)
-		if r.err == nil && !blob.Checked() && !t.env.Options.NoVerify {
-			_, err := cache.Load(t.env.Cache(), cache.Key{Owner: t.owner, Kind: kindPassed, A: row}, func() (struct{}, int64, error) {
-				r.verify(row, blob)
-				return struct{}{}, 0, r.err
-			})
-			r.fail(err)
+		opened := r.open(row)
+		if r.err == nil && !opened.blob.Checked() && !t.env.Options.NoVerify && (!opened.passedCRC || !r.salvagesWithoutChecksum(row)) {
+			r.verifyOnce(row, opened.blob)
 		}
 		if r.err != nil {
 			return 0, r.release()
 		}
-		r.opened = content{id, blob}
+		opened.id = id
+		r.opened = opened
 	}
 	n, err := r.opened.blob.ReadAt(p, off)
 	if !errors.Is(err, io.EOF) {
@@ -51,12 +54,33 @@ func (t *Table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (in
 	return n, r.release()
 }
 
-// Verify implements datafile.Tree.
+// Verify implements datafile.Tree. For a directory it reports lost attributes, which
+// Stat does not.
 func (t *Table) Verify(ctx context.Context, id view.ID) error {
 	r := t.reader()
 	row := r.row(id)
-	r.verify(row, r.open(row))
+	if r.kind(row) == syscall.S_IFDIR {
+		if attr, damage := r.stat(id); damage != nil {
+			r.fail(r.bare(id, attr.Ino, damage))
+		}
+	}
+	r.proved(row)
 	return r.release()
+}
+
+func (r *reader) salvagesWithoutChecksum(row int64) bool {
+	return r.table.env.Options.Salvage && r.try(func() { r.cell(schema.ChecksumColumn, row) }) != nil
+}
+
+func (r *reader) verifyOnce(row int64, blob parquet.Blob) {
+	if r.err != nil {
+		return
+	}
+	_, err := cache.Load(r.table.env.Cache(), cache.Key{Owner: r.table.owner, Kind: kindPassed, A: row}, func() (struct{}, int64, error) {
+		r.verify(row, blob)
+		return struct{}{}, 0, r.err
+	})
+	r.fail(err)
 }
 
 func (r *reader) verify(row int64, blob parquet.Blob) {
@@ -71,21 +95,78 @@ func (r *reader) verify(row int64, blob parquet.Blob) {
 	r.failRow(row, err)
 }
 
-func (r *reader) open(row int64) parquet.Blob {
+// open finds a file's bytes. After damage it tries slower ways, which depend on
+// other pages.
+func (r *reader) open(row int64) (opened content) {
 	switch r.kind(row) {
 	case syscall.S_IFDIR:
 		r.fail(syscall.EISDIR)
 	case syscall.S_IFLNK:
 		r.fail(syscall.EINVAL)
 	}
-	length, offset := r.length(row), r.cell(schema.OffsetColumn, row)
-	switch {
+	var length int64
+	var offset parquet.Entry
+	damage := r.try(func() { length = r.length(row) })
+	if damage != nil {
+		length = parquet.UnknownSize
+	}
+	switch damage = cmp.Or(damage, r.try(func() { offset = r.cell(schema.OffsetColumn, row) })); {
 	case r.err != nil || length == 0:
-		return parquet.Blob{}
+		return content{passedCRC: true}
 	case offset.Value != nil:
-		return r.openSelfReference(row, offset.Int(), length)
+		return content{blob: r.openSelfReference(row, offset.Int(), length)}
 	}
 	cursor, local := r.cursor(schema.InlineColumn, row)
+	if damage == nil {
+		damage = r.try(func() { opened.blob = r.openByLengths(cursor, local, row, length) })
+	}
+	if damage == nil || r.try(func() { opened.blob = r.openByLevels(row) }) == nil && (length < 0 || opened.blob.Size() == length) {
+		opened.passedCRC = true
+	} else if length < 0 || r.try(func() { opened.blob = r.openUnchecked(local, row, length) }) != nil {
+		r.fail(damage)
+	}
+	return opened
+}
+
+// openByLevels needs no other column, but all of the value's page.
+func (r *reader) openByLevels(row int64) parquet.Blob {
+	cursor, local := r.cursor(schema.InlineColumn, row)
+	blob, err := cursor.Blob(local, 0)
+	r.failRow(row, err)
+	return blob
+}
+
+// openUnchecked takes a value from a page that fails its CRC, if the value matches
+// its own checksum.
+func (r *reader) openUnchecked(local, row, length int64) (blob parquet.Blob) {
+	file, err := r.table.shardOf(row).unchecked()
+	if r.fail(err); !checksum.Known(string(r.cell(schema.ChecksumColumn, row).Value)) {
+		r.fail(errUnmendable)
+	}
+	if r.err == nil {
+		blob = r.openByLengths(file.Cursor(file.Schema().Columns()[schema.InlineColumn]), local, row, length)
+		r.verifyOnce(row, blob)
+	}
+	return blob
+}
+
+// borrowed is an object that someone else closes.
+type borrowed struct{ store.Object }
+
+func (borrowed) Close() error { return nil }
+
+func openUnchecked(env *datafile.Env, f *datafile.File) (*datafile.File, error) {
+	options := env.Options
+	options.NoVerify = true
+	env, err := env.With(options)
+	if err != nil {
+		return nil, err
+	}
+	return env.Open(borrowed{f.Object}, f.Location, "")
+}
+
+// openByLengths goes straight to a value, and so needs only the frames that hold it.
+func (r *reader) openByLengths(cursor *parquet.Cursor, local, row, length int64) parquet.Blob {
 	page, first, rows, err := cursor.PlainPage(local)
 	if err != nil {
 		r.failRow(row, err)
@@ -123,6 +204,9 @@ func (r *reader) distances(first, rows, pageSize int64) []uint32 {
 
 func (r *reader) openSelfReference(row, offset, length int64) parquet.Blob {
 	p, size := r.table.shardOf(row), r.cell(schema.SizeColumn, row).Int()
+	if offset < 0 {
+		r.failRow(row, corrupt.Errorf("%s: its bytes were lost to damage; remove the file, or restore it from a backup", p.Name()))
+	}
 	if r.err != nil {
 		return parquet.Blob{}
 	}

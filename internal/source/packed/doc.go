@@ -18,4 +18,9 @@
 // in its page, so a read decodes only the frames that it touches.
 //
 // A table may be cut into shards, which are read as one run of rows.
+//
+// Damage costs only the cells of its page. A lost page of names is a gap, which the
+// page index still bounds: a lookup inside it fails, and a listing goes on past it and
+// fails at its end. A directory whose row is in a gap is known from the paths below it.
+// A commit keeps what is lost as lost, unless other cells prove what it was.
 package packed

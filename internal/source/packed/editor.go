@@ -43,6 +43,9 @@ type editor struct {
 
 // Edit returns what writes the table's successor, by a plan.
 func (t *Table) Edit(plan Plan) (view.Editor, error) {
+	if t.env.Options.Salvage {
+		return nil, errors.New("a table that is salvaged cannot be edited; convert it first")
+	}
 	p, err := newPlanned(plan)
 	return editor{t, p}, err
 }

@@ -3,11 +3,16 @@ package packed
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
 	"slices"
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/checksum"
+	"github.com/parquetfs/parquetfs/internal/codec/block"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -25,6 +30,7 @@ func (t *Table) Plan() (Plan, error) {
 // merge writes the shards that the edits change, copying what it can as stored.
 // It returns the names of the old shards that the new ones do not replace.
 func (t *Table) merge(ctx context.Context, edits view.Edits, plan Plan, create view.Create) (total Summary, obsolete []string, err error) {
+	plan.ctx, plan.mend = ctx, t.mend
 	c, err := t.locate(edits)
 	if err != nil {
 		return total, nil, err
@@ -62,6 +68,7 @@ type oldRow struct {
 	from        *cursors
 	row         int64 // in its own file
 	samePayload bool
+	sameXattrs  bool // is set if they are lost, and must stay so
 	length      int64
 	sum         [sha256.Size]byte
 }
@@ -164,7 +171,11 @@ func (m *merger) mergeGroup(g *group, c changes) error {
 // keep copies rows, and stops early at the end of a new row group.
 func (m *merger) keep(p *shard, first, stop int64) (next int64, err error) {
 	w, r := m.writer, m.reader
-	path := r.key(first).exact()
+	key, lost := r.name(first)
+	path := key.exact()
+	if lost != nil { // it only has to tell shards apart
+		path = fmt.Sprint(lost.min, "\x00", first)
+	}
 	if err := w.beginRow(path); err != nil {
 		return 0, err
 	}
@@ -191,10 +202,37 @@ func (m *merger) keep(p *shard, first, stop int64) (next int64, err error) {
 }
 
 func (m *merger) payload(row int64) (length int64, sum [sha256.Size]byte) {
-	if m.reader.kind(row) != syscall.S_IFREG {
-		return 0, notAnAnchor
+	r, sum := m.reader, notAnAnchor
+	// Both only decide where row groups end, so what is lost can be done without.
+	if r.shownKind(row) == syscall.S_IFREG {
+		_ = r.try(func() { length = r.length(row) })
+		_ = r.try(func() {
+			if stored := r.cell(schema.ChecksumColumn, row).Value; stored != nil {
+				sum = checksum.SHA256(stored)
+			}
+		})
 	}
-	return m.reader.length(row), checksum.SHA256(m.reader.cell(schema.ChecksumColumn, row).Value)
+	return length, sum
+}
+
+// revise lets the writer copy the frames of a large file that an edit left alone.
+func (m *merger) revise(put *view.Put, row int64) io.ReaderAt {
+	var old content
+	if len(put.Unchanged) == 0 || put.From == 0 || m.reader.try(func() { old = m.reader.open(row) }) != nil {
+		return put.Content
+	}
+	revision := &block.Revision{ReaderAt: put.Content, Old: old.blob}
+	for _, r := range put.Unchanged {
+		revision.Unchanged = append(revision.Unchanged, block.Range(r))
+	}
+	return revision
+}
+
+// noteRepair tells the user of a directory that gets attributes in place of lost ones.
+func (m *merger) noteRepair(put *view.Put) {
+	if _, damage := m.reader.stat(put.From); damage != nil || put.XattrsLost {
+		m.reader.table.env.NotifyOnce("repair", "a directory whose attributes were lost to damage has been edited, and now has those that the mount showed")
+	}
 }
 
 func (m *merger) insert(in insert) (err error) {
@@ -205,17 +243,37 @@ func (m *merger) insert(in insert) (err error) {
 		p := m.reader.table.shardOf(in.was)
 		was = &oldRow{from: m.cursorsOf(p), row: in.was - p.firstRow, samePayload: put.From != 0 && put.Content == nil}
 		was.length, was.sum = m.payload(in.was)
+		if put.Attr.Mode&syscall.S_IFMT != syscall.S_IFDIR {
+			was.sameXattrs = put.XattrsLost
+		} else if put.From != 0 {
+			m.noteRepair(put)
+		}
 	}
 	if put.Content != nil {
 		if e.Payload, err = Load(put.Path, put.Content, put.Attr.Size, &m.buffer); err != nil {
-			return err
+			return m.blame(put, err)
+		}
+		if e.Payload.Reader != nil {
+			e.Payload.Reader = m.revise(put, in.was)
 		}
 	}
 	if m.reader.err != nil {
 		return m.reader.err
 	}
 	if err := m.writer.add(&e, was); err != nil {
-		return err
+		return m.blame(put, err)
 	}
 	return m.ctx.Err()
+}
+
+// blame names an edited file whose old bytes are damaged, unless names are secret.
+func (m *merger) blame(put *view.Put, err error) error {
+	if !errors.Is(err, corrupt.Err) {
+		return err
+	}
+	name := put.Path
+	if m.reader.table.env.Encrypted() {
+		name = "a file"
+	}
+	return fmt.Errorf("%s was edited, but the rest of it is damaged, so remove it or replace all of it: %w", name, err)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"sort"
 	"syscall"
-	"time"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
@@ -66,7 +65,7 @@ func (r *reader) cursor(column int, row int64) (*parquet.Cursor, int64) {
 
 // entries returns nil for a chunk of nulls, which is not read.
 func (r *reader) entries(column int, row int64) []parquet.Entry {
-	if r.err != nil {
+	if r.err != nil || row == noRow {
 		return nil
 	}
 	cursor, local := r.cursor(column, row)
@@ -88,16 +87,6 @@ func (r *reader) cell(column int, row int64) parquet.Entry {
 	return parquet.Entry{}
 }
 
-func (r *reader) mode(row int64) uint32 {
-	mode := uint32(r.cell(schema.ModeColumn, row).Int())
-	if kind := mode & syscall.S_IFMT; r.err == nil && kind != syscall.S_IFREG && kind != syscall.S_IFDIR && kind != syscall.S_IFLNK {
-		r.invalid(row, "its mode is not that of a file, a directory or a symbolic link")
-	}
-	return mode
-}
-
-func (r *reader) kind(row int64) uint32 { return r.mode(row) & syscall.S_IFMT }
-
 func (r *reader) length(row int64) int64 {
 	length := r.cell(schema.LengthColumn, row).Int()
 	if length < 0 {
@@ -106,15 +95,16 @@ func (r *reader) length(row int64) int64 {
 	return length
 }
 
-func (r *reader) mtime(row int64) time.Time {
-	return time.UnixMicro(r.cell(schema.MtimeColumn, row).Int()).Add(time.Duration(r.cell(schema.MtimeNanosColumn, row).Int()))
-}
-
 func (r *reader) key(row int64) sortKey {
-	return sortKey{string(r.cell(schema.PathColumn, row).Value), string(r.cell(schema.RawPathColumn, row).Value)}
+	key, lost := r.name(row)
+	if lost != nil {
+		r.fail(lost.err)
+	}
+	return key
 }
 
-// search returns the first row whose path is not before this one.
+// search returns the first row whose path is not before this one, or the start of
+// a gap that may hold it.
 func (r *reader) search(path string) int64 {
 	t, target := r.table, []byte(path)
 	i := sort.Search(len(t.groups), func(i int) bool {
@@ -137,19 +127,34 @@ func (r *reader) search(path string) int64 {
 	if bytes.Compare(pages[i].Min, target) >= 0 {
 		return first
 	}
-	return first + int64(sort.Search(int(pages[i].Rows), func(n int) bool {
-		return bytes.Compare(r.cell(schema.PathColumn, first+int64(n)).Value, target) >= 0
-	}))
+	var before int
+	if r.try(func() {
+		before = sort.Search(int(pages[i].Rows), func(n int) bool {
+			return bytes.Compare(r.cell(schema.PathColumn, first+int64(n)).Value, target) >= 0
+		})
+	}) != nil {
+		return first
+	}
+	return first + int64(before)
 }
 
-// find returns the row with a key or, if there is none, where it would go.
-func (r *reader) find(key sortKey) (row int64, found bool) {
+// place returns the row with a key or, if there is none, where it would go and any
+// gap that it may be in.
+func (r *reader) place(key sortKey) (row int64, found bool, within *gap) {
 	for row = r.search(key.path); row < r.table.rows && r.err == nil; row++ {
-		if order := r.key(row).compare(key); order >= 0 {
-			return row, order == 0 && r.err == nil
+		other, lost := r.name(row)
+		switch order := other.compare(key); {
+		case lost != nil && lost.min > key.path:
+			return row, false, within
+		case lost != nil:
+			row, within = lost.end-1, lost
+		case order == 0:
+			return row, r.err == nil, nil
+		case order > 0:
+			return row, false, within
 		}
 	}
-	return row, false
+	return row, false, within
 }
 
 // The ID of a row is 2 more than its number, but the root's is view.Root.
@@ -158,19 +163,31 @@ func idOf(row int64) view.ID { return view.ID(row + 2) }
 // row fails the reader for an ID that is not the table's.
 func (r *reader) row(id view.ID) int64 {
 	t := r.table
-	if id != view.Root {
-		if id == 0 || int64(id)-2 >= t.rows {
-			r.fail(syscall.ENOENT)
-		}
+	switch beyond := int64(id - t.lostAndFoundID()); {
+	case id == view.Root:
+		return r.rootRow()
+	case id != 0 && beyond < 0:
 		return int64(id) - 2
+	case id == 0, beyond == 0 && !t.env.Options.Salvage, (beyond-1)/view.MaxDepth >= t.rows:
+		r.fail(syscall.ENOENT)
 	}
-	if t.root.Load() == 0 {
-		row, found := r.find(sortKey{path: "."})
-		if !found || r.kind(row) != syscall.S_IFDIR {
-			r.fail(corrupt.Errorf("%s: it has no row for the top directory; pack the tree again", t.shards[0].Name()))
-			return 0
-		}
-		t.root.Store(row + 1)
+	return noRow
+}
+
+func (r *reader) rootRow() int64 {
+	t := r.table
+	if known := t.root.Load(); known != nil {
+		return *known
 	}
-	return t.root.Load() - 1
+	row, found, lost := r.place(sortKey{path: "."})
+	if !found && (lost != nil || t.env.Options.Salvage) {
+		row = noRow
+	} else if !found || r.kind(row) != syscall.S_IFDIR {
+		r.fail(corrupt.Errorf("%s: it has no row for the top directory; pack the tree again", t.shards[0].Name()))
+	}
+	if r.err != nil {
+		return noRow
+	}
+	t.root.Store(new(row))
+	return row
 }

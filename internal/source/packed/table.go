@@ -1,6 +1,7 @@
 package packed
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sort"
@@ -30,10 +31,15 @@ type Table struct {
 	shards []*shard
 	groups []*group
 	rows   int64
+	// unchained is why a table that is salvaged may lack a shard.
+	unchained error
 
 	owner   uint64 // of its cache entries
 	readers sync.Pool
-	root    atomic.Int64 // 1 more than the root's row, once that is known
+	root    atomic.Pointer[int64] // the root's row, once that is known
+	// damaged is set once any damage has been met, and gaps once all have been looked for.
+	damaged atomic.Bool
+	gaps    atomic.Pointer[[]*gap]
 }
 
 // shard is one file of a table.
@@ -42,6 +48,8 @@ type shard struct {
 	firstRow int64
 	groups   []*group
 	payload  *filevalue.Column
+	// unchecked is the same file, opened to read pages that fail their CRC.
+	unchecked func() (*datafile.File, error)
 }
 
 // group is one row group of a table.
@@ -63,13 +71,19 @@ func IsWhole(f *datafile.File) bool { return f.Value(startKey) == "" && f.Value(
 
 // Open reads nothing beyond the footers of the files, for which IsTree holds.
 func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (*Table, error) {
-	files, err := chain(files)
+	ordered, unchained := chain(files)
+	err := unchained
+	if err != nil && env.Options.Salvage {
+		ordered, err = inPathOrder(files, unchained)
+	}
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{env: env, place: at, owner: cache.NewOwner()}
-	for _, f := range files {
+	t := &Table{env: env, place: at, owner: cache.NewOwner(), unchained: unchained}
+	t.damaged.Store(env.Options.Salvage)
+	for _, f := range ordered {
 		p := &shard{File: f, firstRow: t.rows, payload: payloadOf(f.Schema(), schema.PayloadField)}
+		p.unchecked = sync.OnceValues(func() (*datafile.File, error) { return openUnchecked(env, f) })
 		for i, g := range f.RowGroups() {
 			p.groups = append(p.groups, &group{shard: p, index: i, firstRow: t.rows + g.FirstRow, rows: g.Rows})
 		}
@@ -129,6 +143,9 @@ func (g *group) pathPages() ([]parquet.PageBounds, error) {
 		return nil, err
 	}
 	pages, err := chunk.Bounds()
+	if info := chunk.Info(); errors.Is(err, corrupt.Err) {
+		pages, err = []parquet.PageBounds{{FirstRow: g.firstRow - g.shard.firstRow, Rows: g.rows, Min: info.Min, Max: info.Max}}, nil
+	}
 	if err == nil {
 		g.pages.Store(&pages)
 	}

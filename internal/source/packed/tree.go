@@ -16,10 +16,10 @@ import (
 
 // directory returns the exact path of a directory.
 func (r *reader) directory(id view.ID) string {
-	if id == view.Root {
-		return "."
-	}
 	row := r.row(id)
+	if id == view.Root || row == noRow {
+		return r.path(id)
+	}
 	if r.kind(row) != syscall.S_IFDIR {
 		r.fail(syscall.ENOTDIR)
 	}
@@ -52,69 +52,31 @@ func (t *Table) Find(ctx context.Context, path string) (view.ID, error) {
 		return view.Root, nil
 	}
 	r := t.reader()
-	row, found := r.find(keyOf(path))
-	if !found {
+	if id, found := r.findSalvaged(path); found {
+		return id, r.release()
+	}
+	id, lost := r.lookup(path)
+	if lost != nil {
+		r.fail(lost.err)
+	} else if id == 0 {
 		r.fail(syscall.ENOENT)
 	}
-	return idOf(row), r.release()
+	return id, r.release()
 }
 
-func (r *reader) ino(row int64, path string, kind uint32) uint64 {
-	var checksum []byte
-	if kind == syscall.S_IFREG {
-		checksum = r.cell(schema.ChecksumColumn, row).Value
+// lookup returns 0 for a path that is not shown, and any gap that it may be in.
+func (r *reader) lookup(path string) (view.ID, *gap) {
+	row, found, lost := r.place(keyOf(path))
+	if found {
+		return idOf(row), nil
 	}
-	return naming.Ino(naming.Join(r.table.place.Path, path), checksum)
-}
-
-// Stat implements view.Tree. A directory has one link, which tells tools that
-// its subdirectories are not counted: that would take listing it.
-func (t *Table) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
-	r := t.reader()
-	row := r.row(id)
-	attr := view.Attr{
-		Mode: r.mode(row), UID: uint32(r.cell(schema.UIDColumn, row).Int()), GID: uint32(r.cell(schema.GIDColumn, row).Int()),
-		Links: 1, Size: r.length(row), Mtime: r.mtime(row),
-	}
-	attr.Ino = r.ino(row, r.key(row).exact(), attr.Mode&syscall.S_IFMT)
-	return attr, r.release()
-}
-
-// List implements view.Tree. A position is the row to go on from.
-func (t *Table) List(ctx context.Context, dir view.ID, from uint64, yield func(view.Entry) bool) error {
-	r := t.reader()
-	var prefix sortKey
-	if path := r.directory(dir); path != "." {
-		prefix = keyOf(path + "/")
-	}
-	row := int64(min(from, uint64(t.rows)))
-	if from == 0 {
-		row = r.search(prefix.path)
-	}
-	for row < t.rows && r.err == nil {
-		key := r.key(row)
-		rest, inside := strings.CutPrefix(key.path, prefix.path)
-		if !inside {
-			break
+	// A table that is salvaged may lack whole row groups.
+	if lost != nil || r.table.env.Options.Salvage {
+		if id, implied := r.implied(path); implied {
+			return id, nil
 		}
-		if subdirectory, _, deeper := strings.Cut(rest, "/"); deeper {
-			row = max(row+1, r.search(prefix.path+subdirectory+"0"))
-			continue
-		}
-		// Another directory's name may be escaped like this one's.
-		if name, inside := strings.CutPrefix(key.exact(), prefix.exact()); inside && key.path != "." {
-			if !view.IsName(name) {
-				r.invalid(row, "its path is not a valid name")
-			}
-			entry := view.Entry{Name: name, ID: idOf(row), Type: r.kind(row), Next: uint64(row + 1)}
-			entry.Ino = r.ino(row, key.exact(), entry.Type)
-			if r.err != nil || !yield(entry) {
-				break
-			}
-		}
-		row++
 	}
-	return r.release()
+	return 0, lost
 }
 
 // Readlink implements view.Tree.
@@ -131,8 +93,22 @@ func (t *Table) Readlink(ctx context.Context, id view.ID) (string, error) {
 // Xattrs implements view.Tree.
 func (t *Table) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
 	r := t.reader()
-	row := r.row(id)
 	var xattrs []view.Xattr
+	row := r.row(id)
+	switch damage := r.try(func() { xattrs = r.xattrs(row) }); {
+	case damage == nil:
+	case t.env.Options.Salvage:
+		xattrs = nil // the listing of its directory says so
+	case r.kind(row) == syscall.S_IFDIR:
+		attr, _ := r.stat(id)
+		r.fail(r.bare(id, attr.Ino, damage))
+	default:
+		r.fail(damage)
+	}
+	return xattrs, r.release()
+}
+
+func (r *reader) xattrs(row int64) (xattrs []view.Xattr) {
 	keys, values := r.entries(schema.XattrNameColumn, row), r.entries(schema.XattrValueColumn, row)
 	for i, key := range keys {
 		if key.Value == nil {
@@ -145,7 +121,7 @@ func (t *Table) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
 		}
 		xattrs = append(xattrs, view.Xattr{Name: name, Value: bytes.Clone(values[i].Value)})
 	}
-	return xattrs, r.release()
+	return xattrs
 }
 
 // Xattr implements datafile.Tree.
@@ -158,15 +134,21 @@ func (t *Table) Origin(ctx context.Context, id view.ID) (datafile.Origin, error)
 	r := t.reader()
 	row := r.row(id)
 	kind := r.kind(row)
-	if r.err != nil {
+	if r.err != nil || row == noRow {
 		return datafile.Origin{}, r.release()
 	}
 	p := t.shardOf(row)
 	origin := datafile.Origin{File: p.File, Row: row - p.firstRow, TableRow: row}
 	if kind == syscall.S_IFREG {
 		origin.Column = p.payload
-		origin.ContentType, origin.Checksum = string(r.cell(schema.ContentTypeColumn, row).Value), string(r.cell(schema.ChecksumColumn, row).Value)
-		if r.cell(schema.OffsetColumn, row).Value != nil {
+		field := func(column int) (value []byte) {
+			if damage := r.try(func() { value = r.cell(column, row).Value }); !t.env.Options.Salvage {
+				r.fail(damage)
+			}
+			return value
+		}
+		origin.ContentType, origin.Checksum = string(field(schema.ContentTypeColumn)), string(field(schema.ChecksumColumn))
+		if field(schema.OffsetColumn) != nil {
 			origin.Placement = filevalue.SelfReference
 		}
 	}

@@ -1,9 +1,11 @@
 package packed
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"io"
 	"slices"
 	"syscall"
 
@@ -25,6 +27,10 @@ type Plan struct {
 	// what HuggingFaceKey says of them, or "".
 	Extras   []*parquet.Node
 	Features string
+
+	// These are set for a commit; see parquet.WriterOptions.
+	ctx  context.Context
+	mend func(*parquet.File, *parquet.Node, int64) (int, *io.SectionReader, error)
 }
 
 // Schema returns the plan's schema and its payload group.
@@ -106,6 +112,7 @@ func NewWriter(plan Plan, create view.Create) (*Writer, error) {
 func (w *Writer) openFile() (err error) {
 	options := w.plan.WriterOptions(w.payload)
 	options.Encryption, options.TempDir = w.plan.Encryption, w.plan.TempDir
+	options.Context, options.Mend = w.plan.ctx, w.plan.mend
 	if w.plan.Format != schema.HuggingFace {
 		columns := w.schema.Columns()
 		for _, unique := range []int{schema.RawPathColumn, schema.LengthColumn, schema.MtimeColumn, schema.MtimeNanosColumn, schema.LinkTargetColumn} {

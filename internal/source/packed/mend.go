@@ -1,0 +1,79 @@
+package packed
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+var errUnmendable = corrupt.Errorf("nothing else in the table tells what it held")
+
+// mend is parquet.WriterOptions.Mend. It gives a cell of a damaged page if the rest
+// of the table proves what that was.
+func (t *Table) mend(from *parquet.File, column *parquet.Node, local int64) (def int, value *io.SectionReader, err error) {
+	p := t.shards[slices.IndexFunc(t.shards, func(p *shard) bool { return p.File.File == from })]
+	r, row := t.reader(), p.firstRow+local
+	switch i := column.Index(); {
+	case i == schema.RawPathColumn:
+		r.key(row)
+	case i == schema.LinkTargetColumn && r.kind(row) != syscall.S_IFLNK:
+	case i == schema.XattrNameColumn, i == schema.XattrValueColumn:
+		r.entries(i, row) // which succeeds if the footer says that there are none
+	case i < schema.URIColumn, i >= schema.ColumnCount:
+		r.fail(errUnmendable)
+	case r.kind(row) == syscall.S_IFREG:
+		if def, value = column.MaxDef(), r.mendField(i, row); value == nil {
+			def--
+		}
+	}
+	return def, value, r.release()
+}
+
+// mendField returns a field of a file's payload group, or nil if that is null.
+func (r *reader) mendField(column int, row int64) *io.SectionReader {
+	isInline := func() bool { return r.cell(schema.OffsetColumn, row).Value == nil }
+	switch column {
+	case schema.URIColumn:
+	case schema.OffsetColumn:
+		if r.try(func() { r.cell(column, row) }) != nil {
+			r.openByLevels(row)
+		}
+	case schema.SizeColumn:
+		if !isInline() {
+			r.fail(errUnmendable)
+		}
+	case schema.ContentTypeColumn:
+		if r.try(func() { r.cell(column, row) }) == nil {
+			return nil
+		}
+		blob := r.proved(row)
+		head := make([]byte, min(blob.Size(), naming.SniffSize))
+		if _, err := blob.ReadAt(head, 0); err != nil {
+			r.fail(err)
+		}
+		if text := contentType(r.key(row).exact(), head); text != "" {
+			return io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
+		}
+	case schema.InlineColumn:
+		if isInline() {
+			blob := r.proved(row)
+			return io.NewSectionReader(blob, 0, blob.Size())
+		}
+	default:
+		r.fail(errUnmendable)
+	}
+	return nil
+}
+
+// proved returns the bytes of a file, which match its checksum.
+func (r *reader) proved(row int64) parquet.Blob {
+	blob := r.open(row).blob
+	r.verify(row, blob)
+	return blob
+}
