@@ -68,7 +68,9 @@ func formatFeatures(features map[string]json.RawMessage) string {
 // declare adds the payload column to a value of HuggingFaceKey.
 func (f Feature) declare(key string) string {
 	features := parseFeatures(key)
-	features[f.Column()] = json.RawMessage(`{"_type":"` + f.name() + `"}`)
+	if features[f.Column()] == nil {
+		features[f.Column()] = json.RawMessage(`{"_type":"` + f.name() + `"}`)
+	}
 	return formatFeatures(features)
 }
 
