@@ -3,11 +3,12 @@ package main
 import (
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 // chooseCommand sets a.command, and returns args with its name first. Cobra
@@ -68,7 +69,7 @@ func (a *app) firstOperand(args []string) int {
 // holdsTables reports whether path is a file, or has a Parquet file below it.
 func holdsTables(path string) (found bool) {
 	_ = fs.WalkDir(os.DirFS(path), ".", func(name string, _ fs.DirEntry, _ error) error {
-		if found = filepath.Ext(name) == ".parquet"; found {
+		if found = store.Stem(name) != name; found {
 			return fs.SkipAll
 		}
 		return nil

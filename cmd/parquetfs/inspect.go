@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +20,8 @@ func (a *app) inspectCommand() *cobra.Command {
 		Use: "inspect SOURCE", SuggestFor: []string{"info", "schema", "show", "stat", "describe"},
 		Short: "show the schema, payload columns, placements and encryption",
 		Long: `Describes each Parquet file of SOURCE: its schema, which columns hold files, where their
-			values are placed, its dialect of self-reference, and how it is encrypted.`,
+			values are placed, its dialect of self-reference, and how it is encrypted. For a Delta or
+			Iceberg table it lists the versions that --snapshot takes.`,
 		Example: `parquetfs inspect train.parquet
 			parquetfs inspect --pages --json photos.parquet`,
 		RunE: func(_ *cobra.Command, operands []string) error { return a.inspect(operands[0], pages) },
@@ -74,12 +76,22 @@ func (s sheet) fact(name, value string) {
 
 func (s sheet) file(r job.FileReport, pages bool) {
 	defer s.columns.Flush()
+	if r.Table != nil && r.Table.Versions != nil {
+		if s.versions(r.Table); r.File == r.Table.Location {
+			return
+		}
+		fmt.Fprintln(s.columns)
+	}
 	fmt.Fprintln(s.columns, escape(r.File))
 	if len(r.Schema) == 0 { // it did not open
 		return
 	}
 	s.fact("size", formatSize(r.Size))
 	s.fact("rows", fmt.Sprintf("%d in %s", r.Rows, counted(int64(r.RowGroups), "row group", "row groups")))
+	if r.DeletedRows > 0 {
+		s.fact("deleted rows", fmt.Sprint(r.DeletedRows))
+	}
+	s.fact("revision", r.Revision)
 	s.fact("written by", r.CreatedBy)
 	s.fact("format", r.Format)
 	s.fact("footer keys", strings.Join(r.FooterKeys, ", "))
@@ -103,6 +115,21 @@ func (s sheet) file(r job.FileReport, pages bool) {
 	s.storage(r.Chunks)
 	if pages {
 		s.pages(r.Chunks)
+	}
+}
+
+func (s sheet) versions(t *job.TableReport) {
+	fmt.Fprintf(s.columns, "Versions of the %s table %s\n", t.Format, escape(t.Location))
+	s.row("VERSION", "TIME", "OPERATION", "")
+	for _, v := range t.Versions {
+		when, notes := "", slices.Clone(v.Refs)
+		if !v.Time.IsZero() {
+			when = v.Time.Format(time.RFC3339)
+		}
+		if v.ID == t.Version {
+			notes = append(notes, "(shown)")
+		}
+		s.row(v.ID, when, v.Operation, strings.Join(notes, " "))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -63,7 +64,7 @@ func (a *app) warnOfUnusedKeys(location string, encrypted bool) {
 // visited, so that it may be encrypted without having shown it.
 func isFolder(location string) bool {
 	if store.IsRemote(location) {
-		return strings.HasPrefix(location, "s3:") && !strings.HasSuffix(location, ".parquet")
+		return !strings.HasPrefix(location, "http") && store.Stem(location) == location
 	}
 	info, err := os.Stat(location)
 	return err == nil && info.IsDir()
@@ -72,6 +73,10 @@ func isFolder(location string) bool {
 // pathError explains a failure on a path in a source.
 func pathError(name string, err error) error {
 	if view.IsAnswer(err) && errors.Is(err, syscall.ENOENT) {
+		if isTableFile(name) {
+			return fmt.Errorf("%s: %w in the table; one SOURCE is expected, so to read several shards, give their folder, %s",
+				name, err, quoted(filepath.Dir(name)))
+		}
 		return fmt.Errorf("%s: %w; 'parquetfs ls -R' lists the paths", name, err)
 	}
 	return fmt.Errorf("%s: %w", name, err)

@@ -3,11 +3,15 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 // usageError is a command line that is wrong, whatever the files hold.
@@ -23,12 +27,40 @@ func checkOperands(cmd *cobra.Command, given []string) error {
 	switch {
 	case len(given) < len(required):
 		return usagef("%s needs %s; %s is missing", name, operands, strings.TrimSuffix(required[len(given)], "..."))
+	case len(all) > 0 && all[0] == "SOURCE" && isSeveralSources(all, given):
+		return usagef("%s takes %s, and %s", name, operands, oneSourceExpected(name, given))
 	case len(given) > len(all) && !strings.Contains(operands, "..."):
 		return usagef("%s takes %s; %q is one argument too many", name, operands, given[len(all)])
 	case slices.Contains(given[:len(required)], ""):
 		return usagef("%s needs %s, and an argument is empty", name, operands)
 	}
 	return nil
+}
+
+// isSeveralSources reports whether a shell's pattern has made many operands of
+// SOURCE. A second table is no mistake where it may be an output or a PATH.
+func isSeveralSources(wanted, given []string) bool {
+	if len(given) < 2 || !isTableFile(given[0]) || !isTableFile(given[1]) {
+		return false
+	}
+	return len(wanted) > 1 && wanted[1] == "DIR" || len(given) > len(wanted) && !strings.Contains(wanted[len(wanted)-1], "...")
+}
+
+func isTableFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && store.Stem(path) != path
+}
+
+func oneSourceExpected(command string, given []string) string {
+	example := []string{"parquetfs", command, quoted(filepath.Dir(given[0]))}
+	rest := slices.DeleteFunc(slices.Clone(given), isTableFile)
+	if command == "convert" {
+		rest = given[len(given)-1:]
+	}
+	for _, operand := range rest {
+		example = append(example, quoted(operand))
+	}
+	return "one SOURCE is expected; to read several shards, give their folder: " + strings.Join(example, " ")
 }
 
 func explainFlagError(cmd *cobra.Command, err error) error {

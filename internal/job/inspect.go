@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -9,7 +10,9 @@ import (
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/option"
@@ -32,6 +35,13 @@ type FileReport struct {
 	Dialect    string            `json:"dialect"` // none, raw, inherited or unknown
 	Encryption *EncryptionReport `json:"encryption"`
 	Chunks     []ChunkReport     `json:"chunks"`
+	// Table is set for a file of a Delta or Iceberg table. One that has no files
+	// gets a report that holds nothing else.
+	Table *TableReport `json:"table,omitempty"`
+	// DeletedRows counts those of Rows that the table no longer has.
+	DeletedRows int64 `json:"deleted_rows,omitempty"`
+	// Revision is the commit at which a file on the Hub was read.
+	Revision string `json:"revision,omitempty"`
 	// Notes says why there is nothing to show, and Errors what could not be read.
 	Notes  []string `json:"notes,omitempty"`
 	Errors []string `json:"errors,omitempty"`
@@ -92,26 +102,47 @@ type PageReport struct {
 // Inspect describes each file of a source, even one with nothing to show. It
 // fails for a source that is one file only if that does not open.
 func Inspect(location string, o option.Read, pages bool) (reports []FileReport, err error) {
+	if o.Where != "" || len(o.Sidecars) > 0 {
+		return nil, errors.New("inspect describes whole files, so --where and --sidecar do not apply; leave them out, or use 'parquetfs ls'")
+	}
 	s, err := source.List([]string{location}, o)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
+	described := map[*catalog.Lake]bool{}
 	for _, shard := range s.Catalog().Shards() {
-		report := FileReport{
-			File: store.Display(shard.Location), Dialect: "unknown",
-			FooterKeys: []string{}, Schema: []FieldReport{}, Payloads: []PayloadReport{}, Chunks: []ChunkReport{},
-		}
+		report := newFileReport(shard.Location)
 		file, err := shard.Load(s.Env())
 		if err != nil && s.Catalog().IsOneFile {
 			return nil, err
 		}
 		if !report.failed(err) {
-			report.describe(file, o, pages)
+			inTable, err := shard.InTable(s.Env())
+			report.failed(err)
+			report.describe(file, cmp.Or(inTable, file), o, pages)
+		}
+		if shard.Lake != nil {
+			report.describeTable(shard.Lake, !described[shard.Lake])
+			described[shard.Lake] = true
 		}
 		reports = append(reports, report)
 	}
+	for _, table := range s.Catalog().Lakes {
+		if !described[table] {
+			report := newFileReport(table.Location)
+			report.describeTable(table, true)
+			reports = append(reports, report)
+		}
+	}
 	return reports, nil
+}
+
+func newFileReport(location string) FileReport {
+	return FileReport{
+		File: store.Display(location), Dialect: "unknown",
+		FooterKeys: []string{}, Schema: []FieldReport{}, Payloads: []PayloadReport{}, Chunks: []ChunkReport{},
+	}
 }
 
 func (r *FileReport) failed(err error) bool {
@@ -121,7 +152,9 @@ func (r *FileReport) failed(err error) bool {
 	return err != nil
 }
 
-func (r *FileReport) describe(f *datafile.File, o option.Read, pages bool) {
+// describe takes the payload columns from inTable, where they have the names that
+// flags use, and all else from the file as it is stored.
+func (r *FileReport) describe(f, inTable *datafile.File, o option.Read, pages bool) {
 	r.Size, r.CreatedBy, r.Rows, r.RowGroups, r.FooterKeys = f.Object.Info().Size, f.CreatedBy(), f.Rows(), len(f.RowGroups()), f.Keys()
 	r.Schema = append(r.Schema, describeField(f.Schema().Root()).Fields...)
 	stored, err := schema.OptionsOf(f.File)
@@ -131,13 +164,16 @@ func (r *FileReport) describe(f *datafile.File, o option.Read, pages bool) {
 	if encryption, _ := f.Encryption(); encryption != nil {
 		r.Encryption = describeEncryption(encryption, f.Schema())
 	}
-	columns, err := filevalue.FindExcept(f.Schema(), o.NameColumn, o.Columns...)
+	if inTable.Deleted != nil {
+		r.DeletedRows = int64(inTable.Deleted.GetCardinality())
+	}
+	columns, err := foreign.Payloads(inTable, o)
 	if err != nil {
 		r.Notes = append(r.Notes, err.Error())
 	}
 	var selfRefs, unreadable int64
 	for _, column := range columns {
-		payload, err := countValues(f, column)
+		payload, err := countValues(inTable, column)
 		r.failed(err)
 		r.Payloads, selfRefs = append(r.Payloads, payload), selfRefs+payload.SelfReferences
 		unreadable += payload.Unreadable
@@ -228,6 +264,9 @@ func countValues(f *datafile.File, column *filevalue.Column) (PayloadReport, err
 	var first error
 	for _, group := range f.RowGroups() {
 		for row, end := group.FirstRow, group.FirstRow+group.Rows; row < end; row++ {
+			if f.Deleted != nil && f.Deleted.Contains(uint64(row)) {
+				continue
+			}
 			values, err := cursor.Row(row)
 			for _, v := range values {
 				if v.Placement == filevalue.Unreadable {

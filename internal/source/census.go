@@ -27,8 +27,12 @@ func (c *Census) Count(id view.ID) {
 	c.entries[d]++
 }
 
-// Check reports each table that has more rows than were counted.
+// Check reports each table that has more rows than were counted, and each set of
+// shards that is not whole.
 func (c *Census) Check(problem func(error)) {
+	for _, flaw := range c.source.catalog.Flaws {
+		problem(flaw)
+	}
 	for _, d := range c.source.catalog.Directories {
 		t := c.source.tables[d.Number].tree.Load()
 		if t == nil {

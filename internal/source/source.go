@@ -61,10 +61,10 @@ func CheckRead(o option.Read) error {
 	if o.CacheSize < 0 {
 		cacheErr = fmt.Errorf("--cache-size is %d, but must be a size such as 64M", o.CacheSize)
 	}
-	return errors.Join(dialectErr, policyErr, templateErr, cacheErr)
+	return errors.Join(dialectErr, policyErr, templateErr, cacheErr, foreign.CheckOptions(o))
 }
 
-// List finds the files of the sources, and reads none of them.
+// List finds the files of the sources, and reads no footer.
 func List(sources []string, o option.Read) (*Source, error) {
 	if err := CheckRead(o); err != nil {
 		return nil, err
@@ -73,9 +73,12 @@ func List(sources []string, o option.Read) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := catalog.List(env.Store, sources)
+	c, err := catalog.List(env, sources)
 	if err != nil {
 		return nil, errors.Join(err, env.Close())
+	}
+	for _, notice := range c.Notices {
+		env.Notify(notice)
 	}
 	return newSource(env, c, sources...), nil
 }
@@ -104,11 +107,19 @@ func (s *Source) Encrypted() bool { return s.env.Encrypted() }
 func (s *Source) loadAll(shards []*catalog.Shard) ([]*datafile.File, error) {
 	files, errs := make([]*datafile.File, len(shards)), make([]error, len(shards))
 	var group task.Group
-	group.SetLimit(8)
+	if group.SetLimit(8); s.usesServer {
+		group.SetLimit(64)
+	}
+	var counting sync.Mutex
+	var done int
 	for i, shard := range shards {
 		group.Go(func() error {
-			if files[i], errs[i] = shard.Load(s.env); errs[i] == nil {
-				errs[i] = files[i].CheckFooterKey()
+			files[i], errs[i] = s.load(shard)
+			if progress := s.env.Options.Progress; progress != nil {
+				counting.Lock()
+				defer counting.Unlock()
+				done++
+				progress(done, len(shards))
 			}
 			return nil
 		})
@@ -118,6 +129,19 @@ func (s *Source) loadAll(shards []*catalog.Shard) ([]*datafile.File, error) {
 		return nil, err
 	}
 	return files, nil
+}
+
+// load returns a shard as its table has it.
+func (s *Source) load(shard *catalog.Shard) (*datafile.File, error) {
+	file, err := shard.Load(s.env)
+	if err == nil {
+		err = file.CheckFooterKey()
+	}
+	// A tree of ours has no use for its folder's partition values.
+	if err != nil || shard.Lake == nil && packed.IsTree(file) && !s.readsRows() {
+		return file, err
+	}
+	return shard.InTable(s.env)
 }
 
 // table opens a directory's table, which is nil if it has no files. A failure is
@@ -140,7 +164,7 @@ func (s *Source) table(d *catalog.Directory) (datafile.Tree, error) {
 		return nil, err
 	}
 	var t datafile.Tree
-	if at := (datafile.Place{Path: d.Path, Taken: d.Names}); len(d.Names) == 0 && s.isPacked(files) {
+	if at := (datafile.Place{Path: d.Path, Taken: d.Names}); len(d.Names) == 0 && !d.IsLake() && s.isPacked(files) {
 		t, err = packed.Open(s.env, files, at)
 	} else {
 		t, err = foreign.Open(s.env, files, at)
@@ -152,12 +176,15 @@ func (s *Source) table(d *catalog.Directory) (datafile.Tree, error) {
 	return t, nil
 }
 
+// readsRows reports whether the options ask for what only package foreign does.
+func (s *Source) readsRows() bool {
+	o := s.env.Options
+	return len(o.Columns) > 0 || o.NameColumn != "" || o.Name != "" || o.Metadata || o.Where != "" || len(o.Sidecars) > 0 || o.Decode != ""
+}
+
 // isPacked reports whether files are one tree of ours, to be shown as it is.
 func (s *Source) isPacked(files []*datafile.File) bool {
-	if o := s.env.Options; len(o.Columns) > 0 || o.NameColumn != "" || o.Name != "" || o.Metadata {
-		return false
-	}
-	if slices.ContainsFunc(files, func(f *datafile.File) bool { return !packed.IsTree(f) }) {
+	if s.readsRows() || slices.ContainsFunc(files, func(f *datafile.File) bool { return !packed.IsTree(f) }) {
 		return false
 	}
 	if len(files) == 1 {

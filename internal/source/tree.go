@@ -110,7 +110,7 @@ func (s *Source) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
 		return t.Stat(ctx, local)
 	}
 	d, _ := s.split(id)
-	attr := view.Attr{Ino: naming.Ino(d.Path, nil), Mode: syscall.S_IFDIR | 0o555, UID: s.env.UID, GID: s.env.GID, Links: 1, Mtime: d.ModTime}
+	attr := view.Attr{Ino: naming.Ino(d.Path, nil), Mode: syscall.S_IFDIR | 0o755, UID: s.env.UID, GID: s.env.GID, Links: 1, Mtime: d.ModTime}
 	if len(d.Shards) == 0 {
 		attr.Links = uint32(2 + len(d.Names))
 	}

@@ -44,7 +44,7 @@ type state struct {
 
 // OpenWritable finds the keys of a source, which need not exist.
 func OpenWritable(location string, r option.Read, w option.Write) (*Writable, error) {
-	if err := errors.Join(CheckRead(r), CheckWrite(w)); err != nil {
+	if err := errors.Join(CheckRead(r), CheckWrite(w), foreign.CheckEditable(r)); err != nil {
 		return nil, err
 	}
 	// What a commit decodes, it gives new checksums, so it must check the old.
@@ -54,7 +54,10 @@ func OpenWritable(location string, r option.Read, w option.Write) (*Writable, er
 		return nil, err
 	}
 	writable := &Writable{env: env, location: location, flags: schema.Options(w)}
-	if err := writable.findEncryption(w); err != nil {
+	if err = catalog.CheckUnshared(env.Store, location); err == nil {
+		err = writable.findEncryption(w)
+	}
+	if err != nil {
 		return nil, errors.Join(err, env.Close())
 	}
 	return writable, nil
@@ -62,8 +65,15 @@ func OpenWritable(location string, r option.Read, w option.Write) (*Writable, er
 
 // list returns nil for a source that is yet to be created.
 func (w *Writable) list() (c *catalog.Catalog, isFolder bool, err error) {
-	c, err = catalog.List(w.env.Store, []string{w.location})
+	c, err = catalog.List(w.env, []string{w.location})
+	if err == nil && !c.IsOneFile {
+		if shared := c.CheckUnshared(w.env.Store); shared != nil {
+			return nil, true, shared
+		}
+	}
 	switch {
+	case w.env.Options.Snapshot != "":
+		return nil, false, errors.New("--snapshot is for Delta and Iceberg tables, which are read-only; leave out --rw or --snapshot")
 	case errors.Is(err, catalog.ErrNoTables):
 		return nil, true, nil
 	case errors.Is(err, fs.ErrNotExist):

@@ -1,8 +1,10 @@
 // Package catalog says which Parquet files make up each table of a source, and
-// in which directory each table shows. It goes by listings, and reads no footer.
+// in which directory each table shows. It goes by listings and by the logs of
+// Delta and Iceberg tables, and reads no shard's footer.
 //
-// Each way of keeping tables in a folder has a file here, which gives its shards
-// to Catalog.add. A table has every row of its shards.
+// A plain folder is sorted into tables by its files' names, and has every row of
+// them. A lake, which is a folder that a table format keeps, has the files, rows
+// and columns that its log says.
 package catalog
 
 import (
@@ -12,7 +14,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
@@ -26,6 +27,12 @@ type Catalog struct {
 	Directories []*Directory
 	// IsOneFile is set if the source is one file rather than a folder of them.
 	IsOneFile bool
+	// Lakes are the Delta and Iceberg tables.
+	Lakes []*Lake
+	// Flaws are the sets of shards that are not whole.
+	Flaws []error
+	// Notices is what the user should hear, the flaws included.
+	Notices []string
 }
 
 // Directory shows one table, other directories, or both.
@@ -38,41 +45,9 @@ type Directory struct {
 	Shards   []*Shard // of its table, in order
 }
 
-// Shard is one Parquet file of a table, whose footer may not have been read.
-type Shard struct {
-	// Location may hold credentials.
-	Location string
-
-	root    string // the folder that its references may stay inside
-	modTime time.Time
-	open    func() (store.Object, error)
-
-	mu   sync.Mutex
-	file *datafile.File
-}
-
-// Load reads the footer, once.
-func (s *Shard) Load(env *datafile.Env) (*datafile.File, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.file != nil {
-		return s.file, nil
-	}
-	object, err := s.open()
-	if err == nil {
-		s.file, err = env.Open(object, s.Location, s.root)
-	}
-	return s.file, err
-}
-
-// Close releases the file, if it was loaded.
-func (s *Shard) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.file == nil {
-		return nil
-	}
-	return s.file.Close()
+// IsLake reports whether the directory shows rows of a Delta or Iceberg table.
+func (d *Directory) IsLake() bool {
+	return slices.ContainsFunc(d.Shards, func(s *Shard) bool { return s.Lake != nil })
 }
 
 // Empty returns a catalog with only a top directory.
@@ -82,42 +57,75 @@ func Empty() *Catalog {
 	return c
 }
 
+// lister fills a catalog.
+type lister struct {
+	*Catalog
+	env *datafile.Env
+	// found holds the lakes, whose logs are read once it is known how many there are.
+	found []foundLake
+	// examined holds the folders that have been checked for a lake around them.
+	examined map[string]bool
+}
+
 // List finds the tables of the sources.
-func List(s *store.Store, sources []string) (*Catalog, error) {
+func List(env *datafile.Env, sources []string) (*Catalog, error) {
 	if len(sources) == 0 {
 		return nil, errors.New("no source was given")
 	}
-	c := Empty()
+	l := &lister{Catalog: Empty(), env: env, examined: map[string]bool{}}
 	for _, source := range sources {
-		object, err := s.Open(source)
-		switch {
-		case errors.Is(err, store.ErrIsDir):
-			top := "."
-			if len(sources) > 1 {
-				top = naming.SafeComponent(store.Base(source))
-			}
-			err = c.addPlainFolder(s, source, top)
-		case err == nil:
-			dir := directoryFor(store.Base(source))
-			if c.IsOneFile = len(sources) == 1; c.IsOneFile {
-				dir = "."
-			}
-			err = c.add(dir, &Shard{
-				Location: source, root: store.Sibling(source, ""), modTime: object.Info().ModTime,
-				open: reopening(s, source, object),
-			})
-		case errors.Is(err, fs.ErrNotExist) && !strings.Contains(err.Error(), ";"):
-			err = fmt.Errorf("%w; check the path", err)
-		}
-		if err != nil {
+		if err := l.addSource(source, len(sources) == 1); err != nil {
 			return nil, err
 		}
 	}
-	for _, d := range c.Directories {
-		d.Names = slices.Sorted(maps.Keys(d.Children))
-		slices.SortStableFunc(d.Shards, func(a, b *Shard) int { return strings.Compare(store.Base(a.Location), store.Base(b.Location)) })
+	if err := l.addLakes(sources[0]); err != nil {
+		return nil, err
 	}
-	return c, nil
+	for _, d := range l.Directories {
+		d.Names = slices.Sorted(maps.Keys(d.Children))
+		slices.SortStableFunc(d.Shards, compareShards)
+		if !l.IsOneFile {
+			l.checkSets(d)
+		}
+	}
+	return l.Catalog, nil
+}
+
+func (l *lister) addSource(source string, isAlone bool) error {
+	name := store.Base(source)
+	placed := func(dir string) string {
+		if isAlone {
+			return "."
+		}
+		return dir
+	}
+	object, err := l.env.Store.Open(source)
+	switch {
+	case errors.Is(err, store.ErrIsDir):
+		return l.addFolder(source, placed(naming.SafeComponent(name)))
+	case errors.Is(err, fs.ErrNotExist) && !strings.Contains(err.Error(), ";"):
+		return fmt.Errorf("%w; check the path", err)
+	case err != nil:
+		return err
+	case store.IsIcebergMetadata(name):
+		metadata := store.Sibling(source, "")
+		root := store.Parent(metadata)
+		l.found = append(l.found, foundLake{
+			root: root, format: store.Iceberg, metadata: "./" + store.Base(metadata) + "/" + name,
+			top: placed(naming.SafeComponent(store.Base(root))), isSource: true,
+		})
+		return object.Close()
+	}
+	l.IsOneFile = isAlone
+	l.noteEnclosing(source, name)
+	return l.add(placed(directoryFor(name)), &Shard{
+		Location: source, name: name, root: store.Sibling(source, ""), modTime: object.Info().ModTime,
+		open: reopening(l.env.Store, source, object),
+	})
+}
+
+func (c *Catalog) noticef(format string, args ...any) {
+	c.Notices = append(c.Notices, fmt.Sprintf(format, args...))
 }
 
 // reopening hands out an open object once, and after that opens it anew.
@@ -134,23 +142,31 @@ const maxDirectories = 1 << (62 - datafile.IDBits)
 
 // add puts a shard in the table that shows in dir.
 func (c *Catalog) add(dir string, shard *Shard) error {
+	d, err := c.directory(dir, shard.modTime)
+	if err == nil {
+		d.Shards = append(d.Shards, shard)
+	}
+	return err
+}
+
+// directory finds or makes a directory for something of this age.
+func (c *Catalog) directory(dir string, modTime time.Time) (*Directory, error) {
 	at := c.Directories[0]
 	for name := range strings.SplitSeq(dir, "/") {
 		if name == "." {
 			break
 		}
-		at.touch(shard.modTime)
+		at.touch(modTime)
 		if at.Children[name] == nil {
 			if len(c.Directories) == maxDirectories {
-				return fmt.Errorf("the source is over the limit of %d folders and tables; mount a part of it", maxDirectories)
+				return nil, fmt.Errorf("the source is over the limit of %d folders and tables; mount a part of it", maxDirectories)
 			}
 			at.Children[name] = c.newDirectory(naming.Join(at.Path, name))
 		}
 		at = at.Children[name]
 	}
-	at.touch(shard.modTime)
-	at.Shards = append(at.Shards, shard)
-	return nil
+	at.touch(modTime)
+	return at, nil
 }
 
 func (c *Catalog) newDirectory(path string) *Directory {

@@ -9,8 +9,9 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
-	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/option"
 )
 
 func TestAPlainFolderIsSortedByNameAlone(t *testing.T) {
@@ -19,7 +20,7 @@ func TestAPlainFolderIsSortedByNameAlone(t *testing.T) {
 		file := filepath.Join(dir, name+".parquet")
 		testutil.Check(t, errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, nil, 0o644)))
 	}
-	s := store.New(store.Config{})
+	s := testutil.Must(datafile.NewEnv(option.Read{CacheDir: t.TempDir()}))
 	defer s.Close()
 	c := testutil.Must(catalog.List(s, []string{dir}))
 	got := map[string]string{}

@@ -19,44 +19,82 @@ var (
 	mergedName   = regexp.MustCompile(`^(part-.*|data_\d+|\d+)$`)
 	numberedName = regexp.MustCompile(`^(.+)-\d+-of-\d+(-[0-9a-f]+)?$`)
 	ownShardName = regexp.MustCompile(`^part-[0-9a-f]{16}\.parquet$`)
+	// engineName is how Hive, and Athena or Trino, name files without an ending.
+	engineName = regexp.MustCompile(`^(\d+_\d+(_copy_\d+)?|\d{8}_\d{6}_\d{5}_[^.]+)$`)
 )
 
-// addPlainFolder sorts a folder's files into tables by name alone, and shows
-// those below top.
-func (c *Catalog) addPlainFolder(s *store.Store, folder, top string) error {
-	listed, err := s.List(folder)
+// addFolder shows a folder's tables below top.
+func (l *lister) addFolder(folder, top string) error {
+	contents, err := l.env.Store.Survey(folder)
 	if err != nil {
 		return err
 	}
-	if len(listed) == 0 {
+	for _, found := range contents.Lakes {
+		root, isSource := folder, found.Path == "."
+		if !isSource {
+			root = store.Join(folder, found.Path)
+		}
+		l.found = append(l.found, foundLake{root: root, format: found.Format, top: path.Join(top, found.Path), isSource: isSource})
+	}
+	files, isOwn := ownShards(contents.Files)
+	if !isOwn {
+		bare, err := l.probe(folder, contents.Bare)
+		if err != nil {
+			return err
+		}
+		files = slices.Concat(contents.Files, bare)
+	}
+	if len(files) == 0 {
+		if len(contents.Lakes) > 0 {
+			return nil
+		}
 		return fmt.Errorf("%s: %w", store.Display(folder), ErrNoTables)
 	}
-	for _, file := range listed {
-		shard := &Shard{Location: store.Join(folder, file.Path), root: folder, modTime: file.ModTime, open: file.Open}
-		if err := c.add(path.Join(top, directoryFor(file.Path)), shard); err != nil {
+	l.noteEnclosing(folder, files[0].Path)
+	partitions := hivePartitions(top, files)
+	for _, file := range files {
+		shard := &Shard{Location: store.Join(folder, file.Path), name: path.Base(file.Path), root: folder, modTime: file.ModTime, open: file.Open}
+		if columns := partitions[path.Dir(file.Path)]; columns != nil {
+			shard.adapt = columns.addTo
+		}
+		if err := l.add(path.Join(top, directoryFor(file.Path)), shard); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// ownShards picks the files of a folder that `pack --shard-size` made. A commit
+// sees only *.parquet outside hidden folders, so nothing else there is a table.
+func ownShards(files []store.Listed) (shards []store.Listed, isOwn bool) {
+	for _, file := range files {
+		switch {
+		case ownShardName.MatchString(file.Path):
+			shards = append(shards, file)
+		case strings.HasSuffix(file.Path, ".parquet") && !strings.Contains("/"+file.Path, "/_"):
+			return nil, false
+		}
+	}
+	return shards, shards != nil
+}
+
 // directoryFor returns the directory in which a file's values show.
 func directoryFor(file string) string {
 	dir, name := path.Split(file)
-	name = strings.TrimSuffix(name, ".parquet")
-	if mergedName.MatchString(name) {
+	stem := store.Stem(name)
+	if mergedName.MatchString(stem) || engineName.MatchString(name) {
 		return path.Clean(dir)
 	}
-	if match := numberedName.FindStringSubmatch(name); match != nil {
-		name = match[1]
+	if match := numberedName.FindStringSubmatch(stem); match != nil {
+		stem = match[1]
 	}
-	return path.Join(dir, naming.SafeComponent(name))
+	return path.Join(dir, naming.SafeComponent(stem))
 }
 
 // IsOneTable reports whether the source is one file, or looks like the folder
 // that `pack --shard-size` makes.
 func (c *Catalog) IsOneTable() bool {
-	return c.IsOneFile || len(c.Directories) == 1 && !slices.ContainsFunc(c.Directories[0].Shards, func(s *Shard) bool {
-		return !ownShardName.MatchString(store.Base(s.Location))
+	return c.IsOneFile || len(c.Lakes) == 0 && len(c.Directories) == 1 && !slices.ContainsFunc(c.Directories[0].Shards, func(s *Shard) bool {
+		return !ownShardName.MatchString(s.name)
 	})
 }

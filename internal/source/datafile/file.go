@@ -44,8 +44,28 @@ func (e *Env) Open(object store.Object, location, root string) (*File, error) {
 	if f.Encrypted() {
 		e.encrypted.Store(true)
 	}
-	f.Values = filevalue.NewResolver(f.File, filevalue.Options{SelfRefs: e.dialect, NoVerify: e.Options.NoVerify, External: f.Reference})
+	f.resolve()
 	return f, nil
+}
+
+func (f *File) resolve() {
+	f.Values = filevalue.NewResolver(f.File, filevalue.Options{SelfRefs: f.env.dialect, NoVerify: f.env.Options.NoVerify, External: f.Reference})
+}
+
+// Project returns the file with other columns. The two share their Object.
+func (f *File) Project(columns []parquet.Projection) (*File, error) {
+	other := *f
+	var err error
+	if other.File, err = f.File.Project(columns...); err != nil {
+		return nil, err
+	}
+	other.resolve()
+	return &other, nil
+}
+
+// OpenInTable opens a file that the log of the table in the folder root names.
+func (e *Env) OpenInTable(root, path string) (store.Object, error) {
+	return e.Store.OpenInTable(e.policy, root, path)
 }
 
 func (f *File) keys(metadata []byte) ([][]byte, error) {

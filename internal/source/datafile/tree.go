@@ -37,6 +37,8 @@ type Origin struct {
 	Column                *filevalue.Column
 	Placement             filevalue.Placement
 	ContentType, Checksum string
+	// Entry is the value's position in its row's list.
+	Entry int
 }
 
 // Place says where a table appears in its source's tree.

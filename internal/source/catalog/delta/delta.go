@@ -1,0 +1,142 @@
+// Package delta reads the log of a Delta table.
+//
+// A version is the newest complete checkpoint at or before it, and then each
+// commit in turn. Both are lists of actions, which add and remove data files and
+// set the schema. The log's folder is always listed, so _last_checkpoint and the
+// .crc files serve only to show that something is missing.
+package delta
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
+)
+
+// Read returns a version of a table, or for "" the newest.
+func Read(folder lake.Folder, snapshot string) (*lake.Table, error) {
+	l, err := listLog(folder)
+	if err != nil {
+		return nil, err
+	}
+	version := l.newest
+	if snapshot != "" {
+		if version, err = strconv.ParseInt(snapshot, 10, 64); err != nil || version < 0 || version > l.newest {
+			return nil, fmt.Errorf("it has no version %q, and its newest is %d; 'parquetfs inspect' lists the versions", snapshot, l.newest)
+		}
+	}
+	start, commits, err := l.route(version)
+	if err != nil {
+		return nil, err
+	}
+	s := &state{files: map[fileKey]*addFile{}}
+	if start != nil {
+		if err := s.readCheckpoint(folder, start); err != nil {
+			return nil, err
+		}
+	}
+	err = lake.ReadFiles(folder, commits, func(i int, data []byte) error {
+		if err := s.commit(data); err != nil {
+			return lake.Damaged(commits[i], err)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	table, err := s.table(folder)
+	if err != nil {
+		return nil, err
+	}
+	table.Version, table.Versions = strconv.FormatInt(version, 10), l.versions
+	return table, l.checkCount(version, len(table.Files))
+}
+
+// checkCount finds a commit that was cut at the end of a line, if its writer left
+// a summary.
+func (l *log) checkCount(version int64, files int) error {
+	path := l.summaries[version]
+	if path == "" {
+		return nil
+	}
+	data, err := lake.ReadFile(l.folder, path)
+	if err != nil {
+		return err
+	}
+	var summary struct{ NumFiles *int }
+	if json.Unmarshal(data, &summary) == nil && summary.NumFiles != nil && *summary.NumFiles != files {
+		return lake.Damaged("its log", fmt.Errorf("version %d has %d data files, but %s counts %d", version, files, path, *summary.NumFiles))
+	}
+	return nil
+}
+
+func (l *log) versions() ([]lake.Version, error) {
+	var versions []lake.Version
+	var paths []string
+	var described []int // for each path, an index in versions
+	reached := int64(-1)
+	for _, v := range l.numbers() {
+		if l.checkpoints[v] == nil && (l.commits[v] == "" || v != reached+1) {
+			continue
+		}
+		if reached = v; l.commits[v] != "" {
+			paths, described = append(paths, l.commits[v]), append(described, len(versions))
+		}
+		versions = append(versions, lake.Version{ID: strconv.FormatInt(v, 10)})
+	}
+	return versions, lake.ReadFiles(l.folder, paths, func(i int, data []byte) error {
+		// What is in commitInfo is up to each writer, so one that does not parse says nothing.
+		for line := range bytes.Lines(data) {
+			var a struct {
+				CommitInfo *struct {
+					Timestamp int64
+					Operation string
+				}
+			}
+			if json.Unmarshal(line, &a) == nil && a.CommitInfo != nil {
+				v := &versions[described[i]]
+				v.Time, v.Operation = lake.Time(a.CommitInfo.Timestamp), a.CommitInfo.Operation
+				break
+			}
+		}
+		return nil
+	})
+}
+
+// table turns the outcome of the actions into a table.
+func (s *state) table(folder lake.Folder) (*lake.Table, error) {
+	if s.protocol == nil || s.metadata == nil {
+		return nil, lake.Damaged("its log", errors.New("it has no protocol or no schema"))
+	}
+	if err := s.protocol.check(); err != nil {
+		return nil, err
+	}
+	fields, partitions, err := s.metadata.columns(s.protocol)
+	if err != nil {
+		return nil, err
+	}
+	table := &lake.Table{Fields: fields, Files: make([]*lake.File, 0, len(s.files))}
+	live := make(map[string]bool, len(s.files))
+	for key, add := range s.files {
+		if live[key.path] {
+			return nil, lake.Damaged("its log", fmt.Errorf("it adds %s twice, with different deletion vectors", key.path))
+		}
+		live[key.path] = true
+		file := &lake.File{Path: key.path, Size: lake.Unknown, Rows: lake.Unknown, ModTime: lake.Time(add.ModificationTime)}
+		if add.Size > 0 {
+			file.Size = add.Size
+		}
+		for _, column := range partitions {
+			text := add.PartitionValues[column.key] // a null and "" are the same
+			file.Partition = append(file.Partition, lake.Partition{Column: column.name, Value: lake.Value{Text: text, Valid: text != ""}, Overrides: true})
+		}
+		if add.DeletionVector != nil {
+			file.Deleted = add.DeletionVector.reader(folder)
+		}
+		table.Files = append(table.Files, file)
+	}
+	return table, nil
+}

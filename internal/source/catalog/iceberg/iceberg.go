@@ -1,0 +1,182 @@
+// Package iceberg reads the metadata of an Iceberg table, of format versions 1 to 3.
+//
+//	metadata file ─▶ snapshot ─▶ manifest list ─▶ manifests ─▶ data files and delete files
+//
+// Every path in them is absolute. Tables get copied, so one below the table's
+// recorded location is read below the folder that was given.
+package iceberg
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
+)
+
+// Options say which version of a table to read.
+type Options struct {
+	// Metadata is the path of a metadata file. By default the current one is looked for.
+	Metadata string
+	// Snapshot is an id, a branch or a tag. The default is the current snapshot.
+	Snapshot string
+	// NoVerify leaves a snapshot's files uncompared with the totals in its summary.
+	NoVerify bool
+}
+
+// metadata is a metadata file. Snapshot ids stay text, since some writers make
+// them larger than a long.
+type metadata struct {
+	FormatVersion     int `json:"format-version"`
+	Location          string
+	Properties        map[string]string
+	CurrentSnapshotID json.Number `json:"current-snapshot-id"`
+	Snapshots         []snapshot
+	Refs              map[string]struct {
+		SnapshotID json.Number `json:"snapshot-id"`
+		Type       string
+	}
+	CurrentSchemaID int `json:"current-schema-id"`
+	Schemas         []dataType
+	PartitionSpecs  []partitionSpec `json:"partition-specs"`
+	// Version 1 may have only these.
+	Schema        *dataType
+	PartitionSpec []partitionField `json:"partition-spec"`
+}
+
+type snapshot struct {
+	ID           json.Number `json:"snapshot-id"`
+	Timestamp    int64       `json:"timestamp-ms"`
+	SchemaID     *int        `json:"schema-id"`
+	KeyID        string      `json:"key-id"`
+	Summary      map[string]string
+	ManifestList string   `json:"manifest-list"`
+	Manifests    []string // in version 1, instead of a list
+}
+
+// reader reads one snapshot.
+type reader struct {
+	*metadata
+	folder lake.Folder
+	// schemas has the fields of the schema that is shown, and then of every other,
+	// since partitions and deletes may use a column that was dropped.
+	schemas [][]lake.Field
+}
+
+// Read returns a snapshot of a table.
+func Read(folder lake.Folder, o Options) (table *lake.Table, err error) {
+	if o.Metadata == "" {
+		if o.Metadata, err = findMetadata(folder); err != nil {
+			return nil, err
+		}
+	}
+	data, err := lake.ReadFile(folder, o.Metadata)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{folder: folder}
+	if r.metadata, err = parseMetadata(data); err != nil {
+		return nil, lake.Damaged(o.Metadata, err)
+	}
+	if r.FormatVersion > 3 {
+		return nil, lake.Unsupported("it is in version %d of Iceberg's format", r.FormatVersion)
+	}
+	chosen, schemaID, err := r.choose(o.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.readSchemas(schemaID); err != nil {
+		return nil, lake.Damaged(o.Metadata, err)
+	}
+	table = &lake.Table{Fields: r.schemas[0], Versions: r.versions}
+	if chosen != nil {
+		table.Version = chosen.ID.String()
+		table.Files, err = r.files(chosen, o.NoVerify)
+	}
+	return table, err
+}
+
+func parseMetadata(data []byte) (*metadata, error) {
+	if bytes.HasPrefix(data, []byte{0x1F, 0x8B}) {
+		stream, err := gzip.NewReader(bytes.NewReader(data))
+		if err == nil {
+			data, err = io.ReadAll(io.LimitReader(stream, maxMetadata+1))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(data) > maxMetadata {
+		return nil, fmt.Errorf("it is over the limit of %d bytes", maxMetadata)
+	}
+	m := new(metadata)
+	if err := json.Unmarshal(data, m); err != nil {
+		return nil, err
+	}
+	if m.FormatVersion < 1 {
+		return nil, errors.New("it has no format-version")
+	}
+	if len(m.Schemas) == 0 && m.Schema != nil {
+		m.Schemas, m.CurrentSchemaID = []dataType{*m.Schema}, m.Schema.SchemaID
+	}
+	if len(m.PartitionSpecs) == 0 {
+		m.PartitionSpecs = []partitionSpec{{Fields: m.PartitionSpec}}
+	}
+	m.Location = strings.TrimRight(respell(m.Location), "/") + "/"
+	return m, nil
+}
+
+const maxMetadata = 256 << 20
+
+// choose returns nil for a table that has no snapshot yet. A branch goes on under
+// the table's schema, while a tag or an id is shown as it was.
+func (m *metadata) choose(name string) (chosen *snapshot, schemaID int, err error) {
+	id, isHead := json.Number(name), false
+	if ref, isRef := m.Refs[name]; isRef {
+		id, isHead = ref.SnapshotID, ref.Type == "branch"
+	} else if name == "" || name == "main" {
+		id, isHead = cmp.Or(m.CurrentSnapshotID, m.Refs["main"].SnapshotID, "-1"), true
+	}
+	i := slices.IndexFunc(m.Snapshots, func(s snapshot) bool { return s.ID == id })
+	switch {
+	case i < 0 && isHead && id == "-1":
+		return nil, m.CurrentSchemaID, nil
+	case i < 0 && isHead:
+		return nil, 0, lake.Damaged("its metadata", fmt.Errorf("it lacks its current snapshot, %s", id))
+	case i < 0:
+		return nil, 0, fmt.Errorf("it has no snapshot, branch or tag %q; 'parquetfs inspect' lists them", name)
+	case isHead || m.Snapshots[i].SchemaID == nil:
+		return &m.Snapshots[i], m.CurrentSchemaID, nil
+	}
+	return &m.Snapshots[i], *m.Snapshots[i].SchemaID, nil
+}
+
+func (m *metadata) versions() (versions []lake.Version, _ error) {
+	refs := map[json.Number][]string{}
+	for _, name := range slices.Sorted(maps.Keys(m.Refs)) {
+		refs[m.Refs[name].SnapshotID] = append(refs[m.Refs[name].SnapshotID], name)
+	}
+	for _, s := range m.Snapshots {
+		versions = append(versions, lake.Version{ID: s.ID.String(), Time: lake.Time(s.Timestamp), Operation: s.Summary["operation"], Refs: refs[s.ID]})
+	}
+	slices.SortStableFunc(versions, func(a, b lake.Version) int { return a.Time.Compare(b.Time) })
+	return versions, nil
+}
+
+func respell(path string) string { return strings.TrimPrefix(lake.Respell(path), "./") }
+
+// locate turns a recorded path into one for the folder.
+func (m *metadata) locate(path string) string {
+	path = respell(path)
+	if rest, isBelow := strings.CutPrefix(path, m.Location); isBelow && m.Location != "/" {
+		return "./" + strings.TrimLeft(rest, "/")
+	}
+	return path
+}

@@ -1,0 +1,110 @@
+package catalog
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+var (
+	hubCachePath = regexp.MustCompile(`/(datasets|models|spaces)--[^/]+/(blobs|snapshots)(/|$)`)
+	uuid         = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+)
+
+// spellings returns a location as it was given and, if that differs, without links.
+func spellings(location string) []string {
+	if store.IsRemote(location) {
+		return []string{location}
+	}
+	given, err := filepath.Abs(location)
+	if err != nil {
+		return nil
+	}
+	actual, err := filepath.EvalSymlinks(location)
+	if err != nil { // it may be yet to be created
+		actual, err = filepath.EvalSymlinks(filepath.Dir(location))
+		actual = filepath.Join(actual, filepath.Base(location))
+	}
+	if !filepath.IsAbs(actual) && err == nil {
+		var here string
+		here, err = filepath.Abs(".")
+		if here, _ = filepath.EvalSymlinks(here); err == nil {
+			actual = filepath.Join(here, actual)
+		}
+	}
+	if err != nil {
+		return []string{given}
+	}
+	return slices.Compact([]string{given, actual})
+}
+
+func enclosingLake(s *store.Store, location string) store.Lake {
+	for _, spelling := range spellings(location) {
+		if found := s.EnclosingLake(spelling); found.Format != "" {
+			return found
+		}
+	}
+	return store.Lake{}
+}
+
+// noteEnclosing says, once, that a source is a part of a lake. Asking a server
+// takes several requests, so that is done only if the source's first file is named
+// as all the formats name theirs.
+func (l *lister) noteEnclosing(source, file string) {
+	folder := store.Sibling(source, "")
+	if l.examined[folder] || store.IsRemote(source) && !uuid.MatchString(file) {
+		return
+	}
+	l.examined[folder] = true
+	found := enclosingLake(l.env.Store, source)
+	if found.Format == "" {
+		return
+	}
+	wayOut := "to see the table, give its folder as the source"
+	if found.Format != store.Delta && found.Format != store.Iceberg {
+		wayOut = "only its own engine can show the table"
+	}
+	l.noticef("warning: %s is inside the %s table %s, and is read without its log, so replaced and deleted rows may show; %s",
+		store.Display(source), found.Format, store.Display(found.Path), wayOut)
+}
+
+// CheckUnshared says why a file or folder must not be changed: a lake's log or a
+// Hugging Face cache counts on its bytes.
+func CheckUnshared(s *store.Store, location string) error {
+	if !store.IsRemote(location) && slices.ContainsFunc(spellings(location), func(path string) bool { return hubCachePath.MatchString(filepath.ToSlash(path)) }) {
+		return fmt.Errorf("%s is in a Hugging Face cache, where other revisions share its bytes, so it is not changed; "+
+			"work on a copy outside the cache, such as `cp -rL` or `hf download --local-dir` makes", location)
+	}
+	if found := enclosingLake(s, location); found.Format != "" {
+		return lakeIsReadOnly(store.Display(location)+" is inside", found.Format, found.Path)
+	}
+	return nil
+}
+
+// CheckUnshared is the same for all that a catalog of one folder shows.
+func (c *Catalog) CheckUnshared(s *store.Store) error {
+	if len(c.Lakes) > 0 {
+		return lakeIsReadOnly("--rw cannot edit", c.Lakes[0].Format, c.Lakes[0].Location)
+	}
+	for _, shard := range c.Shards() {
+		if info, err := os.Lstat(shard.Location); err == nil && info.Mode().Type() == os.ModeSymlink {
+			if err := CheckUnshared(s, shard.Location); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func lakeIsReadOnly(subject string, format store.LakeFormat, folder string) error {
+	wayOut := "change the table with its own engine"
+	if format == store.Delta || format == store.Iceberg {
+		wayOut += ", or make a copy elsewhere with `parquetfs convert` and change that"
+	}
+	return fmt.Errorf("%s the %s table %s, whose log records the size of each file, so that a change would break it; %s",
+		subject, format, store.Display(folder), wayOut)
+}

@@ -1,0 +1,166 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// LakeFormat is a table format that keeps a log beside its data files.
+type LakeFormat string
+
+// The formats that a folder is known by.
+const (
+	Delta   LakeFormat = "Delta"
+	Iceberg LakeFormat = "Iceberg"
+	Hudi    LakeFormat = "Hudi"
+	Paimon  LakeFormat = "Paimon"
+)
+
+// Lake is a folder that a table format keeps.
+type Lake struct {
+	Path   string
+	Format LakeFormat
+}
+
+type lakeMark struct {
+	format LakeFormat
+	folder string
+	file   *regexp.Regexp // one that the folder must have, or nil
+}
+
+var icebergMetadata = regexp.MustCompile(`^[^.].*\.metadata\.json(\.gz)?$`)
+
+// lakeMarks is in order of preference, since a table may keep the logs of several.
+var lakeMarks = []lakeMark{
+	{Delta, "_delta_log", nil},
+	{Iceberg, "metadata", icebergMetadata},
+	{Hudi, ".hoodie", nil},
+	{Paimon, "schema", regexp.MustCompile(`^schema-\d+$`)},
+}
+
+// IsIcebergMetadata reports whether a file is named as Iceberg's metadata is.
+func IsIcebergMetadata(name string) bool { return icebergMetadata.MatchString(name) }
+
+// lakeFormat returns "" for a plain folder. names lists the folders in it.
+func lakeFormat(names func(folder string) ([]string, error)) (LakeFormat, error) {
+	for _, mark := range lakeMarks {
+		files, err := names(mark.folder)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return "", err
+		case mark.file == nil || slices.ContainsFunc(files, mark.file.MatchString):
+			return mark.format, nil
+		}
+	}
+	return "", nil
+}
+
+// marksIn gives, for each folder of a listing, the files in those of its folders
+// that may be marks.
+func marksIn(listed []Listed) map[string]map[string][]string {
+	all := map[string]map[string][]string{}
+	for _, file := range listed {
+		names := strings.Split(file.Path, "/")
+		for i, name := range names[:len(names)-1] {
+			if !slices.ContainsFunc(lakeMarks, func(m lakeMark) bool { return m.folder == name }) {
+				continue
+			}
+			folder := path.Clean(path.Join(names[:i]...))
+			if all[folder] == nil {
+				all[folder] = map[string][]string{}
+			}
+			files := all[folder][name]
+			if i == len(names)-2 {
+				files = append(files, names[i+1])
+			}
+			all[folder][name] = files
+		}
+	}
+	return all
+}
+
+func (s *Store) lakeAt(folder string) (LakeFormat, error) {
+	return lakeFormat(func(name string) ([]string, error) {
+		location := strings.TrimSuffix(folder, "/") + "/" + name
+		if IsRemote(folder) {
+			return s.Names(location)
+		}
+		if info, err := os.Stat(location); err != nil || !info.IsDir() {
+			return nil, fs.ErrNotExist
+		}
+		names, _ := s.Names(location) // a log that cannot be listed is a mark all the same
+		return names, nil
+	})
+}
+
+// Names lists all that is directly in a folder, sorted. It may leave out folders.
+func (s *Store) Names(folder string) (names []string, err error) {
+	if !IsRemote(folder) {
+		entries, err := os.ReadDir(folder)
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+		return names, err
+	}
+	scheme, err := s.schemeFor(folder)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := scheme.list(folder)
+	for _, file := range listed {
+		if !strings.Contains(file.Path, "/") {
+			names = append(names, file.Path)
+		}
+	}
+	return names, err
+}
+
+// Parent returns the folder that holds a folder. The top is its own parent.
+func Parent(folder string) string {
+	if !IsRemote(folder) {
+		return filepath.Join(folder, "..")
+	}
+	u := splitURL(folder)
+	u.path = strings.TrimRight(u.path, "/")
+	u.path = u.path[:max(strings.LastIndexByte(u.path, '/'), 0)] + "/"
+	return u.String()
+}
+
+// EnclosingLake returns the nearest lake that a location is in, going by its
+// spelling alone. The Format is "" if there is none, or if a server will not say.
+func (s *Store) EnclosingLake(location string) Lake {
+	for folder := Parent(location); folder != location; location, folder = folder, Parent(folder) {
+		format, err := s.lakeAt(folder)
+		if err != nil {
+			break
+		}
+		if format != "" {
+			return Lake{folder, format}
+		}
+	}
+	return Lake{}
+}
+
+// InFolder returns the location of a slash-separated path, which is not escaped,
+// in a folder.
+func InFolder(folder, path string) string {
+	if !IsRemote(folder) {
+		return filepath.Join(folder, path)
+	}
+	u := splitURL(folder)
+	u.path = strings.TrimSuffix(u.path, "/") + "/"
+	return Sibling(u.String(), strings.TrimPrefix(path, "./"))
+}
+
+// OpenInTable opens a file that a lake's log names. It is Reference for a path
+// that is not escaped, and the caller closes the object.
+func (s *Store) OpenInTable(p *Policy, root, path string) (Object, error) {
+	return s.openReference(referenceKey{policy: p, root: root, from: InFolder(root, "log"), ref: path, literalPath: true})
+}
