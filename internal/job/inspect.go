@@ -121,6 +121,7 @@ func Inspect(location string, o option.Read, pages bool) (reports []FileReport, 
 			inTable, err := shard.InTable(s.Env())
 			report.failed(err)
 			report.describe(file, cmp.Or(inTable, file), o, pages)
+			report.Revision = s.Env().Store.Revision(shard.Location)
 		}
 		if shard.Lake != nil {
 			report.describeTable(shard.Lake, !described[shard.Lake])

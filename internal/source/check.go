@@ -77,8 +77,9 @@ func (s *Source) checkFirstTable(unreadable map[*catalog.Shard]bool) error {
 	first := slices.IndexFunc(s.catalog.Directories, func(d *catalog.Directory) bool {
 		return len(d.Shards) > 0 && !slices.ContainsFunc(d.Shards, func(shard *catalog.Shard) bool { return unreadable[shard] })
 	})
-	// What --where and --sidecar name is known only to the table itself.
-	needsTable := o.Where != "" || len(o.Sidecars) > 0
+	// What --where and --sidecar name is known only to the table itself, and a
+	// remote one may take minutes to open.
+	needsTable := (o.Where != "" || len(o.Sidecars) > 0) && !s.usesServer
 	if first < 0 || len(named) == 0 && !needsTable {
 		return nil
 	}

@@ -61,6 +61,9 @@ func CheckRead(o option.Read) error {
 	if o.CacheSize < 0 {
 		cacheErr = fmt.Errorf("--cache-size is %d, but must be a size such as 64M", o.CacheSize)
 	}
+	if o.DiskCacheSize < 0 {
+		cacheErr = fmt.Errorf("--disk-cache-size is %d, but must be a size such as 1G", o.DiskCacheSize)
+	}
 	return errors.Join(dialectErr, policyErr, templateErr, cacheErr, foreign.CheckOptions(o))
 }
 
@@ -108,7 +111,7 @@ func (s *Source) loadAll(shards []*catalog.Shard) ([]*datafile.File, error) {
 	files, errs := make([]*datafile.File, len(shards)), make([]error, len(shards))
 	var group task.Group
 	if group.SetLimit(8); s.usesServer {
-		group.SetLimit(64)
+		group.SetLimit(32)
 	}
 	var counting sync.Mutex
 	var done int

@@ -53,6 +53,9 @@ func OpenWritable(location string, r option.Read, w option.Write) (*Writable, er
 	if err != nil {
 		return nil, err
 	}
+	if w.Unconditional {
+		env.Store.AllowUnconditional()
+	}
 	writable := &Writable{env: env, location: location, flags: schema.Options(w)}
 	if err = catalog.CheckUnshared(env.Store, location); err == nil {
 		err = writable.findEncryption(w)
