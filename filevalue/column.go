@@ -11,10 +11,10 @@ import (
 
 // Column is a node of a schema that holds payloads.
 type Column struct {
-	// Node is the group, or the byte array itself.
+	// Node is the group, the byte array itself, or a list of 8-bit integers.
 	Node *parquet.Node
 	// The fields of a FILE group; nil for any that it lacks. Inline is also a
-	// bare byte array, and the bytes of a Hugging Face group.
+	// bare byte array, the bytes of a Hugging Face group, and the integers of a list.
 	URI, Offset, Size, ContentType, Checksum, Inline *parquet.Node
 	// Path is the other field of a Hugging Face group.
 	Path *parquet.Node
@@ -55,6 +55,9 @@ func FindExcept(schema *parquet.Schema, nameColumn string, picks ...string) ([]*
 		if found := findBelow(schema.Root(), nameColumn); found != nil {
 			return found, nil
 		}
+		if found := lastResort(schema.Root(), nameColumn); found != nil {
+			return found, nil
+		}
 		return nil, fmt.Errorf("no column holds files; %s", choices(schema))
 	}
 	var found []*Column
@@ -66,6 +69,9 @@ func FindExcept(schema *parquet.Schema, nameColumn string, picks ...string) ([]*
 		below := findBelow(node, "")
 		if below == nil {
 			below = bareColumns(node, func(n *parquet.Node) bool { return n == node || !isMapKey(n) })
+		}
+		if below == nil {
+			below = byteLists(node)
 		}
 		if below == nil {
 			return nil, fmt.Errorf("the column %q holds no bytes; %s", pick, choices(schema))
@@ -83,18 +89,25 @@ func findBelow(top *parquet.Node, nameColumn string) []*Column {
 	if groups := findGroups(top); groups != nil {
 		return groups
 	}
-	eligible := func(n *parquet.Node) bool {
-		return n.Type == parquet.ByteArray && !isMapKey(n) && !insideOpaqueGroup(n) && (nameColumn == "" || n.Path() != nameColumn)
-	}
 	binary := bareColumns(top, func(n *parquet.Node) bool {
-		return eligible(n) && n.Annotation == parquet.Unannotated && naming.ColumnRank(n.Name) < 0
+		return isEligible(n, nameColumn) && n.Annotation == parquet.Unannotated && naming.ColumnRank(n.Name) < 0
 	})
 	if binary != nil {
 		return binary
 	}
-	return bareColumns(top, func(n *parquet.Node) bool {
-		return eligible(n) && slices.Contains([]string{"content", "text", "code"}, strings.ToLower(n.Name))
-	})
+	return bareColumns(top, func(n *parquet.Node) bool { return isEligible(n, nameColumn) && naming.IsTextColumn(n.Name) })
+}
+
+// lastResort applies the rules for a table in which findBelow finds nothing.
+func lastResort(top *parquet.Node, nameColumn string) []*Column {
+	if text := bareColumns(top, func(n *parquet.Node) bool { return isEligible(n, nameColumn) && strings.EqualFold(n.Name, "contents") }); text != nil {
+		return text
+	}
+	return byteLists(top)
+}
+
+func isEligible(n *parquet.Node, nameColumn string) bool {
+	return n.Type == parquet.ByteArray && !isMapKey(n) && !insideOpaqueGroup(n) && (nameColumn == "" || n.Path() != nameColumn)
 }
 
 func findGroups(n *parquet.Node) (found []*Column) {
@@ -176,7 +189,7 @@ func insideOpaqueGroup(n *parquet.Node) bool {
 func choices(schema *parquet.Schema) string {
 	const most = 40
 	var paths []string
-	for _, column := range bareColumns(schema.Root(), func(*parquet.Node) bool { return true }) {
+	for _, column := range slices.Concat(bareColumns(schema.Root(), func(*parquet.Node) bool { return true }), byteLists(schema.Root())) {
 		if paths = append(paths, column.Node.Path()); len(paths) == most {
 			paths = append(paths, "...")
 			break

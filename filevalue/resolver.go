@@ -1,6 +1,7 @@
 package filevalue
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -40,6 +41,7 @@ type Resolver struct {
 	file    *parquet.File
 	options Options
 	seed    maphash.Seed
+	owner   uint64 // of the bytes of lists in the cache
 
 	detection sync.Mutex
 	dialect   Dialect
@@ -48,7 +50,7 @@ type Resolver struct {
 
 // NewResolver returns a resolver for a file. Its cursors share the file's cache.
 func NewResolver(file *parquet.File, options Options) *Resolver {
-	r := &Resolver{file: file, options: options, seed: maphash.MakeSeed(), dialect: options.SelfRefs}
+	r := &Resolver{file: file, options: options, seed: maphash.MakeSeed(), owner: cache.NewOwner(), dialect: options.SelfRefs}
 	if r.dialect == Detect && (file.Encrypted() || file.HasDigests()) {
 		r.dialect = Inherited
 	}
@@ -82,9 +84,14 @@ func (c *Cursor) Open(v Value) (*Content, error) {
 	content := &Content{resolver: r, row: v.Row, checksum: v.Checksum, external: v.Placement == External}
 	var version string
 	var err error
-	if v.Placement == External {
+	switch {
+	case v.Placement == External:
 		version, err = r.openExternal(v, content)
-	} else {
+	case c.column.IsByteList():
+		var data []byte
+		data, err = c.gather(v)
+		content.data, content.size = bytes.NewReader(data), int64(len(data))
+	default:
 		var blob parquet.Blob
 		blob, err = c.openStored(v)
 		content.data, content.size = blob, blob.Size()
@@ -157,6 +164,15 @@ func (c *Content) fault(err error) error {
 
 // Size returns the exact length.
 func (c *Content) Size() int64 { return c.size }
+
+// StoredAt returns where the bytes start in the Parquet file, if they lie there as
+// they are: in one piece, and neither compressed nor encrypted.
+func (c *Content) StoredAt() (offset int64, ok bool) {
+	if blob, isStored := c.data.(parquet.Blob); isStored {
+		return blob.StoredAt()
+	}
+	return 0, false
+}
 
 func (c *Content) check() error {
 	if c.checksum == "" {

@@ -141,7 +141,7 @@ func (c *Cursor) readInline(row int64, fields *rowFields) (all bool) {
 	if cursor == nil {
 		return false
 	}
-	if c.column.Node.MaxRep() == 0 {
+	if c.column.Inline.MaxRep() == 0 {
 		switch cursor.Nullness(row) {
 		case parquet.NeverNull:
 			return true
@@ -153,6 +153,9 @@ func (c *Cursor) readInline(row int64, fields *rowFields) (all bool) {
 		}
 	}
 	entries, err := cursor.Levels(row)
+	if c.column.IsByteList() {
+		entries = c.column.collapse(entries)
+	}
 	fields.add(inlineField, entries, err)
 	return false
 }

@@ -161,6 +161,21 @@ func Sniff(head []byte) (mediaType, ext string) {
 	return "application/octet-stream", ".bin"
 }
 
+// SniffText is Sniff for a file that is known to be text, and so is no GIF or PDF
+// even if it starts like one.
+func SniffText(head []byte) (mediaType, ext string) {
+	mediaType, ext = Sniff(head)
+	if ext == ".txt" || ext == ".bin" || ext == ".ps" {
+		return mediaType, ext
+	}
+	for kind := mimetype.Detect(head[:min(len(head), SniffSize)]); kind != nil; kind = kind.Parent() {
+		if kind.Is("text/plain") {
+			return mediaType, ext
+		}
+	}
+	return "text/plain", ".txt"
+}
+
 // isText is stricter than mimetype, for which anything without control
 // characters is text, as a short run of random bytes often is.
 func isText(head []byte) bool {

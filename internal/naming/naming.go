@@ -101,6 +101,11 @@ func ColumnRank(column string) int {
 	return slices.Index([]string{"path", "file_path", "filepath", "file_name", "filename", "name"}, strings.ToLower(column))
 }
 
+// IsTextColumn reports whether a text column with this name is taken to hold files.
+func IsTextColumn(column string) bool {
+	return slices.Contains([]string{"content", "text", "code"}, strings.ToLower(column))
+}
+
 // SafeComponent makes exactly one path component of a value.
 func SafeComponent(value string) string {
 	switch value {
@@ -154,6 +159,11 @@ func extensionOf(component string) string {
 		return ""
 	}
 	return component[dot:]
+}
+
+// Stem returns a path without the extension of its last component.
+func Stem(name string) string {
+	return name[:len(name)-len(extensionOf(name[strings.LastIndexByte(name, '/')+1:]))]
 }
 
 // RowName is the name, less its extension, of a value that has none.

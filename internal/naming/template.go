@@ -38,7 +38,7 @@ func ParseTemplate(text string) (*Template, error) {
 		}
 	}
 	if len(t.fields) == 0 {
-		return nil, fmt.Errorf("--name %q would give every file one name: use {row}, {name}, {ext} or {COLUMN} in it, or pick a column with --name-column", text)
+		return nil, fmt.Errorf("--name %q would give every file one name: use {row}, {name}, {stem}, {ext} or {COLUMN} in it, or pick a column with --name-column", text)
 	}
 	t.literals = append(t.literals, literal.String())
 	return t, nil

@@ -9,10 +9,12 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // The unlisted attributes. They are not listed so that a copy out of a mount
@@ -49,6 +51,10 @@ func (s *Source) Xattr(ctx context.Context, id view.ID, name string) ([]byte, er
 	switch isValue := origin.Column != nil; {
 	case name == xattrPrefix+"row":
 		text = strconv.FormatInt(origin.TableRow, 10)
+	case name == xattrPrefix+"source_row":
+		text = strconv.FormatInt(origin.Row, 10)
+	case name == xattrPrefix+"offset" && isValue && !s.isDecoded(origin):
+		text, err = storedOffset(origin)
 	case name == xattrPrefix+"source":
 		text = origin.File.Name()
 	case name == xattrPrefix+"checksum":
@@ -57,7 +63,7 @@ func (s *Source) Xattr(ctx context.Context, id view.ID, name string) ([]byte, er
 		text = origin.Placement.String()
 	case name == mimeTypeXattr && isValue:
 		if text = origin.ContentType; text == "" {
-			text, err = s.sniff(ctx, id)
+			text, err = s.sniff(ctx, id, origin)
 		}
 	}
 	if text == "" {
@@ -66,13 +72,40 @@ func (s *Source) Xattr(ctx context.Context, id view.ID, name string) ([]byte, er
 	return []byte(text), nil
 }
 
-func (s *Source) sniff(ctx context.Context, id view.ID) (mediaType string, err error) {
+// isDecoded reports whether --decode stands between a value and its file.
+func (s *Source) isDecoded(origin datafile.Origin) bool {
+	return s.env.Options.Decode != "" && origin.Column.Node.Type == parquet.ByteArray
+}
+
+func (s *Source) sniff(ctx context.Context, id view.ID, origin datafile.Origin) (mediaType string, err error) {
+	sniff := naming.Sniff
+	if celltext.IsText(origin.Column.Node) && !s.isDecoded(origin) {
+		sniff = naming.SniffText
+	}
 	head := make([]byte, naming.SniffSize)
 	n, err := s.ReadAt(ctx, id, head, 0)
 	if err == nil {
-		mediaType, _ = naming.Sniff(head[:n])
+		mediaType, _ = sniff(head[:n])
 	}
 	return mediaType, err
+}
+
+// storedOffset gives "" unless the Parquet file holds the value's bytes as they are.
+func storedOffset(origin datafile.Origin) (string, error) {
+	cursor := origin.File.Values.Cursor(origin.Column)
+	values, err := cursor.Row(origin.Row)
+	i := slices.IndexFunc(values, func(v filevalue.Value) bool { return v.Entry == origin.Entry })
+	if i < 0 || values[i].Placement == filevalue.External {
+		return "", err
+	}
+	content, err := cursor.Open(values[i])
+	if err != nil {
+		return "", err
+	}
+	if offset, ok := content.StoredAt(); ok {
+		return strconv.FormatInt(offset, 10), nil
+	}
+	return "", nil
 }
 
 func columnXattr(origin datafile.Origin, path string) ([]byte, error) {

@@ -16,9 +16,13 @@ import (
 // Text returns a field of a row: a string as it is, a class label by name, and
 // anything nested as JSON. A field inside a list or a map gives an array.
 func Text(file *parquet.File, field *parquet.Node, row int64) (text []byte, null bool, err error) {
-	r := NewReader(file, ClassLabels(file), nil)
-	if field.Type != parquet.Group && field.MaxRep() == 0 {
-		entries, err := file.Cursor(field).Row(row)
+	return NewReader(file, ClassLabels(file), nil).Text(field, row)
+}
+
+// Text is the function of that name, for many rows.
+func (r *Reader) Text(field *parquet.Node, row int64) (text []byte, null bool, err error) {
+	if field.Type != parquet.Group && field.MaxRep() == 0 && r.Shows(field) {
+		entries, err := r.leavesOf(field)[0].cursor.Row(row)
 		if err != nil || entries[0].Def < field.MaxDef() {
 			return nil, err == nil, err
 		}

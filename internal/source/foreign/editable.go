@@ -47,6 +47,9 @@ func OpenEditable(env *datafile.Env, file *datafile.File, options schema.Options
 	case file.HasDigests() && schema.HasTreeColumns(file.Schema()):
 		return nil, nil, fmt.Errorf("%s: a packed tree is edited only whole and under its own names", file.Name())
 	}
+	if err := CheckEditable(env.Options); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", file.Name(), err)
+	}
 	kept, err := decodeOverrides(state)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", file.Name(), err)
@@ -117,6 +120,9 @@ func (e *editable) findColumns() error {
 		}
 	}
 	for _, part := range e.file.columns {
+		if part.IsByteList() {
+			return fmt.Errorf("%s: --rw cannot write the lists of integers in %s; `parquetfs convert` it first", e.name, part.Node.Path())
+		}
 		for _, whole := range e.columns {
 			if part != whole && isWithin(part.Node, whole.Node) {
 				return fmt.Errorf("%s: --rw cannot change %s apart from its group; pass --column %s", e.name, part.Node.Path(), whole.Node.Path())

@@ -16,12 +16,16 @@ type group struct {
 	parquet.RowGroup
 	ordinal int    // in its file
 	id      uint32 // in its table, from 1
+	// isHidden is set if its rows are rejected ones, which only hold their names.
+	isHidden bool
 
 	// slots covers only the rows that are shown.
 	slots      []slot
 	extensions []string
-	// misnamed holds the error of each slot whose name is damaged.
-	misnamed map[int]error
+	// misnamed holds the error of each slot whose name is damaged, or of which
+	// --where cannot tell that it belongs. undecided counts the latter.
+	misnamed  map[int]error
+	undecided int
 	// unmeasured counts the values in the file that nobody has tried to measure.
 	unmeasured atomic.Int64
 	// indexPath is "" unless the slots are worth keeping on disk.
@@ -80,7 +84,7 @@ func (g *group) survey(r *reader, rows *selection, allowance *budget) error {
 				return err
 			}
 		}
-		g.stale = g.indexPath != "" && (len(g.lists) > 0 || g.file.Cursor(g.Inline).Nullness(g.FirstRow) == parquet.MaybeNull)
+		g.stale = g.indexPath != "" && (g.Inline.MaxRep() > 0 || g.file.Cursor(g.Inline).Nullness(g.FirstRow) == parquet.MaybeNull)
 	}
 	for i := range g.slots {
 		if s := &g.slots[i]; s.isStored() && s.size.Load() == untried {
@@ -143,7 +147,7 @@ func (g *group) size(i int) (int64, error) {
 
 // measured notes the outcome of opening a value, and keeps the index once the
 // last one is in, since a short command may end at any time.
-func (g *group) measured(i int, content *filevalue.Content) {
+func (g *group) measured(i int, content content) {
 	s, size := &g.slots[i], int64(unmeasurable)
 	if content != nil {
 		size = content.Size() + sizeBias
@@ -204,4 +208,11 @@ func (g *group) setExtension(i int, extension string) {
 		at, g.extensions = len(g.extensions), append(g.extensions, extension)
 	}
 	g.slots[i].extension, g.stale = uint8(at+1), true
+}
+
+func (g *group) setMisnamed(i int, err error) {
+	if g.misnamed == nil {
+		g.misnamed = map[int]error{}
+	}
+	g.misnamed[i] = err
 }

@@ -39,6 +39,7 @@ const (
 	numbered                     // the path has the row's number in it
 	templated                    // the path is from --name
 	overridden                   // the path is from an override
+	hidden                       // it holds its name, but --where leaves it out
 )
 
 // entry is a file, a link or a directory. It holds no pointer, so that millions
@@ -117,12 +118,16 @@ func (h *hierarchy) add(e entry, name string) uint32 {
 	return uint32(len(h.entries) - 1)
 }
 
+func (h *hierarchy) firstProbe(parent uint32, name string, buckets int) int {
+	const spread = 0x9E3779B97F4A7C15
+	at, _ := bits.Mul64(maphash.String(h.seed, name)+uint64(parent)*spread, uint64(buckets))
+	return int(at)
+}
+
 // bucket returns the one that holds a name, or else the free one where it goes.
 func (h *hierarchy) bucket(parent uint32, name string) *uint32 {
-	const spread = 0x9E3779B97F4A7C15
-	hash := maphash.String(h.seed, name) + uint64(parent)*spread
-	for at, _ := bits.Mul64(hash, uint64(len(h.buckets))); ; at++ {
-		if at == uint64(len(h.buckets)) {
+	for at := h.firstProbe(parent, name, len(h.buckets)); ; at++ {
+		if at == len(h.buckets) {
 			at = 0
 		}
 		b := &h.buckets[at]
@@ -182,6 +187,12 @@ func (h *hierarchy) directoryAt(at uint32, path string, cause entry) uint32 {
 	return at
 }
 
+// contest is a name in a directory.
+type contest struct {
+	parent uint32
+	name   string
+}
+
 // settle gives each name to the strongest claim, and among equals to the first.
 // Only then do the losers get other names, so that none displaces anything.
 func (h *hierarchy) settle(rowOf func(*entry) int64) {
@@ -194,10 +205,6 @@ func (h *hierarchy) settle(rowOf func(*entry) int64) {
 		}
 	}
 	// attempts keeps a list of n equal names from costing n² tries.
-	type contest struct {
-		parent uint32
-		name   string
-	}
 	attempts, row := map[contest]int{}, int64(0)
 	for i := range h.entries {
 		e := &h.entries[i]
@@ -214,7 +221,6 @@ func (h *hierarchy) settle(rowOf func(*entry) int64) {
 			}
 		}
 	}
-	h.listChildren()
 }
 
 // listChildren is a counting sort by parent.
@@ -222,6 +228,9 @@ func (h *hierarchy) listChildren() {
 	h.first, h.children = make([]uint32, len(h.entries)+1), make([]uint32, len(h.entries)-1)
 	for i := range h.entries[1:] {
 		e := &h.entries[i+1]
+		if e.flags&hidden != 0 {
+			continue
+		}
 		if h.first[e.parent]++; e.isDir() {
 			h.subdirectories[e.parent]++
 		}
@@ -230,6 +239,9 @@ func (h *hierarchy) listChildren() {
 		h.first[i+1] += h.first[i]
 	}
 	for i := len(h.entries) - 1; i > root; i-- {
+		if h.entries[i].flags&hidden != 0 {
+			continue
+		}
 		end := &h.first[h.entries[i].parent]
 		*end--
 		h.children[*end] = uint32(i)

@@ -42,7 +42,9 @@ func (g *group) findIndex(rows *selection) string {
 	if o.CacheDir == "" || f.Encrypted() || object.Version == "" {
 		return ""
 	}
-	if chunk, ok := g.inlineChunk(); !ok || chunk.Codec == "none" || chunk.Codec == "snappy" || rows.count == 0 {
+	chunk, ok := g.inlineChunk()
+	isCheap := (chunk.Codec == "none" || chunk.Codec == "snappy") && !f.decodes(g.Column) && !g.IsByteList()
+	if !ok || isCheap || rows.count == 0 {
 		return ""
 	}
 	location := f.Location

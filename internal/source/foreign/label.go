@@ -19,19 +19,6 @@ import (
 
 const unknownExtension = ".bin"
 
-// labels holds the paths that a group's entries ask for, end to end.
-type labels struct {
-	paths string
-	list  []label
-}
-
-type label struct {
-	slot, end uint32
-	kind      kind
-	claim     claim
-	flags     flags
-}
-
 // parseTemplate gives the extension its dot in "{row}{ext}", since {ext} has none.
 func parseTemplate(text string) (*naming.Template, error) {
 	if _, err := naming.ParseTemplate(text); err != nil {
@@ -43,7 +30,12 @@ func parseTemplate(text string) (*naming.Template, error) {
 	return naming.ParseTemplate(text)
 }
 
-func isBuiltIn(field string) bool { return field == "row" || field == "name" || field == "ext" }
+// stemField is the one built-in field that gives way to a column.
+const stemField = "stem"
+
+func (s *shard) isBuiltIn(field string) bool {
+	return field == "row" || field == "name" || field == "ext" || field == stemField && !s.hasStemColumn
+}
 
 // labeller works out the path of the slot that its reader stands at.
 type labeller struct {
@@ -55,11 +47,14 @@ type labeller struct {
 	// a dictionary can repeat a value a million times at no cost to the file.
 	sniffed map[uint64]string
 	head    []byte
+	// guesses is set while looking for rivals, when no payload may be read.
+	guesses bool
+	keys    []uint64
 }
 
-func (t *table) labelGroup(g *group, allowance *budget) (labels, error) {
+func (t *table) labelGroup(g *group, rows *selection, allowance *budget) (labels, error) {
 	l := labeller{reader: g.newReader(), template: t.template, allowance: allowance, sniffed: map[uint64]string{}}
-	if err := g.survey(l.reader, g.file.selectRows(g.RowGroup), allowance); err != nil {
+	if err := g.survey(l.reader, rows, allowance); err != nil {
 		return labels{}, err
 	}
 	var paths strings.Builder
@@ -75,6 +70,9 @@ func (t *table) labelGroup(g *group, allowance *budget) (labels, error) {
 				return labels{}, err
 			}
 			name = l.labelDamaged(err)
+		} else if doubt := rows.undecided[int64(g.slots[i].row)]; doubt != nil && name != "" {
+			g.setMisnamed(i, doubt)
+			g.undecided++
 		}
 		if name == "" {
 			continue
@@ -83,22 +81,19 @@ func (t *table) labelGroup(g *group, allowance *budget) (labels, error) {
 			return labels{}, err
 		}
 		paths.WriteString(name)
-		l.label.slot, l.label.end = uint32(i), uint32(paths.Len())
+		l.label.slot, l.label.length = uint32(i), uint32(len(name))
 		list = append(list, l.label)
 	}
 	if g.labelled = true; g.stale {
 		g.saveIndex()
 	}
-	return labels{paths.String(), list}, nil
+	return labels{g, paths.String(), list}, nil
 }
 
 // labelDamaged lists a file whose name is lost, as one that cannot be read, so
 // that no copy or backup takes it under the wrong name without an error.
 func (l *labeller) labelDamaged(err error) string {
-	if l.group.misnamed == nil {
-		l.group.misnamed = map[int]error{}
-	}
-	l.group.misnamed[l.at] = err
+	l.group.setMisnamed(l.at, err)
 	l.label = label{kind: regular, claim: madeUp, flags: numbered}
 	return naming.RowName(l.file.firstRow+l.row) + unknownExtension
 }
@@ -115,7 +110,7 @@ func (l *labeller) labelSlot(kept *override) (string, error) {
 			l.label.kind = directory
 		case kind == syscall.S_IFLNK:
 			l.label.kind = symlink
-		case s.isNull():
+		case s.isNull() && !l.guesses:
 			return "", nil
 		}
 	}
@@ -243,7 +238,10 @@ func isClean(name string) bool {
 // for it, since a name must not depend on what is there today.
 func (l *labeller) extension() (string, error) {
 	s := l.slot()
-	if s.placement() == filevalue.Unreadable {
+	switch {
+	case l.guesses:
+		return guessedExtension, nil
+	case s.placement() == filevalue.Unreadable:
 		return unknownExtension, nil
 	}
 	contentType, err := l.text(l.ContentType)
@@ -280,7 +278,11 @@ func (l *labeller) sniff() (string, error) {
 	hash := xxhash.Sum64(l.head)
 	extension, known := l.sniffed[hash]
 	if !known {
-		if _, extension = naming.Sniff(l.head); len(l.sniffed) < remembered {
+		sniff := naming.Sniff
+		if l.file.showsText(l.Column) {
+			sniff = naming.SniffText
+		}
+		if _, extension = sniff(l.head); len(l.sniffed) < remembered {
 			l.sniffed[hash] = extension
 		}
 	}
@@ -309,6 +311,11 @@ func (l *labeller) templateField(field string) (string, error) {
 		return naming.RowName(l.file.firstRow + l.row), nil
 	case "name":
 		return l.name()
+	case stemField:
+		if l.file.isBuiltIn(field) {
+			name, err := l.name()
+			return naming.Stem(name), err
+		}
 	case "ext":
 		// The name is only consulted, so its marks are not the label's.
 		defer func(kept label) { l.label = kept }(l.label)
@@ -321,51 +328,4 @@ func (l *labeller) templateField(field string) (string, error) {
 	}
 	value, err := l.text(l.fields[field])
 	return naming.SafeComponent(value), err
-}
-
-// addLabels makes an entry of each label, and the directories that it implies.
-func (t *table) addLabels(g *group, labelled labels, allowance *budget) error {
-	var start, rowDirectory uint32
-	for _, l := range labelled.list {
-		name := labelled.paths[start:l.end]
-		start = l.end
-		e := entry{group: g.id, slot: l.slot, kind: l.kind, claim: l.claim, flags: l.flags}
-		top, before := g.folder, len(t.entries)
-		first, rest, nested := strings.Cut(name, "/")
-		switch {
-		case l.flags&overridden != 0:
-			top = root
-		case nested && l.flags&(numbered|templated) == numbered && t.overrides == nil:
-			// A row's own directory is made up, so it must wait its turn for the name.
-			if d := &t.entries[rowDirectory]; rowDirectory == root || g.slots[d.slot].row != g.slots[l.slot].row {
-				rowDirectory = t.add(entry{parent: top, group: g.id, slot: l.slot, kind: implied, claim: madeUp}, first)
-			}
-			top, name = rowDirectory, rest
-		}
-		at := t.addPath(top, name, e)
-		if l.flags&overridden != 0 {
-			t.overrideOf[at] = t.overrides.find(g, int(l.slot))
-		}
-		if added := len(t.entries) - before; added > 1 {
-			if err := allowance.spendEntries(int64(added - 1)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (t *table) addPath(top uint32, name string, e entry) uint32 {
-	if e.kind != directory {
-		dir, base := path.Split(name)
-		e.parent = t.directoryAt(top, strings.TrimSuffix(dir, "/"), e)
-		return t.add(e, base)
-	}
-	at := t.directoryAt(top, name, e)
-	if d := &t.entries[at]; d.kind == directory {
-		t.repeatsDirectory = true
-	} else {
-		d.kind, d.group, d.slot, d.flags = directory, e.group, e.slot, e.flags
-	}
-	return at
 }

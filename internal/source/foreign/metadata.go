@@ -1,13 +1,18 @@
 package foreign
 
 import (
+	"encoding/binary"
 	"slices"
 	"sort"
 	"sync"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -25,6 +30,7 @@ type metadata struct {
 	entry uint32
 	owner uint64 // of its blocks in the cache
 	limit int64
+	mtime time.Time
 
 	mu     sync.Mutex
 	blocks []metadataBlock // nil until measured; the last is empty and marks the end
@@ -34,6 +40,20 @@ type metadata struct {
 type metadataBlock struct {
 	offset int64
 	first  int // the entry that it starts with
+}
+
+// modTimeOfAll is a time that changes whenever some shard does. That is the newest,
+// unless a server's times only stand for versions, and so have no order.
+func (t *table) modTimeOfAll() time.Time {
+	if !slices.ContainsFunc(t.shards, func(s *shard) bool { return store.IsDerivedTime(s.modTime()) }) {
+		return t.mtime
+	}
+	const year = 365 * 24 * time.Hour
+	var times []byte
+	for _, s := range t.shards {
+		times = binary.LittleEndian.AppendUint64(times, uint64(s.modTime().UnixNano()))
+	}
+	return t.mtime.Add(-time.Duration(xxhash.Sum64(times) % uint64(year)))
 }
 
 func (m *metadata) measure() ([]metadataBlock, error) {
@@ -109,31 +129,40 @@ type metadataField struct {
 
 // appendBlock writes a block's worth of lines, and returns the next entry.
 func (w *lineWriter) appendBlock(text []byte, i int) (_ []byte, next int, err error) {
-	t := w.table
-	for ; i < len(t.entries) && len(text) < metadataBlockSize; i++ {
-		e := &t.entries[i]
-		if e.kind != regular {
-			continue
-		}
-		g := t.groupOf(e)
-		if w.payload != g.payload {
-			w.turnTo(g.payload)
-		}
-		text = celltext.AppendString(append(text, `{"`+metadataKey+`":`...), []byte(t.path(uint32(i))))
-		for _, field := range w.fields {
-			if text, err = w.reader.AppendJSON(append(text, field.key...), field.node, g.rowOf(int(e.slot))); err != nil {
+	for ; i < len(w.table.entries) && len(text) < metadataBlockSize; i++ {
+		if e := &w.table.entries[i]; e.kind == regular && e.flags&hidden == 0 {
+			if text, err = w.appendLine(text, uint32(i)); err != nil {
 				return nil, 0, err
 			}
 		}
-		text = append(text, "}\n"...)
 	}
 	return text, i, nil
+}
+
+func (w *lineWriter) appendLine(text []byte, i uint32) (_ []byte, err error) {
+	e := &w.table.entries[i]
+	g := w.table.groupOf(e)
+	if w.payload != g.payload {
+		w.turnTo(g.payload)
+	}
+	text = celltext.AppendString(append(text, `{"`+metadataKey+`":`...), []byte(w.table.path(i)))
+	for _, field := range w.fields {
+		if text, err = w.reader.AppendJSON(append(text, field.key...), field.node, g.rowOf(int(e.slot))); err != nil {
+			return nil, err
+		}
+	}
+	return append(text, "}\n"...), nil
 }
 
 func (w *lineWriter) turnTo(p *payload) {
 	var omit []*parquet.Node
 	for _, column := range slices.Concat(p.file.columns, groupsByShape(p.file.Schema())) {
 		omit = append(omit, column.Node)
+	}
+	for _, sidecar := range p.file.sidecars {
+		if sidecar.payload != nil {
+			omit = append(omit, sidecar.node)
+		}
 	}
 	w.payload, w.reader, w.fields = p, celltext.NewReader(p.file.File.File, p.file.classes(), omit), nil
 	top := p.file.Schema().Root()

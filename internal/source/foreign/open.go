@@ -2,26 +2,28 @@
 //
 // Such a table has no tree of its own: its names may be missing, repeated or
 // unsafe, and it does not store its values' lengths. So [Open] does all that
-// decides a name, in three steps, and leaves the rest until it is asked for.
+// decides a name, in four steps, and leaves the rest until it is asked for.
 //
-//	survey   each row group of each payload column becomes slots, one per entry
+//	select   rows that are deleted, or that --where rejects, are set aside
+//	survey   the other rows of each payload column become slots, one per entry
 //	label    each slot that is not null asks for a path
 //	settle   the hierarchy gives every path to one entry, and renames the others
 //
 // Lengths are measured on the first stat. Where that means decoding, a row
-// group's slots are kept in an index on disk for the next process.
+// group's slots are kept in an index on disk for the next process. Sidecars are
+// made from their rows when they are listed or read.
 //
 // [OpenEditable] adds the way back: a plan turns edits of the tree into changes
 // to rows, and overrides carry whatever the table shows but cannot store.
 package foreign
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"slices"
 	"time"
 
-	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
@@ -37,6 +39,8 @@ type table struct {
 	env  *datafile.Env
 	name string // for messages
 
+	shards   []*shard
+	sidecars []Sidecar
 	payloads []*payload
 	groups   []*group
 	template *naming.Template // nil without --name
@@ -57,7 +61,14 @@ type table struct {
 
 // Open loads the names of files that are merged in the order given.
 func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (datafile.Tree, error) {
-	return open(env, files, at, nil)
+	t, err := open(env, files, at, nil)
+	switch {
+	case err != nil:
+		return nil, err
+	case t.sidecars != nil:
+		return withSidecars(t), nil
+	}
+	return t, nil
 }
 
 func open(env *datafile.Env, files []*datafile.File, at datafile.Place, kept *overrides) (*table, error) {
@@ -67,6 +78,10 @@ func open(env *datafile.Env, files []*datafile.File, at datafile.Place, kept *ov
 	}
 	if len(files) > 1 {
 		t.name += fmt.Sprintf(" (with %d more shards)", len(files)-1)
+	}
+	var err error
+	if t.sidecars, err = ParseSidecars(env.Options.Sidecars); err != nil {
+		return nil, err
 	}
 	if err := t.findPayloads(files); err != nil {
 		return nil, err
@@ -84,10 +99,14 @@ func open(env *datafile.Env, files []*datafile.File, at datafile.Place, kept *ov
 		return nil, err
 	}
 	if env.Options.Metadata {
-		t.metadata = &metadata{table: t, owner: cache.NewOwner(), limit: allowance.metadataLimit()}
+		t.metadata = &metadata{table: t, owner: cache.NewOwner(), limit: allowance.metadataLimit(), mtime: t.modTimeOfAll()}
 		t.metadata.entry = t.add(entry{kind: metadataFile, claim: madeUp}, metadataName)
 	}
 	t.settle(t.tableRow)
+	if env.Options.Where != "" {
+		t.hideRivals()
+	}
+	t.listChildren()
 	if err := t.numberInodes(at.Path); err != nil {
 		return nil, err
 	}
@@ -98,30 +117,54 @@ func open(env *datafile.Env, files []*datafile.File, at datafile.Place, kept *ov
 // workers is how many row groups are decoded at once.
 func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
+// labelEach labels some groups in parallel.
+func labelEach(groups []*group, chosen selections, label func(*group, *selection) (labels, error)) ([]labels, error) {
+	labelled, failures := make([]labels, len(groups)), make([]error, len(groups))
+	var jobs task.Group
+	jobs.SetLimit(workers())
+	for i, g := range groups {
+		jobs.Go(func() error {
+			var rows *selection
+			if rows, failures[i] = chosen.of(g); failures[i] == nil {
+				labelled[i], failures[i] = label(g, rows)
+			}
+			return nil
+		})
+	}
+	// Each error but a panic is kept in its place, so that the first is always the same.
+	return labelled, cmp.Or(jobs.Wait(), cmp.Or(failures...))
+}
+
+func (t *table) addBatch(groups []*group, chosen selections, allowance *budget) error {
+	own, err := labelEach(groups, chosen, func(g *group, rows *selection) (labels, error) { return t.labelGroup(g, rows, allowance) })
+	if err != nil {
+		return err
+	}
+	rivals := make([]labels, len(groups))
+	if t.env.Options.Where != "" {
+		names := t.contestedBy(own)
+		rivals, err = labelEach(groups, chosen, func(g *group, rows *selection) (labels, error) { return t.labelRivals(g, rows, names, allowance) })
+	}
+	for i := 0; i < len(groups) && err == nil; i++ {
+		err = t.addMerged(own[i], rivals[i], allowance)
+	}
+	return err
+}
+
 // addEntries labels row groups in parallel, but adds them in order.
 func (t *table) addEntries(allowance *budget) error {
 	t.addFolders()
-	for batch := range slices.Chunk(t.groups, 4*workers()) {
-		labelled := make([]labels, len(batch))
-		failures := make([]error, len(batch))
-		var jobs task.Group
-		jobs.SetLimit(workers())
-		for i, g := range batch {
-			jobs.Go(func() error {
-				labelled[i], failures[i] = t.labelGroup(g, allowance)
-				return nil
-			})
-		}
-		if err := jobs.Wait(); err != nil { // a panic; other errors are taken in order
+	chosen, err := t.newSelections(allowance)
+	if err != nil {
+		return err
+	}
+	size := 4 * workers()
+	if t.env.Options.Where != "" {
+		size += len(t.groups) // rivals are found against all the shown names at once
+	}
+	for batch := range slices.Chunk(t.groups, size) {
+		if err := t.addBatch(batch, chosen, allowance); err != nil {
 			return err
-		}
-		for i, g := range batch {
-			if failures[i] != nil {
-				return failures[i]
-			}
-			if err := t.addLabels(g, labelled[i], allowance); err != nil {
-				return err
-			}
 		}
 	}
 	if t.overrides != nil {
@@ -152,6 +195,9 @@ func (t *table) numberInodes(top string) error {
 	t.entries[root].ino = naming.Ino(top, nil)
 	for i := range t.entries[1:] {
 		e := &t.entries[i+1]
+		if e.flags&hidden != 0 {
+			continue
+		}
 		if e.parent != parent {
 			parent, prefix = e.parent, naming.Join(naming.Join(top, t.path(e.parent)), "")
 		}
@@ -169,42 +215,4 @@ func (t *table) numberInodes(top string) error {
 		e.ino = naming.Ino(prefix+t.nameOf(e), checksum)
 	}
 	return nil
-}
-
-// report tells the user now what would otherwise surprise them later.
-func (t *table) report() {
-	const referencesToTry = 4
-	var changed, misnamed, tried int
-	for i := range t.entries {
-		e := &t.entries[i]
-		if e.flags&altered != 0 || e.flags&displaced != 0 && e.claim == stored {
-			changed++
-		}
-		if g := t.groupOf(e); e.kind == regular && tried < referencesToTry && g.slots[e.slot].placement() == filevalue.External {
-			_, _ = g.size(int(e.slot)) // says which flag to pass, if one is needed
-			tried++
-		}
-	}
-	for _, g := range t.groups {
-		misnamed += len(g.misnamed)
-	}
-	if changed > 0 {
-		t.env.NotifyOnce("changed names", fmt.Sprintf("%s: %s changed to be safe and unique", t.name, countNames(changed)))
-	}
-	if misnamed > 0 {
-		t.env.NotifyOnce("damaged names", fmt.Sprintf("%s: %s not readable; those files are listed by row number, and reading them fails",
-			t.name, countNames(misnamed)))
-	}
-	if t.metadata != nil {
-		if e := &t.entries[t.metadata.entry]; e.flags&displaced != 0 {
-			t.env.NotifyOnce("metadata name", fmt.Sprintf("%s has a file called %s, so --metadata writes %s", t.name, metadataName, t.nameOf(e)))
-		}
-	}
-}
-
-func countNames(n int) string {
-	if n == 1 {
-		return "1 name was"
-	}
-	return fmt.Sprintf("%d names were", n)
 }

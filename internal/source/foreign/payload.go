@@ -91,7 +91,7 @@ func (p *payload) findNames(template *naming.Template) {
 	}
 	p.fields = map[string]*parquet.Node{}
 	for _, field := range template.Fields() {
-		if n := schema.Find(field); !isBuiltIn(field) && p.describedBy(n) {
+		if n := schema.Find(field); !p.file.isBuiltIn(field) && p.describedBy(n) {
 			p.fields[field] = n
 		}
 	}
@@ -176,10 +176,12 @@ func (t *table) checkNameColumns() error {
 		found := false
 		for _, p := range t.payloads {
 			n := of(p)
-			if found = found || n != nil; n != nil && p.file.Encrypted() && len(p.groups) > 0 {
-				if _, err := p.file.Chunk(0, n); err != nil {
-					return err
-				}
+			if n == nil {
+				continue
+			}
+			found = true
+			if err := p.file.checkKey(n); err != nil {
+				return err
 			}
 		}
 		if found {
@@ -195,8 +197,8 @@ func (t *table) checkNameColumns() error {
 	if t.template == nil {
 		return nil
 	}
-	for _, field := range slices.DeleteFunc(t.template.Fields(), isBuiltIn) {
-		if err := check("besides {row}, {name} and {ext}, --name", field, func(p *payload) *parquet.Node { return p.fields[field] }); err != nil {
+	for _, field := range slices.DeleteFunc(t.template.Fields(), t.shards[0].isBuiltIn) {
+		if err := check("besides {row}, {name}, {stem} and {ext}, --name", field, func(p *payload) *parquet.Node { return p.fields[field] }); err != nil {
 			return err
 		}
 	}

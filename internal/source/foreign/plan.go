@@ -25,6 +25,8 @@ type plan struct {
 	added   []outcome
 	// rowless holds the directories that are put but get no row.
 	rowless []*view.Put
+	// dropsText is set once the text payloads become binary, and so are sniffed differently.
+	dropsText bool
 }
 
 // outcome is an entry as it is to be stored. put is nil if it is removed.
@@ -178,7 +180,8 @@ func (p *plan) overrideEntry(next *overrides, i uint32) error {
 	shift, _ := slices.BinarySearch(p.dropped, kept.Cell.Row)
 	rowChanges, isDisplaced := p.edited[kept.Cell.Row] != nil, p.isDisplaced(i)
 	kept.Numbered = e.flags&numbered != 0 || isDisplaced
-	if !rowChanges && !isDisplaced && p.overrideOf[i] == nil && (!kept.Numbered || shift == 0) {
+	mayBeResniffed := p.dropsText && (e.claim == madeUp || e.flags&templated != 0)
+	if !rowChanges && !isDisplaced && !mayBeResniffed && p.overrideOf[i] == nil && (!kept.Numbered || shift == 0) {
 		return nil
 	}
 	kept.Cell.Row -= int64(shift)

@@ -23,8 +23,9 @@ type reader struct {
 	// before the slot's, and ordinals only those in the slot's own list.
 	passed, ordinals []int
 
-	content   *filevalue.Content // of the slot, once opened
-	rowValues []filevalue.Value  // nil until the row is read
+	content   content           // of the slot, once opened
+	rowValues []filevalue.Value // nil until the row is read
+	sidecars  *sidecarReader    // nil until one is read
 }
 
 // column is a cursor and the row that it last read.
@@ -137,7 +138,8 @@ func (r *reader) shape(row int64) (entries []parquet.Entry, err error) {
 			break
 		}
 	}
-	return entries, err
+	// What repeats more deeply than the values is the bytes of one.
+	return slices.DeleteFunc(entries, func(e parquet.Entry) bool { return e.Rep > len(r.lists) }), err
 }
 
 // value returns all the fields of the slot's value.
@@ -160,7 +162,7 @@ func (r *reader) value() (filevalue.Value, error) {
 }
 
 // open returns the slot's bytes.
-func (r *reader) open() (*filevalue.Content, error) {
+func (r *reader) open() (content, error) {
 	if r.content != nil {
 		return r.content, nil
 	}
@@ -169,9 +171,9 @@ func (r *reader) open() (*filevalue.Content, error) {
 	if err == nil && (s.placement() != filevalue.Inline || r.Checksum != nil) {
 		v, err = r.value()
 	}
-	var content *filevalue.Content
+	var content content
 	if err == nil {
-		content, err = r.values.Open(v)
+		content, err = r.file.open(r.Column, r.values, v)
 	}
 	r.group.measured(r.at, content)
 	switch {

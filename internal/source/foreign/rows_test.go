@@ -10,6 +10,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -65,5 +66,20 @@ func TestAnotherShardMovesNoTimeOrInode(t *testing.T) {
 	writeNamed(t, filepath.Join(dir, "part-1.parquet"), parquet.WriterOptions{}, "d/b", "2")
 	if after := snapshot(t, open(t, dir, option.Read{}))["d/a"].attr; after != before || !after.Mtime.Equal(then) {
 		t.Errorf("got %v, then %v", before, after)
+	}
+}
+
+func TestMetadataFollowsEveryShardsVersion(t *testing.T) {
+	dir, newest := t.TempDir(), time.Date(1990, 1, 1, 0, 0, 0, 1, time.UTC)
+	if !store.IsDerivedTime(newest) {
+		t.Fatalf("%v is not a time that stands for a version", newest)
+	}
+	timeAfterWriting := func(shard string, mtime time.Time) int64 {
+		testutil.Check(t, os.Chtimes(writeNamed(t, filepath.Join(dir, shard), parquet.WriterOptions{}, "a", "1"), mtime, mtime))
+		return snapshot(t, open(t, dir, option.Read{Metadata: true}))["metadata.jsonl"].attr.Mtime.Unix()
+	}
+	timeAfterWriting("0.parquet", newest)
+	if timeAfterWriting("1.parquet", newest.Add(-time.Hour)) == timeAfterWriting("1.parquet", newest.Add(-2*time.Hour)) {
+		t.Error("the time stayed, though a shard changed")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
@@ -23,6 +24,10 @@ type shard struct {
 	firstRow int64 // counted through the shards
 	columns  []*filevalue.Column
 	classes  func() celltext.Labels
+	sidecars []sidecarColumn // follow those of the table
+	owner    uint64          // of its decoded values in the cache
+	// hasStemColumn is set if any shard of the table has one.
+	hasStemColumn bool
 }
 
 func (t *table) findPayloads(files []*datafile.File) error {
@@ -35,6 +40,7 @@ func (t *table) findPayloads(files []*datafile.File) error {
 	}
 	var rows int64
 	var emptyFailure error
+	hasStemColumn := slices.ContainsFunc(files, func(f *datafile.File) bool { return f.Schema().Find(stemField) != nil })
 	for _, f := range files {
 		if mtime := f.Object.Info().ModTime; mtime.After(t.mtime) {
 			t.mtime = mtime
@@ -46,9 +52,13 @@ func (t *table) findPayloads(files []*datafile.File) error {
 			}
 			emptyFailure = cmp.Or(emptyFailure, err)
 		}
-		s := &shard{File: f, env: t.env, firstRow: rows, columns: columns}
+		s := &shard{File: f, env: t.env, firstRow: rows, columns: columns, owner: cache.NewOwner(), hasStemColumn: hasStemColumn}
 		s.classes = sync.OnceValue(func() celltext.Labels { return celltext.ClassLabels(f.File) })
-		for i := range columns {
+		if err := s.findSidecars(t.sidecars); err != nil {
+			return err
+		}
+		t.shards = append(t.shards, s)
+		for i := range s.columns {
 			t.addPayload(s, i)
 		}
 		rows += f.Rows()
@@ -56,7 +66,7 @@ func (t *table) findPayloads(files []*datafile.File) error {
 	if len(t.payloads) == 0 {
 		return emptyFailure
 	}
-	return t.checkNameColumns()
+	return cmp.Or(t.checkNameColumns(), t.checkSidecars(), t.checkDecode())
 }
 
 // picksIn leaves out a picked column that only other shards have.
@@ -82,13 +92,23 @@ func isWithin(n, ancestor *parquet.Node) bool {
 	return n != nil
 }
 
+// checkKey fails if a field is encrypted under a key that is missing.
+func (s *shard) checkKey(field *parquet.Node) error {
+	if !s.Encrypted() || len(s.RowGroups()) == 0 {
+		return nil
+	}
+	for _, n := range field.Columns() {
+		if _, err := s.Chunk(0, n); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // hasKeyFor lets a user who was given only some keys do without the other
 // columns, knowingly.
 func (s *shard) hasKeyFor(n *parquet.Node) bool {
-	if !s.Encrypted() || len(s.RowGroups()) == 0 {
-		return true
-	}
-	_, err := s.Chunk(0, n)
+	err := s.checkKey(n)
 	if !errors.Is(err, keys.ErrMissing) {
 		return true
 	}
@@ -99,7 +119,7 @@ func (s *shard) hasKeyFor(n *parquet.Node) bool {
 // groupsByShape returns the FILE and Hugging Face groups, picked or not.
 func groupsByShape(schema *parquet.Schema) []*filevalue.Column {
 	found, _ := filevalue.Find(schema)
-	return slices.DeleteFunc(found, func(c *filevalue.Column) bool { return c.Node == c.Inline })
+	return slices.DeleteFunc(found, func(c *filevalue.Column) bool { return c.Node == c.Inline || c.IsByteList() })
 }
 
 // Payloads returns the columns of a file that hold files under some options.

@@ -2,8 +2,9 @@ package foreign
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"io"
+	"fmt"
 	"syscall"
 	"time"
 
@@ -64,7 +65,7 @@ func (t *table) Lookup(ctx context.Context, dir view.ID, name string) (view.ID, 
 	if err := t.checkDir(dir); err != nil {
 		return 0, err
 	}
-	if i := *t.bucket(indexOf(dir), name); i != 0 {
+	if i := *t.bucket(indexOf(dir), name); i != 0 && t.entries[i].flags&hidden == 0 {
 		return idOf(i), nil
 	}
 	return 0, syscall.ENOENT
@@ -93,11 +94,16 @@ func (t *table) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
 		return view.Attr{}, err
 	}
 	attr, err := t.attributes(indexOf(id))
+	if e.isDir() && isLasting(err) { // to fail would lose everything below it
+		t.env.NotifyOnce("damaged directory", fmt.Sprintf("%v; a directory whose attributes are lost is shown with mode 0700", err))
+		attr.Mode, err = syscall.S_IFDIR|0o700, nil
+	}
 	switch {
 	case err != nil:
 	case e.kind == regular:
 		attr.Size, err = t.groupOf(e).size(int(e.slot))
 	case e.kind == metadataFile:
+		attr.Mtime = t.metadata.mtime
 		attr.Size, err = t.metadata.size()
 	case e.kind == symlink:
 		var target string
@@ -169,14 +175,10 @@ func (t *table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (in
 	r := g.takeReader(int(e.slot))
 	defer g.readers.Put(r)
 	content, err := r.open()
-	if err != nil || off >= content.Size() {
+	if err != nil {
 		return 0, err
 	}
-	n, err := content.ReadAt(p, off)
-	if err == io.EOF { //nolint:errorlint // a fault that wraps it is no orderly end
-		err = nil
-	}
-	return n, err
+	return readContent(content, p, off)
 }
 
 // Readlink implements view.Tree.
@@ -192,7 +194,7 @@ func (t *table) Readlink(ctx context.Context, id view.ID) (string, error) {
 	r := g.takeReader(int(e.slot))
 	defer g.readers.Put(r)
 	target, err := r.field(g.target)
-	return string(target), err
+	return string(target), cmp.Or(err, g.misnamed[int(e.slot)])
 }
 
 // Xattrs implements view.Tree.
@@ -248,7 +250,7 @@ func (t *table) Origin(ctx context.Context, id view.ID) (datafile.Origin, error)
 	}
 	r := g.takeReader(int(e.slot))
 	defer g.readers.Put(r)
-	origin.Column, origin.Placement = g.Column, r.slot().placement()
+	origin.Column, origin.Entry, origin.Placement = g.Column, int(r.slot().nth), r.slot().placement()
 	if g.ContentType == nil && g.Checksum == nil {
 		return origin, nil
 	}
@@ -275,6 +277,9 @@ func (t *table) Verify(ctx context.Context, id view.ID) error {
 			return err
 		}
 		return content.Verify(origin.Checksum)
+	}
+	if _, err := t.attributes(indexOf(id)); err != nil {
+		return err
 	}
 	_, err = t.Stat(ctx, id)
 	return err

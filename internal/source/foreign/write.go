@@ -256,6 +256,7 @@ func (c *commit) keepReadable(f outcome) error {
 			for _, p := range c.payloads {
 				if p.Node == p.Inline && celltext.IsText(p.Node) {
 					c.DropAnnotation(p.Node)
+					c.dropsText = true
 					c.env.NotifyOnce("binary "+p.title, fmt.Sprintf("%s: a file is not UTF-8, so the column %s is now binary, not text", c.name, p.Node.Path()))
 				}
 			}
