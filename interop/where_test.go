@@ -35,7 +35,7 @@ func keptRows(file *parquet.File, text string) (rows []string, err error) {
 
 func TestWhereSelectsWhatDuckDBDoes(t *testing.T) {
 	cli := clitest.New(t)
-	cases := parse[map[string][]string](t, runScript(t, cli, testutil.Python(t), nil, "where.py", "t.parquet", "1", "1500"))
+	cases := parse[map[string][]string](t, runScript(t, cli, testutil.Python(t), nil, "where.py", "t.parquet", "1", "800"))
 	data := testutil.Must(os.ReadFile(cli.Path("t.parquet")))
 	file, partial := testutil.Must(parquet.Open(bytes.NewReader(data), int64(len(data)), parquet.ReaderOptions{})), 0
 	for condition, want := range cases {

@@ -22,6 +22,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/cache"
@@ -142,7 +143,7 @@ func (t *table) addBatch(groups []*group, chosen selections, allowance *budget) 
 	}
 	rivals := make([]labels, len(groups))
 	if t.env.Options.Where != "" {
-		names := t.contestedBy(own)
+		names := sync.OnceValue(func() *contested { return t.contestedBy(own) })
 		rivals, err = labelEach(groups, chosen, func(g *group, rows *selection) (labels, error) { return t.labelRivals(g, rows, names, allowance) })
 	}
 	for i := 0; i < len(groups) && err == nil; i++ {

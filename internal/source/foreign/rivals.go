@@ -85,12 +85,12 @@ func (t *table) contestedBy(labelled []labels) *contested {
 }
 
 // labelRivals labels those of a group's rejected rows that may decide a name.
-func (t *table) labelRivals(g *group, rows *selection, names *contested, allowance *budget) (labels, error) {
+func (t *table) labelRivals(g *group, rows *selection, names func() *contested, allowance *budget) (labels, error) {
 	guesser := labeller{reader: g.newReader(), template: t.template, allowance: allowance, guesses: true}
 	scratch := &group{payload: g.payload, RowGroup: g.RowGroup}
 	var rivals *selection
 	for row := range rows.with(rejected) {
-		isRival, err := guesser.isRival(scratch, row, names)
+		isRival, err := guesser.isRival(scratch, row, names())
 		if err != nil && !isLasting(err) {
 			return labels{}, err
 		}
