@@ -94,7 +94,7 @@ func (s *Source) sniff(ctx context.Context, id view.ID, origin datafile.Origin) 
 func storedOffset(origin datafile.Origin) (string, error) {
 	cursor := origin.File.Values.Cursor(origin.Column)
 	values, err := cursor.Row(origin.Row)
-	i := slices.IndexFunc(values, func(v filevalue.Value) bool { return origin.Column.Node.MaxRep() == 0 })
+	i := slices.IndexFunc(values, func(v filevalue.Value) bool { return v.Entry == origin.Entry })
 	if i < 0 || values[i].Placement == filevalue.External {
 		return "", err
 	}

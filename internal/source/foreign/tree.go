@@ -250,7 +250,7 @@ func (t *table) Origin(ctx context.Context, id view.ID) (datafile.Origin, error)
 	}
 	r := g.takeReader(int(e.slot))
 	defer g.readers.Put(r)
-	origin.Column, origin.Placement = g.Column, r.slot().placement()
+	origin.Column, origin.Entry, origin.Placement = g.Column, int(r.slot().nth), r.slot().placement()
 	if g.ContentType == nil && g.Checksum == nil {
 		return origin, nil
 	}
