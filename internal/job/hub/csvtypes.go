@@ -1,0 +1,229 @@
+package hub
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// missing is what pandas, and so `datasets`, takes for no value.
+var missing = []string{
+	"", "NA", "N/A", "n/a", "<NA>", "#NA", "#N/A", "#N/A N/A", "None", "null", "NULL",
+	"nan", "-nan", "NaN", "-NaN", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN",
+}
+
+var (
+	plainNumber  = regexp.MustCompile(`^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$`)
+	decimalComma = regexp.MustCompile(`^[-+]?\d+,\d+([eE][-+]?\d+)?$`)
+	thousands    = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+	leadingZero  = regexp.MustCompile(`^0\d+$`)
+	// formattedNumber has a currency, a percent sign, grouped digits or the like.
+	formattedNumber = regexp.MustCompile(`^[-+−('\p{Sc}\p{Zs}]*\d[\d.,'’\p{Zs}]*[-)%\p{Sc}\p{Zs}]*$`)
+)
+
+// spelling is a way in which a cell can be written.
+type spelling int
+
+const (
+	asMissing     spelling = iota
+	asMissingWord          // such as NA
+	asBoolean
+	asInteger
+	asZeroPadded
+	asFloat
+	asCommaFloat
+	asAmbiguous // 1,234 or 1.234, where a comma may be the decimal mark
+	asFormatted
+	asText
+)
+
+func spellingOf(cell string, separator rune) spelling {
+	number := strings.TrimSpace(cell)
+	_, err := strconv.ParseInt(number, 10, 64)
+	switch {
+	case cell == "":
+		return asMissing
+	case slices.Contains(missing, cell):
+		return asMissingWord
+	case strings.EqualFold(cell, "true"), strings.EqualFold(cell, "false"):
+		return asBoolean
+	case err == nil && leadingZero.MatchString(number):
+		return asZeroPadded
+	case err == nil:
+		return asInteger
+	case separator != ',' && thousands.MatchString(number) && (separator == ';' || strings.Contains(number, ",")):
+		return asAmbiguous
+	case plainNumber.MatchString(number) && strings.Trim(number, "+-0123456789") != "":
+		return asFloat
+	case separator != ',' && decimalComma.MatchString(number):
+		return asCommaFloat
+	case formattedNumber.MatchString(number):
+		return asFormatted
+	}
+	return asText
+}
+
+// sighting is a cell, and where it is.
+type sighting struct {
+	path string
+	line int
+	cell string
+}
+
+func (s sighting) errorf(format string, args ...any) error {
+	return atLine(s.path, s.line, fmt.Errorf(format, args...))
+}
+
+type csvColumn struct {
+	first map[spelling]sighting
+	// The marks of the ambiguous numbers.
+	hasPoint, hasComma bool
+	kind               kind
+}
+
+// csvColumns types the columns of all of a dataset's CSV files, by all their cells.
+type csvColumns struct {
+	byName    map[string]*csvColumn
+	respelled []string // the files whose header was
+}
+
+// columnName is pandas' for a column without one.
+func columnName(s *sheet, i int) string { return cmp.Or(s.header[i], fmt.Sprint("Unnamed: ", i)) }
+
+func (c *csvColumns) survey(path string) error {
+	if c.byName == nil {
+		c.byName = map[string]*csvColumn{}
+	}
+	s := &sheet{path: path}
+	err := s.each(func(line int, cells []string) error {
+		for i, cell := range cells {
+			name := columnName(s, i)
+			if c.byName[name] == nil {
+				c.byName[name] = &csvColumn{first: map[spelling]sighting{}}
+			}
+			column, how := c.byName[name], spellingOf(cell, s.separator)
+			if !column.has(how) {
+				column.first[how] = sighting{path, line, cell}
+			}
+			if how == asAmbiguous {
+				column.hasPoint = column.hasPoint || strings.Contains(cell, ".")
+				column.hasComma = column.hasComma || strings.Contains(cell, ",")
+			}
+		}
+		return nil
+	})
+	if s.respelled {
+		c.respelled = append(c.respelled, path)
+	}
+	return err
+}
+
+func (c *csvColumn) has(spellings ...spelling) bool {
+	return slices.ContainsFunc(spellings, func(s spelling) bool { return c.first[s].path != "" })
+}
+
+// settle gives each column its kind, once every file has been surveyed.
+func (c *csvColumns) settle(notify func(string)) error {
+	for _, path := range c.respelled {
+		notify(path + ": its header has file_name in another spelling, so all its names were put in lower case, with _ between words")
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.byName)) {
+		column := c.byName[name]
+		if namesFiles(name) {
+			column.kind = file
+			continue
+		}
+		if err := column.settle(name); err != nil {
+			return err
+		}
+		if remark := column.remark(name); remark != nil {
+			notify(remark.Error())
+		}
+	}
+	return nil
+}
+
+func (c *csvColumn) settle(name string) error {
+	hasNumbers := c.has(asInteger, asZeroPadded, asFloat, asCommaFloat, asAmbiguous)
+	point, comma := c.has(asFloat) || c.hasPoint, c.has(asCommaFloat) || c.hasComma
+	switch {
+	case c.has(asText, asFormatted), c.has(asBoolean) && hasNumbers:
+		c.kind = text
+	case c.has(asBoolean):
+		c.kind = boolean
+	case point && comma, c.has(asAmbiguous) && !c.has(asFloat, asCommaFloat):
+		at := cmp.Or(c.first[asAmbiguous], c.first[asCommaFloat])
+		return at.errorf("it is not clear whether %q in the column %q has a decimal mark or groups thousands; "+
+			"save the file with commas between columns, decimal points, and no thousands marks", at.cell, name)
+	case point, comma, c.has(asMissing, asMissingWord):
+		c.kind = float
+	default:
+		c.kind = integer
+	}
+	return nil
+}
+
+// remark names a cell that `datasets` reads otherwise than a person might.
+func (c *csvColumn) remark(name string) error {
+	switch {
+	case c.has(asFormatted) && !c.has(asText):
+		at := c.first[asFormatted]
+		return at.errorf("the column %q stays text, since %q is not a plain number such as -1234.5", name, at.cell)
+	case c.has(asText) && c.has(asFloat, asCommaFloat):
+		at := c.first[asText]
+		return at.errorf("the column %q stays text, since %q is not a number", name, at.cell)
+	case c.kind == text && c.has(asMissingWord):
+		at := c.first[asMissingWord]
+		return at.errorf("%q in the column %q is read as no value, as datasets reads it; metadata.jsonl would keep it", at.cell, name)
+	case c.kind != text && c.has(asZeroPadded):
+		at := c.first[asZeroPadded]
+		return at.errorf("%q in the column %q is read as a number, as datasets reads it; metadata.jsonl would keep its zeros", at.cell, name)
+	}
+	return nil
+}
+
+// read gives visit each row of a file that was surveyed.
+func (c *csvColumns) read(path string, visit func(value) error) error {
+	s := &sheet{path: path}
+	return s.each(func(_ int, cells []string) error {
+		fields := make([]value, 0, len(cells))
+		for i, cell := range cells {
+			name := columnName(s, i)
+			column := c.byName[name]
+			if column == nil {
+				return errChanged
+			}
+			if s.header[i] == "" && len(column.first) == 1 && column.has(asMissing) {
+				continue // a spreadsheet saves the empty columns that it has touched
+			}
+			v, err := column.parse(cell)
+			if err != nil {
+				return fmt.Errorf("%q does not fit the column %q; correct it", cell, name)
+			}
+			fields = append(fields, v.named(name))
+		}
+		return visit(value{kind: record, items: fields})
+	})
+}
+
+func (c *csvColumn) parse(cell string) (v value, err error) {
+	switch v.kind = c.kind; {
+	case c.kind == file && cell == "":
+		v.kind = null
+	case c.kind != file && slices.Contains(missing, cell):
+		v.absent = true
+	case c.kind == boolean:
+		return truth(strings.EqualFold(cell, "true")), nil
+	case c.kind == integer:
+		v.whole, err = strconv.ParseInt(strings.TrimSpace(cell), 10, 64)
+	case c.kind == float:
+		v.real, err = strconv.ParseFloat(strings.Replace(strings.TrimSpace(cell), ",", ".", 1), 64)
+	default:
+		v.kind, v.text = text, cell
+	}
+	return v, err
+}

@@ -1,0 +1,137 @@
+package hub
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// maxNesting leaves room below Parquet's limit, where each list takes two levels.
+const maxNesting = 24
+
+// readJSONLines gives visit the object on each line.
+func readJSONLines(path string, visit func(value) error) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	lines := bufio.NewScanner(decoded(f))
+	lines.Buffer(nil, maxText)
+	number := 1
+	for ; lines.Scan(); number++ {
+		if strings.TrimSpace(lines.Text()) == "" {
+			continue
+		}
+		v, err := parseJSON(lines.Text(), true)
+		switch {
+		case err != nil:
+			err = fmt.Errorf("%w (JSON Lines has one whole object on each line)", err)
+		case v.kind != record:
+			err = fmt.Errorf("it holds %s; put one JSON object on each line", v.kind)
+		default:
+			err = visit(v)
+		}
+		if err != nil {
+			return atLine(path, number, err)
+		}
+	}
+	if err = lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return atLine(path, number, errTooLong)
+	}
+	return err
+}
+
+func atLine(path string, line int, err error) error { return fmt.Errorf("%s, line %d: %w", path, line, err) }
+
+// parseJSON keeps the order of keys. With dates, it reads a string as Arrow does.
+func parseJSON(source string, dates bool) (value, error) {
+	if !utf8.ValidString(source) {
+		return value{}, errNotUTF8
+	}
+	if err := json.Unmarshal([]byte(source), new(json.RawMessage)); err != nil {
+		return value{}, fmt.Errorf("it is not JSON: %w; correct it", err)
+	}
+	decoder := json.NewDecoder(strings.NewReader(source))
+	decoder.UseNumber()
+	return decodeJSON(decoder, dates, 0)
+}
+
+func decodeJSON(decoder *json.Decoder, dates bool, depth int) (v value, err error) {
+	token, err := decoder.Token()
+	switch token := token.(type) {
+	case bool:
+		return truth(token), nil
+	case string:
+		if when, isDate := parseDate(token); dates && isDate {
+			return value{kind: timestamp, whole: when.UnixMilli(), text: token}, nil
+		}
+		return value{kind: text, text: token}, nil
+	case json.Number:
+		if whole, err := token.Int64(); err == nil {
+			return value{kind: integer, whole: whole}, nil
+		}
+		v.kind = float
+		if v.real, err = token.Float64(); err != nil {
+			err = fmt.Errorf("%s is too large for a number; put it in quotes", token)
+		}
+	case json.Delim:
+		if depth == maxNesting {
+			return v, fmt.Errorf("it is nested deeper than the limit of %d; flatten it", maxNesting)
+		}
+		return decodeItems(decoder, token == '{', dates, depth+1)
+	}
+	return v, err
+}
+
+func decodeItems(decoder *json.Decoder, keyed, dates bool, depth int) (v value, err error) {
+	if v.kind = list; keyed {
+		v.kind = record
+	}
+	for decoder.More() {
+		var key value
+		if keyed {
+			if key, err = decodeJSON(decoder, false, depth); err != nil {
+				return v, err
+			}
+		}
+		item, err := decodeJSON(decoder, dates, depth)
+		if err != nil {
+			return v, err
+		}
+		v.items = append(v.items, item.named(key.text))
+	}
+	_, err = decoder.Token()
+	return v, err
+}
+
+func truth(is bool) value {
+	if is {
+		return value{kind: boolean, whole: 1}
+	}
+	return value{kind: boolean}
+}
+
+// parseDate takes ISO 8601 down to whole seconds.
+func parseDate(s string) (time.Time, bool) {
+	if len(s) < len(time.DateOnly) || len(s) > len(time.RFC3339) || s[4] != '-' || strings.ContainsAny(s, ".,") {
+		return time.Time{}, false
+	}
+	s = strings.Replace(s, " ", "T", 1)
+	if when, err := time.Parse(time.DateOnly, s); err == nil {
+		return when, true
+	}
+	for _, clock := range []string{"15:04:05", "15:04", "15"} {
+		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
+			if when, err := time.Parse(time.DateOnly+"T"+clock+zone, s); err == nil {
+				return when, true
+			}
+		}
+	}
+	return time.Time{}, false
+}

@@ -1,0 +1,230 @@
+package hub
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// input is rows that can be read twice: once for their types, and once to be written.
+type input struct {
+	splits []card.Split
+	// rows gives each row of a split to visit, and adds its place to an error.
+	rows    func(split card.Split, visit func(value) error) error
+	classes []string
+	// surveyed is called between the two readings.
+	surveyed func()
+}
+
+// packer packs one folder or tar file.
+type packer struct {
+	*Writer
+	dir  string
+	open []*os.File // for the row that is being written
+}
+
+func (p *packer) path(name string) string { return filepath.Join(p.dir, name) }
+
+// Pack adds the rows of a folder of media or of tar files, or of one tar file.
+func (w *Writer) Pack(location string, sidecars []string) error {
+	info, err := os.Stat(location)
+	if err != nil {
+		return fmt.Errorf("%w; check the path", err)
+	}
+	p := &packer{Writer: w, dir: location}
+	defer p.closeFiles()
+	var names []string
+	if info.IsDir() {
+		if names, err = p.list(); err != nil {
+			return err
+		}
+	}
+	var in input
+	tars := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return extension(name) != "tar" })
+	switch isTar := !info.IsDir() || len(tars) > 0 && commonMedia(names) == ""; {
+	case !isTar:
+		in, err = p.folderInput(names, sidecars)
+	case sidecars != nil:
+		err = errors.New("each member of a tar file is a column already; leave out --sidecar")
+	case info.IsDir():
+		w.notifyLeftOut("they are not tar files", slices.DeleteFunc(names, func(name string) bool { return extension(name) == "tar" }))
+		in = p.tarInput(p.splitsOf(tars))
+	case !info.Mode().IsRegular():
+		err = fmt.Errorf("%s is neither a folder nor a file; save the tar file first", location)
+	default:
+		p.dir = filepath.Dir(location)
+		in = p.tarInput([]card.Split{{Name: card.Train, Files: []string{filepath.Base(location)}}})
+	}
+	if err != nil {
+		return err
+	}
+	return p.write(in)
+}
+
+// list finds the files of the folder, and those that its links lead to.
+func (p *packer) list() (names []string, err error) {
+	var hidden, special []string
+	output, _ := os.Stat(p.out)
+	// The trailing separator makes the walk follow a link to the folder itself.
+	err = filepath.WalkDir(p.dir+string(filepath.Separator), func(at string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		name, err := filepath.Rel(p.dir, at)
+		if name = filepath.ToSlash(name); err != nil || name == "." {
+			return err
+		}
+		isRegular := entry.Type().IsRegular()
+		switch {
+		case entry.IsDir():
+			if info, err := entry.Info(); err == nil && (os.SameFile(info, output) || p.draft.IsScratch(info)) {
+				return fs.SkipDir
+			}
+			if card.IsHidden(name + "/file") {
+				hidden = append(hidden, name+"/")
+				return fs.SkipDir
+			}
+			return p.ctx.Err()
+		case card.IsHidden(name):
+			hidden = append(hidden, name)
+			return nil
+		case !isRegular:
+			info, err := os.Stat(at)
+			isRegular = err == nil && info.Mode().IsRegular()
+		}
+		if isRegular {
+			names = append(names, name)
+		} else {
+			special = append(special, name)
+		}
+		return nil
+	})
+	p.notifyLeftOut("they are hidden", hidden)
+	p.notifyLeftOut("they are neither regular files nor links to one", special)
+	slices.Sort(names)
+	return names, err
+}
+
+// splitsOf sorts files into splits, and tells of those that are in none or in two.
+func (p *packer) splitsOf(names []string) []card.Split {
+	splits := card.DefaultSplits(names)
+	counts := map[string]int{}
+	for _, split := range splits {
+		for _, name := range split.Files {
+			counts[name]++
+		}
+	}
+	p.notifyLeftOut("other files are named for a split, and they are not", slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return counts[name] > 0 || isMetadata(path.Base(name))
+	}))
+	if i := slices.IndexFunc(names, func(name string) bool { return counts[name] > 1 }); i >= 0 {
+		p.notifyf("some files are in two splits, since their paths name both, such as %q", names[i])
+	}
+	return splits
+}
+
+// openFile opens a file until the end of the row.
+func (p *packer) openFile(name string) (*io.SectionReader, error) {
+	f, err := os.Open(p.path(name))
+	if err != nil {
+		return nil, err
+	}
+	p.open = append(p.open, f)
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return io.NewSectionReader(f, 0, info.Size()), nil
+}
+
+func (p *packer) closeFiles() {
+	for _, f := range p.open {
+		_ = f.Close()
+	}
+	p.open = p.open[:0]
+}
+
+func (p *packer) write(in input) error {
+	top, room := new(shape), maxColumns
+	for _, split := range in.splits {
+		err := in.rows(split, func(v value) error {
+			p.closeFiles()
+			return errors.Join(top.widen(v, &room), p.ctx.Err())
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if top.items == nil {
+		return fmt.Errorf("%s holds no rows, and datasets refuses an empty dataset; check the path, and any metadata file", p.dir)
+	}
+	in.surveyed()
+	for _, field := range top.items {
+		field.classes = in.classes
+	}
+	l, features, err := layoutOf(top)
+	if err != nil {
+		return err
+	}
+	p.configs = []card.NewConfig{{Name: card.DefaultConfig, Features: features}}
+	r, surveyed := make(row, len(l.schema.Columns())), top.feature()
+	for _, split := range in.splits {
+		err := p.writeSplit(split.Name, func() error {
+			return in.rows(split, func(v value) error {
+				defer p.closeFiles()
+				if err := top.widen(v, &room); err != nil {
+					return err
+				}
+				r.reset()
+				if top.changed(l.schema.Root()) {
+					return errChanged
+				}
+				if err := r.shred(l.schema.Root(), v, 0); err != nil {
+					return err
+				}
+				return p.add(l, r)
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if top.feature() != surveyed {
+		return errChanged
+	}
+	return nil
+}
+
+var errChanged = errors.New("it changed while it was being packed; try again")
+
+// changed reports whether a value of the shape may no longer fit the node that it made.
+func (s *shape) changed(n *parquet.Node) bool {
+	switch s.stored() {
+	case list:
+		return n.Annotation != parquet.AsList || s.items[0].changed(n.Children[0].Children[0])
+	case record:
+		return !slices.EqualFunc(s.items, n.Children, func(s *shape, n *parquet.Node) bool { return !s.changed(n) })
+	}
+	return n.Type != scalars[s.stored()].node.Type
+}
+
+func layoutOf(top *shape) (l *layout, features card.Features, err error) {
+	footer := `{"info":{"features":` + top.feature() + `}}`
+	l = &layout{footer: map[string]string{packed.HuggingFaceKey: footer}}
+	if l.schema, err = parquet.NewSchema(top.node("").Children...); err != nil {
+		return nil, features, err
+	}
+	l.payloads, _ = filevalue.Find(l.schema) // a tar file may hold only text
+	features, err = card.FooterFeatures(footer)
+	return l, features, err
+}

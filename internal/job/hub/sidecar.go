@@ -1,0 +1,96 @@
+package hub
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+func sidecarName(name, extension string) string {
+	return strings.TrimSuffix(name, path.Ext(name)) + "." + extension
+}
+
+// withoutSidecars drops the files that belong to another, as 7.mask.png does to 7.jpg.
+func (f *folder) withoutSidecars(names []string) []string {
+	taken := map[string]bool{}
+	for _, name := range names {
+		for _, sidecar := range f.sidecars {
+			if beside := sidecarName(name, sidecar.Extension); beside != name && mediaOf(name) != "" {
+				taken[beside] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return taken[name] })
+}
+
+// readSidecars returns the columns that are beside a file.
+func (f *folder) readSidecars(name string) (fields []value, err error) {
+	for _, sidecar := range f.sidecars {
+		var v value
+		beside := sidecarName(name, sidecar.Extension)
+		if _, exists := f.used[beside]; exists && beside != name {
+			f.sidecarsFound[sidecar.Extension] = true
+			if v, err = f.readSidecar(beside); err != nil {
+				return nil, fmt.Errorf("%s: %w", f.path(beside), err)
+			}
+		}
+		switch {
+		case sidecar.Column != "":
+			fields = append(fields, v.named(sidecar.Column))
+		case v.kind == record:
+			fields = append(fields, slices.DeleteFunc(v.items, func(field value) bool { return field.name == fileNameKey })...)
+		case v.kind != null:
+			return nil, fmt.Errorf("%s: it holds %s, not an object of columns; pass --sidecar json=COLUMN", f.path(beside), v.kind)
+		}
+	}
+	return fields, nil
+}
+
+func (f *folder) readSidecar(name string) (value, error) {
+	v := f.file(name, mediaOf(name))
+	if v.media != "" {
+		return v, nil
+	}
+	content, err := v.open()
+	if err != nil {
+		return v, err
+	}
+	whole, err := readText(content)
+	if err == nil && extension(name) == "json" {
+		return parseJSON(whole, false)
+	}
+	// An editor adds the last line's end.
+	if line, found := strings.CutSuffix(whole, "\n"); found {
+		whole = strings.TrimSuffix(line, "\r")
+	}
+	return value{kind: text, text: whole}, err
+}
+
+// maxText is the length of the longest text, or line of metadata, that becomes a value.
+const maxText = 16 << 20
+
+var (
+	errNotUTF8 = errors.New("it is not UTF-8 text; save it as that")
+	errTooLong = fmt.Errorf("it is over the limit of %d MiB for text; shorten it", maxText>>20)
+)
+
+// decoded honours a byte order mark.
+func decoded(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
+
+func readText(content *io.SectionReader) (string, error) {
+	if content.Size() > maxText {
+		return "", errTooLong
+	}
+	whole, err := io.ReadAll(decoded(content))
+	if err == nil && !utf8.Valid(whole) {
+		err = errNotUTF8
+	}
+	return string(whole), err
+}
