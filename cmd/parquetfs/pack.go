@@ -20,13 +20,20 @@ func (a *app) packCommand() *cobra.Command {
 		Short: "write a directory as a table",
 		Long: `Stores the files, directories and symbolic links below DIR, with their attributes.
 			OUT is a file or an s3:// URL, or with --shard-size a folder, and appears only when it is
-			whole. An entry that cannot be read is named and left out, and the exit status is 1.`,
+			whole. An entry that cannot be read is named and left out, and the exit status is 1.
+
+			With --format hub, OUT is a folder to upload to the Hugging Face Hub, with the rows,
+			labels and splits that datasets would load from DIR, which may be a WebDataset tar file.`,
 		Example: `parquetfs pack photos photos.parquet
+			parquetfs pack --format hub --sidecar txt=caption photos dataset
 			parquetfs pack --keys keys.txt --footer-key k1 papers papers.parquet`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
 			return a.pack(cmd.Context(), operands[0], operands[1])
 		},
-	}, []flag{a.forceFlag()}, slices.Concat(a.writeGroups(), []flagGroup{a.keyGroup(), a.generalGroup()})...)
+	}, []flag{
+		a.forceFlag(),
+		{name: "sidecar", value: "EXT[=COLUMN]", help: "with --format hub, take a column from the file beside each one; repeatable", set: onto(&a.Read.Sidecars, parseText)},
+	}, slices.Concat(a.writeGroups(), []flagGroup{a.keyGroup(), a.generalGroup()})...)
 }
 
 // checkWrite finds wrong usage of the flags for writing. Only a job can write
@@ -40,7 +47,9 @@ func (a *app) checkWrite() error {
 
 func (a *app) pack(ctx context.Context, dir, out string) error {
 	switch w := a.Write; {
-	case w.FooterKey != "":
+	case a.Read.Sidecars != nil && w.Format != job.Hub:
+		return usagef("--sidecar needs --format hub; the other formats store a sidecar as a file of its own")
+	case w.FooterKey != "", w.Format == job.Hub:
 	case w.ColumnKeys != nil || w.Cipher != "" || w.PlaintextFooter || w.NoStoreAADPrefix:
 		return usagef("the flags for encrypting need --footer-key ID, which names a key in the --keys file")
 	case a.keysNamed:
@@ -63,8 +72,15 @@ func (a *app) writeTable(ctx context.Context, label, out string, measure func(co
 	if err != nil {
 		return err
 	}
+	one, many := "entry", "entries"
+	if a.Write.Format == job.Hub {
+		one, many = "row", "rows"
+	}
 	a.noticef("wrote %s: %s, %s stored in %s", store.Display(out),
-		counted(summary.Entries, "entry", "entries"), formatSize(summary.Bytes), formatSize(summary.Stored))
+		counted(summary.Entries, one, many), formatSize(summary.Bytes), formatSize(summary.Stored))
+	if summary.Failed > 0 && a.Read.Salvage {
+		return fmt.Errorf("the output lacks what could not be read: %s above", counted(summary.Failed, "fault is named", "faults are named"))
+	}
 	if summary.Failed > 0 {
 		return fmt.Errorf("%s had to be left out", counted(summary.Failed, "entry", "entries"))
 	}
@@ -73,6 +89,9 @@ func (a *app) writeTable(ctx context.Context, label, out string, measure func(co
 
 func sizeOfDir(dir string) func(context.Context) int64 {
 	return func(ctx context.Context) (total int64) {
+		if info, err := os.Stat(dir); err == nil && info.Mode().IsRegular() {
+			return info.Size()
+		}
 		_ = fs.WalkDir(os.DirFS(dir), ".", func(_ string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {
 				if info, err := entry.Info(); err == nil {

@@ -2,12 +2,16 @@ package job
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"syscall"
+	"time"
 
+	"github.com/parquetfs/parquetfs/internal/job/hub"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
@@ -19,56 +23,123 @@ import (
 )
 
 // Convert writes the tree of a source as a new table, with the other columns of
-// each file's row. A value that cannot be read fails it, since the output would
-// pass for a whole copy.
+// each file's row, or in the hub format its rows as a dataset. Unless it is to
+// salvage, a value that cannot be read fails it, since the output would pass for
+// a whole copy.
 func Convert(ctx context.Context, sources []string, out string, j Options) (summary Summary, err error) {
+	if j.Write.Format == Hub {
+		return convertDataset(ctx, sources, out, j)
+	}
+	lost := &losses{ctx: ctx, job: j}
 	s, err := task.Await(ctx, func() (*source.Source, error) { return source.Open(sources, j.Read) })
 	if err != nil {
-		return summary, err
+		return summary, lost.advise(err)
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	files, err := s.Files()
+	c := &converter{source: s, lost: lost}
+	files, err := c.files()
 	if err != nil {
-		return summary, err
+		return summary, lost.advise(err)
 	}
-	c := &converter{source: s}
 	plan, err := c.plan(ctx, files, j)
 	if err != nil {
 		return summary, err
 	}
 	summary, err = j.write(ctx, s.Env(), out, plan, func(o *output) error {
-		return walkInOrder(ctx, s, func(it packed.Item[view.ID]) error {
-			e, err := c.entry(ctx, it)
-			if err == nil {
-				_, err = o.add(e)
-			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", it.Path, err)
-			}
-			return ctx.Err()
-		})
+		return packed.Walk(view.Root,
+			func(dir item) ([]item, error) { return c.list(ctx, dir) },
+			func(it item) error { return cmp.Or(c.add(ctx, o, it), ctx.Err()) })
 	})
 	summary.SourceEncrypted = s.Encrypted()
-	if lost := c.others.rowsNotSeen(); err == nil && lost > 0 {
-		s.Env().Notify(fmt.Sprintf("rows left out because they hold no file: %d; their other columns are only in the source", lost))
+	if err == nil {
+		c.tellOfRows(sources)
 	}
-	return summary, err
+	return lost.settle(s, summary, err)
 }
 
-func walkInOrder(ctx context.Context, s *source.Source, visit func(packed.Item[view.ID]) error) error {
-	return packed.Walk(view.Root, func(dir packed.Item[view.ID]) (items []packed.Item[view.ID], err error) {
-		err = s.List(ctx, dir.Node, 0, func(e view.Entry) bool {
-			items = append(items, packed.Item[view.ID]{Path: naming.Join(dir.Path, e.Name), IsDir: e.Type == syscall.S_IFDIR, Node: e.ID})
-			return true
-		})
-		return items, err
-	}, visit)
-}
+type item = packed.Item[view.ID]
 
 type converter struct {
 	source *source.Source
+	lost   *losses
 	others *otherColumns
 	buffer []byte
+}
+
+// files reads the source's footers. Under salvage, the walk reports any that is lost.
+func (c *converter) files() ([]*datafile.File, error) {
+	files, err := c.source.Files()
+	if err == nil || !c.lost.job.Read.Salvage {
+		return files, err
+	}
+	for _, shard := range c.source.Catalog().Shards() {
+		if f, err := shard.Load(c.source.Env()); err == nil {
+			files = append(files, f)
+		}
+	}
+	if files == nil {
+		return nil, err
+	}
+	return files, nil
+}
+
+func (c *converter) list(ctx context.Context, dir item) (items []item, err error) {
+	err = c.source.List(ctx, dir.Node, 0, func(e view.Entry) bool {
+		items = append(items, item{Path: naming.Join(dir.Path, e.Name), IsDir: e.Type == syscall.S_IFDIR, Node: e.ID})
+		return true
+	})
+	return items, c.lost.add(err)
+}
+
+func (c *converter) add(ctx context.Context, o *output, it item) error {
+	e, err := c.entry(ctx, it)
+	if err != nil {
+		if err := c.lost.add(fmt.Errorf("%s: %w", it.Path, err)); err != nil || !it.IsDir {
+			return err
+		}
+		// What is in a directory needs it.
+		e = &packed.Entry{Path: it.Path, Attr: view.Attr{Mode: syscall.S_IFDIR | 0o755, Mtime: time.Unix(0, 0)}, Extras: appendAbsent}
+	}
+	fatal, err := o.add(e)
+	if err == nil {
+		return nil
+	}
+	if err = fmt.Errorf("%s: %w", it.Path, err); fatal {
+		return err
+	}
+	return c.lost.add(err)
+}
+
+// tellOfRows says how the output's rows differ from the source's.
+func (c *converter) tellOfRows(sources []string) {
+	env := c.source.Env()
+	if count := c.others.rowsNotSeen(env.Options.Where); count > 0 && c.lost.count == 0 {
+		env.Notify(fmt.Sprintf("rows left out because they hold no file: %d; their other columns are only in the source", count))
+	}
+	if c.others.repeats > 0 {
+		env.Notify(fmt.Sprintf("rows with several files became one row for each file, which added %d; --format hub keeps them whole", c.others.repeats))
+	}
+	if len(sources) > 1 || len(c.source.Catalog().Directories) == 1 {
+		return
+	}
+	repository, err := hub.OpenRepository(c.source, sources[0])
+	if err != nil { // these formats have no need of a card
+		return
+	}
+	var splits []string
+	for _, config := range repository.Configs {
+		for _, split := range config.Splits {
+			if len(repository.Configs) > 1 {
+				split.Name = config.Name + "/" + split.Name
+			}
+			if split.Files != nil {
+				splits = append(splits, split.Name)
+			}
+		}
+	}
+	if len(splits) > 1 {
+		tellOfMerge(env, splits)
+	}
 }
 
 func (c *converter) plan(ctx context.Context, files []*datafile.File, j Options) (plan packed.Plan, err error) {
@@ -80,6 +151,7 @@ func (c *converter) plan(ctx context.Context, files []*datafile.File, j Options)
 	stored.ShardSize = 0
 	plan.Options = schema.Options(j.Write).Over(stored)
 	taken := schema.TreeFieldNames()
+	var settings json.RawMessage
 	if plan.Format == schema.HuggingFace {
 		plan.Feature = commonFeature(func(yield func(string) bool) {
 			_ = view.Walk(ctx, c.source, view.Root, ".", func(name string, _ view.Entry) error { // the real walk will report a fault
@@ -89,6 +161,10 @@ func (c *converter) plan(ctx context.Context, files []*datafile.File, j Options)
 				return nil
 			})
 		})
+		// Image is also what files of no known kind are given.
+		if own, its := ownFeature(files, j.Read); own != "" && (own != "Image" || cmp.Or(plan.Feature, own) == own) {
+			plan.Feature, settings = own, its
+		}
 		taken = []string{plan.Feature.Column()}
 	}
 	if c.others, err = findOtherColumns(files, j.Read, taken); err != nil {
@@ -96,6 +172,9 @@ func (c *converter) plan(ctx context.Context, files []*datafile.File, j Options)
 	}
 	plan.Extras = c.others.fields
 	plan.Features = packed.KeepFeatures(files[0].Value(packed.HuggingFaceKey), c.others.renamed)
+	if settings != nil {
+		plan.Features = withFeature(plan.Features, plan.Feature.Column(), settings)
+	}
 	old, err := c.carryEncryption(files, &plan, j)
 	if err != nil {
 		return plan, err
@@ -137,7 +216,7 @@ func (c *converter) carryEncryption(files []*datafile.File, plan *packed.Plan, j
 	return nil, nil
 }
 
-func (c *converter) entry(ctx context.Context, it packed.Item[view.ID]) (e *packed.Entry, err error) {
+func (c *converter) entry(ctx context.Context, it item) (e *packed.Entry, err error) {
 	s, id := c.source, it.Node
 	e = &packed.Entry{Path: it.Path}
 	if e.Attr, err = s.Stat(ctx, id); err != nil {
@@ -153,8 +232,13 @@ func (c *converter) entry(ctx context.Context, it packed.Item[view.ID]) (e *pack
 	if err != nil {
 		return nil, err
 	}
-	if origin.File != nil {
-		e.Extras = c.others.of(origin.File, origin.Row)
+	if e.Extras = appendAbsent; origin.File != nil {
+		extras, err := c.others.of(origin.File, origin.Row)
+		if err == nil {
+			e.Extras = extras
+		} else if err := c.lost.add(fmt.Errorf("the other columns of %s: %w", it.Path, err)); err != nil {
+			return nil, err
+		}
 	}
 	switch e.Attr.Mode & syscall.S_IFMT {
 	case syscall.S_IFLNK:

@@ -1,9 +1,13 @@
 package job
 
 import (
+	"context"
 	"errors"
 
+	"github.com/parquetfs/parquetfs/internal/job/hub"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/task"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -21,4 +25,54 @@ func CheckWrite(w option.Write) error {
 		}
 	}
 	return source.CheckWrite(w)
+}
+
+// CheckConvert finds options for reading that would do nothing in Convert.
+func CheckConvert(r option.Read, w option.Write) error {
+	if w.Format == Hub && (r.Columns != nil || r.NameColumn != "" || r.Name != "" || r.Metadata || r.Sidecars != nil || r.Decode != "") {
+		return errors.New("--format hub keeps every column as it is; leave out --column, --name-column, --name, --metadata, --sidecar and --decode, or use another --format")
+	}
+	return nil
+}
+
+// writeDataset runs fill, and puts the result in place only if all goes well.
+func (j Options) writeDataset(ctx context.Context, out string, fill func(*hub.Writer) error) (Summary, error) {
+	if err := CheckWrite(j.Write); err != nil {
+		return Summary{}, err
+	}
+	if err := workspace.CheckReplace(out, j.Read.CacheDir); err != nil {
+		return Summary{}, err
+	}
+	w, err := hub.NewWriter(ctx, out, hub.Options{Write: j.Write, Force: j.Force, Notify: j.Read.Notify, Progress: j.Progress})
+	if err != nil {
+		return Summary{}, err
+	}
+	defer w.Abort()
+	if err := fill(w); err != nil {
+		return Summary{}, notWritten(out, err)
+	}
+	written, err := w.Publish()
+	return Summary{Entries: written.Rows, Bytes: written.Bytes, Stored: written.Stored}, err
+}
+
+func convertDataset(ctx context.Context, sources []string, out string, j Options) (summary Summary, err error) {
+	if len(sources) != 1 {
+		return summary, errors.New("the hub format takes one source")
+	}
+	if err := CheckConvert(j.Read, j.Write); err != nil {
+		return summary, err
+	}
+	s, err := task.Await(ctx, func() (*source.Source, error) { return source.List(sources, j.Read) })
+	if err != nil {
+		return summary, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	repository, err := task.Await(ctx, func() (*hub.Repository, error) { return hub.OpenRepository(s, sources[0]) })
+	if err != nil {
+		return summary, err
+	}
+	lost := &losses{ctx: ctx, job: j}
+	summary, err = j.writeDataset(ctx, out, func(w *hub.Writer) error { return w.Convert(repository, lost.add) })
+	summary.SourceEncrypted = s.Encrypted()
+	return lost.settle(s, summary, err)
 }

@@ -7,13 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 	"github.com/parquetfs/parquetfs/option"
@@ -25,8 +24,8 @@ type Options struct {
 	Read  option.Read
 	Write option.Write
 	Force bool
-	// Problem hears of each entry that Pack leaves out. The job goes on, and
-	// counts it in Summary.Failed.
+	// Problem hears of each entry that Pack leaves out, or Convert under
+	// Read.Salvage. The job goes on, and counts it in Summary.Failed.
 	Problem func(error)
 	// Progress hears of payload bytes as they are done, from any goroutine.
 	Progress func(bytes int64)
@@ -49,6 +48,7 @@ type output struct {
 	plan   packed.Plan
 	draft  *store.Draft
 	writer *packed.Writer
+	misfits misfits
 	unheld int // symbolic links that the format has no place for
 }
 
@@ -61,6 +61,9 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 		return Summary{}, err
 	}
 	plan.TempDir = store.TempDirFor(out)
+	if j.Write.Unconditional {
+		env.Store.AllowUnconditional()
+	}
 	draft, err := env.Store.Draft(out, plan.ShardSize > 0, j.Force)
 	if err != nil {
 		return Summary{}, err
@@ -88,6 +91,7 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 	if o.unheld > 0 {
 		env.Notify(fmt.Sprintf("symbolic links left out: %d; the huggingface format holds only files, and portable holds them all", o.unheld))
 	}
+	o.misfits.tell(env)
 	return Summary{Entries: written.Entries, SelfRefs: written.SelfRefs, Bytes: written.Bytes, Stored: written.Stored}, nil
 }
 
@@ -117,6 +121,9 @@ func (o *output) add(e *packed.Entry) (fatal bool, err error) {
 	if err := o.writer.Add(e); err != nil {
 		return o.writer.Err() != nil || o.ctx.Err() != nil || errors.Is(err, parquet.ErrTooLarge), err
 	}
+	if o.plan.Format == schema.HuggingFace {
+		o.misfits.add(e, o.plan.Feature)
+	}
 	o.progress(int64(len(e.Payload.Bytes)))
 	return false, nil
 }
@@ -145,21 +152,4 @@ func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
 		w.done = end
 	}
 	return n, err
-}
-
-// commonFeature goes by the extensions of the first files.
-func commonFeature(names iter.Seq[string]) (common packed.Feature) {
-	const enough = 1000
-	counts, seen := map[packed.Feature]int{}, 0
-	for name := range names {
-		if feature, ok := packed.FeatureOf(naming.TypeByName(name)); ok {
-			if counts[feature]++; counts[feature] > counts[common] {
-				common = feature
-			}
-		}
-		if seen++; seen == enough {
-			break
-		}
-	}
-	return common
 }

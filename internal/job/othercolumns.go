@@ -2,7 +2,6 @@ package job
 
 import (
 	"fmt"
-	"math/bits"
 	"slices"
 	"strings"
 
@@ -10,6 +9,8 @@ import (
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -22,18 +23,20 @@ type otherColumns struct {
 	renamed    map[string]string // the new name of each top-level field
 	files      map[*datafile.File]*fileColumns
 	nameColumn string
+	repeats int64 // how often a row was carried over again
 }
 
 type fileColumns struct {
 	payloads []*filevalue.Column
 	// kept holds the source of each new column, by the new one's path.
-	kept map[string]keptColumn
+	kept map[string]*keptColumn
 	seen map[int64]uint64 // a bit for each row that was carried over
 }
 
 type keptColumn struct {
 	source *parquet.Node
 	cursor *parquet.Cursor
+	row []parquet.Entry // the last that was read
 }
 
 // findOtherColumns renames a field whose name is taken by the new format, in any
@@ -41,11 +44,11 @@ type keptColumn struct {
 func findOtherColumns(files []*datafile.File, o option.Read, taken []string) (*otherColumns, error) {
 	c := &otherColumns{renamed: map[string]string{}, files: map[*datafile.File]*fileColumns{}, nameColumn: o.NameColumn}
 	for _, f := range files {
-		payloads, err := filevalue.FindExcept(f.Schema(), o.NameColumn, o.Columns...)
+		payloads, err := foreign.Payloads(f, o)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Name(), err)
 		}
-		own := &fileColumns{payloads: payloads, kept: map[string]keptColumn{}, seen: map[int64]uint64{}}
+		own := &fileColumns{payloads: payloads, kept: map[string]*keptColumn{}, seen: map[int64]uint64{}}
 		c.files[f] = own
 		if path, repeated := repeatedPath(f.Schema()); repeated {
 			return nil, fmt.Errorf("%s: two of its columns have the path %q; rename one", f.Name(), path)
@@ -103,7 +106,7 @@ func (c *fileColumns) prune(f *datafile.File, field *parquet.Node, path string) 
 	}
 	kept := *field
 	if field.Type != parquet.Group {
-		c.kept[path] = keptColumn{field, f.Cursor(field)}
+		c.kept[path] = &keptColumn{source: field, cursor: f.Cursor(field)}
 		return &kept
 	}
 	kept.Children = nil
@@ -121,46 +124,99 @@ func (c *fileColumns) prune(f *datafile.File, field *parquet.Node, path string) 
 	return &kept
 }
 
-// of returns an Entry's Extras for a row.
-func (c *otherColumns) of(f *datafile.File, row int64) func([]*parquet.Node, *parquet.Writer) error {
+// of reads a row, and returns it as an Entry's Extras until the next call.
+func (c *otherColumns) of(f *datafile.File, row int64) (func([]*parquet.Node, *parquet.Writer) error, error) {
 	own := c.files[f]
+	if own.seen[row/64]&(1<<(row%64)) != 0 {
+		c.repeats++
+	}
 	own.seen[row/64] |= 1 << (row % 64)
-	return func(columns []*parquet.Node, to *parquet.Writer) error {
-		for _, column := range columns {
-			if err := own.kept[column.Path()].copyRow(row, column, to.Column(column)); err != nil {
+	for _, kept := range own.kept {
+		var err error
+		if kept.row, err = kept.cursor.Row(row); err != nil {
+			return nil, err
+		}
+	}
+	return own.appendRow, nil
+}
+
+func (c *fileColumns) appendRow(columns []*parquet.Node, to *parquet.Writer) error {
+	for _, column := range columns {
+		kept := c.kept[column.Path()]
+		if kept == nil {
+			if err := to.Append(column, absent(column)); err != nil {
+				return err
+			}
+			continue
+		}
+		for _, e := range kept.row {
+			e.Def += column.MaxDef() - kept.source.MaxDef()
+			if err := to.Append(column, e); err != nil {
 				return err
 			}
 		}
-		return nil
 	}
+	return nil
 }
 
-func (k keptColumn) copyRow(row int64, column *parquet.Node, to *parquet.ColumnWriter) error {
-	if k.source == nil {
-		return to.Append(parquet.Entry{})
-	}
-	entries, err := k.cursor.Row(row)
-	for _, e := range entries {
-		if err == nil {
-			e.Def += column.MaxDef() - k.source.MaxDef()
-			err = to.Append(e)
-		}
-	}
-	return err
+// appendAbsent is the Extras of an entry that no row stands for.
+func appendAbsent(columns []*parquet.Node, to *parquet.Writer) error {
+	return new(fileColumns).appendRow(columns, to)
 }
 
-// rowsNotSeen counts the rows whose other columns were not carried over.
-func (c *otherColumns) rowsNotSeen() (count int64) {
+// absent is a null. In a VARIANT it is that type's own, since DuckDB 1.5 crashes
+// on a null group.
+func absent(column *parquet.Node) parquet.Entry {
+	field := column
+	for field.Parent().Parent() != nil {
+		field = field.Parent()
+	}
+	switch metadata, value := field.Child("metadata"), field.Child("value"); {
+	case field.Annotation != parquet.AsOther || field.Repetition == parquet.Repeated || metadata == nil || value == nil:
+		return parquet.Entry{}
+	case column == metadata:
+		return parquet.Entry{Def: column.MaxDef(), Value: []byte{1, 0, 0}} // version 1, and no keys
+	case column == value:
+		return parquet.Entry{Def: column.MaxDef(), Value: []byte{0}}
+	}
+	return parquet.Entry{Def: field.MaxDef()}
+}
+
+// rowsNotSeen counts the rows that were wanted, but whose other columns were not
+// carried over.
+func (c *otherColumns) rowsNotSeen(condition string) (count int64) {
 	for f, own := range c.files {
 		if len(own.kept) == 0 || schema.HasTreeColumns(f.Schema()) {
 			continue
 		}
-		count += f.Rows()
-		for _, word := range own.seen {
-			count -= int64(bits.OnesCount64(word))
+		isWanted := wantedRows(f, condition)
+		for row := range f.Rows() {
+			if own.seen[row/64]&(1<<(row%64)) == 0 && (f.Deleted == nil || !f.Deleted.Contains(uint64(row))) && isWanted(row) {
+				count++
+			}
 		}
 	}
 	return count
+}
+
+// wantedRows applies --where, whose faults the walk has reported.
+func wantedRows(f *datafile.File, condition string) func(row int64) bool {
+	if condition == "" {
+		return func(int64) bool { return true }
+	}
+	var filters []*where.Filter
+	parsed, err := where.Parse(condition)
+	if err == nil {
+		filters, err = parsed.Bind(f.File)
+	}
+	if err != nil {
+		return func(int64) bool { return false }
+	}
+	cursor := filters[0].Cursor()
+	return func(row int64) bool {
+		keeps, _ := cursor.Keeps(row)
+		return keeps
+	}
 }
 
 // heirs lists the new columns that hold what a column of the source held.

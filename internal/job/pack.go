@@ -6,14 +6,18 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/parquetfs/parquetfs/internal/job/hub"
 	"github.com/parquetfs/parquetfs/internal/job/scan"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 )
 
-// Pack writes the tree in dir as a table.
+// Pack writes the tree in dir as a table, or in the hub format its rows as a dataset.
 func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err error) {
+	if j.Write.Format == Hub {
+		return j.writeDataset(ctx, out, func(w *hub.Writer) error { return w.Pack(dir, j.Read.Sidecars) })
+	}
 	env, err := datafile.NewEnv(j.Read)
 	if err != nil {
 		return summary, err

@@ -47,7 +47,9 @@ func readJSONLines(path string, visit func(value) error) error {
 	return err
 }
 
-func atLine(path string, line int, err error) error { return fmt.Errorf("%s, line %d: %w", path, line, err) }
+func atLine(path string, line int, err error) error {
+	return fmt.Errorf("%s, line %d: %w", path, line, err)
+}
 
 // parseJSON keeps the order of keys. With dates, it reads a string as Arrow does.
 func parseJSON(source string, dates bool) (value, error) {

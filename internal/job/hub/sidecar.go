@@ -82,7 +82,9 @@ var (
 )
 
 // decoded honours a byte order mark.
-func decoded(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
+func decoded(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
 
 func readText(content *io.SectionReader) (string, error) {
 	if content.Size() > maxText {

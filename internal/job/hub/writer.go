@@ -113,6 +113,9 @@ type shard struct {
 func NewWriter(ctx context.Context, out string, o Options) (*Writer, error) {
 	o.Write.ShardSize = cmp.Or(o.Write.ShardSize, defaultShardSize)
 	o.Write.RowGroupSize = cmp.Or(o.Write.RowGroupSize, defaultRowGroupSize)
+	if o.Notify == nil {
+		o.Notify = func(string) {}
+	}
 	draft, err := store.DraftDataset(out, o.Force)
 	if err != nil {
 		return nil, err

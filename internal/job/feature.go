@@ -1,0 +1,143 @@
+package job
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// commonFeature goes by the extensions of the first files.
+func commonFeature(names iter.Seq[string]) (common packed.Feature) {
+	const enough = 1000
+	counts, seen := map[packed.Feature]int{}, 0
+	for name := range names {
+		if feature, ok := packed.FeatureOf(naming.TypeByName(name)); ok {
+			if counts[feature]++; counts[feature] > counts[common] {
+				common = feature
+			}
+		}
+		if seen++; seen == enough {
+			break
+		}
+	}
+	return common
+}
+
+// footerFeatures is the value of packed.HuggingFaceKey.
+type footerFeatures struct {
+	Info struct {
+		Features map[string]json.RawMessage `json:"features"`
+	} `json:"info"`
+}
+
+func parseFooterFeatures(key string) (f footerFeatures) {
+	if json.Unmarshal([]byte(key), &f) != nil || f.Info.Features == nil {
+		f.Info.Features = map[string]json.RawMessage{}
+	}
+	return f
+}
+
+// featureAt returns what a file's features say of a node, or nil.
+func featureAt(f *datafile.File, n *parquet.Node) json.RawMessage {
+	parent := n.Parent()
+	if parent.Parent() == nil {
+		return parseFooterFeatures(f.Value(packed.HuggingFaceKey)).Info.Features[n.Name]
+	}
+	outer := featureAt(f, parent)
+	if parent.Annotation == parquet.AsList {
+		return outer
+	}
+	key := n.Name
+	if parent.Repetition == parquet.Repeated {
+		key = "feature"
+	}
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(outer, &fields) // what is not valid says nothing
+	return fields[key]
+}
+
+// ownFeature returns the feature that the source gives all its files, and its
+// settings, if there is one such.
+func ownFeature(files []*datafile.File, o option.Read) (name packed.Feature, settings json.RawMessage) {
+	for _, f := range files {
+		payloads, _ := foreign.Payloads(f, o) // findOtherColumns reports a file without any
+		for _, payload := range payloads {
+			feature := featureAt(f, payload.Node)
+			if feature == nil || payload.Path == nil || settings != nil && !bytes.Equal(feature, settings) {
+				return "", nil
+			}
+			settings = feature
+		}
+	}
+	var feature struct {
+		Type packed.Feature `json:"_type"`
+	}
+	_ = json.Unmarshal(settings, &feature) // a plain struct has no type
+	return feature.Type, settings
+}
+
+// withFeature adds a column to a value of packed.HuggingFaceKey.
+func withFeature(key, column string, settings json.RawMessage) string {
+	features := parseFooterFeatures(key)
+	features.Info.Features[column] = settings
+	text, _ := json.Marshal(features) // each part has been parsed
+	return string(text)
+}
+
+// misfits notes what the huggingface format does to a tree that its user may not expect.
+type misfits struct {
+	noImages int
+	noImage  string          // the first
+	splits   map[string]bool // that the files' folders are named for
+	folder   string          // of the last file
+}
+
+func (m *misfits) add(e *packed.Entry, feature packed.Feature) {
+	if own, _ := packed.FeatureOf(e.Payload.ContentType); cmp.Or(feature, "Image") == "Image" && own != "Image" {
+		m.noImages++
+		m.noImage = cmp.Or(m.noImage, e.Path)
+	}
+	if folder := path.Dir(e.Path); folder != m.folder {
+		m.folder = folder
+		if card.IsSplitFolder(folder) {
+			for _, split := range card.DefaultSplits([]string{folder + "/file"}) {
+				m.addSplit(split.Name)
+			}
+		}
+	}
+}
+
+func (m *misfits) addSplit(name string) {
+	if m.splits == nil {
+		m.splits = map[string]bool{}
+	}
+	m.splits[name] = true
+}
+
+func (m *misfits) tell(env *datafile.Env) {
+	if m.noImages > 0 {
+		env.Notify(fmt.Sprintf("files that are no images, but are stored under an Image feature, which datasets cannot decode: %d, such as %q; "+
+			"--format hub makes columns of metadata and sidecars", m.noImages, m.noImage))
+	}
+	if len(m.splits) > 1 {
+		tellOfMerge(env, slices.Sorted(maps.Keys(m.splits)))
+	}
+}
+
+func tellOfMerge(env *datafile.Env, splits []string) {
+	env.NotifyOnce("merged splits", fmt.Sprintf("the splits %s are merged into one table; --format hub keeps them apart", strings.Join(splits, ", ")))
+}

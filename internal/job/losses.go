@@ -1,0 +1,45 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/source"
+)
+
+// losses decides what becomes of Convert when a part of its source cannot be read.
+type losses struct {
+	ctx   context.Context
+	job   Options
+	count int64
+}
+
+// add returns nil if the job may go on without the part.
+func (l *losses) add(err error) error {
+	if err == nil || !l.job.Read.Salvage || l.ctx.Err() != nil {
+		return l.advise(err)
+	}
+	if l.count++; l.job.Problem != nil {
+		l.job.Problem(err)
+	}
+	return nil
+}
+
+func (l *losses) advise(err error) error {
+	if errors.Is(err, corrupt.Err) && !l.job.Read.Salvage && !strings.Contains(err.Error(), "--salvage") {
+		return fmt.Errorf("%w; to write all that can still be read, pass --salvage", err)
+	}
+	return err
+}
+
+// settle completes the job's result.
+func (l *losses) settle(s *source.Source, summary Summary, err error) (Summary, error) {
+	if err == nil {
+		err = l.add(s.Incomplete())
+	}
+	summary.Failed = l.count
+	return summary, l.advise(err)
+}
