@@ -42,14 +42,14 @@ type Summary struct {
 
 // output is a table that a job is writing.
 type output struct {
-	ctx    context.Context
-	job    Options
-	env    *datafile.Env
-	plan   packed.Plan
-	draft  *store.Draft
-	writer *packed.Writer
+	ctx     context.Context
+	job     Options
+	env     *datafile.Env
+	plan    packed.Plan
+	draft   *store.Draft
+	writer  *packed.Writer
 	misfits misfits
-	unheld int // symbolic links that the format has no place for
+	unheld  int // symbolic links that the format has no place for
 }
 
 // write runs fill, and puts the result in place only if all goes well.

@@ -8,8 +8,8 @@ import (
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -23,7 +23,7 @@ type otherColumns struct {
 	renamed    map[string]string // the new name of each top-level field
 	files      map[*datafile.File]*fileColumns
 	nameColumn string
-	repeats int64 // how often a row was carried over again
+	repeats    int64 // how often a row was carried over again
 }
 
 type fileColumns struct {
@@ -36,7 +36,7 @@ type fileColumns struct {
 type keptColumn struct {
 	source *parquet.Node
 	cursor *parquet.Cursor
-	row []parquet.Entry // the last that was read
+	row    []parquet.Entry // the last that was read
 }
 
 // findOtherColumns renames a field whose name is taken by the new format, in any

@@ -39,6 +39,7 @@ const (
 	asAmbiguous // 1,234 or 1.234, where a comma may be the decimal mark
 	asFormatted
 	asText
+	asPadded // text with a space before or after it
 )
 
 func spellingOf(cell string, separator rune) spelling {
@@ -63,6 +64,8 @@ func spellingOf(cell string, separator rune) spelling {
 		return asCommaFloat
 	case formattedNumber.MatchString(number):
 		return asFormatted
+	case strings.Trim(cell, " ") != cell:
+		return asPadded
 	}
 	return asText
 }
@@ -151,7 +154,7 @@ func (c *csvColumn) settle(name string) error {
 	hasNumbers := c.has(asInteger, asZeroPadded, asFloat, asCommaFloat, asAmbiguous)
 	point, comma := c.has(asFloat) || c.hasPoint, c.has(asCommaFloat) || c.hasComma
 	switch {
-	case c.has(asText, asFormatted), c.has(asBoolean) && hasNumbers:
+	case c.has(asText, asPadded, asFormatted), c.has(asBoolean) && hasNumbers:
 		c.kind = text
 	case c.has(asBoolean):
 		c.kind = boolean
@@ -170,12 +173,15 @@ func (c *csvColumn) settle(name string) error {
 // remark names a cell that `datasets` reads otherwise than a person might.
 func (c *csvColumn) remark(name string) error {
 	switch {
+	case c.has(asPadded):
+		at := c.first[asPadded]
+		return at.errorf("%.40q in the column %q keeps the spaces around it, as in datasets", at.cell, name)
 	case c.has(asFormatted) && !c.has(asText):
 		at := c.first[asFormatted]
 		return at.errorf("the column %q stays text, since %q is not a plain number such as -1234.5", name, at.cell)
-	case c.has(asText) && c.has(asFloat, asCommaFloat):
+	case c.has(asText) && c.has(asInteger, asFloat, asCommaFloat):
 		at := c.first[asText]
-		return at.errorf("the column %q stays text, since %q is not a number", name, at.cell)
+		return at.errorf("the column %q stays text, since %.40q is not a number", name, at.cell)
 	case c.kind == text && c.has(asMissingWord):
 		at := c.first[asMissingWord]
 		return at.errorf("%q in the column %q is read as no value, as datasets reads it; metadata.jsonl would keep it", at.cell, name)

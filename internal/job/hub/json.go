@@ -2,10 +2,13 @@ package hub
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -51,10 +54,20 @@ func atLine(path string, line int, err error) error {
 	return fmt.Errorf("%s, line %d: %w", path, line, err)
 }
 
+// Python writes NaN and Infinity, and Arrow reads them, though they are not JSON.
+// They are parsed as numbers that nobody would write.
+var (
+	stringOrNotFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|Infinity`)
+	asNumbers         = map[string]string{"NaN": "0e99999", "Infinity": "1e99999"}
+)
+
 // parseJSON keeps the order of keys. With dates, it reads a string as Arrow does.
 func parseJSON(source string, dates bool) (value, error) {
 	if !utf8.ValidString(source) {
 		return value{}, errNotUTF8
+	}
+	if strings.Contains(source, "NaN") || strings.Contains(source, "Infinity") {
+		source = stringOrNotFinite.ReplaceAllStringFunc(source, func(token string) string { return cmp.Or(asNumbers[token], token) })
 	}
 	if err := json.Unmarshal([]byte(source), new(json.RawMessage)); err != nil {
 		return value{}, fmt.Errorf("it is not JSON: %w; correct it", err)
@@ -78,9 +91,9 @@ func decodeJSON(decoder *json.Decoder, dates bool, depth int) (v value, err erro
 		if whole, err := token.Int64(); err == nil {
 			return value{kind: integer, whole: whole}, nil
 		}
-		v.kind = float
-		if v.real, err = token.Float64(); err != nil {
-			err = fmt.Errorf("%s is too large for a number; put it in quotes", token)
+		v.kind, v.real = float, math.NaN()
+		if token.String() != asNumbers["NaN"] {
+			v.real, _ = token.Float64() // too large a one is infinite
 		}
 	case json.Delim:
 		if depth == maxNesting {
