@@ -83,7 +83,7 @@ func hubDir(t *testing.T, namesAndContents ...string) string {
 }
 
 func TestMetadataAsPeopleSaveIt(t *testing.T) {
-	const want = `{"file_name":"b.jpg","the_text":"é; 1,2","score":0.5}` + "\n" + `{"file_name":"a.jpg","the_text":null,"score":2}` + "\n"
+	const want = `{"file_name":"b.jpg","the_text":"é; 1,2","score":0.5}` + "\n" + `{"file_name":"a.jpg","the_text":null,"score":2.0}` + "\n"
 	for name, content := range map[string]string{
 		"clean.csv":       "file_name,the_text,score\nb.jpg,\"é; 1,2\",0.5\na.jpg,,2\n",
 		"spreadsheet.csv": "\ufeffMy \"pets\";;\r\n;;\r\nFile Name;The Text;Score;\r\nb.jpg;\"é; 1,2\";0,5;\r\n;;;\r\n\r\n.\\a.jpg;;2;",

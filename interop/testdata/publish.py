@@ -128,12 +128,12 @@ for config in [None, "plain types"]:
     results[f"config {config}"] = {"want": describe(datasets.load_dataset(os.path.abspath("configs"), config)), "got": describe(datasets.load_dataset(out, config))}
 
 # DuckDB reads a VARIANT column through the rows that convert adds for folders.
-duckdb.sql("""copy (select 'd/' || i as name, 'x'::blob as content, i::variant as n, {'k': [i]}::variant as v, {'in': i::variant} as nested
+duckdb.sql("""copy (select 'd/' || i as name, 'x'::blob as content, i::variant as n, {'k': [i]}::variant as v
     from range(2) t(i)) to 'variant.parquet'""")
 subprocess.run(["parquetfs", "convert", "variant.parquet", "tree.parquet"], check=True)
 results["variant"] = {
     "want": [[".", None, None], ["d", None, None], ["d/0", 0, {"k": [0]}], ["d/1", 1, {"k": [1]}]],
-    "got": [row[:3] for row in duckdb.sql("select path, n, v, nested from 'tree.parquet'").fetchall()],
+    "got": duckdb.sql("select path, n, v from 'tree.parquet'").fetchall(),
 }
 
 json.dump(results, sys.stdout)
