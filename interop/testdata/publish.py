@@ -81,7 +81,7 @@ check_folder(troubles / "class-folders")
 check_folder(troubles / "folder-with-csv")
 write({f"sounds/{split}/{kind}/{i}.wav": sound(i) for split in ["train", "val"] for i, kind in enumerate(["hum", "buzz", "hum"])})
 check_folder("sounds")
-write({f"awkward/{name}/a.jpg": images[0] for name in awkward})
+write({f"awkward/{name}/a.jpg": images[0] for name in awkward if "\n" not in name})  # datasets overlooks such a folder
 check_folder("awkward")
 
 write({f"{folder}/{i}.jpg": image for folder in ["csv", "jsonl"] for i, image in enumerate(images)})
