@@ -19,7 +19,7 @@ func (a *app) convertCommand() *cobra.Command {
 			With --format hub, OUT is a folder to upload to the Hugging Face Hub, which keeps the
 			rows, splits, columns and features of SOURCE.`,
 		Example: `parquetfs convert --format huggingface photos.parquet hf.parquet
-			parquetfs convert --format hub --where 'score>0.8' repo best
+			parquetfs convert --format hub --where "label='cat'" repo cats
 			parquetfs convert --keys keys.txt --decrypt secret.parquet plain.parquet`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
 			location, out := operands[0], operands[1]
