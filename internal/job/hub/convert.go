@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/card"
@@ -26,6 +27,9 @@ type Repository struct {
 	shards  map[string]*catalog.Shard // by the names that Configs has
 }
 
+// partitions matches the end of a path from its first folder like year=2020.
+var partitions = regexp.MustCompile(`/[^/]*=.*`)
+
 // OpenRepository sorts the shards of the source at a location into splits.
 func OpenRepository(s *source.Source, location string) (*Repository, error) {
 	r := &Repository{source: s, card: new(card.Card), shards: map[string]*catalog.Shard{}}
@@ -43,10 +47,10 @@ func OpenRepository(s *source.Source, location string) (*Repository, error) {
 		}
 	}
 	var names []string
-	tables := 0
+	tables := map[string]bool{}
 	for _, dir := range s.Catalog().Directories {
-		tables += min(len(dir.Shards), 1)
 		for _, shard := range dir.Shards {
+			tables[partitions.ReplaceAllString("/"+dir.Path, "")] = true
 			name, found := paths[shard.Location]
 			if !found {
 				name = fmt.Sprint(len(names))
@@ -59,7 +63,7 @@ func OpenRepository(s *source.Source, location string) (*Repository, error) {
 		return nil, fmt.Errorf("%s: %w", store.Display(store.Join(location, card.Name)), err)
 	}
 	// One table stays whole and in order, whatever words its files' names have.
-	if tables == 1 && !r.card.HasConfigs() {
+	if len(tables) == 1 && !r.card.HasConfigs() {
 		split := card.Split{Name: card.Train, Files: names}
 		if guessed := r.Configs[0].Splits; len(guessed) == 1 && len(guessed[0].Files) == len(names) {
 			split.Name = guessed[0].Name
