@@ -167,7 +167,7 @@ func (r *reader) readDir(d directory, out *fuse.DirEntryList) fuse.Status {
 	}
 	err := d.list(out.Offset-dots, func(e view.Entry) bool {
 		entry, fits := add(fuse.DirEntry{Name: e.Name, Mode: e.Type, Ino: e.Ino, Off: e.Next + dots})
-		if entry != nil {
+		if entry != nil && !e.Costly {
 			// An entry without attributes is still listed. Its error reaches
 			// whoever goes on to look it up.
 			r.status("stat", d.describe(e, entry))

@@ -53,6 +53,8 @@ type Entry struct {
 	// Next resumes a listing after this entry. It is above 0, below 1<<62, and
 	// grows along the listing.
 	Next uint64
+	// Costly says that Stat may download the file, so a listing should not ask unbidden.
+	Costly bool
 }
 
 // Xattr is an extended attribute.

@@ -11,6 +11,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -80,7 +81,9 @@ func (t *table) List(ctx context.Context, dir view.ID, from uint64, yield func(v
 	children := t.childrenOf(indexOf(dir))
 	for at := from; at < uint64(len(children)); at++ {
 		e := &t.entries[children[at]]
-		if !yield(view.Entry{Name: t.nameOf(e), ID: idOf(children[at]), Type: e.fileType(), Ino: e.ino, Next: at + 1}) {
+		g := t.groupOf(e)
+		costly := !e.isDir() && g != nil && store.IsRemote(g.file.Location)
+		if !yield(view.Entry{Name: t.nameOf(e), ID: idOf(children[at]), Type: e.fileType(), Ino: e.ino, Next: at + 1, Costly: costly}) {
 			break
 		}
 	}
