@@ -1,0 +1,107 @@
+package store
+
+import (
+	"context"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// These names are only parsed.
+func TestHubNames(t *testing.T) {
+	t.Setenv("HF_ENDPOINT", "http://127.0.0.1:9/mirror/")
+	for location, want := range map[string]string{
+		"https://huggingface.co/datasets/o/n":                                  "hf://datasets/o/n",
+		"https://HF.co:443/datasets/o/n/?row=3#x":                              "hf://datasets/o/n",
+		"https://huggingface.co/datasets/o/n/viewer/default/train":             "hf://datasets/o/n",
+		"https://huggingface.co/datasets/o/n/tree/refs%2Fconvert%2Fparquet/c":  "hf://datasets/o/n@refs%2Fconvert%2Fparquet/c",
+		"https://www.huggingface.co/datasets/o/n/blob/refs/pr/1/a%20b.parquet": "hf://datasets/o/n@refs%2Fpr%2F1/a b.parquet",
+		"https://huggingface.co/o/n/tree/main":                                 "hf://models/o/n@main",
+		"http://127.0.0.1:9/mirror/datasets/o/n":                               "hf://datasets/o/n",
+		"https://huggingface.co/datasets/o/n/resolve/main/a.parquet":           "",
+		"https://huggingface.co/api/datasets/o/n/parquet/c/train/0.parquet":    "",
+		"https://huggingface.co/datasets/mnist/resolve/main/a.parquet":         "",
+		"https://huggingface.co.example/datasets/o/n":                          "",
+		"https://huggingface.co@example/datasets/o/n":                          "",
+		"http://127.0.0.1:9/datasets/o/n":                                      "",
+	} {
+		if got := canonical(location); got != want && (want != "" || got != location) {
+			t.Errorf("%s is taken for %s", location, got)
+		}
+	}
+	if p, _ := parseHub("https://huggingface.co/datasets/o/n/resolve/main/a.parquet"); p.endpoint != hubOrigin {
+		t.Errorf("a resolve URL moves to %s", p.endpoint)
+	}
+	for uri, want := range map[string][3]string{
+		"hf://datasets/o/n@refs/convert/parquet": {"refs/convert/parquet", "", "n"},
+		"hf://datasets/o/n@refs/pr/12/a@b/c%20d": {"refs/pr/12", "a@b/c%20d", "c%20d"},
+		"hf://datasets/o/n@refs/heads/x":         {"refs", "heads/x", "x"},
+		"HF://datasets/o/n@a%2Fb//d/":            {"a/b", "d", "d"},
+	} {
+		if p, err := parseHub(uri); err != nil || [3]string{p.revision, p.path, Base(uri)} != want {
+			t.Errorf("%s gives %+v, %v", uri, p, err)
+		}
+	}
+}
+
+func TestAQuotaIsAwaitedForFiveMinutes(t *testing.T) {
+	for header, want := range map[string]time.Duration{
+		`"resolvers";r=0;t=300`:                   301 * time.Second,
+		`"api";r=7;t=200, "resolvers"; t=99; r=0`: 300 * time.Second,
+		`"resolvers";r=0;t=3600`:                  0,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			said, start := 0, time.Now()
+			s := New(Config{CacheDir: t.TempDir(), Notify: func(string) { said++ }})
+			defer s.Close()
+			err := s.retry(context.Background(), func() (bool, error) {
+				return false, &StatusError{Code: http.StatusTooManyRequests, Header: http.Header{"Ratelimit": {header}}}
+			})
+			if waited := time.Since(start); waited != want || said > 0 != (want > 0) || !strings.Contains(err.Error(), "try again") {
+				t.Errorf("%s: waited %v, with %d notices: %v", header, waited, said, err)
+			}
+		})
+	}
+}
+
+func FuzzHubLocation(f *testing.F) {
+	f.Setenv("HF_ENDPOINT", "http://127.0.0.1:9")
+	for _, seed := range []string{"hf://datasets/o/n@refs/pr/1/a", "hf://o/n@a%2Fb", "hf://", "http://127.0.0.1:9/datasets/o/n/blob/main/a%20b"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, location string) {
+		_, _, _ = Base(location), Sibling(location, "x"), parseAddress(location, true).String()
+		p, err := parseHub(location)
+		if err != nil || p.endpoint != hubEndpoint() {
+			return
+		}
+		if again, err := parseHub(p.uri()); err != nil || again != p || p.address().String() != p.uri() {
+			t.Errorf("%+v becomes %+v, %v", p, again, err)
+		}
+		if u, err := url.Parse(p.resolveURL("c", p.path)); err != nil || u.Host != "127.0.0.1:9" || !strings.HasSuffix(u.Path, "/resolve/c/"+p.path) {
+			t.Errorf("%+v is asked for at %v", p, u)
+		}
+	})
+}
+
+func FuzzHubAnswer(f *testing.F) {
+	f.Add(`[{"type":"file","path":"a","size":1,"oid":"x","lfs":{"oid":"y","size":2}}]`, `<?c=1>; rel="prev next", "api";r=0;t=5`)
+	f.Fuzz(func(t *testing.T, page, header string) {
+		files, _ := appendHubPage(nil, []byte(page))
+		for _, file := range files {
+			if !fs.ValidPath(file.Path) || file.Size < 0 || file.Hash == "" {
+				t.Errorf("%+v is listed", file)
+			}
+		}
+		if next, _ := nextPage(&url.URL{Scheme: "http", Host: "127.0.0.1"}, header); next != "" && !strings.HasPrefix(next, "http") {
+			t.Errorf("the next page is %q", next)
+		}
+		if pause := (&StatusError{Code: http.StatusTooManyRequests, Header: http.Header{"Ratelimit": {header}, "Retry-After": {header}}}).pause(); pause < 0 {
+			t.Errorf("a pause of %v", pause)
+		}
+	})
+}
