@@ -43,6 +43,10 @@ func TestHubMountEqualsTheDownload(t *testing.T) {
 	hub, cli := hubtest.Start(t), clitest.New(t)
 	repo := writeHubShards(t, cli, 4, 300, 10_000)
 	commit := hub.PushFolder("main", repo)
+	cli.Must("ls", "--cache-dir", t.TempDir(), hubtest.URI, "data/train")
+	if traffic := hub.Traffic(); traffic.Bytes > 1200<<10 {
+		t.Errorf("ls took %+v", traffic)
+	}
 	local, mount := cli.Mount(repo), cli.Mount(hubtest.URI)
 	var names []string
 	testutil.Check(t, fs.WalkDir(os.DirFS(mount.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -52,7 +56,7 @@ func TestHubMountEqualsTheDownload(t *testing.T) {
 		return err
 	}))
 	listing := hub.Traffic()
-	if t.Logf("a first listing of 12 MB: %+v", listing); len(names) != 1200 || listing.Resolves != 4 || listing.Bytes > 600<<10 {
+	if t.Logf("a first listing of 12 MB: %+v", listing); len(names) != 1200 || listing.Resolves != 4 || listing.Bytes > 1200<<10 {
 		t.Errorf("%d names took %+v", len(names), listing)
 	}
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
