@@ -122,11 +122,7 @@ func TestRecoversFormat1Journal(t *testing.T) {
 }
 
 func TestFullDisk(t *testing.T) {
-	cli, disk := clitest.New(t), t.TempDir()
-	if err := unix.Mount("tmpfs", disk, "tmpfs", 0, "size=8m"); err != nil {
-		testutil.Missing(t, "mounting a small tmpfs needs root: "+err.Error())
-	}
-	t.Cleanup(func() { _ = unix.Unmount(disk, unix.MNT_DETACH) })
+	cli, disk := clitest.New(t), smallDisk(t)
 	source, ballast := filepath.Join(disk, "t.parquet"), filepath.Join(disk, "ballast")
 	m := cli.Mount("--rw", source)
 	want := noise(1, 2<<20)

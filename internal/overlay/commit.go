@@ -98,7 +98,7 @@ func (o *Overlay) commit(ctx context.Context) error {
 	if err := o.settle(ctx); err != nil {
 		return err
 	}
-	for patience := int64(worthRestarting); ; patience += min(patience, math.MaxInt64-patience) {
+	for patience := o.patience; ; patience += min(patience, math.MaxInt64-patience) {
 		if err := o.writePending(ctx, patience); err == nil {
 			return o.settle(ctx)
 		} else if !errors.Is(err, errOvertaken) {

@@ -19,24 +19,43 @@ import (
 
 // script is a series of edits that succeed, and the tree after each number of them.
 type script struct {
+	plot  string
 	ops   []edittest.Op
 	trees []edittest.Tree
 }
 
 // In a plot, e is an edit, s a sync, c a commit, C a commit with two edits and a
 // sync in its middle, k a checkpoint, p the punching of garbage, and r a restart
-// after kill -9.
+// after kill -9. o opens the file "open", v checks it, R is a commit that an edit
+// makes start again, and g gives the spare up.
 const plot = "eeeeeseeceeseCeekeespeeree" + "Ceseeeeceee"
 
 func newScript(t *testing.T, seed uint64) script {
 	r, model := newRandom(seed), newModel(t)
-	sc := script{trees: []edittest.Tree{treeOf(t, model)}}
+	sc := script{plot: plot, trees: []edittest.Tree{treeOf(t, model)}}
 	for len(sc.ops) < len(plot) {
 		op := edittest.Next(r, sc.trees[len(sc.ops)])
 		op.Off, op.Data = op.Off%3000, op.Data[:min(len(op.Data), 5000)]
 		if op.Kind != edittest.Hold && model.Apply(op) == nil {
 			sc.ops, sc.trees = append(sc.ops, op), append(sc.trees, treeOf(t, model))
 		}
+	}
+	return sc
+}
+
+// newRelicScript removes a file that is open, with bytes in the table and in a
+// large segment, and then a file that is being committed.
+func newRelicScript(t *testing.T) script {
+	model := newModel(t)
+	sc := script{plot: "eeceeeogesRvec", trees: []edittest.Tree{treeOf(t, model)}, ops: []edittest.Op{
+		{Kind: edittest.Create, Path: "open"}, {Kind: edittest.Write, Path: "open", Data: []byte("committed")},
+		{Kind: edittest.Write, Path: "open", Off: 6, Data: []byte(" staged")},
+		{Kind: edittest.Create, Path: "bulk"}, {Kind: edittest.Write, Path: "bulk", Data: make([]byte, 2*headroom)},
+		{Kind: edittest.Unlink, Path: "open"}, {Kind: edittest.Unlink, Path: "bulk"}, {Kind: edittest.Mkdir, Path: "last"},
+	}}
+	for _, op := range sc.ops {
+		testutil.Check(t, model.Apply(op))
+		sc.trees = append(sc.trees, treeOf(t, model))
 	}
 	return sc
 }
@@ -56,6 +75,7 @@ type play struct {
 	disk   *simDisk
 	s      *driver
 	random *rand.Rand
+	opened Attr
 
 	steps, failAt int
 	failure       error
@@ -119,11 +139,23 @@ func (p *play) act(action rune) {
 	case 's':
 		p.attempt("sync", p.s.Sync)
 		p.state.synced = begun
-	case 'C':
+	case 'o':
+		var err error
+		p.opened, err = p.s.find("open")
+		testutil.Check(p.t, err)
+	case 'v':
+		if got := string(p.s.content(p.opened)); got != "commit staged" {
+			p.t.Fatalf("with %v at step %d, the open file holds %q", p.failure, p.failAt, got)
+		}
+	case 'g':
+		p.s.giveSpare(spareStep)
+	case 'C', 'R':
+		p.s.patience = 1
 		p.s.duringWrite = func() {
 			p.s.duringWrite = nil
-			p.edit()
-			p.edit()
+			if p.edit(); action == 'C' {
+				p.edit()
+			}
 			// A failed Sync would wait for this very commit.
 			if p.s.flush() == nil {
 				p.state.synced = p.state.begun
@@ -149,7 +181,7 @@ func (p *play) act(action rune) {
 func (p *play) run() {
 	defer p.disk.close()
 	p.open()
-	for _, action := range plot {
+	for _, action := range p.plot {
 		p.act(action)
 	}
 	if diff := p.s.tree().Diff(p.trees[p.state.begun]); diff != "" {
@@ -232,6 +264,23 @@ func TestCrashAtEveryStep(t *testing.T) {
 			p.check(root)
 			t.Log(len(p.crashes), "crashes")
 		})
+	}
+}
+
+func TestRelicsAndRestartsAtEveryStep(t *testing.T) {
+	root, sc := fastDir(t), newRelicScript(t)
+	whole := newPlay(t, encrypted, sc, root)
+	whole.run()
+	whole.check(root)
+	stride := 3
+	if testutil.IsLong() {
+		stride = 1
+	}
+	for step := 1; step <= whole.steps; step += stride {
+		p := newPlay(t, plain, sc, root)
+		p.failAt, p.failure = step, []syscall.Errno{syscall.EIO, syscall.ENOSPC}[step%2]
+		p.run()
+		p.check(root)
 	}
 }
 

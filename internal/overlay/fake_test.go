@@ -109,6 +109,9 @@ func (t *fakeTable) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
 }
 
 func (t *fakeTable) List(ctx context.Context, dir view.ID, from uint64, yield func(view.Entry) bool) error {
+	if t.row(dir).Attr.Mode&syscall.S_IFMT != syscall.S_IFDIR {
+		return syscall.ENOTDIR
+	}
 	for id := view.ID(max(from, 1) + 1); int(id) <= len(t.rows); id++ {
 		if p := string(t.row(id).Path); path.Dir(p) == string(t.row(dir).Path) {
 			a, _ := t.Stat(ctx, id)

@@ -66,6 +66,7 @@ type Overlay struct {
 	target   store.Target
 	remote   bool
 	slack    int64
+	patience int64
 	progress func(bytes int64)
 
 	// The locks are taken in this order. The table and the base change under both
@@ -125,7 +126,8 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	o := &Overlay{
 		name: name, open: c.Open, disk: d, staging: s, slack: defaultSlack, compactAt: defaultSlack,
 		nodes: map[view.ID]*node{}, removed: map[*node]struct{}{}, listings: map[*Listing]struct{}{}, remote: remote,
-		inodes: map[uint64]struct{}{}, begunAt: map[uint64]time.Time{}, committing: make(turn, 1), progress: c.Progress,
+		inodes: map[uint64]struct{}{}, begunAt: map[uint64]time.Time{}, committing: make(turn, 1),
+		patience: worthRestarting, progress: c.Progress,
 	}
 	defer func() {
 		if err != nil {

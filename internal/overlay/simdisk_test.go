@@ -38,6 +38,7 @@ type nameChange struct {
 
 type simInode struct {
 	handle *os.File
+	blank  bool
 	// clean is what the system believes to be on the disk. After a failed fsync,
 	// that is not what is there.
 	durable, clean []byte
@@ -74,6 +75,9 @@ func (d *simDisk) inode(path string) *simInode {
 }
 
 func (n *simInode) current() []byte {
+	if n.blank {
+		return nil
+	}
 	size, _ := n.handle.Seek(0, io.SeekEnd)
 	data := make([]byte, size)
 	_, _ = n.handle.ReadAt(data, 0)
@@ -112,6 +116,8 @@ func (d *simDisk) Create(path string, perm os.FileMode) (sys.File, error) {
 		_ = os.Remove(path)
 		if f.diskFile, err = (sys.OS{}).Create(path, perm); err == nil {
 			f.inode = d.inode(path)
+			// It holds no bytes, and copying its zeros into each crash would be slow.
+			f.inode.blank = filepath.Base(path) == spareName+draftSuffix
 		}
 		return err
 	}, func(n names) { n[path] = f.inode })
