@@ -135,15 +135,14 @@ func (o *Overlay) locate(n *node) (*version, view.ID, error) {
 	}
 	if n.row == 0 && n.home.dir != nil {
 		_, dir, err := o.locate(n.home.dir)
-		if err == nil {
-			a := o.ask(question{table: o.table, topic: aboutChild, row: dir, name: n.home.name})
-			if err = a.err; err == nil {
-				n.row = a.entries[0].row
-			}
-		}
 		if err != nil {
-			return nil, 0, fmt.Errorf("finding an entry in the version last committed: %w", err)
+			return nil, 0, err
 		}
+		a := o.ask(question{table: o.table, topic: aboutChild, row: dir, name: n.home.name})
+		if a.err != nil {
+			return nil, 0, fmt.Errorf("finding an entry in the version last committed: %w", a.err)
+		}
+		n.row = a.entries[0].row
 	}
 	return o.table, n.row, nil
 }
