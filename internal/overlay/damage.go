@@ -41,5 +41,8 @@ func (o *Overlay) emptying(n *node, cut record) ([]step, error) {
 
 // unlessComplete drops the error of a listing that has given every name.
 func unlessComplete(err error) error {
+	if view.IsComplete(err) {
+		return nil
+	}
 	return err
 }

@@ -148,9 +148,14 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	if err := o.recover(ctx); err != nil {
 		return nil, err
 	}
-	switch {
-	case remote && o.table.Sharded():
+	if remote && o.table.Sharded() {
 		return nil, fmt.Errorf("%s: only a single object can be edited in S3: name one, without --shard-size", name)
+	}
+	// Better now than at the commit, with edits waiting.
+	if err := c.Store.CheckWritable(ctx, s.source, o.table.Exists()); err != nil {
+		return nil, err
+	}
+	switch {
 	case o.table.Exists():
 	case c.Create:
 		if err := o.commit(ctx); err != nil {
