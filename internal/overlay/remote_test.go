@@ -90,19 +90,21 @@ func (f *fakeObject) Head(context.Context, store.S3Key) (etag, tag string, err e
 	return f.etag, f.tag, err
 }
 
-func (f *fakeObject) Upload(_ context.Context, _ store.S3Key, r io.ReaderAt, size int64, ifETag, tag string) (string, error) {
+func (f *fakeObject) CheckConditions(context.Context, store.S3Key, bool) error { return nil }
+
+func (f *fakeObject) Upload(_ context.Context, _ store.S3Key, what store.Upload) (string, error) {
 	before, after := f.failBefore, f.failAfter
 	f.failBefore, f.failAfter = nil, nil
-	if ifETag != f.etag {
+	if what.IfETag != f.etag {
 		before = store.ErrConflict
 	}
 	if before != nil {
 		return "", before
 	}
-	data, err := io.ReadAll(io.NewSectionReader(r, 0, size))
+	data, err := io.ReadAll(io.NewSectionReader(what.Body, 0, what.Size))
 	f.mu.Lock()
 	f.uploads++
-	f.data, f.etag, f.tag = data, fmt.Sprint(f.uploads), tag
+	f.data, f.etag, f.tag = data, fmt.Sprint(f.uploads), what.Tag
 	f.mu.Unlock()
 	if f.afterUpload != nil {
 		f.afterUpload()

@@ -1,9 +1,11 @@
 package overlay
 
 import (
+	"errors"
 	"slices"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -80,10 +82,14 @@ func (o *Overlay) movable(n *node, to place) error {
 		return err
 	}
 	defer o.releaseBelow(n)
-	if err := o.loadBelow(n); err != nil {
-		return err
+	if err = o.loadBelow(n); err == nil {
+		err = o.allowBelow(n, to, depth)
 	}
-	return o.allowBelow(n, to, depth)
+	if to == n.home && errors.Is(err, corrupt.Err) {
+		// The way out of a commit that has met damage in a renamed directory.
+		return nil
+	}
+	return err
 }
 
 func (o *Overlay) canMove(row view.ID, room int) (bool, error) {
