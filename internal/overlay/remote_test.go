@@ -38,7 +38,7 @@ type fakeObject struct {
 
 func newFakeObject() *fakeObject {
 	f := &fakeObject{refused: make(chan struct{}, 1000)}
-	store.RegisterS3(func(context.Context, time.Duration) (store.S3, error) { return f, nil })
+	store.RegisterS3(func(context.Context, time.Duration, func(string)) (store.S3, error) { return f, nil })
 	return f
 }
 
