@@ -72,7 +72,7 @@ func openBackend(sources []string, o Options, f *faults) (backend, error) {
 		}
 		return newWritable(edits, f), nil
 	}
-	tree, err := source.Open(sources, o.Read)
+	tree, err := source.OpenToMount(sources, o.Read)
 	if err != nil {
 		return nil, err
 	}
