@@ -325,3 +325,12 @@ func TestConvertSalvages(t *testing.T) {
 		}
 	}
 }
+
+func TestFilteredRowsAreNotMissed(t *testing.T) {
+	r := newHubRun(t)
+	r.Write.Format, r.Read.Where = "huggingface", "label = 'cat'"
+	summary := testutil.Must(r.convert(testutil.Testdata("troubles", "hub-repo", "data", "test-00000-of-00001.parquet")))
+	if summary.Entries != 2 || r.notices != nil {
+		t.Errorf("got %d entries and %q", summary.Entries, r.notices)
+	}
+}
