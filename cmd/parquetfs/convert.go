@@ -37,6 +37,7 @@ func (a *app) convertCommand() *cobra.Command {
 		},
 	}, []flag{
 		a.forceFlag(),
+		a.salvageFlag(),
 		{name: "decrypt", help: "write an encrypted table as plaintext", set: into(&a.Write.Decrypt, parseSwitch)},
 	}, slices.Concat(a.writeGroups(), a.readGroups())...)
 }
