@@ -141,16 +141,6 @@ func widenReadahead(mount string) {
 	_ = os.WriteFile("/sys/class/bdi/"+mount+"/read_ahead_kb", []byte(strconv.Itoa(maxRequest>>10)), 0o644)
 }
 
-// mountAt returns the device number, as MAJOR:MINOR, of what is on top at dir.
-// It sends that filesystem no request.
-func mountAt(dir string) (string, error) {
-	var st unix.Statx_t
-	if err := unix.Statx(unix.AT_FDCWD, dir, unix.AT_STATX_DONT_SYNC, 0, &st); err != nil {
-		return "", &os.PathError{Op: "stat", Path: dir, Err: err}
-	}
-	return fmt.Sprintf("%d:%d", st.Dev_major, st.Dev_minor), nil
-}
-
 // detach unmounts dir. Unless lazy, a mount that is in use gives EBUSY.
 func detach(dir string, lazy bool) error {
 	err := sys.Unmount(dir, lazy)

@@ -33,10 +33,11 @@ type reader struct {
 	fuse.RawFileSystem
 	contents contents
 	*faults
+	prefetchers *threads
 }
 
 func newReader(c contents, f *faults) reader {
-	return reader{fuse.NewDefaultRawFileSystem(), c, f}
+	return reader{fuse.NewDefaultRawFileSystem(), c, f, new(threads)}
 }
 
 func (r *reader) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
@@ -45,7 +46,7 @@ func (r *reader) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buf []byte) (f
 	n, err := r.contents.ReadAt(ctx, view.ID(in.NodeId), buf[:min(len(buf), int(in.Size))], int64(in.Offset))
 	if err != nil {
 		// Not even the good part: the kernel takes a short read for the end.
-		return nil, r.status("read", err)
+		return nil, r.statusFor(in.Pid, "read", err)
 	}
 	return fuse.ReadResultData(buf[:n]), fuse.OK
 }
@@ -122,8 +123,8 @@ func fillEntry(out *fuse.EntryOut, id view.ID, a view.Attr, ctime time.Time) {
 
 // lookupStatus is status for a lookup, where a missing name is an answer that
 // the kernel can keep.
-func (r *reader) lookupStatus(out *fuse.EntryOut, err error) fuse.Status {
-	status := r.status("lookup", err)
+func (r *reader) lookupStatus(caller uint32, out *fuse.EntryOut, err error) fuse.Status {
+	status := r.statusFor(caller, "lookup", err)
 	if status == fuse.ENOENT {
 		out.SetEntryTimeout(forever)
 		return fuse.OK
@@ -143,7 +144,7 @@ type directory struct {
 const dots = 2
 
 // readDir fills out from its offset on. Without describe it is plain readdir.
-func (r *reader) readDir(d directory, out *fuse.DirEntryList) fuse.Status {
+func (r *reader) readDir(caller uint32, d directory, out *fuse.DirEntryList) fuse.Status {
 	start := out.Offset
 	add := func(e fuse.DirEntry) (*fuse.EntryOut, bool) {
 		if d.describe == nil {
@@ -155,7 +156,7 @@ func (r *reader) readDir(d directory, out *fuse.DirEntryList) fuse.Status {
 	if out.Offset == 0 {
 		ino, err := d.ino()
 		if err != nil {
-			return r.status("readdir", err)
+			return r.statusFor(caller, "readdir", err)
 		}
 		add(fuse.DirEntry{Name: ".", Mode: syscall.S_IFDIR, Ino: ino})
 	}
@@ -170,7 +171,7 @@ func (r *reader) readDir(d directory, out *fuse.DirEntryList) fuse.Status {
 		if entry != nil && !e.Costly {
 			// An entry without attributes is still listed. Its error reaches
 			// whoever goes on to look it up.
-			r.status("stat", d.describe(e, entry))
+			r.statusFor(caller, "stat", d.describe(e, entry))
 		}
 		return fits
 	})
@@ -178,5 +179,5 @@ func (r *reader) readDir(d directory, out *fuse.DirEntryList) fuse.Status {
 		// The kernel asks again from here, and meets the error then.
 		return fuse.OK
 	}
-	return r.status("readdir", err)
+	return r.statusFor(caller, "readdir", err)
 }

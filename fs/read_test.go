@@ -24,8 +24,9 @@ type flawed struct {
 	sizeless, unlistable view.ID
 }
 
-func (flawed) Close() error    { return nil }
-func (flawed) Encrypted() bool { return false }
+func (flawed) Path(context.Context, view.ID) (string, error) { return "", nil }
+func (flawed) Close() error                                  { return nil }
+func (flawed) Encrypted() bool                               { return false }
 
 // errFault wraps an errno that must not reach the kernel.
 var errFault = fmt.Errorf("row 7: %w", syscall.ENOENT)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"github.com/parquetfs/parquetfs/internal/readahead"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -13,24 +14,27 @@ import (
 // inode or per open file.
 type readOnly struct {
 	reader
-	tree   openTree
+	tree openTree
+	ahead
 	kernel uint64 // its capabilities
 }
 
 type openTree interface {
-	view.Tree
+	readahead.Tree
 	io.Closer
 	Encrypted() bool
 }
 
 func newReadOnly(tree openTree, f *faults) *readOnly {
-	return &readOnly{reader: newReader(tree, f), tree: tree}
+	return &readOnly{reader: newReader(tree, f), tree: tree, ahead: ahead{stop: func() {}}}
 }
 
-func (r *readOnly) mounted(_, _ string) error                 { return nil }
 func (r *readOnly) Encrypted() bool                           { return r.tree.Encrypted() }
 func (r *readOnly) commit(context.Context) (Committed, error) { return Committed{}, nil }
-func (r *readOnly) close() error                              { return r.tree.Close() }
+func (r *readOnly) close() error {
+	r.stop()
+	return r.tree.Close()
+}
 
 func (r *readOnly) Init(s *fuse.Server) { r.kernel = s.KernelSettings().Flags64() }
 
@@ -49,7 +53,7 @@ func (r *readOnly) Lookup(interrupt <-chan struct{}, in *fuse.InHeader, name str
 	if err == nil {
 		err = r.describe(ctx, id, out)
 	}
-	return r.lookupStatus(out, err)
+	return r.lookupStatus(in.Pid, out, err)
 }
 
 func (r *readOnly) GetAttr(interrupt <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
@@ -98,7 +102,7 @@ func (r *readOnly) directory(ctx context.Context, id view.ID) directory {
 func (r *readOnly) ReadDir(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
 	ctx := newRequest(interrupt, &in.InHeader)
 	defer ctx.end()
-	return r.readDir(r.directory(ctx, view.ID(in.NodeId)), out)
+	return r.readDir(in.Pid, r.directory(ctx, view.ID(in.NodeId)), out)
 }
 
 func (r *readOnly) ReadDirPlus(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
@@ -106,7 +110,7 @@ func (r *readOnly) ReadDirPlus(interrupt <-chan struct{}, in *fuse.ReadIn, out *
 	defer ctx.end()
 	d := r.directory(ctx, view.ID(in.NodeId))
 	d.describe = func(e view.Entry, out *fuse.EntryOut) error { return r.describe(ctx, e.ID, out) }
-	return r.readDir(d, out)
+	return r.readDir(in.Pid, d, out)
 }
 
 // StatFs reports no space and no files: totals would take a walk of the tree.

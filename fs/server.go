@@ -12,6 +12,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
@@ -92,7 +93,7 @@ func serve(dir string, b backend, options *fuse.MountOptions) (*Server, error) {
 	}()
 	// WaitMount opens a file in the mount, which the root's mode may forbid.
 	if err = kernel.WaitMount(); err == nil || errors.Is(err, os.ErrPermission) {
-		s.device, err = mountAt(dir)
+		s.device, err = sys.DeviceAt(dir)
 	}
 	if err == nil {
 		err = b.mounted(s.device, dir)
@@ -168,7 +169,7 @@ func (s *Server) Detach() error {
 
 func (s *Server) leave(lazy bool) error {
 	var err error
-	if top, _ := mountAt(s.dir); top != s.device {
+	if top, _ := sys.DeviceAt(s.dir); top != s.device {
 		// Whatever is there now is not ours to unmount.
 		if !lazy {
 			err = fmt.Errorf("unmount %s: %w: the mount is covered by another, or detached and still in use", s.dir, syscall.EBUSY)

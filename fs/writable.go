@@ -95,7 +95,7 @@ func (w *writable) lookup(ctx context.Context, dir uint64, name string, out *fus
 func (w *writable) Lookup(interrupt <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
 	ctx := newRequest(interrupt, in)
 	defer ctx.end()
-	return w.lookupStatus(out, w.lookup(ctx, in.NodeId, name, out))
+	return w.lookupStatus(in.Pid, out, w.lookup(ctx, in.NodeId, name, out))
 }
 
 func (w *writable) Forget(id, count uint64) { w.edits.Forget(view.ID(id), count) }
@@ -306,7 +306,7 @@ func (w *writable) list(ctx context.Context, in *fuse.ReadIn, out *fuse.DirEntry
 		return a.Ino, err
 	}
 	from := func(position uint64, yield func(view.Entry) bool) error { return listing.From(ctx, position, yield) }
-	return w.readDir(directory{ino, from, describe}, out)
+	return w.readDir(in.Pid, directory{ino, from, describe}, out)
 }
 
 func (w *writable) ReadDir(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {

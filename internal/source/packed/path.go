@@ -1,0 +1,10 @@
+package packed
+
+import "github.com/parquetfs/parquetfs/internal/view"
+
+// Path implements datafile.Tree.
+func (t *Table) Path(id view.ID) (string, error) {
+	r := t.reader()
+	path := r.key(r.row(id)).exact()
+	return path, r.release()
+}

@@ -1,0 +1,149 @@
+package sys
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Prefetcher opens files of this process's own FUSE mount, and advises the kernel
+// to load them. That is safe for two reasons.
+//
+// It goes through a copy of the mount that is attached nowhere, so the real one is
+// never busy. And its thread has a table of descriptors of its own, without
+// /dev/fuse. So if the process is killed while the thread waits for an answer, the
+// device still closes, and the kernel lets the thread go.
+type Prefetcher struct {
+	// Thread is the pid in the requests that it causes.
+	Thread uint32
+	wishes chan wish
+}
+
+type wish struct {
+	path  string
+	bytes int64
+}
+
+// NewPrefetcher takes a mount's directory and its device number, as MAJOR:MINOR. It
+// fails where this user may not make a mount namespace.
+func NewPrefetcher(dir, device string) (*Prefetcher, error) {
+	// A child that does nothing holds the copy, until the thread has it open.
+	child := exec.Command("cat")
+	child.SysProcAttr = &syscall.SysProcAttr{Unshareflags: unix.CLONE_NEWNS}
+	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
+		child.SysProcAttr.Cloneflags = unix.CLONE_NEWUSER
+		child.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
+		child.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
+	}
+	input, err := child.StdinPipe()
+	if err == nil {
+		err = child.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _, _ = input.Close(), child.Wait() }()
+	p, ready := &Prefetcher{wishes: make(chan wish, 1024)}, make(chan error, 1)
+	go p.run(fmt.Sprintf("/proc/%d/root%s", child.Process.Pid, dir), device, ready)
+	return p, <-ready
+}
+
+// Fetch starts to load the first bytes of a file or, given 0, loads a listing. It
+// drops the wish if too many are waiting.
+func (p *Prefetcher) Fetch(path string, bytes int64) {
+	select {
+	case p.wishes <- wish{path, bytes}:
+	default:
+	}
+}
+
+// Close lets go of the mount, which the kernel keeps alive until then.
+func (p *Prefetcher) Close() { close(p.wishes) }
+
+// run never unlocks its thread, which therefore ends with it, and closes the copy.
+func (p *Prefetcher) run(dir, device string, ready chan error) {
+	runtime.LockOSThread()
+	if unix.Gettid() == unix.Getpid() {
+		// The first thread cannot end, and /proc/self stands for it.
+		defer runtime.UnlockOSThread()
+		other := make(chan error, 1)
+		go p.run(dir, device, other)
+		ready <- <-other
+		return
+	}
+	p.Thread = uint32(unix.Gettid())
+	top, err := -1, dropDescriptors()
+	if err == nil {
+		top, err = unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	}
+	if err == nil {
+		if found, _ := deviceAt(top, "", unix.AT_EMPTY_PATH); found != device {
+			err = errors.New("another mount is in its place")
+		}
+	}
+	if ready <- err; err != nil {
+		return
+	}
+	listing := make([]byte, 32<<10)
+	for w := range p.wishes {
+		fd, err := unix.Openat2(top, w.path, &unix.OpenHow{
+			Flags: unix.O_RDONLY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV,
+		})
+		switch {
+		case err != nil:
+			continue
+		case w.bytes > 0:
+			_ = unix.Fadvise(fd, 0, w.bytes, unix.FADV_WILLNEED)
+		default:
+			for range 16 { // the start of a large directory is enough
+				if n, _ := unix.Getdents(fd, listing); n <= 0 {
+					break
+				}
+			}
+		}
+		_ = unix.Close(fd)
+	}
+}
+
+// dropDescriptors leaves this thread only the descriptors of Go's poller, which the
+// runtime may use from any thread.
+func dropDescriptors() error {
+	const folder = "/proc/self/fd/"
+	entries, err := os.ReadDir(folder)
+	kept := []uint{math.MaxUint32}
+	for _, entry := range entries {
+		if target, _ := os.Readlink(folder + entry.Name()); target == "anon_inode:[eventpoll]" || target == "anon_inode:[eventfd]" {
+			fd, _ := strconv.Atoi(entry.Name())
+			kept = append(kept, uint(fd))
+		}
+	}
+	slices.Sort(kept)
+	var from uint
+	for _, fd := range kept {
+		if err == nil && fd > from {
+			err = unix.CloseRange(from, fd-1, unix.CLOSE_RANGE_UNSHARE)
+		}
+		from = fd + 1
+	}
+	return err
+}
+
+// DeviceAt returns the device number, as MAJOR:MINOR, of what is on top at dir.
+// It sends that filesystem no request.
+func DeviceAt(dir string) (string, error) { return deviceAt(unix.AT_FDCWD, dir, 0) }
+
+func deviceAt(fd int, path string, flags int) (string, error) {
+	var st unix.Statx_t
+	if err := unix.Statx(fd, path, flags|unix.AT_STATX_DONT_SYNC, 0, &st); err != nil {
+		return "", PathError("stat", path, err)
+	}
+	return fmt.Sprintf("%d:%d", st.Dev_major, st.Dev_minor), nil
+}
