@@ -1,5 +1,5 @@
-// Bench measures parquetfs beside squashfuse_ll, mksquashfs, pyarrow and
-// go-fuse's loopback example, and prints a Markdown table of the results.
+// Bench measures parquetfs beside squashfuse_ll, the kernel's squashfs, mksquashfs,
+// pyarrow, DuckDB and go-fuse's loopback example, and prints a Markdown table of the results.
 //
 //	go run ./bench                      everything but the long tests
 //	go run ./bench -list                the tests' names
@@ -10,7 +10,7 @@
 // and an empty cache directory, and each figure is a median. Only ratios carry
 // from one run to the next.
 //
-// $PARQUETFS_PYTHON names a python that has pyarrow. The work directory keeps
+// $PARQUETFS_PYTHON names a python that has pyarrow and duckdb. The work directory keeps
 // workloads and images between runs, and needs about 12 GiB. The exit status is
 // 1 if a test could not be run or missed its target.
 package main

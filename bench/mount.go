@@ -144,3 +144,18 @@ func (b *bench) loopback() ([]string, error) {
 	backing := b.scratch("backing")
 	return []string{program, "-q", b.mountPoint(), backing}, os.Mkdir(backing, 0o755)
 }
+
+// inKernelSquashfs needs root.
+func (b *bench) inKernelSquashfs(w workload, act activity) measure {
+	return func() (float64, error) {
+		image, err := warm(b.squashed(w))
+		if err == nil {
+			err = b.run("mount", "-t", "squashfs", "-o", "loop,ro", image, b.mountPoint())
+		}
+		if err != nil {
+			return 0, err
+		}
+		value, err := act(&mount{dir: b.mountPoint()})
+		return value, errors.Join(err, b.run("umount", b.mountPoint()))
+	}
+}

@@ -69,8 +69,10 @@ func (t test) report(w io.Writer, figures []figure) (passed bool) {
 	for i, r := range t.rivals {
 		theirs := figures[i+1]
 		ratio, target, met := ours.value/theirs.value, "", true
-		if r.minSpeed > 0 {
+		if r.maxRatio == 0 && t.unit == "ms" {
 			ratio = 1 / ratio
+		}
+		if r.minSpeed > 0 {
 			target, met = fmt.Sprintf("at least %gx its speed", r.minSpeed), ratio >= r.minSpeed
 		} else if r.maxRatio > 0 {
 			target, met = fmt.Sprintf("at most %gx its figure", r.maxRatio), ratio <= r.maxRatio

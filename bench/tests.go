@@ -12,28 +12,32 @@ const (
 )
 
 func (b *bench) tests() []test {
-	return slices.Concat(b.readTests(), b.foreignTests(), b.remoteTests(), b.writeTests(), b.scaleTests(), b.dedupTests())
+	return slices.Concat(b.readTests(), b.foreignTests(), b.datasetTests(), b.remoteTests(), b.writeTests(), b.scaleTests(), b.dedupTests())
 }
 
 func (b *bench) readTests() (tests []test) {
+	overKernel := map[string]float64{"tar/media": 1.2}
 	add := func(kind, title string, w workload, read activity, minSpeed float64) {
 		tests = append(tests, test{
 			name: kind + "/" + w.name, title: title + ", " + w.label(), unit: "ms",
-			ours:   b.mounted(b.parquetfsMount(b.packed(w)), read),
-			rivals: []rival{{name: "squashfuse_ll", peer: true, minSpeed: minSpeed, measure: b.mounted(b.squashfuse(w), read)}},
+			ours: b.mounted(b.parquetfsMount(b.packed(w)), read),
+			rivals: []rival{
+				{name: "squashfuse_ll", peer: true, minSpeed: minSpeed, measure: b.mounted(b.squashfuse(w), read)},
+				{name: "the kernel's squashfs", peer: true, minSpeed: overKernel[kind+"/"+w.name], measure: b.inKernelSquashfs(w, read)},
+			},
 		})
 	}
-	add("find", "`find -ls`", tree, b.find, 1.5)
+	add("find", "`find -ls`", tree, b.find, 1.8)
 	add("find", "`find -ls`", many, b.find, 2.5)
-	add("tar", "`tar` of all", tree, b.tar, 1.5)
-	add("tar", "`tar` of all", media, b.tar, 1.1)
-	add("tar", "`tar` of all", big, b.tar, 1)
+	add("tar", "`tar` of all", tree, b.tar, 1.9)
+	add("tar", "`tar` of all", media, b.tar, 1.7)
+	add("tar", "`tar` of all", big, b.tar, 1.2)
 	for _, readers := range []int{1, mostReaders} {
 		kind, title := fmt.Sprint("random", readers), fmt.Sprintf("2,000 random files, %d at a time", readers)
 		add(kind, title, tree, b.randomFiles(tree, readers), 1.5)
 		add(kind, title, media, b.randomFiles(media, readers), 1.3)
 	}
-	add("random4k", "2,000 random 4 KiB reads", big, randomBlocks, 1.5)
+	add("random4k", "2,000 random 4 KiB reads", big, randomBlocks, 2)
 
 	encrypted := func(kind, title string, read activity) test {
 		return test{

@@ -98,17 +98,22 @@ func (b *bench) packRSS(w workload) measure {
 		if err != nil {
 			return 0, err
 		}
-		// A child's peak starts out as its parent's, so bring ours down first.
-		debug.FreeOSMemory()
-		if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
-			return 0, err
-		}
-		cmd, messages := b.command(line[0], line[1:]...)
-		if err := cmd.Run(); err != nil {
-			return 0, explain(cmd, messages, err)
-		}
-		return float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024, nil
+		return b.peakRSS(line...)
 	}
+}
+
+// peakRSS runs a command, and returns the MiB that it took.
+func (b *bench) peakRSS(line ...string) (float64, error) {
+	// A child's peak starts out as its parent's, so bring ours down first.
+	debug.FreeOSMemory()
+	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
+		return 0, err
+	}
+	cmd, messages := b.command(line[0], line[1:]...)
+	if err := cmd.Run(); err != nil {
+		return 0, explain(cmd, messages, err)
+	}
+	return float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024, nil
 }
 
 // copyIn includes the unmount, after which parquetfs commits before it exits.

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+)
+
+// dataset is a Hugging Face repository of labelled images.
+type dataset struct {
+	name            string
+	rows, imageSize int
+}
+
+var (
+	hub    = dataset{"hub", 2_000_000, 300}
+	tenHub = dataset{"hub10", 20_000_000, 10}
+)
+
+const wantedImage = "01234567.jpg"
+
+func (b *bench) datasetTests() []test {
+	duckDB := func() (float64, error) {
+		dir, err := b.warmDataset(hub)
+		if err != nil {
+			return 0, err
+		}
+		return b.pyarrow("query", dir, wantedImage)
+	}
+	first, later := b.catByName(hub, false), secondOf(b.catByName(hub, false))
+	return []test{
+		{name: "hub/first", title: "`cat` of one file of HUB by name, the first time", unit: "ms", ours: first,
+			rivals: []rival{{name: "DuckDB", peer: true, minSpeed: 1, measure: duckDB}}},
+		{name: "hub/later", title: "The same later, in a new process", unit: "ms", ours: later,
+			rivals: []rival{{name: "DuckDB", peer: true, minSpeed: 15, measure: duckDB}}},
+		{name: "rss/hub/first", title: "Peak RSS of the first", unit: "MiB", ours: b.catByName(hub, true), limit: 200, exact: true},
+		{name: "rss/hub/later", title: "Peak RSS of a later one", unit: "MiB", ours: secondOf(b.catByName(hub, true)), limit: 64, exact: true},
+		{name: "hub10/first", title: "The first `cat`, at ten times HUB", unit: "ms", long: true, exact: true, ours: b.catByName(tenHub, false),
+			rivals: []rival{{name: "HUB", maxRatio: 12, measure: first}}},
+		{name: "hub10/later", title: "A later one", unit: "ms", long: true, exact: true, ours: secondOf(b.catByName(tenHub, false)),
+			rivals: []rival{{name: "HUB", maxRatio: 2, measure: later}}},
+		{name: "rss/hub10", title: "Peak RSS of the first", unit: "MiB", long: true, exact: true, ours: b.catByName(tenHub, true), limit: 300},
+	}
+}
+
+func (b *bench) warmDataset(d dataset) (string, error) {
+	dir, err := b.kept(filepath.Join("peers", d.name), func(out string) error {
+		_, err := b.pyarrow("dataset", out, strconv.Itoa(d.rows), strconv.Itoa(d.imageSize))
+		return err
+	})
+	for i := 0; i < 50 && err == nil; i++ {
+		_, err = warm(func() (string, error) { return fmt.Sprintf("%s/data/train-%05d-of-00050.parquet", dir, i), nil })
+	}
+	return dir, err
+}
+
+// catByName gives the time of the whole process, or its peak memory.
+func (b *bench) catByName(d dataset, memory bool) measure {
+	return func() (float64, error) {
+		program, err := b.parquetfs()
+		if err != nil {
+			return 0, err
+		}
+		dir, err := b.warmDataset(d)
+		if err != nil {
+			return 0, err
+		}
+		line := []string{program, "cat", dir, "data/train/" + wantedImage}
+		if memory {
+			return b.peakRSS(line...)
+		}
+		return timed(b.step(line[0], line[1:]...))
+	}
+}
