@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -17,6 +18,10 @@ func (s *Source) Path(ctx context.Context, id view.ID) (string, error) {
 		return d.Path, nil
 	}
 	t, _ := s.inTable(id)
-	path, err := t.(interface{ Path(view.ID) (string, error) }).Path(local)
+	paths, ok := t.(interface{ Path(view.ID) (string, error) })
+	if !ok {
+		return "", errors.ErrUnsupported
+	}
+	path, err := paths.Path(local)
 	return naming.Join(d.Path, path), err
 }
