@@ -96,7 +96,7 @@ func (c *Chunk) columnIndex() (*format.ColumnIndex, error) {
 			return nil, 0, err
 		}
 		index, size, err := c.readColumnIndex(len(pages))
-		if errors.Is(err, ErrCorrupt) && c.file.HasDigests() && c.column.Type == ByteArray && c.column.maxRep == 0 {
+		if errors.Is(err, ErrCorrupt) && c.file.HasDigests() && c.column.Type == ByteArray {
 			index, size, err = c.rebuildColumnIndex(pages)
 		}
 		const perPage = 64
@@ -131,8 +131,10 @@ func (c *Chunk) rebuildColumnIndex(pages []*page) (index *format.ColumnIndex, si
 			if err != nil {
 				return nil, 0, err
 			}
-			if e := entries[0]; e.Def == c.column.maxDef {
-				b.widen(e.Value, e.Value)
+			for _, e := range entries {
+				if e.Def == c.column.maxDef {
+					b.widen(e.Value, e.Value)
+				}
 			}
 		}
 		index.NullPages, index.Min, index.Max = append(index.NullPages, !b.set), append(index.Min, b.min), append(index.Max, b.max)
