@@ -142,10 +142,10 @@ func TestDamageToAHeaderOrAnIndexLosesOnlyItsOwnRows(t *testing.T) {
 	}
 	for _, repetition := range []parquet.Repetition{parquet.Optional, parquet.Repeated} {
 		ours, rows := hinted(t, repetition)
-		body, footer := splitFooter(ours)
+		_, footer := splitFooter(ours)
 		indexStart := int(*footer.RowGroups[0].Columns[0].ColumnIndexOffset)
 		for name, data := range map[string][]byte{"ours": ours, "another's": mistaken(ours, func([]format.PageLocation, *format.ColumnChunk) {})} {
-			body, _ = splitFooter(data)
+			body, _ := splitFooter(data)
 			for at := 4; at < len(body); at += step {
 				damaged := slices.Clone(data)
 				damaged[at] ^= 1 << random.IntN(8)

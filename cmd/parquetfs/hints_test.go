@@ -71,10 +71,14 @@ func TestSalvageWithoutAFooterSavesAndFails(t *testing.T) {
 				t.Errorf("extract: %+v", r)
 			}
 			c.Must("extract", "--salvage", c.Path("short.parquet"), c.Path("whole"))
-			if r := c.Run("extract", "--salvage", c.Path("cut.parquet"), c.Path("saved")); r.Status != 1 || !strings.Contains(r.Stderr, "may be incomplete") {
-				t.Errorf("extract --salvage: %+v", r)
+			for command, out := range map[string]string{"extract": "saved", "convert": "new.parquet"} {
+				if r := c.Run(command, "--salvage", c.Path("cut.parquet"), c.Path(out)); r.Status != 1 || !strings.Contains(r.Stderr, "may be incomplete") {
+					t.Errorf("%s --salvage: %+v", command, r)
+				}
 			}
-			for _, dir := range []string{"whole", "saved"} {
+			c.Must("verify", c.Path("new.parquet"))
+			c.Must("extract", c.Path("new.parquet"), c.Path("converted"))
+			for _, dir := range []string{"whole", "saved", "converted"} {
 				if got := pagesReadDir(t, c.Path(dir)); !maps.Equal(got, want) {
 					t.Errorf("%s has %d files, or wrong ones", dir, len(got))
 				}
