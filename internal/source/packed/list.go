@@ -53,7 +53,8 @@ func (l *lister) list(dir view.ID, from int64) (finished bool) {
 	if from == 0 {
 		row = l.search(l.prefix.path)
 	}
-	for more := true; row < t.rows && l.err == nil; {
+	for row < t.rows && l.err == nil {
+		var more bool
 		if row, more = l.step(row); !more {
 			return false
 		}
