@@ -98,19 +98,19 @@ func (o *Overlay) copyListings(ctx context.Context, of func(*version) bool) {
 	}
 }
 
-// source returns the copy, or else the version, which the caller drops. A closed
-// Listing has neither.
-func (l *Listing) source() (*version, *copiedListing) {
+// holdTable returns the version, which the caller drops, or nil once the Listing is
+// copied or closed.
+func (l *Listing) holdTable() *version {
 	l.of.mu.Lock()
 	defer l.of.mu.Unlock()
 	if l.table != nil {
 		l.table.hold()
 	}
-	return l.table, l.copied
+	return l.table
 }
 
 func (l *Listing) copy(ctx context.Context) error {
-	table, _ := l.source()
+	table := l.holdTable()
 	if table == nil {
 		return nil
 	}
@@ -140,7 +140,7 @@ func (l *Listing) leaveTable(c *copiedListing) {
 
 // stored lists the table's entries.
 func (l *Listing) stored(ctx context.Context, position uint64, yield func(view.Entry) bool) (err error) {
-	if table, _ := l.source(); table != nil {
+	if table := l.holdTable(); table != nil {
 		defer table.drop()
 		err = table.List(ctx, l.row, position, func(e view.Entry) bool {
 			position = e.Next
