@@ -1,3 +1,5 @@
+//go:build unix
+
 package fs
 
 import (
@@ -10,6 +12,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -35,6 +38,9 @@ func (f *faults) status(op string, err error) fuse.Status {
 	}
 	var errno syscall.Errno
 	if view.IsAnswer(err) && errors.As(err, &errno) {
+		if errno == syscall.ENODATA {
+			errno = sys.NoXattr
+		}
 		return fuse.Status(errno)
 	}
 	if errors.Is(err, context.Canceled) {

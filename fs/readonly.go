@@ -1,3 +1,5 @@
+//go:build unix
+
 package fs
 
 import (
@@ -7,6 +9,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/parquetfs/parquetfs/internal/readahead"
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -80,7 +83,7 @@ func (r *readOnly) Open(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fu
 
 // OpenDir is to directories what Open is to files.
 func (r *readOnly) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	if r.kernel&fuse.CAP_NO_OPENDIR_SUPPORT != 0 {
+	if r.kernel&sys.CapNoOpendir != 0 {
 		return fuse.ENOSYS
 	}
 	out.OpenFlags = fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_CACHE_DIR

@@ -1,3 +1,5 @@
+//go:build unix
+
 package fs
 
 import (
@@ -47,8 +49,8 @@ func Mount(dir string, sources []string, o Options) (*Server, error) {
 	if o.Writable && len(sources) > 1 {
 		return nil, errors.New("a writable mount takes one source: name one file, or the folder that holds the shards")
 	}
-	if err := checkFUSE(); err != nil {
-		return nil, err
+	if err := sys.CheckFUSE(); err != nil {
+		return nil, fmt.Errorf("%w; %s", err, withoutFUSE)
 	}
 	dir, err := mountPoint(dir)
 	if err != nil {
@@ -103,7 +105,7 @@ func serve(dir string, b backend, options *fuse.MountOptions) (*Server, error) {
 		s.finish()
 		return nil, errors.Join(err, s.err)
 	}
-	widenReadahead(s.device)
+	sys.WidenReadahead(s.device, maxRequest)
 	return s, nil
 }
 

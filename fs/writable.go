@@ -1,3 +1,5 @@
+//go:build unix
+
 package fs
 
 import (
@@ -171,9 +173,9 @@ func (w *writable) Rename(_ <-chan struct{}, in *fuse.RenameIn, from, to string)
 	mode := overlay.Replace
 	switch in.Flags {
 	case 0:
-	case unix.RENAME_NOREPLACE:
+	case sys.RenameNoReplaceFlag:
 		mode = overlay.NoReplace
-	case unix.RENAME_EXCHANGE:
+	case sys.RenameSwapFlag:
 		mode = overlay.Exchange
 	default:
 		return fuse.EINVAL
@@ -239,7 +241,8 @@ func (w *writable) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint
 // Fallocate can lengthen a file. It sets no space aside: every write takes new
 // space in the journal, wherever it lands.
 func (w *writable) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
-	if in.Mode&^unix.FALLOC_FL_KEEP_SIZE != 0 {
+	const keepSize = 1
+	if in.Mode&^keepSize != 0 {
 		return fuse.ENOTSUP
 	}
 	id, end := view.ID(in.NodeId), int64(in.Offset+in.Length)

@@ -12,6 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/fs"
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
@@ -61,7 +62,7 @@ func (a *app) tell(news daemon.News) {
 
 // mountOf finds the mount that target names, by its directory or by its source.
 func mountOf(target string) (daemon.Mount, bool) {
-	defer deflectSignals()()
+	defer sys.DeflectSignals()()
 	mount, top, err := daemon.Find(target)
 	if info, statErr := os.Stat(target); top || err == nil && statErr == nil && info.IsDir() {
 		return mount, true
@@ -87,7 +88,7 @@ func (a *app) commit(ctx context.Context, target string) (fs.Committed, error) {
 }
 
 func (a *app) commitMount(ctx context.Context, mount daemon.Mount) (fs.Committed, error) {
-	defer deflectSignals()()
+	defer sys.DeflectSignals()()
 	switch {
 	case mount.Dead():
 		return fs.Committed{}, fmt.Errorf("%s is a dead mount, left by a daemon that crashed; run: parquetfs unmount %s && parquetfs commit %s",

@@ -9,11 +9,11 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/job/treediff"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 // changed is an element of diff --json. Its fields are promised for good.
@@ -51,11 +51,7 @@ func (a *app) holdPipedKeys() error {
 	if err != nil {
 		return err
 	}
-	fd, err := unix.MemfdCreate("keys", unix.MFD_CLOEXEC)
-	if err == nil {
-		_, err = unix.Write(fd, keys)
-		a.Read.KeyFile = fmt.Sprint("/proc/self/fd/", fd)
-	}
+	a.Read.KeyFile, err = sys.MemoryFile(keys)
 	return err
 }
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 // logLimit is the size past which a mount starts its default log afresh.
@@ -50,5 +50,5 @@ func (m *mounting) openDefaultLog() (*os.File, error) {
 	if info, err := os.Lstat(path); err == nil && info.Size() > logLimit {
 		_ = os.Rename(path, path+".old")
 	}
-	return os.OpenFile(path, logFlags|syscall.O_NOFOLLOW, 0o600)
+	return os.OpenFile(path, logFlags|sys.NoFollow, 0o600)
 }

@@ -14,8 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/parquetfs/parquetfs/internal/task"
 )
 
@@ -117,17 +115,4 @@ func abandonably(ctx context.Context, advice string, work func(context.Context) 
 		return errors.New("interrupted; " + advice)
 	}
 	return err
-}
-
-// deflectSignals sends the signals that stop the program to other threads, until
-// restore. A thread that waits for a stopped daemon would never handle one.
-func deflectSignals() (restore func()) {
-	var blocked, before unix.Sigset_t
-	blocked.Val[0] = 1<<(unix.SIGHUP-1) | 1<<(unix.SIGINT-1) | 1<<(unix.SIGTERM-1)
-	runtime.LockOSThread()
-	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, &before)
-	return func() {
-		_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
-		runtime.UnlockOSThread()
-	}
 }

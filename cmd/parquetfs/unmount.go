@@ -12,6 +12,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 func (a *app) unmountCommand() *cobra.Command {
@@ -28,7 +29,7 @@ func (a *app) unmountCommand() *cobra.Command {
 }
 
 func (a *app) unmount(ctx context.Context, dir string) error {
-	defer deflectSignals()()
+	defer sys.DeflectSignals()()
 	mount, top, err := daemon.Find(dir)
 	switch {
 	case err != nil:

@@ -9,14 +9,13 @@
 package daemon
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 const childVariable = "PARQUETFS_DAEMON"
@@ -66,28 +65,5 @@ func Spawned() bool {
 	return spawned
 }
 
-// Detach lets go of the terminal, the standard streams and the working
-// directory, then lets Spawn return. From here on, standard error is log.
-func Detach(log *os.File) error {
-	null, err := os.Open(os.DevNull)
-	if err != nil {
-		return err
-	}
-	defer null.Close()
-	ready, err := unix.FcntlInt(uintptr(unix.Stdout), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(ready)
-
-	_, err = unix.Setsid()
-	err = errors.Join(err, os.Chdir("/"),
-		unix.Dup3(int(null.Fd()), unix.Stdin, 0),
-		unix.Dup3(int(log.Fd()), unix.Stdout, 0),
-		unix.Dup3(int(log.Fd()), unix.Stderr, 0))
-	if err != nil {
-		return err
-	}
-	_, err = unix.Write(ready, []byte{1})
-	return err
-}
+// Detach goes into the background, with log as standard error, and lets Spawn return.
+func Detach(log *os.File) error { return sys.Detach(log) }

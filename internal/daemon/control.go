@@ -3,7 +3,6 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,22 +10,15 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
-// The control socket has the abstract address
-//
-//	@parquetfs/DEVICE/TIME-RANDOM
-//
-// and clients find it in /proc/net/unix. Nobody can take the address first,
-// since it is random. Anybody can make one like it, or connect, so each end
-// asks the kernel who the other is. TIME tells a mount's daemon from that of an
-// earlier mount which had the same device number and is still committing.
+// Anybody can connect to a control socket, or make one with an address like it, so
+// each end asks the kernel who the other is.
 //
 // A client sends a Request, and gets a Reply as JSON. Each further byte that it
 // sends asks for one interim Reply before that. An old client sends none, and an
@@ -69,16 +61,13 @@ const (
 // Answerer carries a request out, and gives up when ctx ends.
 type Answerer func(ctx context.Context, r Request) Reply
 
-func (m Mount) socketPrefix() string { return "@parquetfs/" + m.device + "/" }
-
 // Listen answers requests from this user and root. stop returns once those
 // under way have been answered.
 func (m Mount) Listen(audience *Audience, answer Answerer) (stop func(), err error) {
-	var now unix.Timespec
-	if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &now); err != nil {
+	address, err := m.NewSocketAddress()
+	if err != nil {
 		return nil, err
 	}
-	address := fmt.Sprintf("%s%016x-%s", m.socketPrefix(), now.Nano(), rand.Text())
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: address})
 	if err != nil {
 		return nil, err
@@ -174,13 +163,10 @@ func (m Mount) dial() (*net.UnixConn, error) {
 	// The kernel shows a mount a moment before its daemon listens, and a listing
 	// of sockets may skip a line when others close meanwhile.
 	for pause := time.Millisecond; pause < time.Second; pause *= 4 {
-		sockets, err := os.ReadFile("/proc/net/unix")
+		addresses, err := m.SocketAddresses()
 		if err != nil {
 			return nil, err
 		}
-		addresses := slices.DeleteFunc(strings.Fields(string(sockets)), func(field string) bool {
-			return !strings.HasPrefix(field, m.socketPrefix())
-		})
 		slices.Sort(addresses)
 		for _, address := range slices.Backward(slices.Compact(addresses)) {
 			conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: address})
@@ -204,9 +190,6 @@ func peerIs(conn *net.UnixConn, users ...int) bool {
 		return false
 	}
 	known := false
-	_ = raw.Control(func(fd uintptr) {
-		peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
-		known = err == nil && slices.Contains(users, int(peer.Uid))
-	})
+	_ = raw.Control(func(fd uintptr) { known = slices.Contains(users, sys.PeerUser(fd)) })
 	return known
 }

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build unix && !portable
 
 package sys
 
@@ -14,7 +14,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// Dir is an open directory, to read the tree below it. Its methods take a
+// Dir is an open directory, to read or make the tree below it. Its methods take a
 // slash-separated path, and follow no symbolic link at the end of it.
 type Dir struct {
 	path string
@@ -70,25 +70,25 @@ func (d Dir) List(name string) (fs.FileInfo, []fs.DirEntry, error) {
 	return self, entries, err
 }
 
-// Input is a file that is open for reading. It costs fewer system calls than an
-// os.File, which counts when files are small.
-type Input struct{ fd int }
+// Handle is an open file. It costs fewer system calls than an os.File, which counts
+// when files are small.
+type Handle struct{ fd int }
 
-func (d Dir) Open(name string) (Input, error) {
+func (d Dir) Open(name string) (Handle, error) {
 	fd, err := unix.Openat(d.fd, name, unix.O_RDONLY|NoFollow|NoWait|unix.O_CLOEXEC, 0)
-	return Input{fd}, err
+	return Handle{fd}, err
 }
 
-func (f Input) Close() error { return unix.Close(f.fd) }
+func (f Handle) Close() error { return unix.Close(f.fd) }
 
-func (f Input) Stat() (Stat, error) {
+func (f Handle) Stat() (Stat, error) {
 	var s unix.Stat_t
 	err := unix.Fstat(f.fd, &s)
 	return convertStat(&s), err
 }
 
 // ReadSome reads part of p, and nothing only at the end of the file.
-func (f Input) ReadSome(p []byte, off int64) (int, error) {
+func (f Handle) ReadSome(p []byte, off int64) (int, error) {
 	for {
 		if n, err := unix.Pread(f.fd, p, off); !errors.Is(err, unix.EINTR) {
 			return n, err
@@ -96,7 +96,7 @@ func (f Input) ReadSome(p []byte, off int64) (int, error) {
 	}
 }
 
-func (f Input) Xattrs() ([]view.Xattr, error) {
+func (f Handle) Xattrs() ([]view.Xattr, error) {
 	return readXattrs(
 		func(into []byte) (int, error) { return unix.Flistxattr(f.fd, into) },
 		func(name string, into []byte) (int, error) { return unix.Fgetxattr(f.fd, name, into) })

@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // StatOf returns what the system said of a file.
@@ -14,3 +16,9 @@ func StatOf(info fs.FileInfo) Stat {
 
 // F_OFD_SETLK and F_OFD_GETLK, which x/sys lacks here.
 const setLock, getLock = 90, 92
+
+const omitTime = -2 // UTIME_OMIT
+
+func renameExclusiveAt(dir int, from, to string) error {
+	return unix.RenameatxNp(dir, from, dir, to, unix.RENAME_EXCL)
+}

@@ -21,7 +21,7 @@ func StatOf(info fs.FileInfo) Stat {
 }
 
 func renameExclusive(from, to string) error {
-	return unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
+	return renameExclusiveAt(unix.AT_FDCWD, from, to)
 }
 
 func renameExchange(a, b string) error {
@@ -116,3 +116,18 @@ func IsStopping(thread uint32) bool {
 }
 
 const setLock, getLock = unix.F_OFD_SETLK, unix.F_OFD_GETLK
+
+const omitTime = unix.UTIME_OMIT
+
+func renameExclusiveAt(dir int, from, to string) error {
+	return unix.Renameat2(dir, from, dir, to, unix.RENAME_NOREPLACE)
+}
+
+// MemoryFile returns the path of a file that holds data and never reaches a disk.
+func MemoryFile(data []byte) (string, error) {
+	fd, err := unix.MemfdCreate("parquetfs", unix.MFD_CLOEXEC)
+	if err == nil {
+		_, err = unix.Write(fd, data)
+	}
+	return fmt.Sprint("/proc/self/fd/", fd), err
+}

@@ -20,3 +20,10 @@ func CreateUnnamed(string, os.FileMode) File    { return nil }
 func GiveName(*os.File, string) error           { return errors.ErrUnsupported }
 func IsMounted(_, _ string) bool                { return false }
 func IsStopping(uint32) bool                    { return true }
+
+func DeflectSignals() (restore func()) { return func() {} }
+func (Mount) Users() []string          { return nil }
+
+func MemoryFile([]byte) (string, error) {
+	return "", errors.New("on this system a pipe can be read only once; give a file")
+}

@@ -34,3 +34,17 @@ func TestFallbacksDoWhatTheCallsDo(t *testing.T) {
 		}
 	}
 }
+
+func TestSafeName(t *testing.T) {
+	for name, want := range map[string]string{
+		"a.txt": "a.txt", "é日": "é日", "console": "console", `..\x`: "..%5Cx", "C:": "C%3A", "a:stream": "a%3Astream", "dot.": "dot%2E", "space ": "space%20",
+		"NUL": "%4EUL", "com1.txt": "%63om1.txt", "aux .c": "%61ux .c", "a\n?": "a%0A%3F", "\xff": "%FF",
+	} {
+		if got := SafeName("windows", name); got != want || SafeName("linux", name) != name {
+			t.Errorf("%q becomes %q on Windows, want %q", name, got, want)
+		}
+	}
+	if got := SafeName("darwin", "a:\xff."); got != "a:%FF." {
+		t.Errorf("got %q on macOS", got)
+	}
+}

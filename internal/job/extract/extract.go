@@ -24,9 +24,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -53,10 +53,11 @@ var errInTheWay = errors.New("already exists; pass --force to overwrite it")
 
 type extraction struct {
 	Options
-	source    Source
-	jobs      chan job
-	tempTag   string
-	noticeSet sync.Map
+	source        Source
+	jobs          chan job
+	tempTag       string
+	noticeSet     sync.Map
+	confusesNames bool
 }
 
 // job is an entry and where it goes.
@@ -80,6 +81,7 @@ func Into(ctx context.Context, target string, source Source, o Options) error {
 	if err != nil {
 		return err
 	}
+	x.confusesNames = x.mayConfuseNames(top.Dir)
 	var workers task.Group
 	for i := range min(2*runtime.GOMAXPROCS(0), 16) {
 		w := worker{x, fmt.Sprintf(".parquetfs-%s-%d", x.tempTag, i), make([]byte, bufferSize)}
@@ -141,17 +143,19 @@ func (x *extraction) fill(ctx context.Context, dir *directory, wanted selection)
 			attr, err = x.source.Stat(ctx, id)
 		}
 		if err == nil {
-			x.place(ctx, job{dir, name, id}, attr.Mode&unix.S_IFMT, wanted[name])
+			x.place(ctx, job{dir, name, id}, attr.Mode&syscall.S_IFMT, wanted[name])
 		}
 		x.report(ctx, filepath.Join(dir.path, name), err)
 	}
 }
 
 func (x *extraction) place(ctx context.Context, j job, kind uint32, wanted selection) {
-	switch {
-	case j.name == "" || j.name == "." || j.name == ".." || strings.Contains(j.name, "/"):
+	if j.name == "" || j.name == "." || j.name == ".." || strings.Contains(j.name, "/") {
 		x.report(ctx, j.dir.path, fmt.Errorf("%q cannot be a file's name", j.name))
-	case kind == unix.S_IFDIR:
+		return
+	}
+	switch j.name = x.nameIn(j.dir, j.name); kind {
+	case syscall.S_IFDIR:
 		dir, err := x.enter(j)
 		if err == nil {
 			x.fill(ctx, dir, wanted)
@@ -182,11 +186,11 @@ func openTarget(target string) (*directory, error) {
 	if err := os.MkdirAll(target, 0o777); err != nil {
 		return nil, fmt.Errorf("%w; extract into a directory that you may write to", err)
 	}
-	fd, err := unix.Open(target, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	opened, err := sys.OpenDir(target)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: target, Err: err}
 	}
-	dir := &directory{fd: fd, id: view.Root, path: target, fresh: fresh, restore: fresh}
+	dir := &directory{Dir: opened, id: view.Root, path: target, fresh: fresh, restore: fresh}
 	dir.users.Add(1)
 	return dir, nil
 }

@@ -86,7 +86,7 @@ func (t *Tree) open(f *found, buffer *[]byte) (*steadyFile, error) {
 // steadyFile withholds a file's last bytes if it is no longer as it was found,
 // so that what is stored is always one version of it.
 type steadyFile struct {
-	sys.Input
+	sys.Handle
 	before *sys.Stat
 }
 

@@ -10,30 +10,13 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/moby/sys/mountinfo"
-
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 )
-
-func TestLinesOfTheMountTable(t *testing.T) {
-	lines, err := mountinfo.GetMountsFromReader(strings.NewReader(`40 22 0:45 / /mnt/a\040-\040b rw,nosuid shared:2 master:3 - fuse.parquetfs /x\134040.parquet rw,user_id=1000,group_id=1000
-41 22 0:46 / /c ro - fuse.parquetfs s3://b/k ro,user_id=0,group_id=0,allow_other
-`), nil)
-	testutil.Check(t, err)
-	got := []Mount{mountOf(lines[0]), mountOf(lines[1])}
-	want := []Mount{
-		{Dir: "/mnt/a - b", Source: `/x\040.parquet`, Owner: 1000, Writable: true, id: "40", device: "0:45"},
-		{Dir: "/c", Source: "s3://b/k", id: "41", device: "0:46"},
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %+v", got)
-	}
-}
 
 // listen stands in for a daemon that signs its replies with name.
 func listen(t *testing.T, m Mount, name string) {
@@ -47,7 +30,7 @@ func listen(t *testing.T, m Mount, name string) {
 }
 
 func TestTheNewestDaemonOfADeviceAnswers(t *testing.T) {
-	m := Mount{Owner: os.Geteuid(), device: rand.Text()}
+	m := Mount{sys.Mount{Owner: os.Geteuid(), Device: rand.Text()}}
 	listen(t, m, "old")
 	listen(t, m, "new")
 	if reply, err := m.Call(t.Context(), Commit, func(News) {}); err != nil || reply.Error != "new got c" {
@@ -74,7 +57,7 @@ func asNobody(t *testing.T, f func()) {
 }
 
 func TestAnotherUsersSocketIsPassedOver(t *testing.T) {
-	m := Mount{device: rand.Text()}
+	m := Mount{sys.Mount{Device: rand.Text()}}
 	listen(t, m, "owner")
 	asNobody(t, func() { listen(t, m, "stranger") })
 	if reply, err := m.Call(t.Context(), Unmount, func(News) {}); err != nil || reply.Error != "owner got u" {
@@ -83,7 +66,7 @@ func TestAnotherUsersSocketIsPassedOver(t *testing.T) {
 }
 
 func TestAnotherUserGetsNoAnswer(t *testing.T) {
-	m := Mount{device: rand.Text()}
+	m := Mount{sys.Mount{Device: rand.Text()}}
 	listen(t, m, "owner")
 	asNobody(t, func() {
 		if _, err := m.Call(t.Context(), Commit, func(News) {}); !errors.Is(err, os.ErrPermission) {
@@ -104,7 +87,7 @@ func TestAnotherUserGetsNoAnswer(t *testing.T) {
 }
 
 func TestNewsArriveAndHangingUpAbandons(t *testing.T) {
-	m, audience, abandoned := Mount{Owner: os.Geteuid(), device: rand.Text()}, new(Audience), make(chan struct{})
+	m, audience, abandoned := Mount{sys.Mount{Owner: os.Geteuid(), Device: rand.Text()}}, new(Audience), make(chan struct{})
 	stop, err := m.Listen(audience, func(ctx context.Context, _ Request) Reply {
 		audience.Notify("careful")
 		audience.Advance(7)
@@ -129,7 +112,7 @@ func TestNewsArriveAndHangingUpAbandons(t *testing.T) {
 
 // The first release sends one byte, and takes the first reply for the answer.
 func TestAnOldClientGetsOnlyTheAnswer(t *testing.T) {
-	m := Mount{Owner: os.Geteuid(), device: rand.Text()}
+	m := Mount{sys.Mount{Owner: os.Geteuid(), Device: rand.Text()}}
 	stop, err := m.Listen(new(Audience), func(context.Context, Request) Reply {
 		time.Sleep(2 * newsInterval)
 		return Reply{Changed: true}
@@ -147,8 +130,8 @@ func TestAnOldClientGetsOnlyTheAnswer(t *testing.T) {
 
 // The first release reads one byte, answers and hangs up.
 func TestAnOldDaemonIsUnderstood(t *testing.T) {
-	m := Mount{Owner: os.Geteuid(), device: rand.Text()}
-	listener, err := net.Listen("unix", m.socketPrefix()+"old")
+	m := Mount{sys.Mount{Owner: os.Geteuid(), Device: rand.Text()}}
+	listener, err := net.Listen("unix", "@parquetfs/"+m.Device+"/"+"old")
 	testutil.Check(t, err)
 	defer listener.Close()
 	go func() {
