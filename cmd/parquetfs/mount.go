@@ -27,7 +27,7 @@ type mounting struct {
 func (a *app) mountCommand() *cobra.Command {
 	m := &mounting{app: a}
 	return withFlags(&cobra.Command{
-		Use: "mount SOURCE... DIR", SuggestFor: []string{"open", "serve"},
+		Use: "mount SOURCE... DIR", SuggestFor: []string{"open"},
 		Short: "show tables as a directory",
 		Long: `Mounts SOURCE at DIR, which is created if it is missing, and returns once DIR is ready.
 			The daemon logs to a file that mount names. A file that cannot be read gives an I/O error,
