@@ -28,9 +28,10 @@ type Projection struct {
 	// Fields picks the fields of a group. If it is nil they all stay as they are.
 	Fields []Projection
 	// Constant gives the type of a top-level column that is not stored. The
-	// column is optional, and holds Value in every row, or null if that is nil.
+	// column is optional.
 	Constant *Node
-	Value    []byte
+	// Value is what a Constant holds in every row. nil is a null.
+	Value []byte
 }
 
 // columnOrigin is where the entries of a projected column come from.

@@ -15,6 +15,7 @@ import (
 // Layout is a kind of table whose row groups [Salvage] can recognise. Any further
 // columns after those of Schema are left out, since only the footer described them.
 type Layout struct {
+	// Schema is the one that the file was written with.
 	Schema *Schema
 	// Names is the column of file names. Either it comes first and is sorted, or
 	// the schema has only Payload and then Names.

@@ -55,8 +55,8 @@ func newApp(c *console) *app {
 	a.root = &cobra.Command{
 		Use:   "parquetfs",
 		Short: "show the files inside Parquet tables as ordinary files",
-		Long: `A SOURCE is a Parquet file, a folder of them, or an http://, https:// or s3:// URL.
-			Only mount, unmount and commit DIR need FUSE.` + "\n\n" +
+		Long: `A SOURCE is a Parquet file, a folder of them, a Delta or Iceberg table, or an http://, https://,
+			s3:// or hf:// URL. Only mount, unmount and commit DIR need FUSE.` + "\n\n" +
 			`'parquetfs SOURCE DIR' means mount, so 'mount -t fuse.parquetfs' and fstab work.`,
 		Example: "parquetfs mount photos.parquet mnt",
 		// A SOURCE may stand where a command does, so paths complete there too.

@@ -6,11 +6,14 @@ package workspace
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/overlay"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/option"
@@ -61,11 +64,17 @@ func Recover(ctx context.Context, location string, o Options) (overlay.Result, e
 
 func open(ctx context.Context, location string, o Options, create bool) (w *Workspace, err error) {
 	// A writer that is finishing may yet replace what OpenWritable would look at.
-	if _, err := Await(location, o.Read.CacheDir); err != nil {
+	waiting, err := Await(location, o.Read.CacheDir)
+	if err != nil {
 		return nil, err
 	}
 	w = &Workspace{options: o, remote: store.IsRemote(location)}
 	if w.source, err = source.OpenWritable(location, o.Read, o.Write); err != nil {
+		if waiting && !w.remote && errors.Is(err, catalog.ErrShared) { // the first release let such a file be edited
+			real := Resolved(location)
+			err = fmt.Errorf("%w. To save the edits that are waiting, copy %s and the folder .%s.parquetfs beside it to another folder, and commit the copy",
+				err, real, filepath.Base(real))
+		}
 		return nil, err
 	}
 	w.Overlay, err = overlay.Open(ctx, overlay.Config{

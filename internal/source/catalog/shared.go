@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -76,8 +77,8 @@ func (l *lister) noteEnclosing(source, file string) {
 // Hugging Face cache counts on its bytes.
 func CheckUnshared(s *store.Store, location string) error {
 	if !store.IsRemote(location) && slices.ContainsFunc(spellings(location), func(path string) bool { return hubCachePath.MatchString(filepath.ToSlash(path)) }) {
-		return fmt.Errorf("%s is in a Hugging Face cache, where other revisions share its bytes, so it is not changed; "+
-			"work on a copy outside the cache, such as `cp -rL` or `hf download --local-dir` makes", location)
+		return sharedError{fmt.Errorf("%s is in a Hugging Face cache, where other revisions share its bytes, so it is not changed; "+
+			"work on a copy outside the cache, such as `cp -rL` or `hf download --local-dir` makes", location)}
 	}
 	if found := enclosingLake(s, location); found.Format != "" {
 		return lakeIsReadOnly(store.Display(location)+" is inside", found.Format, found.Path)
@@ -100,11 +101,18 @@ func (c *Catalog) CheckUnshared(s *store.Store) error {
 	return nil
 }
 
+// ErrShared matches the refusal to change a file that others count on.
+var ErrShared = errors.New("it is shared")
+
+type sharedError struct{ error }
+
+func (sharedError) Is(target error) bool { return target == ErrShared }
+
 func lakeIsReadOnly(subject string, format store.LakeFormat, folder string) error {
 	wayOut := "change the table with its own engine"
 	if format == store.Delta || format == store.Iceberg {
 		wayOut += ", or make a copy elsewhere with `parquetfs convert` and change that"
 	}
-	return fmt.Errorf("%s the %s table %s, whose log records the size of each file, so that a change would break it; %s",
-		subject, format, store.Display(folder), wayOut)
+	return sharedError{fmt.Errorf("%s the %s table %s, whose log records the size of each file, so that a change would break it; %s",
+		subject, format, store.Display(folder), wayOut)}
 }
