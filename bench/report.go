@@ -69,7 +69,7 @@ func (t test) report(w io.Writer, figures []figure) (passed bool) {
 	for i, r := range t.rivals {
 		theirs := figures[i+1]
 		ratio, target, met := ours.value/theirs.value, "", true
-		if r.maxRatio == 0 && t.unit == "ms" {
+		if r.minSpeed > 0 || r.maxRatio == 0 && t.unit == "ms" {
 			ratio = 1 / ratio
 		}
 		if r.minSpeed > 0 {

@@ -49,14 +49,14 @@ func (a *app) readGroups() []flagGroup {
 	r := &a.Read
 	return []flagGroup{
 		{title: "Choosing and naming", flags: []flag{
+			{name: "name", value: "TEMPLATE", help: "build names from {row}, {name}, {stem}, {ext} and columns, as in '{label}/{name}'", set: into(&r.Name, parseText)},
+			{name: "where", value: "EXPR", help: "keep the rows for which this SQL is true, as in \"label = 'cat'\"", set: into(&r.Where, parseText)},
+			{name: "sidecar", value: "EXT[=COLUMN]", help: "put a column, or with json all of them, in a file beside each one; repeatable", set: onto(&r.Sidecars, parseText)},
+			{name: "metadata", help: "add a metadata.jsonl with the other columns", set: into(&r.Metadata, parseSwitch)},
 			{name: "column", value: "PATH", help: "show the values of this column or group, by dotted path; repeatable", set: onto(&r.Columns, parseText)},
 			{name: "name-column", value: "PATH", help: "name files by this column", set: into(&r.NameColumn, parseText)},
-			{name: "name", value: "TEMPLATE", help: "build names from {row}, {name}, {ext} and columns, as in '{label}/{name}'", set: into(&r.Name, parseText)},
-			{name: "metadata", help: "add a metadata.jsonl with the other columns", set: into(&r.Metadata, parseSwitch)},
-			{name: "sidecar", value: "EXT[=COLUMN]", help: "put a column, or with json all of them, in a file beside each one; repeatable", set: onto(&r.Sidecars, parseText)},
-			{name: "where", value: "EXPR", help: "keep the rows for which this SQL is true, as in \"label = 'cat'\"", set: into(&r.Where, parseText)},
-			{name: "decode", value: "NAME", choices: []string{"base64"}, help: "decode values that are stored as text", set: into(&r.Decode, parseText)},
 			{name: "snapshot", value: "ID", help: "show this version of a Delta table, or snapshot, branch or tag of an Iceberg table", set: into(&r.Snapshot, parseText)},
+			{name: "decode", value: "NAME", choices: []string{"base64"}, help: "decode values that are stored as text", set: into(&r.Decode, parseText)},
 		}},
 		{title: "Resolving", flags: []flag{
 			{name: "self-refs", value: "DIALECT", choices: []string{"raw", "inherited"}, help: "how self-references are stored, if a file does not show it", set: into(&r.SelfRefs, parseText)},

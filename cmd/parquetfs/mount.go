@@ -41,11 +41,12 @@ func (a *app) mountCommand() *cobra.Command {
 	}, []flag{
 		{name: "rw", help: "accept edits; under -o, write writable", set: into(&a.Writable, parseSwitch)},
 		{name: "foreground", short: "f", help: "stay in the foreground, and log to standard error", set: into(&a.foreground, parseSwitch)},
-		{name: "commit-after", value: "TIME", help: "commit after this long without writes; 0 or never turns that off (default 30s)", set: into(&a.CommitAfter, parseDelay)},
+	}, slices.Insert(slices.Concat(a.readGroups(), a.writeGroups()), 1, flagGroup{title: "Mounting", flags: []flag{
+		{name: "commit-after", value: "TIME", help: "commit after this long without an edit; 0 or never turns that off (default 30s, or longer for a large table)", set: into(&a.CommitAfter, parseDelay)},
 		a.stagingFlag(),
 		{name: "allow-other", help: "let other users in, as far as modes allow", set: into(&a.AllowOther, parseSwitch)},
 		{name: "log", value: "FILE", help: "append the log to this file", set: into(&m.logFile, parseText)},
-	}, slices.Concat(a.readGroups(), a.writeGroups())...)
+	}})...)
 }
 
 func (m *mounting) run(_ *cobra.Command, operands []string) error {
