@@ -18,7 +18,7 @@ func TestBashCompletes(t *testing.T) {
 	const split = `_get_comp_words_by_ref() { words=("${COMP_WORDS[@]}") cword=$COMP_CWORD cur=${COMP_WORDS[-1]} prev=${COMP_WORDS[-2]}; }`
 	cli := clitest.New(t)
 	for words, want := range map[string]string{
-		"un": "unmount", "pack --code": "--codec", "pack --codec z": "zstd", "pack --format=h": "huggingface", "completion f": "fish",
+		"un": "unmount", "pack --code": "--codec", "pack --codec z": "zstd", "pack --format=hug": "huggingface", "completion f": "fish",
 		"ls --keys x": "", "mount -o ro,allow_other --self-refs i": "inherited", "t.parquet m": "",
 	} {
 		got := cli.Shell(`set +eu; source <(parquetfs completion bash); ` + split + `; COMP_WORDS=(parquetfs ` + words + `)
