@@ -78,7 +78,7 @@ func TestErrorsSayWhere(t *testing.T) {
 		"lable = 1":                   `t.parquet: --where, at character 1: there is no column "lable"; text goes in single quotes, and the columns are label, caption`,
 		"label = cat":                 `character 9: there is no column "cat"`,
 		"label = 'cta'":               "no class 'cta'; its classes are cat, dog",
-		"caption = 'é' adn label = 1": `character 15: expected AND, OR or the end, but found "adn"`,
+		"caption = 'é' also label = 1": `character 15: expected AND, OR or the end, but found "also"`,
 		"caption = 'open":             "character 11: this ' is never closed",
 		"label = 1 && label = 2":      "write AND",
 		"label = 1; drop table t":     "character 10",

@@ -66,7 +66,7 @@ func Open(data []byte) (*File, error) {
 	f.sync, f.rest = f.rest[:syncSize], f.rest[syncSize:]
 	var err error
 	if f.schema, err = avro.ParseWithCache(f.Metadata["avro.schema"], "", new(avro.SchemaCache)); err != nil {
-		return nil, fmt.Errorf("its schema is not valid: %.200s", err)
+		return nil, fmt.Errorf("its schema is not valid: %.200s", err.Error())
 	}
 	return f, nil
 }

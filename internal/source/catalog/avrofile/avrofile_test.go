@@ -13,17 +13,15 @@ func FuzzFile(f *testing.F) {
 		f.Add(testutil.Must(os.ReadFile(path)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		count := func(data []byte) (records int, err error) {
+		read := func(data []byte) error {
 			file, err := Open(data)
 			if err == nil {
-				err = file.Each(func(Value) error { records++; return nil })
+				err = file.Each(func(Value) error { return nil })
 			}
-			return records, err
+			return err
 		}
-		if _, err := count(data); err == nil {
-			if _, err := count(data[:len(data)-1]); err == nil {
-				t.Error("a file passed without its last byte")
-			}
+		if read(data) == nil && read(data[:len(data)-1]) == nil {
+			t.Error("a file passed without its last byte")
 		}
 	})
 }
