@@ -105,14 +105,19 @@ func (s *Source) Close() error { return s.env.Close() }
 // Encrypted reports whether any file that was opened so far is.
 func (s *Source) Encrypted() bool { return s.env.Encrypted() }
 
+func (s *Source) shardsAtOnce() int {
+	if s.usesServer {
+		return 32
+	}
+	return 8
+}
+
 // loadAll reads the footers of some files, several at a time for the sake of
 // remote ones.
 func (s *Source) loadAll(shards []*catalog.Shard) ([]*datafile.File, error) {
 	files, errs := make([]*datafile.File, len(shards)), make([]error, len(shards))
 	var group task.Group
-	if group.SetLimit(8); s.usesServer {
-		group.SetLimit(32)
-	}
+	group.SetLimit(s.shardsAtOnce())
 	var counting sync.Mutex
 	var done int
 	for i, shard := range shards {
@@ -162,21 +167,28 @@ func (s *Source) table(d *catalog.Directory) (datafile.Tree, error) {
 	if t := lazy.tree.Load(); t != nil {
 		return *t, nil
 	}
-	files, err := s.loadAll(d.Shards)
-	if err != nil {
-		return nil, err
-	}
-	var t datafile.Tree
-	if at := (datafile.Place{Path: d.Path, Taken: d.Names}); len(d.Names) == 0 && !d.IsLake() && s.isPacked(files) {
-		t, err = packed.Open(s.env, files, at)
-	} else {
-		t, err = foreign.Open(s.env, files, at)
+	at := datafile.Place{Path: d.Path, Taken: d.Names}
+	t, err := s.openIndexed(d, at)
+	if t == nil && err == nil {
+		t, err = s.openLoaded(d, at)
 	}
 	if err != nil {
 		return nil, err
 	}
 	lazy.tree.Store(&t)
 	return t, nil
+}
+
+// openLoaded opens a table with all its footers.
+func (s *Source) openLoaded(d *catalog.Directory, at datafile.Place) (datafile.Tree, error) {
+	files, err := s.loadAll(d.Shards)
+	if err != nil {
+		return nil, err
+	}
+	if len(d.Names) == 0 && !d.IsLake() && s.isPacked(files) {
+		return packed.Open(s.env, files, at)
+	}
+	return foreign.Open(s.env, files, at)
 }
 
 // readsRows reports whether the options ask for what only package foreign does.

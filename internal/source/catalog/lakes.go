@@ -1,10 +1,13 @@
 package catalog
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/source/catalog/delta"
@@ -48,7 +51,7 @@ func (l *lister) addLakes(source string) error {
 	for _, found := range l.found {
 		t := &Lake{Location: found.root, Format: found.format}
 		l.Lakes = append(l.Lakes, t)
-		folder := lakeFolder{l, found.root}
+		folder := lakeFolder{l, found.root, new(sync.Map)}
 		table, err := found.read(folder)
 		if err == nil {
 			t.Table, showsAny = table, true
@@ -101,13 +104,14 @@ func (l *lister) addLake(t *Lake, folder lakeFolder, top string) error {
 	if _, err := l.directory(top, time.Time{}); err != nil {
 		return err
 	}
+	log := folder.digest(t.Version)
 	for _, file := range t.Files {
 		dir := top
 		for _, partition := range file.Partition {
 			dir = path.Join(dir, hiveFolder(partition))
 		}
 		err := l.add(dir, &Shard{
-			Location: folder.location(file.Path), Lake: t, name: file.Path, root: folder.root, modTime: file.ModTime,
+			Location: folder.location(file.Path), Lake: t, name: file.Path, root: folder.root, modTime: file.ModTime, adaptation: log,
 			open:  func() (store.Object, error) { return folder.Open(file.Path) },
 			adapt: func(stored *datafile.File) (*datafile.File, error) { return t.adapt(file, stored) },
 		})
@@ -151,6 +155,19 @@ func (t *Lake) adapt(file *lake.File, stored *datafile.File) (*datafile.File, er
 type lakeFolder struct {
 	*lister
 	root string
+	// opened has the path and version of each file that was opened, as keys.
+	opened *sync.Map
+}
+
+// digest identifies a table by the files of the log that it was read from. They
+// decide its columns, and name the files of deleted rows, which never change.
+func (f lakeFolder) digest(version string) string {
+	var files []string
+	for file := range f.opened.Range {
+		files = append(files, file.(string))
+	}
+	slices.Sort(files)
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", version, files)))
 }
 
 func (f lakeFolder) location(path string) string {
@@ -166,6 +183,9 @@ func (f lakeFolder) Open(path string) (store.Object, error) {
 	object, err := f.env.OpenInTable(f.root, path)
 	if forbidden, is := errors.AsType[*store.ForbiddenError](err); is {
 		return nil, fmt.Errorf("its log leads outside its folder: %w", forbidden)
+	}
+	if err == nil {
+		f.opened.Store(path+"\x00"+object.Info().Version, true)
 	}
 	return object, err
 }

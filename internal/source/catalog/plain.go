@@ -55,7 +55,7 @@ func (l *lister) addFolder(folder, top string) error {
 	for _, file := range files {
 		shard := &Shard{Location: store.Join(folder, file.Path), name: path.Base(file.Path), root: folder, modTime: file.ModTime, open: file.Open}
 		if columns := partitions[path.Dir(file.Path)]; columns != nil {
-			shard.adapt = columns.addTo
+			shard.adapt, shard.adaptation = columns.addTo, fmt.Sprintf("%#v", columns)
 		}
 		if err := l.add(path.Join(top, directoryFor(file.Path)), shard); err != nil {
 			return err

@@ -23,8 +23,11 @@ type Shard struct {
 	open    func() (store.Object, error)
 	// adapt gives the stored file its table's columns and rows. It may be nil.
 	adapt func(stored *datafile.File) (*datafile.File, error)
+	// adaptation differs whenever adapt may give something else.
+	adaptation string
 
 	mu            sync.Mutex
+	object        store.Object // once it is open
 	file, adapted *datafile.File
 }
 
@@ -47,12 +50,49 @@ func (s *Shard) Load(env *datafile.Env) (*datafile.File, error) {
 	if s.file != nil {
 		return s.file, nil
 	}
-	object, err := s.open()
+	err := s.openOnce()
 	if err == nil {
-		s.file, err = env.Open(object, s.Location, s.root)
+		if s.file, err = env.Open(s.object, s.Location, s.root); err != nil {
+			s.object = nil // it has been closed
+		}
 	}
 	return s.file, err
 }
+
+func (s *Shard) openOnce() error {
+	if s.object != nil {
+		return nil
+	}
+	object, err := s.open()
+	if err == nil {
+		s.object = object
+	}
+	return err
+}
+
+// Object opens the shard, once, and reads no footer. It is the shard's to close.
+func (s *Shard) Object() (store.Object, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.openOnce(); err != nil {
+		return nil, err
+	}
+	return borrowed{s.object}, nil
+}
+
+type borrowed struct{ store.Object }
+
+func (borrowed) Close() error { return nil }
+
+// Borrow returns a shard of the same Object, whose footer is dropped with it.
+func (s *Shard) Borrow() *Shard {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return &Shard{Location: s.Location, Lake: s.Lake, root: s.root, open: s.Object, adapt: s.adapt, file: s.file, adapted: s.adapted}
+}
+
+// Adaptation differs whenever InTable may give other columns or rows of one file.
+func (s *Shard) Adaptation() string { return s.adaptation }
 
 // InTable returns the file as its table has it: with partition values, with its
 // columns under their present names, and with its deleted rows marked.
@@ -90,8 +130,8 @@ func (s *Shard) Check(env *datafile.Env) error {
 func (s *Shard) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.file == nil {
+	if s.object == nil {
 		return nil
 	}
-	return s.file.Close()
+	return s.object.Close()
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -36,6 +37,8 @@ type Env struct {
 	dialect   filevalue.Dialect
 	said      *sync.Map
 	encrypted *atomic.Bool
+	closers   *sync.Map // of io.Closer, as keys
+	divert    func(topic, message string)
 }
 
 // ParseDialect reads the value of --self-refs.
@@ -53,7 +56,7 @@ func ParseDialect(name string) (filevalue.Dialect, error) {
 
 // NewEnv loads the keys and sets up the caches.
 func NewEnv(o option.Read) (e *Env, err error) {
-	e = &Env{UID: uint32(os.Getuid()), GID: uint32(os.Getgid()), said: new(sync.Map), encrypted: new(atomic.Bool)}
+	e = &Env{UID: uint32(os.Getuid()), GID: uint32(os.Getgid()), said: new(sync.Map), closers: new(sync.Map), encrypted: new(atomic.Bool)}
 	if e.dialect, err = ParseDialect(o.SelfRefs); err != nil {
 		return nil, err
 	}
@@ -80,7 +83,24 @@ func (e *Env) With(o option.Read) (other *Env, err error) {
 }
 
 // Close makes every file of the source unreadable.
-func (e *Env) Close() error { return errors.Join(e.Store.Close(), e.cache.Close()) }
+func (e *Env) Close() error {
+	err := errors.Join(e.Store.Close(), e.cache.Close())
+	for closer := range e.closers.Range {
+		e.closers.Delete(closer)
+		err = errors.Join(err, closer.(io.Closer).Close())
+	}
+	return err
+}
+
+// CloseLater closes something with the source.
+func (e *Env) CloseLater(c io.Closer) { e.closers.Store(c, true) }
+
+// Diverted returns the same Env, but for where NotifyOnce sends every message.
+func (e *Env) Diverted(to func(topic, message string)) *Env {
+	other := *e
+	other.divert = to
+	return &other
+}
 
 // Cache is the source's one cache.
 func (e *Env) Cache() *cache.Cache { return (*block.Pool)(e.cache).Cache() }
@@ -97,7 +117,9 @@ func (e *Env) Notify(message string) {
 
 // NotifyOnce tells the user the first message on a topic, and drops the rest.
 func (e *Env) NotifyOnce(topic, message string) {
-	if _, said := e.said.LoadOrStore(topic, true); !said {
+	if e.divert != nil {
+		e.divert(topic, message)
+	} else if _, said := e.said.LoadOrStore(topic, true); !said {
 		e.Notify(message)
 	}
 }

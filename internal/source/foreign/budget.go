@@ -12,10 +12,12 @@ import (
 // A few bytes of run lengths can stand for millions of rows, and a dictionary
 // can repeat a long name in each. So the limits grow with the table's size.
 const (
-	maxEntries    = 50_000_000
-	freeEntries   = 1 << 20 // and one more for each stored byte
-	maxListLength = 1 << 18 // a row's values are read together
-	maxNameBytes  = 2 << 30
+	maxEntries = 50_000_000 // in memory
+	// maxIndexedEntries leaves room in the 32 bits of an entry's number.
+	maxIndexedEntries = 2_000_000_000
+	freeEntries       = 1 << 20 // and one more for each stored byte
+	maxListLength     = 1 << 18 // a row's values are read together
+	maxNameBytes      = 2 << 30
 	// freeNameBytes grows by nameExpansion for each stored byte.
 	freeNameBytes = 32 << 20
 	nameExpansion = 256
@@ -45,12 +47,18 @@ func newBudget(table string, files []*datafile.File) *budget {
 	return b
 }
 
+// newIndexBudget is for names that go to a name index. Its errors are not shown,
+// since a table that is over it is over the other too.
+func newIndexBudget(table string, size int64) *budget {
+	return &budget{table: table, size: size, entryLimit: min(maxIndexedEntries, freeEntries+size), nameLimit: freeNameBytes + nameExpansion*min(size, 1<<40)}
+}
+
 func (b *budget) spendEntries(n int64) error {
 	if b.entries.Add(n) <= b.entryLimit {
 		return nil
 	}
 	if b.entryLimit == maxEntries {
-		return corrupt.Errorf("%s: it has more rows, values and directories than the limit of %d entries for one table; "+
+		return corrupt.Errorf("%s: it has more rows, values and directories than the limit of %d entries for a table without a name index; "+
 			"open fewer shards at a time, or pick one column with --column", b.table, maxEntries)
 	}
 	return corrupt.Errorf("%s: it claims more rows, values and directories than the limit of %d entries for a table of %d bytes; "+
@@ -65,9 +73,7 @@ func (b *budget) spendList(length int) error {
 	return b.spendEntries(int64(max(length-1, 0)))
 }
 
-func (b *budget) metadataLimit() int64 {
-	return freeMetadataBytes + metadataExpansion*min(b.size, 1<<40)
-}
+func metadataLimit(size int64) int64 { return freeMetadataBytes + metadataExpansion*min(size, 1<<40) }
 
 // spendFault gives the fault itself as the reason when there are too many.
 func (b *budget) spendFault(fault error) error {

@@ -3,6 +3,7 @@ package foreign
 import (
 	"slices"
 	"sort"
+	"sync"
 	"sync/atomic"
 
 	"github.com/parquetfs/parquetfs/filevalue"
@@ -33,6 +34,14 @@ type group struct {
 	// labelled is set once the extensions are complete, and stale while the slots
 	// hold costly facts that the index lacks.
 	labelled, stale bool
+	// saved is nil unless the slots wait in a name index until they are wanted.
+	saved *savedSlots
+}
+
+type savedSlots struct {
+	from       *nameIndex
+	restoring  sync.Mutex
+	isRestored atomic.Bool
 }
 
 // slot is one entry of a payload column: a value, a null, or an empty list.
@@ -86,11 +95,49 @@ func (g *group) survey(r *reader, rows *selection, allowance *budget) error {
 		}
 		g.stale = g.indexPath != "" && (g.Inline.MaxRep() > 0 || g.file.Cursor(g.Inline).Nullness(g.FirstRow) == parquet.MaybeNull)
 	}
+	g.countUnmeasured()
+	return nil
+}
+
+func (g *group) countUnmeasured() {
+	var count int64
 	for i := range g.slots {
 		if s := &g.slots[i]; s.isStored() && s.size.Load() == untried {
-			g.unmeasured.Add(1)
+			count++
 		}
 	}
+	g.unmeasured.Store(count)
+}
+
+func (g *group) hasSlots() bool { return g.saved == nil || g.saved.isRestored.Load() }
+
+// restore takes the slots from the group's own index, which has sizes too, or else
+// from the table's.
+func (g *group) restore() error {
+	if g.hasSlots() {
+		return nil
+	}
+	g.saved.restoring.Lock()
+	defer g.saved.restoring.Unlock()
+	if g.hasSlots() {
+		return nil
+	}
+	rows, err := g.file.selectRows(g.RowGroup, nil, nil)
+	if err != nil {
+		return err
+	}
+	if g.indexPath = g.findIndex(rows); !g.loadIndex(rows) {
+		data, err := g.saved.from.slots(g.id)
+		if err != nil {
+			return err
+		}
+		if !g.setSlots(data, rows) {
+			return errBadIndex
+		}
+	}
+	g.countUnmeasured()
+	g.labelled = true
+	g.saved.isRestored.Store(true)
 	return nil
 }
 
@@ -161,7 +208,8 @@ func (g *group) measured(i int, content content) {
 
 // followsMeasured recognises a walk that has come to the start of this group.
 func (g *group) followsMeasured() bool {
-	return g.unmeasured.Load() > 0 && g.groups[g.ordinal-1].unmeasured.Load() == 0
+	before := g.groups[g.ordinal-1]
+	return g.unmeasured.Load() > 0 && before.hasSlots() && before.unmeasured.Load() == 0
 }
 
 // measureAhead measures this group and the next few at once. It stops at one so
@@ -179,6 +227,9 @@ func (g *group) measureAhead() {
 }
 
 func (g *group) measureAll() error {
+	if err := g.restore(); err != nil {
+		return err
+	}
 	r := g.newReader()
 	for i := range g.slots {
 		if s := &g.slots[i]; s.isStored() && s.size.Load() == untried {

@@ -119,7 +119,6 @@ func (h *hierarchy) add(e entry, name string) uint32 {
 }
 
 func (h *hierarchy) firstProbe(parent uint32, name string, buckets int) int {
-	const spread = 0x9E3779B97F4A7C15
 	at, _ := bits.Mul64(maphash.String(h.seed, name)+uint64(parent)*spread, uint64(buckets))
 	return int(at)
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 // An index holds the slots of one group, in CACHE/index/XX/KEY:
@@ -47,12 +46,9 @@ func (g *group) findIndex(rows *selection) string {
 	if !ok || isCheap || rows.count == 0 {
 		return ""
 	}
-	location := f.Location
-	if !store.IsRemote(location) {
-		var err error
-		if location, err = filepath.Abs(location); err != nil {
-			return ""
-		}
+	location, err := absolute(f.Location)
+	if err != nil {
+		return ""
 	}
 	hash := sha256.New()
 	_, _ = fmt.Fprintf(hash, "%d %q %q %d %d %q %t %q ", indexVersion, location, object.Version, object.Size, g.ordinal, o.SelfRefs, o.NoVerify, o.Decode)
@@ -91,7 +87,11 @@ func (g *group) loadIndex(rows *selection) bool {
 	if err != nil || end < 0 || binary.LittleEndian.Uint64(data[end:]) != indexDigest(g.indexPath, data[:end]) {
 		return false
 	}
-	g.slots, g.extensions = parseIndex(data[:end], rows.count, len(g.lists))
+	return g.setSlots(data[:end], rows)
+}
+
+func (g *group) setSlots(data []byte, rows *selection) bool {
+	g.slots, g.extensions = parseIndex(data, rows.count, len(g.lists))
 	if g.slots == nil {
 		return false
 	}

@@ -26,11 +26,11 @@ const (
 // metadata is a file with a line of JSON for each file of a table. It is written
 // once to find its length, and again, block by block, as it is read.
 type metadata struct {
-	table *table
-	entry uint32
-	owner uint64 // of its blocks in the cache
-	limit int64
-	mtime time.Time
+	table   *table
+	entries int    // of the table
+	owner   uint64 // of its blocks in the cache
+	limit   int64
+	mtime   time.Time
 
 	mu     sync.Mutex
 	blocks []metadataBlock // nil until measured; the last is empty and marks the end
@@ -42,18 +42,23 @@ type metadataBlock struct {
 	first  int // the entry that it starts with
 }
 
+// newMetadata takes the size of all the shards, and the time of each.
+func (t *table) newMetadata(size int64, times []time.Time) *metadata {
+	return &metadata{table: t, owner: cache.NewOwner(), limit: metadataLimit(size), mtime: t.modTimeOfAll(times)}
+}
+
 // modTimeOfAll is a time that changes whenever some shard does. That is the newest,
 // unless a server's times only stand for versions, and so have no order.
-func (t *table) modTimeOfAll() time.Time {
-	if !slices.ContainsFunc(t.shards, func(s *shard) bool { return store.IsDerivedTime(s.modTime()) }) {
+func (t *table) modTimeOfAll(times []time.Time) time.Time {
+	if !slices.ContainsFunc(times, store.IsDerivedTime) {
 		return t.mtime
 	}
 	const year = 365 * 24 * time.Hour
-	var times []byte
-	for _, s := range t.shards {
-		times = binary.LittleEndian.AppendUint64(times, uint64(s.modTime().UnixNano()))
+	var all []byte
+	for _, mtime := range times {
+		all = binary.LittleEndian.AppendUint64(all, uint64(mtime.UnixNano()))
 	}
-	return t.mtime.Add(-time.Duration(xxhash.Sum64(times) % uint64(year)))
+	return t.mtime.Add(-time.Duration(xxhash.Sum64(all) % uint64(year)))
 }
 
 func (m *metadata) measure() ([]metadataBlock, error) {
@@ -65,7 +70,7 @@ func (m *metadata) measure() ([]metadataBlock, error) {
 	w := lineWriter{table: m.table}
 	blocks := []metadataBlock{{}}
 	var text []byte
-	for last := blocks[0]; last.first < len(m.table.entries); blocks = append(blocks, last) {
+	for last := blocks[0]; last.first < m.entries; blocks = append(blocks, last) {
 		var err error
 		text, last.first, err = w.appendBlock(text[:0], last.first)
 		if last.offset += int64(len(text)); last.offset > m.limit {
@@ -129,23 +134,31 @@ type metadataField struct {
 
 // appendBlock writes a block's worth of lines, and returns the next entry.
 func (w *lineWriter) appendBlock(text []byte, i int) (_ []byte, next int, err error) {
-	for ; i < len(w.table.entries) && len(text) < metadataBlockSize; i++ {
-		if e := &w.table.entries[i]; e.kind == regular && e.flags&hidden == 0 {
-			if text, err = w.appendLine(text, uint32(i)); err != nil {
-				return nil, 0, err
-			}
+	for ; i < w.table.metadata.entries && len(text) < metadataBlockSize; i++ {
+		e, _, err := w.table.locate(idOf(uint32(i)))
+		if err == nil && e.kind == regular && e.flags&hidden == 0 {
+			text, err = w.appendLine(text, uint32(i))
+		}
+		if err != nil {
+			return nil, 0, err
 		}
 	}
 	return text, i, nil
 }
 
-func (w *lineWriter) appendLine(text []byte, i uint32) (_ []byte, err error) {
-	e := &w.table.entries[i]
-	g := w.table.groupOf(e)
+func (w *lineWriter) appendLine(text []byte, i uint32) ([]byte, error) {
+	e, g, err := w.table.locate(idOf(i))
+	if err != nil {
+		return nil, err
+	}
+	path, err := w.table.Path(idOf(i))
+	if err != nil {
+		return nil, err
+	}
 	if w.payload != g.payload {
 		w.turnTo(g.payload)
 	}
-	text = celltext.AppendString(append(text, `{"`+metadataKey+`":`...), []byte(w.table.path(i)))
+	text = celltext.AppendString(append(text, `{"`+metadataKey+`":`...), []byte(path))
 	for _, field := range w.fields {
 		if text, err = w.reader.AppendJSON(append(text, field.key...), field.node, g.rowOf(int(e.slot))); err != nil {
 			return nil, err

@@ -12,6 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -21,10 +22,13 @@ func (t *table) report() {
 	t.reportNames()
 	t.reportDamage()
 	i := slices.IndexFunc(t.groups, func(g *group) bool { return len(g.slots) > 0 && !g.isHidden })
-	if i < 0 || t.hasTreeColumns {
-		return
+	if i >= 0 && !t.hasTreeColumns {
+		t.reportGuesses(t.groups[i])
 	}
-	first := t.groups[i]
+}
+
+// reportGuesses judges the choice of columns by the first group that has slots.
+func (t *table) reportGuesses(first *group) {
 	var groups []*group // the same rows of each payload column
 	for _, p := range t.payloads {
 		if p.file == first.file {
@@ -39,42 +43,76 @@ func (t *table) report() {
 	}
 }
 
+// referencesToTry is how many external references are opened with a table.
+const referencesToTry = 4
+
 func (t *table) reportNames() {
-	const referencesToTry = 4
-	var files, changed, repeated, tried int
+	var tally nameTally
+	var tried int
 	var example *group // with a repeated name
 	for i := range t.entries {
 		e := &t.entries[i]
 		if e.flags&hidden != 0 {
 			continue
 		}
-		if e.flags&altered != 0 || e.flags&displaced != 0 && e.claim == stored {
-			changed++
-		}
-		if e.kind != regular {
-			continue
-		}
 		g := t.groupOf(e)
-		if files++; e.flags&displaced != 0 && e.claim == stored {
-			repeated, example = repeated+1, g
+		if tally.count(e) {
+			example = g
 		}
-		if tried < referencesToTry && g.slots[e.slot].placement() == filevalue.External {
+		if e.kind == metadataFile && e.flags&displaced != 0 {
+			tally.metadataName = t.nameOf(e)
+		}
+		if e.kind == regular && tried < referencesToTry && g.slots[e.slot].placement() == filevalue.External {
 			_, _ = g.size(int(e.slot)) // says which flag to pass, if one is needed
 			tried++
 		}
 	}
-	if o := t.env.Options; changed > 0 {
-		message := fmt.Sprintf("%s: %s changed to be safe and unique", t.name, countNames(changed))
-		if 2*repeated > files && o.Name == "" && o.NameColumn == "" && len(example.names) > 0 {
-			message += fmt.Sprintf("; the values of %s mostly repeat, so try --name '%s'", example.names[0].Path(), example.betterTemplate())
-		}
-		t.env.NotifyOnce("changed names", message)
+	if example != nil {
+		tally.advice = example.adviceOnRepeats()
 	}
-	if t.metadata != nil {
-		if e := &t.entries[t.metadata.entry]; e.flags&displaced != 0 {
-			t.env.NotifyOnce("metadata name", fmt.Sprintf("%s has a file called %s, so --metadata writes %s", t.name, metadataName, t.nameOf(e)))
-		}
+	tally.report(t.env, t.name)
+}
+
+// nameTally is what there is to say of a table's names.
+type nameTally struct {
+	files, changed, repeated int
+	advice                   string // for the last file that is repeated
+	metadataName             string // "" unless it is not the usual one
+}
+
+// count reports whether an entry is a file whose stored name another has.
+func (n *nameTally) count(e *entry) bool {
+	isRepeated := e.flags&displaced != 0 && e.claim == stored
+	if e.flags&altered != 0 || isRepeated {
+		n.changed++
 	}
+	if e.kind != regular {
+		return false
+	}
+	if n.files++; isRepeated {
+		n.repeated++
+	}
+	return isRepeated
+}
+
+func (n *nameTally) report(env *datafile.Env, table string) {
+	if o := env.Options; n.changed > 0 {
+		message := fmt.Sprintf("%s: %s changed to be safe and unique", table, countNames(n.changed))
+		if 2*n.repeated > n.files && o.Name == "" && o.NameColumn == "" {
+			message += n.advice
+		}
+		env.NotifyOnce("changed names", message)
+	}
+	if n.metadataName != "" {
+		env.NotifyOnce("metadata name", fmt.Sprintf("%s has a file called %s, so --metadata writes %s", table, metadataName, n.metadataName))
+	}
+}
+
+func (p *payload) adviceOnRepeats() string {
+	if len(p.names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; the values of %s mostly repeat, so try --name '%s'", p.names[0].Path(), p.betterTemplate())
 }
 
 // betterTemplate does without the extension of a name that is not the text's own.

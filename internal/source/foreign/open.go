@@ -13,6 +13,9 @@
 // group's slots are kept in an index on disk for the next process. Sidecars are
 // made from their rows when they are listed or read.
 //
+// [OpenIndexed] takes the same steps for a large table a few shards at a time, and
+// saves the result as a name index, which this process and later ones search in place.
+//
 // [OpenEditable] adds the way back: a plan turns edits of the tree into changes
 // to rows, and overrides carry whatever the table shows but cannot store.
 package foreign
@@ -25,7 +28,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/task"
@@ -37,6 +39,9 @@ const dirMode = 0o755
 // table is a datafile.Tree. Once it is open, only the sizes in its slots change.
 type table struct {
 	hierarchy
+	// indexed is nil unless it stands in for the hierarchy, the shards and the groups.
+	indexed *indexed
+
 	env  *datafile.Env
 	name string // for messages
 
@@ -72,13 +77,21 @@ func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (datafil
 	return t, nil
 }
 
-func open(env *datafile.Env, files []*datafile.File, at datafile.Place, kept *overrides) (*table, error) {
-	t := &table{env: env, mtime: time.Unix(0, 0), fileMode: 0o444, overrides: kept, overrideOf: map[uint32]*override{}}
-	if len(files) > 0 {
-		t.name = files[0].Name()
+func newTable(env *datafile.Env, name string) *table {
+	return &table{env: env, name: name, mtime: time.Unix(0, 0), fileMode: 0o444, overrideOf: map[uint32]*override{}}
+}
+
+func tableName(first string, shards int) string {
+	if shards > 1 {
+		return fmt.Sprintf("%s (with %d more shards)", first, shards-1)
 	}
-	if len(files) > 1 {
-		t.name += fmt.Sprintf(" (with %d more shards)", len(files)-1)
+	return first
+}
+
+func open(env *datafile.Env, files []*datafile.File, at datafile.Place, kept *overrides) (*table, error) {
+	t := newTable(env, "")
+	if t.overrides = kept; len(files) > 0 {
+		t.name = tableName(files[0].Name(), len(files))
 	}
 	var err error
 	if t.sidecars, err = ParseSidecars(env.Options.Sidecars); err != nil {
@@ -100,8 +113,13 @@ func open(env *datafile.Env, files []*datafile.File, at datafile.Place, kept *ov
 		return nil, err
 	}
 	if env.Options.Metadata {
-		t.metadata = &metadata{table: t, owner: cache.NewOwner(), limit: allowance.metadataLimit(), mtime: t.modTimeOfAll()}
-		t.metadata.entry = t.add(entry{kind: metadataFile, claim: madeUp}, metadataName)
+		var times []time.Time
+		for _, s := range t.shards {
+			times = append(times, s.modTime())
+		}
+		t.metadata = t.newMetadata(allowance.size, times)
+		t.add(entry{kind: metadataFile, claim: madeUp}, metadataName)
+		t.metadata.entries = len(t.entries)
 	}
 	t.settle(t.tableRow)
 	if env.Options.Where != "" {
@@ -178,8 +196,12 @@ func (t *table) addEntries(allowance *budget) error {
 	return nil
 }
 
+func (t *table) hasFolders() bool {
+	return slices.ContainsFunc(t.payloads, func(p *payload) bool { return p.title != t.payloads[0].title })
+}
+
 func (t *table) addFolders() {
-	if !slices.ContainsFunc(t.payloads, func(p *payload) bool { return p.title != t.payloads[0].title }) {
+	if !t.hasFolders() {
 		return
 	}
 	t.folders = map[string]uint32{}

@@ -7,6 +7,12 @@ import (
 
 // Path returns where an entry is.
 func (t *table) Path(id view.ID) (string, error) {
+	if t.indexed != nil {
+		if _, err := t.indexed.names.entryOf(id); err != nil {
+			return "", err
+		}
+		return t.indexed.names.path(indexOf(id))
+	}
 	if _, err := t.entryOf(id); err != nil {
 		return "", err
 	}

@@ -35,6 +35,18 @@ func (t *table) groupOf(e *entry) *group {
 	return t.groups[e.group-1]
 }
 
+// locate returns an entry with its groupOf.
+func (t *table) locate(id view.ID) (*entry, *group, error) {
+	if t.indexed != nil {
+		return t.indexed.locate(id)
+	}
+	e, err := t.entryOf(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	return e, t.groupOf(e), nil
+}
+
 func (t *table) tableRow(e *entry) int64 {
 	if e.group == 0 {
 		return 0
@@ -92,11 +104,11 @@ func (t *table) List(ctx context.Context, dir view.ID, from uint64, yield func(v
 
 // Stat implements view.Tree.
 func (t *table) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
-	e, err := t.entryOf(id)
+	e, g, err := t.locate(id)
 	if err != nil {
 		return view.Attr{}, err
 	}
-	attr, err := t.attributes(indexOf(id))
+	attr, err := t.attributesOf(indexOf(id), e, g)
 	if e.isDir() && isLasting(err) { // to fail would lose everything below it
 		t.env.NotifyOnce("damaged directory", fmt.Sprintf("%v; a directory whose attributes are lost is shown with mode 0700", err))
 		attr.Mode, err = syscall.S_IFDIR|0o700, nil
@@ -104,7 +116,7 @@ func (t *table) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
 	switch {
 	case err != nil:
 	case e.kind == regular:
-		attr.Size, err = t.groupOf(e).size(int(e.slot))
+		attr.Size, err = g.size(int(e.slot))
 	case e.kind == metadataFile:
 		attr.Mtime = t.metadata.mtime
 		attr.Size, err = t.metadata.size()
@@ -120,7 +132,10 @@ func (t *table) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
 
 // attributes is Stat without the size.
 func (t *table) attributes(i uint32) (view.Attr, error) {
-	e := &t.entries[i]
+	return t.attributesOf(i, &t.entries[i], t.groupOf(&t.entries[i]))
+}
+
+func (t *table) attributesOf(i uint32, e *entry, g *group) (view.Attr, error) {
 	attr := view.Attr{Ino: e.ino, Mode: t.fileMode, UID: t.env.UID, GID: t.env.GID, Links: 1, Mtime: t.mtime}
 	if e.isDir() {
 		attr.Mode = dirMode
@@ -128,7 +143,7 @@ func (t *table) attributes(i uint32) (view.Attr, error) {
 	var err error
 	if kept := t.overrideOf[i]; kept != nil && kept.Attributes != nil {
 		kept.Attributes.apply(&attr)
-	} else if g := t.groupOf(e); g != nil {
+	} else if g != nil {
 		if t.overrides == nil {
 			attr.Mtime = g.file.modTime()
 		}
@@ -163,7 +178,7 @@ func (r *reader) readAttributes(attr *view.Attr) error {
 
 // ReadAt implements view.Tree.
 func (t *table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (int, error) {
-	e, err := t.entryOf(id)
+	e, g, err := t.locate(id)
 	switch {
 	case err != nil:
 		return 0, err
@@ -174,7 +189,6 @@ func (t *table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (in
 	case e.kind == metadataFile:
 		return t.metadata.readAt(p, off)
 	}
-	g := t.groupOf(e)
 	r := g.takeReader(int(e.slot))
 	defer g.readers.Put(r)
 	content, err := r.open()
@@ -186,14 +200,13 @@ func (t *table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (in
 
 // Readlink implements view.Tree.
 func (t *table) Readlink(ctx context.Context, id view.ID) (string, error) {
-	e, err := t.entryOf(id)
+	e, g, err := t.locate(id)
 	if err != nil {
 		return "", err
 	}
 	if e.kind != symlink {
 		return "", syscall.EINVAL
 	}
-	g := t.groupOf(e)
 	r := g.takeReader(int(e.slot))
 	defer g.readers.Put(r)
 	target, err := r.field(g.target)
@@ -202,11 +215,10 @@ func (t *table) Readlink(ctx context.Context, id view.ID) (string, error) {
 
 // Xattrs implements view.Tree.
 func (t *table) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
-	e, err := t.entryOf(id)
+	e, g, err := t.locate(id)
 	if err != nil {
 		return nil, err
 	}
-	g := t.groupOf(e)
 	if g == nil || g.xattrName == nil {
 		return nil, nil
 	}
@@ -239,15 +251,14 @@ func (t *table) Xattr(ctx context.Context, id view.ID, name string) ([]byte, err
 
 // Origin implements datafile.Tree.
 func (t *table) Origin(ctx context.Context, id view.ID) (datafile.Origin, error) {
-	e, err := t.entryOf(id)
+	e, g, err := t.locate(id)
 	if err != nil {
 		return datafile.Origin{}, err
 	}
-	g := t.groupOf(e)
 	if g == nil {
 		return datafile.Origin{}, nil
 	}
-	origin := datafile.Origin{File: g.file.File, Row: g.rowOf(int(e.slot)), TableRow: t.tableRow(e)}
+	origin := datafile.Origin{File: g.file.File, Row: g.rowOf(int(e.slot)), TableRow: g.file.firstRow + g.rowOf(int(e.slot))}
 	if e.kind != regular || g.slots[e.slot].isNull() {
 		return origin, nil
 	}
@@ -271,8 +282,11 @@ func (t *table) Verify(ctx context.Context, id view.ID) error {
 	if err != nil {
 		return err
 	}
-	if e := &t.entries[indexOf(id)]; e.kind == regular {
-		g := t.groupOf(e)
+	e, g, err := t.locate(id)
+	if err != nil {
+		return err
+	}
+	if e.kind == regular {
 		r := g.takeReader(int(e.slot))
 		defer g.readers.Put(r)
 		content, err := r.open()
@@ -281,7 +295,7 @@ func (t *table) Verify(ctx context.Context, id view.ID) error {
 		}
 		return content.Verify(origin.Checksum)
 	}
-	if _, err := t.attributes(indexOf(id)); err != nil {
+	if _, err := t.attributesOf(indexOf(id), e, g); err != nil {
 		return err
 	}
 	_, err = t.Stat(ctx, id)
@@ -290,6 +304,9 @@ func (t *table) Verify(ctx context.Context, id view.ID) error {
 
 // StoresMode implements datafile.Tree.
 func (t *table) StoresMode(id view.ID) bool {
-	e, err := t.entryOf(id)
-	return err == nil && t.groupOf(e) != nil && t.groupOf(e).mode != nil
+	if !t.hasTreeColumns {
+		return false
+	}
+	_, g, err := t.locate(id)
+	return err == nil && g != nil && g.mode != nil
 }

@@ -1,0 +1,118 @@
+package foreign_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/hubtest"
+	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// writeShards writes enough of them to get an index, with a file in each.
+func writeShards(t *testing.T, count int) (dir string, contents map[string]string) {
+	dir, contents = t.TempDir(), map[string]string{}
+	for i := range count {
+		name := fmt.Sprint(i, ".txt")
+		contents[name] = fmt.Sprint("text ", i)
+		writeNamed(t, filepath.Join(dir, fmt.Sprintf("part-%04d.parquet", i)), parquet.WriterOptions{}, name, contents[name])
+	}
+	return dir, contents
+}
+
+func TestNameIndexFollowsItsTable(t *testing.T) {
+	dir, want := writeShards(t, 40)
+	o := option.Read{CacheDir: t.TempDir()}
+	var builders sync.WaitGroup
+	for range 3 {
+		builders.Go(func() { wantFiles(t, open(t, dir, o), want) })
+	}
+	builders.Wait()
+	savedIndexes(t, o.CacheDir, 1)
+
+	// Neither the size nor the time tells of this change.
+	shard := filepath.Join(dir, "part-0007.parquet")
+	before, err := os.Stat(shard)
+	testutil.Check(t, err)
+	writeNamed(t, shard, parquet.WriterOptions{}, "x.txt", "text x")
+	testutil.Check(t, os.Chtimes(shard, before.ModTime(), before.ModTime()))
+	delete(want, "7.txt")
+	want["x.txt"] = "text x"
+	wantFiles(t, open(t, dir, o), want)
+	savedIndexes(t, o.CacheDir, 1)
+
+	below := map[string]string{}
+	for name, text := range want {
+		below["in/"+name] = text
+	}
+	o.Name = "in/{name}"
+	wantFiles(t, open(t, dir, o), below)
+	savedIndexes(t, o.CacheDir, 2)
+
+	o.CacheDir = shard // no directory can be made there
+	wantFiles(t, open(t, dir, o), below)
+}
+
+func TestNameIndexFollowsALake(t *testing.T) {
+	dir, o := filepath.Join(t.TempDir(), "table"), option.Read{CacheDir: t.TempDir()}
+	writeNamed(t, filepath.Join(dir, "a.parquet"), parquet.WriterOptions{}, "a.txt", "text")
+	info, err := os.Stat(filepath.Join(dir, "a.parquet"))
+	testutil.Check(t, err)
+	testutil.Check(t, os.Mkdir(filepath.Join(dir, "_delta_log"), 0o755))
+	// The log is made anew, with the same version and data file but without names.
+	for _, step := range []struct{ column, want string }{{"name", "a.txt"}, {"absent", "000000.txt"}} {
+		field := `{"name":%q,"type":"binary","nullable":true,"metadata":{}}`
+		schema := fmt.Sprintf(`{"type":"struct","fields":[`+field+","+field+"]}", step.column, "data")
+		log := fmt.Sprintf(`{"protocol":{"minReaderVersion":1,"minWriterVersion":2}}
+{"metaData":{"id":"x","format":{"provider":"parquet"},"schemaString":%q,"partitionColumns":[],"configuration":{}}}
+{"add":{"path":"a.parquet","partitionValues":{},"size":%d,"modificationTime":0,"dataChange":true}}
+`, schema, info.Size())
+		testutil.Check(t, os.WriteFile(filepath.Join(dir, "_delta_log", "00000000000000000000.json"), []byte(log), 0o644))
+		o.Columns = []string{"data"}
+		wantFiles(t, openTables(t, dir, o, true).trees[0], map[string]string{step.want: "text"})
+	}
+}
+
+func TestEncryptedTableHasNoNameIndex(t *testing.T) {
+	for _, f := range fixtures(t, "keytools") {
+		o := f.options(t)
+		o.CacheDir = t.TempDir()
+		if all := openTables(t, testutil.Testdata("keytools", f.Source), o, true); len(all.trees) != 1 || all.trees[0] != nil {
+			t.Errorf("%s has the trees %v", f.Source, all.trees)
+		}
+		savedIndexes(t, o.CacheDir, 0)
+	}
+}
+
+func TestIndexedRemoteFileTakesFewRequests(t *testing.T) {
+	dir, want := writeShards(t, 1000)
+	hub, o := hubtest.Start(t), option.Read{CacheDir: t.TempDir()}
+	hub.PushFolder("main", dir)
+	cat := func(name string) {
+		s := open(t, hubtest.URI, o)
+		id, err := s.Resolve(t.Context(), name)
+		testutil.Check(t, err)
+		text := make([]byte, 100)
+		if n, err := s.ReadAt(t.Context(), id, text, 0); err != nil || string(text[:n]) != want[name] {
+			t.Fatalf("%s has %q, %v", name, text[:n], err)
+		}
+		testutil.Check(t, s.Close())
+	}
+	cat("1.txt")
+	hub.Traffic()
+	// Only the index is kept, so that no cached footer can help.
+	others, _ := filepath.Glob(filepath.Join(o.CacheDir, "*"))
+	for _, other := range others {
+		if filepath.Base(other) != "names" {
+			testutil.Check(t, os.RemoveAll(other))
+		}
+	}
+	cat("777.txt")
+	if traffic := hub.Traffic(); traffic.Requests() > 6 {
+		t.Errorf("one file took %+v", traffic)
+	}
+}
