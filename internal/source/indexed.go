@@ -2,7 +2,9 @@ package source
 
 import (
 	"cmp"
+	"errors"
 
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
@@ -37,20 +39,29 @@ func (s *Source) openIndexed(d *catalog.Directory, at datafile.Place) (datafile.
 	if err := cmp.Or(group.Wait(), cmp.Or(errs...)); err != nil {
 		return nil, err
 	}
-	return foreign.OpenIndexed(s.env, shards, at, func() bool { return s.deservesIndex(d, shards) })
+	return foreign.OpenIndexed(s.env, shards, at, func() (bool, error) { return s.deservesIndex(d, shards) })
 }
 
 // deservesIndex judges a table by its largest shard, so as not to hold every footer.
-func (s *Source) deservesIndex(d *catalog.Directory, shards []foreign.Shard) bool {
+func (s *Source) deservesIndex(d *catalog.Directory, shards []foreign.Shard) (bool, error) {
 	largest, size := 0, int64(0)
 	for i, shard := range shards {
 		if size += shard.Info.Size; shard.Info.Size > shards[largest].Info.Size {
 			largest = i
 		}
 	}
-	file, err := s.load(d.Shards[largest])
-	if err != nil || s.env.Encrypted() || packed.IsTree(file) && !d.IsLake() && !s.readsRows() {
-		return false
+	var file *datafile.File
+	err := task.Catch(func() (err error) {
+		file, err = s.load(d.Shards[largest])
+		return err
+	})
+	switch {
+	case errors.Is(err, corrupt.Err): // an earlier shard may be damaged too, and is then the one to name
+		return false, nil
+	case err != nil:
+		return false, err
+	case s.env.Encrypted() || packed.IsTree(file) && !d.IsLake() && !s.readsRows():
+		return false, nil
 	}
-	return len(shards) >= indexedShards || float64(file.Rows())*float64(size) >= indexedRows*float64(shards[largest].Info.Size)
+	return len(shards) >= indexedShards || float64(file.Rows())*float64(size) >= indexedRows*float64(shards[largest].Info.Size), nil
 }

@@ -1,6 +1,7 @@
 package foreign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,20 +55,12 @@ func CanIndex(o option.Read) bool {
 
 // OpenIndexed gives the tree that Open would, from a name index. If there is none,
 // it builds one for a table that deserves it. It returns nil to leave a table to Open.
-func OpenIndexed(env *datafile.Env, shards []Shard, at datafile.Place, deserves func() bool) (datafile.Tree, error) {
+func OpenIndexed(env *datafile.Env, shards []Shard, at datafile.Place, deserves func() (bool, error)) (datafile.Tree, error) {
 	t := newIndexed(env, shards, at)
 	if t.file.identify(env.Options, shards, at.Taken) != nil {
 		return nil, nil
 	}
-	m, err := t.file.openSaved()
-	if err == nil {
-		err = t.attach(m)
-	}
-	if err != nil && deserves() {
-		if m, err = t.save(); err == nil {
-			err = t.attach(m)
-		}
-	}
+	err := t.findOrBuild(deserves)
 	if errors.Is(err, errNoIndex) {
 		return nil, nil
 	} else if err != nil {
@@ -85,6 +78,20 @@ func OpenIndexed(env *datafile.Env, shards []Shard, at datafile.Place, deserves 
 		t.metadata.entries = int(t.names.Entries)
 	}
 	return t, nil
+}
+
+func (t *indexed) findOrBuild(deserves func() (bool, error)) error {
+	if m, err := t.file.openSaved(); err == nil && t.attach(m) == nil {
+		return nil
+	}
+	if yes, err := deserves(); !yes {
+		return cmp.Or(err, errNoIndex)
+	}
+	m, err := t.save()
+	if err != nil {
+		return err
+	}
+	return t.attach(m)
 }
 
 func newIndexed(env *datafile.Env, shards []Shard, at datafile.Place) *indexed {

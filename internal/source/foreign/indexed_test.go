@@ -55,7 +55,7 @@ func openTables(t *testing.T, path string, o option.Read, withIndex bool) opened
 		}
 		var tree datafile.Tree
 		if at := (datafile.Place{Path: d.Path, Taken: d.Names}); withIndex {
-			tree, err = foreign.OpenIndexed(s.Env(), shards, at, func() bool { return true })
+			tree, err = foreign.OpenIndexed(s.Env(), shards, at, func() (bool, error) { return true, nil })
 			testutil.Check(t, err)
 		} else {
 			tree, _ = foreign.Open(s.Env(), files, at)
