@@ -153,7 +153,33 @@ func (c *Cursor) Levels(row int64) ([]Entry, error) { return c.collect(row, leve
 // indexes can repeat a long value without end.
 const maxRowSize = 256 << 20
 
+// entryInHand is a short way to a row of the loaded page, in a column that is not
+// repeated. It leaves every fault to the long way.
+func (c *Cursor) entryInHand(row int64, need depth) (Entry, bool) {
+	page := c.loaded
+	if row < c.first || row >= c.end || c.column.maxRep > 0 || page.levels == nil || row-c.first >= int64(page.count-1) {
+		return Entry{}, false
+	}
+	e, value := page.entry(int(row - c.first))
+	if need == levelsOnly || page.values == nil || e.Def != c.column.maxDef {
+		return e, need == levelsOnly || page.values != nil
+	}
+	if page.values.indexes != nil && c.dictionary == nil {
+		return e, false
+	}
+	v, value, err := page.values.resolve(value, c.dictionary)
+	if err != nil || v.plain.block != nil || v.shared != nil || v.length(value) > maxRowSize/2 {
+		return e, false
+	}
+	e.Value, err = v.bytes(value)
+	return e, err == nil
+}
+
 func (c *Cursor) collect(row int64, need depth) ([]Entry, error) {
+	if e, ok := c.entryInHand(row, need); ok {
+		c.entries = append(c.entries[:0], e)
+		return c.entries, nil
+	}
 	c.entries = c.entries[:0]
 	var total int64
 	err := c.spans(row, need, func(first, end int) (err error) {

@@ -30,7 +30,7 @@ func (s *Source) openIndexed(d *catalog.Directory, at datafile.Place) (datafile.
 		group.Go(func() error {
 			object, err := shard.Object()
 			if errs[i] = err; err == nil {
-				read := func() (*datafile.File, error) { return s.load(shard.Borrow()) }
+				read := func(env *datafile.Env) (*datafile.File, error) { return s.load(env, shard.Borrow()) }
 				shards[i] = foreign.Shard{Location: shard.Location, Info: object.Info(), Adaptation: shard.Adaptation(), Read: read}
 			}
 			return nil
@@ -44,15 +44,10 @@ func (s *Source) openIndexed(d *catalog.Directory, at datafile.Place) (datafile.
 
 // deservesIndex judges a table by its largest shard, so as not to hold every footer.
 func (s *Source) deservesIndex(d *catalog.Directory, shards []foreign.Shard) (bool, error) {
-	largest, size := 0, int64(0)
-	for i, shard := range shards {
-		if size += shard.Info.Size; shard.Info.Size > shards[largest].Info.Size {
-			largest = i
-		}
-	}
+	largest, size := foreign.Largest(shards)
 	var file *datafile.File
 	err := task.Catch(func() (err error) {
-		file, err = s.load(d.Shards[largest])
+		file, err = s.load(s.env, d.Shards[largest])
 		return err
 	})
 	switch {

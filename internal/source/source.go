@@ -122,7 +122,7 @@ func (s *Source) loadAll(shards []*catalog.Shard) ([]*datafile.File, error) {
 	var done int
 	for i, shard := range shards {
 		group.Go(func() error {
-			files[i], errs[i] = s.load(shard)
+			files[i], errs[i] = s.load(s.env, shard)
 			if progress := s.env.Options.Progress; progress != nil {
 				counting.Lock()
 				defer counting.Unlock()
@@ -140,8 +140,8 @@ func (s *Source) loadAll(shards []*catalog.Shard) ([]*datafile.File, error) {
 }
 
 // load returns a shard as its table has it.
-func (s *Source) load(shard *catalog.Shard) (*datafile.File, error) {
-	file, err := shard.Load(s.env)
+func (s *Source) load(env *datafile.Env, shard *catalog.Shard) (*datafile.File, error) {
+	file, err := shard.Load(env)
 	if err == nil {
 		err = file.CheckFooterKey()
 	}
@@ -149,7 +149,7 @@ func (s *Source) load(shard *catalog.Shard) (*datafile.File, error) {
 	if err != nil || shard.Lake == nil && packed.IsTree(file) && !s.readsRows() {
 		return file, err
 	}
-	return shard.InTable(s.env)
+	return shard.InTable(env)
 }
 
 // table opens a directory's table, which is nil if it has no files. A failure is

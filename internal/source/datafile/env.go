@@ -38,6 +38,7 @@ type Env struct {
 	said      *sync.Map
 	encrypted *atomic.Bool
 	closers   *sync.Map // of io.Closer, as keys
+	scans     bool
 	divert    func(topic, message string)
 }
 

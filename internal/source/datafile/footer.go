@@ -19,5 +19,5 @@ func (f *File) openFooter() (*parquet.File, error) {
 	if o.Salvage {
 		return parquet.Salvage(f.Object, f.Object.Info().Size, options, schema.Layouts()...)
 	}
-	return parquet.Open(f.Object, f.Object.Info().Size, options)
+	return parquet.Open(f.source(), f.Object.Info().Size, options)
 }

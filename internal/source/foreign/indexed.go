@@ -26,8 +26,18 @@ type Shard struct {
 	Info     store.Info
 	// Adaptation differs whenever Read would give other columns or deleted rows.
 	Adaptation string
-	// Read parses the footer anew. The file needs no closing.
-	Read func() (*datafile.File, error)
+	// Read returns the file, which needs no closing, and does not keep its footer.
+	Read func(*datafile.Env) (*datafile.File, error)
+}
+
+// Largest returns the number of the largest shard, and the size of them all.
+func Largest(shards []Shard) (largest int, size int64) {
+	for i, s := range shards {
+		if size += s.Info.Size; s.Info.Size > shards[largest].Info.Size {
+			largest = i
+		}
+	}
+	return largest, size
 }
 
 // indexed is a table whose hierarchy is in a name index. It reads a shard's footer
@@ -147,7 +157,7 @@ func (t *indexed) mismatch(shard int) error {
 
 func (t *indexed) loadShard(i int) (*table, int64, error) {
 	const chunkCost, slotCost = 1024, 24
-	f, err := t.sources[i].Read()
+	f, err := t.sources[i].Read(t.env)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -42,7 +42,7 @@ func openTables(t *testing.T, path string, o option.Read, withIndex bool) opened
 		var shards []foreign.Shard
 		for _, shard := range d.Shards {
 			if file, err := shard.InTable(s.Env()); err == nil {
-				read := func() (*datafile.File, error) {
+				read := func(*datafile.Env) (*datafile.File, error) {
 					all.footers.Add(1)
 					return file, nil
 				}

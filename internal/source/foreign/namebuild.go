@@ -111,7 +111,17 @@ func (b *builder) addShards() error {
 	if store.IsRemote(b.sources[0].Location) {
 		labellers, readers = 8, 16
 	}
-	for labelled, err := range inOrder(labellers, b.batches(readers)) {
+	largest, _ := Largest(b.sources)
+	f, err := b.sources[largest].Read(b.env)
+	if err != nil {
+		return err
+	}
+	// No page is wanted twice, so the cache need only hold the row groups in hand.
+	const leastCache, expansion = 4 << 20, 16
+	groupSize := f.Object.Info().Size / int64(max(1, len(f.RowGroups())))
+	scan, done := b.env.ForScan(min(b.env.Cache().Limit(), leastCache+int64(labellers+1)*expansion*groupSize))
+	defer done() //nolint:errcheck // its file was only scratch
+	for labelled, err := range inOrder(labellers, b.batches(scan, readers)) {
 		if err == nil {
 			err = b.addBatch(labelled)
 		}
@@ -129,10 +139,13 @@ func (b *builder) addShards() error {
 }
 
 // batches yields the jobs that label the table, as it reads each shard's footer.
-func (b *builder) batches(readers int) iter.Seq[func() (batch, error)] {
+func (b *builder) batches(scan *datafile.Env, readers int) iter.Seq[func() (batch, error)] {
 	const batchRows = 8192
 	footers := func(yield func(func() (*datafile.File, error)) bool) {
-		for i := 0; i < len(b.sources) && yield(b.sources[i].Read); i++ {
+		for _, s := range b.sources {
+			if !yield(func() (*datafile.File, error) { return s.Read(scan) }) {
+				return
+			}
 		}
 	}
 	return func(yield func(func() (batch, error)) bool) {

@@ -25,7 +25,7 @@ func sampleIndex(t testing.TB) *indexed {
 	testutil.Check(t, err)
 	file, err := env.Open(object, path, filepath.Dir(path))
 	testutil.Check(t, err)
-	shards := []Shard{{Location: path, Info: object.Info(), Read: func() (*datafile.File, error) { return file, nil }}}
+	shards := []Shard{{Location: path, Info: object.Info(), Read: func(*datafile.Env) (*datafile.File, error) { return file, nil }}}
 	table := newIndexed(env, shards, datafile.Place{Path: "."})
 	testutil.Check(t, table.file.identify(env.Options, shards, nil))
 	return table

@@ -88,8 +88,9 @@ func (s *settler) writeEntries() {
 	var i uint32
 	for chunk := range s.asked.chunks(0) {
 		for e := (savedEntry{}); len(chunk) > 0; i++ {
-			chunk, _ = e.parse(chunk)
-			if e.isDir() {
+			rest, _ := e.parse(chunk)
+			record := chunk[:len(chunk)-len(rest)]
+			if chunk = rest; e.isDir() {
 				if d, found := s.described[i]; found {
 					e.kind, e.group, e.slot, e.flags, e.row = directory, d.group, d.slot, d.flags, d.row
 				}
@@ -110,10 +111,14 @@ func (s *settler) writeEntries() {
 			if i%entryStride == 0 {
 				noteStart()
 			}
-			if s.record = e.append(s.record[:0]); i != root {
+			if e.isDir() || claim == renamed {
+				s.record = e.append(s.record[:0])
+				record = s.record
+			}
+			if i != root {
 				s.addBid(bid{s.keyOf(e.parent, e.text), i, claim})
 			}
-			s.out.write(s.record)
+			s.out.write(record)
 		}
 	}
 	noteStart()
