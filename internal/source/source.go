@@ -220,5 +220,6 @@ func (s *Source) Env() *datafile.Env { return s.env }
 // Catalog says which files make up the source's tables.
 func (s *Source) Catalog() *catalog.Catalog { return s.catalog }
 
-// Files reads the footers of all the source's files.
+// Files reads the footers of all the source's files. If no entry has been read yet,
+// each Origin then has one of these.
 func (s *Source) Files() ([]*datafile.File, error) { return s.loadAll(s.catalog.Shards()) }

@@ -81,6 +81,8 @@ func OpenIndexed(env *datafile.Env, shards []Shard, at datafile.Place, deserves 
 			_, _ = g.size(int(e.slot)) // says which flag to pass, if one is needed
 		}
 	}
+	// A caller that now loads every file must meet no other copy of one in an Origin.
+	t.footers = cache.New(footerCacheSize)
 	for _, notice := range t.names.Notices {
 		env.NotifyOnce(notice.Topic, strings.ReplaceAll(string(notice.Message), tableMark, t.name))
 	}

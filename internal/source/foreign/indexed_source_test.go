@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/hubtest"
 	"github.com/parquetfs/parquetfs/option"
@@ -74,6 +75,25 @@ func TestNameIndexFollowsALake(t *testing.T) {
 		testutil.Check(t, os.WriteFile(filepath.Join(dir, "_delta_log", "00000000000000000000.json"), []byte(log), 0o644))
 		o.Columns = []string{"data"}
 		wantFiles(t, openTables(t, dir, o, true).trees[0], map[string]string{step.want: "text"})
+	}
+}
+
+func TestIndexedTableConverts(t *testing.T) {
+	dir, o, want := t.TempDir(), option.Read{CacheDir: t.TempDir()}, map[string]string{}
+	for i := range 32 {
+		name := fmt.Sprint(i, ".txt")
+		want[name] = fmt.Sprint("outside ", i)
+		testutil.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(want[name]), 0o644))
+		image := &parquet.Node{Name: "image", Type: parquet.Group, Repetition: parquet.Optional, Children: []*parquet.Node{binaryField("bytes"), binaryField("path")}}
+		// Shards with these names are opened with their source.
+		writeTable(t, filepath.Join(dir, fmt.Sprintf("part-%016x.parquet", i)), parquet.WriterOptions{}, []*parquet.Node{image}, [][]byte{nil, []byte(name)})
+	}
+	for range 2 {
+		out := temporary(t)
+		_, err := job.Convert(t.Context(), []string{dir}, out, job.Options{Read: o})
+		testutil.Check(t, err)
+		wantFiles(t, open(t, out, o), want)
+		savedIndexes(t, o.CacheDir, 1)
 	}
 }
 
