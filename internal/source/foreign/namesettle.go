@@ -152,7 +152,10 @@ type renamer struct {
 
 func (r *renamer) rename(e *savedEntry) []byte {
 	if e.row != r.row {
-		r.attempts, r.row = map[contest]int{}, e.row
+		if r.row = e.row; len(r.attempts) > 1 { // clearing takes as long as a map was ever large
+			r.attempts = map[contest]int{}
+		}
+		clear(r.attempts)
 	}
 	for lost := (contest{e.parent, string(e.text)}); ; {
 		name := []byte(naming.WithRow(lost.name, r.row, r.attempts[lost]))
