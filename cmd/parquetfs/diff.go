@@ -27,7 +27,7 @@ func (a *app) diffCommand() *cobra.Command {
 		Use: "diff OLD NEW", SuggestFor: []string{"compare", "cmp"},
 		Short: "list changed files, and the share of stored bytes in common",
 		Long: `Lists what was added, removed or modified, and what differs only in mode, owner or
-			extended attributes. Times are not compared. The last line says how much of NEW a
+			extended attributes, or in its row's other columns. Times are not compared. The last line says how much of NEW a
 			deduplicating store that holds OLD already has. Differences are no failure: the exit status is 0.`,
 		Example: "parquetfs diff monday.parquet tuesday.parquet",
 		RunE: func(cmd *cobra.Command, operands []string) error {
@@ -90,7 +90,7 @@ func (a *app) diff(ctx context.Context, before, after *source.Source) error {
 		return array.end(fmt.Sprintf(`,"shared_bytes":%d,"total_bytes":%d}`, shared, total))
 	}
 	var tally []string
-	for _, kind := range []treediff.Kind{treediff.Added, treediff.Removed, treediff.Modified, treediff.Attributes} {
+	for _, kind := range []treediff.Kind{treediff.Added, treediff.Removed, treediff.Modified, treediff.Attributes, treediff.Columns} {
 		if counts[kind] > 0 {
 			tally = append(tally, fmt.Sprint(counts[kind], " ", kind))
 		}

@@ -31,11 +31,12 @@ func (f Features) Classes(column string) []string {
 		return nil
 	}
 	classes := []string{}
-	if names.Kind == yaml.SequenceNode {
+	switch names.Kind {
+	case yaml.SequenceNode:
 		for _, name := range names.Content {
 			classes = append(classes, name.Value)
 		}
-	} else if names.Kind == yaml.MappingNode {
+	case yaml.MappingNode:
 		classes = make([]string, len(names.Content)/2)
 		for pair := range slices.Chunk(names.Content, 2) {
 			i, err := strconv.Atoi(pair[0].Value)

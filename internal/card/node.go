@@ -139,8 +139,8 @@ func literal(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode,
 
 func number(value int64) *yaml.Node { return literal(strconv.FormatInt(value, 10)) }
 
-func sequence(content ...*yaml.Node) *yaml.Node {
-	return &yaml.Node{Kind: yaml.SequenceNode, Content: content}
+func sequence() *yaml.Node {
+	return &yaml.Node{Kind: yaml.SequenceNode}
 }
 
 func mapping(key string, value *yaml.Node) *yaml.Node {

@@ -127,6 +127,7 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 		if n.at == n.home {
 			n.home.vacate()
 		}
+		n.trail = append(n.trail[max(0, len(n.trail)-longestTrail+1):], stop{n.at, s.time, generation})
 		delete(n.at.dir.children, n.at.name)
 		n.at.dir.count(n, -1, s.time, generation)
 		if n.at = (place{}); n.home.dir != nil || n.frozen.dir != nil {

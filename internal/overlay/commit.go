@@ -322,6 +322,7 @@ func (o *Overlay) rehome(n *node) {
 		n.home.vacate()
 	}
 	n.kept = n.frozenKept
+	n.trail = slices.DeleteFunc(n.trail, func(s stop) bool { return !o.dirty(s.generation) })
 	n.staged.dropBefore(o.base.First)
 	if !o.dirty(n.rewritten) {
 		n.rewritten = 0

@@ -119,6 +119,11 @@ func (o *Overlay) editNode(id view.ID, change func(*node) error) error {
 
 // allow asks the table about a change that leaves n at a place.
 func (o *Overlay) allow(action view.Action, n *node, at place) error {
+	return o.propose(view.Proposal{Action: action}, n, at)
+}
+
+func (o *Overlay) propose(proposal view.Proposal, n *node, at place) error {
+	action := proposal.Action
 	if action != view.Add && !n.linked() {
 		return nil
 	}
@@ -129,7 +134,7 @@ func (o *Overlay) allow(action view.Action, n *node, at place) error {
 	if err != nil {
 		return err
 	}
-	proposal := view.Proposal{Action: action, Path: at.path(), From: row, Type: n.kind()}
+	proposal.Path, proposal.From, proposal.Type = at.path(), row, n.kind()
 	return o.ask(question{table: o.table, topic: aboutProposal, proposal: proposal}).err
 }
 
@@ -338,7 +343,8 @@ func (o *Overlay) SetXattr(id view.ID, name string, value []byte, mode XattrMode
 				return syscall.ENOSPC
 			}
 		}
-		if err := o.allow(view.SetXattr, n, n.at); err != nil {
+		proposal := view.Proposal{Action: view.SetXattr, Xattr: name, Value: string(value), Removes: mode == XattrRemove}
+		if err := o.propose(proposal, n, n.at); err != nil {
 			return err
 		}
 		slices.SortFunc(xattrs, func(a, b view.Xattr) int { return strings.Compare(a.Name, b.Name) })

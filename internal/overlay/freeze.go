@@ -41,9 +41,13 @@ func (o *Overlay) freeze(a *attempt) (*snapshot, error) {
 		return nil, err
 	}
 	s := &snapshot{first: o.journal.next, edited: map[view.ID]bool{}}
+	s.Trails, s.LastXattrs = map[view.ID][]view.Stop{}, map[view.ID][]view.Xattr{}
 	for n := range o.removed {
 		if n.frozen = (place{}); n.row != 0 {
 			s.Removed, s.edited[n.row] = append(s.Removed, n.row), false
+			if s.noteTrail(n); n.annotated != 0 {
+				s.LastXattrs[n.row] = n.xattrs
+			}
 		}
 	}
 	slices.Sort(s.Removed)
@@ -57,6 +61,7 @@ func (o *Overlay) freeze(a *attempt) (*snapshot, error) {
 		put := view.Put{Path: n.at.path(), From: n.row, Attr: n.attr, Target: n.target, Xattrs: n.xattrs}
 		if n.inTable() {
 			s.edited[n.row] = n.at == n.home
+			s.noteTrail(n)
 			if n.annotated == 0 {
 				s.unread = append(s.unread, i)
 			}
@@ -72,6 +77,31 @@ func (o *Overlay) freeze(a *attempt) (*snapshot, error) {
 	}
 	o.journal.frozen, o.attempt = true, a
 	return s, nil
+}
+
+func (s *snapshot) noteTrail(n *node) {
+	for _, left := range n.trail {
+		if at, known := left.lastPath(); known {
+			s.Trails[n.row] = append(s.Trails[n.row], view.Stop{Path: at, Until: left.until})
+		}
+	}
+}
+
+// lastPath takes a directory that has been removed to be where it last was.
+func (p place) lastPath() (at string, known bool) {
+	for range view.MaxDepth {
+		switch at = path.Join(p.name, at); {
+		case p.dir.id == view.Root:
+			return at, true
+		case p.dir.linked():
+			p = p.dir.at
+		case len(p.dir.trail) == 0:
+			return "", false
+		default:
+			p = p.dir.trail[len(p.dir.trail)-1].place
+		}
+	}
+	return "", false
 }
 
 // thaw lets the last segment go on after a commit has come to nothing. On a

@@ -3,6 +3,7 @@ package overlay
 import (
 	"context"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -227,27 +228,29 @@ func indexOf(xattrs []view.Xattr, name string) int {
 }
 
 // Xattr returns a stored or an unlisted attribute. The unlisted ones describe
-// what is in the table, so an edit hides them until it is committed.
+// what is in the table, so an edit hides them until it is committed, but for the
+// columns that it has not set.
 func (o *Overlay) Xattr(ctx context.Context, id view.ID, name string) (value []byte, err error) {
 	err = o.read(ctx, id, func(n *node) error {
-		if n.inTable() && n.annotated == 0 && n.rewritten == 0 && n.damage == nil {
-			table, row, err := o.locate(n)
-			if err == nil {
-				a := o.ask(question{table: table, topic: aboutXattr, row: row, name: name})
-				value, err = a.value, a.err
+		if !n.inTable() || n.annotated != 0 || n.rewritten != 0 || n.damage != nil {
+			xattrs, err := o.xattrsOf(n)
+			if err != nil {
+				return err
 			}
-			return err
+			if i := indexOf(xattrs, name); i >= 0 {
+				value = xattrs[i].Value
+				return nil
+			}
+			if !n.inTable() || !strings.HasPrefix(name, view.ColumnXattr) {
+				return syscall.ENODATA
+			}
 		}
-		xattrs, err := o.xattrsOf(n)
-		if err != nil {
-			return err
+		table, row, err := o.locate(n)
+		if err == nil {
+			a := o.ask(question{table: table, topic: aboutXattr, row: row, name: name})
+			value, err = a.value, a.err
 		}
-		i := indexOf(xattrs, name)
-		if i < 0 {
-			return syscall.ENODATA
-		}
-		value = xattrs[i].Value
-		return nil
+		return err
 	})
 	return value, err
 }

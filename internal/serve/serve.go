@@ -45,7 +45,7 @@ type Server struct {
 	URL string
 
 	tree     *source.Source
-	name string // of the top directory, for people
+	name     string // of the top directory, for people
 	token    string
 	hosts    []string // the names, besides addresses, that mean this machine
 	listener net.Listener

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"path"
+	"slices"
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
@@ -145,7 +146,8 @@ func (s *Source) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
 		return await(ctx, func(ctx context.Context) ([]view.Xattr, error) { return s.Xattrs(ctx, id) })
 	}
 	if t, local := s.inTable(id); t != nil {
-		return t.Xattrs(ctx, local)
+		xattrs, err := t.Xattrs(ctx, local)
+		return slices.DeleteFunc(xattrs, func(x view.Xattr) bool { return namesColumn(ctx, t, local, x.Name) }), err
 	}
 	return nil, nil
 }

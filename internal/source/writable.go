@@ -39,7 +39,12 @@ type state struct {
 	NameColumn string         `json:"name_column,omitempty"`
 	Name       string         `json:"name,omitempty"`
 	SelfRefs   string         `json:"self_refs,omitempty"`
-	Overrides  []byte         `json:"pins,omitempty"`
+	Where      string         `json:"where,omitempty"`
+	Sidecars   []string       `json:"sidecars,omitempty"`
+	// Dataset says that one file is edited as a foreign.Dataset, as any folder of
+	// another writer's is.
+	Dataset   bool   `json:"dataset,omitempty"`
+	Overrides []byte `json:"pins,omitempty"`
 }
 
 // OpenWritable finds the keys of a source, which need not exist.
@@ -83,15 +88,8 @@ func (w *Writable) list() (c *catalog.Catalog, isFolder bool, err error) {
 		return nil, false, nil
 	case err != nil:
 		return nil, false, err
-	case !c.IsOneTable():
-		return nil, true, w.notEditable()
 	}
 	return c, !c.IsOneFile, nil
-}
-
-func (w *Writable) notEditable() error {
-	return fmt.Errorf("%s: --rw takes one Parquet file, or a folder that `pack --shard-size` made; "+
-		"mount one of its files, or `parquetfs convert` it first", store.Display(w.location))
 }
 
 func (w *Writable) findEncryption(flags option.Write) error {
@@ -101,7 +99,7 @@ func (w *Writable) findEncryption(flags option.Write) error {
 	}
 	var old *parquet.Encryption
 	if c != nil {
-		file, err := c.Directories[0].Shards[0].Load(w.env)
+		file, err := c.Shards()[0].Load(w.env)
 		if err != nil {
 			return err
 		}
@@ -165,7 +163,7 @@ func (w *Writable) Close() error { return w.env.Close() }
 // Open is a view.Opener.
 func (w *Writable) Open(encoded []byte) (view.Table, error) {
 	o := w.env.Options
-	st := state{Columns: o.Columns, NameColumn: o.NameColumn, Name: o.Name, SelfRefs: o.SelfRefs}
+	st := state{Columns: o.Columns, NameColumn: o.NameColumn, Name: o.Name, SelfRefs: o.SelfRefs, Where: o.Where, Sidecars: o.Sidecars, Dataset: foreign.StandsForColumns(o)}
 	if encoded != nil {
 		// The edits name files as those options did, so they win over the flags.
 		st = state{}
@@ -176,6 +174,7 @@ func (w *Writable) Open(encoded []byte) (view.Table, error) {
 	}
 	st.Write = w.flags.Over(st.Write)
 	o.Columns, o.NameColumn, o.Name, o.SelfRefs = st.Columns, st.NameColumn, st.Name, st.SelfRefs
+	o.Where, o.Sidecars = st.Where, st.Sidecars
 	env, err := w.env.With(o)
 	if err != nil {
 		return nil, err
@@ -224,6 +223,9 @@ func (w *Writable) complete(plan packed.Plan, v *version) (packed.Plan, error) {
 }
 
 func (w *Writable) blank(v *version) (datafile.Tree, view.Editor, error) {
+	if v.state.Where != "" || v.state.Sidecars != nil {
+		return nil, nil, fmt.Errorf("%s does not exist, and a new table has no columns for --where or --sidecar; check the path", store.Display(w.location))
+	}
 	plan, err := w.complete(packed.Plan{}, v)
 	if err != nil {
 		return nil, nil, err
@@ -241,9 +243,11 @@ func (w *Writable) existing(v *version) (datafile.Tree, view.Editor, error) {
 			return nil, nil, err
 		}
 	}
-	if !v.isPacked(files) {
-		if v.sharded {
-			return nil, nil, w.notEditable()
+	if !v.catalog.IsOneTable() || !v.isPacked(files) {
+		w.noteCardAbove(files[0])
+		// A tree's own columns are of more use than those that only its names stand for.
+		if v.sharded || v.state.Where != "" || v.state.Sidecars != nil || v.state.Dataset && !schema.HasTreeColumns(files[0].Schema()) {
+			return w.dataset(v)
 		}
 		return w.othersTable(v, files[0])
 	}
@@ -267,13 +271,9 @@ func (w *Writable) othersTable(v *version, file *datafile.File) (datafile.Tree, 
 		return nil, nil, fmt.Errorf("%s: a packed tree is edited whole and under its own names; mount the folder of a shard, "+
 			"and leave out --column, --name-column, --name and --metadata", file.Name())
 	}
-	stored, err := schema.OptionsOf(file.File)
+	options, err := v.optionsFor(file)
 	if err != nil {
 		return nil, nil, err
 	}
-	if asked := v.state.Write; asked.ShardSize > 0 || asked.Format != "" && asked.Format != stored.Format {
-		return nil, nil, fmt.Errorf("%s: --rw keeps this table's schema, so --format and --shard-size do not apply; "+
-			"leave them out, or use `parquetfs convert`", file.Name())
-	}
-	return foreign.OpenEditable(v.env, file, v.state.Write.Over(stored), v.state.Overrides)
+	return foreign.OpenEditable(v.env, file, options, v.state.Overrides)
 }

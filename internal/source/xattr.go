@@ -33,9 +33,11 @@ func (s *Source) Xattr(ctx context.Context, id view.ID, name string) ([]byte, er
 	if t == nil {
 		return nil, syscall.ENODATA
 	}
-	value, err := t.Xattr(ctx, local, name)
-	if !view.IsAnswer(err) || !errors.Is(err, syscall.ENODATA) || name != mimeTypeXattr && !strings.HasPrefix(name, xattrPrefix) {
-		return value, err
+	if !namesColumn(ctx, t, local, name) { // no stored attribute hides a column
+		value, err := t.Xattr(ctx, local, name)
+		if !view.IsAnswer(err) || !errors.Is(err, syscall.ENODATA) || name != mimeTypeXattr && !strings.HasPrefix(name, xattrPrefix) {
+			return value, err
+		}
 	}
 	origin, err := t.Origin(ctx, local)
 	if err != nil {
@@ -44,7 +46,7 @@ func (s *Source) Xattr(ctx context.Context, id view.ID, name string) ([]byte, er
 	if origin.File == nil {
 		return nil, syscall.ENODATA
 	}
-	if column, ok := strings.CutPrefix(name, xattrPrefix+"column."); ok {
+	if column, ok := strings.CutPrefix(name, view.ColumnXattr); ok {
 		return columnXattr(origin, column)
 	}
 	var text string

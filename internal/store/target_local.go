@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -69,6 +70,32 @@ func visitFiles(source, name string, visit func(name string, info os.FileInfo) e
 	return nil
 }
 
+var packedShard = regexp.MustCompile(`^part-[0-9a-f]{16}\.parquet$`)
+
+// visitVersion visits what makes up a version of a source: its files and, unless
+// they are the shards of a packed tree, their card.
+func visitVersion(source string, visit func(name string, info os.FileInfo) error) error {
+	hasCard := false
+	err := visitFiles(source, "", func(name string, info os.FileInfo) error {
+		hasCard = hasCard || name != "" && !packedShard.MatchString(name)
+		return visit(name, info)
+	})
+	if err != nil || !hasCard {
+		return err
+	}
+	return visitFiles(source, cardName, visit)
+}
+
+// Tracked lists, in order, the files of a local folder that a commit can replace.
+func Tracked(folder string) (names []string, err error) {
+	err = visitVersion(folder, func(name string, _ os.FileInfo) error {
+		names = append(names, name)
+		return nil
+	})
+	slices.Sort(names)
+	return names, err
+}
+
 func (t *localTarget) model(name string) os.FileInfo {
 	if info, err := os.Stat(filepath.Join(t.like, name)); err == nil && info.Mode().IsRegular() {
 		return info
@@ -83,7 +110,7 @@ func (t *localTarget) model(name string) os.FileInfo {
 
 func (t *localTarget) Identify(context.Context) (Identity, error) {
 	found := Identity{}
-	err := visitFiles(t.source, "", func(name string, info os.FileInfo) (err error) {
+	err := visitVersion(t.source, func(name string, info os.FileInfo) (err error) {
 		fingerprint, known := t.known[sys.StampOf(info)]
 		switch {
 		case known:

@@ -3,6 +3,7 @@ package view
 import (
 	"context"
 	"io"
+	"time"
 )
 
 // Opener opens the version of a writable source that is in place now. state is
@@ -97,6 +98,18 @@ type Edits struct {
 	// Put lists, in any order, every entry that is new, changed or moved, each
 	// one under a moved directory too.
 	Put []Put
+	// Trails holds, in order, the last few places that each removed or moved entry
+	// has left. It may lack some.
+	Trails map[ID][]Stop
+	// LastXattrs holds the attributes of each removed entry that had them edited, for
+	// the sake of a file that takes over its row.
+	LastXattrs map[ID][]Xattr
+}
+
+// Stop is a place where an entry was, by the path that the place has now.
+type Stop struct {
+	Path  string
+	Until time.Time
 }
 
 // Put is an entry as it is to be stored.
@@ -139,4 +152,11 @@ type Proposal struct {
 	Path   string // where the entry will be
 	From   ID     // the entry in the Table, or 0 if it has none yet
 	Type   uint32 // the S_IFMT bits of its mode
+	// Xattr is the attribute of a SetXattr, which Removes it or gives it a Value.
+	Xattr, Value string
+	Removes      bool
 }
+
+// ColumnXattr starts the name of the attribute that stands for a column. A Table
+// stores such an attribute as that column, and then no longer lists it.
+const ColumnXattr = "user.parquetfs.column."

@@ -35,6 +35,7 @@ type Workspace struct {
 	source  *source.Writable
 	options Options
 	remote  bool
+	unheard *unheard
 	timer   context.Context // ends with Close
 	stop    context.CancelFunc
 }
@@ -68,7 +69,8 @@ func open(ctx context.Context, location string, o Options, create bool) (w *Work
 	if err != nil {
 		return nil, err
 	}
-	w = &Workspace{options: o, remote: store.IsRemote(location)}
+	w = &Workspace{options: o, remote: store.IsRemote(location), unheard: &unheard{notify: o.Read.Notify}}
+	o.Read.Notify = w.unheard.say
 	if w.source, err = source.OpenWritable(location, o.Read, o.Write); err != nil {
 		if waiting && !w.remote && errors.Is(err, catalog.ErrShared) { // the first release let such a file be edited
 			real := Resolved(location)
@@ -95,13 +97,15 @@ func (w *Workspace) Encrypted() bool { return w.source.Secret() != nil }
 // starts the timed commits.
 func (w *Workspace) Mounted(device, dir string) error {
 	if w.options.CommitAfter >= 0 {
-		go newSchedule(w.options.CommitAfter, w.remote).run(w.timer, w)
+		go newSchedule(w.options.CommitAfter, w.remote).run(w.timer, timed{w})
 	}
 	return w.Overlay.Mounted(device, dir)
 }
 
-// Commit is the overlay's, and logs its outcome.
+// Commit is the overlay's, and logs its outcome. It repeats the notices of the
+// timed commits since the last one.
 func (w *Workspace) Commit(ctx context.Context) (overlay.Result, error) {
+	defer w.unheard.repeat()
 	return w.logged(ctx, w.Overlay.Commit)
 }
 

@@ -24,6 +24,16 @@ type Source interface {
 	StoresMode(view.ID) bool
 }
 
+// rowReader gives the other columns of a file's row, by name.
+type rowReader = func(context.Context, view.ID) (map[string]string, error)
+
+func rowsOf(s Source) rowReader {
+	if table, ok := s.(interface{ Columns() rowReader }); ok {
+		return table.Columns()
+	}
+	return func(context.Context, view.ID) (map[string]string, error) { return nil, nil }
+}
+
 // Kind is how an entry differs.
 type Kind string
 
@@ -33,6 +43,7 @@ const (
 	Removed    Kind = "removed"
 	Modified   Kind = "modified"   // a file's content, or a link's target
 	Attributes Kind = "attributes" // only the mode, owner or extended attributes
+	Columns    Kind = "columns"    // only other columns of the file's row
 )
 
 // Change is one entry that differs. An entry whose type changed is removed,
@@ -51,15 +62,16 @@ type Report struct {
 
 type comparison struct {
 	Report
-	ctx           context.Context
-	before, after Source
-	left, right   []byte
+	ctx                         context.Context
+	before, after               Source
+	left, right                 []byte
+	columnsBefore, columnsAfter rowReader
 }
 
 // Compare reports the changes from before to after, each directory in name order.
 func Compare(ctx context.Context, before, after Source, r Report) error {
 	const bufferSize = 256 << 10
-	c := comparison{r, ctx, before, after, make([]byte, bufferSize), make([]byte, bufferSize)}
+	c := comparison{r, ctx, before, after, make([]byte, bufferSize), make([]byte, bufferSize), rowsOf(before), rowsOf(after)}
 	c.directory(ctx, ".", view.Root, view.Root)
 	return ctx.Err()
 }
@@ -108,7 +120,11 @@ func (c *comparison) entry(ctx context.Context, name string, was, is view.Entry)
 		c.entry(ctx, name, view.Entry{}, is)
 		return
 	default:
-		if kind, err := c.difference(ctx, was.ID, is.ID); err != nil && !errors.Is(err, c.ctx.Err()) {
+		kind, err := c.difference(ctx, was.ID, is.ID)
+		if kind == "" && err == nil && is.Type == syscall.S_IFREG {
+			kind, err = c.columnDifference(ctx, was.ID, is.ID)
+		}
+		if err != nil && !errors.Is(err, c.ctx.Err()) {
 			c.Problem(fmt.Errorf("%s: %w", name, err))
 		} else if kind != "" {
 			c.Change(Change{kind, name, is.Type})
@@ -158,6 +174,18 @@ func (c *comparison) difference(ctx context.Context, before, after view.ID) (Kin
 		return "", nil // its listing reports that
 	}
 	return Attributes, nil
+}
+
+// columnDifference passes over a column that only one of the tables has.
+func (c *comparison) columnDifference(ctx context.Context, before, after view.ID) (Kind, error) {
+	was, errBefore := c.columnsBefore(ctx, before)
+	is, errAfter := c.columnsAfter(ctx, after)
+	for name, old := range was {
+		if value, has := is[name]; has && value != old {
+			return Columns, nil
+		}
+	}
+	return "", cmp.Or(errBefore, errAfter)
 }
 
 // isBare reports whether a directory shows stand-ins for attributes that are lost.

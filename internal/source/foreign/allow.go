@@ -47,6 +47,9 @@ func (e *editable) Allow(ctx context.Context, change view.Proposal) error {
 		}
 		return e.allowRemove(r)
 	case view.SetXattr:
+		if column, isColumn := strings.CutPrefix(change.Xattr, view.ColumnXattr); isColumn {
+			return e.allowColumn(p, column, change)
+		}
 		if p == nil || p.xattrName == nil || r == nil && change.Type == syscall.S_IFDIR && !e.storesTree() {
 			return e.refuse(syscall.ENOTSUP, "it has no place for extended attributes")
 		}
@@ -56,6 +59,41 @@ func (e *editable) Allow(ctx context.Context, change view.Proposal) error {
 		}
 	}
 	return nil
+}
+
+func (e *editable) allowColumn(p *payload, column string, change view.Proposal) error {
+	if p == nil || change.Type != syscall.S_IFREG {
+		return e.refuse(syscall.ENOTSUP, "only a file has columns")
+	}
+	if _, err := e.parseColumn(e.file.classes(), column, []byte(change.Value)); err != nil && !change.Removes {
+		return e.refuse(syscall.EINVAL, err.Error())
+	}
+	return nil
+}
+
+// settable returns a top-level column that says nothing of where files are.
+func (e *editable) settable(column string) (*parquet.Node, error) {
+	field := e.file.Schema().Root().Child(column)
+	if field == nil {
+		return nil, fmt.Errorf("it has no top-level column %q", column)
+	}
+	holdsFiles := slices.ContainsFunc(e.columns, func(c *filevalue.Column) bool { return isWithin(c.Node, field) })
+	describesFiles := slices.ContainsFunc(e.payloads, func(p *payload) bool {
+		own := []*parquet.Node{p.mtime, p.length, p.path, p.rawPath, p.nanos, p.target, p.mode, p.uid, p.gid, p.xattrName, append(slices.Clip(p.names), nil)[0]}
+		return slices.ContainsFunc(own, func(n *parquet.Node) bool { return isWithin(n, field) })
+	})
+	if holdsFiles || describesFiles {
+		return nil, fmt.Errorf("the column %s follows the files; write, rename or touch them instead", column)
+	}
+	return field, nil
+}
+
+func (e *editable) parseColumn(classes celltext.Labels, column string, text []byte) (celltext.Cell, error) {
+	field, err := e.settable(column)
+	if err != nil {
+		return nil, err
+	}
+	return classes.Parse(field, text)
 }
 
 func (e *editable) refuse(errno syscall.Errno, reason string) error {

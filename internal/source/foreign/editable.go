@@ -3,6 +3,7 @@ package foreign
 import (
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 
@@ -66,25 +67,35 @@ func OpenEditable(env *datafile.Env, file *datafile.File, options schema.Options
 	if err := e.checkRows(); err != nil {
 		return nil, nil, err
 	}
-	if err := e.findColumns(); err != nil {
+	if err := e.prepare(); err != nil {
 		return nil, nil, err
 	}
-	if e.dialect, err = file.Values.Dialect(); err != nil {
-		return nil, nil, err
-	}
-	// A rehearsal finds a missing key or a codec that cannot be written.
-	w, err := e.newWriter(io.Discard)
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s cannot be written again: %w", file.Name(), err)
-	}
-	defer w.Abort()
-	for i, p := range t.payloads {
-		e.abilities = append(e.abilities, e.abilityOf(p, w.values[i].MaxSize()))
+	for i := range t.payloads {
 		if reason := e.abilities[i].noRow; reason != "" {
 			env.NotifyOnce("no new rows", fmt.Sprintf("%s: files cannot be added, nor saved by replacing them as sed -i does, because %s", t.name, reason))
 		}
 	}
 	return e, e, nil
+}
+
+// prepare finds out what edits can do.
+func (e *editable) prepare() (err error) {
+	if err := e.findColumns(); err != nil {
+		return err
+	}
+	if e.dialect, err = e.file.Values.Dialect(); err != nil {
+		return err
+	}
+	// A rehearsal finds a missing key or a codec that cannot be written.
+	w, err := e.newWriter(io.Discard)
+	if err != nil {
+		return fmt.Errorf("%s cannot be written again: %w", e.file.Name(), err)
+	}
+	defer w.Abort()
+	for i, p := range e.payloads {
+		e.abilities = append(e.abilities, e.abilityOf(p, w.values[i].MaxSize()))
+	}
+	return nil
 }
 
 // keepRaw reads a file in its predecessor's dialect, whatever it now looks like.
@@ -170,6 +181,7 @@ func (e *editable) abilityOf(p *payload, maxSize int64) (a ability) {
 // name, or says which one cannot be.
 func (p *payload) blankRow(home *parquet.Node) (levels []int, reason string) {
 	filled := []*parquet.Node{home, p.URI, p.Offset, p.Size, p.ContentType, p.Checksum, p.Inline, p.mtime, p.nanos, p.length, p.mode, p.uid, p.gid}
+	filled = slices.AppendSeq(filled, maps.Values(p.fields))
 	for _, leaf := range p.file.Schema().Columns() {
 		shared := leaf
 		for !isWithin(p.Node, shared) && !isWithin(home, shared) {

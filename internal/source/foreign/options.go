@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -26,15 +27,19 @@ func CheckOptions(o option.Read) error {
 
 // CheckEditable refuses the options that edits cannot follow.
 func CheckEditable(o option.Read) error {
-	switch {
-	case o.Where != "":
-		return errors.New("a table cannot be edited through --where; leave out --where or --rw")
-	case len(o.Sidecars) > 0:
-		return errors.New("sidecars cannot be edited; leave out --sidecar or --rw")
-	case o.Decode != "":
+	if o.Decode != "" {
 		return errors.New("decoded files cannot be edited; leave out --rw, or `parquetfs convert --decode base64` the table first")
 	}
 	return nil
+}
+
+// StandsForColumns reports whether options make a tree whose names or sidecars
+// stand for columns, or that leaves out rows, so that it is edited as a Dataset.
+func StandsForColumns(o option.Read) bool {
+	if t, err := naming.ParseTemplate(o.Name); err == nil && slices.ContainsFunc(t.Fields(), func(field string) bool { return !new(shard).isBuiltIn(field) }) {
+		return true
+	}
+	return o.Where != "" || len(o.Sidecars) > 0
 }
 
 // Sidecar is one --sidecar: a file beside each payload, with the same stem.

@@ -210,9 +210,9 @@ func (p *plan) changes(i uint32) bool {
 }
 
 // isDisplaced reports whether an entry or a directory above it lost its name.
-func (p *plan) isDisplaced(i uint32) bool {
-	for i != root && p.entries[i].flags&displaced == 0 {
-		i = p.entries[i].parent
+func (t *table) isDisplaced(i uint32) bool {
+	for i != root && t.entries[i].flags&displaced == 0 {
+		i = t.entries[i].parent
 	}
 	return i != root
 }

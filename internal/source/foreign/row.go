@@ -3,7 +3,9 @@ package foreign
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 	"unicode/utf8"
@@ -114,6 +116,20 @@ func (s *fieldSetter) setXattrs(xattrs []view.Xattr) {
 	s.leaves[s.xattrName], s.leaves[s.xattrValue] = names, values
 }
 
+// setColumns applies the attributes that stand for columns, and returns the others.
+func (p *plan) setColumns(change rowChange, xattrs []view.Xattr) (others []view.Xattr) {
+	for _, x := range xattrs {
+		if column, isColumn := strings.CutPrefix(x.Name, view.ColumnXattr); !isColumn || p.file.Schema().Find(column) == nil {
+			others = append(others, x)
+		} else if cell, err := p.parseColumn(p.file.classes(), column, x.Value); err == nil {
+			maps.Copy(change.leaves, cell)
+		} else {
+			p.env.Notify(fmt.Sprintf("%s: an attribute was not stored, because %v", p.name, err))
+		}
+	}
+	return others
+}
+
 // newRow is the change from a blank row to one that holds an entry.
 func (p *plan) newRow(column *payload, name string, f outcome) rowChange {
 	s := fieldSetter{rowChange: newRowChange(), payload: column}
@@ -121,7 +137,7 @@ func (p *plan) newRow(column *payload, name string, f outcome) rowChange {
 	s.setName(p.abilities[column.number].homes[0], name)
 	s.setModeAndOwner(attr)
 	s.setMtime(attr.Mtime)
-	s.setXattrs(f.put.Xattrs)
+	s.setXattrs(p.setColumns(s.rowChange, f.put.Xattrs))
 	if attr.Mode&syscall.S_IFMT == syscall.S_IFLNK {
 		s.set(s.target, []byte(f.put.Target))
 	}
@@ -193,8 +209,9 @@ func (p *plan) editEntry(ctx context.Context, s *fieldSetter, i uint32) error {
 	if !old.Mtime.Equal(attr.Mtime) {
 		s.setMtime(attr.Mtime)
 	}
-	if !slices.EqualFunc(oldXattrs, f.put.Xattrs, func(a, b view.Xattr) bool { return a.Name == b.Name && slices.Equal(a.Value, b.Value) }) {
-		s.setXattrs(f.put.Xattrs)
+	xattrs := p.setColumns(s.rowChange, f.put.Xattrs)
+	if !slices.EqualFunc(oldXattrs, xattrs, func(a, b view.Xattr) bool { return a.Name == b.Name && slices.Equal(a.Value, b.Value) }) {
+		s.setXattrs(xattrs)
 	}
 	if f.content != nil {
 		s.setInt(s.length, attr.Size)

@@ -160,7 +160,11 @@ func TestDecode(t *testing.T) {
 func TestOptionsThatCannotBeEdited(t *testing.T) {
 	cli, table := clitest.New(t), copyOf(t, "troubles", "contents-column.parquet")
 	for _, flag := range [][]string{{"--decode", "base64"}, {"--where", "true"}, {"--sidecar", "json"}} {
-		for _, source := range []string{table, "new.parquet"} {
+		sources := []string{"new.parquet"}
+		if flag[0] == "--decode" {
+			sources = append(sources, table)
+		}
+		for _, source := range sources {
 			if got := cli.Run("mount", "--rw", flag[0], flag[1], source, t.TempDir()); got.Status == 0 || !strings.Contains(got.Stderr, flag[0]) {
 				t.Errorf("%s on %s: got %+v", flag, source, got)
 			}

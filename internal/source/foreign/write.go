@@ -33,19 +33,27 @@ func (e *editable) newWriter(out io.Writer) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{Writer: file}
+	var values []*filevalue.Writer
+	for _, column := range e.columns {
+		values = append(values, filevalue.NewWriter(file, column, filevalue.WriterOptions{Threshold: e.options.SelfRefThreshold, SelfRefs: e.dialect}))
+	}
+	return e.copier(file, values), nil
+}
+
+// copier takes this table's rows to a file that has the same schema.
+func (e *editable) copier(file *parquet.Writer, values []*filevalue.Writer) *writer {
+	w := &writer{Writer: file, values: values}
 	var fields []*parquet.Node
 	for _, column := range e.columns {
-		w.values = append(w.values, filevalue.NewWriter(file, column, filevalue.WriterOptions{Threshold: e.options.SelfRefThreshold, SelfRefs: e.dialect}))
 		w.oldValues = append(w.oldValues, e.file.Values.Cursor(column))
 		fields = append(fields, column.Fields()...)
 	}
-	for _, leaf := range file.Schema().Columns() {
+	for _, leaf := range e.file.Schema().Columns() {
 		if !slices.Contains(fields, leaf) {
 			w.ordinary, w.old = append(w.ordinary, leaf), append(w.old, e.file.Cursor(leaf))
 		}
 	}
-	return w, nil
+	return w
 }
 
 // Write implements view.Editor.
@@ -67,7 +75,7 @@ func (e *editable) Write(ctx context.Context, edits view.Edits, create view.Crea
 		e.options.StoreIn(w.Writer)
 	}
 	c := &commit{plan: p, writer: w}
-	if err := c.writeOldRows(ctx); err != nil {
+	if err := c.writeOldRows(ctx, slices.Sorted(maps.Keys(p.edited)), p.editedRow); err != nil {
 		return view.Written{}, err
 	}
 	if err := c.writeNewRows(ctx); err != nil {
@@ -97,13 +105,14 @@ type commit struct {
 	selfReferences int // new ones
 }
 
-// writeOldRows keeps the row groups as they were.
-func (c *commit) writeOldRows(ctx context.Context) error {
+// writeOldRows keeps the row groups as they were. edited is in order, and covers
+// the rows that are dropped.
+func (c *commit) writeOldRows(ctx context.Context, edited []int64, changeOf func(context.Context, int64) (rowChange, error)) error {
 	batch := int64(4096)
 	if c.file.Encrypted() {
 		batch = 1 // Full has a margin of only a few pages
 	}
-	edited := append(slices.Sorted(maps.Keys(c.edited)), c.file.Rows())
+	edited = append(edited, c.file.Rows())
 	for _, rows := range c.file.RowGroups() {
 		for row, end := rows.FirstRow, rows.FirstRow+rows.Rows; row < end; {
 			if err := c.startRow(ctx); err != nil {
@@ -118,7 +127,7 @@ func (c *commit) writeOldRows(ctx context.Context) error {
 					continue
 				}
 				var err error
-				if change, err = c.editedRow(ctx, row); err != nil {
+				if change, err = changeOf(ctx, row); err != nil {
 					return err
 				}
 			}
@@ -223,7 +232,7 @@ func (c *commit) writeNull(column *filevalue.Column, def, rep int) error {
 }
 
 func (c *commit) writeValue(p *payload, f outcome, rep int) (filevalue.Placed, error) {
-	if p.Node == p.Inline && celltext.IsText(p.Node) {
+	if p.holdsText() {
 		if err := c.keepReadable(f); err != nil {
 			return filevalue.Placed{}, err
 		}
@@ -244,23 +253,30 @@ func (c *commit) writeValue(p *payload, f outcome, rep int) (filevalue.Placed, e
 // Other readers refuse such a string, and by now the write cannot be refused.
 // All of them change, or the next mount would find only the binary one.
 func (c *commit) keepReadable(f outcome) error {
+	if valid, err := isUTF8(f); valid || err != nil {
+		return err
+	}
+	for _, p := range c.payloads {
+		if p.holdsText() {
+			c.DropAnnotation(p.Node)
+			c.dropsText = true
+			c.env.NotifyOnce("binary "+p.title, fmt.Sprintf("%s: a file is not UTF-8, so the column %s is now binary, not text", c.name, p.Node.Path()))
+		}
+	}
+	return nil
+}
+
+func (p *payload) holdsText() bool { return p.Node == p.Inline && celltext.IsText(p.Node) }
+
+func isUTF8(f outcome) (bool, error) {
 	text := bufio.NewReader(io.NewSectionReader(f.content, 0, f.put.Attr.Size))
 	for {
 		r, size, err := text.ReadRune()
 		switch {
 		case err == io.EOF: //nolint:errorlint // a fault that wraps it is no orderly end
-			return nil
-		case err != nil:
-			return err
-		case r == utf8.RuneError && size == 1:
-			for _, p := range c.payloads {
-				if p.Node == p.Inline && celltext.IsText(p.Node) {
-					c.DropAnnotation(p.Node)
-					c.dropsText = true
-					c.env.NotifyOnce("binary "+p.title, fmt.Sprintf("%s: a file is not UTF-8, so the column %s is now binary, not text", c.name, p.Node.Path()))
-				}
-			}
-			return nil
+			return true, nil
+		case err != nil, r == utf8.RuneError && size == 1:
+			return false, err
 		}
 	}
 }
@@ -271,7 +287,8 @@ func (c *commit) writeNewRows(ctx context.Context) error {
 		if err := c.startRow(ctx); err != nil {
 			return err
 		}
-		placed, err := c.writeNewRow(f)
+		p, name := c.locate(f.put.Path)
+		placed, err := c.writeNewRow(p, c.newRow(p, name, f), f)
 		if err == nil && splitter.Add(f.put.Attr.Size, placed.Sum) {
 			splitter.Reset()
 			err = c.EndRowGroup()
@@ -283,10 +300,18 @@ func (c *commit) writeNewRows(ctx context.Context) error {
 	return nil
 }
 
-func (c *commit) writeNewRow(f outcome) (filevalue.Placed, error) {
-	p, name := c.locate(f.put.Path)
-	change, own := c.newRow(p, name, f), p.Fields()
-	for _, leaf := range c.Schema().Columns() {
+// writeNewRow writes f as a value of p. The change may hold values of other payloads.
+func (c *commit) writeNewRow(p *payload, change rowChange, f outcome) (filevalue.Placed, error) {
+	own := p.Fields()
+	for number, other := range c.payloads {
+		if value, isSet := change.values[cell{Payload: number}]; isSet {
+			own = slices.Concat(own, other.Fields())
+			if _, err := c.writeValue(other, value, 0); err != nil {
+				return filevalue.Placed{}, err
+			}
+		}
+	}
+	for _, leaf := range c.file.Schema().Columns() {
 		entries := change.leaves[leaf]
 		switch {
 		case entries != nil:

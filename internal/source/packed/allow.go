@@ -9,9 +9,13 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// Allow implements view.Editor. It refuses only what touches lost names: an entry
-// among them could not be put in order, and might be there already.
+// Allow implements view.Editor. It refuses a value that does not fit its column, and
+// what touches lost names: an entry among them could not be put in order, and might
+// be there already.
 func (e editor) Allow(_ context.Context, p view.Proposal) error {
+	if err := e.allowColumns(p); err != nil {
+		return err
+	}
 	r := e.reader()
 	var why error
 	if p.Action == view.Add || p.Action == view.Move {

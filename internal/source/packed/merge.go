@@ -23,8 +23,7 @@ import (
 func (t *Table) Plan() (Plan, error) {
 	first := t.shards[0]
 	options, err := schema.OptionsOf(first.File.File)
-	extras := first.Schema().Root().Children[len(schema.TreeFieldNames()):]
-	return Plan{Options: options, Extras: extras, Features: first.Value(HuggingFaceKey)}, err
+	return Plan{Options: options, Extras: t.extras(), Features: first.Value(HuggingFaceKey)}, err
 }
 
 // merge writes the shards that the edits change, copying what it can as stored.
@@ -260,6 +259,7 @@ func (m *merger) insert(in insert) (err error) {
 	if m.reader.err != nil {
 		return m.reader.err
 	}
+	m.reader.table.setColumns(&e, was)
 	if err := m.writer.add(&e, was); err != nil {
 		return m.blame(put, err)
 	}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+)
+
+func withHubRepo(t *testing.T) *clitest.CLI {
+	t.Helper()
+	testutil.NeedFUSE(t)
+	testutil.Need(t, "setfattr")
+	cli := clitest.New(t)
+	testutil.Check(t, os.CopyFS(cli.Path("repo"), os.DirFS(testutil.Testdata("troubles", "hub-repo"))))
+	return cli
+}
+
+func wantParts(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+}
+
+func TestDatasetsPageRuns(t *testing.T) {
+	t.Parallel()
+	cli := withHubRepo(t)
+	testutil.Check(t, os.CopyFS(cli.Path("photos"), os.DirFS(testutil.Testdata("troubles", "class-folders"))))
+	t.Cleanup(func() { cli.Run("unmount", "mnt") })
+	var script string
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(read(t, testutil.Testdata("..", "docs", "datasets.md"))), -1) {
+		script += block[1]
+	}
+	wantParts(t, cli.Shell(script).Stdout, "bird\ncat\ndog\n", "columns    data/train/train_00003.jpg\n", "1 added, 2 removed, 4 columns;")
+	wantParts(t, string(read(t, cli.Path("repo", "README.md"))), "'3': fox\n", "num_examples: 28\n", "num_examples: 7\n", "# Pets\n")
+	wantParts(t, cli.Must("ls", "-R", "best").Stdout, "train_00009.jpg")
+}
+
+func TestWritableDatasetShowsTheReadOnlyTree(t *testing.T) {
+	t.Parallel()
+	cli := withHubRepo(t)
+	for _, flags := range [][]string{
+		nil,
+		{"--name", "{label}/{name}", "--sidecar", "txt=caption", "--sidecar", "json", "--where", "score > 0.3 and label != 'dog'"},
+		{"--name", "{label}/same.{ext}", "--sidecar", "txt=caption"},
+	} {
+		describe := func(args ...string) string {
+			mount := cli.Mount(append(args, "repo")...)
+			defer mount.Unmount()
+			return cli.Shell("cd " + mount.Dir + `; find . -printf '%p %y %s %i\n'; find . -type f -printf '%T@\n' -exec cat {} + | sort | cksum`).Stdout
+		}
+		if got, want := describe(append(flags, "--rw")...), describe(flags...); got != want {
+			t.Errorf("with %q, --rw shows\n%s\nwant\n%s", flags, got, want)
+		}
+	}
+}
+
+// Rows that want one name, or are named by number, must not trade places at a commit.
+func TestContestedAndNumberedNamesOutliveCommits(t *testing.T) {
+	t.Parallel()
+	for name, files := range map[string][2]string{"{label}/{ext}": {"png", "jpg"}, "{label}/{row}.jpg": {"000000.jpg", "000001.jpg"}} {
+		cli := withHubRepo(t)
+		mount := cli.Mount("--rw", "--name", name, "--sidecar", "json", "--where", "label != 'bird'", "repo")
+		cli.Shell("cd " + mount.Path("data", "train") + `
+			describe() { for file in $(find . -type f | sort); do echo $file $(dd iflag=direct status=none if=$file | cksum); done; }
+			for edit in "rm cat/` + files[0] + `" "setfattr -n user.parquetfs.column.label -v cat dog/` + files[1] + `" "mv dog wolf"; do
+				$edit; before=$(describe); parquetfs commit ../..; diff <(echo "$before") <(describe)
+			done`)
+		mount.Unmount()
+		if birds := cli.Must("ls", "--where", "label = 'bird'", "repo", "data/train").Stdout; strings.Count(birds, "\n") != 10 {
+			t.Errorf("under %s, the birds are\n%s", name, birds)
+		}
+		wantParts(t, cli.Must("ls", "--where", "label = 'wolf'", "repo", "data/train").Stdout, "train_00007.jpg")
+	}
+}
+
+func TestDatasetEditsThatCannotBeStoredAreRefused(t *testing.T) {
+	t.Parallel()
+	cli := withHubRepo(t)
+	for _, c := range []struct{ name, edit, reason string }{
+		{"{label}_{name}", "mv train/cat_train_00003.jpg train/dog_train_00003.jpg", "more than one way"},
+		{"{label}/{row}.{ext}", "mv train/cat/000003.jpg train/cat/000099.jpg", "row's number"},
+		{"{score}/{name}", "mv train/0.4 train/high", "takes a number"},
+		{"{label}/{name}", "mv test validation", "cannot be moved"},
+		{"{label}/{name}", "touch x.png", "folder of a table"},
+		{"{label}/{name}", "setfattr -n user.parquetfs.column.image -v x train/cat/train_00003.jpg", "follows the files"},
+	} {
+		mount := cli.Mount("--rw", "--name", c.name, "repo")
+		cli.Shell(fmt.Sprintf("cd %s; if %s; then exit 1; fi", mount.Path("data"), c.edit))
+		wantParts(t, mount.Log(), c.reason)
+		wantParts(t, cli.Must("commit", mount.Dir).Stdout, "nothing to commit")
+		mount.Unmount()
+	}
+	mount := cli.Mount("--rw", "repo/data/train-00000-of-00003.parquet")
+	wantParts(t, mount.Notices+mount.Log(), "README.md records the rows", "mount "+cli.Path("repo")+" instead")
+}
+
+func TestUnmountRepeatsWhatATimedCommitCouldNotStore(t *testing.T) {
+	t.Parallel()
+	cli := withHubRepo(t)
+	mount := cli.Mount("--rw", "--commit-after", "10ms", "--sidecar", "score=score", "repo")
+	cli.Shell("echo high > " + mount.Path("data", "train", "train_00003.score"))
+	for deadline := time.Now().Add(time.Minute); !strings.Contains(mount.Log(), "committed") && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	wantParts(t, cli.Must("unmount", mount.Dir).Stderr, "train_00003.score did not change its row's score")
+}
+
+func TestRelabellingRecompressesNoPayload(t *testing.T) {
+	t.Parallel()
+	testutil.NeedFUSE(t)
+	cli, random := clitest.New(t), rand.NewChaCha8([32]byte{})
+	images := 120
+	if os.Getenv("PARQUETFS_LONG") != "" {
+		images = 1800
+	}
+	for i := range images {
+		class, image := cli.Path("photos", []string{"cat", "dog"}[i%2]), make([]byte, 256<<10)
+		_, _ = random.Read(image)
+		testutil.Check(t, os.MkdirAll(class, 0o755))
+		testutil.Check(t, os.WriteFile(fmt.Sprintf("%s/%d.jpg", class, i), image, 0o644))
+	}
+	cli.Shell("parquetfs pack --format hub photos repo; cp -r repo original")
+	mount := cli.Mount("--rw", "--name", "{label}/{name}", "repo")
+	cli.Shell("cd " + mount.Path("data", "train") + "; mv $(find cat -name 60.jpg) dog/$(find cat -name 60.jpg -printf %P)")
+	committed := cli.Must("commit", mount.Dir).Stdout
+	said := cli.Must("diff", "original", "repo").Stdout
+	t.Log(committed, said)
+	wantParts(t, committed, ": 0 bytes compressed")
+	if found := regexp.MustCompile(`1 columns; ([\d.]+)%`).FindStringSubmatch(said); found == nil || testutil.Must(strconv.ParseFloat(found[1], 64)) <= 99 {
+		t.Errorf("diff said %s", said)
+	}
+}

@@ -1,0 +1,24 @@
+package interop
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+)
+
+func TestDatasetsLoadsWhatFileToolsHaveEdited(t *testing.T) {
+	t.Parallel()
+	testutil.NeedFUSE(t)
+	output := runScript(t, clitest.New(t), testutil.Python(t), nil, "curate.py", testutil.Testdata())
+	cases := parse[map[string]struct{ Got, Want json.RawMessage }](t, output)
+	if len(cases) != 11 {
+		t.Errorf("%d cases ran", len(cases))
+	}
+	for name, c := range cases {
+		if string(c.Got) != string(c.Want) {
+			t.Errorf("%s:\n got %s\nwant %s", name, c.Got, c.Want)
+		}
+	}
+}
