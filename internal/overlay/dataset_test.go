@@ -72,6 +72,7 @@ type curator struct {
 	// shownIn has each row's folder, which does not follow an attribute until a remount.
 	shownIn map[string]string
 	serial  int
+	last    string // the row that was edited last
 }
 
 func openDataset(t *testing.T, folder string, disk sys.Disk) *driver {
@@ -162,6 +163,9 @@ func textBeside(image string) string { return strings.TrimSuffix(image, path.Ext
 // edit returns the row that it changed.
 func (c *curator) edit() (key string) {
 	key = c.pick(slices.Sorted(maps.Keys(c.rows))...)
+	if _, exists := c.rows[c.last]; exists && c.random.IntN(2) == 0 {
+		key = c.last
+	}
 	row, at := c.rows[key], path.Join(c.shownIn[key], path.Base(key))
 	both := []func(string) string{path.Clean, textBeside}
 	if c.random.Shuffle(2, func(i, j int) { both[i], both[j] = both[j], both[i] }); row.caption == "" {
@@ -178,7 +182,7 @@ func (c *curator) edit() (key string) {
 		}
 		delete(c.rows, key)
 		moved := path.Join(path.Dir(folder), name)
-		c.rows[moved], c.shownIn[moved] = row, folder
+		c.rows[moved], c.shownIn[moved], c.last = row, folder, moved
 		return key
 	case 3:
 		for _, of := range both {
@@ -191,6 +195,7 @@ func (c *curator) edit() (key string) {
 		key, row = path.Join(path.Dir(folder), name), sample{bytes: c.unique("image"), label: path.Base(folder)}
 		c.shownIn[key] = folder
 		c.save(path.Join(folder, name), row.bytes)
+		c.commitUnseen() // until it has a row, its attributes go with it when it is replaced
 	case 5:
 		row.bytes = c.unique("image")
 		c.save(at, row.bytes)
@@ -210,7 +215,7 @@ func (c *curator) edit() (key string) {
 		c.step(edittest.SetXattr, at, view.ColumnXattr+"label", row.label)
 		c.commitUnseen() // within one commit, it would win over a later move
 	}
-	c.rows[key] = row
+	c.rows[key], c.last = row, key
 	return key
 }
 

@@ -40,7 +40,7 @@ func (v *version) Allow(ctx context.Context, p view.Proposal) error {
 
 func (v *version) Write(ctx context.Context, edits view.Edits, create view.Create) (written view.Written, err error) {
 	g := &gate{ctx: ctx}
-	edits = view.Edits{Removed: slices.Clone(edits.Removed), Put: slices.Clone(edits.Put)}
+	edits.Removed, edits.Put = slices.Clone(edits.Removed), slices.Clone(edits.Put)
 	for i, put := range edits.Put {
 		if put.Content != nil {
 			edits.Put[i].Content = gatedContent{g, put.Content}

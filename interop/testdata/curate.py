@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zlib
 
 import datasets
 import pyarrow as pa
@@ -23,7 +24,7 @@ def load(folder):
         for row in table.cast_column("image", datasets.Image(decode=False)):
             key = split + "/" + row["image"]["path"]
             assert key not in rows, key
-            rows[key] = dict(row, image=row["image"]["bytes"].hex(), label=label.int2str(row["label"]))
+            rows[key] = dict(row, image=zlib.crc32(row["image"]["bytes"]), label=label.int2str(row["label"]))
     return rows, label.names
 
 
