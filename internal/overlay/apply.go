@@ -122,12 +122,13 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 		}
 		o.remember(n)
 		place{s.parent, s.name}.fill(n)
+		n.arrive(s.time, generation)
 		s.parent.count(n, +1, s.time, generation)
 	case opDetach:
 		if n.at == n.home {
 			n.home.vacate()
 		}
-		n.trail = append(n.trail[max(0, len(n.trail)-longestTrail+1):], stop{n.at, s.time, generation})
+		n.leave(s.time, generation)
 		delete(n.at.dir.children, n.at.name)
 		n.at.dir.count(n, -1, s.time, generation)
 		if n.at = (place{}); n.home.dir != nil || n.frozen.dir != nil {
@@ -135,6 +136,7 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 		}
 	case opAttach:
 		place{s.parent, s.name}.fill(n)
+		n.arrive(s.time, generation)
 		if n.at == n.home {
 			delete(n.home.dir.vacated, n.home.name)
 		}

@@ -321,7 +321,8 @@ func (o *Overlay) rehome(n *node) {
 	if n.at != n.home {
 		n.home.vacate()
 	}
-	n.kept = n.frozenKept
+	n.kept, n.replaces = n.frozenKept, nil
+	maps.DeleteFunc(n.lastLeft, func(_ string, left *node) bool { return !o.dirty(left.changed) })
 	n.trail = slices.DeleteFunc(n.trail, func(s stop) bool { return !o.dirty(s.generation) })
 	n.staged.dropBefore(o.base.First)
 	if !o.dirty(n.rewritten) {

@@ -28,15 +28,6 @@ type place struct {
 	name string
 }
 
-// stop is a place that a node has left.
-type stop struct {
-	place
-	until      time.Time
-	generation uint64
-}
-
-const longestTrail = 8
-
 // node is an entry that the caller knows or that has been edited, or a
 // directory above one. All other entries are only in the table.
 type node struct {
@@ -46,10 +37,14 @@ type node struct {
 	lookups uint64
 	damage  error // why attr is only a stand-in
 
-	at     place  // where it is now
-	home   place  // where it is in the table
-	frozen place  // where it is in the version that is being committed
-	trail  []stop // where it has been since it was at home
+	at     place // where it is now
+	home   place // where it is in the table
+	frozen place // where it is in the version that is being committed
+
+	trail    []stop           // where it has been since it was at home
+	replaces *node            // the file of the table whose place this new one took
+	vacancy  place            // the place that it, or what replaced it, has last left empty
+	lastLeft map[string]*node // of a directory: whose vacancy each name may be
 
 	row view.ID // its ID in the table; 0 until locate has looked for it
 	// A node that is gone from the tree, but still in use, outlives the table and

@@ -99,7 +99,7 @@ type Edits struct {
 	// one under a moved directory too.
 	Put []Put
 	// Trails holds, in order, the last few places that each removed or moved entry
-	// has left. It may lack some.
+	// has left, and then those of any new file that replaced it. It may lack some.
 	Trails map[ID][]Stop
 	// LastXattrs holds the attributes of each removed entry that had them edited, for
 	// the sake of a file that takes over its row.
