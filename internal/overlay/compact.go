@@ -44,7 +44,7 @@ func (o *Overlay) compact() error {
 				live += recordCost + e.size
 			}
 		}
-		if o.pending == nil && o.journal.size() > 2*live+o.slack {
+		if o.pending == nil && o.journal.size() > 2*live+o.slack && !o.needsHistory() {
 			err = o.checkpoint()
 		}
 		o.compactAt = max(2*live, o.journal.size()) + o.slack

@@ -52,6 +52,7 @@ func (o *Overlay) Rename(fromDir view.ID, fromName string, toDir view.ID, toName
 				steps = append(steps, attach(other, from, t))
 				err = o.movable(other, from)
 			} else {
+				steps = append(steps, inheritColumns(n, other)...)
 				err = o.removable(other, n.isDir())
 			}
 		}

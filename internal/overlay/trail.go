@@ -1,9 +1,12 @@
 package overlay
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // A table gives the row of a file that was replaced to the file that replaced it,
@@ -50,4 +53,33 @@ func (n *node) arrive(t time.Time, generation uint64) {
 		n.replaces.pass(stop{n.at, t, generation})
 		n.replaces.vacancy = place{}
 	}
+}
+
+// inheritColumns lets a new file that is saved over another keep the columns that
+// were set on that one and are not yet committed, as it keeps the rest of the row.
+func inheritColumns(n, replaced *node) []step {
+	xattrs := slices.Clone(n.xattrs)
+	for _, x := range replaced.xattrs {
+		if strings.HasPrefix(x.Name, view.ColumnXattr) && indexOf(xattrs, x.Name) < 0 {
+			xattrs = append(xattrs, x)
+		}
+	}
+	if n.inTable() || len(xattrs) == len(n.xattrs) || !xattrsFit(xattrs) {
+		return nil
+	}
+	slices.SortFunc(xattrs, func(a, b view.Xattr) int { return strings.Compare(a.Name, b.Name) })
+	return []step{{record{op: opXattrs, value: encodeXattrs(xattrs)}, n, nil}}
+}
+
+// needsHistory reports whether a checkpoint, which keeps only the outcome of the
+// edits, would leave a recovery unable to tell whose row a file takes.
+func (o *Overlay) needsHistory() bool {
+	for _, n := range o.nodes {
+		if old := n.replaces; old != nil && (old.annotated != 0 || slices.ContainsFunc(old.trail, func(s stop) bool {
+			return s.place != old.home && !naming.IsLitter(s.name)
+		})) {
+			return true
+		}
+	}
+	return false
 }

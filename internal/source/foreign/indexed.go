@@ -111,7 +111,7 @@ func newIndexed(env *datafile.Env, shards []Shard, at datafile.Place) *indexed {
 		table: newTable(env, tableName(store.Display(shards[0].Location), len(shards))),
 		top:   at.Path, reserved: map[string]bool{}, sources: shards, footers: cache.New(footerCacheSize),
 	}
-	t.table.indexed = t
+	t.indexed = t
 	for _, name := range at.Taken {
 		t.reserved[name] = true
 	}
