@@ -19,36 +19,36 @@ type candidate struct {
 // its file stays there. Another goes to the file that it now lies beside or,
 // failing that, stays with its row. What is left is loose.
 func (r *revision) bindSidecars(free []*item) {
-	moved := map[string]*fate{}
-	for _, f := range r.fates {
+	moved := map[string]*fileEdit{}
+	for _, f := range r.fileEdits {
 		if stem := naming.Stem(f.home); f.item != nil && (moved[stem] == nil || f.old == r.byStem[stem]) {
 			moved[stem] = f
 		}
 	}
-	beside := func(c candidate) (*fate, int) {
+	beside := func(c candidate) (*fileEdit, int) {
 		stem, number, isSidecar := r.sidecarShape(c.path)
-		if i := r.byStem[stem]; isSidecar && moved[stem] == nil && i != 0 && r.fateOf[i] == nil && !r.nodes[i].hidden {
-			moved[stem] = r.fate(i)
+		if i := r.byStem[stem]; isSidecar && moved[stem] == nil && i != 0 && r.fileEditOf[i] == nil && !r.nodes[i].hidden {
+			moved[stem] = r.fileEdit(i)
 		}
 		if !isSidecar || naming.IsLitter(c.path) {
 			return nil, 0
 		}
 		return moved[stem], number
 	}
-	owner := func(c candidate) (*fate, int) {
+	owner := func(c candidate) (*fileEdit, int) {
 		if c.was == 0 {
 			return nil, 0
 		}
-		return r.fateOf[r.nodes[c.was].owner], r.nodes[c.was].number
+		return r.fileEditOf[r.nodes[c.was].owner], r.nodes[c.was].number
 	}
-	stays := func(c candidate) (*fate, int) {
+	stays := func(c candidate) (*fileEdit, int) {
 		if f, number := owner(c); f != nil && r.isInPlace(c.was, c.path, f.home) {
 			return f, number
 		}
 		return nil, 0
 	}
 	left := r.candidates(free, func(c candidate) { beside(c) })
-	for turn, rule := range []func(candidate) (*fate, int){stays, beside, owner} {
+	for turn, rule := range []func(candidate) (*fileEdit, int){stays, beside, owner} {
 		left = slices.DeleteFunc(left, func(c candidate) bool {
 			f, number := rule(c)
 			if f == nil || f.item == nil || f.sidecars[number] != nil {
@@ -74,7 +74,7 @@ func (r *revision) bindSidecars(free []*item) {
 	r.clearSidecars()
 }
 
-// candidates adds to the free files the sidecars of every file that has a fate.
+// candidates adds to the free files the sidecars of every file that has a fileEdit.
 // visit sees each, and may give more files one.
 func (r *revision) candidates(free []*item, visit func(candidate)) (all []candidate) {
 	vacated := map[string]uint32{}
@@ -92,11 +92,11 @@ func (r *revision) candidates(free []*item, visit func(candidate)) (all []candid
 		visit(c)
 		all = append(all, c)
 	}
-	for next := 0; next < len(r.fates); next++ {
-		if r.fates[next].old == 0 {
+	for next := 0; next < len(r.fileEdits); next++ {
+		if r.fileEdits[next].old == 0 {
 			continue
 		}
-		for _, i := range r.nodes[r.fates[next].old].children {
+		for _, i := range r.nodes[r.fileEdits[next].old].children {
 			if _, isTouched := r.touched[i]; !isTouched {
 				all = append(all, candidate{r.itemOf(i), i})
 				visit(all[len(all)-1])
@@ -132,7 +132,7 @@ func (r *revision) isInPlace(sidecar uint32, at, file string) bool {
 // clearSidecars makes a column null if its sidecar was taken from beside its file.
 // To remove one that a moved file has left behind is only to tidy up.
 func (r *revision) clearSidecars() {
-	for _, f := range r.fates {
+	for _, f := range r.fileEdits {
 		if f.old == 0 || f.item == nil {
 			continue
 		}

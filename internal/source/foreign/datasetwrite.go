@@ -174,7 +174,7 @@ func (r *revision) successorPins() (*pins, error) {
 		switch n := &r.nodes[i]; {
 		case n.role == folderRole && n.pin != nil && !isTouched:
 			p.next.Folders = append(p.next.Folders, *n.pin)
-		case n.role == fileRole && r.fateOf[i] == nil:
+		case n.role == fileRole && r.fileEditOf[i] == nil:
 			if err := p.pinUntouched(i); err != nil {
 				return nil, err
 			}
@@ -183,7 +183,7 @@ func (r *revision) successorPins() (*pins, error) {
 	for _, put := range r.folders {
 		p.next.Folders = append(p.next.Folders, pin{Path: put.Path, Attributes: attributesOf(put.Attr)})
 	}
-	for _, f := range r.fates {
+	for _, f := range r.fileEdits {
 		if err := p.pinFile(f, true); err != nil {
 			return nil, err
 		}
@@ -211,7 +211,7 @@ func (p *pinner) pinUntouched(i uint32) error {
 	if isRenumbered {
 		p.env.NotifyOnce("renumbered", p.name+": names made from row numbers hold until unmount; the next mount will number them differently")
 	}
-	f := &fate{old: i, item: p.itemOf(i), home: n.home(), sidecars: map[int]*item{}, row: p.rows[rowKey{e, row}]}
+	f := &fileEdit{old: i, item: p.itemOf(i), home: n.home(), sidecars: map[int]*item{}, row: p.rows[rowKey{e, row}]}
 	f.item.isUnstored = n.hasOwnContent()
 	for _, child := range n.children {
 		s, it := &p.nodes[child], p.itemOf(child)
@@ -223,7 +223,7 @@ func (p *pinner) pinUntouched(i uint32) error {
 	return p.pinFile(f, rowChanges)
 }
 
-func (p *pinner) pinFile(f *fate, rowChanges bool) error {
+func (p *pinner) pinFile(f *fileEdit, rowChanges bool) error {
 	if f.item == nil {
 		return nil
 	}
@@ -290,7 +290,7 @@ func (p *pinner) pinItem(it *item, withContent bool) (kept pin, err error) {
 // noteTemporary gives the notice for directories and attributes that no row holds.
 func (r *revision) noteTemporary() {
 	filled, isTemporary := map[string]bool{}, false
-	for _, f := range r.fates {
+	for _, f := range r.fileEdits {
 		if f.item == nil || f.item.put == nil {
 			continue
 		}

@@ -25,11 +25,11 @@ type revision struct {
 	ctx   context.Context
 	edits view.Edits
 
-	touched map[uint32]*item // nil for a node that is removed
-	fates   []*fate
-	fateOf  map[uint32]*fate
-	loose   []*item
-	folders []*view.Put
+	touched    map[uint32]*item // nil for a node that is removed
+	fileEdits  []*fileEdit
+	fileEditOf map[uint32]*fileEdit
+	loose      []*item
+	folders    []*view.Put
 
 	rows map[rowKey]*rowEdit
 	// edited holds a shard's own rows that change or go, and arrivals its new ones.
@@ -49,8 +49,8 @@ type item struct {
 	valid               []byte
 }
 
-// fate is what becomes of a file that has a row, or is to get one.
-type fate struct {
+// fileEdit is what becomes of a file that has a row, or is to get one.
+type fileEdit struct {
 	old  uint32 // 0 if it is new
 	item *item  // nil if it is removed
 	// home is where it last was under a name of the user's own.
@@ -64,7 +64,7 @@ type fate struct {
 
 func (d *dataset) revise(ctx context.Context, edits view.Edits) (*revision, error) {
 	r := &revision{
-		dataset: d, ctx: ctx, edits: edits, touched: map[uint32]*item{}, fateOf: map[uint32]*fate{}, rows: map[rowKey]*rowEdit{},
+		dataset: d, ctx: ctx, edits: edits, touched: map[uint32]*item{}, fileEditOf: map[uint32]*fileEdit{}, rows: map[rowKey]*rowEdit{},
 		edited: map[*shardEditor][]int64{}, arrivals: map[*shardEditor][]*rowEdit{}, classes: map[*shardEditor]celltext.Labels{},
 	}
 	var free []*item
@@ -93,9 +93,9 @@ func (d *dataset) revise(ctx context.Context, edits view.Edits) (*revision, erro
 		_, isTouched := r.touched[i]
 		switch n := &d.nodes[i]; {
 		case n.role == fileRole && (isTouched || n.home() != n.path):
-			r.fate(i)
+			r.fileEdit(i)
 		case n.role == sidecarRole && (isTouched || n.isStray()):
-			r.fate(n.owner)
+			r.fileEdit(n.owner)
 		case n.role == looseRole && !isTouched:
 			free = append(free, r.itemOf(i))
 		}
@@ -114,15 +114,15 @@ func (r *revision) itemOf(i uint32) *item {
 	return &item{path: r.nodes[i].path, from: i}
 }
 
-func (r *revision) fate(i uint32) *fate {
-	if r.fateOf[i] == nil {
-		f := &fate{old: i, item: r.itemOf(i), sidecars: map[int]*item{}}
+func (r *revision) fileEdit(i uint32) *fileEdit {
+	if r.fileEditOf[i] == nil {
+		f := &fileEdit{old: i, item: r.itemOf(i), sidecars: map[int]*item{}}
 		if f.home = cmp.Or(r.lastStop(i).Path, r.nodes[i].home()); f.item != nil && !naming.IsLitter(f.item.path) {
 			f.home = f.item.path
 		}
-		r.fateOf[i], r.fates = f, append(r.fates, f)
+		r.fileEditOf[i], r.fileEdits = f, append(r.fileEdits, f)
 	}
-	return r.fateOf[i]
+	return r.fileEditOf[i]
 }
 
 // lastStop is the last place that a node has left, not counting editors' names.
@@ -136,7 +136,7 @@ func (r *revision) lastStop(i uint32) view.Stop {
 }
 
 // homeAt is where a file was at some time.
-func (r *revision) homeAt(f *fate, t time.Time) string {
+func (r *revision) homeAt(f *fileEdit, t time.Time) string {
 	for _, stop := range r.edits.Trails[idOf(f.old)] {
 		if stop.Until.After(t) && !naming.IsLitter(stop.Path) {
 			return stop.Path
@@ -148,13 +148,13 @@ func (r *revision) homeAt(f *fate, t time.Time) string {
 // findRows gives rows to files: the row of the file that had the name, or a new
 // one. It returns those that get none.
 func (r *revision) findRows(free []*item) (rest []*item) {
-	vacant := map[string]*fate{}
-	for _, f := range r.fates {
+	vacant := map[string]*fileEdit{}
+	for _, f := range r.fileEdits {
 		if (f.item == nil || f.item.path != f.home) && (vacant[f.home] == nil || r.nodes[vacant[f.home].old].isAdded()) {
 			vacant[f.home] = f
 		}
 	}
-	for _, f := range r.fates {
+	for _, f := range r.fileEdits {
 		// A program's temporary file is new even if a commit has given it a row.
 		if n := &r.nodes[f.old]; f.item != nil && n.isAdded() && f.item.path != n.home() {
 			if _, _, isSidecar := r.sidecarShape(f.item.path); isSidecar || vacant[f.item.path] != nil {
@@ -189,7 +189,7 @@ func (r *revision) addRow(it *item) {
 		r.loose = append(r.loose, it)
 		return
 	}
-	r.fates = append(r.fates, &fate{item: it, home: it.path, placed: placed, sidecars: map[int]*item{}})
+	r.fileEdits = append(r.fileEdits, &fileEdit{item: it, home: it.path, placed: placed, sidecars: map[int]*item{}})
 }
 
 // contentOf returns all of an item, whether or not it has changed.

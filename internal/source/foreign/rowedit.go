@@ -21,7 +21,7 @@ type rowEdit struct {
 	rowChange
 	from, to *shardEditor
 	row      int64 // in from
-	files    []*fate
+	files    []*fileEdit
 	// value is the file of a new row.
 	value     outcome
 	isNew     bool
@@ -33,17 +33,17 @@ type rowEdit struct {
 func (e *rowEdit) leavesShard() bool { return e.isDropped || e.to != e.from }
 
 func (r *revision) editRows() error {
-	for _, f := range r.fates {
+	for _, f := range r.fileEdits {
 		if err := errors.Join(r.ctx.Err(), r.editFile(f)); err != nil {
 			return err
 		}
 	}
-	for _, f := range r.fates {
+	for _, f := range r.fileEdits {
 		e := f.row
 		if f != e.files[0] {
 			continue
 		}
-		if !e.isNew && !slices.ContainsFunc(e.files, func(f *fate) bool { return f.item != nil }) {
+		if !e.isNew && !slices.ContainsFunc(e.files, func(f *fileEdit) bool { return f.item != nil }) {
 			count, err := e.from.valuesIn(e.row)
 			if e.isDropped = count <= len(e.files); err != nil {
 				return err
@@ -85,7 +85,7 @@ func (e *rowEdit) dropUnchanged() error {
 	return nil
 }
 
-func (r *revision) editFile(f *fate) (err error) {
+func (r *revision) editFile(f *fileEdit) (err error) {
 	if f.old == 0 {
 		err = r.startRow(f)
 	} else {
@@ -119,7 +119,7 @@ func (r *revision) editFile(f *fate) (err error) {
 }
 
 // xattrsOf includes those that were set on a file which another has replaced.
-func (r *revision) xattrsOf(f *fate) []view.Xattr {
+func (r *revision) xattrsOf(f *fileEdit) []view.Xattr {
 	if f.old == 0 || f.item.from == f.old {
 		return f.item.xattrs()
 	}
@@ -141,7 +141,7 @@ func (d *dataset) shows(e *shardEditor, column string) bool {
 	return e.isInTemplate(column) || slices.ContainsFunc(d.sidecars, func(s Sidecar) bool { return s.Column == "" || s.Column == column })
 }
 
-func (r *revision) startRow(f *fate) error {
+func (r *revision) startRow(f *fileEdit) error {
 	to, p := f.placed.to, f.placed.payload
 	value, err := r.contentOf(f.item)
 	if err != nil {
@@ -153,12 +153,12 @@ func (r *revision) startRow(f *fate) error {
 	}
 	s.setMtime(value.put.Attr.Mtime)
 	s.setInt(s.length, value.put.Attr.Size)
-	f.row = &rowEdit{rowChange: s.rowChange, from: to, to: to, files: []*fate{f}, value: value, isNew: true, cells: map[string]celltext.Cell{}}
+	f.row = &rowEdit{rowChange: s.rowChange, from: to, to: to, files: []*fileEdit{f}, value: value, isNew: true, cells: map[string]celltext.Cell{}}
 	return nil
 }
 
 // editValue changes a file's name, its bytes and its table.
-func (r *revision) editValue(f *fate) error {
+func (r *revision) editValue(f *fileEdit) error {
 	n := &r.nodes[f.old]
 	from, g, at := n.slotOf()
 	key := rowKey{from, g.rowOf(at)}
@@ -210,7 +210,7 @@ func (r *revision) editValue(f *fate) error {
 }
 
 // rehome reads a file's new path back. If that fails, its row stays as it is.
-func (r *revision) rehome(f *fate) error {
+func (r *revision) rehome(f *fileEdit) error {
 	n := &r.nodes[f.old]
 	if f.home != f.item.path && f.item.path != n.path {
 		r.remark(f.item.path, "has a name that editors and file managers use, so its row keeps the name that it had; remove it to remove the row")
@@ -231,7 +231,7 @@ func (r *revision) rehome(f *fate) error {
 }
 
 // setCell reports a value that does not fit, or that loses to another.
-func (r *revision) setCell(f *fate, by *item, column string, cell celltext.Cell, misfit error) bool {
+func (r *revision) setCell(f *fileEdit, by *item, column string, cell celltext.Cell, misfit error) bool {
 	if misfit != nil {
 		r.remark(by.path, "did not change its row's %s, because %v", column, misfit)
 		return false
@@ -251,7 +251,7 @@ func (r *revision) classesOf(e *shardEditor) celltext.Labels {
 	return e.shard.classes()
 }
 
-func (r *revision) applyComponent(f *fate, column string) {
+func (r *revision) applyComponent(f *fileEdit, column string) {
 	e, text := f.row.from, f.placed.fields[column]
 	cell, isNewClass, misfit := e.parseComponent(r.classesOf(e), column, text)
 	if isNewClass {

@@ -18,7 +18,7 @@ import (
 const maxCellText = 16 << 20
 
 // sidecarOf returns the node of a file's old sidecar, or 0.
-func (r *revision) sidecarOf(f *fate, number int) uint32 {
+func (r *revision) sidecarOf(f *fileEdit, number int) uint32 {
 	if f.old != 0 {
 		for _, i := range r.nodes[f.old].children {
 			if r.nodes[i].number == number {
@@ -38,7 +38,7 @@ func (e *shardEditor) filesOf(number int) *payload {
 	return nil
 }
 
-func (r *revision) applySidecar(f *fate, number int) error {
+func (r *revision) applySidecar(f *fileEdit, number int) error {
 	it, old, e := f.sidecars[number], r.sidecarOf(f, number), f.row.from
 	if n := &r.nodes[old]; old != 0 && it.from == old && (it.put == nil || it.put.Content == nil) {
 		if it.isUnstored = n.hasOwnContent(); it.isUnstored {
@@ -74,7 +74,7 @@ func (r *revision) applySidecar(f *fate, number int) error {
 }
 
 // setFile gives a payload that is shown as a sidecar other bytes, or a null.
-func (r *revision) setFile(f *fate, by *item, p *payload, value outcome) bool {
+func (r *revision) setFile(f *fileEdit, by *item, p *payload, value outcome) bool {
 	var misfit error
 	switch {
 	case p.Node.Parent().Parent() != nil:
@@ -102,7 +102,7 @@ func (r *revision) setFile(f *fate, by *item, p *payload, value outcome) bool {
 	return true
 }
 
-func (r *revision) clearSidecar(f *fate, number int) {
+func (r *revision) clearSidecar(f *fileEdit, number int) {
 	if p := f.row.from.filesOf(number); p != nil {
 		r.setFile(f, f.item, p, outcome{})
 		return
@@ -117,7 +117,7 @@ func (r *revision) clearSidecar(f *fate, number int) {
 
 // applyJSON sets the keys that differ from what the row's sidecar showed, which is
 // not always what the row holds.
-func (r *revision) applyJSON(f *fate, it *item, old uint32, text []byte) (err error) {
+func (r *revision) applyJSON(f *fileEdit, it *item, old uint32, text []byte) (err error) {
 	var before []byte
 	if n := &r.nodes[old]; old != 0 && n.pin != nil && n.pin.Valid != nil {
 		before = n.pin.Valid
