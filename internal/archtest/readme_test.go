@@ -62,7 +62,7 @@ func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 		}
 		for _, link := range regexp.MustCompile(`\]\((\w+\.md)(?:#([\w-]+))?\)`).FindAllStringSubmatch(readFile(t, "docs", name), -1) {
 			heading := "# " + strings.ReplaceAll(link[2], "-", " ")
-			if !strings.Contains(strings.ToLower(readFile(t, "docs", link[1])), heading) {
+			if !strings.Contains(strings.ToLower(strings.ReplaceAll(readFile(t, "docs", link[1]), "'", "")), heading) {
 				t.Errorf("%s: %s leads nowhere", name, link[0])
 			}
 		}

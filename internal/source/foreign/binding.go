@@ -74,7 +74,7 @@ func (r *revision) bindSidecars(free []*item) {
 	r.clearSidecars()
 }
 
-// candidates adds to the free files the sidecars of every file that has a fileEdit.
+// candidates adds to the free files the sidecars of every file that is edited.
 // visit sees each, and may give more files one.
 func (r *revision) candidates(free []*item, visit func(candidate)) (all []candidate) {
 	vacated := map[string]uint32{}

@@ -34,7 +34,7 @@ func sampleIndex(t testing.TB) *indexed {
 func TestFullDiskLeavesATableToMemory(t *testing.T) {
 	full, err := os.OpenFile("/dev/full", os.O_RDWR, 0)
 	if err != nil {
-		t.Skip("there is no /dev/full")
+		testutil.Missing(t, "there is no /dev/full")
 	}
 	defer full.Close()
 	if err := sampleIndex(t).build(full, newMemoryFile); err != errNoIndex { //nolint:errorlint // it is never wrapped
