@@ -81,7 +81,9 @@ func TestABrowserShowsFiltersAndPagesADataset(t *testing.T) {
 		}
 	}
 	// By keyboard alone.
-	press := func(selector, keys string) { b.turn(chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent(keys+"\r")) }
+	press := func(selector, keys string) {
+		b.turn(chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent(keys+"\r"))
+	}
 	b.turn(chromedp.Navigate(top))
 	press(`a[href$="/data/"]`, "")
 	press(`a[href$="/train/"]`, "")
