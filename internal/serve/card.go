@@ -91,7 +91,7 @@ func (x *exchange) facts(e entry) (facts []fact, err error) {
 				slices.Contains(field.Columns(), origin.Column.Inline) || slices.ContainsFunc(field.Columns(), isBinary) {
 				continue
 			}
-			value, err := x.tree.Xattr(x.ctx, e.id, "user.parquetfs.column."+field.Name)
+			value, err := x.tree.Xattr(x.ctx, e.id, view.ColumnXattr+field.Name)
 			if err != nil && !view.IsAnswer(err) {
 				value = []byte(err.Error())
 			}

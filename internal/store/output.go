@@ -148,21 +148,27 @@ func (d *Draft) swapFolder() error {
 	if err := d.checkFolder(); err != nil {
 		return err
 	}
+	return publishFolder(d.scratch, d.path)
+}
+
+// publishFolder puts scratch at path. A folder that was there gives it its mode, and
+// is left at scratch for Abort to remove.
+func publishFolder(scratch, path string) error {
 	move := sys.RenameNoReplace
-	if old, err := os.Stat(d.path); err == nil {
-		folder, err := os.Open(d.scratch)
+	if old, err := os.Stat(path); err == nil {
+		folder, err := os.Open(scratch)
 		if err != nil {
 			return err
 		}
 		if err := errors.Join(sys.Imitate(folder, old), folder.Close()); err != nil {
 			return err
 		}
-		move = sys.Exchange // Abort then removes the old shards
+		move = sys.Exchange
 	}
-	if err := move(d.scratch, d.path); err != nil {
+	if err := move(scratch, path); err != nil {
 		return err
 	}
-	return d.disk.Sync(filepath.Dir(d.path))
+	return jobDisk{}.Sync(filepath.Dir(path))
 }
 
 // checkFolder fails for a folder that may not be replaced.

@@ -165,21 +165,7 @@ func (d *DatasetDraft) swap() error {
 	if err := d.checkFolder(); err != nil {
 		return err
 	}
-	move := sys.RenameNoReplace
-	if old, err := os.Stat(d.path); err == nil {
-		folder, err := os.Open(d.scratch)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(sys.Imitate(folder, old), folder.Close()); err != nil {
-			return err
-		}
-		move = sys.Exchange // Abort then removes the old output
-	}
-	if err := move(d.scratch, d.path); err != nil {
-		return err
-	}
-	return jobDisk{}.Sync(filepath.Dir(d.path))
+	return publishFolder(d.scratch, d.path)
 }
 
 // Abort removes the draft. After Publish it does nothing.
