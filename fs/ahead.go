@@ -16,7 +16,9 @@ import (
 // ahead is a read-only mount's reading across files.
 type ahead struct {
 	follower atomic.Pointer[readahead.Ahead] // nil until mounted, and where it cannot work
-	stop     context.CancelFunc
+	// The mount may be gone before it is known to be there, so these are set first.
+	life context.Context
+	stop context.CancelFunc
 }
 
 func (r *readOnly) mounted(device, dir string) error {
@@ -28,11 +30,9 @@ func (r *readOnly) mounted(device, dir string) error {
 		r.prefetchers.add(p.Thread)
 		return p, nil
 	})
-	ctx, stop := context.WithCancel(context.Background())
-	r.stop = stop
 	r.follower.Store(follower)
 	go func() {
-		if err := follower.Run(ctx); err != nil && ctx.Err() == nil {
+		if err := follower.Run(r.life); err != nil && r.life.Err() == nil {
 			r.log.Info("files are not read ahead", "reason", err)
 		}
 		r.follower.Store(nil)

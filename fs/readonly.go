@@ -29,7 +29,9 @@ type openTree interface {
 }
 
 func newReadOnly(tree openTree, f *faults) *readOnly {
-	return &readOnly{reader: newReader(tree, f), tree: tree, ahead: ahead{stop: func() {}}}
+	r := &readOnly{reader: newReader(tree, f), tree: tree}
+	r.life, r.stop = context.WithCancel(context.Background())
+	return r
 }
 
 func (r *readOnly) Encrypted() bool                           { return r.tree.Encrypted() }
