@@ -78,7 +78,7 @@ func (t *FS) Open(name string) (fs.File, error) {
 	if stat.IsDir() {
 		return &directory{opened: opened{name, stat}, tree: t, id: id}, nil
 	}
-	return &file{opened{name, stat}, view.Content(context.Background(), t.source, id, stat.Size())}, nil
+	return &file{opened{name, stat}, view.Content(context.Background(), t.source, id, stat.Size()).SectionReader}, nil
 }
 
 // Stat implements [fs.StatFS].

@@ -128,6 +128,10 @@ func (t *fakeTable) ReadAt(ctx context.Context, id view.ID, p []byte, off int64)
 	return copy(p, data[min(off, int64(len(data))):]), nil
 }
 
+func (t *fakeTable) Data(ctx context.Context, id view.ID, off int64) (view.Range, error) {
+	return view.Rest(ctx, t, id, off)
+}
+
 func (t *fakeTable) Readlink(ctx context.Context, id view.ID) (string, error) {
 	return string(t.row(id).Data), nil
 }

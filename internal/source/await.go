@@ -88,10 +88,19 @@ func (g *gate) drain() {
 type gatedContent struct {
 	gate    *gate
 	content io.ReaderAt
+	size    int64
 }
 
 func (c gatedContent) ReadAt(p []byte, off int64) (int, error) {
 	return pass(c.gate, func() (int, error) { return c.content.ReadAt(p, off) })
+}
+
+func (c gatedContent) Data(off int64) (start, end int64, err error) {
+	start, err = pass(c.gate, func() (start int64, err error) {
+		start, end, err = view.DataIn(c.content, c.size, off)
+		return start, err
+	})
+	return start, end, err
 }
 
 type gatedOutput struct {

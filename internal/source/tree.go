@@ -129,6 +129,17 @@ func (s *Source) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (i
 	return 0, syscall.EISDIR
 }
 
+// Data implements view.Tree.
+func (s *Source) Data(ctx context.Context, id view.ID, off int64) (view.Range, error) {
+	if s.needsAwait(ctx) {
+		return await(ctx, func(ctx context.Context) (view.Range, error) { return s.Data(ctx, id, off) })
+	}
+	if t, local := s.inTable(id); t != nil {
+		return t.Data(ctx, local, off)
+	}
+	return view.Range{}, syscall.EISDIR
+}
+
 // Readlink implements view.Tree.
 func (s *Source) Readlink(ctx context.Context, id view.ID) (string, error) {
 	if s.needsAwait(ctx) {

@@ -43,7 +43,7 @@ func (v *version) Write(ctx context.Context, edits view.Edits, create view.Creat
 	edits.Removed, edits.Put = slices.Clone(edits.Removed), slices.Clone(edits.Put)
 	for i, put := range edits.Put {
 		if put.Content != nil {
-			edits.Put[i].Content = gatedContent{g, put.Content}
+			edits.Put[i].Content = gatedContent{g, put.Content, put.Attr.Size}
 		}
 	}
 	if v.needsAwait(ctx) {

@@ -116,14 +116,15 @@ type Stop struct {
 type Put struct {
 	Path   string // relative and slash-separated; "." is the root
 	From   ID     // the entry of the Table that this one was, or 0 if it is new
-	Attr   Attr   // Ino and Links are ignored
+	Attr   Attr   // Ino, Links and Holes are ignored
 	Target string // of a symbolic link
 	Xattrs []Xattr
 	// XattrsLost says that damage hides the extended attributes of From, which no
 	// edit has replaced.
 	XattrsLost bool
 	// Content holds Attr.Size bytes that do not change during Write. It is nil
-	// when a file still has the bytes of From, and for anything but a file.
+	// when a file still has the bytes of From, and for anything but a file. It may
+	// be Sparse.
 	Content io.ReaderAt
 	// Unchanged lists, in order, the ranges of Content that still have the bytes
 	// of From at the same offsets. None is empty, and none touches another.

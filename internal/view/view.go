@@ -41,7 +41,10 @@ type Attr struct {
 	UID, GID uint32
 	Links    uint32
 	Size     int64 // of a symbolic link: the length of its target
-	Mtime    time.Time
+	// Holes counts the bytes of a file that are known to be holes. A Tree may leave
+	// it 0, unless the file is mostly holes.
+	Holes int64
+	Mtime time.Time
 }
 
 // Entry is one name in a directory.
@@ -80,6 +83,10 @@ type Tree interface {
 	List(ctx context.Context, dir ID, from uint64, yield func(Entry) bool) error
 	// ReadAt fills p, short only at the end of the file, which is no error.
 	ReadAt(ctx context.Context, id ID, p []byte, off int64) (int, error)
+	// Data returns the first stretch of a file at or after off that may hold other
+	// bytes than zeros, with Size 0 if there is none. All of the rest is always a
+	// right answer, and another stretch may start where this one ends.
+	Data(ctx context.Context, id ID, off int64) (Range, error)
 	Readlink(ctx context.Context, id ID) (string, error)
 	// Xattrs returns the stored attributes, which are the listed ones.
 	Xattrs(ctx context.Context, id ID) ([]Xattr, error)

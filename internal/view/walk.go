@@ -58,8 +58,21 @@ func Walk(ctx context.Context, t Tree, dir ID, name string, visit func(name stri
 }
 
 // Content returns a reader of a file of the given size.
-func Content(ctx context.Context, t Tree, id ID, size int64) *io.SectionReader {
-	return io.NewSectionReader(content{ctx, t, id}, 0, size)
+func Content(ctx context.Context, t Tree, id ID, size int64) *Reader {
+	c := content{ctx, t, id}
+	return &Reader{io.NewSectionReader(c, 0, size), c}
+}
+
+// Reader reads one file of a Tree.
+type Reader struct {
+	*io.SectionReader
+	file content
+}
+
+// Data implements Sparse.
+func (r *Reader) Data(off int64) (start, end int64, err error) {
+	data, err := r.file.tree.Data(r.file.ctx, r.file.id, off)
+	return min(data.Off, r.Size()), min(data.Off+data.Size, r.Size()), err
 }
 
 type content struct {

@@ -120,3 +120,11 @@ func (s *steadyFile) ReadAt(p []byte, offset int64) (n int, err error) {
 	}
 	return n, nil
 }
+
+// Data implements view.Sparse. A hole at the end is withheld like the last bytes.
+func (s *steadyFile) Data(off int64) (start, end int64, err error) {
+	if start, end = s.Handle.Data(off, s.before.Size); start == end {
+		err = s.unchanged()
+	}
+	return start, end, err
+}

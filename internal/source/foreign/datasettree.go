@@ -157,6 +157,11 @@ func (d *dataset) readAll(n *node) ([]byte, error) {
 	return head(c, c.Size())
 }
 
+// Data implements view.Tree.
+func (d *dataset) Data(ctx context.Context, id view.ID, off int64) (view.Range, error) {
+	return view.Rest(ctx, d, id, off)
+}
+
 // Readlink implements view.Tree.
 func (d *dataset) Readlink(context.Context, view.ID) (string, error) { return "", syscall.EINVAL }
 

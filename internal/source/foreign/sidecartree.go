@@ -233,6 +233,11 @@ func (t *sidecarTree) ReadAt(ctx context.Context, id view.ID, p []byte, off int6
 	return readContent(c, p, off)
 }
 
+// Data implements view.Tree.
+func (t *sidecarTree) Data(ctx context.Context, id view.ID, off int64) (view.Range, error) {
+	return view.Rest(ctx, t, id, off)
+}
+
 // Readlink implements view.Tree.
 func (t *sidecarTree) Readlink(ctx context.Context, id view.ID) (string, error) {
 	if _, isSidecar := t.sidecarOf(id); isSidecar {

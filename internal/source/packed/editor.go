@@ -76,12 +76,15 @@ func (b blank) Stat(context.Context, view.ID) (view.Attr, error)                
 func (blank) Lookup(context.Context, view.ID, string) (view.ID, error)           { return 0, syscall.ENOENT }
 func (blank) List(context.Context, view.ID, uint64, func(view.Entry) bool) error { return nil }
 func (blank) ReadAt(context.Context, view.ID, []byte, int64) (int, error)        { return 0, syscall.EISDIR }
-func (blank) Readlink(context.Context, view.ID) (string, error)                  { return "", syscall.EINVAL }
-func (blank) Xattrs(context.Context, view.ID) ([]view.Xattr, error)              { return nil, nil }
-func (blank) Xattr(context.Context, view.ID, string) ([]byte, error)             { return nil, syscall.ENODATA }
-func (blank) Origin(context.Context, view.ID) (datafile.Origin, error)           { return datafile.Origin{}, nil }
-func (blank) Verify(context.Context, view.ID) error                              { return syscall.EISDIR }
-func (blank) StoresMode(view.ID) bool                                            { return true }
+func (blank) Data(context.Context, view.ID, int64) (view.Range, error) {
+	return view.Range{}, syscall.EISDIR
+}
+func (blank) Readlink(context.Context, view.ID) (string, error)        { return "", syscall.EINVAL }
+func (blank) Xattrs(context.Context, view.ID) ([]view.Xattr, error)    { return nil, nil }
+func (blank) Xattr(context.Context, view.ID, string) ([]byte, error)   { return nil, syscall.ENODATA }
+func (blank) Origin(context.Context, view.ID) (datafile.Origin, error) { return datafile.Origin{}, nil }
+func (blank) Verify(context.Context, view.ID) error                    { return syscall.EISDIR }
+func (blank) StoresMode(view.ID) bool                                  { return true }
 
 func (b blank) Write(_ context.Context, edits view.Edits, create view.Create) (view.Written, error) {
 	if len(edits.Put) > 0 || len(edits.Removed) > 0 {

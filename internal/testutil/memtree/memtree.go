@@ -100,6 +100,11 @@ func (t *Tree) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (int
 	return read, nil
 }
 
+// Data implements view.Tree.
+func (t *Tree) Data(ctx context.Context, id view.ID, off int64) (view.Range, error) {
+	return view.Rest(ctx, t, id, off)
+}
+
 // Readlink implements view.Tree.
 func (t *Tree) Readlink(ctx context.Context, id view.ID) (string, error) {
 	if t.nodes[id].Mode&syscall.S_IFMT != syscall.S_IFLNK {

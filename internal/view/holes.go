@@ -1,0 +1,45 @@
+package view
+
+import (
+	"context"
+	"io"
+	"syscall"
+)
+
+// Sparse is content that knows of holes: stretches of zeros that need not be read.
+type Sparse interface {
+	io.ReaderAt
+	// Data returns the first stretch at or after off that may hold other bytes
+	// than zeros, within the content. If there is none, start equals end.
+	Data(off int64) (start, end int64, err error)
+}
+
+// DataIn is Sparse.Data for any content of the given size. If there is no data,
+// start and end are the size.
+func DataIn(content io.ReaderAt, size, off int64) (start, end int64, err error) {
+	sparse, ok := content.(Sparse)
+	if !ok || off >= size {
+		return min(off, size), size, nil
+	}
+	if start, end, err = sparse.Data(off); err != nil {
+		return 0, 0, err
+	}
+	if start, end = max(start, off), min(end, size); start >= end {
+		return size, size, nil
+	}
+	return start, end, nil
+}
+
+// Rest is Tree.Data for a Tree that knows of no holes.
+func Rest(ctx context.Context, t Tree, id ID, off int64) (Range, error) {
+	attr, err := t.Stat(ctx, id)
+	switch kind := attr.Mode & syscall.S_IFMT; {
+	case err != nil:
+		return Range{}, err
+	case kind == syscall.S_IFDIR:
+		return Range{}, syscall.EISDIR
+	case kind != syscall.S_IFREG || off < 0:
+		return Range{}, syscall.EINVAL
+	}
+	return Range{off, max(attr.Size-off, 0)}, nil
+}
