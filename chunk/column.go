@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
+
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // matchesPerCut is how many matches, each under its own table, make a cut.
@@ -108,11 +110,20 @@ func (c *Column) FeedFrom(def, rep int, value io.ReaderAt, size int64) (cutBefor
 		return c.cuts(rep), nil
 	}
 	buf := make([]byte, min(size, 64<<10))
-	for off := int64(0); off < size; {
+	for off, end := int64(0), int64(0); off < size; {
 		if c.matched {
-			off = max(off, size-window)
+			off, end = max(off, size-window), size
+		} else if off == end {
+			var start int64
+			if start, end, err = view.Stretch(value, size, off); err != nil {
+				return false, err
+			}
+			// Once the window is all zeros, more of them change nothing.
+			c.roll(make([]byte, min(start-off, window)))
+			off = start
+			continue
 		}
-		part := buf[:min(int64(len(buf)), size-off)]
+		part := buf[:min(int64(len(buf)), end-off)]
 		if n, err := value.ReadAt(part, off); n < len(part) {
 			if err == io.EOF {
 				err = io.ErrUnexpectedEOF

@@ -27,7 +27,7 @@ type WriterOptions struct {
 type Payload struct {
 	Bytes       []byte             // the value, in memory
 	Sum         *[sha256.Size]byte // the SHA-256 of Bytes, if the caller has it already
-	Reader      io.ReaderAt        // the value, which is streamed if it is long
+	Reader      io.ReaderAt        // the value, which is streamed if it is long; a method like [Content.Data] spares its holes
 	Size        int64              // of Reader
 	ContentType string             // its media type, or ""
 	Rep         int                // its repetition level, in a list or a map
@@ -39,7 +39,8 @@ type Placed struct {
 	Placement Placement
 	// Offset and Size are the stored range of a self-reference.
 	Offset, Size int64
-	// Sum is the SHA-256 of the bytes that were stored.
+	// Sum is the SHA-256 of the bytes that were stored or, if they are mostly holes,
+	// of their data and its places.
 	Sum [sha256.Size]byte
 }
 
@@ -53,6 +54,7 @@ type Writer struct {
 	raw       bool
 	selfRefs  int64
 	scratch   []byte
+	digest    []byte // of the payload that was placed last
 }
 
 // NewWriter returns a writer for a column that was found in file's schema. That
@@ -102,7 +104,7 @@ func (w *Writer) Write(p Payload) (Placed, error) {
 	if err != nil {
 		return Placed{}, err
 	}
-	w.scratch = checksum.Append(w.scratch[:0], placed.Sum)
+	w.scratch = checksum.AppendDigest(w.scratch[:0], w.digest)
 	w.scratch = append(w.scratch, p.ContentType...)
 	var fields [fieldCount][]byte
 	fields[checksumField] = w.scratch[:len(w.scratch)-len(p.ContentType)]
@@ -151,19 +153,24 @@ func (w *Writer) place(p Payload) (placed Placed, err error) {
 		if p.Sum == nil {
 			p.Sum = new(sha256.Sum256(p.Bytes))
 		}
+		w.digest = append(w.digest[:0], p.Sum[:]...)
 		entry := parquet.Entry{Def: w.column.Inline.MaxDef(), Rep: p.Rep, Value: p.Bytes}
 		return Placed{Sum: *p.Sum}, w.file.Column(w.column.Inline).AppendHashed(entry, p.Sum)
 	}
-	hash := sha256.New()
+	if p.Reader == nil {
+		p.Reader = bytes.NewReader(p.Bytes)
+	}
+	hash, err := checksum.New(p.Reader, p.Size)
+	if err != nil {
+		return placed, err
+	}
 	if p.Size <= w.threshold {
 		err = w.file.Column(w.column.Inline).AppendFrom(p.Rep, p.Reader, p.Size, hash)
 	} else {
-		if p.Reader == nil {
-			p.Reader = bytes.NewReader(p.Bytes)
-		}
 		placed, err = w.placeAhead(io.NewSectionReader(p.Reader, 0, p.Size), p.Size, hash)
 	}
-	hash.Sum(placed.Sum[:0])
+	w.digest = hash.Sum(w.digest[:0])
+	copy(placed.Sum[:], w.digest)
 	return placed, err
 }
 

@@ -56,6 +56,9 @@ func referTo(reuse *block.Reuse, take func(frames []byte, at piece) error) piece
 // countStream counts a payload that was streamed.
 func (w *Writer) countStream(input block.Input) {
 	w.stats.Compressed += input.Size
+	if input.Holes != nil {
+		w.stats.Compressed -= input.Holes.Skipped
+	}
 	if input.Reuse != nil {
 		w.stats.Compressed -= input.Reuse.Spared
 		w.stats.Copied += input.Reuse.Copied
@@ -64,7 +67,7 @@ func (w *Writer) countStream(input block.Input) {
 
 // input prepares a long value for the codec.
 func (c *ColumnWriter) input(value io.Reader, size int64, sum hash.Hash) block.Input {
-	return block.Input{Body: stoppable{c.writer.ctx, value}, Size: size, Hash: sum, Reuse: c.reuseFor(value, size)}
+	return block.Input{Body: stoppable{c.writer.ctx, value}, Size: size, Hash: sum, Reuse: c.reuseFor(value, size), Holes: holesOf(value, size)}
 }
 
 // stoppable fails once its context has ended.

@@ -9,24 +9,92 @@ import (
 	"hash"
 	"hash/crc32"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 const sha256Prefix = "SHA-256:"
 
 // Append appends the checksum for a SHA-256.
-func Append(out []byte, sum [sha256.Size]byte) []byte {
-	return hex.AppendEncode(append(out, sha256Prefix...), sum[:])
+func Append(out []byte, sum [sha256.Size]byte) []byte { return AppendDigest(out, sum[:]) }
+
+// AppendDigest appends the checksum for the sum of a hash from New.
+func AppendDigest(out, digest []byte) []byte {
+	prefix := sha256Prefix
+	if len(digest) == sparseSize {
+		prefix = sparseAlgorithm + ":"
+	}
+	return hex.AppendEncode(append(out, prefix...), digest)
 }
 
-// SHA256 reverses Append. It gives zeros for any other checksum.
+// SHA256 returns the SHA-256 in a checksum of ours, and zeros for any other. That of
+// a sparse file is not of its bytes, so only whole checksums prove files equal.
 func SHA256(checksum []byte) (sum [sha256.Size]byte) {
 	if len(checksum) == len(sha256Prefix)+2*len(sum) {
 		_, _ = hex.Decode(sum[:], checksum[len(sha256Prefix):])
+	} else if digest, ok := sparseDigest(checksum); ok {
+		copy(sum[:], digest[:])
 	}
 	return sum
+}
+
+// New returns the hash that content is stored with: SHA-256, unless it is a
+// view.Sparse that is mostly holes. Either sum starts with a SHA-256.
+func New(content io.ReaderAt, size int64) (hash.Hash, error) {
+	var data int64
+	for off := int64(0); off < size && 2*data < size; {
+		start, end, err := view.Stretch(content, size, off)
+		if err != nil {
+			return nil, err
+		}
+		data, off = data+end-start, end
+	}
+	if 2*data < size {
+		return newSparseHash(), nil
+	}
+	return sha256.New(), nil
+}
+
+// Of returns the checksum that content is stored with. It reads no holes.
+func Of(content io.ReaderAt, size int64) (string, error) {
+	h, err := New(content, size)
+	if err == nil {
+		err = feed(h, content, size)
+	}
+	if err != nil {
+		return "", err
+	}
+	return string(AppendDigest(nil, h.Sum(nil))), nil
+}
+
+// feed reads all the data of content, and gives the content to h unless that is nil.
+func feed(h hash.Hash, content io.ReaderAt, size int64) error {
+	buffer := make([]byte, min(size, 256<<10))
+	for off := int64(0); off < size; {
+		start, end, err := view.Stretch(content, size, off)
+		if err != nil {
+			return err
+		}
+		if h != nil {
+			WriteZeros(h, start-off)
+		}
+		for off = start; off < end; {
+			part := buffer[:min(int64(len(buffer)), end-off)]
+			if n, err := content.ReadAt(part, off); n < len(part) {
+				if err == nil || errors.Is(err, io.EOF) {
+					return io.ErrUnexpectedEOF
+				}
+				return err
+			}
+			if off += int64(len(part)); h != nil {
+				h.Write(part)
+			}
+		}
+	}
+	return nil
 }
 
 func hasher(checksum string) (h hash.Hash, digest string) {
@@ -37,6 +105,8 @@ func hasher(checksum string) (h hash.Hash, digest string) {
 	switch strings.ToUpper(algorithm) {
 	case "SHA-256":
 		h = sha256.New()
+	case sparseAlgorithm:
+		h = newSparseHash()
 	case "MD5":
 		h = md5.New()
 	case "CRC32":
@@ -53,6 +123,14 @@ func Known(checksum string) bool {
 	return h != nil
 }
 
+// Comparable reports whether two checksums tell if their files are equal. A CRC is
+// too short to prove that.
+func Comparable(a, b string) bool {
+	return slices.ContainsFunc([]string{sha256Prefix, sparseAlgorithm + ":", "MD5:"}, func(prefix string) bool {
+		return strings.HasPrefix(a, prefix) && strings.HasPrefix(b, prefix)
+	})
+}
+
 // ErrMismatch is Verify's verdict on wrong bytes.
 var ErrMismatch = corrupt.Errorf("the value does not match its checksum, so it is damaged or has changed; " +
 	"fetch it again or restore it from a backup, save the rest with `parquetfs extract --salvage`, or read it anyway with --no-verify")
@@ -60,18 +138,8 @@ var ErrMismatch = corrupt.Errorf("the value does not match its checksum, so it i
 // Verify reads size bytes, and compares them with a checksum if it is Known.
 func Verify(data io.ReaderAt, size int64, checksum string) error {
 	h, digest := hasher(checksum)
-	buffer := make([]byte, min(size, 256<<10))
-	for offset := int64(0); offset < size; offset += int64(len(buffer)) {
-		part := buffer[:min(int64(len(buffer)), size-offset)]
-		if n, err := data.ReadAt(part, offset); n < len(part) {
-			if errors.Is(err, io.EOF) {
-				return io.ErrUnexpectedEOF
-			}
-			return err
-		}
-		if h != nil {
-			h.Write(part)
-		}
+	if err := feed(h, data, size); err != nil {
+		return err
 	}
 	// A CRC is a number, and may have been printed without leading zeros.
 	if h != nil && !strings.EqualFold(strings.TrimLeft(digest, "0"), strings.TrimLeft(hex.EncodeToString(h.Sum(nil)), "0")) {

@@ -3,6 +3,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -116,7 +118,7 @@ func (o *output) add(e *packed.Entry) (fatal bool, err error) {
 		return false, nil
 	}
 	if e.Payload.Reader != nil {
-		e.Payload.Reader = &watched{ReaderAt: e.Payload.Reader, output: o}
+		e.Payload.Reader = &watched{ReaderAt: e.Payload.Reader, output: o, size: e.Payload.Size}
 	}
 	if err := o.writer.Add(e); err != nil {
 		return o.writer.Err() != nil || o.ctx.Err() != nil || errors.Is(err, parquet.ErrTooLarge), err
@@ -137,8 +139,8 @@ func (o *output) progress(bytes int64) {
 // watched reports progress through a large file, and lets it be interrupted.
 type watched struct {
 	io.ReaderAt
-	output *output
-	done   int64
+	output     *output
+	size, done int64
 }
 
 func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
@@ -146,10 +148,22 @@ func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, err
 	}
 	n, err := w.ReaderAt.ReadAt(p, offset)
-	// The chunker looks ahead, so only bytes that follow on are counted.
-	if end := offset + int64(n); offset <= w.done && end > w.done {
+	w.pass(offset, offset+int64(n))
+	return n, err
+}
+
+// Data implements view.Sparse.
+func (w *watched) Data(offset int64) (start, end int64, err error) {
+	if start, end, err = view.DataIn(w.ReaderAt, w.size, offset); err == nil {
+		w.pass(offset, start)
+	}
+	return start, end, cmp.Or(err, w.output.ctx.Err())
+}
+
+// pass counts only bytes that follow on, since the writer looks ahead.
+func (w *watched) pass(start, end int64) {
+	if start <= w.done && end > w.done {
 		w.output.progress(end - w.done)
 		w.done = end
 	}
-	return n, err
 }

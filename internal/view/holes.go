@@ -30,6 +30,24 @@ func DataIn(content io.ReaderAt, size, off int64) (start, end int64, err error) 
 	return start, end, nil
 }
 
+// MinHole is the length of the shortest hole that is worth keeping.
+const MinHole = 64 << 10
+
+// Stretch is DataIn, but takes a hole under MinHole for data.
+func Stretch(content io.ReaderAt, size, off int64) (start, end int64, err error) {
+	if start, end, err = DataIn(content, size, off); start-off < MinHole {
+		start = min(off, size)
+	}
+	for err == nil && end < size {
+		var next, nextEnd int64
+		if next, nextEnd, err = DataIn(content, size, end); next-end >= MinHole {
+			break
+		}
+		end = nextEnd
+	}
+	return start, end, err
+}
+
 // Rest is Tree.Data for a Tree that knows of no holes.
 func Rest(ctx context.Context, t Tree, id ID, off int64) (Range, error) {
 	attr, err := t.Stat(ctx, id)

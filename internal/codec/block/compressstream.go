@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/parquetfs/parquetfs/internal/checksum"
 	"github.com/parquetfs/parquetfs/internal/task"
 )
 
@@ -23,17 +24,31 @@ type Input struct {
 	Hash hash.Hash
 	// Reuse, unless nil, has frames of Body that need no compressing.
 	Reuse *Reuse
+	// Holes, unless nil, has stretches of Body that need no reading. Only zstd uses it.
+	Holes *Holes
+}
+
+// Holes lets a stream pass over the holes of its body.
+type Holes struct {
+	// Skip moves the body, which is at off, to its next data, and returns the
+	// stretch of that. At the end it returns the body's size twice.
+	Skip func(off int64) (start, end int64, err error)
+	// Skipped counts the bytes that were passed over.
+	Skipped int64
 }
 
 // Stream writes the block that Append would, in bounded memory and, but for brotli
-// and lz4_raw, on all cores. Under Reuse its frames may end in other places.
+// and lz4_raw, on all cores. Under Reuse or Holes its frames may end in other places.
 func (c *Compressor) Stream(w io.Writer, input Input) (written int64, err error) {
 	size := int64(len(input.Head)) + input.Size
 	if input.Size < 0 || size > c.maxSize {
 		return 0, fmt.Errorf("a %v block cannot hold %d bytes, only up to %d; choose zstd", c.codec, size, c.maxSize)
 	}
 	out := &meter{w: w, stated: Unknown, limit: math.MaxInt64}
-	in := &exactReader{r: io.MultiReader(bytes.NewReader(input.Head), input.Body), size: size}
+	in := &exactReader{r: io.MultiReader(bytes.NewReader(input.Head), input.Body), size: size, stop: size}
+	if c.codec != Zstd {
+		input.Holes = nil
+	}
 	if c.serial != nil {
 		err = c.streamSerial(out, in, input.hasher())
 	} else {
@@ -77,12 +92,18 @@ const (
 	maxBatches = 16      // in flight, however many cores there are
 )
 
+// batch is a hole, and then some pieces. It may lack either.
 type batch struct {
+	hole          int64
 	plain, stored *scratch
 	ends          []position // of its pieces
 	old           []piece    // for each of them, the frame that is reused or the zero piece
 	encoded       task.Group
 	hashed        chan error
+}
+
+func newBatch(hole int64) *batch {
+	return &batch{hole: hole, plain: newScratch(batchSize), stored: newScratch(batchSize), hashed: make(chan error, 1)}
 }
 
 func (f *pieceFormat) stream(w *meter, in *exactReader, input Input) error {
@@ -96,7 +117,13 @@ func (f *pieceFormat) stream(w *meter, in *exactReader, input Input) error {
 	var stages task.Group
 	stages.Go(func() error {
 		for b := range unhashed {
-			b.hashed <- task.Catch(func() error { hash(b.plain.bytes[:b.ends[len(b.ends)-1].plain]); return nil })
+			b.hashed <- task.Catch(func() error {
+				if input.Hash != nil {
+					checksum.WriteZeros(input.Hash, b.hole)
+				}
+				hash(b.plain.bytes)
+				return nil
+			})
 		}
 		return nil
 	})
@@ -128,10 +155,35 @@ func (f *pieceFormat) stream(w *meter, in *exactReader, input Input) error {
 }
 
 func (f *pieceFormat) readBatches(in *exactReader, input Input, stop *atomic.Bool, yield func(*batch)) error {
+	if input.Holes == nil || input.Size == 0 {
+		return f.readStretch(in, input, 0, stop, yield)
+	}
+	head := int64(len(input.Head))
+	for off := int64(0); off < input.Size && !stop.Load(); {
+		start, end, err := input.Holes.Skip(off)
+		if err == nil && start > off && in.read < head {
+			in.stop = head
+			err = f.readStretch(in, input, 0, stop, yield)
+		}
+		if err != nil {
+			return err
+		}
+		hole := start - off
+		input.Holes.Skipped += hole
+		in.read, in.stop, off = in.read+hole, head+end, end
+		if err := f.readStretch(in, input, hole, stop, yield); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readStretch yields a hole, which may be empty, and the input up to in.stop.
+func (f *pieceFormat) readStretch(in *exactReader, input Input, hole int64, stop *atomic.Bool, yield func(*batch)) error {
 	var uncut []byte
-	inBody := -int64(len(input.Head))
-	for first := true; first || !in.done() && !stop.Load(); first = false {
-		b := &batch{plain: newScratch(batchSize), stored: newScratch(batchSize), hashed: make(chan error, 1)}
+	inBody := in.read - int64(len(input.Head))
+	for first := true; first || !in.done() && !stop.Load(); first, hole = false, 0 {
+		b := newBatch(hole)
 		carried := copy(b.plain.bytes, uncut)
 		n, err := in.fill(b.plain.bytes[carried:])
 		if err != nil {
@@ -139,12 +191,13 @@ func (f *pieceFormat) readBatches(in *exactReader, input Input, stop *atomic.Boo
 		}
 		plain := b.plain.bytes[:carried+n]
 		cut := 0
-		for len(b.ends) == 0 || len(plain)-cut >= f.longest || in.done() && cut < len(plain) {
+		// An empty input is one empty piece: decoders refuse a block with none.
+		for in.size == 0 && len(b.ends) == 0 || len(plain)-cut >= f.longest || in.done() && cut < len(plain) {
 			length, old := input.Reuse.cut(f, plain[cut:], inBody)
 			cut, inBody = cut+length, inBody+int64(length)
 			b.ends, b.old = append(b.ends, position{plain: int64(cut)}), append(b.old, old)
 		}
-		uncut = append(uncut[:0], plain[cut:]...)
+		uncut, b.plain.bytes = append(uncut[:0], plain[cut:]...), plain[:cut]
 		yield(b)
 	}
 	return nil
@@ -163,7 +216,8 @@ func (b *batch) encode(f *pieceFormat, reuse *Reuse) {
 	b.stored.bytes = stored
 }
 
-func (b *batch) write(w *meter, envelope envelope, reuse *Reuse) (err error) {
+func (b *batch) write(w *meter, envelope envelope, reuse *Reuse) error {
+	err := writeHole(w, envelope, b.hole)
 	var start position
 	var written int64
 	flush := func(end int64) {
@@ -189,18 +243,19 @@ func (b *batch) write(w *meter, envelope envelope, reuse *Reuse) (err error) {
 type exactReader struct {
 	r          io.Reader
 	size, read int64
+	stop       int64 // where the next hole starts, or the size
 }
 
-func (e *exactReader) done() bool { return e.read == e.size }
+func (e *exactReader) done() bool { return e.read == e.stop }
 
-// fill reads as much of what is left as fits in p. With the last of it, it
-// reads on to the input's end, where a reader may report a late failure.
+// fill reads as much of what is left before stop as fits in p. With the last of
+// the input, it reads on to its end, where a reader may report a late failure.
 func (e *exactReader) fill(p []byte) (int, error) {
-	p = p[:min(int64(len(p)), e.size-e.read)]
+	p = p[:min(int64(len(p)), e.stop-e.read)]
 	var beyond [1]byte
-	for rest := p; len(rest) > 0 || e.done(); {
+	for rest := p; len(rest) > 0 || e.read == e.size; {
 		into := rest
-		if e.done() {
+		if e.read == e.size {
 			into = beyond[:]
 		}
 		n, err := e.r.Read(into)
@@ -210,7 +265,7 @@ func (e *exactReader) fill(p []byte) (int, error) {
 			return 0, err
 		case e.read > e.size:
 			return 0, fmt.Errorf("the input holds more than the %d bytes expected", e.size)
-		case err == io.EOF && !e.done():
+		case err == io.EOF && e.read < e.size:
 			return 0, fmt.Errorf("the input ended after %d of %d bytes: %w", e.read, e.size, io.ErrUnexpectedEOF)
 		case err == io.EOF:
 			return len(p), nil

@@ -70,6 +70,9 @@ func (b *pieced) readPiece(dst []byte, p piece, off int64) error {
 	plain, cached := cache.Get[[]byte](b.pool.cache, b.key(p))
 	if !cached {
 		if zstd, ok := b.pieces.(*frames); ok {
+			if done, err := zstd.readHole(dst, p); done {
+				return err
+			}
 			if done, err := zstd.readRaw(dst, p, within); done {
 				return err
 			}

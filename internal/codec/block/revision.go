@@ -3,9 +3,12 @@ package block
 import (
 	"encoding/binary"
 	"io"
+	"math"
 	"sort"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // Revision is a value that is an edit of a stored one. A writer that is handed
@@ -16,6 +19,11 @@ type Revision struct {
 	Old io.ReaderAt
 	// Unchanged lists, in order, the ranges that both have at the same offsets.
 	Unchanged []Range
+}
+
+// Data implements view.Sparse, for view.DataIn to cut to the value's size.
+func (r *Revision) Data(off int64) (start, end int64, err error) {
+	return view.DataIn(r.ReaderAt, math.MaxInt64, off)
 }
 
 // Range is a stretch of a value.

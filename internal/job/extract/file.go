@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strings"
 	"syscall"
@@ -86,23 +85,6 @@ func (w worker) writeFile(ctx context.Context, j job, attr view.Attr) error {
 		err = closeErr
 	}
 	return err
-}
-
-func (w worker) copy(ctx context.Context, file io.Writer, content io.Reader) error {
-	for ctx.Err() == nil {
-		n, err := content.Read(w.buffer)
-		if err == io.EOF { //nolint:errorlint // a fault may wrap EOF, and is not the end
-			return nil
-		}
-		if err == nil {
-			_, err = file.Write(w.buffer[:n])
-		}
-		if err != nil {
-			return err
-		}
-		w.Progress(int64(n))
-	}
-	return ctx.Err()
 }
 
 // publish gives the finished file its name.

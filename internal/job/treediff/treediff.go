@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/checksum"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -208,17 +209,26 @@ func (c *comparison) sameContent(ctx context.Context, before, after view.ID, siz
 	if err != nil {
 		return false, err
 	}
-	for _, algorithm := range []string{"SHA-256:", "MD5:"} { // a CRC is too short to prove files equal
-		if strings.HasPrefix(was, algorithm) && strings.HasPrefix(is, algorithm) {
-			return strings.EqualFold(was, is), nil
-		}
+	if checksum.Comparable(was, is) {
+		return strings.EqualFold(was, is), nil
 	}
-	for off := int64(0); off < size; off += int64(len(c.left)) {
+	files := [...]*view.Reader{view.Content(ctx, c.before, before, size), view.Content(ctx, c.after, after, size)}
+	var starts, ends [len(files)]int64 // of the next data in each
+	for off := int64(0); ; off += int64(len(c.left)) {
+		for i, file := range files {
+			if off >= ends[i] {
+				if starts[i], ends[i], err = view.DataIn(file, size, off); err != nil {
+					return false, err
+				}
+			}
+		}
+		if off = max(off, min(starts[0], starts[1])); off >= size {
+			return true, nil
+		}
 		n, errBefore := c.before.ReadAt(ctx, before, c.left, off)
 		m, errAfter := c.after.ReadAt(ctx, after, c.right, off)
 		if err := cmp.Or(errBefore, errAfter, c.ctx.Err()); err != nil || !bytes.Equal(c.left[:n], c.right[:m]) {
 			return false, err
 		}
 	}
-	return true, nil
 }

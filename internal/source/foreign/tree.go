@@ -198,11 +198,6 @@ func (t *table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (in
 	return readContent(content, p, off)
 }
 
-// Data implements view.Tree.
-func (t *table) Data(ctx context.Context, id view.ID, off int64) (view.Range, error) {
-	return view.Rest(ctx, t, id, off)
-}
-
 // Readlink implements view.Tree.
 func (t *table) Readlink(ctx context.Context, id view.ID) (string, error) {
 	e, g, err := t.locate(id)

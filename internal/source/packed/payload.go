@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/checksum"
 	"github.com/parquetfs/parquetfs/internal/naming"
 )
 
@@ -32,6 +33,15 @@ func Load(path string, content io.ReaderAt, size int64, buffer *[]byte) (fileval
 		payload.Bytes, payload.Sum = *buffer, new(sha256.Sum256(*buffer))
 	}
 	return payload, nil
+}
+
+// Checksum returns the checksum that a payload from Load will be stored with. It
+// reads the data of a large file, but no holes.
+func Checksum(p filevalue.Payload) (string, error) {
+	if p.Reader == nil {
+		return string(checksum.Append(nil, *p.Sum)), nil
+	}
+	return checksum.Of(p.Reader, p.Size)
 }
 
 // contentType goes by the name if it can, which is far cheaper. It leaves out the

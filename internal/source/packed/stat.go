@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/checksum"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -51,6 +52,9 @@ func (r *reader) stat(id view.ID) (attr view.Attr, damage error) {
 	}
 	var lost error
 	attr.Ino, lost = r.ino(row, path, kind)
+	if attr.Size > MaxLoaded && lost == nil {
+		attr.Holes = min(checksum.Holes(r.cell(schema.ChecksumColumn, row).Value), attr.Size)
+	}
 	if row == noRow && id != t.lostAndFoundID() {
 		_, lost = r.rowless(path)
 	}
