@@ -117,8 +117,9 @@ func (o *output) add(e *packed.Entry) (fatal bool, err error) {
 		}
 		return false, nil
 	}
+	large := &watched{ReaderAt: e.Payload.Reader, output: o, size: e.Payload.Size}
 	if e.Payload.Reader != nil {
-		e.Payload.Reader = &watched{ReaderAt: e.Payload.Reader, output: o, size: e.Payload.Size}
+		e.Payload.Reader = large
 	}
 	if err := o.writer.Add(e); err != nil {
 		return o.writer.Err() != nil || o.ctx.Err() != nil || errors.Is(err, parquet.ErrTooLarge), err
@@ -126,7 +127,7 @@ func (o *output) add(e *packed.Entry) (fatal bool, err error) {
 	if o.plan.Format == schema.HuggingFace {
 		o.misfits.add(e, o.plan.Feature)
 	}
-	o.progress(int64(len(e.Payload.Bytes)))
+	o.progress(int64(len(e.Payload.Bytes)) + large.size - large.done)
 	return false, nil
 }
 
@@ -139,8 +140,8 @@ func (o *output) progress(bytes int64) {
 // watched reports progress through a large file, and lets it be interrupted.
 type watched struct {
 	io.ReaderAt
-	output     *output
-	size, done int64
+	output              *output
+	size, done, holeEnd int64
 }
 
 func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
@@ -148,22 +149,18 @@ func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, err
 	}
 	n, err := w.ReaderAt.ReadAt(p, offset)
-	w.pass(offset, offset+int64(n))
-	return n, err
-}
-
-// Data implements view.Sparse.
-func (w *watched) Data(offset int64) (start, end int64, err error) {
-	if start, end, err = view.DataIn(w.ReaderAt, w.size, offset); err == nil {
-		w.pass(offset, start)
-	}
-	return start, end, cmp.Or(err, w.output.ctx.Err())
-}
-
-// pass counts only bytes that follow on, since the writer looks ahead.
-func (w *watched) pass(start, end int64) {
-	if start <= w.done && end > w.done {
+	// The writer looks ahead, so only bytes that follow on are counted.
+	if end := offset + int64(n); offset <= max(w.done, w.holeEnd) && end > w.done {
 		w.output.progress(end - w.done)
 		w.done = end
 	}
+	return n, err
+}
+
+// Data implements view.Sparse. A hole is counted with the bytes after it.
+func (w *watched) Data(offset int64) (start, end int64, err error) {
+	if start, end, err = view.DataIn(w.ReaderAt, w.size, offset); offset <= w.done {
+		w.holeEnd = start
+	}
+	return start, end, cmp.Or(err, w.output.ctx.Err())
 }
