@@ -149,19 +149,23 @@ func TestALargeFileThatChangesIsReportedAndLeftOut(t *testing.T) {
 		"encrypted": {FooterKey: "kf"}, "encrypted self-reference": {Format: "file", FooterKey: "kf"},
 		"shards": {ShardSize: 1},
 	} {
-		for how, change := range packChanges {
-			t.Run(layout+" "+how, func(t *testing.T) {
-				dir := packDir(t, others)
-				victim := testutil.Must(os.Create(filepath.Join(dir, "m")))
-				defer victim.Close()
-				testutil.Check(t, errors.Join(victim.Truncate(size), os.Chtimes(victim.Name(), time.Time{}, time.Unix(1e9, 0))))
-				var once sync.Once
-				var changeErr error
-				progress := func(int64) { once.Do(func() { changeErr = change(victim, size, 1) }) }
-				run := runPack(t, dir, job.Options{Read: read, Write: w, Progress: progress})
-				testutil.Check(t, changeErr)
-				requireReportedAsChanged(t, run, read, "m", others)
-			})
+		// Progress hears of a hole only with the data after it, or once the file is stored.
+		for kind, data := range map[string]int{"dense": size, "ending in a hole": 100 << 10} {
+			for how, change := range packChanges {
+				t.Run(layout+" "+kind+" "+how, func(t *testing.T) {
+					dir := packDir(t, others)
+					victim := testutil.Must(os.Create(filepath.Join(dir, "m")))
+					defer victim.Close()
+					testutil.Must(victim.Write(make([]byte, data)))
+					testutil.Check(t, errors.Join(victim.Truncate(size), os.Chtimes(victim.Name(), time.Time{}, time.Unix(1e9, 0))))
+					var once sync.Once
+					var changeErr error
+					progress := func(int64) { once.Do(func() { changeErr = change(victim, size, 1) }) }
+					run := runPack(t, dir, job.Options{Read: read, Write: w, Progress: progress})
+					testutil.Check(t, changeErr)
+					requireReportedAsChanged(t, run, read, "m", others)
+				})
+			}
 		}
 	}
 }
