@@ -6,6 +6,45 @@ import (
 	"os"
 )
 
+func (b *bench) dedupTests() (tests []test) {
+	for _, c := range []struct {
+		w     workload
+		edit  func(workload, byte) workload
+		title string
+		limit float64
+	}{
+		{photos, withFilesEdited, "1,200 media files", 2.5},
+		{tree, withFilesEdited, "TREE", 7},
+		{prose, withTextEdited, "one 100 MiB text file", 7},
+	} {
+		pyarrow := func(chunking string) rival {
+			packed := func(w workload) input { return b.pyarrowPacked(w, chunking) }
+			return rival{name: "pyarrow, chunking " + chunking, peer: true, measure: medianShare(c.w, c.edit, packed)}
+		}
+		tests = append(tests, test{
+			name: "dedup/" + c.w.name, title: "New bytes in a store of 64 KiB chunks after ten edits, " + c.title, unit: "%",
+			ours: medianShare(c.w, c.edit, b.packed), limit: c.limit, exact: true,
+			rivals: []rival{pyarrow("off"), pyarrow("on")},
+		})
+	}
+	return tests
+}
+
+// medianShare is newShare over several sets of edits, since much depends on where
+// they fall.
+func medianShare(w workload, edit func(workload, byte) workload, packed func(workload) input) measure {
+	const seeds = 7
+	return func() (_ float64, err error) {
+		shares := make([]float64, seeds)
+		for seed := range byte(seeds) {
+			if shares[seed], err = newShare(packed(w), packed(edit(w, seed)))(); err != nil {
+				return 0, err
+			}
+		}
+		return median(shares), nil
+	}
+}
+
 // newShare measures the percentage of one file that a store of content-defined
 // chunks would have to take in, having another already.
 func newShare(before, after input) measure {

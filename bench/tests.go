@@ -133,29 +133,4 @@ func (b *bench) scaleTests() (tests []test) {
 	})
 }
 
-func (b *bench) dedupTests() (tests []test) {
-	for _, c := range []struct {
-		w, edited workload
-		title     string
-		limit     float64
-	}{
-		{photos, withFilesEdited(photos), "1,200 media files", 4},
-		{tree, withFilesEdited(tree), "TREE", 10},
-		{prose, editedProse, "one 100 MiB text file", 7},
-	} {
-		pyarrow := func(chunking string) rival {
-			return rival{
-				name: "pyarrow, chunking " + chunking, peer: true,
-				measure: newShare(b.pyarrowPacked(c.w, chunking), b.pyarrowPacked(c.edited, chunking)),
-			}
-		}
-		tests = append(tests, test{
-			name: "dedup/" + c.w.name, title: "New bytes in a store of 64 KiB chunks after ten edits, " + c.title, unit: "%",
-			ours: newShare(b.packed(c.w), b.packed(c.edited)), limit: c.limit, exact: true,
-			rivals: []rival{pyarrow("off"), pyarrow("on")},
-		})
-	}
-	return tests
-}
-
 func (w workload) label() string { return strings.ToUpper(w.name) }

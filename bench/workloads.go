@@ -39,8 +39,6 @@ var (
 	huge   = workload{name: "huge", base: &many, generate: tenTimes}
 	gib    = workload{name: "gib", base: &media, generate: twiceWithANote}
 	prose  = workload{name: "prose", base: &tree, generate: joinText}
-
-	editedProse = workload{name: "prose-edited", base: &prose, generate: editText}
 )
 
 func (b *bench) dir(w workload) (string, error) {
@@ -180,8 +178,8 @@ func joinText(_ *bench, dir, base string) error {
 }
 
 // scattered returns a place in each tenth of n things, the last tenth first.
-func scattered(n int) (places []int) {
-	r := rand.New(seeded(4))
+func scattered(n int, seed byte) (places []int) {
+	r := rand.New(seeded(4 + seed))
 	for i := edits - 1; i >= 0; i-- {
 		places = append(places, i*(n/edits)+r.IntN(n/edits))
 	}
@@ -190,28 +188,30 @@ func scattered(n int) (places []int) {
 
 const addedLine = "// This line was added by an edit.\n"
 
-// editText inserts, deletes and overwrites a line's worth, in turn.
-func editText(_ *bench, dir, base string) error {
-	text, err := os.ReadFile(filepath.Join(base, proseName))
-	if err != nil {
-		return err
-	}
-	for i, at := range scattered(len(text) - len(addedLine)) {
-		switch i % 3 {
-		case 0:
-			text = slices.Insert(text, at, []byte(addedLine)...)
-		case 1:
-			text = slices.Delete(text, at, at+len(addedLine))
-		default:
-			copy(text[at:], addedLine)
+// withTextEdited inserts, deletes and overwrites a line's worth, in turn.
+func withTextEdited(w workload, seed byte) workload {
+	return workload{name: fmt.Sprint(w.name, "-edited", seed), base: &w, generate: func(_ *bench, dir, base string) error {
+		text, err := os.ReadFile(filepath.Join(base, proseName))
+		if err != nil {
+			return err
 		}
-	}
-	return writeFile(filepath.Join(dir, proseName), text)
+		for i, at := range scattered(len(text)-len(addedLine), seed) {
+			switch i % 3 {
+			case 0:
+				text = slices.Insert(text, at, []byte(addedLine)...)
+			case 1:
+				text = slices.Delete(text, at, at+len(addedLine))
+			default:
+				copy(text[at:], addedLine)
+			}
+		}
+		return writeFile(filepath.Join(dir, proseName), text)
+	}}
 }
 
 // withFilesEdited changes, deletes and adds a file, in turn.
-func withFilesEdited(w workload) workload {
-	return workload{name: w.name + "-edited", base: &w, generate: func(b *bench, dir, base string) error {
+func withFilesEdited(w workload, seed byte) workload {
+	return workload{name: fmt.Sprint(w.name, "-edited", seed), base: &w, generate: func(b *bench, dir, base string) error {
 		if err := b.link(base, dir); err != nil {
 			return err
 		}
@@ -219,8 +219,8 @@ func withFilesEdited(w workload) workload {
 		if err != nil {
 			return err
 		}
-		source := seeded(5)
-		for i, at := range scattered(len(paths)) {
+		source := seeded(50 + seed)
+		for i, at := range scattered(len(paths), seed) {
 			path := filepath.Join(dir, paths[at])
 			content, err := os.ReadFile(path)
 			if err != nil {
