@@ -87,6 +87,7 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 	if err := draft.Publish(ctx); err != nil {
 		return Summary{}, err
 	}
+	env.NotePageVersion(plan.PageVersion, plan.Encryption != nil)
 	if written.SelfRefs > 0 {
 		env.Notify(packed.SelfRefNotice(written.SelfRefs))
 	}

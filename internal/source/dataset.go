@@ -81,7 +81,9 @@ func (v *version) optionsFor(file *datafile.File) (schema.Options, error) {
 		err = fmt.Errorf("%s: --rw keeps this table's schema, so --format and --shard-size do not apply; "+
 			"leave them out, or use `parquetfs convert`", file.Name())
 	}
-	return v.state.Write.Over(stored), err
+	options := v.state.Write.Over(stored)
+	v.env.NotePageVersion(options.PageVersion, file.Encrypted())
+	return options, err
 }
 
 // noteCardAbove warns of a card that counts a source's rows, but that its commits

@@ -219,6 +219,7 @@ func (w *Writable) complete(plan packed.Plan, v *version) (packed.Plan, error) {
 	if problem != "" {
 		return plan, fmt.Errorf("%s: %s; use `parquetfs convert`", store.Display(w.location), problem)
 	}
+	v.env.NotePageVersion(plan.PageVersion, plan.Encryption != nil)
 	return plan, plan.Validate()
 }
 
