@@ -72,32 +72,63 @@ func TestAnyStoredNameIsShownSafely(t *testing.T) {
 		for range random.IntN(1 << random.IntN(8)) {
 			stored += pieces[random.IntN(len(pieces))]
 		}
-		if one := SafeComponent(stored); !usable(one) || Safe("d/"+one) != "d/"+one {
-			t.Fatalf("SafeComponent(%q) = %q", stored, one)
-		}
-		shown := Safe(stored)
-		if shown == "" {
-			if !urlScheme.MatchString(stored) && strings.Trim(stored, `/\.`) != "" {
-				t.Fatalf("%q was dropped", stored)
-			}
-			continue
-		}
-		parts := strings.Split(shown, "/")
-		if len(parts) > MaxDepth || len(shown) > MaxPath || slices.ContainsFunc(parts, func(p string) bool { return !usable(p) }) {
-			t.Fatalf("Safe(%q) = %q", stored, shown)
-		}
-		if utf8.ValidString(stored) && !strings.Contains(stored, "%") && !utf8.ValidString(shown) {
-			t.Fatalf("Safe(%q) cuts a character", stored)
-		}
-		seen := map[string]bool{shown: true}
-		for i := range 6 {
-			marked := WithRow(shown, int64(i%2), i/2)
-			if seen[marked] || path.Dir(marked) != path.Dir(shown) || !usable(path.Base(marked)) {
-				t.Fatalf("WithRow(%q, %d, %d) = %q", shown, i%2, i/2, marked)
-			}
-			seen[marked] = true
-		}
+		wantShownSafely(t, stored)
 	}
+}
+
+func FuzzStoredName(f *testing.F) {
+	for _, stored := range []string{"a/b.png", `C:\..\a`, "https://u:p@host/a%2F%2e%2e?q#f", "\x00/" + strings.Repeat("長", 90) + ".txt"} {
+		f.Add(stored)
+	}
+	f.Fuzz(wantShownSafely)
+}
+
+func wantShownSafely(t *testing.T, stored string) {
+	if one := SafeComponent(stored); !usable(one) || Safe("d/"+one) != "d/"+one {
+		t.Fatalf("SafeComponent(%q) = %q", stored, one)
+	}
+	shown := Safe(stored)
+	if shown == "" {
+		if !urlScheme.MatchString(stored) && strings.Trim(stored, `/\.`) != "" {
+			t.Fatalf("%q was dropped", stored)
+		}
+		return
+	}
+	parts := strings.Split(shown, "/")
+	if len(parts) > MaxDepth || len(shown) > MaxPath || slices.ContainsFunc(parts, func(p string) bool { return !usable(p) }) {
+		t.Fatalf("Safe(%q) = %q", stored, shown)
+	}
+	if utf8.ValidString(stored) && !strings.Contains(stored, "%") && !utf8.ValidString(shown) {
+		t.Fatalf("Safe(%q) cuts a character", stored)
+	}
+	seen := map[string]bool{shown: true}
+	for i := range 6 {
+		marked := WithRow(shown, int64(i%2), i/2)
+		if seen[marked] || path.Dir(marked) != path.Dir(shown) || !usable(path.Base(marked)) {
+			t.Fatalf("WithRow(%q, %d, %d) = %q", shown, i%2, i/2, marked)
+		}
+		seen[marked] = true
+	}
+}
+
+// A template is its own text, if each field stands for itself.
+func FuzzTemplate(f *testing.F) {
+	f.Add("{label}/{{{name}}}.txt")
+	f.Fuzz(func(t *testing.T, text string) {
+		template, err := ParseTemplate(text)
+		if err != nil || strings.Contains(text, "\x00") {
+			return
+		}
+		parts := strings.Split(template.Expand(func(field string) string { return "\x00" + field + "\x00" }), "\x00")
+		for i, part := range parts {
+			if parts[i] = "{" + part + "}"; i%2 == 0 {
+				parts[i] = strings.NewReplacer("{", "{{", "}", "}}").Replace(part)
+			}
+		}
+		if got := strings.Join(parts, ""); got != text {
+			t.Errorf("%q is read as %q", text, got)
+		}
+	})
 }
 
 func TestMadeUpNames(t *testing.T) {
