@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -57,14 +58,27 @@ func Setenv(t testing.TB, endpoint string) {
 }
 
 // Start runs a server until the test ends. It may hold back writes in its first
-// 15 s, so share one between subtests.
+// 15 s, so share one between subtests, and start it before t.Parallel.
 func Start(t testing.TB) *Server {
 	t.Helper()
+	// Another process may take a port between its choice and its use.
+	for attempt := 1; ; attempt++ {
+		s, err := start(t)
+		if err == nil {
+			return s
+		}
+		if attempt == 3 || !strings.Contains(err.Error(), "address already in use") {
+			t.Fatalf("SeaweedFS did not start: %v", err)
+		}
+	}
+}
+
+func start(t testing.TB) (*Server, error) {
 	weed, dir := testutil.Weed(t), t.TempDir()
 	identities := fmt.Sprintf(`{"identities": [{"name": "test", "actions": ["Admin", "Read", "Write", "List", "Tagging"],
 		"credentials": [{"accessKey": %q, "secretKey": %q}]}]}`, accessKey, secretKey)
 	if err := os.WriteFile(filepath.Join(dir, "s3.json"), []byte(identities), 0o600); err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
 	args := []string{
 		"-logtostderr", "server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
@@ -81,16 +95,21 @@ func Start(t testing.TB) *Server {
 	cmd.Env = []string{"HOME=" + dir, "AWS_EC2_METADATA_DISABLED=true"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
-	stop := func() {
-		_ = cmd.Process.Kill()
+	running, exited := context.WithCancel(context.Background())
+	go func() {
 		_ = cmd.Wait()
+		exited()
+	}()
+	stop := sync.OnceFunc(func() {
+		_ = cmd.Process.Kill()
+		<-running.Done()
 		// No flag moves these sockets.
 		for i, service := range []string{"s3", "master", "volume", "filer"} {
 			_ = os.Remove("/tmp/seaweedfs-" + service + "-grpc-" + ports[2*i+1] + ".sock")
 		}
-	}
+	})
 	t.Cleanup(stop)
 
 	s := &Server{Endpoint: "http://127.0.0.1:" + ports[0]}
@@ -98,11 +117,11 @@ func Start(t testing.TB) *Server {
 		BaseEndpoint: &s.Endpoint, UsePathStyle: true, Region: region, Retryer: aws.NopRetryer{},
 		Credentials: credentials.NewStaticCredentialsProvider(accessKey, secretKey, ""),
 	})
-	if err := s.await(t.Context()); err != nil {
+	if err := s.await(running); err != nil {
 		stop()
-		t.Fatalf("SeaweedFS did not start: %v\n%s", err, &log)
+		return nil, fmt.Errorf("%w\n%s", err, &log)
 	}
-	return s
+	return s, nil
 }
 
 func freePorts(t testing.TB, n int) []string {
