@@ -130,6 +130,7 @@ func TestSmallChangeRewritesFewShards(t *testing.T) {
 func TestTwoWritersToOneObject(t *testing.T) {
 	testutil.NeedFUSE(t)
 	server := s3test.Start(t)
+	t.Parallel()
 	object := "s3://" + s3test.Bucket + "/t.parquet"
 	// Each has a cache directory of its own, as on two machines.
 	var clis [2]*clitest.CLI

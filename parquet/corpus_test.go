@@ -82,7 +82,7 @@ func decodeAll(f *parquet.File) ([][]parquet.Entry, error) {
 			return nil, err
 		}
 		for i, vector := range batch.Columns {
-			columns[i] = slices.AppendSeq(columns[i], vector.Entries())
+			columns[i] = slices.AppendSeq(slices.Grow(columns[i], int(batch.Rows)), vector.Entries())
 		}
 	}
 }
@@ -149,14 +149,15 @@ func TestCorpusDecodesAsPyarrowDoes(t *testing.T) {
 func checkCursors(t *testing.T, f *parquet.File, want [][]parquet.Entry) {
 	t.Helper()
 	for i, column := range f.Schema().Columns() {
-		var whole, lazy []parquet.Entry
+		whole, lazy := make([]parquet.Entry, 0, len(want[i])), make([]parquet.Entry, 0, len(want[i]))
 		rows, blobs := f.Cursor(column), f.Cursor(column)
 		for row := range f.Rows() {
 			whole = append(whole, testutil.Must(rows.Row(row))...)
 			for nth, e := range slices.Clone(testutil.Must(blobs.Levels(row))) {
 				if e.Def == column.MaxDef() {
 					blob := testutil.Must(blobs.Blob(row, nth))
-					e.Value = testutil.Must(io.ReadAll(io.NewSectionReader(blob, 0, blob.Size())))
+					e.Value = make([]byte, blob.Size())
+					testutil.Must(io.ReadFull(io.NewSectionReader(blob, 0, blob.Size()), e.Value))
 				}
 				lazy = append(lazy, e)
 			}

@@ -36,7 +36,7 @@ func eachRecipe(t *testing.T, prepare func(*testing.T) *clitest.CLI, test func(*
 			_, section, _ := strings.Cut(docs, "\n## "+tool+"\n")
 			steps := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, 3)
 			r := recipe{prepare(t), t, tool, steps[0][1], steps[1][1], steps[2][1]}
-			r.Env = append(r.Env, "RESTIC_PASSWORD=test", "BORG_PASSPHRASE=test", "BORG_HOST_ID=test")
+			r.Env = append(r.Env, "RESTIC_PASSWORD=test", "BORG_PASSPHRASE=test", "BORG_HOST_ID=test", "BORG_SELFTEST=disabled")
 			r.Shell(r.setUp)
 			test(t, r)
 		})

@@ -70,6 +70,7 @@ func interruptOnce(t *testing.T, cli *clitest.CLI, text string, signal unix.Sign
 }
 
 func TestASignalEndsACommitAndLosesNothing(t *testing.T) {
+	t.Parallel() // it waits for progress to show
 	cli, m := endlessCommit(t)
 	for i, command := range []string{"commit", "unmount"} {
 		interruptOnce(t, cli, "iB", []unix.Signal{unix.SIGINT, unix.SIGTERM}[i], command, "mnt")

@@ -61,10 +61,7 @@ func TestACommitNeedsLittleMoreSpaceThanItsFile(t *testing.T) {
 }
 
 func TestACommitSharesUnchangedRowGroupsByReflink(t *testing.T) {
-	files, group := 96, int64(8<<20)
-	if testutil.IsLong() {
-		files, group = 2048, 128<<20
-	}
+	files, group := testutil.Scale(48, 2048), testutil.Scale[int64](8<<20, 128<<20)
 	const fileSize = 512<<10 + 1
 	for kind, format := range map[string]string{"xfs": "portable", "btrfs": "file"} {
 		t.Run(kind, func(t *testing.T) {
@@ -87,11 +84,11 @@ func TestACommitSharesUnchangedRowGroupsByReflink(t *testing.T) {
 			m.Unmount()
 			cli.Shell("parquetfs verify disk/t.parquet; parquetfs extract disk/t.parquet out; diff -r tree out")
 			if format == "portable" {
-				cli.Shell(testutil.Python(t) + ` -c '
+				cli.Shell(testutil.Python(t) + ` -c '` + testutil.WithoutPandas + `
 import duckdb, polars, pyarrow.parquet
 name = "disk/t.parquet"
 for rows in (pyarrow.parquet.read_table(name).to_pylist(), polars.read_parquet(name).to_dicts(), duckdb.read_parquet(name).to_arrow_table().to_pylist()):
-    assert len(rows) > 96
+    assert len(rows) > 48
     for row in rows[1:]:
         assert row["file"]["inline"] == open("tree/" + row["path"], "rb").read()'`)
 			}

@@ -68,7 +68,7 @@ func TestExtractKeepsAnyStoredNameInsideItsTarget(t *testing.T) {
 	listed, err := json.Marshal(names)
 	testutil.Check(t, err)
 	write(t, cli.Path("names.json"), listed)
-	write(t, cli.Path("write.py"), `
+	write(t, cli.Path("write.py"), testutil.WithoutPandas+`
 import json, pyarrow as pa, pyarrow.parquet as pq
 for i, names in enumerate(json.load(open("names.json"))):
     paths = pa.array([bytes.fromhex(n) for n in names], pa.binary()).view(pa.string())

@@ -22,7 +22,7 @@ import (
 )
 
 // hubShardScript has pyarrow write shards as `datasets` does, with the files SHARD-ROW.bin.
-const hubShardScript = `
+const hubShardScript = testutil.WithoutPandas + `
 import os, random, sys, pyarrow as pa, pyarrow.parquet as pq
 out, (shards, rows, size) = sys.argv[1], map(int, sys.argv[2:])
 os.makedirs(out + "/data")

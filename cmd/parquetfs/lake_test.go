@@ -90,8 +90,8 @@ func TestLakesMatchTheirManifest(t *testing.T) {
 }
 
 func TestLakesOnS3(t *testing.T) {
-	t.Parallel()
 	server, cli := s3test.Start(t), clitest.New(t)
+	t.Parallel()
 	cli.Env = append(cli.Env, s3test.Env(server.Endpoint)...)
 	var dataFile string
 	for name, data := range contentsBelow(t, testutil.Testdata("lake", "made")) {

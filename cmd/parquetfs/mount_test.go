@@ -181,7 +181,7 @@ func copyTreeIn(t *testing.T, format, below string, bigSize int) {
 	if format != "portable" {
 		return
 	}
-	write(t, cli.Path("check.py"), `
+	write(t, cli.Path("check.py"), testutil.WithoutPandas+`
 import os, pyarrow.parquet
 want = {"tree" + os.path.join(d, f)[len(os.environ["TREE"]):]: os.path.join(d, f) for d, _, fs in os.walk(os.environ["TREE"]) for f in fs}
 want["big"] = "big"

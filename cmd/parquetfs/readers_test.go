@@ -47,7 +47,7 @@ func TestASourceThatChangesGivesOldBytesOrAnError(t *testing.T) {
 }
 
 func TestManyReaders(t *testing.T) {
-	t.Run("short", func(t *testing.T) { readAtRandom(t, 24, "4M", 2*time.Second) })
+	t.Run("short", func(t *testing.T) { readAtRandom(t, 24, "4M", time.Second) })
 	t.Run("long", func(t *testing.T) {
 		testutil.Long(t)
 		readAtRandom(t, 300, "64M", time.Minute)

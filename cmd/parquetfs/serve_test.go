@@ -87,6 +87,7 @@ func TestServeGivesRangesValidatorsAndTypes(t *testing.T) {
 }
 
 func TestServeRefuses(t *testing.T) {
+	t.Parallel() // it waits for the server to give up on slow clients
 	cli := clitest.New(t)
 	write(t, cli.Path("secret"), "outside")
 	write(t, cli.Path("src", "d", "f"), "inside")

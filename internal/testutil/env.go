@@ -98,6 +98,14 @@ func ParquetTesting(t testing.TB) string {
 // IsLong reports whether tests that take minutes or gigabytes were asked for.
 func IsLong() bool { return os.Getenv("PARQUETFS_LONG") != "" }
 
+// Scale returns how many cases or bytes a test takes: usual, or long if IsLong.
+func Scale[N int | int64 | uint64](usual, long N) N {
+	if IsLong() {
+		return long
+	}
+	return usual
+}
+
 // Long skips a test that takes minutes or gigabytes, unless asked for. It is the one
 // way to skip in CI, and says so in the test's log.
 func Long(t testing.TB) {

@@ -41,7 +41,7 @@ func wantTexts(t *testing.T, file *parquet.File, field string, want ...string) {
 
 func TestTextOfPyarrowColumns(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "t.parquet")
-	out, err := exec.Command(testutil.Python(t), "-c", `
+	out, err := exec.Command(testutil.Python(t), "-c", testutil.WithoutPandas+`
 import datetime as dt, decimal, json, sys, uuid
 import numpy as np, pyarrow as pa, pyarrow.parquet as pq
 label = {"_type": "ClassLabel", "names": ["cat", "dog"]}

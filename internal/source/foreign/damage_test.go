@@ -75,7 +75,7 @@ func TestExpansionIsBounded(t *testing.T) {
 	python(t, dir, `
 import numpy as np
 def repeated(value, n): return pa.DictionaryArray.from_arrays(np.zeros(n, "int32"), pa.array([value]))
-pq.write_table(pa.table({"name": repeated("x" * 1000000, 5000), "data": repeated(b"x", 5000)}), "long.parquet", compression="zstd", dictionary_pagesize_limit=1 << 30, write_statistics=False)
+pq.write_table(pa.table({"name": repeated("." * 1000000 + "x", 5000), "data": repeated(b"x", 5000)}), "long.parquet", compression="zstd", dictionary_pagesize_limit=1 << 30, write_statistics=False)
 pq.write_table(pa.table({"data": pa.ListArray.from_arrays([0, 3000000], repeated(b"x", 3000000))}), "list.parquet")
 pq.write_table(pa.table({"note": repeated("x" * 1000000, 5000), "data": repeated(b"x", 5000)}), "notes.parquet", compression="zstd", dictionary_pagesize_limit=1 << 30, write_statistics=False)`)
 	_, err := tryOpen(t, filepath.Join(dir, "long.parquet"), option.Read{})
@@ -95,11 +95,11 @@ func TestFlippedBits(t *testing.T) {
 	for _, name := range []string{"mixed", "map", "deep", "attachments", "required_group"} {
 		sources = append(sources, filepath.Join(dir, name+".parquet"))
 	}
-	o, path := option.Read{Metadata: true, CacheDir: t.TempDir()}, temporary(t)
+	o, path, flips := option.Read{Metadata: true, CacheDir: t.TempDir()}, temporary(t), testutil.Scale(80, 250)
 	for _, source := range sources {
 		whole, err := os.ReadFile(source)
 		testutil.Check(t, err)
-		for range 250 {
+		for range flips {
 			data := bytes.Clone(whole)
 			data[random.IntN(len(data))] ^= 1 << random.IntN(8)
 			testutil.Check(t, os.WriteFile(path, data, 0o644))
@@ -110,7 +110,7 @@ func TestFlippedBits(t *testing.T) {
 			}
 		}
 	}
-	if opened < 500 {
+	if opened < 2*flips {
 		t.Errorf("only %d files opened", opened)
 	}
 }

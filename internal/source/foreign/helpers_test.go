@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"testing/fstest"
 
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/testutil"
@@ -151,6 +153,9 @@ func wantSame(t testing.TB, got, want map[string]*item) {
 // python runs a script in a directory, with pyarrow as pa and pq.
 func python(t testing.TB, dir, script string) {
 	t.Helper()
+	if !strings.Contains(script, "import datasets") {
+		script = testutil.WithoutPandas + script
+	}
 	cmd := exec.Command(testutil.Python(t), "-c", "import pyarrow as pa, pyarrow.parquet as pq\n"+script)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "HF_HUB_OFFLINE=1", "HF_DATASETS_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1", "DO_NOT_TRACK=1", "HF_HOME="+t.TempDir())
@@ -159,12 +164,30 @@ func python(t testing.TB, dir, script string) {
 	}
 }
 
+// madeTables is what testdata/tables.py wrote when it was first needed.
+var madeTables struct {
+	sync.Mutex
+	files fstest.MapFS
+}
+
 // pyarrowTables writes the tables of testdata/tables.py into a new directory.
 func pyarrowTables(t testing.TB) string {
-	script, err := os.ReadFile("testdata/tables.py")
-	testutil.Check(t, err)
+	madeTables.Lock()
+	defer madeTables.Unlock()
 	dir := t.TempDir()
-	python(t, dir, string(script))
+	if madeTables.files != nil {
+		testutil.Check(t, os.CopyFS(dir, madeTables.files))
+		return dir
+	}
+	python(t, dir, string(testutil.Must(os.ReadFile("testdata/tables.py"))))
+	made := fstest.MapFS{}
+	testutil.Check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, e fs.DirEntry, err error) error {
+		if err == nil && !e.IsDir() {
+			made[name] = &fstest.MapFile{Data: testutil.Must(os.ReadFile(filepath.Join(dir, name)))}
+		}
+		return err
+	}))
+	madeTables.files = made
 	return dir
 }
 

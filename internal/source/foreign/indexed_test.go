@@ -2,6 +2,7 @@ package foreign_test
 
 import (
 	"fmt"
+	"hash/maphash"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -65,6 +66,8 @@ func openTables(t *testing.T, path string, o option.Read, withIndex bool) opened
 	return all
 }
 
+var contentSeed = maphash.MakeSeed()
+
 // describe writes down every answer that a tree gives.
 func describe(t *testing.T, tree datafile.Tree) (lines []string) {
 	t.Helper()
@@ -85,7 +88,7 @@ func describe(t *testing.T, tree datafile.Tree) (lines []string) {
 			third = append(third, e)
 			return false
 		})
-		lines = append(lines, fmt.Sprintf("%q %+v %+v %q %q %v %q %+v %q %+v %t %v", name, e, i.attr, i.data, i.xattrs, found, path, origin, where, third,
+		lines = append(lines, fmt.Sprintf("%q %+v %+v %.100q %x %q %v %q %+v %q %+v %t %v", name, e, i.attr, i.data, maphash.String(contentSeed, i.data), i.xattrs, found, path, origin, where, third,
 			tree.StoresMode(e.ID), []error{i.err, lookupErr, missErr, pathErr, originErr, listErr, tree.Verify(ctx, e.ID)}))
 		return nil
 	}
@@ -164,7 +167,7 @@ func writeContested(t *testing.T, seed uint64, shards, rows int) string {
 
 func TestIndexedTreeIsTheTreeInMemory(t *testing.T) {
 	options := []option.Read{{}, {Metadata: true}, {Name: "{ext}/{stem}"}, {Name: "same.{ext}"}, {Columns: []string{"data"}, Metadata: true}}
-	for seed := range uint64(30) {
+	for seed := range testutil.Scale[uint64](15, 30) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			dir := writeContested(t, seed, 3, []int{8, 30, 120}[seed%3])
 			for _, name := range []string{"other", "a~3.txt"} {

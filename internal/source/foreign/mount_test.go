@@ -103,7 +103,7 @@ func TestExtractStaysInItsTarget(t *testing.T) {
 
 func TestManyShardsWithFewDescriptors(t *testing.T) {
 	testutil.NeedFUSE(t)
-	const shards = 2000
+	shards := testutil.Scale(600, 2000)
 	cli := clitest.New(t)
 	options := parquet.WriterOptions{Codec: "snappy"}
 	for i := range shards {

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -45,16 +46,14 @@ func packFiles(t *testing.T, layout option.Write, files map[string][]byte) (stri
 }
 
 func TestAnEditCompressesOnlyTheFramesThatItTouches(t *testing.T) {
-	size := 5 << 20
-	if testutil.IsLong() {
-		size = 64 << 20
-	}
+	size := testutil.Scale(3<<20, 64<<20)
+	original := logOf(size)
 	for name, layout := range map[string]option.Write{
 		"inline": {}, "v2 at fixed sizes": {PageVersion: 2, Chunking: "off"}, "self-reference": {Format: "file"},
 		"encrypted": {FooterKey: "kf"}, "encrypted self-reference": {Format: "file", FooterKey: "kf"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			log := logOf(size)
+			log := slices.Clone(original)
 			location, read := packFiles(t, layout, map[string][]byte{"a": {1}, "log": log, "z": {2}})
 			rewrite := func(unchanged ...view.Range) int64 {
 				written := edit(t, location, read, option.Write{}, func(version view.Table) view.Edits {

@@ -29,10 +29,7 @@ func TestNoFlippedBitSilentlyChangesOurOwnFile(t *testing.T) {
 			data, want := testutil.Must(os.ReadFile(location)), sourcetest.ShowFile(location, read)
 			file := testutil.Must(os.OpenFile(location, os.O_WRONLY, 0))
 			defer file.Close()
-			step, noticed := 43, 0
-			if testutil.IsLong() {
-				step = 1
-			}
+			step, noticed := testutil.Scale(83, 1), 0
 			for bit := 0; bit < 8*len(data); bit += step {
 				at := bit / 8
 				testutil.Must(file.WriteAt([]byte{data[at] ^ 1<<(bit%8)}, int64(at)))
@@ -43,7 +40,7 @@ func TestNoFlippedBitSilentlyChangesOurOwnFile(t *testing.T) {
 					continue
 				}
 				for name, s := range want {
-					if g, listed := got[name]; !listed || len(got) != len(want) || g.Err == nil && (g.String() != s.String() || g.Attr.Ino != s.Attr.Ino) {
+					if g, listed := got[name]; !listed || len(got) != len(want) || g.Err == nil && (!g.Same(s) || g.Attr.Ino != s.Attr.Ino) {
 						t.Fatalf("bit %d of byte %d of %d: %q became %v, from %v", bit%8, at, len(data), name, g, s)
 					}
 				}

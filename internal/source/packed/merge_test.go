@@ -180,7 +180,8 @@ func TestEachVersionShowsExactlyTheEditedTree(t *testing.T) {
 			state := commit(t, location, testutil.Must(opened.Open(nil)), view.Edits{}).State
 			random := rand.New(rand.NewPCG(7, 7))
 			var want map[string]sourcetest.Shown
-			for round := range 30 {
+			rounds := testutil.Scale(12, 30)
+			for round := range rounds {
 				version := testutil.Must(opened.Open(state))
 				got := testutil.Must(sourcetest.ShowAll(version))
 				if want != nil {
@@ -194,7 +195,7 @@ func TestEachVersionShowsExactlyTheEditedTree(t *testing.T) {
 					e.step()
 				}
 				for name := range got {
-					if round == 25 && name != "." && !strings.Contains(name, "/") {
+					if round == rounds-5 && name != "." && !strings.Contains(name, "/") {
 						e.remove(name)
 					}
 				}

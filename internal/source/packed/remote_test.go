@@ -30,8 +30,8 @@ func (m meter) Write(p []byte) (int, error) {
 
 func TestOneFileOfARemoteTableTakesFewRequests(t *testing.T) {
 	for name, shape := range map[string]struct{ files, least, most int }{
-		"media":       {900, 20 << 10, 200 << 10},
-		"small files": {25_000, 1, 8 << 10},
+		"media":       {testutil.Scale(180, 900), 20 << 10, 200 << 10},
+		"small files": {testutil.Scale(5_000, 25_000), 1, 8 << 10},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, served, random := t.TempDir(), t.TempDir(), rand.NewChaCha8([32]byte{})
@@ -42,19 +42,18 @@ func TestOneFileOfARemoteTableTakesFewRequests(t *testing.T) {
 				testutil.Check(t, os.MkdirAll(filepath.Join(dir, filepath.Dir(pathOf(i))), 0o755))
 				testutil.Check(t, os.WriteFile(filepath.Join(dir, pathOf(i)), content, 0o644))
 			}
-			if summary := testutil.Must(job.Pack(t.Context(), dir, filepath.Join(served, "t.parquet"), job.Options{})); summary.Stored < 100e6 {
+			if summary := testutil.Must(job.Pack(t.Context(), dir, filepath.Join(served, "t.parquet"), job.Options{})); summary.Stored < testutil.Scale[int64](19e6, 100e6) {
 				t.Fatalf("the table has only %d bytes", summary.Stored)
 			}
-			var requests, sent atomic.Int64
-			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				requests.Add(1)
-				http.FileServer(http.Dir(served)).ServeHTTP(meter{w, &sent}, r)
-			}))
-			defer server.Close()
 			var mostRequests, mostSent int64
 			for i := 0; i < shape.files; i += shape.files/40 + 1 {
-				requests.Store(0)
-				sent.Store(0)
+				// Each has its own server, so that no late request counts against the next.
+				var requests, sent atomic.Int64
+				server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					requests.Add(1)
+					http.FileServer(http.Dir(served)).ServeHTTP(meter{w, &sent}, r)
+				}))
+				t.Cleanup(server.Close)
 				opened := testutil.Must(source.Open([]string{server.URL + "/t.parquet"}, option.Read{CacheDir: t.TempDir()}))
 				got := make([]byte, 1<<20)
 				n, err := opened.ReadAt(t.Context(), testutil.Must(opened.Resolve(t.Context(), pathOf(i))), got, 0)

@@ -49,7 +49,9 @@ var build = sync.OnceValue(func() error {
 		}
 		return nil
 	})
-	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", binDir}
+	// Unlike go build, go run caches what it links, so one link serves every package.
+	// Here it hands the binary to install instead of running it.
+	args := []string{"run", "-buildvcs=false", "-exec", "install -t '" + binDir + "'"}
 	if Race() {
 		args = append(args, "-race")
 	}

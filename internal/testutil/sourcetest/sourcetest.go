@@ -34,6 +34,13 @@ func (s Shown) String() string {
 	return fmt.Sprintf("%o %d:%d %d %v %q %q", s.Attr.Mode, s.Attr.UID, s.Attr.GID, s.Attr.Size, s.Attr.Mtime.UTC(), s.Xattrs, s.Content)
 }
 
+// Same reports whether two entries print the same.
+func (s Shown) Same(other Shown) bool {
+	sameContent := s.Content == other.Content
+	s.Content, other.Content = "", ""
+	return sameContent && s.String() == other.String()
+}
+
 func show(t view.Tree, id view.ID) (s Shown) {
 	if s.Attr, s.Err = t.Stat(context.Background(), id); s.Err != nil {
 		return s
@@ -142,7 +149,7 @@ func Format1Tree() map[string]Shown {
 func RequireSameTree(t *testing.T, got, want map[string]Shown) {
 	t.Helper()
 	for name, s := range want {
-		if got[name].Err != nil || got[name].String() != s.String() {
+		if got[name].Err != nil || !got[name].Same(s) {
 			t.Fatalf("%q is %.200v (%v), want %.200v", name, got[name], got[name].Err, s)
 		}
 	}
