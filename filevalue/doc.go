@@ -13,7 +13,8 @@
 // A [Resolver] hides the difference. Its [Cursor] lists each [Value] of a row, and
 // opens it as [Content], which has an exact size, reads at any offset, and checks
 // bytes before it gives them out. A [Writer] places each payload by its length,
-// and copies the values of another file as they are stored.
+// writes a [Reference] to a file that is kept elsewhere, and copies the values of
+// another table as they are stored.
 //
 // Self-references are outside the published Parquet standard. Other readers see
 // only their offset and size, and an engine that rewrites the table loses them.

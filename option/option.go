@@ -64,7 +64,7 @@ type Read struct {
 	Progress func(done, total int)
 }
 
-// Never is the SelfRefThreshold that keeps every payload inline.
+// Never is the SelfRefThreshold or ExternalThreshold that no payload is over.
 const Never int64 = 1<<63 - 1
 
 // Write says how a table is written. When an existing table is rewritten, a
@@ -100,6 +100,14 @@ type Write struct {
 	ChunkMax *int64 `footer:"chunk_max"`
 	// ChunkNormLevel (0) is its normalisation level.
 	ChunkNormLevel *int `footer:"chunk_norm_level"`
+
+	// ExternalThreshold is the length of the longest payload that is stored in the
+	// table. A longer one becomes a plain file, in a folder named after the table,
+	// and an external reference to it. The default is Never.
+	ExternalThreshold *int64 `footer:"external_threshold"`
+	// ExternalPlaintext lets an encrypted table have an ExternalThreshold, though
+	// those files are not encrypted. It is not stored, so each writer must give it.
+	ExternalPlaintext bool
 
 	// FooterKey is the id of a key in Read.KeyFile or Read.Keys. Setting it
 	// encrypts.

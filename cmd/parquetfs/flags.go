@@ -93,6 +93,7 @@ func (a *app) writeGroups() []flagGroup {
 		{title: "Writing", flags: []flag{
 			{name: "format", value: "NAME", choices: []string{"portable", "file", "huggingface", "hub"}, firstIsDefault: true, help: "the table's layout", set: into(&w.Format, parseText)},
 			{name: "self-ref-threshold", value: "SIZE", help: "store longer files as self-references; also 0 or never (default by format)", set: into(&w.SelfRefThreshold, optional(parseThreshold))},
+			{name: "external-threshold", value: "SIZE", help: "keep longer files beside the table, in a folder named after it; also 0 or never (default)", set: into(&w.ExternalThreshold, optional(parseThreshold))},
 			{name: "codec", value: "NAME", choices: []string{"zstd", "snappy", "gzip", "lz4_raw", "brotli", "none"}, firstIsDefault: true, help: "compression", set: into(&w.Codec, parseText)},
 			{name: "level", value: "N", help: "the codec's compression level", set: into(&w.Level, optional(parseInteger[int]))},
 			{name: "page-size", value: "SIZE", help: "end a page at this size (default 1M)", set: into(&w.PageSize, positive(parseSize))},
@@ -113,6 +114,7 @@ func (a *app) writeGroups() []flagGroup {
 			{name: "column-key", value: "COLUMN=ID", help: "give a column its own key; repeatable", set: a.setColumnKey},
 			{name: "cipher", value: "NAME", choices: []string{"gcm", "ctr"}, firstIsDefault: true, help: "the cipher of pages", set: into(&w.Cipher, parseText)},
 			{name: "plaintext-footer", help: "sign the footer instead of encrypting it", set: into(&w.PlaintextFooter, parseSwitch)},
+			{name: "external-plaintext", help: "accept that files over --external-threshold are not encrypted", set: into(&w.ExternalPlaintext, parseSwitch)},
 			{name: "no-store-aad-prefix", help: "leave the AAD prefix out, so that readers must supply it", set: into(&w.NoStoreAADPrefix, parseSwitch)},
 		}},
 	}

@@ -69,7 +69,7 @@ func newApp(c *console) *app {
 	for _, cmd := range []*cobra.Command{
 		a.mountCommand(), a.unmountCommand(), a.commitCommand(),
 		a.lsCommand(), a.catCommand(), a.extractCommand(), a.serveCommand(),
-		a.packCommand(), a.convertCommand(),
+		a.packCommand(), a.convertCommand(), a.pruneCommand(),
 		a.inspectCommand(), a.verifyCommand(), a.diffCommand(),
 		a.completionCommand(), help,
 	} {

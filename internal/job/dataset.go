@@ -6,6 +6,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/job/hub"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 	"github.com/parquetfs/parquetfs/option"
@@ -22,6 +23,8 @@ func CheckWrite(w option.Write) error {
 			return errors.New("the hub format cannot be encrypted, since the Hub could not read it; leave out the flags for encrypting, or use another --format")
 		case w.SelfRefThreshold != nil && *w.SelfRefThreshold != option.Never:
 			return errors.New("the hub format has no self-references; leave out --self-ref-threshold, or use --format file")
+		case schema.Options(w).WritesExternal():
+			return errors.New("the hub format keeps every file in its tables; leave out --external-threshold, or use --format file")
 		}
 	}
 	return source.CheckWrite(w)

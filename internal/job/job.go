@@ -51,13 +51,18 @@ type output struct {
 	draft   *store.Draft
 	writer  *packed.Writer
 	misfits misfits
-	unheld  int // symbolic links that the format has no place for
+	// externalFolder is where the external files will be, or "".
+	externalFolder string
+	unheld         int // symbolic links that the format has no place for
 }
 
 // write runs fill, and puts the result in place only if all goes well.
 func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan packed.Plan, fill func(*output) error) (Summary, error) {
 	if err := plan.Validate(); err != nil {
 		return Summary{}, err
+	}
+	if err := checkExternal(&plan, out); err != nil {
+		return Summary{}, fmt.Errorf("%s: %w", store.Display(out), err)
 	}
 	if err := workspace.CheckReplace(out, j.Read.CacheDir); err != nil {
 		return Summary{}, err
@@ -71,16 +76,26 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 		return Summary{}, err
 	}
 	defer draft.Abort()
+	var folder string
+	if plan.WritesExternal() {
+		if plan.Externals, folder, err = draft.Externals(ctx, env.Store); err != nil {
+			return Summary{}, notWritten(out, err)
+		}
+		defer plan.Externals.Close()
+	}
 	writer, err := packed.NewWriter(plan, draft.Create)
 	defer writer.Abort()
 	if err != nil {
 		return Summary{}, fmt.Errorf("%s: %w", store.Display(out), err)
 	}
-	o := &output{ctx: ctx, job: j, env: env, plan: plan, draft: draft, writer: writer}
+	o := &output{ctx: ctx, job: j, env: env, plan: plan, draft: draft, externalFolder: folder, writer: writer}
 	if err := fill(o); err != nil {
-		return Summary{}, notWritten(out, err)
+		return Summary{}, notWritten(out, plan.Advise(err, plan.Encryption != nil))
 	}
 	written, err := writer.Close()
+	if err == nil && plan.Externals != nil {
+		err = plan.Externals.Publish()
+	}
 	if err != nil {
 		return Summary{}, notWritten(out, err)
 	}
@@ -88,6 +103,10 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 		return Summary{}, err
 	}
 	env.NotePageVersion(plan.PageVersion, plan.Encryption != nil)
+	if plan.Externals != nil && plan.Externals.Written() > 0 {
+		written.Stored += plan.Externals.Written()
+		env.Notify(fmt.Sprintf("the longest files are in %s, which must be moved and copied along with the table", folder))
+	}
 	if written.SelfRefs > 0 {
 		env.Notify(packed.SelfRefNotice(written.SelfRefs))
 	}
@@ -96,6 +115,17 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 	}
 	o.misfits.tell(env)
 	return Summary{Entries: written.Entries, SelfRefs: written.SelfRefs, Bytes: written.Bytes, Stored: written.Stored}, nil
+}
+
+// checkExternal refuses a threshold that the output cannot have, and drops one of never.
+func checkExternal(plan *packed.Plan, out string) error {
+	switch {
+	case !plan.WritesExternal():
+		plan.ExternalThreshold = nil
+	case store.IsRemote(out):
+		return fmt.Errorf("%w; write it to disk and upload it with its folder, or pass --external-threshold never", store.ErrRemoteExternals)
+	}
+	return plan.CheckExternal(plan.Encryption != nil)
 }
 
 func notWritten(out string, err error) error {

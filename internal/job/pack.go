@@ -11,6 +11,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
 // Pack writes the tree in dir as a table, or in the hub format its rows as a dataset.
@@ -43,6 +44,12 @@ func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err
 	}
 	summary, err = j.write(ctx, env, out, plan, func(o *output) error {
 		tree.Ignore(out, o.draft.Scratch())
+		if o.externalFolder != "" {
+			if workspace.Resolved(dir) == workspace.Resolved(o.externalFolder) {
+				return fmt.Errorf("its external files would go into %s, which is being packed; choose another name", dir)
+			}
+			tree.Ignore(o.externalFolder)
+		}
 		return tree.Scan(ctx, scan.Visitor{
 			Problem: problem,
 			Skipped: func(path, kind string) {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -17,7 +18,7 @@ import (
 // dataset opens other writers' shards as one tree, which has the catalog's
 // directories in it.
 func (w *Writable) dataset(v *version) (datafile.Tree, view.Editor, error) {
-	d := foreign.Dataset{Name: store.Display(w.location), State: v.state.Overrides, Options: v.optionsFor}
+	d := foreign.Dataset{Name: store.Display(w.location), State: v.state.Overrides, Options: v.optionsFor, Externals: v.externals}
 	var tracked []string
 	if v.sharded {
 		if store.IsRemote(w.location) {
@@ -83,7 +84,7 @@ func (v *version) optionsFor(file *datafile.File) (schema.Options, error) {
 	}
 	options := v.state.Write.Over(stored)
 	v.env.NotePageVersion(options.PageVersion, file.Encrypted())
-	return options, err
+	return options, cmp.Or(err, v.checkExternal(options))
 }
 
 // noteCardAbove warns of a card that counts a source's rows, but that its commits

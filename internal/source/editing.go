@@ -2,9 +2,14 @@ package source
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
+	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // CanMove is false for a table whose editor must be asked about each entry.
@@ -25,4 +30,33 @@ func (v *version) LargestShard() (size int64) {
 		}
 	}
 	return size
+}
+
+// checkExternal refuses options under which a commit must not write external files.
+func (v *version) checkExternal(o schema.Options) error {
+	location := v.writable.location
+	err := o.CheckExternal(v.writable.encryption != nil)
+	if o.WritesExternal() && store.IsRemote(location) {
+		err = fmt.Errorf("%w; pass --external-threshold never to keep new files in the table, or edit a copy on disk", store.ErrRemoteExternals)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", store.Display(location), err)
+	}
+	return nil
+}
+
+// write has the editor write the drafts of a successor, and puts the external files
+// that they name in place.
+func (v *version) write(ctx context.Context, edits view.Edits, create view.Create) (view.Written, error) {
+	v.externals.Begin(ctx)
+	defer v.externals.Close()
+	written, err := v.editor.Write(ctx, edits, create)
+	if errors.Is(err, parquet.ErrTooLarge) {
+		err = fmt.Errorf("%w to `parquetfs commit` after `umount`, or remove the file", schema.Options{}.Advise(err, v.writable.encryption != nil))
+	}
+	if err != nil {
+		return written, err
+	}
+	written.Copied += v.externals.Written()
+	return written, v.externals.Publish()
 }

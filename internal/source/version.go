@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -17,6 +18,9 @@ type version struct {
 	editor  view.Editor
 	state   state
 	sharded bool
+
+	writable  *Writable
+	externals *store.Externals
 }
 
 func (v *version) Exists() bool       { return len(v.catalog.Directories[0].Shards) > 0 }
@@ -49,13 +53,13 @@ func (v *version) Write(ctx context.Context, edits view.Edits, create view.Creat
 	if v.needsAwait(ctx) {
 		defer g.drain()
 		written, err = task.Await(ctx, func() (view.Written, error) {
-			return v.editor.Write(ctx, edits, func() (view.Output, error) {
+			return v.write(ctx, edits, func() (view.Output, error) {
 				out, err := pass(g, create)
 				return gatedOutput{g, out}, err
 			})
 		})
 	} else { // a bare output lets the kernel copy what has not changed
-		written, err = v.editor.Write(ctx, edits, create)
+		written, err = v.write(ctx, edits, create)
 	}
 	written.State = v.stateWith(written.State)
 	return written, err

@@ -188,7 +188,8 @@ func (w *Writable) Open(encoded []byte) (view.Table, error) {
 		c, open = catalog.Empty(), w.blank
 		isFolder = isFolder || st.Write.ShardSize > 0
 	}
-	v := &version{Source: newSource(env, c, w.location), state: st, sharded: isFolder}
+	v := &version{Source: newSource(env, c, w.location), state: st, sharded: isFolder, writable: w}
+	v.externals = env.Store.Externals(w.location, isFolder)
 	var tree datafile.Tree
 	if tree, v.editor, err = open(v); err != nil {
 		return nil, errors.Join(err, v.Close())
@@ -200,9 +201,13 @@ func (w *Writable) Open(encoded []byte) (view.Table, error) {
 const defaultShardSize = 256 << 20
 
 func (w *Writable) complete(plan packed.Plan, v *version) (packed.Plan, error) {
-	wasHuggingFace := plan.Format == schema.HuggingFace
+	wasHuggingFace, mayRefer := plan.Format == schema.HuggingFace, plan.MayHoldExternal()
 	plan.Options = v.state.Write.Over(plan.Options)
-	plan.Encryption, plan.TempDir = w.encryption, store.TempDirFor(w.location)
+	// Never is worth storing only in a table that may keep external files from before.
+	if !mayRefer && !plan.WritesExternal() {
+		plan.ExternalThreshold = nil
+	}
+	plan.Encryption, plan.TempDir, plan.Externals = w.encryption, store.TempDirFor(w.location), v.externals
 	var problem string
 	switch isHuggingFace := plan.Format == schema.HuggingFace; {
 	case isHuggingFace && v.sharded:
@@ -220,7 +225,7 @@ func (w *Writable) complete(plan packed.Plan, v *version) (packed.Plan, error) {
 		return plan, fmt.Errorf("%s: %s; use `parquetfs convert`", store.Display(w.location), problem)
 	}
 	v.env.NotePageVersion(plan.PageVersion, plan.Encryption != nil)
-	return plan, plan.Validate()
+	return plan, cmp.Or(plan.Validate(), v.checkExternal(plan.Options))
 }
 
 func (w *Writable) blank(v *version) (datafile.Tree, view.Editor, error) {
@@ -276,5 +281,5 @@ func (w *Writable) othersTable(v *version, file *datafile.File) (datafile.Tree, 
 	if err != nil {
 		return nil, nil, err
 	}
-	return foreign.OpenEditable(v.env, file, options, v.state.Overrides)
+	return foreign.OpenEditable(v.env, file, options, v.externals, v.state.Overrides)
 }

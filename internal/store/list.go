@@ -27,8 +27,8 @@ type Listed struct {
 type Contents struct {
 	// Files have one of Parquet's endings.
 	Files []Listed
-	// Bare files have no ending. A local one has only a Path and Open, so that a
-	// million of them cost no more than their names.
+	// Bare files have no ending, and are no table's external files. A local one has
+	// only a Path and Open, so that a million of them cost no more than their names.
 	Bare []Listed
 	// Lakes are the folders that a table format keeps. Nothing in them is listed.
 	Lakes []Lake
@@ -82,7 +82,7 @@ func (c *Contents) add(file Listed) {
 	switch name := path.Base(file.Path); {
 	case Stem(name) != name:
 		c.Files = append(c.Files, file)
-	case isBare(name):
+	case isBare(name) && !isExternalFile(file.Path):
 		c.Bare = append(c.Bare, file)
 	}
 }

@@ -183,6 +183,9 @@ func (d *Draft) checkFolder() error {
 		return err
 	}
 	for _, entry := range entries {
+		if entry.Name() == externalOfShards && entry.IsDir() && holdsOnlyExternal(filepath.Join(d.path, entry.Name())) {
+			continue
+		}
 		if name := entry.Name(); !entry.Type().IsRegular() || !strings.HasPrefix(name, "part-") || !isParquet(name) {
 			return fmt.Errorf("%w and holds %q, which is not a shard, so even --force does not replace it; choose another folder", fs.ErrExist, name)
 		}

@@ -24,6 +24,10 @@ type referenceKey struct {
 	literalPath     bool
 }
 
+func (key referenceKey) String() string {
+	return fmt.Sprintf("%p %q %q %q %t", key.policy, key.root, key.from, key.ref, key.literalPath)
+}
+
 // referencePool keeps the targets that were used lately, in two generations.
 // One that drops out needs no closing: its descriptor is the descriptor pool's.
 type referencePool struct {
@@ -48,9 +52,14 @@ func (s *Store) Reference(p *Policy, root, from, ref string, literalPath bool) (
 	if len(ref) > maxReference {
 		return nil, corrupt.Errorf("an external reference is %d bytes long, and the limit is %d", len(ref), maxReference)
 	}
-	name := fmt.Sprintf("%p %q %q %q %t", p, root, from, ref, literalPath)
+	name := key.String()
 	o, err, _ := s.references.opening.Do(name, func() (any, error) {
 		o, err := s.openReference(key)
+		if errors.Is(err, fs.ErrNotExist) {
+			if other, isLink := key.behindLink(); isLink {
+				o, err = s.openReference(other)
+			}
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -143,4 +152,18 @@ func (p *referencePool) keep(key referenceKey, o Object) {
 		p.recent, p.older = map[referenceKey]Object{}, p.recent
 	}
 	p.recent[key] = o
+}
+
+// forget lets targets be opened anew, which this process has just written.
+func (p *referencePool) forget(isWritten func(reference string) bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, generation := range []map[referenceKey]Object{p.recent, p.older} {
+		for key := range generation {
+			if isWritten(key.ref) {
+				delete(generation, key)
+				delete(p.versions, xxhash.Sum64String(key.String()))
+			}
+		}
+	}
 }

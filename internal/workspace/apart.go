@@ -41,6 +41,12 @@ func CheckApart(dir string, sources []string, writable bool, o Options) error {
 		}
 	}
 	for _, source := range local {
+		// A table that was renamed keeps the folder of its old name.
+		if source = Resolved(source); store.IsExternalFolder(dir) && (filepath.Dir(dir) == filepath.Dir(source) || within(source, dir)) {
+			return fmt.Errorf("%s is named like the folder for the external files of %s, which a mount would hide: mount on another directory", dir, source)
+		}
+	}
+	for _, source := range local {
 		if writable && within(Resolved(source), dir) {
 			return fmt.Errorf("%s is inside the folder %s, which a commit rewrites: mount on a directory outside it", dir, source)
 		}

@@ -214,10 +214,11 @@ func (r *reader) nameHome(homes []*parquet.Node) (home *parquet.Node, isSet bool
 	return append(homes, nil)[0], false, nil
 }
 
-// isNamedByURI reports whether new bytes, which clear the uri, take the name too.
+// isNamedByURI reports whether new bytes, which clear a reference, take the name too.
+// Beside inline bytes a uri refers to nothing, and so can stay.
 func (r *reader) isNamedByURI() (bool, error) {
 	uri, err := r.field(r.URI)
-	if err != nil || len(uri) == 0 || r.isMapValue() {
+	if err != nil || len(uri) == 0 || r.isMapValue() || r.slot().placement() == filevalue.Inline {
 		return false, err
 	}
 	_, isSet, err := r.nameHome(r.names)

@@ -9,6 +9,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -46,6 +47,8 @@ type Dataset struct {
 	Directories []Directory
 	// Options gives those for writing a shard again.
 	Options func(*datafile.File) (schema.Options, error)
+	// Externals takes the files that are over the ExternalThreshold.
+	Externals *store.Externals
 	// State is nil, or the one that was written with these very files.
 	State []byte
 }
@@ -70,9 +73,8 @@ type part struct {
 // then the sidecars that hold files.
 type shardEditor struct {
 	*editable
-	part   *part
-	shard  *shard
-	stored string // its name in the folder
+	part  *part
+	shard *shard
 }
 
 type role uint8
@@ -185,7 +187,7 @@ func (d *dataset) openPart(dir Directory, source Dataset) (*part, error) {
 	for i, s := range t.shards {
 		options, err := source.Options(s.File)
 		if err == nil {
-			p.editors[s], err = newShardEditor(p, s, dir.Names[i], options)
+			p.editors[s], err = newShardEditor(p, s, dir.Names[i], options, source.Externals)
 		}
 		if err != nil {
 			return nil, err
@@ -195,7 +197,7 @@ func (d *dataset) openPart(dir Directory, source Dataset) (*part, error) {
 	return p, nil
 }
 
-func newShardEditor(p *part, s *shard, stored string, options schema.Options) (*shardEditor, error) {
+func newShardEditor(p *part, s *shard, stored string, options schema.Options, externals *store.Externals) (*shardEditor, error) {
 	own := &table{env: p.env, name: s.Name()}
 	own.payloads = slices.DeleteFunc(slices.Clone(p.payloads), func(other *payload) bool { return other.file != s })
 	whole := *s
@@ -206,6 +208,6 @@ func newShardEditor(p *part, s *shard, stored string, options schema.Options) (*
 			own.addPayload(&whole, len(whole.columns)-1)
 		}
 	}
-	e := &editable{table: own, file: &whole, options: options, maxSize: math.MaxInt64}
-	return &shardEditor{e, p, s, stored}, e.prepare()
+	e := &editable{table: own, file: &whole, options: options, externals: externals, stored: stored, maxSize: math.MaxInt64}
+	return &shardEditor{e, p, s}, e.prepare()
 }

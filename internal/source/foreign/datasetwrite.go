@@ -115,7 +115,10 @@ func (r *revision) writeArrivals(e *shardEditor, c *commit) error {
 			return err
 		}
 		if copiers[row.from] == nil {
-			copiers[row.from] = &commit{plan: &plan{editable: row.from.editable}, writer: row.from.copier(c.Writer, c.values)}
+			// Its external files go beside the shard that it comes to.
+			from := *row.from.editable
+			from.stored = e.stored
+			copiers[row.from] = &commit{plan: &plan{editable: &from}, writer: row.from.copier(c.Writer, c.values)}
 		}
 		var placed filevalue.Placed
 		var size int64

@@ -10,6 +10,7 @@ import (
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -20,6 +21,10 @@ type editable struct {
 	file    *shard
 	options schema.Options
 	state   []byte // the overrides that it was opened with
+	// externals takes the files that are over the ExternalThreshold, for the shard
+	// that has the name stored in its folder.
+	externals *store.Externals
+	stored    string
 
 	// columns holds the payloads, then the groups that --column left out, whose
 	// self-references must move along all the same.
@@ -27,6 +32,8 @@ type editable struct {
 	abilities []ability // of each payload
 	dialect   filevalue.Dialect
 	maxSize   int64
+	// threshold is as in filevalue.WriterOptions.
+	threshold *int64
 }
 
 // ability is what the schema lets edits do to one payload column. Each reason is
@@ -41,7 +48,7 @@ type ability struct {
 
 // OpenEditable opens one file for editing, or says why it cannot be edited. state
 // is nil, or the State that was written with this very file.
-func OpenEditable(env *datafile.Env, file *datafile.File, options schema.Options, state []byte) (datafile.Tree, view.Editor, error) {
+func OpenEditable(env *datafile.Env, file *datafile.File, options schema.Options, externals *store.Externals, state []byte) (datafile.Tree, view.Editor, error) {
 	switch {
 	case env.Options.Metadata:
 		return nil, nil, fmt.Errorf("%s: %s cannot follow edits; leave out --metadata or --rw", file.Name(), metadataName)
@@ -63,7 +70,7 @@ func OpenEditable(env *datafile.Env, file *datafile.File, options schema.Options
 		return nil, nil, err
 	}
 	t.fileMode = 0o644
-	e := &editable{table: t, file: t.payloads[0].file, options: options, state: state, maxSize: math.MaxInt64}
+	e := &editable{table: t, file: t.payloads[0].file, options: options, externals: externals, state: state, maxSize: math.MaxInt64}
 	if err := e.checkRows(); err != nil {
 		return nil, nil, err
 	}
@@ -86,6 +93,9 @@ func (e *editable) prepare() (err error) {
 	if e.dialect, err = e.file.Values.Dialect(); err != nil {
 		return err
 	}
+	if err := e.findPlaces(); err != nil {
+		return err
+	}
 	// A rehearsal finds a missing key or a codec that cannot be written.
 	w, err := e.newWriter(io.Discard)
 	if err != nil {
@@ -93,7 +103,7 @@ func (e *editable) prepare() (err error) {
 	}
 	defer w.Abort()
 	for i, p := range e.payloads {
-		e.abilities = append(e.abilities, e.abilityOf(p, w.values[i].MaxSize()))
+		e.abilities = append(e.abilities, e.abilityOf(p, e.maxSizeOf(p, w.values[i])))
 	}
 	return nil
 }
@@ -147,6 +157,9 @@ func (e *editable) abilityOf(p *payload, maxSize int64) (a ability) {
 	switch {
 	case maxSize < 0:
 		a.noBytes = fmt.Sprintf("the column %s holds only references to other files", p.Node.Path())
+		if p.canRefer() {
+			a.noBytes += " (mount with --external-threshold 0 to write those)"
+		}
 	case p.Node.Type == parquet.FixedLenByteArray:
 		a.noBytes = fmt.Sprintf("the column %s holds only values of %d bytes", p.Node.Path(), p.Node.Width)
 	case p.length != nil && p.length.Type == parquet.Int32:

@@ -35,7 +35,7 @@ func (e *editable) newWriter(out io.Writer) (*writer, error) {
 	}
 	var values []*filevalue.Writer
 	for _, column := range e.columns {
-		values = append(values, filevalue.NewWriter(file, column, filevalue.WriterOptions{Threshold: e.options.SelfRefThreshold, SelfRefs: e.dialect}))
+		values = append(values, filevalue.NewWriter(file, column, filevalue.WriterOptions{Threshold: e.threshold, SelfRefs: e.dialect}))
 	}
 	return e.copier(file, values), nil
 }
@@ -208,7 +208,10 @@ func (c *commit) rewriteValues(p *payload, row int64, change rowChange) error {
 		}
 		switch f, changes := change.values[cell{row, p.number, nth}]; {
 		case changes && f.put != nil:
-			_, err = c.writeValue(p, f, e.Rep)
+			var named nameSource
+			if named, err = p.nameSourceOf(row, nth, change); err == nil {
+				_, err = c.writeValue(p, f, e.Rep, named)
+			}
 		case changes:
 			err = c.writeNull(p.Column, nullLevel(p.Node), e.Rep)
 		case old != nil:
@@ -231,7 +234,7 @@ func (c *commit) writeNull(column *filevalue.Column, def, rep int) error {
 	return nil
 }
 
-func (c *commit) writeValue(p *payload, f outcome, rep int) (filevalue.Placed, error) {
+func (c *commit) writeValue(p *payload, f outcome, rep int, named nameSource) (filevalue.Placed, error) {
 	if p.holdsText() {
 		if err := c.keepReadable(f); err != nil {
 			return filevalue.Placed{}, err
@@ -242,7 +245,7 @@ func (c *commit) writeValue(p *payload, f outcome, rep int) (filevalue.Placed, e
 		return filevalue.Placed{}, err
 	}
 	value.Rep = rep
-	placed, err := c.values[p.number].Write(value)
+	placed, err := c.placeValue(p, value, named)
 	if placed.Placement == filevalue.SelfReference {
 		c.selfReferences++
 	}
@@ -306,7 +309,7 @@ func (c *commit) writeNewRow(p *payload, change rowChange, f outcome) (filevalue
 	for number, other := range c.payloads {
 		if value, isSet := change.values[cell{Payload: number}]; isSet {
 			own = slices.Concat(own, other.Fields())
-			if _, err := c.writeValue(other, value, 0); err != nil {
+			if _, err := c.writeValue(other, value, 0, other.newNameSource(change)); err != nil {
 				return filevalue.Placed{}, err
 			}
 		}
@@ -328,5 +331,5 @@ func (c *commit) writeNewRow(p *payload, change rowChange, f outcome) (filevalue
 	if f.content == nil {
 		return filevalue.Placed{}, nil
 	}
-	return c.writeValue(p, f, 0)
+	return c.writeValue(p, f, 0, p.newNameSource(change))
 }

@@ -26,10 +26,34 @@ const (
 
 // content is the bytes of a file, checked as far as they need to be.
 type content struct {
-	id   view.ID
-	blob parquet.Blob
+	id view.ID
+	// blob is empty if external is set.
+	blob     parquet.Blob
+	external *external
 	// passedCRC is set for the value of a page that has passed a check of its own.
 	passedCRC bool
+}
+
+func (c *content) ReadAt(p []byte, off int64) (int, error) {
+	if c.external != nil {
+		return c.external.ReadAt(p, off)
+	}
+	return c.blob.ReadAt(p, off)
+}
+
+// Data implements view.Sparse, so that a check costs only the data.
+func (c *content) Data(off int64) (start, end int64, err error) {
+	if c.external != nil {
+		return off, c.external.Size(), nil
+	}
+	return view.DataIn(c.blob, c.blob.Size(), off)
+}
+
+func (c *content) Size() int64 {
+	if c.external != nil {
+		return c.external.Size()
+	}
+	return c.blob.Size()
 }
 
 // ReadAt implements view.Tree.
@@ -39,7 +63,7 @@ func (t *Table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (in
 	if r.opened.id != id {
 		opened := r.open(row)
 		if r.err == nil && !opened.blob.Checked() && !t.env.Options.NoVerify && (!opened.passedCRC || !r.salvagesWithoutChecksum(row)) {
-			r.verifyOnce(row, opened.blob)
+			r.verifyOnce(row, opened)
 		}
 		if r.err != nil {
 			return 0, r.release()
@@ -47,7 +71,7 @@ func (t *Table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (in
 		opened.id = id
 		r.opened = opened
 	}
-	n, err := r.opened.blob.ReadAt(p, off)
+	n, err := r.opened.ReadAt(p, off)
 	if !errors.Is(err, io.EOF) {
 		r.failRow(row, err)
 	}
@@ -72,24 +96,28 @@ func (r *reader) salvagesWithoutChecksum(row int64) bool {
 	return r.table.env.Options.Salvage && r.try(func() { r.cell(schema.ChecksumColumn, row) }) != nil
 }
 
-func (r *reader) verifyOnce(row int64, blob parquet.Blob) {
+func (r *reader) verifyOnce(row int64, opened content) {
+	key := r.passedKey(row, opened)
 	if r.err != nil {
 		return
 	}
-	_, err := cache.Load(r.table.env.Cache(), cache.Key{Owner: r.table.owner, Kind: kindPassed, A: row}, func() (struct{}, int64, error) {
-		r.verify(row, blob)
+	_, err := cache.Load(r.table.env.Cache(), key, func() (struct{}, int64, error) {
+		r.verify(row, opened)
 		return struct{}{}, 0, r.err
 	})
 	r.fail(err)
 }
 
-func (r *reader) verify(row int64, blob parquet.Blob) {
+func (r *reader) verify(row int64, opened content) {
 	sum := string(r.cell(schema.ChecksumColumn, row).Value)
 	if r.err != nil {
 		return
 	}
-	err := checksum.Verify(blob, blob.Size(), sum)
+	err := checksum.Verify(&opened, opened.Size(), sum)
 	if errors.Is(err, checksum.ErrMismatch) {
+		if opened.external != nil {
+			err = fmt.Errorf("%s: %w", opened.external.name, err)
+		}
 		err = fmt.Errorf("%s: %w", r.table.shardOf(row).Name(), err)
 	}
 	r.failRow(row, err)
@@ -115,6 +143,9 @@ func (r *reader) open(row int64) (opened content) {
 		return content{passedCRC: true}
 	case offset.Value != nil:
 		return content{blob: r.openSelfReference(row, offset.Int(), length)}
+	}
+	if uri := r.uri(row); uri != "" {
+		return content{external: r.openExternal(row, uri, length)}
 	}
 	cursor, local := r.cursor(schema.InlineColumn, row)
 	if damage == nil {
@@ -145,7 +176,7 @@ func (r *reader) openUnchecked(local, row, length int64) (blob parquet.Blob) {
 	}
 	if r.err == nil {
 		blob = r.openByLengths(file.Cursor(file.Schema().Columns()[schema.InlineColumn]), local, row, length)
-		r.verifyOnce(row, blob)
+		r.verifyOnce(row, content{blob: blob})
 	}
 	return blob
 }
@@ -189,7 +220,7 @@ func (r *reader) distances(first, rows, pageSize int64) []uint32 {
 	distances := make([]uint32, rows)
 	var total int64
 	for row := first + rows - 1; row >= first && r.err == nil; row-- {
-		if r.kind(row) != syscall.S_IFREG || r.cell(schema.OffsetColumn, row).Value != nil {
+		if r.kind(row) != syscall.S_IFREG || !r.isInline(row) {
 			continue
 		}
 		length := r.length(row)

@@ -25,7 +25,7 @@ func newPlanned(plan Plan) (planned, error) {
 	if err != nil {
 		return planned{}, err
 	}
-	return planned{plan, w.values.MaxSize()}, nil
+	return planned{plan, MaxSize(plan.Options, w.values.MaxSize())}, nil
 }
 
 type discard struct{ io.Writer }

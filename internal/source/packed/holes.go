@@ -22,15 +22,16 @@ func (t *Table) Data(ctx context.Context, id view.ID, off int64) (view.Range, er
 
 // data returns the first stretch of the rest of a file that is not a hole.
 func (r *reader) data(row int64, rest view.Range) view.Range {
-	blob := r.open(row).blob
-	if r.err != nil {
+	opened := r.open(row)
+	if r.err != nil || opened.external != nil {
 		return rest
 	}
+	blob := opened.blob
 	start, end, err := view.DataIn(blob, rest.Off+rest.Size, rest.Off)
 	r.failRow(row, err)
 	data := view.Range{Off: start, Size: end - start}
 	if data != rest && !blob.Checked() && !r.table.env.Options.NoVerify {
-		r.verifyOnce(row, blob)
+		r.verifyOnce(row, opened)
 	}
 	return data
 }

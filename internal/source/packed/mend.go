@@ -37,15 +37,17 @@ func (t *Table) mend(from *parquet.File, column *parquet.Node, local int64) (def
 
 // mendField returns a field of a file's payload group, or nil if that is null.
 func (r *reader) mendField(column int, row int64) *io.SectionReader {
-	isInline := func() bool { return r.cell(schema.OffsetColumn, row).Value == nil }
 	switch column {
 	case schema.URIColumn:
+		if uri := r.uri(row); uri != "" {
+			return io.NewSectionReader(strings.NewReader(uri), 0, int64(len(uri)))
+		}
 	case schema.OffsetColumn:
-		if r.try(func() { r.cell(column, row) }) != nil {
+		if r.try(func() { r.cell(column, row) }) != nil && r.uri(row) == "" {
 			r.openByLevels(row)
 		}
 	case schema.SizeColumn:
-		if !isInline() {
+		if r.cell(schema.OffsetColumn, row).Value != nil {
 			r.fail(errUnmendable)
 		}
 	case schema.ContentTypeColumn:
@@ -61,7 +63,7 @@ func (r *reader) mendField(column int, row int64) *io.SectionReader {
 			return io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
 		}
 	case schema.InlineColumn:
-		if isInline() {
+		if r.isInline(row) {
 			blob := r.proved(row)
 			return io.NewSectionReader(blob, 0, blob.Size())
 		}
@@ -72,8 +74,8 @@ func (r *reader) mendField(column int, row int64) *io.SectionReader {
 }
 
 // proved returns the bytes of a file, which match its checksum.
-func (r *reader) proved(row int64) parquet.Blob {
-	blob := r.open(row).blob
-	r.verify(row, blob)
-	return blob
+func (r *reader) proved(row int64) *content {
+	opened := r.open(row)
+	r.verify(row, opened)
+	return &opened
 }

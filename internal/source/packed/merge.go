@@ -217,7 +217,7 @@ func (m *merger) payload(row int64) (length int64, sum [sha256.Size]byte) {
 // revise lets the writer copy the frames of a large file that an edit left alone.
 func (m *merger) revise(put *view.Put, row int64) io.ReaderAt {
 	var old content
-	if len(put.Unchanged) == 0 || put.From == 0 || m.reader.try(func() { old = m.reader.open(row) }) != nil {
+	if len(put.Unchanged) == 0 || put.From == 0 || m.reader.try(func() { old = m.reader.open(row) }) != nil || old.external != nil {
 		return put.Content
 	}
 	revision := &block.Revision{ReaderAt: put.Content, Old: old.blob}

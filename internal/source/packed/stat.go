@@ -72,7 +72,8 @@ func (r *reader) measure(row int64, kind uint32, lost error) int64 {
 	case kind == syscall.S_IFLNK:
 		return int64(len(r.cell(schema.LinkTargetColumn, row).Value))
 	}
-	return r.open(row).blob.Size()
+	opened := r.open(row)
+	return opened.Size()
 }
 
 // ino goes by the path alone if the checksum is lost.

@@ -33,6 +33,8 @@ type Table struct {
 	rows   int64
 	// unchained is why a table that is salvaged may lack a shard.
 	unchained error
+	// mayRefer is false if no file is external, and then no uri is ever read.
+	mayRefer bool
 
 	owner   uint64 // of its cache entries
 	readers sync.Pool
@@ -87,6 +89,7 @@ func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (*Table,
 		for i, g := range f.RowGroups() {
 			p.groups = append(p.groups, &group{shard: p, index: i, firstRow: t.rows + g.FirstRow, rows: g.Rows})
 		}
+		t.mayRefer = t.mayRefer || mayRefer(f)
 		t.shards, t.groups = append(t.shards, p), append(t.groups, p.groups...)
 		if t.rows += f.Rows(); t.rows >= 1<<datafile.IDBits-2 {
 			return nil, corrupt.Errorf("%s: the table is over the limit of 2^%d entries", f.Name(), datafile.IDBits)

@@ -150,6 +150,8 @@ func (t *Table) Origin(ctx context.Context, id view.ID) (datafile.Origin, error)
 		origin.ContentType, origin.Checksum = string(field(schema.ContentTypeColumn)), string(field(schema.ChecksumColumn))
 		if field(schema.OffsetColumn) != nil {
 			origin.Placement = filevalue.SelfReference
+		} else if r.isExternal(row) {
+			origin.Placement = filevalue.External
 		}
 	}
 	return origin, r.release()

@@ -12,6 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -21,6 +22,8 @@ type Plan struct {
 	schema.Options
 	Encryption *parquet.Encryption
 	TempDir    string
+	// Externals takes the files that are over the ExternalThreshold.
+	Externals *store.Externals
 	// Feature is what `datasets` takes the files of the huggingface format for.
 	Feature Feature
 	// Extras are further top-level fields, none of them required. Features is
@@ -186,6 +189,9 @@ var notAnAnchor = [sha256.Size]byte(slices.Repeat([]byte{0xff}, sha256.Size))
 // weigh counts a row, and reports whether its row group ends with it.
 func (w *Writer) weigh(length int64, sum [sha256.Size]byte) bool {
 	w.summary.Entries++
+	if w.plan.IsExternal(length) {
+		length = 0
+	}
 	w.shardIsDue = w.shards.Add(length, sum)
 	return w.groups.Add(length, sum) || w.shardIsDue
 }
@@ -245,7 +251,7 @@ func (w *Writer) addPayload(e *Entry, was *oldRow) (length int64, sum [sha256.Si
 	case was != nil && was.samePayload:
 		return was.length, was.sum, w.values.CopyRows(was.from.values, was.row, 1)
 	}
-	placed, err := w.values.Write(e.Payload)
+	placed, err := w.place(e.Payload)
 	if length = e.Payload.Size; e.Payload.Reader == nil {
 		length = int64(len(e.Payload.Bytes))
 	}

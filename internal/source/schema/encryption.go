@@ -26,6 +26,31 @@ func CheckEncryption(w option.Write) error {
 	return nil
 }
 
+// CheckExternal refuses to leave the longest files of an encrypted table in the
+// clear, unless the user has accepted that.
+func (o Options) CheckExternal(isEncrypted bool) error {
+	if !isEncrypted || !o.WritesExternal() || o.ExternalPlaintext {
+		return nil
+	}
+	return fmt.Errorf("it is encrypted, but under its --external-threshold a file of over %d bytes would lie beside it as plaintext; "+
+		"accept that with --external-plaintext, or pass --external-threshold never", *o.ExternalThreshold)
+}
+
+// Advise names the flags that would store a file which is too large for the table.
+func (o Options) Advise(err error, isEncrypted bool) error {
+	if !errors.Is(err, parquet.ErrTooLarge) {
+		return err
+	}
+	flags := "--external-threshold 1G"
+	if o.Format == HuggingFace {
+		flags = "--format portable " + flags
+	}
+	if isEncrypted {
+		flags += " --external-plaintext"
+	}
+	return fmt.Errorf("%w; for an external reference, pass %s", err, flags)
+}
+
 // Encryption applies the flags to the encryption of the table that is being
 // rewritten, which is nil for a plain or a new one. A new footer key replaces
 // all the old keys, and encrypts the footer. The result is nil for a plain file.

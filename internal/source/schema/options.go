@@ -86,6 +86,9 @@ func (o Options) Over(base Options) Options {
 	if o.Format != "" && o.Format != cmp.Or(base.Format, Portable) {
 		base.SelfRefThreshold = nil
 	}
+	if o.Format == HuggingFace {
+		base.ExternalThreshold = nil
+	}
 	own, under := reflect.ValueOf(&o).Elem(), reflect.ValueOf(base)
 	for i := range own.NumField() {
 		if own.Field(i).IsZero() {
@@ -106,6 +109,10 @@ func (o Options) Validate() error {
 		return fmt.Errorf("--self-ref-threshold is %d, but must be a size, 0 or never", *o.SelfRefThreshold)
 	case o.Format == HuggingFace && o.SelfRefThreshold != nil && *o.SelfRefThreshold != option.Never:
 		return fmt.Errorf("the huggingface format has no self-references; leave out --self-ref-threshold, or use --format file")
+	case o.ExternalThreshold != nil && *o.ExternalThreshold < 0:
+		return fmt.Errorf("--external-threshold is %d, but must be a size, 0 or never", *o.ExternalThreshold)
+	case o.Format == HuggingFace && o.WritesExternal():
+		return fmt.Errorf("the huggingface format keeps every file in the table; leave out --external-threshold, or use --format file")
 	case o.RowGroupSize < 0, o.ShardSize < 0:
 		return fmt.Errorf("--row-group-size and --shard-size must be 1 byte or more")
 	}
@@ -151,6 +158,18 @@ func (o Options) Threshold() *int64 {
 	}
 	return o.SelfRefThreshold
 }
+
+// IsExternal reports whether a new payload of this length goes beside the table.
+func (o Options) IsExternal(length int64) bool {
+	return o.ExternalThreshold != nil && length > *o.ExternalThreshold
+}
+
+// WritesExternal reports whether any does.
+func (o Options) WritesExternal() bool { return o.IsExternal(option.Never) }
+
+// MayHoldExternal reports whether a table with these options may name external files.
+// One whose threshold was lifted to never still names those that it had.
+func (o Options) MayHoldExternal() bool { return o.ExternalThreshold != nil }
 
 // RowGroups returns the rule for where row groups end.
 func (o Options) RowGroups() Splitter {

@@ -1,0 +1,223 @@
+package job
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/workspace"
+	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// Prune removes the external files that a table no longer names, unless another table
+// beside it does. In any doubt it removes nothing.
+func Prune(ctx context.Context, location string, read option.Read) (count store.Pruned, err error) {
+	if store.IsRemote(location) {
+		return count, fmt.Errorf("%s: only a table on disk can be pruned", store.Display(location))
+	}
+	if _, err := os.Stat(location); err != nil {
+		return count, fmt.Errorf("%s: %w; check the path", location, errors.Unwrap(err))
+	}
+	p := &pruner{ctx: ctx, table: workspace.Resolved(location), read: read}
+	err = workspace.Hold(ctx, p.table, read, func() error { return p.prune(&count) })
+	if err != nil && count.Removed == 0 {
+		err = fmt.Errorf("nothing was removed: %w", err)
+	}
+	return count, err
+}
+
+type pruner struct {
+	ctx   context.Context
+	table string // with no link in it
+	read  option.Read
+}
+
+// names is the external files that some tables refer to, by the name of their folder.
+type names map[string]map[[sha256.Size]byte]bool
+
+func (n names) add(uri string) {
+	if folder, sum, ok := store.ParseExternal(uri); ok {
+		if n[folder] == nil {
+			n[folder] = map[[sha256.Size]byte]bool{}
+		}
+		n[folder][sum] = true
+	}
+}
+
+func (p *pruner) prune(count *store.Pruned) error {
+	_, _, folders, err := p.survey()
+	if err != nil {
+		return err
+	}
+	held := map[string]*store.HeldFolder{}
+	for _, folder := range folders {
+		if held[folder], err = store.HoldFolder(folder); err != nil {
+			return err
+		}
+		defer held[folder].Release()
+	}
+	// Only what is read under the locks counts, since a job may have replaced the table.
+	own, shards, _, err := p.survey()
+	if err != nil {
+		return err
+	}
+	others := names{}
+	for _, folder := range folders {
+		// The folder's namesake, or a folder around it, may be a source of its own.
+		if err := workspace.CheckIdle(ownerOf(folder), p.table); err != nil {
+			return err
+		}
+		if err := p.readNeighbours(filepath.Dir(folder), shards, others); err != nil {
+			return fmt.Errorf("a table beside it may name the same files: %w; mend it, give its keys, or move it elsewhere", err)
+		}
+	}
+	// The table's own count in any folder, since the user may have renamed one.
+	wanted := map[[sha256.Size]byte]bool{}
+	for _, sums := range own {
+		maps.Copy(wanted, sums)
+	}
+	for name, sums := range others {
+		if slices.ContainsFunc(folders, func(folder string) bool { return strings.EqualFold(filepath.Base(folder), name) }) {
+			maps.Copy(wanted, sums)
+		}
+	}
+	for _, folder := range folders {
+		if err := held[folder].Prune(p.ctx, func(sum [sha256.Size]byte) bool { return wanted[sum] }, count); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ownerOf returns the source that a folder of external files is named after, or is in.
+func ownerOf(folder string) string {
+	if table := store.TableOfExternal(folder); table != "" {
+		return table
+	}
+	return filepath.Dir(folder)
+}
+
+// survey reads what the table names, and finds the folders that are its own.
+func (p *pruner) survey() (own names, shards map[string]bool, folders []string, err error) {
+	s, err := source.Open([]string{p.table}, p.read)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	files, err := s.Files()
+	if err = errors.Join(append(s.Catalog().Flaws, err)...); err != nil {
+		return nil, nil, nil, err
+	}
+	own, shards = names{}, map[string]bool{}
+	for _, f := range files {
+		if err := p.readNames(f, own); err != nil {
+			return nil, nil, nil, fmt.Errorf("%w; `parquetfs convert --salvage` writes a sound table, with a folder of its own", err)
+		}
+		shards[f.Location] = true
+		folders = append(folders, store.ExternalFolder(f.Location, !s.Catalog().IsOneFile))
+	}
+	// A table that was renamed has kept the folder of its old name.
+	for name := range own {
+		folder := filepath.Join(filepath.Dir(p.table), name)
+		if namesake := store.TableOfExternal(folder); namesake != "" && s.Catalog().IsOneFile && filepath.IsLocal(name) {
+			if _, err := os.Lstat(namesake); errors.Is(err, fs.ErrNotExist) {
+				folders = append(folders, folder)
+			}
+		}
+	}
+	slices.Sort(folders)
+	folders, err = existing(slices.Compact(folders))
+	return own, shards, folders, err
+}
+
+func existing(folders []string) (found []string, err error) {
+	for _, folder := range folders {
+		switch info, err := os.Lstat(folder); {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return nil, err
+		case !info.IsDir():
+			return nil, fmt.Errorf("%s is not a folder, and what a link leads to may serve other tables too; put the folder itself there", folder)
+		default:
+			found = append(found, folder)
+		}
+	}
+	return found, nil
+}
+
+// readNeighbours adds what the other Parquet files of a directory name, whatever their
+// endings. A copy of a table names the folder of the original.
+func (p *pruner) readNeighbours(dir string, shards map[string]bool, into names) (err error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	env, err := datafile.NewEnv(p.read)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, env.Close()) }()
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if !entry.Type().IsRegular() || shards[path] || strings.HasPrefix(entry.Name(), store.DraftPrefix) {
+			continue
+		}
+		if err := p.readNeighbour(env, path, into); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pruner) readNeighbour(env *datafile.Env, path string, into names) error {
+	object, err := env.Store.Open(path)
+	if err != nil {
+		if store.Stem(path) == path {
+			return nil // nothing suggests that it is a table
+		}
+		return err
+	}
+	var magic [4]byte
+	if _, _ = object.ReadAt(magic[:], 0); string(magic[:]) != "PAR1" && string(magic[:]) != "PARE" {
+		return object.Close()
+	}
+	f, err := env.Open(object, path, filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return p.readNames(f, into)
+}
+
+// readNames reads every uri, in whichever group it is.
+func (p *pruner) readNames(f *datafile.File, into names) error {
+	for _, column := range f.Schema().Columns() {
+		if column.Name != "uri" || column.Type != parquet.ByteArray {
+			continue
+		}
+		cursor := f.Cursor(column)
+		for row := int64(0); row < f.Rows(); row++ {
+			entries, err := cursor.Row(row)
+			if err = errors.Join(err, p.ctx.Err()); err != nil {
+				return err
+			}
+			for _, e := range entries {
+				if len(e.Value) > 0 {
+					into.add(string(e.Value))
+				}
+			}
+		}
+	}
+	return nil
+}
