@@ -80,7 +80,7 @@ func holdsOnlyExternal(folder string) bool {
 	entries, err := os.ReadDir(folder)
 	return err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
 		_, isSum := parseSum(e.Name())
-		return !(isSum && e.Type().IsRegular() || strings.HasPrefix(e.Name(), DraftPrefix))
+		return (!isSum || !e.Type().IsRegular()) && !strings.HasPrefix(e.Name(), DraftPrefix)
 	})
 }
 
