@@ -15,11 +15,12 @@ import (
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
-// endlessCommit mounts a table whose next commit would take an hour.
+// endlessCommit mounts a table whose next commit would take many minutes: unlike zstd,
+// gzip has to compress a hole.
 func endlessCommit(t *testing.T) (*clitest.CLI, *clitest.Mount) {
 	cli := clitest.New(t)
-	m := cli.MountAt("mnt", "--rw", "--commit-after", "never", cli.Path("t.parquet"))
-	cli.Shell("echo kept > mnt/kept; truncate -s 1T mnt/zeros")
+	m := cli.MountAt("mnt", "--rw", "--codec", "gzip", "--commit-after", "never", cli.Path("t.parquet"))
+	cli.Shell("echo kept > mnt/kept; truncate -s 250G mnt/zeros")
 	t.Cleanup(func() { _ = os.Remove(m.Path("zeros")) })
 	return cli, m
 }

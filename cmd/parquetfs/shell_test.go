@@ -95,14 +95,14 @@ func TestAClosedPipeIsQuietAndAFullDiskIsNot(t *testing.T) {
 func TestInterruptingLeavesNothing(t *testing.T) {
 	cli := clitest.New(t)
 	write(t, cli.Path("src", "huge"), "")
-	testutil.Check(t, os.Truncate(cli.Path("src", "huge"), 1<<40))
+	testutil.Check(t, os.Truncate(cli.Path("src", "huge"), 250<<30))
 	testutil.Check(t, os.Mkdir(cli.Path("out"), 0o755))
 	entries := func() int {
 		found, err := os.ReadDir(cli.Path("out"))
 		testutil.Check(t, err)
 		return len(found)
 	}
-	pack := cli.Command("pack", "src", "out/t.parquet")
+	pack := cli.Command("pack", "--codec", "gzip", "src", "out/t.parquet") // zstd would pass over the hole at once
 	testutil.Check(t, pack.Start())
 	eventually(t, "pack to open its input", func() bool { return hasOpen(pack.Process.Pid, cli.Path("src", "huge")) })
 	testutil.Check(t, pack.Process.Signal(syscall.SIGINT))
