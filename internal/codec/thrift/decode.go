@@ -2,8 +2,8 @@ package thrift
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"reflect"
+	"unsafe"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 )
@@ -23,7 +23,7 @@ var ErrShort = corrupt.Errorf("the Thrift data ends in the middle of a value")
 // it took. The result's byte slices point into data.
 func Unmarshal[T any](data []byte, into *T) (int, error) {
 	d := decoder{data: data}
-	d.structure(reflect.ValueOf(into).Elem(), 0)
+	d.structure(layoutOf(reflect.TypeFor[T]()), unsafe.Pointer(into), 0)
 	return d.pos, d.err
 }
 
@@ -33,6 +33,7 @@ type decoder struct {
 	pos     int
 	decoded int
 	err     error
+	slabs   []slab // by the number of their layout
 }
 
 func (d *decoder) fail(err error) {
@@ -59,13 +60,19 @@ func (d *decoder) take(n uint64) []byte {
 }
 
 func (d *decoder) byte() byte {
-	if b := d.take(1); b != nil {
-		return b[0]
+	if d.pos >= len(d.data) {
+		d.fail(ErrShort)
+		return 0
 	}
-	return 0
+	d.pos++
+	return d.data[d.pos-1]
 }
 
 func (d *decoder) uvarint() uint64 {
+	if d.pos < len(d.data) && d.data[d.pos] < 0x80 {
+		d.pos++
+		return uint64(d.data[d.pos-1])
+	}
 	v, n := binary.Uvarint(d.data[d.pos:])
 	switch {
 	case n == 0:
@@ -109,85 +116,6 @@ func (d *decoder) listHeader() (wireType, uint64) {
 		count = 0
 	}
 	return wireType(header & 0x0f), count
-}
-
-func (d *decoder) structure(v reflect.Value, depth int) {
-	l := layoutOf(v.Type())
-	var seen uint64
-	for id := int16(0); ; {
-		wire, more := d.nextField(&id)
-		if !more {
-			break
-		}
-		at := l.find(id, wire)
-		if at < 0 {
-			start := d.pos
-			if !wire.isBool() {
-				d.skip(wire, depth+1)
-			}
-			d.spend(2 * reflect.TypeFor[rawField]().Size())
-			unknown := v.Field(l.unknown).Addr().Interface().(*Unknown)
-			*unknown = append(*unknown, rawField{id, wire, d.data[start:d.pos]})
-			continue
-		}
-		seen |= 1 << at
-		target := v.Field(l.fields[at].index)
-		if target.Kind() == reflect.Pointer {
-			d.spend(target.Type().Elem().Size())
-			target.Set(reflect.New(target.Type().Elem()))
-			target = target.Elem()
-		}
-		if wire.isBool() {
-			target.SetBool(wire == wireTrue)
-		} else {
-			d.value(target, depth+1)
-		}
-	}
-	if absent := l.required &^ seen; absent != 0 {
-		d.fail(corrupt.Errorf("a %s lacks its %s", l.name, l.fields[bits.TrailingZeros64(absent)].name))
-	}
-}
-
-func (d *decoder) value(v reflect.Value, depth int) {
-	switch v.Kind() {
-	case reflect.Bool:
-		v.SetBool(wireType(d.byte()) == wireTrue)
-	case reflect.Int8:
-		v.SetInt(int64(int8(d.byte())))
-	case reflect.String:
-		v.SetString(string(d.take(d.uvarint())))
-	case reflect.Struct:
-		d.structure(v, depth)
-	case reflect.Slice:
-		if v.Type().Elem().Kind() == reflect.Uint8 {
-			v.SetBytes(d.take(d.uvarint()))
-		} else {
-			d.list(v, depth)
-		}
-	default:
-		n := d.varint()
-		if v.OverflowInt(n) {
-			d.fail(corrupt.Errorf("the Thrift number %d does not fit its field", n))
-		}
-		v.SetInt(n)
-	}
-}
-
-func (d *decoder) list(v reflect.Value, depth int) {
-	wire, count := d.listHeader()
-	element := v.Type().Elem()
-	if count > 0 && !wireOf(element).accepts(wire) {
-		d.fail(corrupt.Errorf("a Thrift list has elements of the wrong type"))
-		return
-	}
-	// The count is only a claim, so the slice grows with what really decodes.
-	v.Set(reflect.MakeSlice(v.Type(), 0, int(min(count, 64))))
-	for i := 0; i < int(count) && d.err == nil; i++ {
-		d.spend(element.Size())
-		v.Grow(1)
-		v.SetLen(i + 1)
-		d.value(v.Index(i), depth+1)
-	}
 }
 
 // skip passes over a value as it is encoded in a list, where a boolean takes a

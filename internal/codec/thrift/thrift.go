@@ -12,10 +12,10 @@ package thrift
 import (
 	"fmt"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // wireType is the compact protocol's code for a type.
@@ -49,52 +49,85 @@ type rawField struct {
 	value []byte
 }
 
-// layout is how one struct type maps to field ids.
+// layout is how one Go type is stored.
 type layout struct {
-	name     string
+	of   reflect.Type
+	kind reflect.Kind
+	size uintptr
+	wire wireType
+	// number is unique among the layouts.
+	number int
+	// element is what a pointer or a list holds.
+	element *layout
+
+	// The rest is for a struct.
 	fields   []field // by id
 	required uint64  // a bit for each position in fields
-	unknown  int     // index of the Unknown field
+	unknown  reflect.StructField
 }
 
 type field struct {
-	id    int16
-	index int
-	name  string
-	wire  wireType
+	*layout
+	id     int16
+	index  int
+	offset uintptr
+	name   string
 }
 
-var layouts sync.Map // reflect.Type to *layout
+var (
+	layouts     sync.Map // reflect.Type to *layout
+	layoutCount atomic.Int32
+)
 
 func layoutOf(t reflect.Type) *layout {
 	if known, ok := layouts.Load(t); ok {
 		return known.(*layout)
 	}
-	l := &layout{name: t.Name()}
-	for i := range t.NumField() {
-		f := t.Field(i)
-		if f.Type == reflect.TypeFor[Unknown]() {
-			l.unknown = i
-			continue
-		}
-		number, flag, _ := strings.Cut(f.Tag.Get("thrift"), ",")
-		id, err := strconv.ParseInt(number, 10, 16)
-		if err != nil || len(l.fields) > 0 && l.fields[len(l.fields)-1].id >= int16(id) {
-			panic(fmt.Sprintf("thrift: %s.%s needs a tag with an id above the one before", t.Name(), f.Name))
-		}
-		if flag == "required" {
-			l.required |= 1 << len(l.fields)
-		}
-		l.fields = append(l.fields, field{id: int16(id), index: i, name: f.Name, wire: wireOf(f.Type)})
+	l := &layout{of: t, kind: t.Kind(), size: t.Size(), wire: wireOf(t), number: int(layoutCount.Add(1))}
+	if l.kind == reflect.Pointer || l.wire == wireList {
+		l.element = layoutOf(t.Elem())
+	} else if l.kind == reflect.Struct {
+		l.addFields()
 	}
 	layouts.Store(t, l)
 	return l
 }
 
-// find returns the position of the field with this id and type. As in Thrift
-// itself, a known id with another type is an unknown field.
-func (l *layout) find(id int16, wire wireType) int {
-	return slices.IndexFunc(l.fields, func(f field) bool { return f.id == id && f.wire.accepts(wire) })
+func (l *layout) addFields() {
+	for i := range l.of.NumField() {
+		f := l.of.Field(i)
+		if f.Type == reflect.TypeFor[Unknown]() {
+			l.unknown = f
+			continue
+		}
+		number, flag, _ := strings.Cut(f.Tag.Get("thrift"), ",")
+		id, err := strconv.ParseInt(number, 10, 16)
+		if err != nil || len(l.fields) > 0 && l.fields[len(l.fields)-1].id >= int16(id) {
+			panic(fmt.Sprintf("thrift: %s.%s needs a tag with an id above the one before", l.of.Name(), f.Name))
+		}
+		if flag == "required" {
+			l.required |= 1 << len(l.fields)
+		}
+		l.fields = append(l.fields, field{layout: layoutOf(f.Type), id: int16(id), index: i, offset: f.Offset, name: f.Name})
+	}
+	if l.unknown.Type == nil {
+		panic(fmt.Sprintf("thrift: %s needs a field of type Unknown", l.of.Name()))
+	}
+}
+
+// find returns the position of the field with this id and type, or -1. As in Thrift
+// itself, a known id with another type is an unknown field. Fields mostly come in
+// order, so likely is tried first.
+func (l *layout) find(id int16, wire wireType, likely int) int {
+	if likely >= len(l.fields) || l.fields[likely].id > id {
+		likely = 0
+	}
+	for at := likely; at < len(l.fields) && l.fields[at].id <= id; at++ {
+		if f := &l.fields[at]; f.id == id && f.wire.accepts(wire) {
+			return at
+		}
+	}
+	return -1
 }
 
 func (w wireType) accepts(found wireType) bool {
