@@ -1,7 +1,6 @@
 package foreign
 
 import (
-	"cmp"
 	"slices"
 	"sort"
 	"sync"
@@ -89,9 +88,9 @@ func (g *group) survey(r *reader, rows *selection, allowance *budget) error {
 		}
 	} else {
 		g.slots = make([]slot, 0, min(rows.count, g.file.Object.Info().Size))
-		isSimple := len(g.lists) == 0 && g.Inline != nil && g.Inline.MaxRep() == 0 && cmp.Or(g.URI, g.Offset, g.Size, g.ContentType, g.Checksum) == nil
+		isInline := r.inlineTest(g)
 		for row := range rows.with(shown) {
-			if isSimple && r.isInline(g.FirstRow+row) {
+			if isInline(g.FirstRow + row) {
 				g.slots = append(g.slots, slot{row: uint32(row), place: uint8(filevalue.Inline) + 1})
 			} else if err := g.surveyRow(r, row, allowance); err != nil {
 				return err

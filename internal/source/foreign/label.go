@@ -58,9 +58,20 @@ func (t *table) labelGroup(g *group, rows *selection, allowance *budget) (labels
 		return labels{}, err
 	}
 	var paths strings.Builder
-	list := make([]label, 0, min(len(g.slots), 1<<16))
+	list, plain := make([]label, 0, min(len(g.slots), 1<<16)), t.plainNamesOf(l.reader)
 	for i := range g.slots {
 		if g.slots[i].isNull() && !g.holdsTree {
+			continue
+		}
+		if name := plain.of(g.rowOf(i)); name != nil {
+			if paths.Cap() == 0 {
+				paths.Grow(len(name) * cap(list))
+			}
+			paths.Write(name)
+			list = append(list, label{slot: uint32(i), length: uint32(len(name)), kind: regular, claim: stored})
+			if err := plain.spend(allowance, len(name)); err != nil {
+				return labels{}, err
+			}
 			continue
 		}
 		l.moveTo(g, i)
@@ -83,6 +94,9 @@ func (t *table) labelGroup(g *group, rows *selection, allowance *budget) (labels
 		paths.WriteString(name)
 		l.label.slot, l.label.length = uint32(i), uint32(len(name))
 		list = append(list, l.label)
+	}
+	if err := allowance.spendName(plain.unspent); err != nil {
+		return labels{}, err
 	}
 	if g.labelled = true; g.stale {
 		g.saveIndex()

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"hash/maphash"
 	"iter"
 	"slices"
 	"strings"
@@ -27,11 +28,14 @@ type builder struct {
 	// quiet keeps notices for the summary.
 	quiet *datafile.Env
 
-	// asked holds the entries under the names that they ask for, and families their
-	// numbers by directory. sorting is for each step's own use.
-	asked, families, sorting, starts spill
-	record, text                     []byte
-	slotStarts                       []byte
+	round
+	// asked holds the entries under the names that they ask for, if some cannot keep
+	// them. families holds their numbers by directory, and sorting is for each step's own use.
+	asked, families, slots, sorting, starts spill
+	siblings                                siblings // the last, which are not yet in families
+	record, text                            []byte
+	slotsSize                               int64
+	slotStarts                              []int64
 
 	directories map[contest]place
 	// described holds the row of each directory that has one.
@@ -63,7 +67,7 @@ type batch struct {
 
 func (t *indexed) build(to medium, newScratch func() (medium, error)) error {
 	b := &builder{
-		summary: summary{Key: t.file.key}, indexed: t, out: blockWriter{to: to, seed: t.file.seed(), next: 1},
+		summary: summary{Key: t.file.key}, indexed: t, out: blockWriter{to: to, seed: t.file.seed(), next: firstEntryBlock}, round: round{seed: maphash.MakeSeed()},
 		allowance: newIndexBudget(t.name, t.size), directories: map[contest]place{}, described: map[uint32]savedEntry{},
 	}
 	b.quiet = t.env.Diverted(func(topic, message string) { b.Notices = append(b.Notices, savedNotice{topic, []byte(message)}) })
@@ -80,13 +84,11 @@ func (t *indexed) build(to medium, newScratch func() (medium, error)) error {
 		return err
 	}
 	b.directories = nil
-	b.slotStarts = binary.LittleEndian.AppendUint64(b.slotStarts, uint64(b.out.offset()))
-	b.SlotStarts = b.out.offset()
-	b.out.write(b.slotStarts)
-	b.writeChildren()
 	if !b.settle() {
 		return errNoIndex
 	}
+	b.writeSlots()
+	b.writeChildren()
 	start := b.out.offset()
 	text, _ := json.Marshal(&b.summary) // plain data cannot fail
 	b.out.write(text)
@@ -99,7 +101,20 @@ func (t *indexed) build(to medium, newScratch func() (medium, error)) error {
 	return nil
 }
 
-func (b *builder) spills() []*spill { return []*spill{&b.asked, &b.families, &b.sorting, &b.starts} }
+func (b *builder) writeSlots() {
+	first := b.out.offset()
+	for chunk := range b.slots.chunks(0) {
+		b.out.write(chunk)
+	}
+	b.SlotStarts = b.out.offset()
+	for _, start := range append(b.slotStarts, b.slotsSize) {
+		b.out.write(binary.LittleEndian.AppendUint64(b.record[:0], uint64(first+start)))
+	}
+}
+
+func (b *builder) spills() []*spill {
+	return []*spill{&b.asked, &b.families, &b.slots, &b.sorting, &b.starts}
+}
 
 func (b *builder) cannotWrite() bool {
 	return b.out.err != nil || slices.ContainsFunc(b.spills(), func(s *spill) bool { return s.err != nil })
@@ -278,8 +293,8 @@ func (b *builder) addBatch(done batch) error {
 		for i := range g.slots {
 			b.record = append(b.record, g.slots[i].rep, g.slots[i].place, 0, untried)
 		}
-		b.slotStarts = binary.LittleEndian.AppendUint64(b.slotStarts, uint64(b.out.offset()))
-		b.out.write(b.record)
+		b.slotStarts, b.slotsSize = append(b.slotStarts, b.slotsSize), b.slotsSize+int64(len(b.record))
+		b.slots.add(0, b.record)
 		b.judge(done.shard, g)
 	}
 	if b.cannotWrite() {

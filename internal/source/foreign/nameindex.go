@@ -17,20 +17,20 @@ import (
 // A name index is a table's settled hierarchy, searched where it lies:
 //
 //	block 0      where the summary is
+//	entries      each as savedEntry.append writes it
+//	entryStarts  where every eighth entry starts, and where the last ends
+//	buckets      partCount hash tables of entry | the low half of its hash
 //	slots        of each group, as in its own index
 //	slotStarts   where each group's slots start, and where the last end
 //	folders      for each directory: first child | children | subdirectories
 //	children     the entries of each directory, in order
-//	entries      each as savedEntry.append writes it
-//	entryStarts  where every eighth entry starts, and where the last ends
-//	buckets      partCount hash tables of entry | the low half of its hash
 //	summary      JSON
 //
 // The same key always gives the same bytes, so a damaged index can be replaced
 // while it is in use.
 const (
 	// namesVersion also changes with any rule for names, order or notices.
-	namesVersion = 1
+	namesVersion = 2
 	entryStride  = 8
 	folderSize   = 12
 	bucketSize   = 8
@@ -77,9 +77,11 @@ type savedEntry struct {
 
 func (e *savedEntry) append(data []byte) []byte {
 	data = append(data, byte(e.kind), byte(e.claim), byte(e.flags), byte(len(e.text)), byte(len(e.checksum)))
-	for _, number := range [...]uint64{uint64(e.parent), uint64(e.group), uint64(e.slot), uint64(e.row), uint64(e.folder)} {
-		data = binary.AppendUvarint(data, number)
-	}
+	data = binary.AppendUvarint(data, uint64(e.parent))
+	data = binary.AppendUvarint(data, uint64(e.group))
+	data = binary.AppendUvarint(data, uint64(e.slot))
+	data = binary.AppendUvarint(data, uint64(e.row))
+	data = binary.AppendUvarint(data, uint64(e.folder))
 	return append(append(data, e.text...), e.checksum...)
 }
 

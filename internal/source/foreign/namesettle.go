@@ -1,11 +1,9 @@
 package foreign
 
 import (
-	"cmp"
 	"encoding/binary"
 	"hash/maphash"
 	"maps"
-	"slices"
 	"sort"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -19,6 +17,8 @@ const (
 	// maxRounds is only reached by names that were made to meet each other's marks.
 	maxRounds = 8
 	bidSize   = 21
+	// firstEntryBlock follows the one that says where the summary is.
+	firstEntryBlock = 1
 )
 
 // nameKey stands for a name in a directory. Its second half has a secret seed, so
@@ -32,35 +32,65 @@ type bid struct {
 	claim claim
 }
 
+// round is what the builder notes as it writes every entry.
+type round struct {
+	seed  maphash.Seed
+	tally nameTally
+	// lastRepeat is the group of the last file whose stored name was taken.
+	lastRepeat uint32
+	// needsRewrite is set if some entry is known not to stay as it was added.
+	needsRewrite bool
+}
+
 // settler gives the names that hierarchy.settle would, without holding them.
 //
 // Each round writes every entry, and renames those that are known to have lost as if
 // their new names were free. It then looks for names that were written twice, one
 // part at a time. A round that finds none has made only choices that were right.
+// Most tables need only the first, whose entries were written as they were added.
 type settler struct {
 	*builder
-	seed   maphash.Seed
 	losers roaring.Bitmap
 	// watched holds the new names that turned out not to be free, and whether some
 	// entry asked for each.
 	watched map[nameKey]bool
-	tally   nameTally
-	// lastRepeat is the group of the last file whose stored name was taken.
-	lastRepeat uint32
 }
 
-// settle writes the entries and their hash tables, and adds the notices on names.
+// settle writes the hash tables of the entries, and adds the notices on names.
 func (b *builder) settle() bool {
-	s := &settler{builder: b, seed: maphash.MakeSeed(), watched: map[nameKey]bool{}}
-	start := b.out.endBlock()
-	for range maxRounds {
-		b.out.rewind(start)
-		if s.writeEntries(); s.writeBuckets() {
-			s.report()
-			return true
-		}
+	s := &settler{builder: b, watched: map[nameKey]bool{}}
+	s.endEntries()
+	isSettled := s.writeBuckets() && !s.needsRewrite
+	if !isSettled {
+		s.keepAsked()
 	}
-	return false
+	for rounds := 1; !isSettled; rounds++ {
+		if rounds == maxRounds || s.cannotWrite() {
+			return false
+		}
+		s.rewriteEntries()
+		isSettled = s.writeBuckets()
+	}
+	s.report()
+	return true
+}
+
+// keepAsked copies the entries of the first round, which the next will overwrite.
+func (s *settler) keepAsked() {
+	s.out.endBlock()
+	var data []byte
+	for number, left := int64(firstEntryBlock), s.EntryMap-firstEntryBlock*blockData; left > 0 && s.out.err == nil; number, left = number+1, left-blockData {
+		var block []byte
+		block, s.out.err = readBlock(s.out.to, s.out.seed, number)
+		data = append(data, block[:min(int64(len(block)), left)]...)
+		var e savedEntry
+		whole := 0
+		for rest, ok := e.parse(data); ok; rest, ok = e.parse(rest) {
+			whole = len(data) - len(rest)
+		}
+		s.asked.add(0, data[:whole])
+		data = append(data[:0], data[whole:]...)
+	}
 }
 
 func (s *settler) report() {
@@ -74,23 +104,21 @@ func (s *settler) report() {
 	}
 }
 
-func (s *settler) keyOf(parent uint32, name []byte) nameKey {
-	return nameKey{nameHash(parent, name), maphash.Bytes(s.seed, name) + uint64(parent)*spread}
+func (r *round) keyOf(parent uint32, name []byte) nameKey {
+	return nameKey{nameHash(parent, name), maphash.Bytes(r.seed, name) + uint64(parent)*spread}
 }
 
-func (s *settler) writeEntries() {
+func (s *settler) rewriteEntries() {
+	s.out.rewind(firstEntryBlock)
 	s.sorting.clear()
 	s.starts.clear()
 	s.tally = nameTally{}
-	noteStart := func() { s.starts.add(0, binary.LittleEndian.AppendUint64(s.record[:0], uint64(s.out.offset()))) }
 	r := renamer{settler: s, taken: maps.Clone(s.watched), attempts: map[contest]int{}}
 	losers := s.losers.Iterator()
 	var i uint32
 	for chunk := range s.asked.chunks(0) {
 		for e := (savedEntry{}); len(chunk) > 0; i++ {
-			rest, _ := e.parse(chunk)
-			record := chunk[:len(chunk)-len(rest)]
-			if chunk = rest; e.isDir() {
+			if chunk, _ = e.parse(chunk); e.isDir() {
 				if d, found := s.described[i]; found {
 					e.kind, e.group, e.slot, e.flags, e.row = directory, d.group, d.slot, d.flags, d.row
 				}
@@ -102,39 +130,48 @@ func (s *settler) writeEntries() {
 			if lost || i != root && s.isReserved(e.parent, e.text) {
 				e.text, e.flags, claim = r.rename(&e), e.flags|displaced, renamed
 			}
-			if s.tally.count(&e.entry) {
-				s.lastRepeat = e.group
-			}
-			if e.kind == metadataFile && e.flags&displaced != 0 {
-				s.tally.metadataName = string(e.text)
-			}
-			if i%entryStride == 0 {
-				noteStart()
-			}
-			if e.isDir() || claim == renamed {
-				s.record = e.append(s.record[:0])
-				record = s.record
-			}
-			if i != root {
-				s.addBid(bid{s.keyOf(e.parent, e.text), i, claim})
-			}
-			s.out.write(record)
+			s.writeEntry(i, &e, claim)
 		}
 	}
-	noteStart()
-	s.EntryMap = s.out.offset()
-	for chunk := range s.starts.chunks(0) {
-		s.out.write(chunk)
+	s.endEntries()
+}
+
+func (b *builder) writeEntry(i uint32, e *savedEntry, c claim) {
+	if b.tally.count(&e.entry) {
+		b.lastRepeat = e.group
+	}
+	if e.kind == metadataFile && e.flags&displaced != 0 {
+		b.tally.metadataName = string(e.text)
+	}
+	if i%entryStride == 0 {
+		b.noteStart()
+	}
+	if i != root {
+		b.addBid(bid{b.keyOf(e.parent, e.text), i, c})
+	}
+	b.record = e.append(b.record[:0])
+	b.out.write(b.record)
+}
+
+func (b *builder) noteStart() {
+	b.starts.add(0, binary.LittleEndian.AppendUint64(b.record[:0], uint64(b.out.offset())))
+}
+
+func (b *builder) endEntries() {
+	b.noteStart()
+	b.EntryMap = b.out.offset()
+	for chunk := range b.starts.chunks(0) {
+		b.out.write(chunk)
 	}
 }
 
-func (s *settler) addBid(b bid) {
+func (b *builder) addBid(offer bid) {
 	var record [bidSize]byte
-	binary.LittleEndian.PutUint64(record[:], b.hash)
-	binary.LittleEndian.PutUint64(record[8:], b.check)
-	binary.LittleEndian.PutUint32(record[16:], b.entry)
-	record[20] = byte(b.claim)
-	s.sorting.add(partOf(b.hash), record[:])
+	binary.LittleEndian.PutUint64(record[:], offer.hash)
+	binary.LittleEndian.PutUint64(record[8:], offer.check)
+	binary.LittleEndian.PutUint32(record[16:], offer.entry)
+	record[20] = byte(offer.claim)
+	b.sorting.add(partOf(offer.hash), record[:])
 }
 
 func parseBid(record []byte) bid {
@@ -173,47 +210,29 @@ func (r *renamer) rename(e *savedEntry) []byte {
 // writeBuckets reports whether every name had only one bid.
 func (s *settler) writeBuckets() (isSettled bool) {
 	isSettled = true
-	var holders []bid
-	var table []byte
-	known := map[nameKey]int32{}
-	for part := range partCount {
-		holders = holders[:0]
-		clear(known)
-		for chunk := range s.sorting.chunks(part) {
-			for ; len(chunk) > 0; chunk = chunk[bidSize:] {
-				b := parseBid(chunk)
-				if at, found := known[b.nameKey]; found {
-					holders[at], isSettled = s.decide(holders[at], b), false
-				} else {
-					known[b.nameKey], holders = int32(len(holders)), append(holders, b)
-				}
+	spare := make(chan *auction, workers()+1)
+	for range cap(spare) {
+		spare <- new(auction)
+	}
+	jobs := func(yield func(func() (*auction, error)) bool) {
+		for part := range partCount {
+			a := <-spare
+			if !yield(func() (*auction, error) { return a, a.hold(&s.sorting, part) }) {
+				return
 			}
 		}
-		buckets := len(holders) + len(holders)/2 + 1
-		table = slices.Grow(table[:0], buckets*bucketSize)[:buckets*bucketSize]
-		clear(table)
-		for _, b := range holders {
-			at := int(firstBucket(b.hash, int64(buckets)))
-			for binary.LittleEndian.Uint32(table[at*bucketSize:]) != root {
-				at = (at + 1) % buckets
-			}
-			binary.LittleEndian.PutUint64(table[at*bucketSize:], uint64(b.entry)|b.hash<<32)
+	}
+	for a, err := range inOrder(workers(), jobs) {
+		if err != nil {
+			s.sorting.err = err
+			return false
 		}
-		s.Buckets[part] = extent{s.out.offset(), int64(len(table))}
-		s.out.write(table)
+		s.losers.Or(&a.losers)
+		maps.Copy(s.watched, a.watched)
+		isSettled = isSettled && a.losers.IsEmpty() && len(a.watched) == 0
+		s.Buckets[a.part] = extent{s.out.offset(), int64(len(a.table))}
+		s.out.write(a.table)
+		spare <- a
 	}
 	return isSettled
-}
-
-// decide returns the stronger of two bids, and notes what the other must do.
-func (s *settler) decide(winner, loser bid) bid {
-	if cmp.Or(cmp.Compare(winner.claim, loser.claim), cmp.Compare(winner.entry, loser.entry)) > 0 {
-		winner, loser = loser, winner
-	}
-	if loser.claim == renamed {
-		s.watched[loser.nameKey] = winner.claim != renamed
-	} else {
-		s.losers.Add(loser.entry)
-	}
-	return winner
 }

@@ -2,7 +2,7 @@ package foreign
 
 import (
 	"encoding/binary"
-	"slices"
+	"iter"
 	"strings"
 
 	"github.com/parquetfs/parquetfs/filevalue"
@@ -20,7 +20,8 @@ func (b *builder) addLabels(labelled labels, checksums [][]byte) error {
 		}
 		nth++
 		top, before := own, b.Entries
-		if first, rest, nested := strings.Cut(name, "/"); nested && l.flags&(numbered|templated) == numbered {
+		if l.flags&(numbered|templated) == numbered && strings.Contains(name, "/") {
+			first, rest, _ := strings.Cut(name, "/")
 			if itsRow != e.row {
 				rowDirectory, itsRow = b.add(top, e.impliedDirectory(madeUp), first), e.row
 			}
@@ -29,7 +30,7 @@ func (b *builder) addLabels(labelled labels, checksums [][]byte) error {
 		if e.kind == directory {
 			d := b.directoryAt(top, name, &e)
 			if _, isRepeated := b.described[d.entry]; !isRepeated {
-				b.described[d.entry] = e
+				b.described[d.entry], b.needsRewrite = e, true
 			}
 		} else {
 			end := strings.LastIndexByte(name, '/')
@@ -52,7 +53,7 @@ func (e *savedEntry) impliedDirectory(c claim) *savedEntry {
 }
 
 func (b *builder) isReserved(parent uint32, name []byte) bool {
-	return parent == root && b.reserved[string(name)]
+	return parent == root && len(b.reserved) > 0 && b.reserved[string(name)]
 }
 
 func (b *builder) directoryAt(at place, path string, cause *savedEntry) place {
@@ -74,37 +75,56 @@ func (b *builder) directoryAt(at place, path string, cause *savedEntry) place {
 	return at
 }
 
-// A member of a family is its entry, and twice the place of its directory in their
-// part, plus 1 if it is a directory itself.
-const pairSize = 8
-
-func addPair(to *spill, part, first, second uint32) {
-	var record [pairSize]byte
-	binary.LittleEndian.PutUint64(record[:], uint64(first)|uint64(second)<<32)
-	to.add(int(part), record[:])
+// siblings is consecutive entries of one directory.
+type siblings struct {
+	first, count uint32
+	// at is twice the number of their directory within its part, plus 1 if they are
+	// directories themselves; and later their position within a part of the children.
+	at   uint32
+	part int
 }
 
-func eachPair(from *spill, part int, visit func(first, second uint32)) {
-	for chunk := range from.chunks(part) {
-		for ; len(chunk) > 0; chunk = chunk[pairSize:] {
-			visit(binary.LittleEndian.Uint32(chunk), binary.LittleEndian.Uint32(chunk[4:]))
+const siblingsSize = 12
+
+func (s siblings) addTo(to *spill) {
+	var record [siblingsSize]byte
+	binary.LittleEndian.PutUint64(record[:], uint64(s.first)|uint64(s.count)<<32)
+	binary.LittleEndian.PutUint32(record[8:], s.at)
+	to.add(s.part, record[:])
+}
+
+func siblingsIn(from *spill, part int) iter.Seq[siblings] {
+	return func(yield func(siblings) bool) {
+		for chunk := range from.chunks(part) {
+			for ; len(chunk) > 0; chunk = chunk[siblingsSize:] {
+				if !yield(siblings{binary.LittleEndian.Uint32(chunk), binary.LittleEndian.Uint32(chunk[4:]), binary.LittleEndian.Uint32(chunk[8:]), part}) {
+					return
+				}
+			}
 		}
 	}
 }
 
+// add writes an entry under the name that it asks for, which is the first round of settling.
 func (b *builder) add(parent place, e *savedEntry, name string) place {
-	member := parent.folder / partCount * 2
+	next := siblings{first: b.Entries, count: 1, at: parent.folder / partCount * 2, part: int(parent.folder % partCount)}
 	if e.isDir() {
-		e.folder, member = b.Folders, member+1
+		e.folder = b.Folders
 		b.Folders++
+		next.at++
 	}
-	if b.Entries != root {
-		addPair(&b.families, parent.folder%partCount, b.Entries, member)
+	switch last := &b.siblings; {
+	case b.Entries == root:
+	case last.count > 0 && last.at == next.at && last.part == next.part:
+		last.count++
+	default:
+		last.addTo(&b.families)
+		*last = next
 	}
 	b.text = append(b.text[:0], name...)
 	e.parent, e.text = parent.entry, b.text
-	b.record = e.append(b.record[:0])
-	b.asked.add(0, b.record)
+	b.needsRewrite = b.needsRewrite || b.Entries != root && b.isReserved(e.parent, e.text)
+	b.writeEntry(b.Entries, e, e.claim)
 	b.Entries++
 	return place{b.Entries - 1, e.folder}
 }
@@ -112,15 +132,17 @@ func (b *builder) add(parent place, e *savedEntry, name string) place {
 // writeChildren is a counting sort by parent. It finds the positions one part of the
 // directories at a time, and then fills one part of the positions at a time.
 func (b *builder) writeChildren() {
+	b.siblings.addTo(&b.families)
+	b.sorting.clear()
 	folders, window := make([]folder, b.Folders/partCount+1), b.Entries/partCount+1
 	var next uint32
 	b.FolderList = b.out.offset()
 	for part := range partCount {
 		clear(folders)
-		eachPair(&b.families, part, func(_, member uint32) {
-			folders[member/2].children++
-			folders[member/2].subdirectories += member % 2
-		})
+		for s := range siblingsIn(&b.families, part) {
+			folders[s.at/2].children += s.count
+			folders[s.at/2].subdirectories += s.at % 2 * s.count
+		}
 		for i := range folders {
 			f := &folders[i]
 			f.first, next, b.record = next, next+f.children, b.record[:0]
@@ -129,17 +151,23 @@ func (b *builder) writeChildren() {
 			}
 			b.out.write(b.record)
 		}
-		eachPair(&b.families, part, func(child, member uint32) {
-			at := &folders[member/2].first
-			addPair(&b.sorting, *at/window, child, *at%window)
-			*at++
-		})
+		for s := range siblingsIn(&b.families, part) {
+			for at := &folders[s.at/2].first; s.count > 0; {
+				count := min(s.count, window-*at%window)
+				siblings{s.first, count, *at % window, int(*at / window)}.addTo(&b.sorting)
+				*at, s.first, s.count = *at+count, s.first+count, s.count-count
+			}
+		}
 	}
 	b.Children = b.out.offset()
-	children := slices.Repeat([]byte{0}, 4*int(window))
+	children := make([]byte, 4*int(window))
 	for part := range partCount {
 		clear(children)
-		eachPair(&b.sorting, part, func(child, at uint32) { binary.LittleEndian.PutUint32(children[4*at:], child) })
+		for s := range siblingsIn(&b.sorting, part) {
+			for i := range s.count {
+				binary.LittleEndian.PutUint32(children[4*(s.at+i):], s.first+i)
+			}
+		}
 		b.out.write(children)
 	}
 }

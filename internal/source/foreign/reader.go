@@ -142,25 +142,6 @@ func (r *reader) shape(row int64) (entries []parquet.Entry, err error) {
 	return slices.DeleteFunc(entries, func(e parquet.Entry) bool { return e.Rep > len(r.lists) }), err
 }
 
-// isInline is a short way to the usual answer, for a row of a column that has no list,
-// and no field but its bytes and perhaps a path. If it is false, the answer is unknown.
-func (r *reader) isInline(row int64) bool {
-	if r.Path != nil {
-		c := r.columnOf(r.Path)
-		c.row = -1
-		if entries, err := c.cursor.Row(row); err != nil || len(entries) != 1 || entries[0].Def < r.Node.MaxDef() {
-			return false
-		}
-	}
-	c := r.columnOf(r.Inline)
-	c.row = -1
-	if nullness := c.cursor.Nullness(row); nullness != parquet.MaybeNull {
-		return nullness == parquet.NeverNull
-	}
-	entries, err := c.cursor.Levels(row)
-	return err == nil && len(entries) == 1 && entries[0].Def == r.Inline.MaxDef()
-}
-
 // value returns all the fields of the slot's value.
 func (r *reader) value() (filevalue.Value, error) {
 	if r.rowValues == nil {

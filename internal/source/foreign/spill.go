@@ -43,17 +43,23 @@ func (s *spill) add(part int, record []byte) {
 // chunks yields a part's records in order, some whole ones at a time.
 func (s *spill) chunks(part int) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		var data []byte
-		for _, chunk := range s.parts[part].chunks {
-			if data = slices.Grow(data[:0], int(chunk.Size))[:chunk.Size]; s.err == nil {
-				_, s.err = s.file.ReadAt(data, chunk.Offset)
-			}
-			if s.err != nil || !yield(data) {
-				return
-			}
+		if s.err == nil {
+			s.err = s.read(part, yield)
 		}
-		yield(s.parts[part].last)
 	}
+}
+
+// read is chunks for any number of goroutines.
+func (s *spill) read(part int, yield func([]byte) bool) error {
+	var data []byte
+	for _, chunk := range s.parts[part].chunks {
+		data = slices.Grow(data[:0], int(chunk.Size))[:chunk.Size]
+		if _, err := s.file.ReadAt(data, chunk.Offset); err != nil || !yield(data) {
+			return err
+		}
+	}
+	yield(s.parts[part].last)
+	return nil
 }
 
 // clear makes the spill ready for other records.

@@ -1,0 +1,97 @@
+package foreign
+
+import (
+	"cmp"
+
+	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// Short ways to the usual answers, for a column with no list. Each leaves any other
+// row, and every fault, to the long way.
+
+// inlineTest returns a function that is true of a row of the group that surely holds its
+// bytes, in a column that has no other field but perhaps a path.
+func (r *reader) inlineTest(g *group) func(row int64) bool {
+	if len(r.lists) > 0 || r.Inline == nil || r.Inline.MaxRep() > 0 || cmp.Or(r.URI, r.Offset, r.Size, r.ContentType, r.Checksum) != nil {
+		return func(int64) bool { return false }
+	}
+	var paths *column
+	if r.Path != nil {
+		paths = r.columnOf(r.Path)
+	}
+	values, present, defined := r.columnOf(r.Inline), r.Node.MaxDef(), r.Inline.MaxDef()
+	// Only our own files say more of one page than of the whole chunk.
+	nullness, varies, isKnown := parquet.MaybeNull, g.file.HasDigests(), false
+	return func(row int64) bool {
+		if paths != nil {
+			if entries, err := paths.read(row); err != nil || len(entries) != 1 || entries[0].Def < present {
+				return false
+			}
+		}
+		if varies || !isKnown {
+			nullness, isKnown = values.cursor.Nullness(row), true
+		}
+		if nullness != parquet.MaybeNull {
+			return nullness == parquet.NeverNull
+		}
+		values.row = -1
+		entries, err := values.cursor.Levels(row)
+		return err == nil && len(entries) == 1 && entries[0].Def == defined
+	}
+}
+
+// read returns any row, whichever the reader stands at.
+func (c *column) read(row int64) ([]parquet.Entry, error) {
+	c.row = -1
+	return c.cursor.Row(row)
+}
+
+// plainNames reads stored names that are shown as they are.
+type plainNames struct {
+	column *column // nil if the table has other rules
+	// unspent is what has not been charged to the budget, which all cores share.
+	unspent int
+}
+
+func (t *table) plainNamesOf(r *reader) plainNames {
+	if t.template != nil || t.overrides != nil || r.holdsTree || len(r.lists) > 0 || len(r.names) == 0 {
+		return plainNames{}
+	}
+	if n := r.names[0]; n != r.path && n != r.URI && n.Type == parquet.ByteArray && n.Annotation != parquet.AsDecimal {
+		return plainNames{column: r.columnOf(n)}
+	}
+	return plainNames{}
+}
+
+// of returns nil unless the row has such a name.
+func (p *plainNames) of(row int64) []byte {
+	if p.column == nil {
+		return nil
+	}
+	entries, err := p.column.read(row)
+	if err != nil || len(entries) != 1 || !isPlainName(entries[0].Value) {
+		return nil
+	}
+	return entries[0].Value
+}
+
+func (p *plainNames) spend(allowance *budget, length int) error {
+	if p.unspent += length; p.unspent < 64<<10 {
+		return nil
+	}
+	length, p.unspent = p.unspent, 0
+	return allowance.spendName(length)
+}
+
+// isPlainName is true of most names that naming.Safe leaves alone, and of no other.
+func isPlainName(name []byte) bool {
+	last := byte('/')
+	for _, c := range name {
+		if c == ':' || c == '\\' || c == 0 || last == '/' && (c == '/' || c == '.') {
+			return false
+		}
+		last = c
+	}
+	return last != '/' && len(name) <= view.MaxName
+}
