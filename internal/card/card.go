@@ -6,7 +6,6 @@ package card
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -29,7 +28,7 @@ type Card struct {
 	top        *yaml.Node // a mapping without aliases, or nil
 }
 
-var frontMatter = regexp.MustCompile(`(?s)\A\s*---(?:\r\n|\r|\n)(.*?)(?:\r\n|\r|\n)---[ \t]*(?:\r\n|\n|\z)`)
+var frontMatter = lazily(`(?s)\A\s*---(?:\r\n|\r|\n)(.*?)(?:\r\n|\r|\n)---[ \t]*(?:\r\n|\n|\z)`)
 
 // Parse reads a README, which need not have front matter.
 func Parse(text []byte) (*Card, error) {
@@ -37,7 +36,7 @@ func Parse(text []byte) (*Card, error) {
 		return nil, fmt.Errorf("it is over the limit of %d MiB for a dataset card; shorten it", MaxSize>>20)
 	}
 	c := &Card{text: string(text)}
-	at := frontMatter.FindStringSubmatchIndex(c.text)
+	at := frontMatter().FindStringSubmatchIndex(c.text)
 	if at == nil {
 		return c, nil
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,7 +114,7 @@ func fieldList(fields *yaml.Node) (*yaml.Node, error) {
 	return list, nil
 }
 
-var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+var wordStart = lazily(`([a-z0-9])([A-Z])`)
 
 // describe turns a feature in the footer's terms into the card's: a mapping whose
 // first key says which kind it is.
@@ -134,7 +133,7 @@ func describe(feature *yaml.Node) (*yaml.Node, error) {
 			settings.Content = append(settings.Content, pair...)
 		}
 	}
-	switch kind = strings.ToLower(wordStart.ReplaceAllString(kind, "${1}_$2")); kind {
+	switch kind = strings.ToLower(wordStart().ReplaceAllString(kind, "${1}_$2")); kind {
 	case "value":
 		return mapping("dtype", text(textOf(child(feature, "dtype")))), nil
 	case "list", "large_list", "sequence":

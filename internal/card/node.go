@@ -2,7 +2,6 @@ package card
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -113,15 +112,15 @@ func sameTree(a, b *yaml.Node) bool {
 }
 
 var (
-	plainWord = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_./*-]*$`)
+	plainWord = lazily(`^[A-Za-z][A-Za-z0-9_./*-]*$`)
 	// PyYAML reads YAML 1.1, in which all of these are something other than text.
-	reservedWord = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
+	reservedWord = lazily(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
 )
 
 // text makes a scalar that every reader takes for a string.
 func text(value string) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
-	if !plainWord.MatchString(value) || reservedWord.MatchString(value) {
+	if !plainWord().MatchString(value) || reservedWord().MatchString(value) {
 		n.Style = yaml.DoubleQuotedStyle
 	}
 	return n

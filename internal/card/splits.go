@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"go.yaml.in/yaml/v3"
@@ -28,7 +29,7 @@ type Split struct {
 	Files []string // in the order of their rows
 }
 
-var splitName = regexp.MustCompile(`^[\pL\pN_]+(\.[\pL\pN_]+)*$`)
+var splitName = lazily(`^[\pL\pN_]+(\.[\pL\pN_]+)*$`)
 
 // HasConfigs is false if only the names of files say which split they are in.
 func (c *Card) HasConfigs() bool { return len(items(child(c.top, "configs"))) > 0 }
@@ -90,7 +91,7 @@ func declaredSplits(config *yaml.Node, files []string) (splits []Split, err erro
 func namedSplits(declared []*yaml.Node, files []string) (splits []Split, err error) {
 	for _, entry := range declared {
 		split, globs := Split{Name: textOf(child(entry, "split"))}, items(child(entry, "path"))
-		if !splitName.MatchString(split.Name) || globs == nil || slices.ContainsFunc(splits, func(s Split) bool { return s.Name == split.Name }) {
+		if !splitName().MatchString(split.Name) || globs == nil || slices.ContainsFunc(splits, func(s Split) bool { return s.Name == split.Name }) {
 			return nil, fmt.Errorf("line %d: each entry of data_files needs a path, and a split of its own that is named with letters, digits and _", entry.Line)
 		}
 		if split.Files, err = matchAll(globs, files); err != nil {
@@ -129,10 +130,15 @@ func hiddenParts(name string) int {
 // IsHidden reports whether only a pattern that spells out the path finds it.
 func IsHidden(name string) bool { return hiddenParts(name) > 0 }
 
+// lazily compiles a pattern when it is first used, and not whenever the program starts.
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
 const separator = `[-._ 0-9]`
 
 var (
-	shardName = regexp.MustCompile(`^data/([\pL\pN_]+(?:\.[\pL\pN_]+)*)-\d{5}-of-\d{5}[^/]*\.[^/]*$`)
+	shardName = lazily(`^data/([\pL\pN_]+(?:\.[\pL\pN_]+)*)-\d{5}-of-\d{5}[^/]*\.[^/]*$`)
 	// usualSplits come first, in this order.
 	usualSplits = []string{Train, "validation", "test"}
 	splitWords  = [][]string{{"train", "training"}, {"validation", "valid", "dev", "val"}, {"test", "testing", "eval", "evaluation"}}
@@ -142,7 +148,7 @@ var (
 
 type wordRule struct {
 	word    string
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 }
 
 // wordRules gives the rules of each usual split, in the order that they are tried.
@@ -151,7 +157,7 @@ func wordRules(forms ...string) [][]wordRule {
 	for i, words := range splitWords {
 		for _, word := range words {
 			for _, form := range forms {
-				rules[i] = append(rules[i], wordRule{word, regexp.MustCompile(strings.Replace(form, "WORD", word, 1))})
+				rules[i] = append(rules[i], wordRule{word, lazily(strings.Replace(form, "WORD", word, 1))})
 			}
 		}
 	}
@@ -180,7 +186,7 @@ func DefaultSplits(files []string) []Split {
 func byShardName(files []string) (splits []Split) {
 	found := map[string][]string{}
 	for _, file := range files {
-		if match := shardName.FindStringSubmatch(file); match != nil {
+		if match := shardName().FindStringSubmatch(file); match != nil {
 			found[match[1]] = append(found[match[1]], file)
 		}
 	}
@@ -198,7 +204,7 @@ func byWords(rules [][]wordRule, files []string) (splits []Split) {
 		split, taken := Split{Name: name}, make([]bool, len(files))
 		for _, rule := range rules[i] {
 			for j, file := range files {
-				if !taken[j] && strings.Contains(file, rule.word) && rule.pattern.MatchString(file) {
+				if !taken[j] && strings.Contains(file, rule.word) && rule.pattern().MatchString(file) {
 					split.Files, taken[j] = append(split.Files, file), true
 				}
 			}

@@ -2,7 +2,6 @@ package card
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,12 +86,12 @@ func (c *Card) update(plan func(*Card) []edit) error {
 	return nil
 }
 
-var lineBreak = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
+var lineBreak = lazily(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
 
 // offset finds a node in the text. Its column counts characters.
 func (c *Card) offset(n *yaml.Node) int {
 	at := c.start
-	if breaks := lineBreak.FindAllStringIndex(c.text[c.start:c.end], max(n.Line-2, 0)); breaks != nil {
+	if breaks := lineBreak().FindAllStringIndex(c.text[c.start:c.end], max(n.Line-2, 0)); breaks != nil {
 		at += breaks[len(breaks)-1][1]
 	}
 	for range n.Column - 1 {
@@ -102,12 +101,12 @@ func (c *Card) offset(n *yaml.Node) int {
 	return at
 }
 
-var quoted = regexp.MustCompile(`(?s)\A(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')`)
+var quoted = lazily(`(?s)\A(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')`)
 
 // endOf finds the end of a scalar that is quoted, or plain and on one line.
 func (c *Card) endOf(n *yaml.Node) int {
 	at := c.offset(n)
-	if spelling := quoted.FindString(c.text[at:c.end]); spelling != "" {
+	if spelling := quoted().FindString(c.text[at:c.end]); spelling != "" {
 		return at + len(spelling)
 	}
 	return min(at+len(n.Value), c.end)
@@ -139,7 +138,7 @@ func (c *Card) appendName(names *yaml.Node, index int, name *yaml.Node) edit {
 			}
 			// The closing dashes are on a later line, so this one has an end.
 			at += strings.IndexAny(c.text[at:], "\r\n")
-			item = lineBreak.FindString(c.text[at:]) + strings.Repeat(" ", names.Column-1) + item
+			item = lineBreak().FindString(c.text[at:]) + strings.Repeat(" ", names.Column-1) + item
 		}
 	}
 	names.Content = append(names.Content, added...)

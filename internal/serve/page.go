@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -26,7 +27,7 @@ const (
 //go:embed page.html
 var pageText string
 
-var pageTemplate = template.Must(template.New("page").Parse(pageText))
+var pageTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("page").Parse(pageText)) })
 
 // page is part of a directory, for a browser.
 type page struct {
@@ -73,7 +74,7 @@ func (x *exchange) sendPage(dir entry) error {
 		p.Problem = "This listing is incomplete: " + err.Error()
 		x.WriteHeader(http.StatusInternalServerError)
 	}
-	return pageTemplate.Execute(x, p)
+	return pageTemplate().Execute(x, p)
 }
 
 func pageQuery(where string, trail []string) string {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -30,13 +29,13 @@ func (f Field) Constant(v Value) (parquet.Projection, error) {
 }
 
 var (
-	decimalType = regexp.MustCompile(`^decimal\(\s*\d+\s*,\s*(\d\d?)\s*\)$`)
-	decimalText = regexp.MustCompile(`^[-+]?[\d.]{1,80}([eE][-+]?\d\d?)?$`)
+	decimalType = lazily(`^decimal\(\s*\d+\s*,\s*(\d\d?)\s*\)$`)
+	decimalText = lazily(`^[-+]?[\d.]{1,80}([eE][-+]?\d\d?)?$`)
 )
 
 // Scale returns the number of decimal places of a field that is a decimal.
 func (f Field) Scale() (scale int, isDecimal bool) {
-	match := decimalType.FindStringSubmatch(f.Type)
+	match := decimalType().FindStringSubmatch(f.Type)
 	if match == nil {
 		return 0, false
 	}
@@ -135,7 +134,7 @@ func littleEndian(number int64, width int) []byte {
 func encodeDecimal(text string, scale int) ([]byte, error) {
 	number, shift := new(big.Rat), new(big.Rat)
 	shift.SetString(fmt.Sprint("1e", scale))
-	if !decimalText.MatchString(text) {
+	if !decimalText().MatchString(text) {
 		return nil, errors.New("not a decimal")
 	}
 	if _, ok := number.SetString(text); !ok || !number.Mul(number, shift).IsInt() || number.Num().BitLen() > 127 {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -183,11 +184,16 @@ func Time(milliseconds int64) time.Time {
 }
 
 var (
-	localURI = regexp.MustCompile(`^file:(//localhost|//)?/`)
-	hadoopS3 = regexp.MustCompile(`^s3[an]://`)
+	localURI = lazily(`^file:(//localhost|//)?/`)
+	hadoopS3 = lazily(`^s3[an]://`)
 )
 
 // Respell gives an absolute path of a log the one spelling that the store knows.
 func Respell(path string) string {
-	return hadoopS3.ReplaceAllString(localURI.ReplaceAllString(path, "/"), "s3://")
+	return hadoopS3().ReplaceAllString(localURI().ReplaceAllString(path, "/"), "s3://")
+}
+
+// lazily compiles a pattern when it is first used, and not whenever the program starts.
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
