@@ -17,19 +17,21 @@ func (x *exchange) newFilter(text string) (func(entry) (bool, error), error) {
 	if err != nil {
 		return nil, refusal{http.StatusBadRequest, err.Error()}
 	}
-	cursors := map[*datafile.File]*where.Cursor{}
+	// Only the last is kept: each holds its shard's footer, which the cache may have let go.
+	var file *datafile.File
+	var cursor *where.Cursor
 	return func(e entry) (bool, error) {
 		origin, err := x.tree.Origin(x.ctx, e.id)
 		if err != nil || origin.File == nil {
 			return false, err
 		}
-		if cursors[origin.File] == nil {
+		if origin.File != file {
 			filters, err := condition.Bind(origin.File.File)
 			if err != nil {
 				return false, refusal{http.StatusBadRequest, err.Error()}
 			}
-			cursors[origin.File] = filters[0].Cursor()
+			file, cursor = origin.File, filters[0].Cursor()
 		}
-		return cursors[origin.File].Keeps(origin.Row)
+		return cursor.Keeps(origin.Row)
 	}, nil
 }
