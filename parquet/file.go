@@ -26,7 +26,9 @@ type pool block.Pool
 // from its start spills to a temporary file in spillDir, or in the system's
 // temporary directory if that is "".
 func NewCache(size int64, spillDir string) *Cache {
-	return (*Cache)(block.NewPool(cache.New(size), spillDir))
+	pool := block.NewPool(cache.New(size), spillDir)
+	pool.KeepWithin()
+	return (*Cache)(pool)
 }
 
 // Close frees the temporary file.
@@ -69,6 +71,8 @@ type File struct {
 	dataEnd int64 // where the footer starts
 	schema  *Schema
 	groups  []RowGroup
+	// deferred is nil unless the source asked for it, and then has each row group.
+	deferred []deferredGroup
 	// indexDigests is nil unless parquetfs wrote the file.
 	indexDigests []byte
 	decryptor    *decryptor // nil unless encrypted
@@ -106,11 +110,12 @@ func (f *File) interpretFooter() (err error) {
 	}
 	// The footer's own row count is ignored: some writers leave it at 0.
 	var rows int64
+	f.groups = slices.Grow(f.groups, len(f.footer.RowGroups))
 	for i, group := range f.footer.RowGroups {
 		if len(group.Columns) != len(f.schema.columns) {
 			return corrupt.Errorf("row group %d has %d columns, but the schema has %d", i, len(group.Columns), len(f.schema.columns))
 		}
-		if f.decryptor == nil && slices.ContainsFunc(group.Columns, func(c format.ColumnChunk) bool { return c.Crypto != nil }) {
+		if f.decryptor == nil && hasEncryptedColumns(group) {
 			return corrupt.Errorf("the footer is damaged: it has encrypted columns, but names no cipher; %s", wayOut)
 		}
 		if group.NumRows < 0 || group.NumRows > maxRows-rows {
@@ -147,7 +152,9 @@ func (f *File) Rows() int64 {
 // RowGroupOf returns the index of the row group that holds a row, or the number
 // of row groups if none does.
 func (f *File) RowGroupOf(row int64) int {
-	return sort.Search(len(f.groups), func(i int) bool { return f.groups[i].FirstRow+f.groups[i].Rows > row })
+	group := sort.Search(len(f.groups), func(i int) bool { return f.groups[i].FirstRow+f.groups[i].Rows > row })
+	f.describe(group)
+	return group
 }
 
 // CreatedBy names the program that wrote the file.

@@ -4,7 +4,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
 
+	"github.com/parquetfs/parquetfs/internal/codec/format"
 	"github.com/parquetfs/parquetfs/internal/codec/thrift"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 )
@@ -50,6 +54,9 @@ func (f *File) readFooter(size int64) error {
 			return err
 		}
 	}
+	if _, defers := f.source.ReaderAt.(interface{ DefersRowGroups() }); defers && f.decryptor == nil && f.outline(footer) {
+		return nil
+	}
 	end, err := thrift.Unmarshal(footer, &f.footer)
 	if err != nil {
 		return fmt.Errorf("the footer is damaged: %w; %s", err, wayOut)
@@ -60,6 +67,56 @@ func (f *File) readFooter(size int64) error {
 		}
 	}
 	return f.checkDigests(footer[:end])
+}
+
+// deferredGroup is a row group whose columns are decoded when a row in it is looked for.
+type deferredGroup struct {
+	outline *format.GroupOutline
+	once    sync.Once
+}
+
+// outline decodes all but the row groups' columns, which are nearly all of a large
+// footer. It reports false for one that must be checked whole.
+func (f *File) outline(footer []byte) bool {
+	var outline format.Outline
+	if _, err := thrift.Unmarshal(footer, &outline); err != nil || len(outline.RowGroups) == 0 {
+		return false
+	}
+	// The first stays, since it is asked about the keys of columns.
+	groups, brief := outline.RowGroups, File{}
+	outline.RowGroups = groups[:1]
+	_, err := thrift.Unmarshal(thrift.Marshal(&outline), &brief.footer)
+	if err != nil || brief.footer.EncryptionAlgorithm != nil || strings.HasPrefix(brief.CreatedBy(), "parquetfs") {
+		return false
+	}
+	f.footer, f.deferred = brief.footer, make([]deferredGroup, len(groups))
+	f.footer.RowGroups = slices.Grow(f.footer.RowGroups, len(groups)-1)
+	undescribed := make([]format.ColumnChunk, len(f.footer.RowGroups[0].Columns))
+	for i := 1; i < len(groups); i++ {
+		f.footer.RowGroups = append(f.footer.RowGroups, format.RowGroup{NumRows: groups[i].NumRows, Columns: undescribed})
+		if f.deferred[i].outline = &groups[i]; groups[i].NumRows == 0 { // no row leads to it
+			f.describe(i)
+		}
+	}
+	return true
+}
+
+// describe leaves a row group that is damaged with chunks that fail to open.
+func (f *File) describe(group int) {
+	if group >= len(f.deferred) || f.deferred[group].outline == nil {
+		return
+	}
+	f.deferred[group].once.Do(func() {
+		var whole format.RowGroup
+		_, err := thrift.Unmarshal(thrift.Marshal(f.deferred[group].outline), &whole)
+		if to := &f.footer.RowGroups[group]; err == nil && len(whole.Columns) == len(to.Columns) && !hasEncryptedColumns(whole) {
+			*to = whole
+		}
+	})
+}
+
+func hasEncryptedColumns(group format.RowGroup) bool {
+	return slices.ContainsFunc(group.Columns, func(c format.ColumnChunk) bool { return c.Crypto != nil })
 }
 
 // diagnose says what a file without a Parquet ending is instead.

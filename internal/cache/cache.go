@@ -1,5 +1,6 @@
 // Package cache is a memory budget for whatever can be worked out
-// again: decoded frames, seek maps, row groups of names.
+// again: decoded frames, seek maps, row groups of names, footers. Buffers that
+// are kept elsewhere borrow their room from it.
 //
 // Values are immutable and shared. Eviction only drops the cache's reference,
 // so a caller may go on using what it was given.
@@ -47,9 +48,12 @@ type flight struct {
 // for concurrent use.
 type Cache struct {
 	limit int64
+	whole *Cache // nil unless this is a Part
 
 	mu      sync.Mutex
-	used    int64
+	used    int64 // by entries and loans
+	lent    int64 // by whole
+	spared  Key   // see LoadCostly
 	entries map[Key]*entry
 	flights map[Key]*flight
 	ring    entry // ring.older is the newest entry, ring.newer the oldest
@@ -57,13 +61,42 @@ type Cache struct {
 
 // New returns a cache of at most limit bytes, its own bookkeeping included.
 func New(limit int64) *Cache {
-	c := &Cache{limit: limit, entries: map[Key]*entry{}, flights: map[Key]*flight{}}
+	c := &Cache{limit: limit, entries: map[Key]*entry{}, flights: map[Key]*flight{}, spared: Key{Owner: NewOwner()}}
 	c.ring.newer, c.ring.older = &c.ring, &c.ring
 	return c
 }
 
+// Part returns a cache of its own order and limit, which borrows what it uses from c.
+func (c *Cache) Part(limit int64) *Cache {
+	part := New(limit)
+	part.whole = c
+	return part
+}
+
 // Limit returns the limit that New was given.
 func (c *Cache) Limit() int64 { return c.limit }
+
+// Lend sets aside room for memory that the caller holds, or takes it back if size is
+// negative. A borrower must keep to a share of the limit.
+func (c *Cache) Lend(size int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.used += size
+	c.trim()
+}
+
+// Grow adds to the cost of a value that has filled in some part of itself. One that
+// has come to take three eighths of the cache is dropped, to start afresh.
+func (c *Cache) Grow(k Key, size int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.touch(k); e != nil {
+		if e.cost, c.used = e.cost+size, c.used+size; e.cost > c.limit/8*3 {
+			c.drop(e)
+		}
+		c.trim()
+	}
+}
 
 // Get returns the value for k if the cache has it.
 func Get[V any](c *Cache, k Key) (v V, ok bool) {
@@ -81,6 +114,19 @@ func Get[V any](c *Cache, k Key) (v V, ok bool) {
 // Neither an error nor a value larger than the cache is kept.
 func Load[V any](c *Cache, k Key, load func() (v V, size int64, err error)) (V, error) {
 	c.mu.Lock()
+	return loadLocked(c, k, load)
+}
+
+// LoadCostly is Load for a value through which others are loaded. However many those
+// are, they do not push it out until another such value is asked for.
+func LoadCostly[V any](c *Cache, k Key, load func() (v V, size int64, err error)) (V, error) {
+	c.mu.Lock()
+	c.spared = k
+	return loadLocked(c, k, load)
+}
+
+// loadLocked takes over the lock.
+func loadLocked[V any](c *Cache, k Key, load func() (v V, size int64, err error)) (V, error) {
 	if e := c.touch(k); e != nil {
 		c.mu.Unlock()
 		return typed[V](e.value), nil
@@ -121,15 +167,28 @@ func (c *Cache) land(k Key, f *flight, size int64) {
 		return
 	}
 	e := &entry{key: k, value: f.value, cost: max(size, 0) + entryOverhead}
-	for c.used > c.limit-e.cost && len(c.entries) > 0 {
-		oldest := c.ring.newer
-		oldest.unlink()
-		delete(c.entries, oldest.key)
-		c.used -= oldest.cost
-	}
 	c.entries[k] = e
 	c.used += e.cost
 	c.pushNewest(e)
+	c.trim()
+}
+
+func (c *Cache) trim() {
+	for e := c.ring.newer; c.used > c.limit && e != &c.ring; e = e.newer {
+		if e.key != c.spared {
+			c.drop(e)
+		}
+	}
+	if c.whole != nil {
+		c.whole.Lend(c.used - c.lent)
+		c.lent = c.used
+	}
+}
+
+func (c *Cache) drop(e *entry) {
+	e.unlink()
+	delete(c.entries, e.key)
+	c.used -= e.cost
 }
 
 func (c *Cache) touch(k Key) *entry {

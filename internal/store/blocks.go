@@ -4,12 +4,13 @@ import (
 	"container/list"
 	"crypto/sha256"
 	"sync"
+
+	"github.com/parquetfs/parquetfs/internal/cache"
 )
 
 const (
 	blockSize = 64 << 10
-	// memoryBlocks holds a window of read-ahead and the window that was read
-	// while it arrived, which is the more recently used.
+	// memoryBlocks holds a window of read-ahead, and as much that was read before.
 	memoryBlocks = 2 * maxWindow / blockSize
 )
 
@@ -41,6 +42,7 @@ type block struct {
 // concurrent reads of one block share a request.
 type blockCache struct {
 	limit int
+	room  *cache.Cache // lends what the blocks take, unless it is nil
 
 	mu     sync.Mutex
 	blocks map[blockKey]*block
@@ -51,9 +53,16 @@ func newBlockCache(limit int) *blockCache {
 	return &blockCache{limit: limit, blocks: map[blockKey]*block{}}
 }
 
+// KeepWithin has remote bytes take their memory from a cache, and at most three eighths
+// of it. Call it before anything is opened.
+func (s *Store) KeepWithin(room *cache.Cache) {
+	s.blocks.room, s.blocks.limit = room, int(max(1, min(room.Limit()/8*3/blockSize, memoryBlocks)))
+}
+
 // claim returns the blocks from first to last, and those among them that are
-// new. The caller must settle the new ones.
-func (c *blockCache) claim(object objectID, first, last int64) (all, claimed []*block) {
+// new. The caller must settle the new ones. A scan does not count as a use, so
+// that what it has passed goes before what lies ahead of it.
+func (c *blockCache) claim(object objectID, first, last int64, isScan bool) (all, claimed []*block) {
 	all = make([]*block, 0, last-first+1)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -64,7 +73,7 @@ func (c *blockCache) claim(object objectID, first, last int64) (all, claimed []*
 			b = &block{key: key, ready: make(chan struct{})}
 			c.blocks[key] = b
 			claimed = append(claimed, b)
-		} else if b.age != nil {
+		} else if b.age != nil && !isScan {
 			c.byAge.MoveToBack(b.age)
 		}
 		all = append(all, b)
@@ -85,11 +94,13 @@ func (c *blockCache) settle(b *block, data []byte, err error) {
 	b.age = c.byAge.PushBack(b)
 	if c.byAge.Len() > c.limit {
 		delete(c.blocks, c.byAge.Remove(c.byAge.Front()).(*block).key)
+	} else if c.room != nil {
+		c.room.Lend(blockSize)
 	}
 }
 
 func (c *blockCache) put(key blockKey, data []byte) {
-	if _, claimed := c.claim(key.object, key.index, key.index); len(claimed) > 0 {
+	if _, claimed := c.claim(key.object, key.index, key.index, false); len(claimed) > 0 {
 		c.settle(claimed[0], data, nil)
 	}
 }

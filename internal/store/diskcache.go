@@ -122,6 +122,7 @@ type cachedObject struct {
 	own     *os.File // nil until there is one
 	others  []*os.File
 	written int64 // since the cache was last told
+	record  []byte
 }
 
 func (c *diskCache) open(id objectID) *cachedObject {
@@ -163,9 +164,14 @@ func (o *cachedObject) read(file *os.File, index, length int64) []byte {
 	if file == nil {
 		return nil
 	}
-	record := make([]byte, length+checksumSize)
-	_, err := file.ReadAt(record, index*(blockSize+checksumSize))
-	if data := record[:length]; err == nil && o.checksum(index, data) == binary.LittleEndian.Uint64(record[length:]) {
+	// The checksum is read apart, since with it a block would take another page of memory.
+	var sum [checksumSize]byte
+	at := index * (blockSize + checksumSize)
+	if _, err := file.ReadAt(sum[:], at+length); err != nil || sum == [checksumSize]byte{} {
+		return nil
+	}
+	data := make([]byte, length)
+	if _, err := file.ReadAt(data, at); err == nil && o.checksum(index, data) == binary.LittleEndian.Uint64(sum[:]) {
 		return data
 	}
 	return nil
@@ -192,8 +198,8 @@ func (o *cachedObject) put(index int64, data []byte) {
 	if o.own == nil {
 		return
 	}
-	record := append(make([]byte, 0, len(data)+checksumSize), data...)
-	n, _ := o.own.WriteAt(binary.LittleEndian.AppendUint64(record, o.checksum(index, data)), index*(blockSize+checksumSize))
+	o.record = binary.LittleEndian.AppendUint64(append(o.record[:0], data...), o.checksum(index, data))
+	n, _ := o.own.WriteAt(o.record, index*(blockSize+checksumSize))
 	if o.written += int64(n); o.written >= o.cache.step() {
 		o.cache.spend(o.written)
 		o.written = 0

@@ -24,6 +24,16 @@ const (
 	scanExtra = 2 << 20
 )
 
+// readAheadLimit is a window that there is room for until it is read, on disk or else
+// in memory.
+func (s *Store) readAheadLimit() int64 {
+	room := int64(s.blocks.limit) * blockSize
+	if s.config.CacheDir != "" {
+		room = max(room, s.config.DiskCacheSize)
+	}
+	return max(blockSize, min(room/2, maxWindow))
+}
+
 // span is the bytes from start up to end.
 type span struct{ start, end int64 }
 
@@ -41,6 +51,8 @@ func (r *run) evident() bool { return r.steps >= evidentSteps && r.bytes >= evid
 
 // runs follows several runs at once, so that reads elsewhere do not break one.
 type runs struct {
+	maxWindow int64
+
 	mu    sync.Mutex
 	all   []run
 	clock int // counts the runs that were started
@@ -66,7 +78,7 @@ func (rs *runs) observe(s span) (extra int64, ahead []span) {
 	if r.steps++; !r.evident() {
 		return extra, nil
 	}
-	window := min(r.bytes*windowGrowth, maxWindow)
+	window := min(r.bytes*windowGrowth, rs.maxWindow)
 	piece := min(window/4, maxPiece)
 	for r.fetched = max(r.fetched, r.end); r.fetched+piece <= r.end+window; r.fetched += piece {
 		ahead = append(ahead, span{r.fetched, r.fetched + piece})

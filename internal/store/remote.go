@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -58,6 +59,7 @@ func bareETag(etag string) string { return strings.Trim(strings.TrimPrefix(etag,
 
 func (s *Store) newRemote(location string, get getter) *remoteObject {
 	o := &remoteObject{store: s, get: get, location: location, info: Info{Location: Display(location)}}
+	o.runs.maxWindow = s.readAheadLimit()
 	o.ctx, o.cancel = context.WithCancel(context.Background())
 	return o
 }
@@ -145,7 +147,7 @@ func (o *remoteObject) keepTail(response *Response) error {
 		if to > int64(len(tail)) {
 			break
 		}
-		o.keep(disk, index, tail[from:to])
+		o.keep(disk, index, bytes.Clone(tail[from:to])) // so that no block keeps the others in memory
 	}
 	return nil
 }

@@ -91,12 +91,12 @@ func (o *remoteObject) loadAhead(spans []span) {
 // A request that has to be made for its end takes extra bytes more.
 func (o *remoteObject) load(s span, extra int64) []*block {
 	first, last := s.start/blockSize, (s.end-1)/blockSize
-	blocks, claimed := o.store.blocks.claim(o.id, first, last)
+	blocks, claimed := o.store.blocks.claim(o.id, first, last, extra == scanExtra)
 	if len(claimed) == 0 {
 		return blocks
 	}
 	if further := (min(s.end+extra, o.info.Size) - 1) / blockSize; further > last && claimed[len(claimed)-1].key.index == last {
-		_, more := o.store.blocks.claim(o.id, last+1, further)
+		_, more := o.store.blocks.claim(o.id, last+1, further, true)
 		claimed = append(claimed, more...)
 	}
 	go o.fill(claimed)

@@ -19,6 +19,22 @@ type FileMetaData struct {
 	Unknown                  thrift.Unknown
 }
 
+// Outline is a footer whose other fields are among its Unknown.
+type Outline struct {
+	RowGroups []GroupOutline `thrift:"4,required"`
+	Unknown   thrift.Unknown
+}
+
+// GroupOutline is a RowGroup whose columns are among its Unknown.
+type GroupOutline struct {
+	TotalByteSize       int64  `thrift:"2,required"`
+	NumRows             int64  `thrift:"3,required"`
+	FileOffset          *int64 `thrift:"5"`
+	TotalCompressedSize *int64 `thrift:"6"`
+	Ordinal             *int16 `thrift:"7"`
+	Unknown             thrift.Unknown
+}
+
 // Opaque is a struct that is empty, or whose content does not matter here.
 type Opaque struct {
 	Unknown thrift.Unknown

@@ -39,6 +39,7 @@ type Env struct {
 	encrypted *atomic.Bool
 	closers   *sync.Map // of io.Closer, as keys
 	scans     bool
+	dips      bool
 	divert    func(topic, message string)
 }
 
@@ -71,6 +72,7 @@ func NewEnv(o option.Read) (e *Env, err error) {
 	e.Options = o
 	e.Store = store.New(store.Config{CacheDir: o.CacheDir, DiskCacheSize: o.DiskCacheSize, Notify: e.Notify})
 	e.cache = parquet.NewCache(cmp.Or(o.CacheSize, defaultCacheSize), o.CacheDir)
+	e.Store.KeepWithin(e.Cache())
 	return e, nil
 }
 

@@ -1,7 +1,9 @@
 package datafile
 
 import (
+	"encoding/binary"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -9,57 +11,84 @@ import (
 )
 
 // ForScan returns the same Env for files that are read once, from start to end. What
-// they decode goes to a cache of their own, which done frees.
+// they decode goes to a cache of their own, whose room the source's lends until done.
 func (e *Env) ForScan(cacheSize int64) (_ *Env, done func() error) {
 	other := *e
 	other.cache, other.scans = parquet.NewCache(cacheSize, e.Options.CacheDir), true
-	return &other, other.cache.Close
-}
-
-const scanBlockSize = 4096
-
-// blockReader serves short reads from the last few blocks of a local file, since the
-// headers and small pages of a row group lie close together.
-type blockReader struct {
-	object store.Object
-	size   int64
-	blocks [16]struct {
-		sync.Mutex
-		end  int64 // in the file; 0 while it is empty
-		data [scanBlockSize]byte
+	e.Cache().Lend(cacheSize)
+	return &other, func() error {
+		e.Cache().Lend(-cacheSize)
+		return other.cache.Close()
 	}
 }
 
-func (r *blockReader) ReadAt(p []byte, off int64) (n int, err error) {
-	if len(p) > scanBlockSize || off < 0 || off > r.size-int64(len(p)) {
+// ForDips returns the same Env for files whose footers are known to be sound, and of
+// which only a few row groups may be read. Such a file cannot be projected, and the
+// number of a row group must come from RowGroupOf.
+func (e *Env) ForDips() *Env {
+	other := *e
+	other.dips = true
+	return &other
+}
+
+type dipped struct{ store.Object }
+
+// DefersRowGroups is asked by package parquet.
+func (dipped) DefersRowGroups() {}
+
+// FooterSize is the number of bytes that the footer is stored in.
+func (f *File) FooterSize() (int64, error) {
+	var ending [8]byte
+	if n, err := f.Object.ReadAt(ending[:], f.Object.Info().Size-int64(len(ending))); n < len(ending) {
+		return 0, err
+	}
+	return int64(binary.LittleEndian.Uint32(ending[:])), nil
+}
+
+const (
+	windowSize = 8 << 10
+	// A window starts this far before the read that fills it.
+	windowLead = 2 << 10
+	// Reads that are this far apart use different windows.
+	regionSize = 128 << 10
+)
+
+// windowReader serves short reads from around the last few in a local file, since the
+// headers and small pages of a row group lie close together.
+type windowReader struct {
+	object  store.Object
+	size    int64
+	windows [16]struct {
+		sync.Mutex
+		start int64
+		data  []byte
+	}
+}
+
+func (r *windowReader) ReadAt(p []byte, off int64) (int, error) {
+	if len(p) > windowSize-windowLead || off < 0 || off > r.size-int64(len(p)) {
 		return r.object.ReadAt(p, off)
 	}
-	for n < len(p) && err == nil {
-		var more int
-		more, err = r.readInBlock(p[n:], off+int64(n))
-		n += more
-	}
-	return n, err
-}
-
-func (r *blockReader) readInBlock(p []byte, off int64) (int, error) {
-	start := off - off%scanBlockSize
-	end, b := min(start+scanBlockSize, r.size), &r.blocks[off/scanBlockSize%int64(len(r.blocks))]
-	b.Lock()
-	defer b.Unlock()
-	if b.end != end {
-		b.end = 0
-		if n, err := r.object.ReadAt(b.data[:end-start], start); int64(n) < end-start {
+	w := &r.windows[off/regionSize%int64(len(r.windows))]
+	w.Lock()
+	defer w.Unlock()
+	if off < w.start || off+int64(len(p)) > w.start+int64(len(w.data)) {
+		w.start, w.data = max(0, off-windowLead), slices.Grow(w.data[:0], windowSize)
+		size := min(windowSize, r.size-w.start)
+		if n, err := r.object.ReadAt(w.data[:size], w.start); int64(n) < size {
 			return 0, err
 		}
-		b.end = end
+		w.data = w.data[:size]
 	}
-	return copy(p, b.data[off-start:end-start]), nil
+	return copy(p, w.data[off-w.start:]), nil
 }
 
 func (f *File) source() io.ReaderAt {
 	if f.env.scans && !store.IsRemote(f.Location) {
-		return &blockReader{object: f.Object, size: f.Object.Info().Size}
+		return &windowReader{object: f.Object, size: f.Object.Info().Size}
+	}
+	if f.env.dips {
+		return dipped{f.Object}
 	}
 	return f.Object
 }

@@ -39,7 +39,8 @@ type group struct {
 }
 
 type savedSlots struct {
-	from       *nameIndex
+	from       *indexed
+	shard      int
 	restoring  sync.Mutex
 	isRestored atomic.Bool
 }
@@ -130,7 +131,7 @@ func (g *group) restore() error {
 		return err
 	}
 	if g.indexPath = g.findIndex(rows); !g.loadIndex(rows) {
-		data, err := g.saved.from.slots(g.id)
+		data, err := g.saved.from.names.slots(g.id)
 		if err != nil {
 			return err
 		}
@@ -141,6 +142,7 @@ func (g *group) restore() error {
 	g.countUnmeasured()
 	g.labelled = true
 	g.saved.isRestored.Store(true)
+	g.saved.from.charge(g)
 	return nil
 }
 
@@ -249,6 +251,7 @@ func (g *group) inlineChunk() (parquet.ChunkInfo, bool) {
 	if g.Inline == nil {
 		return parquet.ChunkInfo{}, false
 	}
+	g.file.RowGroupOf(g.FirstRow) // see Env.ForDips
 	chunk, err := g.file.Chunk(g.ordinal, g.Inline)
 	if err != nil {
 		return parquet.ChunkInfo{}, false

@@ -50,12 +50,9 @@ type indexed struct {
 	reserved map[string]bool
 	sources  []Shard
 	size     int64 // of them all
-	// footers holds a table of each shard that is in use. They have a cache to
-	// themselves, since one costs far more to read again than a page does.
-	footers *cache.Cache
+	// footers owns, in the cache, a table of each shard that is in use.
+	footers uint64
 }
-
-const footerCacheSize = 128 << 20
 
 // CanIndex reports whether tables may have a name index under some options. The
 // names under --where and --sidecar are settled by searches of their own.
@@ -82,7 +79,7 @@ func OpenIndexed(env *datafile.Env, shards []Shard, at datafile.Place, deserves 
 		}
 	}
 	// A caller that now loads every file must meet no other copy of one in an Origin.
-	t.footers = cache.New(footerCacheSize)
+	t.footers = cache.NewOwner()
 	for _, notice := range t.names.Notices {
 		env.NotifyOnce(notice.Topic, strings.ReplaceAll(string(notice.Message), tableMark, t.name))
 	}
@@ -109,7 +106,7 @@ func (t *indexed) findOrBuild(deserves func() (bool, error)) error {
 func newIndexed(env *datafile.Env, shards []Shard, at datafile.Place) *indexed {
 	t := &indexed{
 		table: newTable(env, tableName(store.Display(shards[0].Location), len(shards))),
-		top:   at.Path, reserved: map[string]bool{}, sources: shards, footers: cache.New(footerCacheSize),
+		top:   at.Path, reserved: map[string]bool{}, sources: shards, footers: cache.NewOwner(),
 	}
 	t.indexed = t
 	for _, name := range at.Taken {
@@ -157,9 +154,34 @@ func (t *indexed) mismatch(shard int) error {
 	return corrupt.Errorf("%s: its rows are not those that were indexed; open the table again", store.Display(t.sources[shard].Location))
 }
 
+// What is kept of a shard takes about this many bytes.
+const (
+	groupCost, columnCost = 640, 48 // whether or not it is read
+	describedChunkCost    = 800
+	readersCost           = 5 << 10 // the chunks that a group's files are read from
+	slotCost              = 24
+	// maxGroupCost lets a few very large groups stay, which are slow to restore.
+	maxGroupCost = 4 << 20
+)
+
+func (t *indexed) footerKey(shard int) cache.Key { return cache.Key{Owner: t.footers, A: int64(shard)} }
+
+// charge is for a group that has been restored.
+func (t *indexed) charge(g *group) {
+	cost := readersCost + int64(len(g.file.Schema().Columns()))*describedChunkCost + int64(cap(g.slots))*slotCost
+	t.env.Cache().Grow(t.footerKey(g.saved.shard), min(cost, maxGroupCost, t.env.Cache().Limit()/16))
+}
+
 func (t *indexed) loadShard(i int) (*table, int64, error) {
-	const chunkCost, slotCost = 1024, 24
-	f, err := t.sources[i].Read(t.env)
+	env, perChunk := t.env, int64(columnCost+describedChunkCost)
+	if t.sources[i].Adaptation == "" {
+		env, perChunk = env.ForDips(), columnCost
+	}
+	f, err := t.sources[i].Read(env)
+	if err != nil {
+		return nil, 0, err
+	}
+	cost, err := f.FooterSize()
 	if err != nil {
 		return nil, 0, err
 	}
@@ -168,11 +190,13 @@ func (t *indexed) loadShard(i int) (*table, int64, error) {
 	if err != nil || f.Rows() != at.Rows || countDeleted(f) != at.Deleted {
 		return nil, 0, t.mismatch(i)
 	}
-	for _, g := range part.groups {
-		g.saved = &savedSlots{from: t.names}
+	saved := make([]savedSlots, len(part.groups))
+	for n, g := range part.groups {
+		g.saved, saved[n].from, saved[n].shard = &saved[n], t, i
 	}
-	cost := int64(len(f.RowGroups())*len(f.Schema().Columns()))*chunkCost + f.Rows()*slotCost
-	return part, min(cost, footerCacheSize/8), nil
+	cost += int64(len(part.groups))*groupCost + int64(len(f.RowGroups())*len(f.Schema().Columns()))*perChunk
+	// However small the cache, it must hold a footer, or each read would parse one.
+	return part, min(cost, t.env.Cache().Limit()/4), nil
 }
 
 func (t *indexed) locate(id view.ID) (*entry, *group, error) {
@@ -186,7 +210,7 @@ func (t *indexed) locate(id view.ID) (*entry, *group, error) {
 		return &e.entry, nil, nil
 	}
 	i := t.shardOf(&e)
-	part, err := cache.Load(t.footers, cache.Key{A: int64(i)}, func() (*table, int64, error) { return t.loadShard(i) })
+	part, err := cache.LoadCostly(t.env.Cache(), t.footerKey(i), func() (*table, int64, error) { return t.loadShard(i) })
 	if err != nil {
 		return nil, nil, err
 	}

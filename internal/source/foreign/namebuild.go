@@ -134,7 +134,7 @@ func (b *builder) addShards() error {
 	// No page is wanted twice, so the cache need only hold the row groups in hand.
 	const leastCache, expansion = 4 << 20, 16
 	groupSize := f.Object.Info().Size / int64(max(1, len(f.RowGroups())))
-	scan, done := b.env.ForScan(min(b.env.Cache().Limit(), leastCache+int64(labellers+1)*expansion*groupSize))
+	scan, done := b.env.ForScan(min(b.env.Cache().Limit()/2, leastCache+int64(labellers+1)*expansion*groupSize))
 	defer done() //nolint:errcheck // its file was only scratch
 	for labelled, err := range inOrder(labellers, b.batches(scan, readers)) {
 		if err == nil {

@@ -64,8 +64,11 @@ func (t *table) addPayload(s *shard, number int) {
 	p.findNames(t.template)
 	t.hasTreeColumns = t.hasTreeColumns || p.mode != nil
 	p.holdsTree = p.mode != nil && len(s.columns) == 1 && len(p.lists) == 0 && t.template == nil && len(p.names) > 0 && p.names[0] == p.path
+	groups := make([]group, len(s.RowGroups()))
+	p.groups, t.groups = make([]*group, 0, len(groups)), slices.Grow(t.groups, len(groups))
 	for i, rows := range s.RowGroups() {
-		g := &group{payload: p, RowGroup: rows, ordinal: i}
+		g := &groups[i]
+		g.payload, g.RowGroup, g.ordinal = p, rows, i
 		p.groups, t.groups = append(p.groups, g), append(t.groups, g)
 		g.id = uint32(len(t.groups))
 	}
