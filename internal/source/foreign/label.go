@@ -58,7 +58,7 @@ func (t *table) labelGroup(g *group, rows *selection, allowance *budget) (labels
 		return labels{}, err
 	}
 	var paths strings.Builder
-	list, plain := make([]label, 0, min(len(g.slots), 1<<16)), t.plainNamesOf(l.reader)
+	list, plain := make([]label, 0, min(len(g.slots), 1<<16)), t.plainNamesOf(l.reader, rows)
 	for i := range g.slots {
 		if g.slots[i].isNull() && !g.holdsTree {
 			continue

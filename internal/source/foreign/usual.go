@@ -54,8 +54,8 @@ type plainNames struct {
 	unspent int
 }
 
-func (t *table) plainNamesOf(r *reader) plainNames {
-	if t.template != nil || t.overrides != nil || r.holdsTree || len(r.lists) > 0 || len(r.names) == 0 {
+func (t *table) plainNamesOf(r *reader, rows *selection) plainNames {
+	if len(rows.undecided) > 0 || t.template != nil || t.overrides != nil || r.holdsTree || len(r.lists) > 0 || len(r.names) == 0 {
 		return plainNames{}
 	}
 	if n := r.names[0]; n != r.path && n != r.URI && n.Type == parquet.ByteArray && n.Annotation != parquet.AsDecimal {
