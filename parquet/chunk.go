@@ -81,6 +81,7 @@ func (f *File) Chunk(rowGroup int, column *Node) (*Chunk, error) {
 func (f *File) openChunk(group, column int) (*Chunk, error) {
 	c := &Chunk{file: f, group: group, column: f.schema.columns[column], owner: cache.NewOwner()}
 	c.name = fmt.Sprintf("%s: row group %d, column %s", f.Name(), group, c.column.Path())
+	f.describe(group)
 	c.stored = &f.footer.RowGroups[group].Columns[column]
 	c.meta = c.stored.MetaData
 	if origin := f.originOf(column); origin.constant {

@@ -152,9 +152,7 @@ func (f *File) Rows() int64 {
 // RowGroupOf returns the index of the row group that holds a row, or the number
 // of row groups if none does.
 func (f *File) RowGroupOf(row int64) int {
-	group := sort.Search(len(f.groups), func(i int) bool { return f.groups[i].FirstRow+f.groups[i].Rows > row })
-	f.describe(group)
-	return group
+	return sort.Search(len(f.groups), func(i int) bool { return f.groups[i].FirstRow+f.groups[i].Rows > row })
 }
 
 // CreatedBy names the program that wrote the file.

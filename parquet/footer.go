@@ -69,7 +69,7 @@ func (f *File) readFooter(size int64) error {
 	return f.checkDigests(footer[:end])
 }
 
-// deferredGroup is a row group whose columns are decoded when a row in it is looked for.
+// deferredGroup is a row group whose columns are decoded when one of them is opened.
 type deferredGroup struct {
 	outline *format.GroupOutline
 	once    sync.Once
@@ -94,9 +94,7 @@ func (f *File) outline(footer []byte) bool {
 	undescribed := make([]format.ColumnChunk, len(f.footer.RowGroups[0].Columns))
 	for i := 1; i < len(groups); i++ {
 		f.footer.RowGroups = append(f.footer.RowGroups, format.RowGroup{NumRows: groups[i].NumRows, Columns: undescribed})
-		if f.deferred[i].outline = &groups[i]; groups[i].NumRows == 0 { // no row leads to it
-			f.describe(i)
-		}
+		f.deferred[i].outline = &groups[i]
 	}
 	return true
 }

@@ -52,9 +52,13 @@ func (f *File) originOf(column int) columnOrigin {
 // given, in that order. It reads nothing, and f stays as it is. Use the result
 // with the nodes of its own schema.
 func (f *File) Project(fields ...Projection) (*File, error) {
+	for group := range f.deferred {
+		f.describe(group)
+	}
 	p := projector{from: f}
 	root, err := p.group(f.schema.root, fields)
 	projected := *f
+	projected.deferred = nil
 	if err == nil {
 		projected.schema, err = newSchema(root)
 	}

@@ -106,3 +106,42 @@ func TestAHitAllocatesNothing(t *testing.T) {
 		t.Errorf("%v allocations", n)
 	}
 }
+
+func TestLoansAndPartsPushValuesOut(t *testing.T) {
+	const cost = 1000 + entryOverhead
+	c := New(4 * cost)
+	for id := range int64(4) {
+		put(c, id, 1000)
+	}
+	part := c.Part(cost)
+	c.Lend(cost)
+	put(part, 8, 1000)
+	put(part, 9, 1000)
+	if has(c, 1) || !has(c, 2) || has(part, 8) || !has(part, 9) || c.used != c.Limit() {
+		t.Errorf("%d entries and the loans use %d bytes", len(c.entries), c.used)
+	}
+	c.Lend(-cost)
+	if put(c, 4, 1000); len(c.entries) != 3 {
+		t.Errorf("%d entries once a loan is back", len(c.entries))
+	}
+}
+
+func TestACostlyValueStaysUntilItGrowsTooLarge(t *testing.T) {
+	c := New(80_000)
+	costly := func(id int64) {
+		_, _ = LoadCostly(c, Key{A: id}, func() (int64, int64, error) { return id, 1000, nil })
+	}
+	costly(-1)
+	costly(-2)
+	c.Grow(Key{A: -2}, 20_000)
+	for id := range int64(200) {
+		put(c, id, 1000)
+	}
+	if has(c, -1) || !has(c, -2) || c.used > c.Limit() {
+		t.Errorf("kept the first: %v, and the last: %v, in %d bytes", has(c, -1), has(c, -2), c.used)
+	}
+	before := c.used
+	if c.Grow(Key{A: -2}, 10_000); has(c, -2) || c.used != before-21_000-entryOverhead {
+		t.Errorf("its use went from %d to %d bytes", before, c.used)
+	}
+}

@@ -23,8 +23,7 @@ func (e *Env) ForScan(cacheSize int64) (_ *Env, done func() error) {
 }
 
 // ForDips returns the same Env for files whose footers are known to be sound, and of
-// which only a few row groups may be read. Such a file cannot be projected, and the
-// number of a row group must come from RowGroupOf.
+// which only a few row groups may be read.
 func (e *Env) ForDips() *Env {
 	other := *e
 	other.dips = true

@@ -251,7 +251,6 @@ func (g *group) inlineChunk() (parquet.ChunkInfo, bool) {
 	if g.Inline == nil {
 		return parquet.ChunkInfo{}, false
 	}
-	g.file.RowGroupOf(g.FirstRow) // see Env.ForDips
 	chunk, err := g.file.Chunk(g.ordinal, g.Inline)
 	if err != nil {
 		return parquet.ChunkInfo{}, false
