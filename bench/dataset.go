@@ -8,13 +8,14 @@ import (
 
 // dataset is a Hugging Face repository of labelled images.
 type dataset struct {
-	name            string
-	rows, imageSize int
+	name                    string
+	rows, imageSize, shards int
 }
 
 var (
-	hub    = dataset{"hub", 2_000_000, 300}
-	tenHub = dataset{"hub10", 20_000_000, 10}
+	hub    = dataset{"hub", 2_000_000, 300, 50}
+	tenHub = dataset{"hub10", 20_000_000, 10, 50}
+	fewHub = dataset{"hub200", 200, 300, 1}
 )
 
 const wantedImage = "01234567.jpg"
@@ -37,19 +38,25 @@ func (b *bench) datasetTests() []test {
 		{name: "rss/hub/later", title: "Peak RSS of a later one", unit: "MiB", ours: secondOf(b.catByName(hub, true)), limit: 64, exact: true},
 		{name: "hub10/first", title: "The first `cat`, at ten times HUB", unit: "ms", long: true, exact: true, ours: b.catByName(tenHub, false),
 			rivals: []rival{{name: "HUB", maxRatio: 12, measure: first}}},
-		{name: "hub10/later", title: "A later one", unit: "ms", long: true, exact: true, ours: secondOf(b.catByName(tenHub, false)),
+		{name: "hub10/later", title: "A later one", unit: "ms", long: true, ours: secondOf(b.catByName(tenHub, false)),
 			rivals: []rival{{name: "HUB", maxRatio: 2, measure: later}}},
 		{name: "rss/hub10", title: "Peak RSS of the first", unit: "MiB", long: true, exact: true, ours: b.catByName(tenHub, true), limit: 300},
+		{name: "page/hub", title: "The first page of HUB from a fresh `serve`, once indexed", unit: "ms", ours: secondOf(b.firstPage(hub, false)),
+			rivals: []rival{{name: "200 files", maxRatio: 2, measure: secondOf(b.firstPage(fewHub, false))}}},
+		{name: "page/hub/start", title: "The same, with the start of `serve`", unit: "ms", ours: secondOf(b.firstPage(hub, true)),
+			rivals: []rival{{name: "200 files", maxRatio: 2, measure: secondOf(b.firstPage(fewHub, true))}}},
 	}
 }
 
 func (b *bench) warmDataset(d dataset) (string, error) {
 	dir, err := b.kept(filepath.Join("peers", d.name), func(out string) error {
-		_, err := b.pyarrow("dataset", out, strconv.Itoa(d.rows), strconv.Itoa(d.imageSize))
+		_, err := b.pyarrow("dataset", out, strconv.Itoa(d.rows), strconv.Itoa(d.imageSize), strconv.Itoa(d.shards))
 		return err
 	})
-	for i := 0; i < 50 && err == nil; i++ {
-		_, err = warm(func() (string, error) { return fmt.Sprintf("%s/data/train-%05d-of-00050.parquet", dir, i), nil })
+	for i := 0; i < d.shards && err == nil; i++ {
+		_, err = warm(func() (string, error) {
+			return fmt.Sprintf("%s/data/train-%05d-of-%05d.parquet", dir, i, d.shards), nil
+		})
 	}
 	return dir, err
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 
@@ -52,24 +53,27 @@ def extract(path, folder):
             target.write_bytes(content.as_buffer())
 
 
-def dataset(out, rows, image_size):
-    """Labelled images with shuffled names, in 50 shards as `datasets` writes them."""
-    rows, size, rng = int(rows), int(image_size), random.Random(1)
+def dataset(out, rows, image_size, shards):
+    """Labelled images with shuffled names, in shards as `datasets` writes them."""
+    rows, size, shards, rng = int(rows), int(image_size), int(shards), random.Random(1)
     features = {
         "image": {"_type": "Image"},
         "label": {"_type": "ClassLabel", "names": [f"class{i}" for i in range(10)]},
         "caption": {"_type": "Value", "dtype": "string"},
     }
-    numbers = rng.sample(range(rows), rows)
+    shuffled, join, count = pc.sort_indices(pc.random(rows, initializer=1)).cast(pa.int64()), pc.binary_join_element_wise, rows // shards
     os.makedirs(f"{out}/data")
-    for shard in range(50):
-        part = numbers[shard * rows // 50:(shard + 1) * rows // 50]
+    for shard in range(shards):
+        numbers = shuffled.slice(shard * count, count)
+        digits = numbers.cast(pa.string())
+        noise = pa.Array.from_buffers(pa.binary(size), count, [None, pa.py_buffer(rng.randbytes(count * size))])
+        image = [join(b"\xff\xd8\xff", noise.cast(pa.binary()), b""), join(pc.utf8_lpad(digits, 8, "0"), ".jpg", "")]
         table = pa.table({
-            "image": [{"bytes": b"\xff\xd8\xff" + rng.randbytes(size), "path": f"{n:08d}.jpg"} for n in part],
-            "label": [n % 10 for n in part],
-            "caption": [f"a picture of number {n}" for n in part],
+            "image": pa.StructArray.from_arrays(image, ["bytes", "path"]),
+            "label": pc.utf8_slice_codeunits(digits, -1).cast(pa.int64()),
+            "caption": join("a picture of number ", digits, ""),
         }, metadata={"huggingface": json.dumps({"info": {"features": features}})})
-        pq.write_table(table, f"{out}/data/train-{shard:05d}-of-00050.parquet", row_group_size=100)
+        pq.write_table(table, f"{out}/data/train-{shard:05d}-of-{shards:05d}.parquet", row_group_size=100)
 
 
 def query(folder, name):
