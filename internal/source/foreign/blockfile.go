@@ -101,11 +101,10 @@ func (w *blockWriter) flush() {
 	}
 }
 
-// endBlock pads the last block and writes it, and returns the number of the next.
-func (w *blockWriter) endBlock() int64 {
+// endBlock pads the last block and writes it.
+func (w *blockWriter) endBlock() {
 	w.pending = append(w.pending, make([]byte, (blockData-len(w.pending)%blockData)%blockData)...)
 	w.flush()
-	return w.next
 }
 
 func (w *blockWriter) rewind(block int64) { w.next, w.pending = block, w.pending[:0] }
