@@ -144,7 +144,7 @@ func (c *fileColumns) appendRow(columns []*parquet.Node, to *parquet.Writer) err
 	for _, column := range columns {
 		kept := c.kept[column.Path()]
 		if kept == nil {
-			if err := to.Append(column, absent(column)); err != nil {
+			if err := to.Append(column, schema.Absent(column, 0)); err != nil {
 				return err
 			}
 			continue
@@ -162,24 +162,6 @@ func (c *fileColumns) appendRow(columns []*parquet.Node, to *parquet.Writer) err
 // appendAbsent is the Extras of an entry that no row stands for.
 func appendAbsent(columns []*parquet.Node, to *parquet.Writer) error {
 	return new(fileColumns).appendRow(columns, to)
-}
-
-// absent is a null. In a VARIANT it is that type's own, since DuckDB 1.5 crashes
-// on a null group.
-func absent(column *parquet.Node) parquet.Entry {
-	field := column
-	for field.Parent().Parent() != nil {
-		field = field.Parent()
-	}
-	switch metadata, value := field.Child("metadata"), field.Child("value"); {
-	case field.Annotation != parquet.AsOther || field.Repetition == parquet.Repeated || metadata == nil || value == nil:
-		return parquet.Entry{}
-	case column == metadata:
-		return parquet.Entry{Def: column.MaxDef(), Value: []byte{1, 0, 0}} // version 1, and no keys
-	case column == value:
-		return parquet.Entry{Def: column.MaxDef(), Value: []byte{0}}
-	}
-	return parquet.Entry{Def: field.MaxDef()}
 }
 
 // rowsNotSeen counts the rows that were wanted, but whose other columns were not

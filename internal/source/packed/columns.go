@@ -76,7 +76,7 @@ func (t *Table) setColumns(e *Entry, was *oldRow) {
 		for _, column := range columns {
 			entries := cells[t.shards[0].Schema().Columns()[column.Index()]]
 			if entries == nil && was == nil {
-				entries = []parquet.Entry{{}}
+				entries = []parquet.Entry{schema.Absent(column, 0)}
 			} else if entries == nil {
 				if err := to.Column(column).CopyRows(was.from.columns[column.Index()], was.row, 1); err != nil {
 					return err

@@ -268,7 +268,7 @@ func (w *Writer) addExtras(e *Entry, was *oldRow) error {
 	for _, column := range w.extras {
 		var err error
 		if was == nil {
-			err = w.file.Column(column).Append(parquet.Entry{})
+			err = w.file.Column(column).Append(schema.Absent(column, 0))
 		} else {
 			err = w.file.Column(column).CopyRows(was.from.columns[column.Index()], was.row, 1)
 		}

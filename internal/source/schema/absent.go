@@ -1,0 +1,22 @@
+package schema
+
+import "github.com/parquetfs/parquetfs/parquet"
+
+// Absent is a column's entry in a new row that has no value for it: a null at the
+// definition level def. In a VARIANT it is that type's own null, since DuckDB 1.5
+// crashes on a null group.
+func Absent(column *parquet.Node, def int) parquet.Entry {
+	field := column
+	for field.Parent().Parent() != nil {
+		field = field.Parent()
+	}
+	switch metadata, value := field.Child("metadata"), field.Child("value"); {
+	case field.Annotation != parquet.AsOther || field.Repetition == parquet.Repeated || metadata == nil || value == nil:
+		return parquet.Entry{Def: def}
+	case column == metadata:
+		return parquet.Entry{Def: column.MaxDef(), Value: []byte{1, 0, 0}} // version 1, and no keys
+	case column == value:
+		return parquet.Entry{Def: column.MaxDef(), Value: []byte{0}}
+	}
+	return parquet.Entry{Def: field.MaxDef()}
+}
