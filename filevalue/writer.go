@@ -19,7 +19,8 @@ type WriterOptions struct {
 	// page size for a group annotated FILE, and no payload of any other column
 	// becomes a self-reference.
 	Threshold *int64
-	// SelfRefs is Raw to add to a file of that dialect. The default is Inherited.
+	// SelfRefs is Raw to add to a file of that dialect. The default is Inherited,
+	// which a FILE group without an inline field cannot have.
 	SelfRefs Dialect
 }
 
@@ -65,7 +66,10 @@ func NewWriter(file *parquet.Writer, column *Column, options WriterOptions) *Wri
 	switch {
 	case column.Offset == nil || column.Size == nil:
 	case column.Inline == nil:
-		w.threshold, w.raw = -1, true
+		if w.raw || column.Node.Annotation != parquet.AsFile {
+			w.threshold = -1
+		}
+		w.raw = true
 	case column.Inline.Repetition == parquet.Required:
 	case options.Threshold != nil:
 		w.threshold = *options.Threshold

@@ -29,6 +29,15 @@ func (e *editable) findPlaces() error {
 	return fmt.Errorf("%s: the column %s %s; leave out --external-threshold, or use `parquetfs convert`", e.file.Name(), e.payloads[0].Node.Path(), why)
 }
 
+func (e *editable) placing(column *filevalue.Column) filevalue.WriterOptions {
+	if column.Inline == nil && !e.staysStandard() {
+		return filevalue.WriterOptions{SelfRefs: filevalue.Raw}
+	}
+	return filevalue.WriterOptions{Threshold: e.threshold, SelfRefs: e.dialect}
+}
+
+func (e *editable) staysStandard() bool { return e.threshold != nil && *e.threshold == option.Never }
+
 func (p *payload) hasSelfReferences() bool {
 	return slices.ContainsFunc(p.groups, func(g *group) bool {
 		for i := range g.slots {
@@ -46,7 +55,7 @@ func (p *payload) canRefer() bool {
 
 // holdsNoBytes is true of a column that may take nothing but external references.
 func (e *editable) holdsNoBytes(p *payload) bool {
-	return p.Inline == nil && (p.Offset == nil || p.Size == nil || e.threshold != nil && *e.threshold == option.Never)
+	return p.Inline == nil && (p.Offset == nil || p.Size == nil || e.staysStandard())
 }
 
 // maxSizeOf is as filevalue.Writer.MaxSize, but for all the places there are.
@@ -107,6 +116,9 @@ func (c *commit) placeValue(p *payload, value filevalue.Payload, named nameSourc
 		return c.writeBesideURI(p, value, named.uri)
 	case c.options.WritesExternal() && p.canRefer() && (isLong && named.isStored || c.holdsNoBytes(p)):
 		return packed.WriteExternal(c.values[p.number], c.externals, c.stored, value)
+	case c.holdsNoBytes(p): // the edit was allowed under other flags, or by an earlier release
+		return filevalue.Placed{}, fmt.Errorf("%s: the column %s holds only references; after `umount`, pass --external-threshold 0 "+
+			"or --self-ref-threshold 0 to `parquetfs commit`", c.name, p.Node.Path())
 	}
 	return c.values[p.number].Write(value)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -35,7 +36,7 @@ func (e *editable) newWriter(out io.Writer) (*writer, error) {
 	}
 	var values []*filevalue.Writer
 	for _, column := range e.columns {
-		values = append(values, filevalue.NewWriter(file, column, filevalue.WriterOptions{Threshold: e.threshold, SelfRefs: e.dialect}))
+		values = append(values, filevalue.NewWriter(file, column, e.placing(column)))
 	}
 	return e.copier(file, values), nil
 }
@@ -322,7 +323,7 @@ func (c *commit) writeNewRow(p *payload, change rowChange, f outcome) (filevalue
 		case f.content == nil && isWithin(leaf, p.Node):
 			entries = []parquet.Entry{{Def: nullLevel(p.Node)}}
 		default:
-			entries = []parquet.Entry{{Def: c.abilities[p.number].blank[leaf.Index()]}}
+			entries = []parquet.Entry{schema.Absent(leaf, c.abilities[p.number].blank[leaf.Index()])}
 		}
 		if err := c.appendAll(leaf, entries...); err != nil {
 			return filevalue.Placed{}, err
