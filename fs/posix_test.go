@@ -21,8 +21,6 @@ import (
 func TestPosix(t *testing.T) {
 	// docs/writing.md lists these.
 	exceptions := map[string]string{
-		"Link":                "there are no hard links",
-		"LinkUnlinkRename":    "there are no hard links",
 		"FcntlFlockLocksFile": "it expects a process to conflict with its own lock",
 		"OpenSymlinkRace":     "it opens the host's /etc/passwd, to test servers that pass paths through",
 	}
@@ -52,6 +50,7 @@ func TestBehavesLikeADirectory(t *testing.T) {
 		{"--format", "file", "--page-size", "16K", "--codec", "snappy"},
 		{"--shard-size", "128K", "--commit-after", "2ms"},
 		append(encrypting, "--self-ref-threshold", "20K"),
+		{"--dedupe", "--shard-size", "128K", "--commit-after", "2ms"},
 	} {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(uint64(seed), 0))
@@ -93,10 +92,9 @@ func TestUnsupportedCallsSaySo(t *testing.T) {
 	f, err := os.Create(m.Path("f"))
 	testutil.Check(t, err)
 	defer f.Close()
-	wantErrno(t, "link", os.Link(f.Name(), m.Path("link")), syscall.EPERM)
 	wantErrno(t, "mkfifo", unix.Mkfifo(m.Path("fifo"), 0o600), syscall.EPERM)
 	wantErrno(t, "mknod", unix.Mknod(m.Path("null"), unix.S_IFCHR, int(unix.Mkdev(1, 3))), syscall.EPERM)
-	wantErrno(t, "punching a hole", unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, 1), syscall.ENOTSUP)
+	wantErrno(t, "collapsing a range", unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_COLLAPSE_RANGE, 0, 4096), syscall.ENOTSUP)
 	wantErrno(t, "a long name", os.Mkdir(m.Path(string(bytes.Repeat([]byte("n"), 256))), 0o700), syscall.ENAMETOOLONG)
 	_, err = unix.Open(m.Dir, unix.O_TMPFILE|unix.O_RDWR, 0o600)
 	wantErrno(t, "O_TMPFILE", err, syscall.ENOTSUP)

@@ -24,6 +24,7 @@ const (
 // contents is what both kinds of mount read in the same way.
 type contents interface {
 	ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (int, error)
+	Data(ctx context.Context, id view.ID, off int64) (view.Range, error)
 	Readlink(ctx context.Context, id view.ID) (string, error)
 	Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error)
 	Xattr(ctx context.Context, id view.ID, name string) ([]byte, error)
@@ -101,7 +102,7 @@ func fillAttr(out *fuse.Attr, a view.Attr, ctime time.Time) {
 	*out = fuse.Attr{
 		Ino:     a.Ino,
 		Size:    uint64(a.Size),
-		Blocks:  (uint64(a.Size) + blockSize - 1) / blockSize,
+		Blocks:  (uint64(a.Size-a.Holes) + blockSize - 1) / blockSize,
 		Blksize: preferredIO,
 		Mode:    a.Mode,
 		Nlink:   a.Links,

@@ -24,9 +24,10 @@ type flawed struct {
 	sizeless, unlistable view.ID
 }
 
-func (flawed) Path(context.Context, view.ID) (string, error) { return "", nil }
-func (flawed) Close() error                                  { return nil }
-func (flawed) Encrypted() bool                               { return false }
+func (flawed) Names(context.Context, view.ID) ([]view.ID, error) { return nil, nil }
+func (flawed) Path(context.Context, view.ID) (string, error)     { return "", nil }
+func (flawed) Close() error                                      { return nil }
+func (flawed) Encrypted() bool                                   { return false }
 
 // errFault wraps an errno that must not reach the kernel.
 var errFault = fmt.Errorf("row 7: %w", syscall.ENOENT)

@@ -24,6 +24,7 @@ type readOnly struct {
 
 type openTree interface {
 	readahead.Tree
+	view.Namer
 	io.Closer
 	Encrypted() bool
 }
@@ -45,10 +46,18 @@ func (r *readOnly) Init(s *fuse.Server) { r.kernel = s.KernelSettings().Flags64(
 
 func (r *readOnly) describe(ctx context.Context, id view.ID, out *fuse.EntryOut) error {
 	a, err := r.tree.Stat(ctx, id)
-	if err == nil {
-		fillEntry(out, id, a, a.Mtime)
+	if err != nil {
+		return err
 	}
-	return err
+	if a.Link != 0 { // one node, so that its names share their pages and locks
+		names, err := r.tree.Names(ctx, id)
+		if err != nil {
+			return err
+		}
+		id = names[0]
+	}
+	fillEntry(out, id, a, a.Mtime)
+	return nil
 }
 
 func (r *readOnly) Lookup(interrupt <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {

@@ -156,9 +156,12 @@ func (w *writable) Symlink(_ <-chan struct{}, in *fuse.InHeader, target, name st
 	return w.create(in, name, syscall.S_IFLNK|0o777, target, out)
 }
 
-// Link gives the errno of every filesystem that has no hard links.
-func (w *writable) Link(<-chan struct{}, *fuse.LinkIn, string, *fuse.EntryOut) fuse.Status {
-	return fuse.EPERM
+func (w *writable) Link(_ <-chan struct{}, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
+	a, err := w.edits.Link(view.ID(in.Oldnodeid), view.ID(in.NodeId), name)
+	if err == nil {
+		fillEntry(out, a.ID, a.Attr, a.Ctime)
+	}
+	return w.outcome("link", err)
 }
 
 func (w *writable) Unlink(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
@@ -236,21 +239,6 @@ func (w *writable) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint
 		err = w.edits.WriteAt(id, data, int64(in.Offset))
 	}
 	return uint32(len(data)), w.outcome("write", err)
-}
-
-// Fallocate can lengthen a file. It sets no space aside: every write takes new
-// space in the journal, wherever it lands.
-func (w *writable) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
-	const keepSize = 1
-	if in.Mode&^keepSize != 0 {
-		return fuse.ENOTSUP
-	}
-	id, end := view.ID(in.NodeId), int64(in.Offset+in.Length)
-	a, err := w.edits.Stat(id)
-	if err == nil && in.Mode == 0 && end > a.Size {
-		_, err = w.edits.SetAttr(id, overlay.Change{Size: &end})
-	}
-	return w.outcome("fallocate", err)
 }
 
 func (w *writable) Fsync(<-chan struct{}, *fuse.FsyncIn) fuse.Status {

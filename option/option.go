@@ -109,6 +109,10 @@ type Write struct {
 	// those files are not encrypted. It is not stored, so each writer must give it.
 	ExternalPlaintext bool
 
+	// Dedupe stores equal files once. The rows of the others name the one that has
+	// the bytes.
+	Dedupe *bool `footer:"dedupe"`
+
 	// FooterKey is the id of a key in Read.KeyFile or Read.Keys. Setting it
 	// encrypts.
 	FooterKey string

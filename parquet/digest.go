@@ -19,8 +19,9 @@ import (
 // count only when created_by is ours.
 const (
 	// createdBy has no release number, so that equal trees stay equal bytes.
-	createdBy     = "parquetfs version 1"
-	formatVersion = 1
+	createdBy = "parquetfs version 1"
+	// formatVersion is the newest. A file has it only if its writer has set formatKey so.
+	formatVersion = 2
 
 	formatKey = "parquetfs.format"
 	// indexDigestKey holds, for each chunk in order, the first digestSize bytes
@@ -81,13 +82,17 @@ func indexDigest(stored []byte) []byte {
 // marshalWithDigests encodes a footer with the digest keys after all others.
 func marshalWithDigests(footer format.FileMetaData, indexDigests []byte) []byte {
 	var pairs []format.KeyValue
+	version := "1"
 	for _, pair := range footer.KeyValues {
+		if pair.Key == formatKey && or(pair.Value) == strconv.Itoa(formatVersion) {
+			version = *pair.Value
+		}
 		if pair.Key != formatKey && pair.Key != indexDigestKey && pair.Key != footerDigestKey {
 			pairs = append(pairs, pair)
 		}
 	}
 	footer.KeyValues = append(pairs,
-		format.KeyValue{Key: formatKey, Value: new(strconv.Itoa(formatVersion))},
+		format.KeyValue{Key: formatKey, Value: &version},
 		format.KeyValue{Key: indexDigestKey, Value: new(hex.EncodeToString(indexDigests))},
 		format.KeyValue{Key: footerDigestKey, Value: new(blankDigest)})
 	digest := footer.KeyValues[len(footer.KeyValues)-1].Value

@@ -329,9 +329,9 @@ func TestARowThatSpansPagesIsWhole(t *testing.T) {
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
 	data := testutil.Must(os.ReadFile(testutil.Testdata("sample.parquet")))
-	data = bytes.Replace(data, []byte("parquetfs.format\x18\x011"), []byte("parquetfs.format\x18\x012"), 1)
+	data = bytes.Replace(data, []byte("parquetfs.format\x18\x011"), []byte("parquetfs.format\x18\x013"), 1)
 	if _, err := parquet.Open(bytes.NewReader(data), int64(len(data)), parquet.ReaderOptions{}); err == nil ||
-		!strings.Contains(err.Error(), "parquetfs.format is version 2") {
+		!strings.Contains(err.Error(), "parquetfs.format is version 3") {
 		t.Errorf("got %v", err)
 	}
 }

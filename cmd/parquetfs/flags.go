@@ -92,6 +92,7 @@ func (a *app) writeGroups() []flagGroup {
 	return []flagGroup{
 		{title: "Writing", flags: []flag{
 			{name: "format", value: "NAME", choices: []string{"portable", "file", "huggingface", "hub"}, firstIsDefault: true, help: "the table's layout", set: into(&w.Format, parseText)},
+			{name: "dedupe", help: "store equal files once; other readers must then follow the same_as column", set: into(&w.Dedupe, optional(parseSwitch))},
 			{name: "self-ref-threshold", value: "SIZE", help: "store longer files as self-references; also 0 or never (default by format)", set: into(&w.SelfRefThreshold, optional(parseThreshold))},
 			{name: "external-threshold", value: "SIZE", help: "keep longer files beside the table, in a folder named after it; also 0 or never (default)", set: into(&w.ExternalThreshold, optional(parseThreshold))},
 			{name: "codec", value: "NAME", choices: []string{"zstd", "snappy", "gzip", "lz4_raw", "brotli", "none"}, firstIsDefault: true, help: "compression", set: into(&w.Codec, parseText)},

@@ -2,9 +2,14 @@ package main
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
@@ -75,5 +80,56 @@ for rows in (pyarrow.parquet.read_table("t.parquet").to_pylist(), polars.read_pa
     print([r["file"]["inline"] == open("tree/" + r["path"], "rb").read() for r in rows if r["file"]])`
 	if r := cli.Finish(cli.Program(testutil.Python(t), "-c", script)); r.Stdout != strings.Repeat("[True, True]\n", 3) {
 		t.Errorf("pyarrow, Polars and DuckDB say:\n%s%s", r.Stdout, r.Stderr)
+	}
+}
+
+// stretchesOf asks the kernel where a file's data is.
+func stretchesOf(t *testing.T, path string) (found []view.Range) {
+	f := testutil.Must(os.Open(path))
+	defer f.Close()
+	for end := int64(0); ; {
+		start, err := f.Seek(end, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			return found
+		}
+		testutil.Check(t, err)
+		end = testutil.Must(f.Seek(start, unix.SEEK_HOLE))
+		found = append(found, view.Range{Off: start, Size: end - start})
+	}
+}
+
+func TestAMountShowsAndPunchesHoles(t *testing.T) {
+	t.Parallel()
+	cli := clitest.New(t)
+	content := &sparsetest.Content{Size: 200 << 30, Stretches: []view.Range{{Off: 1 << 30, Size: 4 << 20}, {Off: 50 << 30, Size: 1 << 20}}}
+	writeSparse(t, cli.Path("tree"), map[string]*sparsetest.Content{"disk": content})
+	cli.Must("pack", "tree", "t.parquet")
+	const edit = `fallocate -p -o 1025M -l 2M disk; fallocate -p -o 50G -l 1G disk; fallocate -z -o 199G -l 2G disk
+		head -c 1M /dev/zero | tr '\0' x | dd of=disk bs=1M seek=102400 conv=notrunc iflag=fullblock status=none`
+	want := []view.Range{{Off: 1 << 30, Size: 1 << 20}, {Off: 1027 << 20, Size: 1 << 20}, {Off: 100 << 30, Size: 1 << 20}}
+	mount := cli.MountAt("mnt", "--rw", "t.parquet")
+	cli.Shell("cd mnt; " + edit)
+	for _, when := range []string{"staged", "committed"} {
+		if got := stretchesOf(t, mount.Path("disk")); !slices.Equal(got, want) {
+			t.Errorf("%s, the data is at %v, want %v", when, got, want)
+		}
+		cli.Shell(`cp mnt/disk copy; test $(stat -c %s copy) = $((201<<30)); test $(stat -c %b copy) -lt 7000; test $(stat -c %b mnt/disk) -lt 14000
+			cmp -i 1G -n 1M copy tree/disk; cmp -i 1027M -n 2M copy tree/disk; cmp -i 1025M:0 -n 2M mnt/disk /dev/zero; rm copy`)
+		mount.Unmount()
+		mount = cli.MountAt("mnt", "t.parquet")
+	}
+	cli.Must("verify", "t.parquet")
+}
+
+func TestAPageThatIsOnlyMappedIsNoHole(t *testing.T) {
+	t.Parallel()
+	cli := clitest.New(t)
+	cli.Shell("mkdir tree; truncate -s 8M tree/f; parquetfs pack tree t.parquet")
+	cli.MountAt("mnt", "--rw", "t.parquet")
+	const script = `import mmap, os
+f = os.open("mnt/f", os.O_RDWR); m = mmap.mmap(f, 0); m[5 << 20] = 1
+print(os.lseek(f, 5 << 20, os.SEEK_DATA))`
+	if r := cli.Finish(cli.Program(testutil.Python(t), "-c", script)); r.Stdout != fmt.Sprintln(5<<20) {
+		t.Errorf("SEEK_DATA gave %s%s", r.Stdout, r.Stderr)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"syscall"
 	"time"
 
@@ -150,7 +151,8 @@ func (c *converter) plan(ctx context.Context, files []*datafile.File, j Options)
 	// Whether the output is one file or a folder is for the command line to say.
 	stored.ShardSize = 0
 	plan.Options = schema.Options(j.Write).Over(stored)
-	taken := schema.TreeFieldNames()
+	plan.HasLinks = c.hasLinks(ctx, files)
+	taken := schema.TreeFieldNames(plan.Shares())
 	var settings json.RawMessage
 	if plan.Format == schema.HuggingFace {
 		plan.Feature = commonFeature(func(yield func(string) bool) {
@@ -181,6 +183,18 @@ func (c *converter) plan(ctx context.Context, files []*datafile.File, j Options)
 	}
 	plan.Encryption, err = schema.Encryption(old, j.Write, j.Read.AADPrefix, c.source.Env().Keys)
 	return plan, err
+}
+
+func (c *converter) hasLinks(ctx context.Context, files []*datafile.File) (found bool) {
+	if slices.ContainsFunc(files, func(f *datafile.File) bool { return packed.IsTree(f) && schema.Shares(f.Schema()) }) {
+		_ = view.Walk(ctx, c.source, view.Root, ".", func(_ string, e view.Entry) error { // the real walk will report a fault
+			if found = e.Link != 0; found {
+				return fs.SkipAll
+			}
+			return nil
+		})
+	}
+	return found
 }
 
 // carryEncryption returns the first encrypted file's encryption, in terms of the

@@ -23,6 +23,8 @@ func CheckWrite(w option.Write) error {
 			return errors.New("the hub format cannot be encrypted, since the Hub could not read it; leave out the flags for encrypting, or use another --format")
 		case w.SelfRefThreshold != nil && *w.SelfRefThreshold != option.Never:
 			return errors.New("the hub format has no self-references; leave out --self-ref-threshold, or use --format file")
+		case schema.Options(w).Dedupes():
+			return errors.New("the hub format needs the bytes in every row; leave out --dedupe, or use --format portable")
 		case schema.Options(w).WritesExternal():
 			return errors.New("the hub format keeps every file in its tables; leave out --external-threshold, or use --format file")
 		}

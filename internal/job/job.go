@@ -110,6 +110,9 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 	if written.SelfRefs > 0 {
 		env.Notify(packed.SelfRefNotice(written.SelfRefs))
 	}
+	if notice := written.DedupeNotice(); notice != "" {
+		env.Notify(notice)
+	}
 	if o.unheld > 0 {
 		env.Notify(fmt.Sprintf("symbolic links left out: %d; the huggingface format holds only files, and portable holds them all", o.unheld))
 	}

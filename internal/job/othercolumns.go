@@ -54,7 +54,7 @@ func findOtherColumns(files []*datafile.File, o option.Read, taken []string) (*o
 			return nil, fmt.Errorf("%s: two of its columns have the path %q; rename one", f.Name(), path)
 		}
 		for _, field := range f.Schema().Root().Children {
-			if slices.Contains(schema.TreeFieldNames(), field.Name) && schema.HasTreeColumns(f.Schema()) {
+			if slices.Contains(schema.OwnFields(f.Schema()), field.Name) {
 				continue
 			}
 			name := field.Name

@@ -35,6 +35,11 @@ func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err
 	defer tree.Close()
 	if plan.Format == schema.HuggingFace {
 		plan.Feature = commonFeature(tree.Names)
+	} else {
+		tree.Ignore(out)
+		if plan.HasLinks, err = tree.FindLinks(ctx); err != nil {
+			return summary, notWritten(out, err)
+		}
 	}
 	var failed int64
 	problem := func(err error) {

@@ -212,7 +212,7 @@ func TestASmallFileThatChangesIsReportedOrStoredWhole(t *testing.T) {
 	}
 }
 
-func TestPackNamesWhatItSkipsAndCopiesHardLinks(t *testing.T) {
+func TestPackNamesWhatItSkipsAndKeepsHardLinks(t *testing.T) {
 	files := map[string][]byte{"file": []byte("shared")}
 	dir := packDir(t, files)
 	testutil.Check(t, os.Link(filepath.Join(dir, "file"), filepath.Join(dir, "twin")))
@@ -232,8 +232,8 @@ func TestPackNamesWhatItSkipsAndCopiesHardLinks(t *testing.T) {
 	}
 	tree := packedTree(t, run.out, option.Read{})
 	requirePackedFiles(t, tree, files)
-	if file, twin := tree["file"].Attr, tree["twin"].Attr; file.Ino == twin.Ino || file.Links != 1 {
-		t.Errorf("%+v and %+v are not two files", file, twin)
+	if file, twin := tree["file"].Attr, tree["twin"].Attr; file != twin || file.Links != 2 {
+		t.Errorf("%+v and %+v are not one file", file, twin)
 	}
 }
 

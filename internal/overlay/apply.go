@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"math"
 	"syscall"
 	"time"
 
@@ -112,7 +113,9 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 			o.changed, o.begunAt[generation] = generation, o.changedAt
 		}
 	}
-	n.touch(generation)
+	if n.touch(generation); s.op == opAttr || s.op == opXattrs || s.op == opWrite || s.op == opPunch {
+		n.altered = generation
+	}
 	switch s.op {
 	case opCreate:
 		n.attr.Mode, n.attr.UID, n.attr.GID, n.attr.Mtime = s.mode, s.uid, s.gid, s.time
@@ -125,15 +128,15 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 		n.arrive(s.time, generation)
 		s.parent.count(n, +1, s.time, generation)
 	case opDetach:
-		if n.at == n.home {
-			n.home.vacate()
-		}
 		n.leave(s.time, generation)
-		delete(n.at.dir.children, n.at.name)
-		n.at.dir.count(n, -1, s.time, generation)
-		if n.at = (place{}); n.home.dir != nil || n.frozen.dir != nil {
-			o.removed[n] = struct{}{}
-		}
+		o.takeOut(n, s.time, generation)
+	case opLink:
+		o.addName(n, place{s.parent, s.name}, s.record, generation)
+	case opUnlink:
+		o.dropName(n, s.parent.children[s.name], s.time, generation)
+	case opPunch:
+		n.punch(view.Range{Off: s.offset, Size: s.length()}, generation)
+		n.attr.Mtime, n.rewritten = s.time, generation
 	case opAttach:
 		place{s.parent, s.name}.fill(n)
 		n.arrive(s.time, generation)
@@ -145,7 +148,7 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 	case opAttr:
 		n.attr.Mode, n.attr.UID, n.attr.GID, n.attr.Mtime = s.mode, s.uid, s.gid, s.time
 		if n.kind() == syscall.S_IFREG && s.offset != n.attr.Size {
-			n.staged.truncate(s.offset)
+			n.staged.cut(s.offset, math.MaxInt64)
 			n.attr.Size, n.rewritten = s.offset, generation
 			n.kept, n.frozenKept = min(n.kept, s.offset), min(n.frozenKept, s.offset)
 		}
@@ -157,6 +160,18 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 	case opWrite:
 		n.staged.put(data)
 		n.attr.Size, n.attr.Mtime, n.rewritten = max(n.attr.Size, data.end()), s.time, generation
+	}
+}
+
+// takeOut removes n from its directory.
+func (o *Overlay) takeOut(n *node, t time.Time, generation uint64) {
+	if n.at == n.home {
+		n.vacate()
+	}
+	delete(n.at.dir.children, n.at.name)
+	n.at.dir.count(n, -1, t, generation)
+	if n.at = (place{}); n.home.dir != nil || n.frozen.dir != nil {
+		o.removed[n] = struct{}{}
 	}
 }
 

@@ -27,6 +27,7 @@ const (
 	aboutXattr
 	aboutProposal
 	aboutMove
+	aboutLinks
 )
 
 type question struct {
@@ -42,6 +43,7 @@ type answer struct {
 	entries []found
 	value   []byte
 	xattrs  []view.Xattr
+	paths   []string
 	yes     bool
 	err     error
 }
@@ -119,6 +121,8 @@ func (q question) put(ctx context.Context) (a answer) {
 		a.err = refuse(q.table.Allow(ctx, q.proposal))
 	case aboutMove:
 		a.yes = q.table.CanMove(ctx, q.row, q.limit)
+	case aboutLinks:
+		a.err = eachName(ctx, q.table, q.row, func(_ view.ID, path string) { a.paths = append(a.paths, path) })
 	}
 	return a
 }

@@ -319,9 +319,10 @@ func (o *Overlay) rehome(n *node) {
 		n.home, n.row = n.frozen, 0
 	}
 	if n.at != n.home {
-		n.home.vacate()
+		n.vacate()
 	}
-	n.kept, n.replaces = n.frozenKept, nil
+	n.kept, n.keptData, n.replaces = n.frozenKept, n.frozenData, nil
+	n.punched = slices.DeleteFunc(n.punched, func(h hole) bool { return !o.dirty(h.generation) })
 	maps.DeleteFunc(n.lastLeft, func(_ string, left *node) bool { return !o.dirty(left.changed) })
 	n.trail = slices.DeleteFunc(n.trail, func(s stop) bool { return !o.dirty(s.generation) })
 	n.staged.dropBefore(o.base.First)

@@ -39,7 +39,7 @@ func (o *Overlay) compact() error {
 	return o.locked(func() (err error) {
 		var live int64
 		for _, n := range o.dirtyNodes() {
-			live += 2*recordCost + int64(len(encodeXattrs(n.xattrs)))
+			live += int64(2+len(n.punched))*recordCost + int64(len(encodeXattrs(n.xattrs)))
 			for e := range n.staged.all() {
 				live += recordCost + e.size
 			}
@@ -101,14 +101,22 @@ func (o *Overlay) describe(w *checkpointWriter) {
 	touched := slices.AppendSeq(slices.Clone(dirty), maps.Keys(o.removed))
 	// Number everything while it is still at home, and only then move it.
 	for _, n := range touched {
-		w.bind(n)
+		if w.bind(n.file()); n.of != nil {
+			w.bind(n.home.dir)
+		}
 		w.bind(n.at.dir)
 	}
 	for _, n := range touched {
-		if n.home.dir != nil && n.at != n.home {
+		if n.home.dir != nil && n.of != nil {
+			w.put(unlink(n.of, n.home, n.of.attr.Mtime), nil)
+		}
+	}
+	for _, n := range touched {
+		if n.home.dir != nil && n.at != n.home && n.of == nil {
 			w.put(detach(n, n.attr.Mtime), nil)
 		}
 	}
+	dirty = slices.DeleteFunc(dirty, func(n *node) bool { return n.of != nil })
 	for _, n := range dirty {
 		if !n.inTable() {
 			w.put(step{record{op: opCreate, name: n.at.name, mode: n.attr.Mode, value: n.target}, n, n.at.dir}, nil)
@@ -117,11 +125,19 @@ func (o *Overlay) describe(w *checkpointWriter) {
 			w.put(attach(n, n.at, n.attr.Mtime), nil)
 		}
 	}
+	for _, n := range touched {
+		if n.of != nil && n.linked() {
+			w.put(link(n.of, n.at, n.of.attr.Link, n.of.attr.Mtime), nil)
+		}
+	}
 	for _, n := range dirty {
 		if n.kind() == syscall.S_IFREG && o.dirty(n.rewritten) {
 			truncation := attrRecord(n)
 			truncation.offset = n.kept
 			w.put(step{truncation, n, nil}, nil)
+			for _, h := range n.punched.within(0, n.kept) {
+				w.put(punch(n, h, n.attr.Mtime), nil)
+			}
 			w.copy(n)
 		}
 		if n.annotated != 0 {

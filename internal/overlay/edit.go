@@ -196,7 +196,12 @@ func (o *Overlay) Remove(dir view.ID, name string, isDir bool) error {
 		if err := o.removable(n, isDir); err != nil {
 			return err
 		}
-		return o.perform(nil, detach(n, now()))
+		visited, err := o.findHeir(n)
+		defer o.releaseAll(visited)
+		if err != nil {
+			return err
+		}
+		return o.perform(nil, leaving(n, now()))
 	})
 }
 

@@ -1,15 +1,11 @@
 package overlay
 
 import (
-	"context"
-	"fmt"
-	"io"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"sort"
-
-	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // extent is a range of a file whose bytes are in the journal.
@@ -33,8 +29,11 @@ func (e extent) clip(from, to int64) extent {
 // an insertion cheap however large and scattered the file is.
 const stripe = 4 << 20
 
-// extents holds a file's staged ranges, which never overlap, by stripe.
-type extents map[int64][]extent
+// extents holds a file's staged ranges, which never overlap.
+type extents struct {
+	stripes map[int64][]extent
+	bytes   int64
+}
 
 // meeting returns the bounds, in a sorted list, of the extents that meet a range.
 func meeting(list []extent, from, to int64) (i, j int) {
@@ -43,35 +42,59 @@ func meeting(list []extent, from, to int64) (i, j int) {
 	return i, j
 }
 
+// replace puts what is given, if anything, in place of a range of one stripe.
+func (m *extents) replace(key, from, to int64, with ...extent) {
+	list := m.stripes[key]
+	i, j := meeting(list, from, to)
+	parts := make([]extent, 0, 3)
+	if i < j && list[i].off < from {
+		parts = append(parts, list[i].clip(0, from))
+	}
+	parts = append(parts, with...)
+	if i < j && list[j-1].end() > to {
+		parts = append(parts, list[j-1].clip(to, list[j-1].end()))
+	}
+	for _, e := range list[i:j] {
+		m.bytes -= e.size
+	}
+	for _, e := range parts {
+		m.bytes += e.size
+	}
+	if m.stripes[key] = slices.Replace(list, i, j, parts...); len(m.stripes[key]) == 0 {
+		delete(m.stripes, key)
+	}
+}
+
 func (m *extents) put(whole extent) {
-	if *m == nil {
-		*m = extents{}
+	if m.stripes == nil {
+		m.stripes = map[int64][]extent{}
 	}
 	for off := whole.off; off < whole.end(); {
 		e := whole.clip(off, off+min(stripe-off%stripe, whole.end()-off))
-		list := (*m)[off/stripe]
-		i, j := meeting(list, e.off, e.end())
-		parts := make([]extent, 0, 3)
-		if i < j && list[i].off < e.off {
-			parts = append(parts, list[i].clip(0, e.off))
-		}
-		parts = append(parts, e)
-		if i < j && list[j-1].end() > e.end() {
-			parts = append(parts, list[j-1].clip(e.end(), list[j-1].end()))
-		}
-		(*m)[off/stripe] = slices.Replace(list, i, j, parts...)
+		m.replace(off/stripe, e.off, e.end(), e)
 		off = e.end()
 	}
 }
 
-func (m extents) truncate(size int64) {
-	for key, list := range m {
-		if _, kept := meeting(list, 0, size); kept == 0 {
-			delete(m, key)
-		} else {
-			list[kept-1] = list[kept-1].clip(0, size)
-			m[key] = slices.Delete(list, kept, len(list))
+// keys returns, in order, the stripes that a range meets and that have extents. It
+// costs no more than either number.
+func (m extents) keys(from, to int64) (keys []int64) {
+	first, last := from/stripe, (to-1)/stripe
+	if last-first >= int64(len(m.stripes)) {
+		return slices.DeleteFunc(slices.Sorted(maps.Keys(m.stripes)), func(key int64) bool { return key < first || key > last })
+	}
+	for key := first; key <= last; key++ {
+		if m.stripes[key] != nil {
+			keys = append(keys, key)
 		}
+	}
+	return keys
+}
+
+// cut forgets what is staged in a range.
+func (m *extents) cut(from, to int64) {
+	for _, key := range m.keys(from, to) {
+		m.replace(key, from, to)
 	}
 }
 
@@ -89,105 +112,40 @@ func (m *extents) dropBefore(generation uint64) {
 // within returns the parts of the extents that lie in a range, in order.
 func (m extents) within(from, to int64) []extent {
 	var found []extent
-	for key := from / stripe; len(m) > 0 && key <= (to-1)/stripe; key++ {
-		i, j := meeting(m[key], from, to)
-		for _, e := range m[key][i:j] {
+	for _, key := range m.keys(from, to) {
+		i, j := meeting(m.stripes[key], from, to)
+		for _, e := range m.stripes[key][i:j] {
 			found = append(found, e.clip(from, to))
 		}
 	}
 	return found
 }
 
+// after returns the first extent that ends after off, if there is one.
+func (m extents) after(off int64) []extent {
+	if here := m.within(off, off+1); here != nil {
+		return here
+	}
+	for _, key := range m.keys(off, math.MaxInt64) {
+		if i, j := meeting(m.stripes[key], off, math.MaxInt64); i < j {
+			return slices.Clone(m.stripes[key][i : i+1])
+		}
+	}
+	return nil
+}
+
 // all yields the extents in order.
 func (m extents) all() iter.Seq[extent] {
 	return func(yield func(extent) bool) {
-		if len(m) == 0 {
+		if m.bytes == 0 {
 			return
 		}
-		for _, key := range slices.Sorted(maps.Keys(m)) {
-			for _, e := range m[key] {
+		for _, key := range slices.Sorted(maps.Keys(m.stripes)) {
+			for _, e := range m.stripes[key] {
 				if !yield(e) {
 					return
 				}
 			}
-		}
-	}
-}
-
-// content is the bytes of a file, or of a range of it, at one moment: staged
-// extents, over the start of an entry of a table, over zeros.
-type content struct {
-	ctx    context.Context
-	size   int64
-	staged []extent // in order
-	table  *version
-	row    view.ID
-	kept   int64 // how much of the table's entry shows
-}
-
-func (c *content) ReadAt(p []byte, off int64) (int, error) {
-	end := min(off+int64(len(p)), c.size)
-	if off >= end {
-		return 0, io.EOF
-	}
-	at := off
-	i, j := meeting(c.staged, off, end)
-	for _, e := range c.staged[i:j] {
-		e = e.clip(off, end)
-		if err := c.readUnstaged(p[at-off:e.off-off], at); err != nil {
-			return 0, err
-		}
-		if err := e.segment.read(e.run, e.skip, p[e.off-off:e.end()-off]); err != nil {
-			return 0, err
-		}
-		at = e.end()
-	}
-	if err := c.readUnstaged(p[at-off:end-off], at); err != nil {
-		return 0, err
-	}
-	if n := int(end - off); n < len(p) {
-		return n, io.EOF
-	}
-	return len(p), nil
-}
-
-func (c *content) readUnstaged(p []byte, off int64) error {
-	stored := max(0, min(int64(len(p)), c.kept-off))
-	clear(p[stored:])
-	if stored == 0 {
-		return nil
-	}
-	n, err := c.table.ReadAt(c.ctx, c.row, p[:stored], off)
-	if err == nil && int64(n) < stored {
-		err = fmt.Errorf("the table has %d bytes of a file that had %d", off+int64(n), c.kept)
-	}
-	return err
-}
-
-// unchanged lists the ranges in which the table's entry shows.
-func (c *content) unchanged() (ranges []view.Range) {
-	var at int64
-	add := func(end int64) {
-		if end = min(end, c.kept); at < end {
-			ranges = append(ranges, view.Range{Off: at, Size: end - at})
-		}
-	}
-	for _, e := range c.staged {
-		add(e.off)
-		at = e.end()
-	}
-	add(c.size)
-	return ranges
-}
-
-// resources yields what must stay open while c is read.
-func (c *content) resources(yield func(*shared) bool) {
-	if c.table != nil && !yield(&c.table.shared) {
-		return
-	}
-	for _, e := range c.staged {
-		if !yield(&e.segment.shared) {
-			return
 		}
 	}
 }

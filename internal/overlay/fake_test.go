@@ -104,8 +104,25 @@ func (t *fakeTable) Lookup(ctx context.Context, dir view.ID, name string) (view.
 
 func (t *fakeTable) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
 	r := t.row(id)
-	r.Attr.Ino, r.Attr.Links = xxhash.Sum64(slices.Concat(r.Path, r.Data))>>1, 1
+	if names, _ := t.Names(ctx, id); len(names) > 1 {
+		r.Attr.Ino, r.Attr.Links, r.Attr.Holes = r.Attr.Link, uint32(len(names)), 0
+	} else {
+		r.Attr.Ino, r.Attr.Links, r.Attr.Holes, r.Attr.Link = xxhash.Sum64(slices.Concat(r.Path, r.Data))>>1, 1, 0, 0
+	}
 	return r.Attr, nil
+}
+
+func (t *fakeTable) Path(_ context.Context, id view.ID) (string, error) {
+	return string(t.row(id).Path), nil
+}
+
+func (t *fakeTable) Names(_ context.Context, id view.ID) (names []view.ID, _ error) {
+	for i, r := range t.rows {
+		if r.Attr.Link != 0 && r.Attr.Link == t.row(id).Attr.Link {
+			names = append(names, view.ID(i+1))
+		}
+	}
+	return names, nil
 }
 
 func (t *fakeTable) List(ctx context.Context, dir view.ID, from uint64, yield func(view.Entry) bool) error {
@@ -115,7 +132,7 @@ func (t *fakeTable) List(ctx context.Context, dir view.ID, from uint64, yield fu
 	for id := view.ID(max(from, 1) + 1); int(id) <= len(t.rows); id++ {
 		if p := string(t.row(id).Path); path.Dir(p) == string(t.row(dir).Path) {
 			a, _ := t.Stat(ctx, id)
-			if !yield(view.Entry{Name: path.Base(p), ID: id, Type: a.Mode & syscall.S_IFMT, Ino: a.Ino, Next: uint64(id)}) {
+			if !yield(view.Entry{Name: path.Base(p), ID: id, Type: a.Mode & syscall.S_IFMT, Ino: a.Ino, Link: a.Link, Next: uint64(id)}) {
 				break
 			}
 		}
@@ -152,9 +169,10 @@ func (t *fakeTable) merge(edits view.Edits) (map[string]fakeRow, error) {
 		rows[string(r.Path)] = r
 	}
 	leaving := slices.Clone(edits.Removed)
+	linked := map[view.ID]bool{}
 	for _, put := range edits.Put {
-		if put.From != 0 {
-			leaving = append(leaving, put.From)
+		if put.From != 0 && !linked[put.From] {
+			leaving, linked[put.From] = append(leaving, put.From), put.Attr.Link != 0
 		}
 	}
 	for _, id := range leaving {
@@ -187,7 +205,13 @@ func (t *fakeTable) merge(edits view.Edits) (map[string]fakeRow, error) {
 		}
 		rows[put.Path] = r
 	}
-	for p := range rows {
+	alike := map[uint64]string{}
+	for p, r := range rows {
+		stored := fmt.Sprint(string(r.Data), r.Xattrs, r.Attr.Mode, r.Attr.UID, r.Attr.GID, r.Attr.Mtime.UnixNano())
+		if other, seen := alike[r.Attr.Link]; seen && r.Attr.Link != 0 && other != stored {
+			return nil, fmt.Errorf("%q differs from its other hard links", p)
+		}
+		alike[r.Attr.Link] = stored
 		if rows[path.Dir(p)].Attr.Mode&syscall.S_IFMT != syscall.S_IFDIR {
 			return nil, fmt.Errorf("%q is left without a directory", p)
 		}

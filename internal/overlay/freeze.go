@@ -24,6 +24,7 @@ type snapshot struct {
 	// edited has the rows that have been removed or have a Put, and says of each
 	// whether it is still at home.
 	edited map[view.ID]bool
+	linked []linkedPut
 }
 
 // freeze takes the edits so far, and sends later ones to another segment.
@@ -52,8 +53,9 @@ func (o *Overlay) freeze(a *attempt) (*snapshot, error) {
 	}
 	slices.Sort(s.Removed)
 	for _, n := range o.nodes {
-		n.frozen, n.frozenKept = n.at, n.attr.Size
+		n.frozen, n.frozenKept, n.frozenData = n.at, n.attr.Size, n.data()
 	}
+	dirty = slices.DeleteFunc(dirty, func(n *node) bool { return n.of != nil })
 	// In the order of creation, which a table may keep for new rows.
 	slices.SortFunc(dirty, func(a, b *node) int { return int(a.id) - int(b.id) })
 	s.Put = make([]view.Put, len(dirty))
@@ -70,8 +72,14 @@ func (o *Overlay) freeze(a *attempt) (*snapshot, error) {
 			}
 		}
 		if n.kind() == syscall.S_IFREG && o.dirty(n.rewritten) {
-			c := &content{a.ctx, n.attr.Size, slices.Collect(n.staged.all()), o.table, n.row, n.kept}
+			c := n.content()
+			c.ctx, c.table, c.row = a.ctx, o.table, n.row
 			put.Content, put.Unchanged = a.watch(n, c), c.unchanged()
+		}
+		if n.hasOtherNames() {
+			s.linked = append(s.linked, linkedPut{i, n.newNames(), n.inTable() && o.dirty(n.altered)})
+		} else {
+			put.Attr.Link = 0
 		}
 		s.Put[i] = put
 	}
@@ -112,7 +120,7 @@ func (o *Overlay) thaw() {
 	o.journal.frozen = false
 }
 
-func (s *snapshot) complete(ctx context.Context, table view.Tree) (err error) {
+func (s *snapshot) complete(ctx context.Context, table view.Table) (err error) {
 	for _, i := range s.moved {
 		if err := s.carry(ctx, table, s.Put[i].From, s.Put[i].Path); errors.Is(err, corrupt.Err) {
 			return fmt.Errorf("a renamed directory holds damage; remove the damaged files, or give it its old name back: %w", err)
@@ -135,7 +143,7 @@ func (s *snapshot) complete(ctx context.Context, table view.Tree) (err error) {
 			}
 		}
 	}
-	return nil
+	return s.putLinks(ctx, table)
 }
 
 // carry puts the entries that have gone along with a directory to its new path.

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path"
@@ -43,6 +44,7 @@ var (
 		{"parquet", parquet(option.Write{PageSize: 4096, SelfRefThreshold: new(int64(2000))})},
 		{"encrypted parquet", parquet(option.Write{FooterKey: "k"})},
 		{"parquet shards", parquet(option.Write{ShardSize: 4096})},
+		{"deduplicated parquet", parquet(option.Write{ShardSize: 4096, SelfRefThreshold: new(int64(2000)), Dedupe: new(true)})},
 	}
 )
 
@@ -238,12 +240,21 @@ func (s *driver) apply(op edittest.Op) error {
 	}
 	defer s.Forget(a.ID, 1)
 	switch {
+	case op.Kind == edittest.Link:
+		var to Attr
+		if to, err = s.find(path.Dir(op.Name)); err == nil {
+			a, err = s.Link(a.ID, to.ID, path.Base(op.Name))
+			s.Forget(a.ID, 1)
+			s.Forget(to.ID, 1)
+		}
 	case op.Kind == edittest.Touch:
 		_, err = s.SetAttr(a.ID, Change{Mtime: &op.Time})
 	case a.Mode&syscall.S_IFMT == syscall.S_IFLNK:
 		err = syscall.ELOOP
 	case op.Kind == edittest.Write:
 		err = s.WriteAt(a.ID, op.Data, op.Off)
+	case op.Kind == edittest.Punch:
+		err = s.Punch(a.ID, view.Range{Off: op.Off, Size: int64(len(op.Data))})
 	case op.Kind == edittest.Truncate:
 		_, err = s.SetAttr(a.ID, Change{Size: &op.Off})
 	case op.Kind == edittest.Chmod:
@@ -272,6 +283,21 @@ func (s *driver) content(a Attr) []byte {
 	testutil.Check(s.t, err)
 	m, err := s.ReadAt(context.Background(), a.ID, data[n:], int64(n))
 	testutil.Check(s.t, err)
+	var covered int64
+	for off := int64(0); off < a.Size; {
+		next, err := s.Data(context.Background(), a.ID, off)
+		testutil.Check(s.t, err)
+		if next.Size == 0 {
+			next.Off = a.Size
+		}
+		if len(bytes.Trim(data[off:next.Off], "\x00")) > 0 {
+			s.t.Fatalf("the hole from %d to %d holds data", off, next.Off)
+		}
+		off, covered = next.Off+next.Size, covered+next.Size
+	}
+	if a.Holes > int64(bytes.Count(data[:n+m], []byte{0})) {
+		s.t.Fatalf("%d of %d bytes are said to be holes, with %d of data", a.Holes, a.Size, covered)
+	}
 	return data[:n+m]
 }
 
@@ -296,7 +322,7 @@ func (s *driver) walk() (edittest.Tree, map[string]uint64) {
 		testutil.Check(s.t, err)
 		tree[edittest.Held(slot)] = edittest.Describe(0, time.Now(), s.content(a), nil)
 	}
-	owners := map[uint64]string{}
+	owners, files := map[uint64]Attr{}, edittest.Inodes{}
 	var visit func(name string, a Attr)
 	visit = func(name string, a Attr) {
 		stored, err := s.Xattrs(context.Background(), a.ID)
@@ -307,11 +333,12 @@ func (s *driver) walk() (edittest.Tree, map[string]uint64) {
 			testutil.Check(s.t, err)
 			xattrs[x.Name] = string(value)
 		}
-		if other, taken := owners[a.Ino]; taken {
-			s.t.Fatalf("%q has the inode number of %q", name, other)
+		if other, taken := owners[a.Ino]; taken && (a.Links < 2 || other.Mode != a.Mode || a.Mode&syscall.S_IFMT == syscall.S_IFDIR) {
+			s.t.Fatalf("%q has the inode number of %+v", name, other)
 		}
-		tree[name], inos[name], owners[a.Ino] = edittest.Describe(a.Mode, a.Mtime, s.content(a), xattrs), a.Ino, name
+		tree[name], inos[name], owners[a.Ino] = edittest.Describe(a.Mode, a.Mtime, s.content(a), xattrs), a.Ino, a
 		if a.Mode&syscall.S_IFMT != syscall.S_IFDIR {
+			files.Add(name, a.Ino, a.Links)
 			return
 		}
 		links := uint32(2)
@@ -332,6 +359,7 @@ func (s *driver) walk() (edittest.Tree, map[string]uint64) {
 		}
 	}
 	visit(".", s.stat("."))
+	files.Describe(tree)
 	return tree, inos
 }
 

@@ -75,7 +75,7 @@ func TestDamagedDataCostsOneFile(t *testing.T) {
 func TestNewerFormatIsRefusedByName(t *testing.T) {
 	root := t.TempDir()
 	img, segment := killedWith(t, plain, root)
-	le.PutUint32(img[segment][len(magic):], 2)
+	le.PutUint32(img[segment][len(magic):], formatVersion+1)
 	img.restore(t, root)
 	_, err := Open(t.Context(), plain.config(t, sourceIn(root)))
 	wantError(t, err, segment, "format 2", "newer parquetfs")

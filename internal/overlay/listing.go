@@ -24,7 +24,7 @@ type Listing struct {
 	of      *Overlay
 	dir     *node
 	row     view.ID
-	vacated map[string]struct{}
+	vacated map[string]*node
 	added   []view.Entry
 	damage  atomic.Pointer[error] // that the table's entries have ended in
 
@@ -75,7 +75,7 @@ func (o *Overlay) list(ctx context.Context, dir view.ID) (l *Listing, late *vers
 		l.vacated = maps.Clone(n.vacated)
 		for name, child := range n.children {
 			if child.at != child.home {
-				l.added = append(l.added, view.Entry{Name: name, Type: child.kind(), Ino: child.attr.Ino})
+				l.added = append(l.added, view.Entry{Name: name, Type: child.kind(), Ino: child.file().attr.Ino})
 			}
 		}
 		return nil
@@ -169,7 +169,10 @@ func (l *Listing) inodeOf(e view.Entry) uint64 {
 	l.of.mu.Lock()
 	defer l.of.mu.Unlock()
 	if n := l.dir.children[e.Name]; n != nil {
-		return n.attr.Ino
+		return n.file().attr.Ino
+	}
+	if file := l.of.byLink[e.Link]; file != nil {
+		return file.attr.Ino
 	}
 	return l.of.freeInode(e.Ino)
 }

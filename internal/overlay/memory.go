@@ -18,6 +18,9 @@ const (
 // remember adds a node to those in memory.
 func (o *Overlay) remember(n *node) {
 	o.nodes[n.id], o.mostNodes = n, max(o.mostNodes, len(o.nodes)+1)
+	if n.attr.Link != 0 {
+		o.byLink[n.attr.Link] = n
+	}
 	if n.attr.Ino < freshInodes {
 		o.inodes[n.attr.Ino] = struct{}{}
 	}
@@ -26,6 +29,13 @@ func (o *Overlay) remember(n *node) {
 func (o *Overlay) discard(n *node) {
 	delete(o.nodes, n.id)
 	delete(o.inodes, n.attr.Ino)
+	if o.byLink[n.attr.Link] == n {
+		delete(o.byLink, n.attr.Link)
+	}
+	if n.of != nil {
+		delete(n.of.aliases, n)
+		o.release(n.of)
+	}
 }
 
 // freeInode returns a table's inode number, or the next one that no node has. A
@@ -48,11 +58,11 @@ func (o *Overlay) release(n *node) {
 			for e := range n.staged.all() {
 				o.garbage += e.size
 			}
-			n.staged = nil
+			n.staged = extents{}
 			n.keep(nil)
 			return
 		}
-		if o.dirty(n.changed) || len(n.children) > 0 {
+		if o.dirty(n.changed) || len(n.children) > 0 || len(n.aliases) > 0 {
 			return
 		}
 		o.discard(n)
@@ -78,6 +88,7 @@ func (o *Overlay) shrink() {
 		return
 	}
 	o.nodes, o.inodes = maps.Collect(maps.All(o.nodes)), maps.Collect(maps.All(o.inodes))
+	o.byLink = maps.Collect(maps.All(o.byLink))
 	for _, n := range o.nodes {
 		if n.children != nil {
 			n.children = maps.Collect(maps.All(n.children))

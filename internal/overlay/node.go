@@ -53,17 +53,25 @@ type node struct {
 	outlived *version
 	holds    []*shared
 
-	children map[string]*node    // those in memory
-	vacated  map[string]struct{} // names in the table whose entries have left
+	children map[string]*node // those in memory
+	vacated  map[string]*node // the entries of the table that have left, by their names there
+
+	of      *node              // of an alias: the file that it is a further name of
+	aliases map[*node]struct{} // those in memory
 
 	// The last generations of the journal in which the node had a number, and in
-	// which anything, its bytes and its extended attributes changed.
-	bound, changed, rewritten, annotated uint64
+	// which anything, anything but its names, its bytes and its extended attributes
+	// changed.
+	bound, changed, altered, rewritten, annotated uint64
 
 	kept, frozenKept int64 // how much of the bytes at home, and at frozen, show
-	staged           extents
-	target           string // of a link made here
-	xattrs           []view.Xattr
+	// The most data, as opposed to holes, that there is in those bytes.
+	keptData, frozenData int64
+	punched              holes
+	staged               extents
+	wasRead              bool
+	target               string // of a link made here
+	xattrs               []view.Xattr
 }
 
 func (n *node) kind() uint32  { return n.attr.Mode & syscall.S_IFMT }
@@ -105,11 +113,12 @@ func (p place) fill(n *node) {
 	p.dir.children[p.name], n.at = n, p
 }
 
-func (p place) vacate() {
-	if p.dir.vacated == nil {
-		p.dir.vacated = map[string]struct{}{}
+// vacate notes that n is not at home.
+func (n *node) vacate() {
+	if n.home.dir.vacated == nil {
+		n.home.dir.vacated = map[string]*node{}
 	}
-	p.dir.vacated[p.name] = struct{}{}
+	n.home.dir.vacated[n.home.name] = n
 }
 
 func (o *Overlay) node(id view.ID) (*node, error) {
@@ -181,6 +190,11 @@ func (o *Overlay) load(p place, f found) (*node, error) {
 		return nil, f.err
 	}
 	attr := f.attr
+	if file := o.byLink[attr.Link]; file != nil && file.linked() && f.err == nil {
+		alias := o.newAlias(file, p)
+		alias.home, alias.frozen, alias.row = p, p, f.row
+		return alias, nil
+	}
 	o.lastID++
 	if attr.Ino = o.freeInode(attr.Ino); f.isDamagedFile {
 		attr = standIn()
@@ -189,6 +203,7 @@ func (o *Overlay) load(p place, f found) (*node, error) {
 	n := &node{
 		id: o.lastID, attr: attr, ctime: attr.Mtime, damage: f.err,
 		home: p, frozen: p, row: f.row, kept: attr.Size, frozenKept: attr.Size,
+		keptData: attr.Size - attr.Holes, frozenData: attr.Size - attr.Holes,
 	}
 	o.remember(n)
 	if p.dir != nil {

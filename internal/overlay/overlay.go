@@ -86,6 +86,7 @@ type Overlay struct {
 	journal   journal
 	nodes     map[view.ID]*node
 	mostNodes int                 // since the maps were made
+	byLink    map[uint64]*node    // the files that have had several names
 	inodes    map[uint64]struct{} // the numbers below freshInodes that nodes have
 	removed   map[*node]struct{}  // that the table has, or the next one will
 	lastID    view.ID
@@ -126,7 +127,7 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	o := &Overlay{
 		name: name, open: c.Open, disk: d, staging: s, slack: defaultSlack, compactAt: defaultSlack,
 		nodes: map[view.ID]*node{}, removed: map[*node]struct{}{}, listings: map[*Listing]struct{}{}, remote: remote,
-		inodes: map[uint64]struct{}{}, begunAt: map[uint64]time.Time{}, committing: make(turn, 1),
+		byLink: map[uint64]*node{}, inodes: map[uint64]struct{}{}, begunAt: map[uint64]time.Time{}, committing: make(turn, 1),
 		patience: worthRestarting, progress: c.Progress,
 	}
 	defer func() {

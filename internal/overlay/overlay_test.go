@@ -298,7 +298,7 @@ func TestNothingIsCommittedAfterAPanic(t *testing.T) {
 	func() {
 		defer func() { _ = recover() }()
 		_ = s.locked(func() error {
-			s.nodes[view.Root].children["f"].staged = nil
+			s.nodes[view.Root].children["f"].staged = extents{}
 			panic("half way")
 		})
 	}()

@@ -17,10 +17,16 @@ type Attr struct {
 	Ctime time.Time
 	// Damage, unless nil, is why these are only the attributes of a stand-in.
 	Damage error
+	// WasRead says that some of it has been read since it was first looked up.
+	WasRead bool
 }
 
 func (n *node) stat() Attr {
-	a := Attr{n.attr, n.id, n.ctime, n.damage}
+	a := Attr{n.attr, n.id, n.ctime, n.damage, n.wasRead}
+	if n.kind() == syscall.S_IFREG {
+		// tar takes a file without blocks for all zeros, though a mapping may hold more.
+		a.Holes = max(a.Size-max(n.data(), 1), 0)
+	}
 	if !n.linked() {
 		a.Links = 0
 	}
@@ -38,8 +44,10 @@ func (o *Overlay) Lookup(ctx context.Context, dir view.ID, name string) (a Attr,
 		if n == nil {
 			return syscall.ENOENT
 		}
-		n.lookups++
-		a = n.stat()
+		file := n.file()
+		file.lookups++
+		a = file.stat()
+		o.release(n)
 		return nil
 	})
 	return a, err
@@ -113,16 +121,21 @@ func (o *Overlay) Path(id view.ID) (path string, err error) {
 	return path, err
 }
 
-// contentOf describes the bytes of n, given those of its extents that matter.
-func (o *Overlay) contentOf(ctx context.Context, n *node, staged []extent) (c *content, err error) {
+// contentOf describes a range of the bytes of n, and holds what they are read from.
+func (o *Overlay) contentOf(ctx context.Context, n *node, from, to int64) (c *content, err error) {
 	if n.damage != nil {
 		return nil, n.damage
 	}
-	c = &content{ctx: ctx, size: n.attr.Size, staged: staged, kept: n.kept}
+	c = &content{ctx: ctx, size: n.attr.Size, staged: n.staged.within(from, to), punched: n.punched.within(from, to), kept: n.kept}
 	if c.kept > 0 {
-		c.table, c.row, err = o.locate(n)
+		if c.table, c.row, err = o.locate(n); err != nil {
+			return nil, err
+		}
 	}
-	return c, err
+	for r := range c.resources {
+		r.hold()
+	}
+	return c, nil
 }
 
 // ReadAt fills p, short only at the end of the file. Edits and other reads do
@@ -147,22 +160,14 @@ func (o *Overlay) readOnce(ctx context.Context, id view.ID, p []byte, off int64)
 		if len(p) == 0 {
 			return nil
 		}
-		if c, err = o.contentOf(ctx, n, n.staged.within(off, off+int64(len(p)))); err != nil {
-			return err
-		}
-		for r := range c.resources {
-			r.hold()
-		}
-		return nil
+		n.wasRead = true
+		c, err = o.contentOf(ctx, n, off, off+int64(len(p)))
+		return err
 	})
 	if err != nil || c == nil {
 		return 0, nil, err
 	}
-	defer func() {
-		for r := range c.resources {
-			r.drop()
-		}
-	}()
+	defer c.drop()
 	n, err := c.ReadAt(p, off)
 	return n, table, err
 }

@@ -23,6 +23,12 @@ const (
 	opAttr   op = 5 // set mode, uid, gid, the modification time, and the length to offset
 	opXattrs op = 6 // value holds all the extended attributes
 	opWrite  op = 7 // the frame's data goes at offset
+
+	// These came with format 2. A number stands for a file, whichever of its names it
+	// was bound by, so one of several names is only ever linked and unlinked.
+	opLink   op = 8  // give it the further name in dir; offset is its view.Attr.Link
+	opUnlink op = 9  // take the name in dir from it, which is not its last
+	opPunch  op = 10 // make a hole at offset; value is its length, as a varint
 )
 
 // record is one step of an edit. Every kind has the same fields, stored in this
@@ -84,7 +90,7 @@ func (p *parser) text() string {
 
 func (p *parser) record() record {
 	return record{
-		op:     op(p.number(uint64(opWrite))),
+		op:     op(p.number(uint64(opPunch))),
 		node:   view.ID(p.number(math.MaxInt64)),
 		dir:    view.ID(p.number(math.MaxInt64)),
 		mode:   uint32(p.number(math.MaxUint16)),

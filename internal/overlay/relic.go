@@ -33,6 +33,11 @@ func (r *relic) ReadAt(_ context.Context, _ view.ID, p []byte, off int64) (int, 
 	return r.content.ReadAt(p, off)
 }
 
+func (r *relic) Data(_ context.Context, _ view.ID, off int64) (view.Range, error) {
+	start, end, err := r.content.Data(off)
+	return view.Range{Off: start, Size: end - start}, err
+}
+
 func (r *relic) Xattr(_ context.Context, _ view.ID, name string) ([]byte, error) {
 	if i := indexOf(r.xattrs, name); i >= 0 {
 		return r.xattrs[i].Value, nil
@@ -75,11 +80,11 @@ func (o *Overlay) copyWhatIsInUse(ctx context.Context) {
 	}
 }
 
-// dwarfsTable reports whether n is so sparse or so compressible that the whole old
+// dwarfsTable reports whether n is so compressible that the whole old
 // version is cheaper to keep than a copy.
 func (o *Overlay) dwarfsTable(n *node) bool {
 	const ratio = 16
-	return !o.remote && !o.table.Sharded() && n.kept > copySize && n.kept/ratio > o.tableSize
+	return !o.remote && !o.table.Sharded() && min(n.kept, n.keptData) > max(copySize, ratio*o.tableSize)
 }
 
 func (o *Overlay) fill(ctx context.Context, r *relic, n *node) (err error) {
@@ -88,8 +93,7 @@ func (o *Overlay) fill(ctx context.Context, r *relic, n *node) (err error) {
 	var shown []view.Range
 	var damage error
 	err = o.with(n.id, func(n *node) error {
-		c := content{size: n.kept, kept: n.kept, staged: slices.Collect(n.staged.all())}
-		row, kind, r.size, shown, damage = n.row, n.kind(), n.kept, c.unchanged(), n.damage
+		row, kind, r.size, shown, damage = n.row, n.kind(), n.kept, n.content().unchanged(), n.damage
 		return nil
 	})
 	if err != nil || damage != nil {
@@ -125,12 +129,17 @@ func (o *Overlay) createSpool() (*segment, error) {
 }
 
 // copyToSpool copies ranges of a file, for as long as its node is in use. If sparse,
-// it leaves out blocks of zeros.
+// it leaves out holes and blocks of zeros.
 func (o *Overlay) copyToSpool(ctx context.Context, n *node, spool *segment, from io.ReaderAt, ranges []view.Range, sparse bool) (copies []extent, err error) {
 	var scratch []byte
 	buffer, zeros := make([]byte, 4*dataBlock), make([]byte, 4*dataBlock)
 	for _, r := range ranges {
 		for off, end := r.Off, r.Off+r.Size; off < end && err == nil; off += int64(len(buffer)) {
+			if sparse {
+				if off, _, err = view.DataIn(from, end, off); err != nil || off == end {
+					break
+				}
+			}
 			part := buffer[:min(end-off, int64(len(buffer)))]
 			if _, err = from.ReadAt(part, off); err == nil && (!sparse || !bytes.Equal(part, zeros[:len(part)])) {
 				var stored run
@@ -167,9 +176,7 @@ func (o *Overlay) vacateSegments(ctx context.Context) {
 		if err == nil {
 			o.restage(ctx, n, c, spool)
 		}
-		for r := range c.resources {
-			r.drop()
-		}
+		c.drop()
 	}
 }
 

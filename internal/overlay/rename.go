@@ -37,33 +37,53 @@ func (o *Overlay) Rename(fromDir view.ID, fromName string, toDir view.ID, toName
 			return syscall.ENOENT
 		case other != nil && mode == NoReplace:
 			return syscall.EEXIST
-		case other == n:
+		case other != nil && other.file() == n.file():
 			return nil
 		case to.dir.under(n), mode == Exchange && from.dir.under(other):
 			return syscall.EINVAL
 		case other != nil && from.dir.under(other):
 			return syscall.ENOTEMPTY
 		}
-		t := now()
-		steps := []step{detach(n, t), attach(n, to, t)}
-		if other != nil {
-			steps = slices.Insert(steps, 0, detach(other, t))
-			if mode == Exchange {
-				steps = append(steps, attach(other, from, t))
-				err = o.movable(other, from)
-			} else {
-				steps = append(steps, inheritColumns(n, other)...)
-				err = o.removable(other, n.isDir())
-			}
+		if err := o.renamable(n, other, to, mode); err != nil {
+			return err
 		}
-		if err == nil {
-			err = o.movable(n, to)
-		}
+		visited, err := o.findHeir(n, other)
+		defer o.releaseAll(visited)
 		if err != nil {
 			return err
 		}
+		t := now()
+		steps := []step{leaving(n, t), arriving(n, to, t)}
+		if other != nil {
+			steps = slices.Insert(steps, 0, leaving(other, t))
+			if mode == Exchange {
+				steps = append(steps, arriving(other, from, t))
+			} else {
+				steps = append(steps, inheritColumns(n.file(), other.file())...)
+			}
+		}
 		return o.perform(nil, steps...)
 	})
+}
+
+// renamable checks the move of n, and what becomes of any other entry in its way.
+func (o *Overlay) renamable(n, other *node, to place, mode RenameMode) (err error) {
+	// Letting go of what is below one may let go of a hard link to the other.
+	n.lookups++
+	defer func() { n.lookups-- }()
+	if other != nil {
+		other.lookups++
+		defer func() { other.lookups-- }()
+		if mode == Exchange {
+			err = o.movable(other, n.at)
+		} else {
+			err = o.removable(other, n.isDir())
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return o.movable(n, to)
 }
 
 // movable checks the move of n and of everything below it.

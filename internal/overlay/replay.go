@@ -77,7 +77,7 @@ func (o *Overlay) replaySegment(s *segment, length int64) error {
 			r := p.record()
 			st, err := step{r, numbered[r.node], numbered[r.dir]}, p.err
 			if err == nil {
-				st.n, err = o.resolve(st, data.size)
+				st.n, err = o.resolve(st, data.size, s.checkpoint)
 			}
 			if errors.Is(err, errMisfit) || errors.Is(err, errRecord) {
 				return corrupt.Errorf("%s, byte %d: %w", s.path, s.end, err)
@@ -95,10 +95,10 @@ func (o *Overlay) replaySegment(s *segment, length int64) error {
 
 // resolve checks that a step can be applied, and returns the node that it is
 // about.
-func (o *Overlay) resolve(s step, dataSize int64) (*node, error) {
+func (o *Overlay) resolve(s step, dataSize int64, inCheckpoint bool) (*node, error) {
 	n, fits := s.n, false
 	var there *node
-	if s.op == opBind || s.op == opCreate || s.op == opAttach {
+	if s.op == opBind || s.op == opCreate || s.op == opAttach || s.op == opLink || s.op == opUnlink {
 		if s.parent == nil || !s.parent.isDir() || !s.parent.under(o.nodes[view.Root]) || checkName(s.name) != nil {
 			return nil, errMisfit
 		}
@@ -109,15 +109,33 @@ func (o *Overlay) resolve(s step, dataSize int64) (*node, error) {
 	}
 	switch {
 	case s.op == opBind:
-		n, fits = there, n == nil && there != nil
+		// A checkpoint goes on to move the very name that it has bound.
+		if fits = n == nil && there != nil && (there.of == nil || !inCheckpoint); fits {
+			n = there.file()
+		}
 	case s.op == opCreate:
 		fits = n == nil && there == nil && checkKind(s.mode, s.value) == nil && s.parent.depth() < view.MaxDepth
 		n = o.newNode(s.mode)
 	case n == nil:
 	case s.op == opAttach:
 		fits = there == nil && !n.linked()
-	case s.op == opDetach:
+	case s.op == opDetach && inCheckpoint:
 		fits = n.at.dir != nil
+	case s.op == opDetach && n.at.dir != nil:
+		if _, err := o.findHeir(n); err != nil {
+			return nil, err
+		}
+		fits = !n.hasOtherNames()
+	case s.op == opLink:
+		fits = there == nil && n.linked() && !n.isDir() && s.parent.depth() < view.MaxDepth &&
+			(n.attr.Link != 0 || s.offset != 0 && o.byLink[uint64(s.offset)] == nil)
+	case s.op == opUnlink && there != nil && there.file() == n:
+		if _, err := o.findHeir(there); err != nil {
+			return nil, err
+		}
+		fits = n.hasOtherNames()
+	case s.op == opPunch:
+		fits = n.kind() == syscall.S_IFREG && s.length() > 0 && s.offset <= math.MaxInt64-s.length()
 	case s.op == opAttr:
 		fits = s.mode&syscall.S_IFMT == n.kind()
 	case s.op == opXattrs:

@@ -24,7 +24,7 @@ import (
 // which lies before it, from a tail that a crash tore, which lies after it.
 const (
 	magic         = "PQFSJRNL"
-	formatVersion = 1
+	formatVersion = 2
 
 	fixedHeader = 48
 	markOffset  = 52
@@ -182,7 +182,7 @@ func (s *segment) readHeader(secret []byte) error {
 		return s.damaged(0, errTorn)
 	}
 	if version := le.Uint32(h[8:]); version > formatVersion {
-		return fmt.Errorf("%s is in journal format %d, and this parquetfs knows only format %d: commit it with a newer parquetfs",
+		return fmt.Errorf("%s is in journal format %d, and this parquetfs knows only up to format %d: commit it with a newer parquetfs",
 			s.path, version, formatVersion)
 	}
 	s.synced = int64(le.Uint64(h[markOffset:]))

@@ -85,9 +85,9 @@ func (x *exchange) facts(e entry) (facts []fact, err error) {
 	origin, err := x.tree.Origin(x.ctx, e.id)
 	if err == nil && origin.Column != nil {
 		columns := origin.File.Schema()
-		ours := schema.HasTreeColumns(columns)
+		own := schema.OwnFields(columns)
 		for _, field := range columns.Root().Children {
-			if len(facts) == maxFacts || ours && slices.Contains(schema.TreeFieldNames(), field.Name) ||
+			if len(facts) == maxFacts || slices.Contains(own, field.Name) ||
 				slices.Contains(field.Columns(), origin.Column.Inline) || slices.ContainsFunc(field.Columns(), isBinary) {
 				continue
 			}

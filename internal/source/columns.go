@@ -72,10 +72,10 @@ func (c *columnReader) turnTo(file *datafile.File) {
 	for _, field := range file.Schema().Root().Children {
 		c.fields[field.Name] = field
 	}
-	isTree := schema.HasTreeColumns(file.Schema())
+	own := schema.OwnFields(file.Schema())
 	maps.DeleteFunc(c.fields, func(name string, field *parquet.Node) bool {
 		isTime := strings.EqualFold(name, "mtime") || strings.EqualFold(name, "modificationTime")
-		return !c.reader.Shows(field) || isTime || isTree && slices.Contains(schema.TreeFieldNames(), name) || !hasKeys(file, field)
+		return !c.reader.Shows(field) || isTime || slices.Contains(own, name) || !hasKeys(file, field)
 	})
 }
 

@@ -82,6 +82,9 @@ func (v *version) optionsFor(file *datafile.File) (schema.Options, error) {
 		err = fmt.Errorf("%s: --rw keeps this table's schema, so --format and --shard-size do not apply; "+
 			"leave them out, or use `parquetfs convert`", file.Name())
 	}
+	if err == nil && v.state.Write.Dedupes() {
+		err = fmt.Errorf("%s: --rw keeps this table's schema, which has no place for duplicates; leave out --dedupe, or use `parquetfs convert`", file.Name())
+	}
 	options := v.state.Write.Over(stored)
 	v.env.NotePageVersion(options.PageVersion, file.Encrypted())
 	return options, cmp.Or(err, v.checkExternal(options))

@@ -9,6 +9,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/task"
 )
 
@@ -55,6 +56,8 @@ func (s *Source) deservesIndex(d *catalog.Directory, shards []foreign.Shard) (bo
 		return false, nil
 	case err != nil:
 		return false, err
+	case schema.SameAs(file.Schema()) != nil: // a duplicate may need any shard
+		return false, nil
 	case s.env.Encrypted() || packed.IsTree(file) && !d.IsLake() && !s.readsRows():
 		return false, nil
 	}

@@ -2,13 +2,12 @@ package source
 
 import (
 	"context"
-	"errors"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// Path returns where an entry is.
+// Path implements view.Namer.
 func (s *Source) Path(ctx context.Context, id view.ID) (string, error) {
 	if s.needsAwait(ctx) {
 		return await(ctx, func(ctx context.Context) (string, error) { return s.Path(ctx, id) })
@@ -18,10 +17,33 @@ func (s *Source) Path(ctx context.Context, id view.ID) (string, error) {
 		return d.Path, nil
 	}
 	t, _ := s.inTable(id)
-	paths, ok := t.(interface{ Path(view.ID) (string, error) })
-	if !ok {
-		return "", errors.ErrUnsupported
-	}
-	path, err := paths.Path(local)
+	path, err := t.Path(local)
 	return naming.Join(d.Path, path), err
+}
+
+// linker is a table that may have hard links.
+type linker interface {
+	Names(view.ID) ([]view.ID, error)
+}
+
+// Names implements view.Namer.
+func (s *Source) Names(ctx context.Context, id view.ID) ([]view.ID, error) {
+	if s.needsAwait(ctx) {
+		return await(ctx, func(ctx context.Context) ([]view.ID, error) { return s.Names(ctx, id) })
+	}
+	t, local := s.inTable(id)
+	links, ok := t.(linker)
+	if !ok {
+		return nil, nil
+	}
+	own, err := links.Names(local)
+	d, _ := s.split(id)
+	if d.Number == 0 {
+		return own, err
+	}
+	ids := make([]view.ID, len(own))
+	for i, local := range own {
+		ids[i] = idIn(d, local)
+	}
+	return ids, err
 }

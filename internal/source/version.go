@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
+	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
@@ -36,6 +38,9 @@ func (v *version) stateWith(overrides []byte) []byte {
 }
 
 func (v *version) Allow(ctx context.Context, p view.Proposal) error {
+	if _, hasLinks := v.editor.(linker); p.Action == view.Link && !hasLinks {
+		return fmt.Errorf("this table has no place for hard links; copy the file, or run `parquetfs convert` first: %w", syscall.EPERM)
+	}
 	if v.needsAwait(ctx) {
 		return awaitDone(ctx, func(ctx context.Context) error { return v.editor.Allow(ctx, p) })
 	}

@@ -73,6 +73,12 @@ func (Handle) SetXattr(string, []byte) error       { return errors.ErrUnsupporte
 func (d Dir) Chmod(mode uint32) error              { return d.Root.Chmod(".", view.FileMode(mode)) }
 func (f Handle) Chmod(mode uint32) error           { return f.File.Chmod(view.FileMode(mode)) }
 
+func (d Dir) Rmdir(name string) error { return d.Remove(name) }
+
+func (d Dir) Link(name string, to Dir, newName string) error {
+	return os.Link(filepath.Join(d.Name(), name), filepath.Join(to.Name(), newName))
+}
+
 func (d Dir) Enter(name string) (Dir, error) {
 	root, err := d.OpenRoot(name)
 	return Dir{root}, err

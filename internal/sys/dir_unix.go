@@ -31,7 +31,7 @@ func (d Dir) Close() error { return unix.Close(d.fd) }
 
 //nolint:unconvert // the widths differ between systems
 func convertStat(s *unix.Stat_t) Stat {
-	return Stat{uint64(s.Dev), s.Ino, uint32(s.Mode), s.Uid, s.Gid, s.Size, time.Unix(s.Mtim.Unix()), time.Unix(s.Ctim.Unix())}
+	return Stat{uint64(s.Dev), s.Ino, uint32(s.Mode), s.Uid, s.Gid, s.Size, time.Unix(s.Mtim.Unix()), time.Unix(s.Ctim.Unix()), uint64(s.Nlink)}
 }
 
 func (d Dir) Lstat(name string) (Stat, error) {

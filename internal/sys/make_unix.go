@@ -12,6 +12,14 @@ import (
 func (d Dir) Mkdir(name string, mode uint32) error { return unix.Mkdirat(d.fd, name, mode) }
 func (d Dir) Symlink(target, name string) error    { return unix.Symlinkat(target, d.fd, name) }
 
+// Link gives a file in d a further name in another directory.
+func (d Dir) Link(name string, to Dir, newName string) error {
+	return unix.Linkat(d.fd, name, to.fd, newName, 0)
+}
+
+// Rmdir removes an empty directory.
+func (d Dir) Rmdir(name string) error { return unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR) }
+
 // Unlink removes anything but a directory.
 func (d Dir) Unlink(name string) error { return unix.Unlinkat(d.fd, name, 0) }
 

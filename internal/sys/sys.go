@@ -14,13 +14,14 @@ import (
 // ErrChanged is the error for a file that changed between two looks at it.
 var ErrChanged = errors.New("it changed while it was being read, and was left out; pack again when it is at rest")
 
-// Stat is what the system knows of a file. Windows gives no device, inode or
-// owner.
+// Stat is what the system knows of a file. Windows gives no device, inode, owner
+// or link count.
 type Stat struct {
 	Device, Inode  uint64
 	Mode, UID, GID uint32 // Mode is as in st_mode
 	Size           int64
 	Mtime, Ctime   time.Time
+	Links          uint64
 }
 
 // Stamp changes when a file is replaced or written to. It leaves out ctime, which

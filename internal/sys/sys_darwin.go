@@ -11,7 +11,7 @@ import (
 // StatOf returns what the system said of a file.
 func StatOf(info fs.FileInfo) Stat {
 	s := info.Sys().(*syscall.Stat_t)
-	return Stat{uint64(s.Dev), s.Ino, uint32(s.Mode), s.Uid, s.Gid, s.Size, info.ModTime(), time.Unix(s.Ctimespec.Unix())}
+	return Stat{uint64(s.Dev), s.Ino, uint32(s.Mode), s.Uid, s.Gid, s.Size, info.ModTime(), time.Unix(s.Ctimespec.Unix()), uint64(s.Nlink)}
 }
 
 // F_OFD_SETLK and F_OFD_GETLK, which x/sys lacks here.

@@ -17,7 +17,7 @@ import (
 // StatOf returns what the system said of a file.
 func StatOf(info fs.FileInfo) Stat {
 	s := info.Sys().(*syscall.Stat_t)
-	return Stat{s.Dev, s.Ino, s.Mode, s.Uid, s.Gid, s.Size, info.ModTime(), time.Unix(s.Ctim.Unix())}
+	return Stat{s.Dev, s.Ino, s.Mode, s.Uid, s.Gid, s.Size, info.ModTime(), time.Unix(s.Ctim.Unix()), uint64(s.Nlink)} //nolint:unconvert // it is narrower on arm64
 }
 
 func renameExclusive(from, to string) error {

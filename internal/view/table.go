@@ -16,6 +16,7 @@ type Opener func(state []byte) (Table, error)
 // successor has replaced it, until Close.
 type Table interface {
 	Tree
+	Namer
 	Editor
 	Mover
 	io.Closer
@@ -96,7 +97,8 @@ type Edits struct {
 	// directory too, and each one that a rename replaced.
 	Removed []ID
 	// Put lists, in any order, every entry that is new, changed or moved, each
-	// one under a moved directory too.
+	// one under a moved directory too. Hard links may have the same From, and are then
+	// alike but for their paths.
 	Put []Put
 	// Trails holds, in order, the last few places that each removed or moved entry
 	// has left, and then those of any new file that replaced it. It may lack some.
@@ -140,6 +142,7 @@ type Action uint8
 // The changes that a Table is asked about.
 const (
 	Add      Action = iota // create Path
+	Link                   // give From, or a file that is new, the further name Path
 	Move                   // rename to Path; asked of each entry under a moved directory too
 	Rewrite                // change the bytes or the length
 	Remove                 // unlink or rmdir, or replace by a rename

@@ -45,6 +45,9 @@ type Attr struct {
 	// it 0, unless the file is mostly holes.
 	Holes int64
 	Mtime time.Time
+	// Link is a number below 1<<63 that the hard links of one file share, and 0 for a
+	// file with one name. Each name still has its own ID.
+	Link uint64
 }
 
 // Entry is one name in a directory.
@@ -53,6 +56,7 @@ type Entry struct {
 	ID   ID
 	Type uint32 // the S_IFMT bits of the mode
 	Ino  uint64
+	Link uint64 // as in Attr
 	// Next resumes a listing after this entry. It is above 0, below 1<<62, and
 	// grows along the listing.
 	Next uint64
@@ -92,6 +96,15 @@ type Tree interface {
 	Xattrs(ctx context.Context, id ID) ([]Xattr, error)
 	// Xattr returns a stored or an unlisted attribute.
 	Xattr(ctx context.Context, id ID, name string) ([]byte, error)
+}
+
+// Namer is a Tree that can say where its entries are.
+type Namer interface {
+	// Path is relative and slash-separated.
+	Path(ctx context.Context, id ID) (string, error)
+	// Names returns, in order, the entries that have the Link of this one. The caller
+	// must not change them.
+	Names(ctx context.Context, id ID) ([]ID, error)
 }
 
 // IsAnswer reports whether an error from a Tree is a plain answer rather than

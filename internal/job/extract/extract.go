@@ -56,6 +56,7 @@ type extraction struct {
 	source        Source
 	jobs          chan job
 	tempTag       string
+	links         links
 	noticeSet     sync.Map
 	confusesNames bool
 }
@@ -82,6 +83,8 @@ func Into(ctx context.Context, target string, source Source, o Options) error {
 		return err
 	}
 	x.confusesNames = x.mayConfuseNames(top.Dir)
+	x.links.top, x.links.name = top, fmt.Sprintf(".parquetfs-%s-links", x.tempTag)
+	top.users.Add(1) // until that folder is gone
 	var workers task.Group
 	for i := range min(2*runtime.GOMAXPROCS(0), 16) {
 		w := worker{x, fmt.Sprintf(".parquetfs-%s-%d", x.tempTag, i), make([]byte, bufferSize)}
@@ -89,7 +92,10 @@ func Into(ctx context.Context, target string, source Source, o Options) error {
 	}
 	x.fill(ctx, top, wanted)
 	close(x.jobs)
-	return cmp.Or(workers.Wait(), ctx.Err())
+	err = workers.Wait()
+	x.report(ctx, filepath.Join(target, x.links.name), x.links.close())
+	x.leave(ctx, top)
+	return cmp.Or(err, ctx.Err())
 }
 
 // selection is the wanted part of a directory, by name. nil wants all of it.

@@ -38,14 +38,11 @@ func (w worker) write(ctx context.Context, j job) error {
 		return err
 	}
 	err = task.Catch(func() error { // here too, so that the unfinished file goes
-		if attr.Mode&syscall.S_IFMT == syscall.S_IFLNK {
-			return w.writeLink(ctx, j)
+		if attr.Link != 0 {
+			return w.writeLinked(ctx, j, attr)
 		}
-		return w.writeFile(ctx, j, attr)
+		return w.writeTemp(ctx, j, attr)
 	})
-	if err == nil {
-		err = j.dir.SetTime(w.temp, attr.Mtime)
-	}
 	if err == nil {
 		err = w.publish(j)
 	}
@@ -55,12 +52,25 @@ func (w worker) write(ctx context.Context, j job) error {
 	return err
 }
 
+// writeTemp makes the whole entry under the worker's temporary name.
+func (w worker) writeTemp(ctx context.Context, j job, attr view.Attr) (err error) {
+	if attr.Mode&syscall.S_IFMT == syscall.S_IFLNK {
+		err = w.writeSymlink(ctx, j)
+	} else {
+		err = w.writeFile(ctx, j, attr)
+	}
+	if err != nil {
+		return err
+	}
+	return j.dir.SetTime(w.temp, attr.Mtime)
+}
+
 func exists(j job) bool {
 	_, err := j.dir.Lstat(j.name)
 	return err == nil
 }
 
-func (w worker) writeLink(ctx context.Context, j job) error {
+func (w worker) writeSymlink(ctx context.Context, j job) error {
 	target, err := w.source.Readlink(ctx, j.id)
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -146,6 +147,8 @@ func (c *configCopier) load(name string, shard *catalog.Shard) error {
 		return c.unreadable(err)
 	case f.Encrypted() && !c.writer.options.Write.Decrypt:
 		return fmt.Errorf("%s is encrypted, and the hub format cannot be; pass --decrypt to write it as plaintext", f.Name())
+	case schema.HasDuplicates(f.File):
+		return fmt.Errorf("%s has duplicates, and the hub format needs the bytes in every row; run `parquetfs convert --dedupe=false` first", f.Name())
 	case c.first == nil:
 		c.first = f
 	case !slices.Equal(columnNames(f.Schema()), columnNames(c.first.Schema())):

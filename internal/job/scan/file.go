@@ -31,6 +31,9 @@ func (t *Tree) examine(it item) (f found) {
 	if err == nil && it.IsDir != (kind == syscall.S_IFDIR) {
 		err = sys.ErrChanged
 	}
+	if err == nil {
+		f.entry.Attr.Link, err = t.linkOf(it.Path, &f.stat)
+	}
 	if err == nil && kind == syscall.S_IFLNK {
 		f.entry.Target, err = t.root.Readlink(it.Path)
 	}

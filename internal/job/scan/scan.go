@@ -37,6 +37,9 @@ type Tree struct {
 	dir     string
 	root    sys.Dir
 	ignored map[place]bool
+
+	links     map[inode]*linked
+	usedLinks map[uint64]bool
 }
 
 // place is a name in a directory, by whatever path that is reached. A file's own

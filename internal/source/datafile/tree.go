@@ -19,6 +19,8 @@ type Tree interface {
 	view.Tree
 	// Origin says where an entry comes from.
 	Origin(ctx context.Context, id view.ID) (Origin, error)
+	// Path returns where an entry is in the table's directory.
+	Path(id view.ID) (string, error)
 	// Verify reads all of a file and checks it against its checksum, even where
 	// reading would rely on something else.
 	Verify(ctx context.Context, id view.ID) error

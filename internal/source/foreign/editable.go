@@ -54,6 +54,8 @@ func OpenEditable(env *datafile.Env, file *datafile.File, options schema.Options
 		return nil, nil, fmt.Errorf("%s: %s cannot follow edits; leave out --metadata or --rw", file.Name(), metadataName)
 	case file.HasDigests() && schema.HasTreeColumns(file.Schema()):
 		return nil, nil, fmt.Errorf("%s: a packed tree is edited only whole and under its own names", file.Name())
+	case schema.HasDuplicates(file.File):
+		return nil, nil, fmt.Errorf("%s: an edit could take the bytes of its duplicates away; run `parquetfs convert` first", file.Name())
 	}
 	if err := CheckEditable(env.Options); err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", file.Name(), err)

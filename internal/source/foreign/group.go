@@ -157,7 +157,7 @@ func (g *group) surveyRow(r *reader, row int64, allowance *budget) error {
 		}
 	}
 	if err == nil {
-		values, err = r.values.Row(g.FirstRow + row)
+		values, _, err = r.valuesOf(g.FirstRow + row)
 	}
 	if err != nil {
 		// One error stands for a list whose length is unknown.

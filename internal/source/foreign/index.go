@@ -36,6 +36,9 @@ const (
 
 // findIndex returns the path of the group's index, or "" if it gets none.
 func (g *group) findIndex(rows *selection) string {
+	if g.sameAs != nil { // an earlier release took its duplicates for nulls
+		return ""
+	}
 	f, o := g.file, g.file.env.Options
 	object := f.Object.Info()
 	if o.CacheDir == "" || f.Encrypted() || object.Version == "" {

@@ -55,6 +55,7 @@ type table struct {
 	folders map[string]uint32
 	// hasTreeColumns is set if some file has the columns of our own tables.
 	hasTreeColumns bool
+	holders        *holders // nil unless it has a payload group like ours
 	// repeatsDirectory is set if two rows stand for one directory.
 	repeatsDirectory bool
 

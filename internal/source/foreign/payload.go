@@ -33,6 +33,9 @@ type payload struct {
 	attributeColumns
 	// holdsTree is set if rows also stand for directories and symbolic links.
 	holdsTree bool
+	// These are nil unless rows may be duplicates, whose checksums are in sameAs.
+	sameAs  *parquet.Node
+	holders *holders
 
 	readers sync.Pool
 }
@@ -62,6 +65,7 @@ func (t *table) addPayload(s *shard, number int) {
 	p.title = naming.SafeComponent(strings.Join(title, "."))
 	p.findAttributes()
 	p.findNames(t.template)
+	t.joinHolders(p)
 	t.hasTreeColumns = t.hasTreeColumns || p.mode != nil
 	p.holdsTree = p.mode != nil && len(s.columns) == 1 && len(p.lists) == 0 && t.template == nil && len(p.names) > 0 && p.names[0] == p.path
 	groups := make([]group, len(s.RowGroups()))

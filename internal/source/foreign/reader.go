@@ -23,9 +23,10 @@ type reader struct {
 	// before the slot's, and ordinals only those in the slot's own list.
 	passed, ordinals []int
 
-	content   content           // of the slot, once opened
-	rowValues []filevalue.Value // nil until the row is read
-	sidecars  *sidecarReader    // nil until one is read
+	content     content           // of the slot, once opened
+	rowValues   []filevalue.Value // nil until the row is read
+	isDuplicate bool              // is set with rowValues
+	sidecars    *sidecarReader    // nil until one is read
 }
 
 // column is a cursor and the row that it last read.
@@ -146,7 +147,7 @@ func (r *reader) shape(row int64) (entries []parquet.Entry, err error) {
 func (r *reader) value() (filevalue.Value, error) {
 	if r.rowValues == nil {
 		var err error
-		if r.rowValues, err = r.values.Row(r.row); err != nil {
+		if r.rowValues, r.isDuplicate, err = r.valuesOf(r.row); err != nil {
 			return filevalue.Value{}, err
 		}
 	}
@@ -172,7 +173,9 @@ func (r *reader) open() (content, error) {
 		v, err = r.value()
 	}
 	var content content
-	if err == nil {
+	if err == nil && r.isDuplicate {
+		content, err = r.openDuplicate(v.Checksum)
+	} else if err == nil {
 		content, err = r.file.open(r.Column, r.values, v)
 	}
 	r.group.measured(r.at, content)

@@ -16,9 +16,14 @@ func (e editor) Allow(_ context.Context, p view.Proposal) error {
 	if err := e.allowColumns(p); err != nil {
 		return err
 	}
+	if p.Action == view.Link {
+		if err := e.canShare(); err != nil {
+			return fmt.Errorf("%w: %w", err, syscall.EPERM)
+		}
+	}
 	r := e.reader()
 	var why error
-	if p.Action == view.Add || p.Action == view.Move {
+	if p.Action == view.Add || p.Action == view.Link || p.Action == view.Move {
 		if _, found, lost := r.place(keyOf(p.Path)); lost != nil && !found {
 			why = lost.err
 		}

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/source/schema"
@@ -14,7 +13,7 @@ import (
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-// cells appends one row to the columns before the payload group, and keeps its
+// cells appends one row to our columns other than the payload group, and keeps its
 // first error.
 type cells struct {
 	*Writer
@@ -26,7 +25,7 @@ type cells struct {
 // nothing changed stays whole.
 func (c *cells) put(index int, entries ...parquet.Entry) {
 	to := c.file.Column(c.schema.Columns()[index])
-	if c.was != nil && c.err == nil {
+	if c.was != nil && c.err == nil && c.was.from.columns[index] != nil {
 		from := c.was.from.columns[index]
 		old, err := from.Row(c.was.row)
 		if err == nil && slices.EqualFunc(old, entries, sameEntry) {
@@ -44,7 +43,7 @@ func (c *cells) put(index int, entries ...parquet.Entry) {
 // keep copies the old row's entries, whether or not they can be read.
 func (c *cells) keep(index int) {
 	if c.err == nil {
-		c.err = c.file.Column(c.schema.Columns()[index]).CopyRows(c.was.from.columns[index], c.was.row, 1)
+		c.err = c.was.from.copyTo(c.file, c.schema.Columns()[index], c.was.row, 1)
 	}
 }
 
@@ -68,28 +67,73 @@ func (c *cells) optional(index int, value string) {
 	}
 }
 
-func (w *Writer) addAttributes(e *Entry, length int64, was *oldRow) error {
-	if e.Attr.Mode&syscall.S_IFMT == syscall.S_IFLNK {
-		length = int64(len(e.Target))
+func (w *Writer) addAttributes(e *Entry, was *oldRow) error {
+	c := cells{Writer: w, was: was}
+	if was != nil && was.sameAttributes {
+		for index := range schema.URIColumn {
+			c.keep(index)
+		}
+	} else {
+		c.attributes(e)
 	}
-	key, c := keyOf(e.Path), cells{Writer: w, was: was}
+	if w.plan.Shares() {
+		c.hardLink(e)
+		c.sameAs(e)
+	}
+	return c.err
+}
+
+func (c *cells) hardLink(e *Entry) {
+	switch {
+	case c.was != nil && c.was.sameAttributes:
+		c.keep(schema.HardLinkColumn)
+		c.isVersion2 = true
+	case e.Attr.Link == 0:
+		c.put(schema.HardLinkColumn, parquet.Entry{})
+	default:
+		c.put(schema.HardLinkColumn, parquet.Entry{Def: 1, Value: binary.LittleEndian.AppendUint64(c.scratch[:0], e.Attr.Link)})
+		c.isVersion2 = true
+	}
+}
+
+func (c *cells) sameAs(e *Entry) {
+	const inGroup = 1
+	var fields [schema.SharingColumnCount - schema.SamePathColumn]string
+	if s := e.sameAs; s != nil {
+		fields, c.isVersion2 = [...]string{s.path, s.checksum, s.contentType}, true
+	}
+	for i, value := range fields {
+		switch index := schema.SamePathColumn + i; {
+		case value != "":
+			c.put(index, parquet.Entry{Def: inGroup + 1, Value: []byte(value)})
+		case e.sameAs != nil:
+			c.put(index, parquet.Entry{Def: inGroup})
+		case e.copyFrom != nil && e.copyFrom == c.was:
+			c.keep(index)
+		default:
+			c.put(index, parquet.Entry{})
+		}
+	}
+}
+
+func (c *cells) attributes(e *Entry) {
+	key := keyOf(e.Path)
 	micros, nanos := splitTime(e.Attr.Mtime)
 	c.put(schema.PathColumn, parquet.Entry{Value: []byte(key.path)})
 	c.optional(schema.RawPathColumn, key.raw)
 	c.int32(schema.ModeColumn, e.Attr.Mode)
 	c.int32(schema.UIDColumn, e.Attr.UID)
 	c.int32(schema.GIDColumn, e.Attr.GID)
-	c.int64(schema.LengthColumn, length)
+	c.int64(schema.LengthColumn, e.length())
 	c.int64(schema.MtimeColumn, micros)
 	c.int32(schema.MtimeNanosColumn, nanos)
 	c.optional(schema.LinkTargetColumn, e.Target)
-	if was != nil && was.sameXattrs {
+	if c.was != nil && c.was.sameXattrs {
 		c.keep(schema.XattrNameColumn)
 		c.keep(schema.XattrValueColumn)
 	} else {
 		c.xattrs(e.Xattrs)
 	}
-	return c.err
 }
 
 // splitTime clamps a time to the 292,000 years either way that the column holds.

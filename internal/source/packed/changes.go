@@ -16,6 +16,7 @@ type changes struct {
 
 // insert is an entry that goes in before a row.
 type insert struct {
+	// put is nil for a duplicate that nobody has edited, but whose holder has gone.
 	put    *view.Put
 	key    sortKey
 	before int64
@@ -23,6 +24,11 @@ type insert struct {
 	host int64
 	// was is the row that the entry comes from or replaces, or noRow.
 	was int64
+	// Unless nil, sameAs makes it a duplicate, and heirOf is the holder whose bytes it gets.
+	sameAs *sameAs
+	heirOf *int64
+	// promised is the checksum of a new holder, by which its duplicates will know it.
+	promised string
 }
 
 func (t *Table) locate(edits view.Edits) (c changes, err error) {
@@ -45,6 +51,7 @@ func (t *Table) locate(edits view.Edits) (c changes, err error) {
 		c.inserts = append(c.inserts, in)
 	}
 	slices.Sort(c.dropped)
+	c.dropped = slices.Compact(c.dropped) // hard links may come from one row
 	slices.SortFunc(c.inserts, func(a, b insert) int { return a.key.compare(b.key) })
 	for i := range c.inserts {
 		in := &c.inserts[i]
@@ -53,7 +60,7 @@ func (t *Table) locate(edits view.Edits) (c changes, err error) {
 			return c, fmt.Errorf("an edit is among lost names, so move or remove that entry: %w", lost.err)
 		}
 		in.host = max(in.before-1, 0)
-		if _, dropped := slices.BinarySearch(c.dropped, in.before); taken && !dropped || i > 0 && c.inserts[i-1].key == in.key {
+		if taken && !c.drops(in.before) || i > 0 && c.inserts[i-1].key == in.key {
 			return c, fmt.Errorf("%s: the edits give one name to two entries", t.shards[0].Name())
 		}
 		if taken {
@@ -65,6 +72,11 @@ func (t *Table) locate(edits view.Edits) (c changes, err error) {
 		}
 	}
 	return c, nil
+}
+
+func (c changes) drops(row int64) bool {
+	_, dropped := slices.BinarySearch(c.dropped, row)
+	return dropped
 }
 
 // within returns the changes to a range of rows.

@@ -16,7 +16,7 @@ import (
 
 // extras returns the top-level fields after our own.
 func (t *Table) extras() []*parquet.Node {
-	return t.shards[0].Schema().Root().Children[len(schema.TreeFieldNames()):]
+	return t.shards[0].Schema().Root().Children[len(schema.TreeFieldNames(t.shares)):]
 }
 
 // parseColumn reads an attribute that stands for a column. It gives nil for any other.
@@ -73,8 +73,9 @@ func (t *Table) setColumns(e *Entry, was *oldRow) {
 		return
 	}
 	e.Extras = func(columns []*parquet.Node, to *parquet.Writer) error {
-		for _, column := range columns {
-			entries := cells[t.shards[0].Schema().Columns()[column.Index()]]
+		old := t.shards[0].Schema().Columns()
+		for i, column := range columns {
+			entries := cells[old[len(old)-len(columns)+i]]
 			if entries == nil && was == nil {
 				entries = []parquet.Entry{schema.Absent(column, 0)}
 			} else if entries == nil {
@@ -90,4 +91,15 @@ func (t *Table) setColumns(e *Entry, was *oldRow) {
 		}
 		return nil
 	}
+}
+
+// canShare says why the table cannot gain the columns for hard links and duplicates.
+func (t *Table) canShare() error {
+	for _, field := range t.extras() {
+		if slices.ContainsFunc(schema.SharingFields(), func(n *parquet.Node) bool { return strings.EqualFold(n.Name, field.Name) }) {
+			return fmt.Errorf("%s: its column %s has a name that hard links and duplicates need; `parquetfs convert --dedupe` renames it",
+				t.shards[0].Name(), field.Name)
+		}
+	}
+	return nil
 }

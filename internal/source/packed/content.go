@@ -93,7 +93,7 @@ func (t *Table) Verify(ctx context.Context, id view.ID) error {
 }
 
 func (r *reader) salvagesWithoutChecksum(row int64) bool {
-	return r.table.env.Options.Salvage && r.try(func() { r.cell(schema.ChecksumColumn, row) }) != nil
+	return r.table.env.Options.Salvage && r.try(func() { r.checksum(row) }) != nil
 }
 
 func (r *reader) verifyOnce(row int64, opened content) {
@@ -109,7 +109,7 @@ func (r *reader) verifyOnce(row int64, opened content) {
 }
 
 func (r *reader) verify(row int64, opened content) {
-	sum := string(r.cell(schema.ChecksumColumn, row).Value)
+	sum := string(r.checksum(row))
 	if r.err != nil {
 		return
 	}
@@ -132,6 +132,7 @@ func (r *reader) open(row int64) (opened content) {
 	case syscall.S_IFLNK:
 		r.fail(syscall.EINVAL)
 	}
+	row = r.holder(row)
 	var length int64
 	var offset parquet.Entry
 	damage := r.try(func() { length = r.length(row) })

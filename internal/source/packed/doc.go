@@ -17,6 +17,9 @@
 // The length column gives each file's size, and with it the place of each value
 // in its page, so a read decodes only the frames that it touches.
 //
+// Rows are otherwise independent, but for hard links, which share a number (links.go),
+// and duplicates, which name the row that has their bytes (duplicate.go).
+//
 // A table may be cut into shards, which are read as one run of rows.
 //
 // Damage costs only the cells of its page. A lost page of names is a gap, which the

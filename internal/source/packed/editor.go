@@ -46,6 +46,9 @@ func (t *Table) Edit(plan Plan) (view.Editor, error) {
 	if t.env.Options.Salvage {
 		return nil, errors.New("a table that is salvaged cannot be edited; convert it first")
 	}
+	if err := t.canShare(); err != nil && plan.Dedupes() {
+		return nil, err
+	}
 	p, err := newPlanned(plan)
 	return editor{t, p}, err
 }
@@ -84,6 +87,7 @@ func (blank) Xattrs(context.Context, view.ID) ([]view.Xattr, error)    { return 
 func (blank) Xattr(context.Context, view.ID, string) ([]byte, error)   { return nil, syscall.ENODATA }
 func (blank) Origin(context.Context, view.ID) (datafile.Origin, error) { return datafile.Origin{}, nil }
 func (blank) Verify(context.Context, view.ID) error                    { return syscall.EISDIR }
+func (blank) Path(view.ID) (string, error)                             { return ".", nil }
 func (blank) StoresMode(view.ID) bool                                  { return true }
 
 func (b blank) Write(_ context.Context, edits view.Edits, create view.Create) (view.Written, error) {

@@ -49,6 +49,7 @@ func (w *Writer) place(p filevalue.Payload) (filevalue.Placed, error) {
 		return w.values.Write(p)
 	}
 	placed, err := WriteExternal(w.values, w.plan.Externals, "", p)
+	w.isVersion2 = w.isVersion2 || err == nil
 	w.err = cmp.Or(w.err, w.plan.Externals.Err())
 	return placed, err
 }
@@ -100,7 +101,7 @@ func (r *reader) isExternal(row int64) (is bool) {
 
 // isInline takes the row of a file.
 func (r *reader) isInline(row int64) bool {
-	return r.cell(schema.OffsetColumn, row).Value == nil && r.uri(row) == ""
+	return !r.isDuplicate(row) && r.cell(schema.OffsetColumn, row).Value == nil && r.uri(row) == ""
 }
 
 // external is a file beside the table.
@@ -147,6 +148,6 @@ func (r *reader) passedKey(row int64, opened content) cache.Key {
 	if opened.external == nil {
 		return cache.Key{Owner: r.table.owner, Kind: kindPassed, A: row}
 	}
-	sum := maphash.Bytes(passedSeed, r.cell(schema.ChecksumColumn, row).Value)
+	sum := maphash.Bytes(passedSeed, r.checksum(row))
 	return cache.Key{Owner: passedOwner, A: int64(sum), B: int64(maphash.String(passedSeed, opened.external.version))}
 }

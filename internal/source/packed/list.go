@@ -113,7 +113,8 @@ func (l *lister) give(e view.Entry) bool { return l.err == nil && l.yield(e) }
 
 func (l *lister) giveRow(name, path string, row int64) bool {
 	e := view.Entry{Name: name, ID: idOf(row), Type: l.shownKind(row), Next: uint64(row + 1)}
-	e.Ino, _ = l.ino(row, path, e.Type)
+	_ = l.try(func() { e.Link, _ = l.hardLinks(row, e.Type) }) // Stat reports it
+	e.Ino, _ = l.ino(row, path, e.Type, e.Link)
 	if l.table.env.Options.Salvage && e.Type != syscall.S_IFDIR {
 		l.noteBare(e.ID)
 	}
@@ -130,7 +131,7 @@ func (l *lister) giveImplied(name string, next int64) bool {
 	if id <= l.table.lostAndFoundID() {
 		return true
 	}
-	ino, _ := l.ino(noRow, path, syscall.S_IFDIR)
+	ino, _ := l.ino(noRow, path, syscall.S_IFDIR, 0)
 	return l.give(view.Entry{Name: name, ID: id, Type: syscall.S_IFDIR, Ino: ino, Next: uint64(next)})
 }
 

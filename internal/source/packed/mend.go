@@ -25,14 +25,30 @@ func (t *Table) mend(from *parquet.File, column *parquet.Node, local int64) (def
 	case i == schema.LinkTargetColumn && r.kind(row) != syscall.S_IFLNK:
 	case i == schema.XattrNameColumn, i == schema.XattrValueColumn:
 		r.entries(i, row) // which succeeds if the footer says that there are none
+	case t.shares && i >= schema.HardLinkColumn && i < schema.SharingColumnCount:
+		def = r.mendSharing(i, row)
 	case i < schema.URIColumn, i >= schema.ColumnCount:
 		r.fail(errUnmendable)
-	case r.kind(row) == syscall.S_IFREG:
+	case r.kind(row) == syscall.S_IFREG && !r.isDuplicate(row):
 		if def, value = column.MaxDef(), r.mendField(i, row); value == nil {
 			def--
 		}
 	}
 	return def, value, r.release()
+}
+
+// mendSharing returns the level of a null, if the row's kind or the footer says that it is one.
+func (r *reader) mendSharing(column int, row int64) (def int) {
+	if kind := r.kind(row); kind == syscall.S_IFDIR || column != schema.HardLinkColumn && (kind != syscall.S_IFREG || !r.isDuplicate(row)) {
+		return 0
+	}
+	if r.cell(column, row).Value != nil {
+		r.fail(errUnmendable)
+	}
+	if column == schema.HardLinkColumn {
+		return 0
+	}
+	return 1
 }
 
 // mendField returns a field of a file's payload group, or nil if that is null.

@@ -1,6 +1,7 @@
 package packed
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -23,18 +24,26 @@ import (
 func (t *Table) Plan() (Plan, error) {
 	first := t.shards[0]
 	options, err := schema.OptionsOf(first.File.File)
-	return Plan{Options: options, Extras: t.extras(), Features: first.Value(HuggingFaceKey)}, err
+	return Plan{Options: options, HasLinks: t.shares, Extras: t.extras(), Features: first.Value(HuggingFaceKey)}, err
 }
 
 // merge writes the shards that the edits change, copying what it can as stored.
 // It returns the names of the old shards that the new ones do not replace.
 func (t *Table) merge(ctx context.Context, edits view.Edits, plan Plan, create view.Create) (total Summary, obsolete []string, err error) {
 	plan.ctx, plan.mend = ctx, t.mend
+	plan.HasLinks = t.shares || slices.ContainsFunc(edits.Put, func(p view.Put) bool { return p.Attr.Link != 0 })
 	c, err := t.locate(edits)
+	if err == nil {
+		err = t.share(ctx, &c, &plan)
+	}
 	if err != nil {
 		return total, nil, err
 	}
-	for _, run := range t.runsToRewrite(c) {
+	runs := t.runsToRewrite(c)
+	if plan.Shares() != t.shares { // all shards have the same columns
+		runs = [][]*shard{t.shards}
+	}
+	for _, run := range runs {
 		summary, err := t.rewrite(ctx, run, c, plan, create)
 		if err != nil {
 			return total, nil, err
@@ -58,18 +67,30 @@ func (t *Table) merge(ctx context.Context, edits view.Edits, plan Plan, create v
 // cursors is what the rows of one old shard are copied through. A page is copied
 // whole only if all its rows come through the same cursor.
 type cursors struct {
-	columns []*parquet.Cursor
-	values  *filevalue.Cursor
+	columns    []*parquet.Cursor // by the new schema, and nil where the old one has no column
+	values     *filevalue.Cursor
+	isVersion2 bool
 }
 
-// oldRow is the row that an entry used to be.
+// copyTo takes rows by their number in their own file.
+func (c *cursors) copyTo(to *parquet.Writer, column *parquet.Node, first, rows int64) (err error) {
+	if from := c.columns[column.Index()]; from != nil {
+		return to.Column(column).CopyRows(from, first, rows)
+	}
+	for ; rows > 0 && err == nil; rows-- {
+		err = to.Column(column).Append(parquet.Entry{})
+	}
+	return err
+}
+
+// oldRow is a row that an entry takes cells from.
 type oldRow struct {
-	from        *cursors
-	row         int64 // in its own file
-	samePayload bool
-	sameXattrs  bool // is set if they are lost, and must stay so
-	length      int64
-	sum         [sha256.Size]byte
+	from           *cursors
+	row            int64 // in its own file
+	sameAttributes bool  // is set if nothing but its payload changes
+	sameXattrs     bool  // is set if they are lost, and must stay so
+	length, weight int64
+	sum            [sha256.Size]byte
 }
 
 type merger struct {
@@ -106,10 +127,12 @@ func (t *Table) rewrite(ctx context.Context, run []*shard, c changes, plan Plan,
 
 func (m *merger) cursorsOf(p *shard) *cursors {
 	if m.cursors[p] == nil {
-		s := &cursors{values: p.Values.Cursor(p.payload)}
+		s := &cursors{values: p.Values.Cursor(p.payload), isVersion2: p.Value(schema.VersionKey) == "2"}
 		for _, column := range p.Schema().Columns() {
 			s.columns = append(s.columns, p.Cursor(column))
 		}
+		gained := make([]*parquet.Cursor, len(m.writer.schema.Columns())-len(s.columns))
+		s.columns = slices.Insert(s.columns, schema.ColumnCount, gained...)
 		m.cursors[p] = s
 	}
 	return m.cursors[p]
@@ -118,9 +141,10 @@ func (m *merger) cursorsOf(p *shard) *cursors {
 // copyRows takes rows by their number in the table.
 func (m *merger) copyRows(p *shard, first, end int64) error {
 	w, from := m.writer, m.cursorsOf(p)
+	w.isVersion2 = w.isVersion2 || from.isVersion2
 	for _, column := range w.schema.Columns() {
 		if i := column.Index(); i < schema.URIColumn || i >= schema.ColumnCount {
-			if err := w.file.Column(column).CopyRows(from.columns[i], first-p.firstRow, end-first); err != nil {
+			if err := from.copyTo(w.file, column, first-p.firstRow, end-first); err != nil {
 				return err
 			}
 		}
@@ -186,7 +210,8 @@ func (m *merger) keep(p *shard, first, stop int64) (next int64, err error) {
 	}
 	ends := false
 	for next = first; next < stop && !ends && r.err == nil; next++ {
-		ends = w.weigh(m.payload(next))
+		_, weight, sum := m.payload(next)
+		ends = w.weigh(weight, sum)
 	}
 	if r.err != nil {
 		return 0, r.err
@@ -200,18 +225,28 @@ func (m *merger) keep(p *shard, first, stop int64) (next int64, err error) {
 	return next, err
 }
 
-func (m *merger) payload(row int64) (length int64, sum [sha256.Size]byte) {
+func (m *merger) payload(row int64) (length, weight int64, sum [sha256.Size]byte) {
 	r, sum := m.reader, notAnAnchor
 	// Both only decide where row groups end, so what is lost can be done without.
 	if r.shownKind(row) == syscall.S_IFREG {
 		_ = r.try(func() { length = r.length(row) })
 		_ = r.try(func() {
+			weight = length
 			if stored := r.cell(schema.ChecksumColumn, row).Value; stored != nil {
 				sum = checksum.SHA256(stored)
+			} else {
+				weight = 0
 			}
 		})
 	}
-	return length, sum
+	return length, weight, sum
+}
+
+func (m *merger) oldRow(row int64) *oldRow {
+	p := m.reader.table.shardOf(row)
+	old := &oldRow{from: m.cursorsOf(p), row: row - p.firstRow}
+	old.length, old.weight, old.sum = m.payload(row)
+	return old
 }
 
 // revise lets the writer copy the frames of a large file that an edit left alone.
@@ -235,22 +270,32 @@ func (m *merger) noteRepair(put *view.Put) {
 }
 
 func (m *merger) insert(in insert) (err error) {
-	put := in.put
-	e := Entry{Path: put.Path, Attr: put.Attr, Target: put.Target, Xattrs: put.Xattrs}
+	t, put := m.reader.table, in.put
 	var was *oldRow
 	if in.was >= 0 {
-		p := m.reader.table.shardOf(in.was)
-		was = &oldRow{from: m.cursorsOf(p), row: in.was - p.firstRow, samePayload: put.From != 0 && put.Content == nil}
-		was.length, was.sum = m.payload(in.was)
-		if put.Attr.Mode&syscall.S_IFMT != syscall.S_IFDIR {
-			was.sameXattrs = put.XattrsLost
-		} else if put.From != 0 {
-			m.noteRepair(put)
-		}
+		was = m.oldRow(in.was)
 	}
-	if put.Content != nil {
+	if put == nil {
+		// Its path only has to tell shards apart.
+		put = &view.Put{Path: cmp.Or(in.key.exact(), fmt.Sprint("\x00", in.was)), From: idOf(in.was), Attr: view.Attr{Mode: syscall.S_IFREG}}
+		was.sameAttributes = true
+	}
+	e := Entry{Path: put.Path, Attr: put.Attr, Target: put.Target, Xattrs: put.Xattrs, sameAs: in.sameAs}
+	if was != nil && put.Attr.Mode&syscall.S_IFMT != syscall.S_IFDIR {
+		was.sameXattrs = put.XattrsLost
+	} else if was != nil && put.From != 0 {
+		m.noteRepair(put)
+	}
+	switch {
+	case in.heirOf != nil:
+		m.inherit(&e, in.was, *in.heirOf)
+	case put.Content == nil && put.From != 0:
+		e.copyFrom = was
+	case put.Content != nil && in.sameAs != nil:
+		e.Payload.Reader, e.Payload.Size = put.Content, put.Attr.Size
+	case put.Content != nil:
 		if e.Payload, err = Load(put.Path, put.Content, put.Attr.Size, &m.buffer); err != nil {
-			return m.blame(put, err)
+			return t.blame(put, err)
 		}
 		if e.Payload.Reader != nil {
 			e.Payload.Reader = m.revise(put, in.was)
@@ -259,20 +304,43 @@ func (m *merger) insert(in insert) (err error) {
 	if m.reader.err != nil {
 		return m.reader.err
 	}
-	m.reader.table.setColumns(&e, was)
-	if err := m.writer.add(&e, was); err != nil {
-		return m.blame(put, err)
+	t.setColumns(&e, was)
+	sum, err := m.writer.add(&e, was)
+	switch {
+	case err != nil:
+		return t.blame(put, err)
+	case in.promised != "" && sum != checksum.SHA256([]byte(in.promised)):
+		return fmt.Errorf("%s: a file was not stored with the checksum that its duplicates have; commit with --dedupe=false", t.shards[0].Name())
 	}
 	return m.ctx.Err()
 }
 
+// inherit gives a duplicate the bytes of its holder. They are copied as stored, unless
+// the holder's content type would come with them.
+func (m *merger) inherit(e *Entry, row, holder int64) {
+	r := m.reader
+	var bytes *content
+	var own string
+	damage := r.try(func() {
+		// A sparse file might not get the same checksum again, which the other duplicates have.
+		if own = string(r.contentType(row)); own != string(r.contentType(holder)) && checksum.Holes(r.checksum(holder)) == 0 {
+			bytes = r.proved(holder)
+		}
+	})
+	if bytes == nil || damage != nil {
+		e.copyFrom = m.oldRow(holder)
+		return
+	}
+	e.Payload = filevalue.Payload{Reader: io.NewSectionReader(bytes, 0, bytes.Size()), Size: bytes.Size(), ContentType: own}
+}
+
 // blame names an edited file whose old bytes are damaged, unless names are secret.
-func (m *merger) blame(put *view.Put, err error) error {
+func (t *Table) blame(put *view.Put, err error) error {
 	if !errors.Is(err, corrupt.Err) {
 		return err
 	}
 	name := put.Path
-	if m.reader.table.env.Encrypted() {
+	if t.env.Encrypted() {
 		name = "a file"
 	}
 	return fmt.Errorf("%s was edited, but the rest of it is damaged, so remove it or replace all of it: %w", name, err)

@@ -35,9 +35,9 @@ func Load(path string, content io.ReaderAt, size int64, buffer *[]byte) (fileval
 	return payload, nil
 }
 
-// Checksum returns the checksum that a payload from Load will be stored with. It
+// checksumOf returns the checksum that a payload from Load will be stored with. It
 // reads the data of a large file, but no holes.
-func Checksum(p filevalue.Payload) (string, error) {
+func checksumOf(p filevalue.Payload) (string, error) {
 	if p.Reader == nil {
 		return string(checksum.Append(nil, *p.Sum)), nil
 	}

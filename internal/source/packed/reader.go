@@ -18,7 +18,7 @@ import (
 type reader struct {
 	table   *Table
 	shard   *shard
-	cursors [schema.ColumnCount]*parquet.Cursor
+	cursors [schema.SharingColumnCount]*parquet.Cursor
 	opened  content // of the file that was read last
 	err     error
 }
@@ -55,7 +55,7 @@ func (r *reader) invalid(row int64, why string) {
 // cursor also returns the row's number in its own file.
 func (r *reader) cursor(column int, row int64) (*parquet.Cursor, int64) {
 	if r.shard == nil || row < r.shard.firstRow || row >= r.shard.firstRow+r.shard.Rows() {
-		r.shard, r.cursors = r.table.shardOf(row), [schema.ColumnCount]*parquet.Cursor{}
+		r.shard, r.cursors = r.table.shardOf(row), [schema.SharingColumnCount]*parquet.Cursor{}
 	}
 	if r.cursors[column] == nil {
 		r.cursors[column] = r.shard.Cursor(r.shard.Schema().Columns()[column])

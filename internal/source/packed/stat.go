@@ -3,6 +3,7 @@ package packed
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -50,10 +51,13 @@ func (r *reader) stat(id view.ID) (attr view.Attr, damage error) {
 	if lost := r.try(func() { attr.Size = r.length(row) }); lost != nil {
 		attr.Size, damage = r.measure(row, kind, lost), cmp.Or(damage, lost)
 	}
+	var names []view.ID
+	damage = cmp.Or(damage, r.try(func() { attr.Link, names = r.hardLinks(row, kind) }))
+	attr.Links = uint32(max(len(names), 1))
 	var lost error
-	attr.Ino, lost = r.ino(row, path, kind)
+	attr.Ino, lost = r.ino(row, path, kind, attr.Link)
 	if attr.Size > MaxLoaded && lost == nil {
-		attr.Holes = min(checksum.Holes(r.cell(schema.ChecksumColumn, row).Value), attr.Size)
+		attr.Holes = min(checksum.Holes(r.checksum(row)), attr.Size)
 	}
 	if row == noRow && id != t.lostAndFoundID() {
 		_, lost = r.rowless(path)
@@ -77,10 +81,13 @@ func (r *reader) measure(row int64, kind uint32, lost error) int64 {
 }
 
 // ino goes by the path alone if the checksum is lost.
-func (r *reader) ino(row int64, path string, kind uint32) (ino uint64, damage error) {
+func (r *reader) ino(row int64, path string, kind uint32, link uint64) (ino uint64, damage error) {
 	var checksum []byte
 	if kind == syscall.S_IFREG {
-		damage = r.try(func() { checksum = r.cell(schema.ChecksumColumn, row).Value })
+		damage = r.try(func() { checksum = r.checksum(row) })
+	}
+	if link != 0 {
+		return naming.Ino("/"+strconv.FormatUint(link, 10), checksum), damage
 	}
 	return naming.Ino(naming.Join(r.table.place.Path, path), checksum), damage
 }
@@ -96,7 +103,7 @@ func (r *reader) kind(row int64) (kind uint32) {
 			r.invalid(row, "its mode is not that of a file, a directory or a symbolic link")
 		}
 		return kind
-	case r.cell(schema.ChecksumColumn, row).Value != nil:
+	case r.checksum(row) != nil:
 		return syscall.S_IFREG
 	case r.cell(schema.LinkTargetColumn, row).Value != nil:
 		return syscall.S_IFLNK

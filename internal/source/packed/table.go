@@ -36,6 +36,10 @@ type Table struct {
 	// mayRefer is false if no file is external, and then no uri is ever read.
 	mayRefer bool
 
+	// shares is set if it has the columns for hard links and duplicates.
+	shares bool
+	links  linkIndex
+
 	owner   uint64 // of its cache entries
 	readers sync.Pool
 	root    atomic.Pointer[int64] // the root's row, once that is known
@@ -81,7 +85,7 @@ func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (*Table,
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{env: env, place: at, owner: cache.NewOwner(), unchained: unchained}
+	t := &Table{env: env, place: at, owner: cache.NewOwner(), unchained: unchained, shares: schema.Shares(files[0].Schema())}
 	t.damaged.Store(env.Options.Salvage)
 	for _, f := range ordered {
 		p := &shard{File: f, firstRow: t.rows, payload: payloadOf(f.Schema(), schema.PayloadField)}

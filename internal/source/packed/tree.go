@@ -141,18 +141,20 @@ func (t *Table) Origin(ctx context.Context, id view.ID) (datafile.Origin, error)
 	origin := datafile.Origin{File: p.File, Row: row - p.firstRow, TableRow: row}
 	if kind == syscall.S_IFREG {
 		origin.Column = p.payload
-		field := func(column int) (value []byte) {
-			if damage := r.try(func() { value = r.cell(column, row).Value }); !t.env.Options.Salvage {
+		read := func(field func()) {
+			if damage := r.try(field); !t.env.Options.Salvage {
 				r.fail(damage)
 			}
-			return value
 		}
-		origin.ContentType, origin.Checksum = string(field(schema.ContentTypeColumn)), string(field(schema.ChecksumColumn))
-		if field(schema.OffsetColumn) != nil {
-			origin.Placement = filevalue.SelfReference
-		} else if r.isExternal(row) {
-			origin.Placement = filevalue.External
-		}
+		read(func() { origin.ContentType = string(r.contentType(row)) })
+		read(func() { origin.Checksum = string(r.checksum(row)) })
+		read(func() {
+			if holder := r.holder(row); r.cell(schema.OffsetColumn, holder).Value != nil {
+				origin.Placement = filevalue.SelfReference
+			} else if r.isExternal(holder) {
+				origin.Placement = filevalue.External
+			}
+		})
 	}
 	return origin, r.release()
 }

@@ -1,6 +1,7 @@
 package packed
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -24,6 +25,9 @@ type Plan struct {
 	TempDir    string
 	// Externals takes the files that are over the ExternalThreshold.
 	Externals *store.Externals
+	// HasLinks gives the table a place for hard links, as Dedupe does. Without one, each
+	// name is a file of its own.
+	HasLinks bool
 	// Feature is what `datasets` takes the files of the huggingface format for.
 	Feature Feature
 	// Extras are further top-level fields, none of them required. Features is
@@ -36,11 +40,16 @@ type Plan struct {
 	mend func(*parquet.File, *parquet.Node, int64) (int, *io.SectionReader, error)
 }
 
+// Shares reports whether the table has the columns for hard links and duplicates.
+func (p *Plan) Shares() bool { return p.Format != schema.HuggingFace && (p.HasLinks || p.Dedupes()) }
+
 // Schema returns the plan's schema and its payload group.
 func (p *Plan) Schema() (*parquet.Schema, *filevalue.Column, error) {
 	fields, payload := schema.TreeFields(p.Format == schema.File), schema.PayloadField
 	if p.Format == schema.HuggingFace {
 		fields, payload = []*parquet.Node{p.Feature.field()}, p.Feature.Column()
+	} else if p.Shares() {
+		fields = append(fields, schema.SharingFields()...)
 	}
 	s, err := parquet.NewSchema(append(fields, p.Extras...)...)
 	if err != nil {
@@ -59,6 +68,11 @@ type Entry struct {
 	// Extras appends the row to each column of the plan's extra fields. If it is
 	// nil, they are null.
 	Extras func(columns []*parquet.Node, to *parquet.Writer) error
+
+	// At most one of these takes the place of Payload: the file is a duplicate, or gets
+	// the payload of an old row.
+	sameAs   *sameAs
+	copyFrom *oldRow
 }
 
 // Summary counts what a Writer has written.
@@ -67,6 +81,8 @@ type Summary struct {
 	// Bytes is the length of all files that were added, and Stored that of the
 	// Parquet files.
 	Bytes, Stored int64
+	// Repeated counts the bytes that Dedupe would have saved, at least.
+	Repeated int64
 	view.Cost
 	// Names lists the shards.
 	Names []string
@@ -86,6 +102,10 @@ type Writer struct {
 	file   *parquet.Writer
 	values *filevalue.Writer
 	name   string
+	// isVersion2 is set once it has a row that a reader of version 1 would get wrong.
+	isVersion2 bool
+
+	contents contents // of the files that Add has been given
 
 	groups, shards schema.Splitter
 	shardIsDue     bool
@@ -123,6 +143,9 @@ func (w *Writer) openFile() (err error) {
 		}
 		options.Columns[columns[schema.PathColumn].Path()] = parquet.ColumnOptions{NoDictionary: true, Bounds: true}
 	}
+	if w.plan.Shares() {
+		options.Encryption = schema.ProtectSharing(options.Encryption, w.schema)
+	}
 	if w.out, err = w.create(); err != nil {
 		return err
 	}
@@ -130,7 +153,7 @@ func (w *Writer) openFile() (err error) {
 		return err
 	}
 	w.values = filevalue.NewWriter(w.file, w.payload, filevalue.WriterOptions{Threshold: w.plan.Threshold()})
-	w.name = ""
+	w.name, w.isVersion2 = "", false
 	w.groups.Reset()
 	w.shards.Reset()
 	return nil
@@ -143,6 +166,9 @@ func digest(text string) string {
 
 func (w *Writer) closeFile(end string) error {
 	w.plan.StoreIn(w.file)
+	if w.isVersion2 {
+		w.file.SetValue(schema.VersionKey, "2")
+	}
 	if w.plan.Features != "" {
 		w.file.SetValue(HuggingFaceKey, w.plan.Features)
 	}
@@ -218,47 +244,73 @@ func (p *Plan) Holds(mode uint32) bool {
 
 // Add writes an entry that the plan Holds. If it fails while Err is nil, the
 // payload was unreadable or too large, and the entry was left out.
-func (w *Writer) Add(e *Entry) error { return w.add(e, nil) }
-
-// add takes what it can from the row that the entry used to be, if there is one.
-func (w *Writer) add(e *Entry, was *oldRow) error {
-	if err := w.beginRow(e.Path); err != nil {
+func (w *Writer) Add(e *Entry) error {
+	if err := w.findHolder(e); err != nil {
 		return err
 	}
-	length, sum, err := w.addPayload(e, was)
+	sum, err := w.add(e, nil)
+	if err == nil {
+		w.err = w.remember(e, sum)
+	}
+	return cmp.Or(err, w.err)
+}
+
+// add takes what it can from the row that the entry used to be, if there is one.
+func (w *Writer) add(e *Entry, was *oldRow) (sum [sha256.Size]byte, err error) {
+	if err := w.beginRow(e.Path); err != nil {
+		return sum, err
+	}
+	weight, sum, err := w.addPayload(e)
 	if err != nil {
-		return err
+		return sum, err
 	}
 	if w.plan.Format == schema.HuggingFace {
 		err = w.file.Column(w.payload.Path).Append(parquet.Entry{Def: w.payload.Path.MaxDef(), Value: []byte(naming.Escape(e.Path))})
 	} else {
-		err = w.addAttributes(e, length, was)
+		err = w.addAttributes(e, was)
 	}
 	if err == nil {
 		err = w.addExtras(e, was)
 	}
 	if err == nil {
-		err = w.endRow(e.Path, length, sum)
+		err = w.endRow(e.Path, weight, sum)
 	}
 	w.err = err
-	return err
+	return sum, err
 }
 
-func (w *Writer) addPayload(e *Entry, was *oldRow) (length int64, sum [sha256.Size]byte, err error) {
-	switch {
-	case e.Attr.Mode&syscall.S_IFMT != syscall.S_IFREG && (was == nil || !was.samePayload):
+// length is what the row of an entry says.
+func (e *Entry) length() int64 {
+	switch kind := e.Attr.Mode & syscall.S_IFMT; {
+	case kind == syscall.S_IFLNK:
+		return int64(len(e.Target))
+	case kind != syscall.S_IFREG:
+		return 0
+	case e.copyFrom != nil:
+		return e.copyFrom.length
+	case e.Payload.Reader != nil:
+		return e.Payload.Size
+	}
+	return int64(len(e.Payload.Bytes))
+}
+
+// addPayload returns the length and the hash by which the row is weighed.
+func (w *Writer) addPayload(e *Entry) (weight int64, sum [sha256.Size]byte, err error) {
+	switch old := e.copyFrom; {
+	case e.sameAs != nil:
+		w.summary.Bytes += e.length()
+		fallthrough
+	case old == nil && e.Attr.Mode&syscall.S_IFMT != syscall.S_IFREG:
 		return 0, notAnAnchor, w.values.WriteNull(0, 0)
-	case was != nil && was.samePayload:
-		return was.length, was.sum, w.values.CopyRows(was.from.values, was.row, 1)
+	case old != nil:
+		w.isVersion2 = w.isVersion2 || old.from.isVersion2
+		return old.weight, old.sum, w.values.CopyRows(old.from.values, old.row, 1)
 	}
 	placed, err := w.place(e.Payload)
-	if length = e.Payload.Size; e.Payload.Reader == nil {
-		length = int64(len(e.Payload.Bytes))
-	}
 	if err == nil {
-		w.summary.Bytes += length
+		w.summary.Bytes += e.length()
 	}
-	return length, placed.Sum, err
+	return e.length(), placed.Sum, err
 }
 
 func (w *Writer) addExtras(e *Entry, was *oldRow) error {
@@ -289,6 +341,7 @@ func (w *Writer) Err() error {
 
 // Close finishes the last file.
 func (w *Writer) Close() (Summary, error) {
+	w.contents.close()
 	if w.err == nil {
 		w.err = w.closeFile(w.end)
 	}
@@ -299,6 +352,7 @@ func (w *Writer) Close() (Summary, error) {
 func (w *Writer) Abort() {
 	if w != nil && w.file != nil {
 		w.file.Abort()
+		w.contents.close()
 	}
 }
 

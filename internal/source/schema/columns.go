@@ -11,7 +11,8 @@ import (
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-// The columns, in order. Any after them came from a converted table.
+// The columns of every tree, in order. Those of SharingFields may follow, and any after
+// that came from a converted table.
 const (
 	PathColumn = iota
 	RawPathColumn
@@ -59,11 +60,23 @@ func TreeFields(annotated bool) []*parquet.Node {
 }
 
 // TreeFieldNames lists the top-level fields of the portable and file formats.
-func TreeFieldNames() (names []string) {
-	for _, field := range TreeFields(false) {
+func TreeFieldNames(shares bool) (names []string) {
+	fields := TreeFields(false)
+	if shares {
+		fields = append(fields, SharingFields()...)
+	}
+	for _, field := range fields {
 		names = append(names, field.Name)
 	}
 	return names
+}
+
+// OwnFields lists the top-level fields of a table that make up a tree, whoever wrote it.
+func OwnFields(s *parquet.Schema) []string {
+	if !HasTreeColumns(s) {
+		return nil
+	}
+	return TreeFieldNames(SameAs(s) != nil)
 }
 
 // StartsWithTree reports whether a schema starts with exactly the tree's fields.

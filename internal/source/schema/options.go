@@ -87,7 +87,7 @@ func (o Options) Over(base Options) Options {
 		base.SelfRefThreshold = nil
 	}
 	if o.Format == HuggingFace {
-		base.ExternalThreshold = nil
+		base.ExternalThreshold, base.Dedupe = nil, nil
 	}
 	own, under := reflect.ValueOf(&o).Elem(), reflect.ValueOf(base)
 	for i := range own.NumField() {
@@ -113,6 +113,8 @@ func (o Options) Validate() error {
 		return fmt.Errorf("--external-threshold is %d, but must be a size, 0 or never", *o.ExternalThreshold)
 	case o.Format == HuggingFace && o.WritesExternal():
 		return fmt.Errorf("the huggingface format keeps every file in the table; leave out --external-threshold, or use --format file")
+	case o.Format == HuggingFace && o.Dedupes():
+		return fmt.Errorf("`datasets` needs the bytes in every row of the huggingface format; leave out --dedupe, or use --format portable")
 	case o.RowGroupSize < 0, o.ShardSize < 0:
 		return fmt.Errorf("--row-group-size and --shard-size must be 1 byte or more")
 	}
@@ -170,6 +172,9 @@ func (o Options) WritesExternal() bool { return o.IsExternal(option.Never) }
 // MayHoldExternal reports whether a table with these options may name external files.
 // One whose threshold was lifted to never still names those that it had.
 func (o Options) MayHoldExternal() bool { return o.ExternalThreshold != nil }
+
+// Dedupes reports whether a file that equals another is stored as a duplicate.
+func (o Options) Dedupes() bool { return o.Dedupe != nil && *o.Dedupe }
 
 // RowGroups returns the rule for where row groups end.
 func (o Options) RowGroups() Splitter {

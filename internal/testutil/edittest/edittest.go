@@ -41,13 +41,15 @@ const (
 	RemoveXattr Kind = "removexattr"
 	Hold        Kind = "hold"
 	WriteHeld   Kind = "write held"
+	Link        Kind = "link"
+	Punch       Kind = "punch" // as many bytes as Data has
 )
 
 // Op is one edit. It may well fail.
 type Op struct {
 	Kind  Kind
 	Path  string
-	Name  string // a rename's destination, a link's target or an attribute's name
+	Name  string // the new name of a rename or a hard link, a symbolic link's target or an attribute's name
 	Mode  uint32
 	Flags uint // of renameat2
 	Slot  int
@@ -85,7 +87,7 @@ func Next(r *rand.Rand, tree Tree) Op {
 	size := func() int { return r.IntN([]int{10, 5000, 100_000}[r.IntN(3)]) }
 	kinds := []Kind{
 		Create, Create, Create, Mkdir, Mkdir, Symlink, Write, Write, Write, Write, Write, Truncate, Truncate, Unlink, Rmdir,
-		Rename, Rename, Rename, Rename, Chmod, Touch, SetXattr, RemoveXattr, Hold, WriteHeld,
+		Rename, Rename, Rename, Rename, Chmod, Touch, SetXattr, RemoveXattr, Hold, WriteHeld, Link, Link, Link, Unlink, Punch,
 	}
 	op := Op{
 		Kind: kinds[r.IntN(len(kinds))], Path: pick(""), Name: fmt.Sprint("user.", r.IntN(2)), Mode: 0o700 | r.Uint32N(0o100),
@@ -93,12 +95,23 @@ func Next(r *rand.Rand, tree Tree) Op {
 	}
 	var seed [32]byte
 	binary.LittleEndian.PutUint64(seed[:], r.Uint64())
+	// Written to empty files, these make duplicates.
+	isStock := op.Kind == Write && r.IntN(2) == 0
+	if isStock {
+		seed = [32]byte{byte(r.IntN(2))}
+		op.Off, op.Data = 0, make([]byte, 700+2000*int(seed[0]))
+	}
 	_, _ = rand.NewChaCha8(seed).Read(op.Data)
 	switch op.Kind {
 	case Create, Mkdir, Symlink:
 		op.Path = fresh()
-	case Write, Truncate, Hold:
+	case Write, Truncate, Hold, Punch:
 		op.Path = pick("10")
+		for tries := 0; isStock && tries < 5 && !strings.Contains(tree[op.Path], " 0 bytes "); tries++ {
+			op.Path = pick("10")
+		}
+	case Link:
+		op.Path, op.Name = pick("1"), fresh()
 	case Rmdir:
 		op.Path = pick("4")
 	case SetXattr:
@@ -194,6 +207,16 @@ func (d *Dir) Apply(op Op) error {
 		return withFile(os.O_WRONLY, write)
 	case Truncate:
 		return withFile(os.O_WRONLY, func(f *os.File) error { return f.Truncate(op.Off) })
+	case Punch:
+		return withFile(os.O_WRONLY, func(f *os.File) error {
+			// Filesystems differ on whether a hole beyond the end is a change.
+			if info, err := f.Stat(); err != nil || op.Off >= info.Size() {
+				return err
+			}
+			return unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, op.Off, int64(len(op.Data)))
+		})
+	case Link:
+		return unix.Link(p, filepath.Join(d.Root, op.Name))
 	case Unlink:
 		return unix.Unlink(p)
 	case Rmdir:
@@ -237,21 +260,47 @@ func (d *Dir) Tree() (Tree, error) {
 		}
 		tree[Held(slot)] = Describe(0, time.Now(), content, nil)
 	}
+	inodes := Inodes{}
 	err := filepath.WalkDir(d.Root, func(p string, _ fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
 		name, _ := filepath.Rel(d.Root, p)
-		tree[name], err = describe(p)
+		var st unix.Stat_t
+		if tree[name], err = describe(p, &st); st.Mode&unix.S_IFMT != unix.S_IFDIR {
+			inodes.Add(name, st.Ino, uint32(st.Nlink))
+		}
 		return err
 	})
+	inodes.Describe(tree)
 	return tree, err
 }
 
-func describe(p string) (string, error) {
-	var st unix.Stat_t
+// Inodes gathers the names of each file and symbolic link, and their link counts.
+type Inodes map[uint64]map[string]uint32
+
+// Add notes one name.
+func (inodes Inodes) Add(name string, ino uint64, links uint32) {
+	if inodes[ino] == nil {
+		inodes[ino] = map[string]uint32{}
+	}
+	inodes[ino][name] = links
+}
+
+// Describe adds to each hard link in a tree its count, and the first of its names.
+func (inodes Inodes) Describe(tree Tree) {
+	for _, names := range inodes {
+		for name, links := range names {
+			if links != 1 || len(names) != 1 {
+				tree[name] += fmt.Sprintf(", %d links with %q", links, slices.Min(slices.Collect(maps.Keys(names))))
+			}
+		}
+	}
+}
+
+func describe(p string, st *unix.Stat_t) (string, error) {
 	var content []byte
-	err := unix.Lstat(p, &st)
+	err := unix.Lstat(p, st)
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
 		content, err = os.ReadFile(p)

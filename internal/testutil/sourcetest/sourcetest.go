@@ -59,6 +59,15 @@ func show(t view.Tree, id view.ID) (s Shown) {
 	return s
 }
 
+// ShowPath shows one entry.
+func ShowPath(t view.Tree, name string) Shown {
+	id, err := view.Resolve(context.Background(), t, name)
+	if err != nil {
+		return Shown{Err: err}
+	}
+	return show(t, id)
+}
+
 // ShowAll fails if a listing does.
 func ShowAll(t view.Tree) (map[string]Shown, error) {
 	all := map[string]Shown{".": show(t, view.Root)}

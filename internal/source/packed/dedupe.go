@@ -1,0 +1,104 @@
+package packed
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"syscall"
+
+	"github.com/parquetfs/parquetfs/internal/checksum"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
+)
+
+// contents is what a Writer remembers of a new table's files, to store equal ones once
+// or else to tell what that would save.
+type contents struct {
+	holders *holders
+	// The checksum of a large file costs a reading of its own. So it is taken only if
+	// another has that length, and once for all of its hard links.
+	largeLengths map[int64]bool
+	linkedSums   map[uint64]string
+	// seen has the start of each hash, while it is small.
+	seen map[uint64]struct{}
+}
+
+func (c *contents) close() {
+	if c.holders != nil {
+		c.holders.close()
+	}
+	*c = contents{}
+}
+
+// mayBeShared is false for an external file, which its name already stores once.
+func (p *Plan) mayBeShared(mode uint32, length int64) bool {
+	return mode&syscall.S_IFMT == syscall.S_IFREG && length > 0 && !p.IsExternal(length) && p.Format != schema.HuggingFace
+}
+
+// findHolder makes an entry a duplicate, if an earlier one has its bytes.
+func (w *Writer) findHolder(e *Entry) (err error) {
+	c, length := &w.contents, e.length()
+	if c.holders == nil || !w.plan.mayBeShared(e.Attr.Mode, length) || e.Payload.Reader != nil && !c.largeLengths[length] {
+		return nil
+	}
+	sum := c.linkedSums[e.Attr.Link]
+	if sum == "" {
+		if sum, err = checksumOf(e.Payload); err != nil {
+			return err
+		}
+		if e.Attr.Link != 0 && e.Payload.Reader != nil {
+			c.linkedSums[e.Attr.Link] = sum
+		}
+	}
+	path, err := c.holders.find(identity{checksum.SHA256([]byte(sum)), length})
+	if path != "" {
+		e.sameAs = &sameAs{path, sum, e.Payload.ContentType}
+	}
+	if err != nil {
+		w.err = err
+	}
+	return err
+}
+
+// remember notes an entry that has been added.
+func (w *Writer) remember(e *Entry, sum [sha256.Size]byte) (err error) {
+	c, length := &w.contents, e.length()
+	switch {
+	case e.sameAs != nil || !w.plan.mayBeShared(e.Attr.Mode, length):
+		return nil
+	case !w.plan.Dedupes():
+		w.countRepeat(sum, length-e.Attr.Holes)
+		return nil
+	case c.holders == nil:
+		c.largeLengths, c.linkedSums = map[int64]bool{}, map[uint64]string{}
+		if c.holders, err = newHolders(w.plan.TempDir); err != nil {
+			return err
+		}
+	}
+	if e.Payload.Reader != nil {
+		c.largeLengths[length] = true
+	}
+	return c.holders.add(identity{sum, length}, keyOf(e.Path).path)
+}
+
+func (w *Writer) countRepeat(sum [sha256.Size]byte, data int64) {
+	const few, many, small = 1 << 17, 1 << 20, 16 << 10
+	c, start := &w.contents, binary.LittleEndian.Uint64(sum[:])
+	switch _, seen := c.seen[start]; {
+	case seen:
+		w.summary.Repeated += data
+	case c.seen == nil:
+		c.seen = map[uint64]struct{}{start: {}}
+	case len(c.seen) < few, len(c.seen) < many && data > small:
+		c.seen[start] = struct{}{}
+	}
+}
+
+// DedupeNotice is what the user is told if Dedupe would have saved over a tenth, or "".
+func (s Summary) DedupeNotice() string {
+	const perFile, perRow = 4096, 100 // about what a table takes besides its files
+	whole := s.Bytes + perFile + perRow*s.Entries
+	if s.Repeated <= whole/10 {
+		return ""
+	}
+	return fmt.Sprintf("about %.0f%% of this table is files that equal another; --dedupe stores each once", 100*float64(s.Repeated)/float64(whole))
+}
