@@ -126,6 +126,11 @@ func (b *bench) scaleTests() (tests []test) {
 	for _, w := range []workload{media, big} {
 		tests = append(tests, test{name: "rss/pack/" + w.name, title: "Peak RSS of `pack`, " + w.label(), unit: "MiB", ours: b.packRSS(w), limit: 200})
 	}
+	tests = append(tests, test{
+		name: "rss/dedupe/huge", title: "Peak RSS of `pack --dedupe`, HUGE", unit: "MiB", long: true, ours: b.packRSS(huge, "--dedupe"), limit: 300,
+	}, test{
+		name: "open/linked", title: "From `mount` to the first `cat`, LINKED", unit: "ms", long: true, ours: b.firstCat(linked, "d0250/f0500.txt"),
+	})
 	// Linear growth is a ratio of 10; the rest allows for noise.
 	return append(tests, test{
 		name: "linear/huge", title: "`pack` and sync, HUGE (ten times MANY)", unit: "ms", long: true, ours: b.packTime(huge),

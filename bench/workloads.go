@@ -36,7 +36,8 @@ var (
 	big    = workload{name: "big", generate: halfCompressible}
 	many   = workload{name: "many", generate: tinyFiles(500_000)}
 	ten    = workload{name: "ten", generate: tinyFiles(10)}
-	huge   = workload{name: "huge", base: &many, generate: tenTimes}
+	huge   = workload{name: "huge", generate: tinyFiles(5_000_000)}
+	linked = workload{name: "linked", base: &many, generate: tenTimes}
 	gib    = workload{name: "gib", base: &media, generate: twiceWithANote}
 	prose  = workload{name: "prose", base: &tree, generate: joinText}
 )
@@ -125,7 +126,7 @@ func tinyFiles(count int) func(*bench, string, string) error {
 	}
 }
 
-// link copies a tree as hard links, which cost no inodes and pack as copies.
+// link copies a tree as hard links, which cost no inodes.
 func (b *bench) link(from, to string) error {
 	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
 		return err
@@ -149,7 +150,7 @@ func tenTimes(b *bench, dir, base string) error {
 func twiceWithANote(b *bench, dir, base string) error {
 	return errors.Join(
 		b.link(base, filepath.Join(dir, "first")),
-		b.link(base, filepath.Join(dir, "second")),
+		os.CopyFS(filepath.Join(dir, "second"), os.DirFS(base)),
 		writeFile(filepath.Join(dir, smallName), []byte("before\n")),
 	)
 }

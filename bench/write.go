@@ -92,9 +92,9 @@ func (b *bench) copyAndSync(table input) measure {
 	})
 }
 
-func (b *bench) packRSS(w workload) measure {
+func (b *bench) packRSS(w workload, flags ...string) measure {
 	return func() (float64, error) {
-		line, err := b.packLine(w, b.scratch("out.parquet"))
+		line, err := b.packLine(w, b.scratch("out.parquet"), flags...)
 		if err != nil {
 			return 0, err
 		}
