@@ -180,7 +180,7 @@ func TestSalvageOfTheFirstRelease(t *testing.T) {
 }
 
 func TestSalvagePassesPaddingAndFurtherColumns(t *testing.T) {
-	layout := schema.Layouts()[0]
+	layout := schema.Layouts()[1] // the tree without SharingFields
 	wide := testutil.Must(parquet.NewSchema(append(schema.TreeFields(false), &parquet.Node{Name: "label", Type: parquet.ByteArray})...))
 	var out bytes.Buffer
 	w := testutil.Must(parquet.NewWriter(&out, wide, parquet.WriterOptions{Columns: map[string]parquet.ColumnOptions{

@@ -182,3 +182,21 @@ func TestNewColumnsKeepTheSecretsThatTheyRepeat(t *testing.T) {
 		}
 	}
 }
+
+func TestATableCutOffBeforeSameAsGivesNoWrongBytes(t *testing.T) {
+	read := option.Read{CacheDir: t.TempDir()}
+	location, want := packStock(t, rand.New(rand.NewPCG(2, 2)), read, option.Write{Dedupe: new(true)})
+	holders := countHolders(location, read)
+	testutil.Check(t, os.Truncate(location, pagesOf(t, location, read, schema.SamePathColumn)[0].Offset))
+	read.Salvage = true
+	for name, got := range readable(location, read, slices.Collect(maps.Keys(want))) {
+		if got != want[name] {
+			t.Errorf("%q has the wrong bytes", name)
+		} else if got != "" {
+			holders--
+		}
+	}
+	if holders != 0 {
+		t.Errorf("%d holders were not saved", holders)
+	}
+}
