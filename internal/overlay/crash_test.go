@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -15,6 +16,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/option"
 )
 
 // script is a series of edits that succeed, and the tree after each number of them.
@@ -53,6 +55,29 @@ func newRelicScript(t *testing.T) script {
 		{Kind: edittest.Create, Path: "bulk"}, {Kind: edittest.Write, Path: "bulk", Data: make([]byte, 2*headroom)},
 		{Kind: edittest.Unlink, Path: "open"}, {Kind: edittest.Unlink, Path: "bulk"}, {Kind: edittest.Mkdir, Path: "last"},
 	}}
+	for _, op := range sc.ops {
+		testutil.Check(t, model.Apply(op))
+		sc.trees = append(sc.trees, treeOf(t, model))
+	}
+	return sc
+}
+
+// newSharingScript takes the bytes of duplicates and hard links away from under them: the
+// row that has them is removed, renamed, written to and punched.
+func newSharingScript(t *testing.T) script {
+	model, content := newModel(t), bytes.Repeat([]byte("shared"), 500)
+	sc := script{plot: "eeeeeeeeec" + "esec" + "eekesrc" + "eCc" + "eekrc", trees: []edittest.Tree{treeOf(t, model)}}
+	for _, name := range []string{"a", "b", "c", "d"} {
+		sc.ops = append(sc.ops, edittest.Op{Kind: edittest.Create, Path: name}, edittest.Op{Kind: edittest.Write, Path: name, Data: content})
+	}
+	sc.ops = append(sc.ops, []edittest.Op{
+		{Kind: edittest.Link, Path: "b", Name: "y"},
+		{Kind: edittest.Unlink, Path: "a"}, {Kind: edittest.Link, Path: "y", Name: "x"},
+		{Kind: edittest.Rename, Path: "b", Name: "z"}, {Kind: edittest.Unlink, Path: "x"}, {Kind: edittest.Link, Path: "d", Name: "e"},
+		{Kind: edittest.Write, Path: "y", Off: 10, Data: []byte("changed")},
+		{Kind: edittest.Punch, Path: "c", Off: 100, Data: content[:1000]}, {Kind: edittest.Unlink, Path: "z"},
+		{Kind: edittest.Punch, Path: "e", Off: 2900, Data: content}, {Kind: edittest.Rename, Path: "y", Name: "d"},
+	}...)
 	for _, op := range sc.ops {
 		testutil.Check(t, model.Apply(op))
 		sc.trees = append(sc.trees, treeOf(t, model))
@@ -264,6 +289,16 @@ func TestCrashAtEveryStep(t *testing.T) {
 			p.check(root)
 			t.Log(len(p.crashes), "crashes")
 		})
+	}
+}
+
+func TestCrashAtEveryStepOfLinksHolesAndDuplicates(t *testing.T) {
+	root := fastDir(t)
+	p := newPlay(t, flavor{"parquet", parquet(option.Write{SelfRefThreshold: new(int64(2000)), Dedupe: new(true)})}, newSharingScript(t), root)
+	p.run()
+	p.check(root)
+	if p.state.begun != len(p.ops) {
+		t.Errorf("the plot makes %d of %d edits", p.state.begun, len(p.ops))
 	}
 }
 
