@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"iter"
 	"os"
+	"slices"
 )
 
 func (b *bench) dedupTests() (tests []test) {
@@ -21,46 +22,64 @@ func (b *bench) dedupTests() (tests []test) {
 			packed := func(w workload) input { return b.pyarrowPacked(w, chunking) }
 			return rival{name: "pyarrow, chunking " + chunking, peer: true, measure: medianShare(c.w, c.edit, packed)}
 		}
+		smallPages := func(w workload) input { return b.packedAs(w.name+"-small-pages", w, "--page-size", "256K") }
 		tests = append(tests, test{
 			name: "dedup/" + c.w.name, title: "New bytes in a store of 64 KiB chunks after ten edits, " + c.title, unit: "%",
 			ours: medianShare(c.w, c.edit, b.packed), limit: c.limit, exact: true,
-			rivals: []rival{pyarrow("off"), pyarrow("on")},
+			rivals: []rival{
+				{name: "`--page-size 256K`", measure: medianShare(c.w, c.edit, smallPages)},
+				{name: "the floor", measure: floorShare(b.packed(c.w))},
+				pyarrow("off"), pyarrow("on"),
+			},
 		})
 	}
 	return tests
 }
 
-// medianShare is newShare over several sets of edits, since much depends on where
-// they fall.
-func medianShare(w workload, edit func(workload, byte) workload, packed func(workload) input) measure {
+// overSeeds takes the median over several sets of edits, since much depends on where
+// they fall. It measures the percentage of an edited table that a store of
+// content-defined chunks would have to take in, having the original already.
+func overSeeds(original input, edited func(original []byte, seed byte) ([]byte, error)) measure {
 	const seeds = 7
-	return func() (_ float64, err error) {
-		shares := make([]float64, seeds)
+	return func() (float64, error) {
+		before, err := contentOf(original)
+		if err != nil {
+			return 0, err
+		}
+		var shares []float64
 		for seed := range byte(seeds) {
-			if shares[seed], err = newShare(packed(w), packed(edit(w, seed)))(); err != nil {
+			after, err := edited(before, seed)
+			if err != nil {
 				return 0, err
 			}
+			shares = append(shares, 100*float64(newBytes(before, after))/float64(len(after)))
 		}
 		return median(shares), nil
 	}
 }
 
-// newShare measures the percentage of one file that a store of content-defined
-// chunks would have to take in, having another already.
-func newShare(before, after input) measure {
-	return func() (float64, error) {
-		var contents [2][]byte
-		for i, image := range []input{before, after} {
-			path, err := image()
-			if err != nil {
-				return 0, err
-			}
-			if contents[i], err = os.ReadFile(path); err != nil {
-				return 0, err
-			}
+// medianShare edits the files, and packs them again.
+func medianShare(w workload, edit func(workload, byte) workload, packed func(workload) input) measure {
+	return overSeeds(packed(w), func(_ []byte, seed byte) ([]byte, error) { return contentOf(packed(edit(w, seed))) })
+}
+
+// floorShare inserts lines straight into a table's bytes. No format can do much better.
+func floorShare(table input) measure {
+	return overSeeds(table, func(original []byte, seed byte) ([]byte, error) {
+		edited := slices.Clone(original)
+		for _, at := range scattered(len(original), seed) {
+			edited = slices.Insert(edited, at, []byte(addedLine)...)
 		}
-		return 100 * float64(newBytes(contents[0], contents[1])) / float64(len(contents[1])), nil
+		return edited, nil
+	})
+}
+
+func contentOf(in input) ([]byte, error) {
+	path, err := in()
+	if err != nil {
+		return nil, err
 	}
+	return os.ReadFile(path)
 }
 
 func newBytes(before, after []byte) (count int) {
