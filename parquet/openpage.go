@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
-	"sync"
 
 	"github.com/parquetfs/parquetfs/internal/codec/encoding"
 	"github.com/parquetfs/parquetfs/internal/codec/format"
@@ -18,6 +17,7 @@ type openPage struct {
 	// plain holds PLAIN values after levelRoom spare bytes, in which the levels
 	// of a page of payloads fit, so that its values need not move.
 	plain []byte
+	room  int // what plain starts with, going by the pages before
 	// frameEnds are offsets in plain at which the codec should start afresh.
 	frameEnds []int
 
@@ -30,17 +30,6 @@ type openPage struct {
 }
 
 const levelRoom = 512
-
-// buffers recycles the memory of pages on their way through the codec.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
-func takeBuffer() []byte { return (*buffers.Get().(*[]byte))[:0] }
-
-func giveBuffer(b []byte) {
-	if cap(b) <= 8*defaultPageSize {
-		buffers.Put(&b)
-	}
-}
 
 func (p *openPage) addLevels(column *Node, e Entry) {
 	if column.maxDef > 0 {
@@ -65,13 +54,13 @@ func (p *openPage) addIndex(index uint32) {
 
 func (p *openPage) addPlain(value []byte, width int) {
 	p.reserve()
-	p.plain = appendPlain(p.plain, value, width)
+	p.plain = appendPlain(growBuffer(p.plain, 4+len(value)), value, width)
 	p.size = int64(len(p.plain) - levelRoom)
 }
 
 func (p *openPage) reserve() {
 	if p.plain == nil {
-		p.plain = slices.Grow(takeBuffer(), levelRoom)[:levelRoom]
+		p.plain = takeBuffer(max(p.room, levelRoom))[:levelRoom]
 	}
 }
 
@@ -145,7 +134,7 @@ func (p *openPage) frameEndsAfter(levels int) (ends []int) {
 
 // reset keeps the memory that encode did not hand over.
 func (p *openPage) reset() {
-	*p = openPage{def: p.def[:0], rep: p.rep[:0], indexes: p.indexes[:0]}
+	*p = openPage{def: p.def[:0], rep: p.rep[:0], indexes: p.indexes[:0], room: min(cap(p.plain), defaultPageSize)}
 }
 
 // bounds is the least and the greatest of some byte arrays.

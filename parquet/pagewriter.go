@@ -77,12 +77,16 @@ func (c *ColumnWriter) endPage() error {
 	return nil
 }
 
+// framingRoom is about the most that a codec adds to a page that does not compress.
+const framingRoom = 1 << 10
+
 func (c *ColumnWriter) compressLater(written *writtenPage, unpacked unpackedPage) {
 	packer := c.packer()
 	c.writer.jobs.Go(func() error {
-		body := c.compressor.Append(append(takeBuffer(), unpacked.levels...), unpacked.plain, unpacked.frameEnds...)
-		defer giveBuffer(body)
 		plainSize := int64(len(unpacked.levels) + len(unpacked.plain))
+		body := append(takeBuffer(int(min(plainSize+framingRoom, 2*defaultPageSize))), unpacked.levels...)
+		body = c.compressor.Append(body, unpacked.plain, unpacked.frameEnds...)
+		defer giveBuffer(body)
 		giveBuffer(unpacked.buffer)
 		return packer.pack(written, c.completeHeader(unpacked.header, plainSize), body, 0)
 	})

@@ -81,7 +81,8 @@ func evenlySpread(data []byte) bool {
 	}
 	var counts [256]uint16
 	sample, equalPairs := 0, 0
-	for i := range uint32(runs) {
+	// Text passes the limit of a whole sample after a few runs.
+	for i := uint32(0); i < runs && equalPairs < pairLimit(runs*runLength); i++ {
 		// Steps of the golden ratio fall in with no period that the data may have.
 		at := uint64(i*0x9E3779B9) * uint64(len(data)-runLength) >> 32
 		run := data[at : at+runLength]
@@ -94,8 +95,13 @@ func evenlySpread(data []byte) bool {
 			counts[b]++
 		}
 	}
+	return sample >= runs*runLength/4 && equalPairs < pairLimit(sample)
+}
+
+// pairLimit is a fifth more than the equal pairs among so many bytes of noise.
+func pairLimit(sample int) int {
 	inNoise := sample * (sample - 1) / 2 / 256
-	return sample >= runs*runLength/4 && equalPairs < inNoise+inNoise/5
+	return inNoise + inNoise/5
 }
 
 // isPadding reports whether b starts with four equal bytes.

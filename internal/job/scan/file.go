@@ -2,7 +2,6 @@ package scan
 
 import (
 	"io"
-	"slices"
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/source/packed"
@@ -48,7 +47,10 @@ func (t *Tree) examine(it item) (f found) {
 
 // load reads a batch's small files into its buffer.
 func (t *Tree) load(b *batch) {
-	b.buffer = slices.Grow(b.buffer[:0], int(b.size))
+	if int64(cap(b.buffer)) < b.size {
+		// Room for the next batches too. What is never touched costs nothing.
+		b.buffer = make([]byte, b.size+b.size/2)
+	}
 	room := b.buffer[:b.size]
 	for i := range b.found {
 		f := &b.found[i]
