@@ -4,11 +4,16 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
@@ -220,11 +225,42 @@ func TestAnEncryptedTableHasExternalFilesOnlyByConsent(t *testing.T) {
 func TestTheAdviceForAnEncryptedFileOf2GiBWorks(t *testing.T) {
 	cli := clitest.New(t)
 	write(t, cli.Path("keys"), "k1=000102030405060708090a0b0c0d0e0f\n")
+	follow := func(args ...string) {
+		t.Helper()
+		r := cli.Run(args...)
+		fails(t, r, "too large")
+		cli.Must(append(args, strings.Fields(regexp.MustCompile(`pass (--\S+ \S+( --[a-z-]+)*)`).FindStringSubmatch(r.Stderr)[1])...)...)
+	}
 	cli.Shell("mkdir src; echo start > src/huge; truncate -s 2G src/huge")
-	pack := []string{"pack", "--keys=keys", "--footer-key=k1", "src", "t.parquet"}
-	r := cli.Run(pack...)
-	fails(t, r, "huge", "for an external reference, pass ")
-	_, advice, _ := strings.Cut(r.Stderr, "for an external reference, pass ")
-	cli.Must(append(pack, strings.Fields(advice)...)...)
+	follow("pack", "--keys=keys", "--footer-key=k1", "src", "t.parquet")
+
+	m := cli.MountAt("mnt", "--rw", "--commit-after=never", "--keys", cli.Path("keys"), "--external-plaintext", cli.Path("t.parquet"))
+	cli.Shell("test $(stat -c %s mnt/huge) = $((2 << 30)); rm mnt/huge; truncate -s 2G mnt/edited")
+	m.Signal(unix.SIGKILL)
+	m.Unmount()
+	follow("commit", "--keys=keys", "--external-threshold=never", "t.parquet")
 	contains(t, cli.Must("verify", "--json", "--keys=keys", "t.parquet").Stdout, fmt.Sprint(2<<30))
+}
+
+func TestATableNamesNoFileThatCouldNotBePutInPlace(t *testing.T) {
+	cli, content := packSample(t), noise(9, 2<<20)
+	m := cli.MountAt("mnt", "--rw", "--commit-after=never", "--external-threshold=1M", cli.Path("t.parquet"))
+	write(t, m.Path("new"), content)
+	cli.Shell("cp t.parquet before; mkdir -p t.parquet.external/" + sumOf(content) + "/obstacle")
+	fails(t, cli.Run("commit", "mnt"), sumOf(content))
+	m.Signal(unix.SIGKILL)
+	m.Unmount()
+	cli.Shell("cmp t.parquet before; rm -r t.parquet.external; touch t.parquet.external")
+	fails(t, cli.Run("commit", "t.parquet"), "t.parquet.external", "move it away")
+	cli.Shell("cmp t.parquet before; rm t.parquet.external; parquetfs commit t.parquet; parquetfs verify t.parquet")
+	expectExternal(t, cli.Path("t.parquet.external"), content)
+}
+
+func TestExternalFilesAreReadFromAServer(t *testing.T) {
+	cli := packSample(t, "--external-threshold=1K")
+	server := httptest.NewServer(http.FileServer(http.Dir(cli.Dir)))
+	defer server.Close()
+	expectTree(t, cli, describe(t, cli.Path("src")), server.URL+"/t.parquet")
+	fails(t, cli.Run("prune", server.URL+"/t.parquet"), "only a table on disk")
+	fails(t, cli.Run("pack", "--external-threshold=1K", "src", server.URL+"/new.parquet"), "only beside a table on disk")
 }
