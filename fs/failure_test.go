@@ -24,10 +24,7 @@ import (
 // machine stays up, every edit that returned must come back, synced or not.
 func TestKill(t *testing.T) {
 	reading, encrypting := keyFlags(t)
-	kills := 3
-	if testutil.IsLong() {
-		kills = 50
-	}
+	kills := testutil.Repeats(3, 50)
 	for seed, c := range []struct{ read, write []string }{
 		{}, {write: []string{"--format", "file", "--page-size", "16K"}}, {reading, encrypting}, {write: []string{"--shard-size", "128K"}},
 	} {

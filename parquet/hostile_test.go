@@ -78,7 +78,7 @@ func allocatedBy(run func()) uint64 {
 
 func TestTheCorpusCutShortOrWithABitFlippedDoesNoHarm(t *testing.T) {
 	dir, names := corpus(t)
-	trials := testutil.Scale(3, 300)
+	trials := testutil.Repeats(3, 300)
 	for _, name := range names {
 		data, options, random := testutil.Must(os.ReadFile(filepath.Join(dir, name))), corpusOptions(t, dir, name), rand.New(rand.NewPCG(5, 5))
 		for range trials {

@@ -52,10 +52,7 @@ func fixtureOptions(t *testing.T) map[string]option.Read {
 }
 
 func TestDamagedFixturesGiveErrorsOrCheckedBytes(t *testing.T) {
-	trials := 20
-	if testutil.IsLong() {
-		trials = 1500
-	}
+	trials := testutil.Repeats(20, 1500)
 	location, cacheDir := filepath.Join(t.TempDir(), "t.parquet"), t.TempDir()
 	for name, read := range fixtureOptions(t) {
 		read.CacheDir = cacheDir

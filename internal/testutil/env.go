@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"testing"
 )
 
@@ -104,6 +106,21 @@ func Scale[N int | int64 | uint64](usual, long N) N {
 		return long
 	}
 	return usual
+}
+
+// Repeats is Scale for a count of like cases. The race detector, which makes each
+// several times slower and learns little from a repetition, gets a quarter of usual.
+func Repeats[N int | int64 | uint64](usual, long N) N {
+	if Race() {
+		usual = (usual + 3) / 4
+	}
+	return Scale(usual, long)
+}
+
+// Race reports whether the test has the race detector.
+func Race() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // Long skips a test that takes minutes or gigabytes, unless asked for. It is the one

@@ -98,10 +98,7 @@ func TestSalvageFindsEveryWholeRowGroupAndNoOther(t *testing.T) {
 			whole := testutil.Must(salvage(data))
 			want, random := groupsOf(whole), rand.New(rand.NewPCG(1, 2))
 			_, dataEnd := extent(whole, len(want)-1)
-			trials := 24
-			if testutil.IsLong() {
-				trials = 3000
-			}
+			trials := testutil.Repeats(24, 3000)
 			for trial := range trials {
 				// Each trial cuts the file, and every other one flips a bit too.
 				cut, flip := random.IntN(dataEnd+40), -1

@@ -95,7 +95,7 @@ func TestFlippedBits(t *testing.T) {
 	for _, name := range []string{"mixed", "map", "deep", "attachments", "required_group"} {
 		sources = append(sources, filepath.Join(dir, name+".parquet"))
 	}
-	o, path, flips := option.Read{Metadata: true, CacheDir: t.TempDir()}, temporary(t), testutil.Scale(80, 250)
+	o, path, flips := option.Read{Metadata: true, CacheDir: t.TempDir()}, temporary(t), testutil.Repeats(80, 250)
 	for _, source := range sources {
 		whole, err := os.ReadFile(source)
 		testutil.Check(t, err)

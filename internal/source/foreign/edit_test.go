@@ -120,7 +120,7 @@ func TestRandomEditsOfEachShape(t *testing.T) {
 	for _, name := range []string{"mixed", "required_group", "reordered", "map", "deep", "attachments", "labelled", "required_pair", "text", "duckdb"} {
 		original, err := os.ReadFile(filepath.Join(dir, name+".parquet"))
 		testutil.Check(t, err)
-		for seed := range testutil.Scale[uint64](3, 6) {
+		for seed := range testutil.Repeats[uint64](3, 6) {
 			t.Run(fmt.Sprint(name, seed), func(t *testing.T) {
 				path, o := filepath.Join(dir, fmt.Sprintf("edited-%s%d.parquet", name, seed)), option.Read{}
 				if testutil.Check(t, os.WriteFile(path, original, 0o644)); seed == 0 {

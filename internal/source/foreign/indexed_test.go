@@ -167,7 +167,7 @@ func writeContested(t *testing.T, seed uint64, shards, rows int) string {
 
 func TestIndexedTreeIsTheTreeInMemory(t *testing.T) {
 	options := []option.Read{{}, {Metadata: true}, {Name: "{ext}/{stem}"}, {Name: "same.{ext}"}, {Columns: []string{"data"}, Metadata: true}}
-	for seed := range testutil.Scale[uint64](15, 30) {
+	for seed := range testutil.Repeats[uint64](15, 30) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			dir := writeContested(t, seed, 3, []int{8, 30, 120}[seed%3])
 			for _, name := range []string{"other", "a~3.txt"} {

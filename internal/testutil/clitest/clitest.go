@@ -19,7 +19,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -76,10 +75,7 @@ func Main(m *testing.M) {
 
 // Race reports whether the test, and so the binary, has the race detector. Its
 // memory use then says nothing about a release.
-func Race() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
+func Race() bool { return testutil.Race() }
 
 // Binary returns the path of parquetfs, which is built on first use.
 func Binary(t testing.TB) string {
