@@ -67,7 +67,9 @@ func (b browser) shoot(name string) {
 }
 
 func TestABrowserShowsFiltersAndPagesADataset(t *testing.T) {
-	b, top := newBrowser(t), clitest.New(t).Serve(testutil.Testdata("troubles", "hub-repo")).URL
+	// The command is built first, so that this does not count against the browser's time.
+	top := clitest.New(t).Serve(testutil.Testdata("troubles", "hub-repo")).URL
+	b := newBrowser(t)
 	want := func(step, start, count int) {
 		t.Helper()
 		var cards []string
