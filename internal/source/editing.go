@@ -48,6 +48,8 @@ func (v *version) checkExternal(o schema.Options) error {
 // write has the editor write the drafts of a successor, and puts the external files
 // that they name in place.
 func (v *version) write(ctx context.Context, edits view.Edits, create view.Create) (view.Written, error) {
+	v.writing.Lock()
+	defer v.writing.Unlock()
 	v.externals.Begin(ctx)
 	defer v.externals.Close()
 	written, err := v.editor.Write(ctx, edits, create)

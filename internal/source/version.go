@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -23,6 +24,8 @@ type version struct {
 
 	writable  *Writable
 	externals *store.Externals
+	// writing guards externals: a write whose caller has given up may still be running.
+	writing sync.Mutex
 }
 
 func (v *version) Exists() bool       { return len(v.catalog.Directories[0].Shards) > 0 }
