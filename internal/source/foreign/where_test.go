@@ -235,7 +235,9 @@ func TestARowInDoubtFailsWhateverNamesIt(t *testing.T) {
 		fields := []*parquet.Node{textField(column), binaryField("data"), textField("label")}
 		options := parquet.WriterOptions{Codec: "none", PageRowLimit: 1, Columns: map[string]parquet.ColumnOptions{"label": {NoDictionary: true}}}
 		path := writeTable(t, temporary(t), options, fields, cells("a.png", "0", "cat"), cells("b.png", "1", "dog"), cells("c.png", "2", "emu"))
-		rewriteFile(t, path, func(data []byte) []byte { return bytes.Replace(data, []byte("\x03\x00\x00\x00dog"), []byte("\x03\x00\x00\x00DOG"), 1) })
+		rewriteFile(t, path, func(data []byte) []byte {
+			return bytes.Replace(data, []byte("\x03\x00\x00\x00dog"), []byte("\x03\x00\x00\x00DOG"), 1)
+		})
 		var said notices
 		items := snapshot(t, open(t, path, option.Read{Where: "label like '%a%'", Notify: said.add}))
 		if len(items) != 3 || items["a.png"].data != "0" || items["b.png"].err == nil {
