@@ -49,6 +49,12 @@ func (r *readOnly) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buf []byte) 
 	return r.reader.Read(interrupt, in, buf)
 }
 
+func (r *readOnly) looked(in *fuse.InHeader) {
+	if follower := r.follower.Load(); follower != nil && !r.prefetchers.has(in.Pid) && r.tree.StatsCheaply(view.ID(in.NodeId)) {
+		follower.Looked(view.ID(in.NodeId))
+	}
+}
+
 // threads is the last few that have read ahead. One's requests may outlast it.
 type threads struct {
 	ids  [4]atomic.Uint32

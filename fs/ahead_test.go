@@ -132,3 +132,22 @@ func TestReadingAheadHoldsUpNeitherUmountNorKill(t *testing.T) {
 		m.Wait()
 	}
 }
+
+func TestRandomLookupsBringTheirSiblings(t *testing.T) {
+	testutil.NeedRoot(t, "be sure of a mount namespace")
+	m := packForAhead(t).Mount("t.parquet")
+	const last = aheadFiles - 1
+	readInMount(t, m, rand.New(rand.NewPCG(1, 1)).Perm(last)[:400]...)
+	// Only the kernel's cache of names can answer this.
+	isKnown := func() bool {
+		const resolveCached = 0x20
+		fd, err := unix.Openat2(unix.AT_FDCWD, m.Path(aheadName(last)), &unix.OpenHow{Flags: unix.O_PATH, Resolve: resolveCached})
+		return err == nil && unix.Close(fd) == nil
+	}
+	for deadline := time.Now().Add(time.Minute); !isKnown(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("a name that nobody looked up is not known")
+		}
+	}
+	readInMount(t, m, last)
+}

@@ -28,6 +28,7 @@ func (flawed) Names(context.Context, view.ID) ([]view.ID, error) { return nil, n
 func (flawed) Path(context.Context, view.ID) (string, error)     { return "", nil }
 func (flawed) Close() error                                      { return nil }
 func (flawed) Encrypted() bool                                   { return false }
+func (flawed) StatsCheaply(view.ID) bool                         { return false }
 
 // errFault wraps an errno that must not reach the kernel.
 var errFault = fmt.Errorf("row 7: %w", syscall.ENOENT)

@@ -27,6 +27,7 @@ type openTree interface {
 	view.Namer
 	io.Closer
 	Encrypted() bool
+	StatsCheaply(dir view.ID) bool
 }
 
 func newReadOnly(tree openTree, f *faults) *readOnly {
@@ -66,6 +67,7 @@ func (r *readOnly) Lookup(interrupt <-chan struct{}, in *fuse.InHeader, name str
 	id, err := r.tree.Lookup(ctx, view.ID(in.NodeId), name)
 	if err == nil {
 		err = r.describe(ctx, id, out)
+		r.looked(in)
 	}
 	return r.lookupStatus(in.Pid, out, err)
 }

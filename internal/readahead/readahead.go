@@ -55,8 +55,10 @@ type Ahead struct {
 	tree  Tree
 	start func() (Prefetcher, error)
 	news  chan sighting
+	busy  chan busyDirectory
 	// walking is set while any read may be news of the reader.
 	walking atomic.Bool
+	lookups lookups
 
 	mu     sync.Mutex
 	recent []file // the last first reads, up to sortedRun
@@ -83,7 +85,7 @@ type sighting struct {
 
 // New returns an Ahead that calls start whenever it needs a Prefetcher.
 func New(tree Tree, start func() (Prefetcher, error)) *Ahead {
-	return &Ahead{tree: tree, start: start, news: make(chan sighting, maxWindow)}
+	return &Ahead{tree: tree, start: start, news: make(chan sighting, maxWindow), busy: make(chan busyDirectory, maxWindow)}
 }
 
 // Saw hears that a program has read the start of a file. It never waits for Run.
@@ -128,6 +130,11 @@ func (a *Ahead) Run(ctx context.Context) error {
 				return nil
 			case <-idle.C:
 				a.rest()
+			case d := <-a.busy:
+				if err := a.list(ctx, d); err != nil {
+					return err
+				}
+				idle.Reset(idleAfter)
 			case s := <-a.news:
 				if !a.follow(ctx, s) {
 					continue
@@ -139,6 +146,13 @@ func (a *Ahead) Run(ctx context.Context) error {
 			}
 		}
 	})
+}
+
+func (a *Ahead) needPrefetcher() (err error) {
+	if a.prefetcher == nil {
+		a.prefetcher, err = a.start()
+	}
+	return err
 }
 
 func (a *Ahead) rest() {
@@ -169,16 +183,14 @@ func (a *Ahead) follow(ctx context.Context, s sighting) bool {
 }
 
 // advance fills the window.
-func (a *Ahead) advance(ctx context.Context) (err error) {
+func (a *Ahead) advance(ctx context.Context) error {
 	var bytes int64
 	for _, f := range a.planned {
 		bytes += f.bytes
 	}
 	for len(a.planned) < a.window && bytes < maxBytes {
-		if a.prefetcher == nil {
-			if a.prefetcher, err = a.start(); err != nil {
-				return err
-			}
+		if err := a.needPrefetcher(); err != nil {
+			return err
 		}
 		f, more := a.walk.next(ctx, a.prefetcher)
 		if !more {

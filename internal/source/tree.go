@@ -9,6 +9,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -161,6 +162,17 @@ func (s *Source) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
 		return slices.DeleteFunc(xattrs, func(x view.Xattr) bool { return namesColumn(ctx, t, local, x.Name) }), err
 	}
 	return nil, nil
+}
+
+// StatsCheaply is true of a directory for whose entries Stat reads no payload, and asks no server.
+func (s *Source) StatsCheaply(dir view.ID) bool {
+	d, _ := s.split(dir)
+	t := s.tables[d.Number].tree.Load()
+	if t == nil || s.usesServer {
+		return false
+	}
+	_, isPacked := (*t).(*packed.Table)
+	return isPacked
 }
 
 // StoresMode is false if Stat gives the default mode and owner.
