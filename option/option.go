@@ -48,7 +48,8 @@ type Read struct {
 	// prefix given to a file that is written encrypted.
 	AADPrefix string
 
-	// CacheSize bounds the memory for decoded data. The default is 128 MiB.
+	// CacheSize bounds the memory for decoded data, remote bytes and what is in use of
+	// a name index. The default is 128 MiB.
 	CacheSize int64
 	// CacheDir holds indexes, spilled pages and remote bytes. The default is
 	// parquetfs in the user's cache directory.

@@ -79,7 +79,7 @@ func (a *app) keyGroup() flagGroup {
 
 func (a *app) generalGroup() flagGroup {
 	return flagGroup{title: "General", flags: []flag{
-		{name: "cache-size", value: "SIZE", help: "memory for decoded data (default 128M for a mount, else 48M)", set: into(&a.Read.CacheSize, positive(parseSize))},
+		{name: "cache-size", value: "SIZE", help: "memory for all caches (default 128M for mount and serve, else 48M)", set: into(&a.Read.CacheSize, positive(parseSize))},
 		{name: "cache-dir", value: "DIR", help: "where indexes, remote bytes and logs go (default ~/.cache/parquetfs)", set: into(&a.Read.CacheDir, parseText)},
 		{name: "disk-cache-size", value: "SIZE", help: "disk space for remote bytes (default 1G)", set: into(&a.Read.DiskCacheSize, positive(parseSize))},
 		{name: "options", short: "o", value: "A,B=C", help: "long flags without their dashes, mount options, and parquet-java's page keys", set: a.applyOptions},

@@ -107,7 +107,8 @@ func (o *remoteObject) load(s span, extra int64) []*block {
 func (o *remoteObject) fill(claimed []*block) {
 	var missing []*block
 	disk := o.store.disk.open(o.id)
-	for _, b := range claimed {
+	for i, b := range claimed {
+		claimed[i] = nil // so that the cache can let it go before the last has come
 		if data := disk.get(b.key.index, o.blockLength(b.key.index)); data != nil {
 			o.store.blocks.settle(b, data, nil)
 			continue
@@ -152,6 +153,7 @@ func (o *remoteObject) fetch(missing []*block) {
 			if b := missing[0]; b.key.index == index {
 				disk.put(index, data)
 				o.store.blocks.settle(b, data, nil)
+				missing[0] = nil
 				missing, progress = missing[1:], true
 			}
 		}

@@ -1,6 +1,7 @@
 package block
 
 import (
+	"context"
 	"slices"
 	"sync"
 
@@ -97,6 +98,14 @@ func (b *pieced) key(p piece) cache.Key { return subkey(b.stored.Key, kindPiece,
 
 func (b *pieced) load(p piece) ([]byte, error) {
 	return cache.Load(b.pool.cache, b.key(p), func() ([]byte, int64, error) {
+		if p.plainSize() > maxRecentPiece {
+			// Or each of many readers would hold one, outside the cache.
+			cost := min(2*(p.storedSize()+p.plainSize()), decoderBudget)
+			if err := b.pool.decoders.Acquire(context.Background(), cost); err != nil {
+				return nil, 0, err
+			}
+			defer b.pool.decoders.Release(cost)
+		}
 		plain := newPlain(p.plainSize())
 		return plain, int64(cap(plain)), b.pieces.decode(plain, p)
 	})

@@ -13,16 +13,21 @@ func peakRSS(state *os.ProcessState) int64 {
 }
 
 // PeakRSS returns the most memory, in bytes, that the daemon has held.
-func (m *Mount) PeakRSS() int64 {
-	m.cli.t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", m.PID))
+func (m *Mount) PeakRSS() int64 { return m.cli.peakRSSOf(m.PID) }
+
+// PeakRSS returns the most memory, in bytes, that the server has held.
+func (s *Server) PeakRSS() int64 { return s.cli.peakRSSOf(s.cmd.Process.Pid) }
+
+func (c *CLI) peakRSSOf(pid int) int64 {
+	c.t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
-		m.cli.t.Fatal(err)
+		c.t.Fatal(err)
 	}
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	var kib int64
 	if _, err := fmt.Sscan(rest, &kib); err != nil {
-		m.cli.t.Fatalf("reading the daemon's peak RSS: %v", err)
+		c.t.Fatalf("reading the daemon's peak RSS: %v", err)
 	}
 	return kib << 10
 }
