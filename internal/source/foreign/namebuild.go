@@ -179,11 +179,27 @@ func (b *builder) batches(scan *datafile.Env, readers int) iter.Seq[func() (batc
 					rows += rest[count].Rows
 				}
 				groups := rest[:count]
+				fetchIfDense(groups)
 				if rest = rest[count:]; !yield(func() (batch, error) { return b.label(t, groups) }) {
 					return
 				}
 			}
 		}
+	}
+}
+
+// fetchIfDense asks for some row groups in one request if they are so small that reading
+// their names would fetch them whole. Labellers side by side do not look like one scan.
+func fetchIfDense(groups []*group) {
+	const denseGroup = 128 << 10
+	f := groups[0].file
+	if !store.IsRemote(f.Location) {
+		return
+	}
+	first, hasFirst := groups[0].inlineChunk()
+	last, hasLast := groups[len(groups)-1].inlineChunk()
+	if size := last.Offset + last.Size - first.Offset; hasFirst && hasLast && len(groups) > 1 && size <= int64(len(groups))*denseGroup {
+		f.Object.WillRead(first.Offset, size)
 	}
 }
 

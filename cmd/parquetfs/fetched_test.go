@@ -1,0 +1,98 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"sync/atomic"
+	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+)
+
+// fetched is what a server was asked for.
+type fetched struct{ requests, kib int64 }
+
+// The limits are what the first release fetched. A fiftieth more is allowed, since times and
+// pyarrow's version move the bytes within the blocks that are fetched.
+func TestRandomReadsAndCatFetchNoMoreThanTheFirstRelease(t *testing.T) {
+	const files, size, rows, bigSize = 600, 60_000, 120_000, 48 << 20
+	cli := clitest.New(t)
+	for i := range files {
+		write(t, cli.Path("src", imageName(i)), image(i, size))
+	}
+	big := noise(1, bigSize)
+	write(t, cli.Path("src", "big"), big)
+	cli.Must("pack", "src", "packed.parquet")
+	writeImages(t, cli, "few.parquet", 0, files, size, "snappy")
+	writeImages(t, cli, "indexed.parquet", 0, rows, 300, "snappy")
+
+	var requests, sent atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var first, last int64
+		if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &first, &last); err == nil {
+			sent.Add(last - first + 1)
+		} else if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=-%d", &last); err == nil {
+			sent.Add(last)
+		} else {
+			t.Errorf("%s asks for no range", r.URL)
+		}
+		requests.Add(1)
+		http.ServeFile(w, r, cli.Path(r.URL.Path))
+	}))
+	defer server.Close()
+
+	cat := func(count, size int) func(...string) {
+		return func(source ...string) {
+			if cli.Must(append(append([]string{"cat"}, source...), imageName(count/2))...).Stdout != string(image(count/2, size)) {
+				t.Error("cat gave other bytes")
+			}
+		}
+	}
+	randomFiles := func(count, size int) func(...string) {
+		return func(source ...string) {
+			mount := cli.Mount(source...)
+			defer mount.Unmount()
+			for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(count)[:60] {
+				if !bytes.Equal(read(t, mount.Path(imageName(i))), image(i, size)) {
+					t.Errorf("file %d has other bytes", i)
+				}
+			}
+		}
+	}
+	randomBlocks := func(source ...string) {
+		mount := cli.Mount(source...)
+		defer mount.Unmount()
+		file, random, got := testutil.Must(os.Open(mount.Path("big"))), rand.New(rand.NewPCG(1, 1)), make([]byte, 4096)
+		defer file.Close()
+		for range 60 {
+			off := random.IntN(bigSize/len(got)) * len(got)
+			if _, err := file.ReadAt(got, int64(off)); err != nil || !bytes.Equal(got, big[off:][:len(got)]) {
+				t.Errorf("at %d: other bytes, or %v", off, err)
+			}
+		}
+	}
+	for _, c := range []struct {
+		name, table string
+		work        func(source ...string)
+		limit       fetched
+	}{
+		{"cat", "packed", cat(files, size), fetched{3, 1472}},
+		{"random files", "packed", randomFiles(files, size), fetched{41, 19712}},
+		{"random blocks", "packed", randomBlocks, fetched{59, 9408}},
+		{"cat", "few", cat(files, size), fetched{51, 6528}},
+		{"random files", "few", randomFiles(files, size), fetched{411, 35200}},
+		{"cat", "indexed", cat(rows, 300), fetched{182, 39296}},
+		{"random files", "indexed", randomFiles(rows, 300), fetched{182, 39296}},
+	} {
+		c.work("--cache-dir", t.TempDir(), server.URL+"/"+c.table+".parquet")
+		got := fetched{requests.Swap(0), sent.Swap(0) >> 10}
+		if t.Logf("%s, %s: %+v", c.name, c.table, got); got.requests > c.limit.requests*51/50 || got.kib > c.limit.kib*51/50 {
+			t.Errorf("%s, %s: want at most %+v", c.name, c.table, c.limit)
+		}
+	}
+}
