@@ -166,3 +166,28 @@ func TestAnotherWritersTableRefusesHardLinks(t *testing.T) {
 	cli.MountAt("mnt", "--rw", "ours.parquet")
 	cli.Shell("ln mnt/notes.txt mnt/link")
 }
+
+func TestTheFirstHardLinkKeepsOtherColumns(t *testing.T) {
+	t.Parallel()
+	cli := clitest.New(t)
+	const tables = `import duckdb
+for column in ("note", "Same_As"):
+    duckdb.sql(f"copy (select 'f' || i as name, i::text::blob as data, 'n' || i as {column} from range(3) t(i)) to '{column}.parquet'")`
+	if r := cli.Finish(cli.Program(testutil.Python(t), "-c", tables)); r.Status != 0 {
+		t.Fatal(r.Stderr)
+	}
+	cli.Shell("parquetfs convert note.parquet t.parquet; parquetfs convert Same_As.parquet taken.parquet")
+	mount := cli.MountAt("mnt", "--rw", "t.parquet")
+	cli.Shell("cd mnt; ln f0 link; ln f1 other; setfattr -n user.parquetfs.column.note -v set other")
+	mount.Unmount()
+	mount = cli.MountAt("mnt", "t.parquet")
+	if got := cli.Shell("cd mnt; getfattr --only-values -n user.parquetfs.column.note f0 f1 f2 link other").Stdout; got != "n0setn2n0set" {
+		t.Errorf("the notes are %s", got)
+	}
+	mount.Unmount()
+
+	fails(t, cli.Run("mount", "--rw", "--dedupe", "taken.parquet", "mnt"), "Same_As", "parquetfs convert --dedupe")
+	cli.Must("convert", "--dedupe", "taken.parquet", "renamed.parquet")
+	cli.MountAt("mnt", "--rw", "renamed.parquet")
+	contains(t, cli.Shell("ln mnt/f2 mnt/link; getfattr -n user.parquetfs.column.source_Same_As mnt/link").Stdout, "n2")
+}

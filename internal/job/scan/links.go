@@ -4,11 +4,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"runtime"
 	"sync"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/task"
 )
@@ -56,7 +58,14 @@ func (t *Tree) FindLinks(ctx context.Context) (bool, error) {
 	workers.Go(func() error { return search(item{Path: "."}) })
 	err := workers.Wait()
 	maps.DeleteFunc(t.links, func(_ inode, l *linked) bool { return l.names < 2 })
-	return len(t.links) > 0, err
+	var names int
+	for _, l := range t.links {
+		names += l.names
+	}
+	if err == nil && names > packed.MaxLinked {
+		err = fmt.Errorf("%s is over the limit of %d hard links; pack it in parts", t.dir, packed.MaxLinked)
+	}
+	return names > 0, err
 }
 
 func mayBeLinked(s *sys.Stat) bool {

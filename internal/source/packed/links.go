@@ -19,8 +19,8 @@ import (
 // The rows of one file's hard links are alike but for their paths, and have the same
 // number in hard_link. No count is stored, so removing a name changes no other row.
 
-// maxLinked bounds the memory of a linkIndex, which takes 16 bytes for a name.
-const maxLinked = 1 << 26
+// MaxLinked bounds the memory of a linkIndex, which takes 16 bytes for a name.
+const MaxLinked = 1 << 26
 
 // linkIndex holds every row that has a number. It is built when the first is met.
 type linkIndex struct {
@@ -64,8 +64,8 @@ func (r *reader) linkIndex() *linkIndex {
 	}
 	var found linkIndex
 	r.eachSet(schema.HardLinkColumn, func(row int64, e parquet.Entry) {
-		if number := e.Int(); len(found.ids) == maxLinked {
-			r.fail(corrupt.Errorf("%s: it is over the limit of %d hard links; pack it in parts", r.table.shards[0].Name(), maxLinked))
+		if number := e.Int(); len(found.ids) == MaxLinked {
+			r.fail(corrupt.Errorf("%s: it is over the limit of %d hard links; pack it in parts", r.table.shards[0].Name(), MaxLinked))
 		} else if number > 0 && r.shownKind(row) != syscall.S_IFDIR {
 			found.numbers, found.ids = append(found.numbers, uint64(number)), append(found.ids, idOf(row))
 		}
