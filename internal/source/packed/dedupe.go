@@ -15,9 +15,9 @@ import (
 type contents struct {
 	holders *holders
 	// The checksum of a large file costs a reading of its own. So it is taken only if
-	// another has that length, and once for all of its hard links.
+	// another has that length.
 	largeLengths map[int64]bool
-	linkedSums   map[uint64]string
+	sums         linkedSums
 	// seen has the start of each hash, while it is small.
 	seen map[uint64]struct{}
 }
@@ -35,19 +35,14 @@ func (p *Plan) mayBeShared(mode uint32, length int64) bool {
 }
 
 // findHolder makes an entry a duplicate, if an earlier one has its bytes.
-func (w *Writer) findHolder(e *Entry) (err error) {
+func (w *Writer) findHolder(e *Entry) error {
 	c, length := &w.contents, e.length()
 	if c.holders == nil || !w.plan.mayBeShared(e.Attr.Mode, length) || e.Payload.Reader != nil && !c.largeLengths[length] {
 		return nil
 	}
-	sum := c.linkedSums[e.Attr.Link]
-	if sum == "" {
-		if sum, err = checksumOf(e.Payload); err != nil {
-			return err
-		}
-		if e.Attr.Link != 0 && e.Payload.Reader != nil {
-			c.linkedSums[e.Attr.Link] = sum
-		}
+	sum, err := c.sums.of(e.Payload, e.Attr.Link)
+	if err != nil {
+		return err
 	}
 	path, err := c.holders.find(identity{checksum.SHA256([]byte(sum)), length})
 	if path != "" {
@@ -69,7 +64,7 @@ func (w *Writer) remember(e *Entry, sum [sha256.Size]byte) (err error) {
 		w.countRepeat(sum, length-e.Attr.Holes)
 		return nil
 	case c.holders == nil:
-		c.largeLengths, c.linkedSums = map[int64]bool{}, map[uint64]string{}
+		c.largeLengths, c.sums = map[int64]bool{}, linkedSums{}
 		if c.holders, err = newHolders(w.plan.TempDir); err != nil {
 			return err
 		}

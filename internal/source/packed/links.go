@@ -42,12 +42,10 @@ func (x *linkIndex) Swap(i, j int) {
 
 // eachSet visits the rows in which a column is not null. It passes over damage.
 func (r *reader) eachSet(column int, visit func(row int64, e parquet.Entry)) {
-	for _, g := range r.table.groups {
-		for row := g.firstRow; row < g.firstRow+g.rows && r.err == nil; row++ {
-			var e parquet.Entry
-			if _ = r.try(func() { e = r.cell(column, row) }); e.Value != nil {
-				visit(row, e)
-			}
+	for row := int64(0); row < r.table.rows && r.err == nil; row++ {
+		var e parquet.Entry
+		if _ = r.try(func() { e = r.cell(column, row) }); e.Value != nil {
+			visit(row, e)
 		}
 	}
 }

@@ -227,15 +227,12 @@ func (m *merger) keep(p *shard, first, stop int64) (next int64, err error) {
 
 func (m *merger) payload(row int64) (length, weight int64, sum [sha256.Size]byte) {
 	r, sum := m.reader, notAnAnchor
-	// Both only decide where row groups end, so what is lost can be done without.
+	// Weight and hash only decide where row groups end, so what is lost can be done without.
 	if r.shownKind(row) == syscall.S_IFREG {
 		_ = r.try(func() { length = r.length(row) })
 		_ = r.try(func() {
-			weight = length
 			if stored := r.cell(schema.ChecksumColumn, row).Value; stored != nil {
-				sum = checksum.SHA256(stored)
-			} else {
-				weight = 0
+				weight, sum = length, checksum.SHA256(stored)
 			}
 		})
 	}

@@ -35,13 +35,24 @@ func Load(path string, content io.ReaderAt, size int64, buffer *[]byte) (fileval
 	return payload, nil
 }
 
-// checksumOf returns the checksum that a payload from Load will be stored with. It
-// reads the data of a large file, but no holes.
-func checksumOf(p filevalue.Payload) (string, error) {
+// linkedSums remembers the checksums of large files by their view.Attr.Link, so that each
+// is read for that once, however many names it has.
+type linkedSums map[uint64]string
+
+// of returns the checksum that a payload from Load will be stored with. It reads the data
+// of a large file, but no holes.
+func (sums linkedSums) of(p filevalue.Payload, link uint64) (string, error) {
 	if p.Reader == nil {
 		return string(checksum.Append(nil, *p.Sum)), nil
 	}
-	return checksum.Of(p.Reader, p.Size)
+	if sum, known := sums[link]; known {
+		return sum, nil
+	}
+	sum, err := checksum.Of(p.Reader, p.Size)
+	if err == nil && link != 0 {
+		sums[link] = sum
+	}
+	return sum, err
 }
 
 // contentType goes by the name if it can, which is far cheaper. It leaves out the

@@ -183,23 +183,20 @@ func pointAt(duplicates []*insert, holder string) {
 
 // hash sorts written files by checksum, and gives each a sameAs that lacks its path.
 func (s *sharer) hash(written map[int64][]*insert, contested map[int64]bool) (map[string][]*insert, error) {
-	equal, linked := map[string][]*insert{}, map[uint64]string{}
+	equal, sums := map[string][]*insert{}, linkedSums{}
 	var buffer []byte
 	for length, inserts := range written {
 		if len(inserts) == 1 && !contested[length] {
 			continue
 		}
 		for _, in := range inserts {
-			sum := linked[in.put.Attr.Link]
+			var sum string
 			payload, err := Load(in.put.Path, in.put.Content, length, &buffer)
-			if err == nil && sum == "" {
-				sum, err = checksumOf(payload)
+			if err == nil {
+				sum, err = sums.of(payload, in.put.Attr.Link)
 			}
 			if err = cmp.Or(err, s.ctx.Err()); err != nil {
 				return nil, s.table.blame(in.put, err)
-			}
-			if in.put.Attr.Link != 0 {
-				linked[in.put.Attr.Link] = sum
 			}
 			in.sameAs, equal[sum] = &sameAs{checksum: sum, contentType: payload.ContentType}, append(equal[sum], in)
 		}
