@@ -46,8 +46,13 @@ func locateStaging(source, cacheDir string) (*staging, error) {
 		return &staging{source: source, home: home, dir: home}, err
 	}
 	source, err := followLinks(source)
-	home := filepath.Join(filepath.Dir(source), "."+filepath.Base(source)+".parquetfs")
+	home := StagingBeside(source)
 	return &staging{source: source, home: home, dir: home}, err
+}
+
+// StagingBeside returns the staging folder of a local source, whose path has no link at its end.
+func StagingBeside(source string) string {
+	return filepath.Join(filepath.Dir(source), "."+filepath.Base(source)+".parquetfs")
 }
 
 // folderFor names a source's folder in a directory that sources share.

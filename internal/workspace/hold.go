@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/parquetfs/parquetfs/internal/overlay"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -37,7 +38,7 @@ func Hold(ctx context.Context, location string, read option.Read, work func() er
 // edits waiting. It passes over the source that the caller holds.
 func CheckIdle(path, held string) error {
 	for path = Resolved(path); path != filepath.Dir(path); path = filepath.Dir(path) {
-		staging := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".parquetfs")
+		staging := overlay.StagingBeside(path)
 		if _, err := os.Lstat(staging); err == nil && path != Resolved(held) {
 			return fmt.Errorf("%s is mounted for writing, or has edits waiting in %s; unmount or commit it first", path, staging)
 		}
