@@ -6,10 +6,10 @@ import (
 	"math"
 	"os"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/parquetfs/parquetfs/internal/change"
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/job/treediff"
 	"github.com/parquetfs/parquetfs/internal/source"
@@ -17,11 +17,6 @@ import (
 )
 
 // changed is an element of diff --json. Its fields are promised for good.
-type changed struct {
-	Change treediff.Kind `json:"change"`
-	jsonEntry
-}
-
 func (a *app) diffCommand() *cobra.Command {
 	return withFlags(&cobra.Command{
 		Use: "diff OLD NEW", SuggestFor: []string{"compare", "cmp"},
@@ -58,17 +53,15 @@ func (a *app) holdPipedKeys() error {
 func (a *app) diff(ctx context.Context, before, after *source.Source) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	array := jsonArray[changed]{console: a.console}
+	array := jsonArray[jsonChange]{console: a.console}
 	counts := map[treediff.Kind]int{}
 	report := func(c treediff.Change) error {
 		counts[c.Kind]++
+		entry := change.Change{Kind: change.Kind(c.Kind), Path: c.Path, Type: c.Type}
 		if a.json {
-			return array.add(changed{c.Kind, newJSONEntry(c.Path, c.Type)})
+			return array.add(newJSONChange(entry))
 		}
-		if c.Type == syscall.S_IFDIR {
-			c.Path += "/"
-		}
-		return a.printf("%-10s %s\n", c.Kind, a.shown(c.Path))
+		return a.printf("%-10s %s\n", c.Kind, a.describeChange(entry))
 	}
 	if a.json {
 		_ = a.printf(`{"changes":`)

@@ -29,6 +29,7 @@ var layers = [][]string{
 	{"internal/codec/crypt", "internal/codec/encoding", "internal/codec/thrift"},
 	{"chunk", "option", "internal/cache", "internal/card", "internal/checksum", "internal/keys", "internal/naming", "internal/sys"},
 	{"internal/view", "internal/corrupt", "internal/task"},
+	{"internal/change"},
 }
 
 // soleImporter names the one package that may use each of these libraries.

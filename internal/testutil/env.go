@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"testing"
@@ -132,8 +131,20 @@ func Long(t testing.TB) {
 	}
 }
 
+// repository is found before any test has changed the working directory.
+var repository = findRepository()
+
+func findRepository() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "api.txt")); err == nil {
+			break
+		}
+	}
+	return dir
+}
+
 // Testdata returns a path in the repository's testdata folder.
 func Testdata(elem ...string) string {
-	_, self, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(self), "..", "..", "testdata"}, elem...)...)
+	return filepath.Join(append([]string{repository, "testdata"}, elem...)...)
 }
