@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"slices"
 
-	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
@@ -15,42 +13,8 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// dataset opens other writers' shards as one tree, which has the catalog's
-// directories in it.
-func (w *Writable) dataset(v *version) (datafile.Tree, view.Editor, error) {
-	d := foreign.Dataset{Name: store.Display(w.location), State: v.state.Overrides, Options: v.optionsFor, Externals: v.externals}
-	var tracked []string
-	if v.sharded {
-		if store.IsRemote(w.location) {
-			return nil, nil, fmt.Errorf("%s: a folder of shards is edited only on disk; download it first", d.Name)
-		}
-		var err error
-		if tracked, err = store.Tracked(w.location); err != nil {
-			return nil, nil, err
-		}
-		if slices.Contains(tracked, card.Name) {
-			d.Folder = w.location
-		}
-	}
-	for _, dir := range v.catalog.Directories {
-		own := foreign.Directory{Place: datafile.Place{Path: dir.Path, Taken: dir.Names}, ModTime: dir.ModTime}
-		for _, shard := range dir.Shards {
-			file, name, err := w.storedShard(v, shard)
-			if err != nil {
-				return nil, nil, err
-			}
-			if _, found := slices.BinarySearch(tracked, name); v.sharded && !found {
-				return nil, nil, fmt.Errorf("%s: --rw edits only files named *.parquet, outside linked folders and those that start with _; "+
-					"rename or move it", file.Name())
-			}
-			own.Files, own.Names = append(own.Files, file), append(own.Names, name)
-		}
-		d.Directories = append(d.Directories, own)
-	}
-	flat := catalog.Empty()
-	flat.Directories[0].Shards = v.catalog.Shards()
-	v.catalog, v.ownTop = flat, true
-	return foreign.OpenDataset(v.env, d)
+func (w *Writable) dataset(*version) (datafile.Tree, view.Editor, error) {
+	return nil, nil, fmt.Errorf("%s: another writer's table cannot be edited", store.Display(w.location))
 }
 
 // storedShard returns a shard without its partition values, which a commit must not
@@ -88,16 +52,4 @@ func (v *version) optionsFor(file *datafile.File) (schema.Options, error) {
 	options := v.state.Write.Over(stored)
 	v.env.NotePageVersion(options.PageVersion, file.Encrypted())
 	return options, cmp.Or(err, v.checkExternal(options))
-}
-
-// noteCardAbove warns of a card that counts a source's rows, but that its commits
-// cannot reach.
-func (w *Writable) noteCardAbove(first *datafile.File) {
-	if store.IsRemote(w.location) {
-		return
-	}
-	if top := foreign.CardAbove(w.location, first.Location); top != "" {
-		w.env.NotifyOnce("card", fmt.Sprintf("warning: %s records the rows and classes of %s, and will not follow these edits; mount %s instead",
-			filepath.Join(top, card.Name), w.location, top))
-	}
 }

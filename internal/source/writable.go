@@ -250,7 +250,6 @@ func (w *Writable) existing(v *version) (datafile.Tree, view.Editor, error) {
 		}
 	}
 	if !v.catalog.IsOneTable() || !v.isPacked(files) {
-		w.noteCardAbove(files[0])
 		// A tree's own columns are of more use than those that only its names stand for.
 		if v.sharded || v.state.Where != "" || v.state.Sidecars != nil || v.state.Dataset && !schema.HasTreeColumns(files[0].Schema()) {
 			return w.dataset(v)
@@ -277,9 +276,5 @@ func (w *Writable) othersTable(v *version, file *datafile.File) (datafile.Tree, 
 		return nil, nil, fmt.Errorf("%s: a packed tree is edited whole and under its own names; mount the folder of a shard, "+
 			"and leave out --column, --name-column, --name and --metadata", file.Name())
 	}
-	options, err := v.optionsFor(file)
-	if err != nil {
-		return nil, nil, err
-	}
-	return foreign.OpenEditable(v.env, file, options, v.externals, v.state.Overrides)
+	return w.dataset(v)
 }

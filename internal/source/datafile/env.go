@@ -16,6 +16,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/codec/block"
 	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/source/selection"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -27,8 +28,10 @@ const defaultCacheSize = 128 << 20
 type Env struct {
 	// Options has its CacheDir filled in, unless the user has no cache directory.
 	Options option.Read
-	Store   *store.Store
-	Keys    *keys.Ring
+	// Selection is parsed from Options.
+	Selection *selection.Selection
+	Store     *store.Store
+	Keys      *keys.Ring
 	// UID and GID own what has no stored owner.
 	UID, GID uint32
 
@@ -62,6 +65,10 @@ func NewEnv(o option.Read) (e *Env, err error) {
 	if e.dialect, err = ParseDialect(o.SelfRefs); err != nil {
 		return nil, err
 	}
+	e.Selection, err = selection.Parse(o)
+	if err != nil {
+		return nil, err
+	}
 	if e.policy, err = store.NewPolicy(o.AllowExternal, o.MapExternal); err != nil {
 		return nil, err
 	}
@@ -81,6 +88,10 @@ func NewEnv(o option.Read) (e *Env, err error) {
 func (e *Env) With(o option.Read) (other *Env, err error) {
 	other = new(*e)
 	other.Options = o
+	other.Selection, err = selection.Parse(o)
+	if err != nil {
+		return nil, err
+	}
 	other.dialect, err = ParseDialect(o.SelfRefs)
 	return other, err
 }

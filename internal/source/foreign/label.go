@@ -75,7 +75,7 @@ func (t *table) labelGroup(g *group, rows *selection, allowance *budget) (labels
 			continue
 		}
 		l.moveTo(g, i)
-		name, err := l.labelSlot(t.overrides.find(g, i))
+		name, err := l.labelSlot()
 		if err != nil {
 			if err := allowance.spendFault(err); err != nil {
 				return labels{}, err
@@ -113,7 +113,7 @@ func (l *labeller) labelDamaged(err error) string {
 }
 
 // labelSlot returns "" for a slot that stands for nothing.
-func (l *labeller) labelSlot(kept *override) (string, error) {
+func (l *labeller) labelSlot() (string, error) {
 	l.label = label{kind: regular, claim: stored}
 	if s := l.slot(); l.holdsTree && (s.isNull() || s.placement() == filevalue.Unreadable) {
 		mode, err := l.field(l.mode)
@@ -129,11 +129,6 @@ func (l *labeller) labelSlot(kept *override) (string, error) {
 		}
 	}
 	switch {
-	case kept != nil:
-		if l.label.flags = overridden; kept.Numbered {
-			l.label.flags |= numbered
-		}
-		return kept.Path, nil
 	case l.template != nil:
 		return l.expand()
 	}

@@ -55,17 +55,14 @@ func (t *table) addLabels(labelled labels, allowance *budget) error {
 		switch {
 		case l.flags&overridden != 0:
 			top = root
-		case nested && l.flags&(numbered|templated) == numbered && t.overrides == nil:
+		case nested && l.flags&(numbered|templated) == numbered:
 			// A row's own directory is made up, so it must wait its turn for the name.
 			if d := &t.entries[rowDirectory]; rowDirectory == root || g.slots[d.slot].row != g.slots[l.slot].row {
 				rowDirectory = t.add(entry{parent: top, group: g.id, slot: l.slot, kind: implied, claim: madeUp}, first)
 			}
 			top, name = rowDirectory, rest
 		}
-		at := t.addPath(top, name, e)
-		if l.flags&overridden != 0 {
-			t.overrideOf[at] = t.overrides.find(g, int(l.slot))
-		}
+		t.addPath(top, name, e)
 		if added := len(t.entries) - before; added > 1 {
 			if err := allowance.spendEntries(int64(added - 1)); err != nil {
 				return err

@@ -60,15 +60,13 @@ type table struct {
 	repeatsDirectory bool
 
 	// mtime and fileMode go to whatever has none of its own.
-	mtime      time.Time
-	fileMode   uint32
-	overrides  *overrides // nil unless the table was edited in this mount
-	overrideOf map[uint32]*override
+	mtime    time.Time
+	fileMode uint32
 }
 
 // Open loads the names of files that are merged in the order given.
 func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (datafile.Tree, error) {
-	t, err := open(env, files, at, nil)
+	t, err := open(env, files, at)
 	switch {
 	case err != nil:
 		return nil, err
@@ -79,7 +77,7 @@ func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (datafil
 }
 
 func newTable(env *datafile.Env, name string) *table {
-	return &table{env: env, name: name, mtime: time.Unix(0, 0), fileMode: 0o444, overrideOf: map[uint32]*override{}}
+	return &table{env: env, name: name, mtime: time.Unix(0, 0), fileMode: 0o444}
 }
 
 func tableName(first string, shards int) string {
@@ -89,9 +87,9 @@ func tableName(first string, shards int) string {
 	return first
 }
 
-func open(env *datafile.Env, files []*datafile.File, at datafile.Place, kept *overrides) (*table, error) {
+func open(env *datafile.Env, files []*datafile.File, at datafile.Place) (*table, error) {
 	t := newTable(env, "")
-	if t.overrides = kept; len(files) > 0 {
+	if len(files) > 0 {
 		t.name = tableName(files[0].Name(), len(files))
 	}
 	var err error
@@ -185,13 +183,6 @@ func (t *table) addEntries(allowance *budget) error {
 	for batch := range slices.Chunk(t.groups, size) {
 		if err := t.addBatch(batch, chosen, allowance); err != nil {
 			return err
-		}
-	}
-	if t.overrides != nil {
-		t.mtime = t.overrides.Mtime.time()
-		for i := range t.overrides.Directories {
-			kept := &t.overrides.Directories[i]
-			t.overrideOf[t.directoryAt(root, kept.Path, entry{})] = kept
 		}
 	}
 	return nil

@@ -117,7 +117,7 @@ func (l *labeller) isRival(scratch *group, row int64, names *contested) (bool, e
 	l.group = nil // the slots are not the ones that it stood at
 	for i := range scratch.slots {
 		l.moveTo(scratch, i)
-		path, err := l.labelSlot(nil)
+		path, err := l.labelSlot()
 		// A directory's row gives it its attributes, if it is shown for its files.
 		if err != nil || l.label.kind == directory {
 			return true, err

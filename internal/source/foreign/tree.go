@@ -141,12 +141,8 @@ func (t *table) attributesOf(i uint32, e *entry, g *group) (view.Attr, error) {
 		attr.Mode = dirMode
 	}
 	var err error
-	if kept := t.overrideOf[i]; kept != nil && kept.Attributes != nil {
-		kept.Attributes.apply(&attr)
-	} else if g != nil {
-		if t.overrides == nil {
-			attr.Mtime = g.file.modTime()
-		}
+	if g != nil {
+		attr.Mtime = g.file.modTime()
 		if g.mtime != nil || g.mode != nil {
 			r := g.takeReader(int(e.slot))
 			err = r.readAttributes(&attr)

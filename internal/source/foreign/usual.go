@@ -55,7 +55,7 @@ type plainNames struct {
 }
 
 func (t *table) plainNamesOf(r *reader, rows *selection) plainNames {
-	if len(rows.undecided) > 0 || t.template != nil || t.overrides != nil || r.holdsTree || len(r.lists) > 0 || len(r.names) == 0 {
+	if len(rows.undecided) > 0 || t.template != nil || r.holdsTree || len(r.lists) > 0 || len(r.names) == 0 {
 		return plainNames{}
 	}
 	if n := r.names[0]; n != r.path && n != r.URI && n.Type == parquet.ByteArray && n.Annotation != parquet.AsDecimal {

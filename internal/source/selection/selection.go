@@ -1,0 +1,81 @@
+// Package selection parses the options that say which rows of a table are shown, under
+// which names, and with which sidecars. It knows no table.
+package selection
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/source/where"
+	"github.com/parquetfs/parquetfs/option"
+)
+
+// Selection is --name, --where and --sidecar. Each is nil if it was not given.
+type Selection struct {
+	Name     *naming.Template
+	Where    *where.Condition
+	Sidecars []Sidecar
+}
+
+// Sidecar is one --sidecar: a file beside each payload, with the same stem.
+type Sidecar struct {
+	Extension string // without its first dot, as "txt" or "mask.png"
+	Column    string // "" for all the columns as JSON
+}
+
+const (
+	maxSidecars         = 16
+	maxSidecarExtension = 64
+)
+
+// Parse reports all that is wrong with the three options, whatever the table.
+func Parse(o option.Read) (*Selection, error) {
+	s := new(Selection)
+	var nameErr, whereErr, sidecarErr error
+	if o.Name != "" {
+		s.Name, nameErr = parseName(o.Name)
+	}
+	if o.Where != "" {
+		s.Where, whereErr = where.Parse(o.Where)
+	}
+	s.Sidecars, sidecarErr = parseSidecars(o.Sidecars)
+	if err := errors.Join(nameErr, whereErr, sidecarErr); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// parseName gives the extension its dot in "{row}{ext}", since {ext} has none.
+func parseName(text string) (*naming.Template, error) {
+	if _, err := naming.ParseTemplate(text); err != nil {
+		return nil, err
+	}
+	if stem, ends := strings.CutSuffix(text, "{ext}"); ends && stem != "" && !strings.ContainsAny(stem[len(stem)-1:], "./{") {
+		text = stem + ".{ext}"
+	}
+	return naming.ParseTemplate(text)
+}
+
+func parseSidecars(flags []string) ([]Sidecar, error) {
+	if len(flags) > maxSidecars {
+		return nil, fmt.Errorf("--sidecar is given %d times, over the limit of %d; --sidecar json holds every column", len(flags), maxSidecars)
+	}
+	var sidecars []Sidecar
+	for _, flag := range flags {
+		extension, column, hasColumn := strings.Cut(flag, "=")
+		s := Sidecar{strings.TrimPrefix(extension, "."), column}
+		switch {
+		case column == "" && (hasColumn || s.Extension != "json"):
+			return nil, fmt.Errorf("--sidecar %q must be json or EXTENSION=COLUMN, as in txt=caption", flag)
+		case slices.Contains(strings.Split(s.Extension, "."), "") || strings.ContainsAny(s.Extension, "/\\\x00") || len(s.Extension) > maxSidecarExtension:
+			return nil, fmt.Errorf("--sidecar %q must start with an extension such as txt or mask.png, of at most %d bytes", flag, maxSidecarExtension)
+		case slices.ContainsFunc(sidecars, func(other Sidecar) bool { return other.Extension == s.Extension }):
+			return nil, fmt.Errorf("--sidecar gives the extension %s twice; give each its own", s.Extension)
+		}
+		sidecars = append(sidecars, s)
+	}
+	return sidecars, nil
+}
