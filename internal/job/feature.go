@@ -14,7 +14,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -74,7 +74,7 @@ func featureAt(f *datafile.File, n *parquet.Node) json.RawMessage {
 // settings, if there is one such.
 func ownFeature(files []*datafile.File, o option.Read) (name packed.Feature, settings json.RawMessage) {
 	for _, f := range files {
-		payloads, _ := foreign.Payloads(f, o) // findOtherColumns reports a file without any
+		payloads, _ := layout.Columns(f, o) // findOtherColumns reports a file without any
 		for _, payload := range payloads {
 			feature := featureAt(f, payload.Node)
 			if feature == nil || payload.Path == nil || settings != nil && !bytes.Equal(feature, settings) {

@@ -12,7 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/option"
@@ -168,7 +168,7 @@ func (r *FileReport) describe(f, inTable *datafile.File, o option.Read, pages bo
 	if inTable.Deleted != nil {
 		r.DeletedRows = int64(inTable.Deleted.GetCardinality())
 	}
-	columns, err := foreign.Payloads(inTable, o)
+	columns, err := layout.Columns(inTable, o)
 	if err != nil {
 		r.Notes = append(r.Notes, err.Error())
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/option"
@@ -44,7 +44,7 @@ type keptColumn struct {
 func findOtherColumns(files []*datafile.File, o option.Read, taken []string) (*otherColumns, error) {
 	c := &otherColumns{renamed: map[string]string{}, files: map[*datafile.File]*fileColumns{}, nameColumn: o.NameColumn}
 	for _, f := range files {
-		payloads, err := foreign.Payloads(f, o)
+		payloads, err := layout.Columns(f, o)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Name(), err)
 		}

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -71,7 +70,7 @@ func (s *Source) checkFirstTable(unreadable map[*catalog.Shard]bool) error {
 	if o.NameColumn != "" {
 		named = append(named, o.NameColumn)
 	}
-	if template, err := naming.ParseTemplate(o.Name); o.Name != "" && err == nil {
+	if template := s.env.Selection.Name; template != nil {
 		named = append(named, slices.DeleteFunc(template.Fields(), func(f string) bool { return f == "row" || f == "name" || f == "ext" })...)
 	}
 	first := slices.IndexFunc(s.catalog.Directories, func(d *catalog.Directory) bool {
@@ -93,7 +92,7 @@ func (s *Source) checkFirstTable(unreadable map[*catalog.Shard]bool) error {
 		return err
 	}
 	if !slices.ContainsFunc(named, func(path string) bool { return file.Schema().Find(path) == nil }) && !needsTable {
-		if _, err := foreign.Payloads(file, o); err == nil {
+		if _, err := layout.Columns(file, o); err == nil {
 			return nil
 		}
 	}

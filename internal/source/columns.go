@@ -10,7 +10,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
@@ -63,7 +63,7 @@ func (c *columnReader) read(ctx context.Context, id view.ID) (map[string]string,
 func (c *columnReader) turnTo(file *datafile.File) {
 	var omit []*parquet.Node
 	for _, o := range []option.Read{{}, c.source.env.Options} {
-		payloads, _ := foreign.Payloads(file, o) // with none, there are none to leave out
+		payloads, _ := layout.Columns(file, o) // with none, there are none to leave out
 		for _, payload := range payloads {
 			omit = append(omit, payload.Node)
 		}

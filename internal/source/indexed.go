@@ -9,43 +9,61 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
-	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/task"
 )
 
-// Another writer's table gets a name index from this many rows, or shards.
-const (
-	indexedRows   = 100_000
-	indexedShards = 32
-)
-
-// openIndexed returns nil for a table that has no name index and gets none.
-func (s *Source) openIndexed(d *catalog.Directory, at datafile.Place) (datafile.Tree, error) {
-	if !foreign.CanIndex(s.env.Options) {
-		return nil, nil
+// open opens a directory's table. It holds the footers of one that is ours or small. Those
+// of another writer's large table are read when they are wanted.
+func (s *Source) open(d *catalog.Directory) (datafile.Tree, error) {
+	at := datafile.Place{Path: d.Path, Taken: d.Names}
+	shards, err := s.foreignShards(d.Shards)
+	if err != nil {
+		return nil, err
 	}
-	shards, errs := make([]foreign.Shard, len(d.Shards)), make([]error, len(d.Shards))
+	if !foreign.HasIndex(s.env, shards, at) {
+		files, err := s.loadUnlessLarge(d, shards)
+		if err != nil {
+			return nil, err
+		}
+		if files != nil && len(d.Names) == 0 && !d.IsLake() && s.isPacked(files) {
+			return packed.Open(s.env, files, at)
+		}
+	}
+	return foreign.Open(s.env, shards, at, foreign.Past{})
+}
+
+// foreignShards opens some shards, and reads no footer. One that has been loaded by the
+// time it is read is not read again.
+func (s *Source) foreignShards(all []*catalog.Shard) ([]foreign.Shard, error) {
+	shards, errs := make([]foreign.Shard, len(all)), make([]error, len(all))
 	var group task.Group
 	group.SetLimit(s.shardsAtOnce())
-	for i, shard := range d.Shards {
+	for i, shard := range all {
 		group.Go(func() error {
 			object, err := shard.Object()
-			if errs[i] = err; err == nil {
+			errs[i] = err
+			if err == nil {
 				read := func(env *datafile.Env) (*datafile.File, error) { return s.load(env, shard.Borrow()) }
 				shards[i] = foreign.Shard{Location: shard.Location, Info: object.Info(), Adaptation: shard.Adaptation(), Read: read}
 			}
 			return nil
 		})
 	}
-	if err := cmp.Or(group.Wait(), cmp.Or(errs...)); err != nil {
-		return nil, err
-	}
-	return foreign.OpenIndexed(s.env, shards, at, func() (bool, error) { return s.deservesIndex(d, shards) })
+	// Each error but a panic is kept in its place, so that the first is always the same.
+	return shards, cmp.Or(group.Wait(), cmp.Or(errs...))
 }
 
-// deservesIndex judges a table by its largest shard, so as not to hold every footer.
-func (s *Source) deservesIndex(d *catalog.Directory, shards []foreign.Shard) (bool, error) {
-	largest, size := foreign.Largest(shards)
+// loadUnlessLarge judges a table by its largest shard, and returns nil for a large one of
+// another writer's.
+func (s *Source) loadUnlessLarge(d *catalog.Directory, shards []foreign.Shard) ([]*datafile.File, error) {
+	var largest int
+	var size int64
+	for i, shard := range shards {
+		size += shard.Info.Size
+		if shard.Info.Size > shards[largest].Info.Size {
+			largest = i
+		}
+	}
 	var file *datafile.File
 	err := task.Catch(func() (err error) {
 		file, err = s.load(s.env, d.Shards[largest])
@@ -53,13 +71,16 @@ func (s *Source) deservesIndex(d *catalog.Directory, shards []foreign.Shard) (bo
 	})
 	switch {
 	case errors.Is(err, corrupt.Err): // an earlier shard may be damaged too, and is then the one to name
-		return false, nil
+		return s.loadAll(d.Shards)
 	case err != nil:
-		return false, err
-	case schema.SameAs(file.Schema()) != nil: // a duplicate may need any shard
-		return false, nil
-	case s.env.Encrypted() || packed.IsTree(file) && !d.IsLake() && !s.readsRows():
-		return false, nil
+		return nil, err
+	case packed.IsTree(file) && !s.readsRows():
+		return s.loadAll(d.Shards)
 	}
-	return len(shards) >= indexedShards || float64(file.Rows())*float64(size) >= indexedRows*float64(shards[largest].Info.Size), nil
+	const manyRows = 1 << 40
+	rows := min(float64(file.Rows())*float64(size)/float64(shards[largest].Info.Size), manyRows)
+	if foreign.IsLarge(int64(rows), len(shards)) {
+		return nil, nil
+	}
+	return s.loadAll(d.Shards)
 }

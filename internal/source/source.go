@@ -15,12 +15,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/source/selection"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/option"
@@ -54,9 +53,10 @@ func newSource(env *datafile.Env, c *catalog.Catalog, sources ...string) *Source
 func CheckRead(o option.Read) error {
 	_, dialectErr := datafile.ParseDialect(o.SelfRefs)
 	_, policyErr := store.NewPolicy(o.AllowExternal, o.MapExternal)
-	var templateErr, cacheErr error
-	if o.Name != "" {
-		_, templateErr = naming.ParseTemplate(o.Name)
+	_, selectionErr := selection.Parse(o)
+	var decodeErr, cacheErr error
+	if o.Decode != "" && o.Decode != "base64" {
+		decodeErr = fmt.Errorf("--decode is %q, but must be base64", o.Decode)
 	}
 	if o.CacheSize < 0 {
 		cacheErr = fmt.Errorf("--cache-size is %d, but must be a size such as 64M", o.CacheSize)
@@ -64,7 +64,7 @@ func CheckRead(o option.Read) error {
 	if o.DiskCacheSize < 0 {
 		cacheErr = fmt.Errorf("--disk-cache-size is %d, but must be a size such as 1G", o.DiskCacheSize)
 	}
-	return errors.Join(dialectErr, policyErr, templateErr, cacheErr, foreign.CheckOptions(o))
+	return errors.Join(dialectErr, policyErr, cacheErr, selectionErr, decodeErr)
 }
 
 // List finds the files of the sources, and reads no footer.
@@ -167,28 +167,12 @@ func (s *Source) table(d *catalog.Directory) (datafile.Tree, error) {
 	if t := lazy.tree.Load(); t != nil {
 		return *t, nil
 	}
-	at := datafile.Place{Path: d.Path, Taken: d.Names}
-	t, err := s.openIndexed(d, at)
-	if t == nil && err == nil {
-		t, err = s.openLoaded(d, at)
-	}
+	t, err := s.open(d)
 	if err != nil {
 		return nil, err
 	}
 	lazy.tree.Store(&t)
 	return t, nil
-}
-
-// openLoaded opens a table with all its footers.
-func (s *Source) openLoaded(d *catalog.Directory, at datafile.Place) (datafile.Tree, error) {
-	files, err := s.loadAll(d.Shards)
-	if err != nil {
-		return nil, err
-	}
-	if len(d.Names) == 0 && !d.IsLake() && s.isPacked(files) {
-		return packed.Open(s.env, files, at)
-	}
-	return foreign.Open(s.env, files, at)
 }
 
 // readsRows reports whether the options ask for what only package foreign does.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/source/selection"
 )
 
 const labelColumn = "label"
@@ -20,7 +20,7 @@ const labelColumn = "label"
 type folder struct {
 	*packer
 	media    packed.Feature
-	sidecars []foreign.Sidecar
+	sidecars []selection.Sidecar
 	used     map[string]bool // has every file, and is true once a row holds it
 	classes  []string        // nil if the folders are no classes
 	// metadata lists the metadata files, and shared those that are in no split.
@@ -63,7 +63,7 @@ func className(name string) string { return naming.Escape(path.Base(path.Dir(nam
 
 // findClasses takes folders for classes if there are several, all equally deep.
 func (f *folder) findClasses(splits []card.Split) {
-	if slices.ContainsFunc(f.sidecars, func(s foreign.Sidecar) bool { return s.Column == labelColumn || s.Column == "" }) {
+	if slices.ContainsFunc(f.sidecars, func(s selection.Sidecar) bool { return s.Column == labelColumn || s.Column == "" }) {
 		return
 	}
 	classes, byDepth := map[string]bool{}, map[int]string{}

@@ -35,6 +35,9 @@ type Origin struct {
 	File *File
 	// Row counts in File, and TableRow through all the shards of the table.
 	Row, TableRow int64
+	// Numbered is set if its path has a row number in it that parquetfs made up, as in
+	// 000003.jpg or setup~50.py.
+	Numbered bool
 	// Column is nil unless the entry is a value, which the other fields describe.
 	Column                *filevalue.Column
 	Placement             filevalue.Placement

@@ -6,7 +6,6 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/keys"
-	"github.com/parquetfs/parquetfs/internal/source/datafile"
 )
 
 // A few bytes of run lengths can stand for millions of rows, and a dictionary
@@ -31,35 +30,38 @@ const (
 
 // budget bounds the memory and the time that opening a table takes.
 type budget struct {
-	table                 string
-	size                  int64
-	entryLimit, nameLimit int64
-	entries, nameBytes    atomic.Int64
+	table                      string
+	size                       int64
+	entryLimit, nameLimit      int64
+	entries, nameBytes, faults atomic.Int64
 }
 
-func newBudget(table string, files []*datafile.File) *budget {
-	b := &budget{table: table}
-	for _, f := range files {
-		b.size += f.Object.Info().Size
+func (t *Table) size() (size int64) {
+	for _, s := range t.sources {
+		size += s.Info.Size
 	}
-	b.entryLimit = min(maxEntries, freeEntries+b.size)
-	b.nameLimit = min(maxNameBytes, freeNameBytes+nameExpansion*min(b.size, maxNameBytes))
-	return b
+	return size
 }
 
-// newIndexBudget is for names that go to a name index. Its errors are not shown,
-// since a table that is over it is over the other too.
-func newIndexBudget(table string, size int64) *budget {
-	return &budget{table: table, size: size, entryLimit: min(maxIndexedEntries, freeEntries+size), nameLimit: freeNameBytes + nameExpansion*min(size, 1<<40)}
+func (t *Table) newBudget(inMemory bool) *budget { return newBudget(t.name, t.size(), inMemory) }
+
+func newBudget(table string, size int64, inMemory bool) *budget {
+	b := &budget{table: table, size: size}
+	b.entryLimit = min(maxIndexedEntries, freeEntries+size)
+	b.nameLimit = freeNameBytes + nameExpansion*min(size, 1<<40)
+	if inMemory {
+		b.entryLimit, b.nameLimit = min(b.entryLimit, maxEntries), min(b.nameLimit, maxNameBytes)
+	}
+	return b
 }
 
 func (b *budget) spendEntries(n int64) error {
 	if b.entries.Add(n) <= b.entryLimit {
 		return nil
 	}
-	if b.entryLimit == maxEntries {
-		return corrupt.Errorf("%s: it has more rows, values and directories than the limit of %d entries for a table without a name index; "+
-			"open fewer shards at a time, or pick one column with --column", b.table, maxEntries)
+	if b.entryLimit == maxEntries || b.entryLimit == maxIndexedEntries {
+		return corrupt.Errorf("%s: it has more rows, values and directories than the limit of %d entries; "+
+			"open fewer shards at a time, or pick one column with --column", b.table, b.entryLimit)
 	}
 	return corrupt.Errorf("%s: it claims more rows, values and directories than the limit of %d entries for a table of %d bytes; "+
 		"it is probably damaged", b.table, b.entryLimit, b.size)
@@ -80,8 +82,9 @@ func (b *budget) spendFault(fault error) error {
 	if !isLasting(fault) {
 		return fault
 	}
-	if b.spendEntries(faultCost) != nil {
-		return corrupt.Errorf("%s: too many of its values cannot be read to list them within the limit of %d entries: %w", b.table, b.entryLimit, fault)
+	// Their errors are held in memory, wherever the index is.
+	if b.spendEntries(faultCost) != nil || b.faults.Add(faultCost) > maxEntries {
+		return corrupt.Errorf("%s: too many of its values cannot be read to list them within the limit of %d entries: %w", b.table, min(b.entryLimit, maxEntries), fault)
 	}
 	return nil
 }

@@ -3,10 +3,8 @@ package foreign
 import (
 	"bytes"
 	"encoding/base64"
-	"fmt"
 	"io"
 	"net/url"
-	"slices"
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/cache"
@@ -50,14 +48,6 @@ func (s *shard) decodes(c *filevalue.Column) bool {
 
 // showsText reports whether a column's files are known to be text.
 func (s *shard) showsText(c *filevalue.Column) bool { return celltext.IsText(c.Node) && !s.decodes(c) }
-
-func (t *table) checkDecode() error {
-	if t.env.Options.Decode == "" || slices.ContainsFunc(t.payloads, func(p *payload) bool { return p.file.decodes(p.Column) }) {
-		return nil
-	}
-	return fmt.Errorf("%s: the column %s holds its files as they are; leave out --decode, or pick a column of text with --column",
-		t.name, t.payloads[0].Node.Path())
-}
 
 // open returns the bytes of a value of a column.
 func (s *shard) open(c *filevalue.Column, cursor *filevalue.Cursor, v filevalue.Value) (content, error) {

@@ -16,29 +16,20 @@ import (
 
 // holders is the rows of a table that have bytes, by the hash of their checksum's text.
 type holders struct {
-	payloads []*payload
+	table *Table
 
 	mu   sync.Mutex
 	rows map[[sha256.Size]byte]holder // nil until a duplicate is opened
 }
 
 type holder struct {
-	payload *payload
-	row     int64
+	shard, payload int
+	row            int64
 }
 
-// joinHolders lets the payload group of a tree have duplicates, and hold their bytes.
-func (t *table) joinHolders(p *payload) {
-	if p.Node != p.file.Schema().Root().Child(schema.PayloadField) || len(p.lists) > 0 || p.Checksum == nil {
-		return
-	}
-	if t.holders == nil {
-		t.holders = new(holders)
-	}
-	t.holders.payloads = append(t.holders.payloads, p)
-	if p.sameAs = schema.SameAs(p.file.Schema()); p.sameAs != nil {
-		p.holders = t.holders
-	}
+// holdsOriginals is true of the payload group of a tree, which may also have duplicates.
+func (p *payload) holdsOriginals() bool {
+	return p.Node == p.file.Schema().Root().Child(schema.PayloadField) && len(p.Lists) == 0 && p.Checksum != nil
 }
 
 // duplicate describes the file of a row that has no value of its own, if it is one.
@@ -51,7 +42,8 @@ func (r *reader) duplicate(row int64) (values []filevalue.Value, err error) {
 			return ""
 		}
 		var entries []parquet.Entry
-		if entries, err = r.columnOf(n).cursor.Row(row); err != nil {
+		entries, err = r.columnOf(n).cursor.Row(row)
+		if err != nil {
 			return ""
 		}
 		return string(entries[0].Value)
@@ -64,7 +56,8 @@ func (r *reader) duplicate(row int64) (values []filevalue.Value, err error) {
 
 // valuesOf is the values of a row, or else its duplicate.
 func (r *reader) valuesOf(row int64) (values []filevalue.Value, isDuplicate bool, err error) {
-	if values, err = r.values.Row(row); err != nil || len(values) > 0 {
+	values, err = r.values.Row(row)
+	if err != nil || len(values) > 0 {
 		return values, false, err
 	}
 	values, err = r.duplicate(row)
@@ -72,13 +65,13 @@ func (r *reader) valuesOf(row int64) (values []filevalue.Value, isDuplicate bool
 }
 
 func (r *reader) openDuplicate(sum string) (content, error) {
-	found, err := r.holders.find(sum)
+	p, row, err := r.file.holders.find(sum)
 	if err != nil {
 		return nil, err
 	}
-	if p := found.payload; p != nil {
+	if p != nil {
 		cursor := p.file.Values.Cursor(p.Column)
-		values, err := cursor.Row(found.row)
+		values, err := cursor.Row(row)
 		if err != nil {
 			return nil, err
 		}
@@ -90,22 +83,49 @@ func (r *reader) openDuplicate(sum string) (content, error) {
 		"open all of the table as it was packed, or run `parquetfs convert --dedupe=false` before rows are taken from it", r.row, r.file.Name())
 }
 
-func (h *holders) find(sum string) (holder, error) {
+// find returns nil if no row has the bytes.
+func (h *holders) find(sum string) (_ *payload, row int64, _ error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.rows == nil {
 		rows := map[[sha256.Size]byte]holder{}
-		for _, p := range h.payloads {
-			sums := p.file.Cursor(p.Checksum)
-			for row := range p.file.Rows() {
-				if entries, err := sums.Row(row); err == nil && len(entries[0].Value) > 0 {
-					rows[sha256.Sum256(entries[0].Value)] = holder{p, row}
-				} else if err != nil && !isLasting(err) {
-					return holder{}, err
-				}
+		for shard := range h.table.sources {
+			if err := h.addShard(shard, rows); err != nil {
+				return nil, 0, err
 			}
 		}
 		h.rows = rows
 	}
-	return h.rows[sha256.Sum256([]byte(sum))], nil
+	found, ok := h.rows[sha256.Sum256([]byte(sum))]
+	if !ok {
+		return nil, 0, nil
+	}
+	s, err := h.table.shard(found.shard)
+	if err != nil {
+		return nil, 0, err
+	}
+	return s.payloads[found.payload], found.row, nil
+}
+
+func (h *holders) addShard(shard int, rows map[[sha256.Size]byte]holder) error {
+	s, err := h.table.shard(shard)
+	if err != nil {
+		return err
+	}
+	for _, p := range s.payloads {
+		if !p.holdsOriginals() {
+			continue
+		}
+		sums := s.Cursor(p.Checksum)
+		for row := range s.Rows() {
+			entries, err := sums.Row(row)
+			if err != nil && !isLasting(err) {
+				return err
+			}
+			if err == nil && len(entries[0].Value) > 0 {
+				rows[sha256.Sum256(entries[0].Value)] = holder{shard, p.number, row}
+			}
+		}
+	}
+	return nil
 }

@@ -1,12 +1,17 @@
 package foreign
 
 import (
+	"cmp"
+	"fmt"
+	"iter"
 	"slices"
 	"sort"
 	"sync"
 	"sync/atomic"
 
 	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/names"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -15,32 +20,22 @@ import (
 type group struct {
 	*payload
 	parquet.RowGroup
-	ordinal int    // in its file
-	id      uint32 // in its table, from 1
-	// isHidden is set if its rows are rejected ones, which only hold their names.
-	isHidden bool
+	ordinal int // in its file
 
-	// slots covers only the rows that are shown.
+	// slots leaves out deleted rows.
 	slots      []slot
 	extensions []string
-	// misnamed holds the error of each slot whose name is damaged, or of which
-	// --where cannot tell that it belongs. undecided counts the latter.
-	misnamed  map[int]error
-	undecided int
+	// unreadable is the error of the first slot that the survey could not read.
+	unreadable error
 	// unmeasured counts the values in the file that nobody has tried to measure.
 	unmeasured atomic.Int64
-	// indexPath is "" unless the slots are worth keeping on disk.
-	indexPath string
+	// cachePath is "" unless the slots are worth keeping on disk.
+	cachePath string
 	// labelled is set once the extensions are complete, and stale while the slots
-	// hold costly facts that the index lacks.
+	// hold costly facts that are not on disk.
 	labelled, stale bool
-	// saved is nil unless the slots wait in a name index until they are wanted.
-	saved *savedSlots
-}
 
-type savedSlots struct {
-	from       *indexed
-	shard      int
+	// A group that is read, and not indexed, gets its slots when they are first wanted.
 	restoring  sync.Mutex
 	isRestored atomic.Bool
 }
@@ -53,6 +48,8 @@ type slot struct {
 	rep       uint8
 	place     uint8 // 0 for a null, else the filevalue.Placement plus 1
 	extension uint8 // 0 until sniffed, else the index in extensions plus 1
+	// needsExtension is set if its name does.
+	needsExtension bool
 }
 
 const (
@@ -73,33 +70,57 @@ func (s *slot) isStored() bool {
 // rowOf counts from the start of the file.
 func (g *group) rowOf(i int) int64 { return g.FirstRow + int64(g.slots[i].row) }
 
-// slotsOf returns the slots of a row of the file.
-func (p *payload) slotsOf(row int64) []slot {
-	g := p.groups[p.file.RowGroupOf(row)]
-	start := func(row int64) int { return sort.Search(len(g.slots), func(i int) bool { return g.rowOf(i) >= row }) }
-	return g.slots[start(row):start(row+1)]
+// slotOf returns the slot of one entry in a row of the file.
+func (g *group) slotOf(row int64, nth uint32) (int, bool) {
+	i := int(row - g.FirstRow)
+	if i >= len(g.slots) || g.rowOf(i) != row || g.slots[i].nth != 0 {
+		i = sort.Search(len(g.slots), func(i int) bool { return g.rowOf(i) >= row })
+	}
+	i += int(nth)
+	return i, i < len(g.slots) && g.rowOf(i) == row
+}
+
+// liveRows yields the rows of a row group that are not deleted, counted in the file.
+func liveRows(file *datafile.File, rows parquet.RowGroup) iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		for row := rows.FirstRow; row < rows.FirstRow+rows.Rows; row++ {
+			isDeleted := file.Deleted != nil && file.Deleted.Contains(uint64(row))
+			if !isDeleted && !yield(row) {
+				return
+			}
+		}
+	}
+}
+
+func (g *group) countLive() int64 {
+	gone := g.file.Deleted
+	if gone == nil || g.Rows == 0 {
+		return g.Rows
+	}
+	count := gone.Rank(uint64(g.FirstRow + g.Rows - 1))
+	if g.FirstRow > 0 {
+		count -= gone.Rank(uint64(g.FirstRow - 1))
+	}
+	return g.Rows - int64(count)
 }
 
 // survey finds the slots. The budget has been charged one for each row.
-func (g *group) survey(r *reader, rows *selection, allowance *budget) error {
-	g.indexPath = g.findIndex(rows)
-	if g.loadIndex(rows) {
-		if err := allowance.spendEntries(int64(len(g.slots)) - rows.count); err != nil {
+func (g *group) survey(r *reader, allowance *budget) error {
+	defer g.countUnmeasured()
+	g.cachePath = g.findCachePath()
+	if g.loadSlots() {
+		return allowance.spendEntries(int64(len(g.slots)) - g.countLive())
+	}
+	g.slots = make([]slot, 0, min(g.countLive(), g.file.Object.Info().Size))
+	isInline := r.inlineTest(g)
+	for row := range liveRows(g.file.File, g.RowGroup) {
+		if isInline(row) {
+			g.slots = append(g.slots, slot{row: uint32(row - g.FirstRow), place: uint8(filevalue.Inline) + 1})
+		} else if err := g.surveyRow(r, row-g.FirstRow, allowance); err != nil {
 			return err
 		}
-	} else {
-		g.slots = make([]slot, 0, min(rows.count, g.file.Object.Info().Size))
-		isInline := r.inlineTest(g)
-		for row := range rows.with(shown) {
-			if isInline(g.FirstRow + row) {
-				g.slots = append(g.slots, slot{row: uint32(row), place: uint8(filevalue.Inline) + 1})
-			} else if err := g.surveyRow(r, row, allowance); err != nil {
-				return err
-			}
-		}
-		g.stale = g.indexPath != "" && (g.Inline.MaxRep() > 0 || g.file.Cursor(g.Inline).Nullness(g.FirstRow) == parquet.MaybeNull)
 	}
-	g.countUnmeasured()
+	g.stale = g.cachePath != "" && (g.Inline.MaxRep() > 0 || g.file.Cursor(g.Inline).Nullness(g.FirstRow) == parquet.MaybeNull)
 	return nil
 }
 
@@ -113,36 +134,51 @@ func (g *group) countUnmeasured() {
 	g.unmeasured.Store(count)
 }
 
-func (g *group) hasSlots() bool { return g.saved == nil || g.saved.isRestored.Load() }
-
-// restore takes the slots from the group's own index, which has sizes too, or else
-// from the table's.
+// restore gives the group its slots, once.
 func (g *group) restore() error {
-	if g.hasSlots() {
+	if g.isRestored.Load() {
 		return nil
 	}
-	g.saved.restoring.Lock()
-	defer g.saved.restoring.Unlock()
-	if g.hasSlots() {
+	g.restoring.Lock()
+	defer g.restoring.Unlock()
+	if g.isRestored.Load() {
 		return nil
 	}
-	rows, err := g.file.selectRows(g.RowGroup, nil, nil)
+	s := g.file
+	var err error
+	if s.savedSlots != nil {
+		err = g.restoreSaved()
+	} else {
+		err = g.survey(g.newReader(), newBudget(s.Name(), s.Object.Info().Size, true))
+	}
 	if err != nil {
 		return err
 	}
-	if g.indexPath = g.findIndex(rows); !g.loadIndex(rows) {
-		data, err := g.saved.from.names.slots(g.id)
-		if err != nil {
-			return err
-		}
-		if !g.setSlots(data, rows) {
-			return errBadIndex
+	g.labelled = true
+	g.isRestored.Store(true)
+	s.grow(readersCost + int64(len(s.Schema().Columns()))*describedChunkCost + int64(cap(g.slots))*slotCost)
+	return nil
+}
+
+// restoreSaved prefers the group's own file, which has more sizes, to the name index.
+func (g *group) restoreSaved() error {
+	defer g.countUnmeasured()
+	g.cachePath = g.findCachePath()
+	if g.loadSlots() {
+		return nil
+	}
+	data, err := g.file.savedSlots(g.number*len(g.groups) + g.ordinal)
+	if err != nil {
+		return err
+	}
+	if !g.setSlots(data) {
+		return fmt.Errorf("%s: %w", g.file.Name(), names.ErrDamaged)
+	}
+	for i := range g.slots {
+		if g.slots[i].placement() == filevalue.Unreadable {
+			g.cachePath = ""
 		}
 	}
-	g.countUnmeasured()
-	g.labelled = true
-	g.saved.isRestored.Store(true)
-	g.saved.from.charge(g)
 	return nil
 }
 
@@ -150,7 +186,7 @@ func (g *group) surveyRow(r *reader, row int64, allowance *budget) error {
 	var values []filevalue.Value
 	var err error
 	shape := []parquet.Entry{{}}
-	if len(g.lists) > 0 {
+	if len(g.Lists) > 0 {
 		shape, err = r.shape(g.FirstRow + row)
 		if err := allowance.spendList(len(shape)); err != nil {
 			return err
@@ -170,7 +206,7 @@ func (g *group) surveyRow(r *reader, row int64, allowance *budget) error {
 	for _, v := range values {
 		g.slots[first+min(v.Entry, len(shape)-1)].place = uint8(v.Placement) + 1
 		if v.Placement == filevalue.Unreadable {
-			g.indexPath = ""
+			g.cachePath, g.unreadable = "", cmp.Or(g.unreadable, v.Err)
 			if err := allowance.spendFault(v.Err); err != nil {
 				return err
 			}
@@ -182,7 +218,7 @@ func (g *group) surveyRow(r *reader, row int64, allowance *budget) error {
 // size returns a value's length, which costs opening its page the first time.
 func (g *group) size(i int) (int64, error) {
 	s := &g.slots[i]
-	if size := s.size.Load(); size >= sizeBias && g.misnamed[i] == nil {
+	if size := s.size.Load(); size >= sizeBias {
 		return size - sizeBias, nil
 	}
 	if s.isStored() && g.ordinal > 0 && g.followsMeasured() {
@@ -197,7 +233,7 @@ func (g *group) size(i int) (int64, error) {
 	return content.Size(), nil
 }
 
-// measured notes the outcome of opening a value, and keeps the index once the
+// measured notes the outcome of opening a value, and saves the slots once the
 // last one is in, since a short command may end at any time.
 func (g *group) measured(i int, content content) {
 	s, size := &g.slots[i], int64(unmeasurable)
@@ -207,14 +243,14 @@ func (g *group) measured(i int, content content) {
 	if !s.size.CompareAndSwap(untried, size) {
 		s.size.CompareAndSwap(unmeasurable, size)
 	} else if s.isStored() && g.unmeasured.Add(-1) == 0 && g.labelled {
-		g.saveIndex()
+		g.saveSlots()
 	}
 }
 
 // followsMeasured recognises a walk that has come to the start of this group.
 func (g *group) followsMeasured() bool {
 	before := g.groups[g.ordinal-1]
-	return g.unmeasured.Load() > 0 && before.hasSlots() && before.unmeasured.Load() == 0
+	return g.unmeasured.Load() > 0 && before.isRestored.Load() && before.unmeasured.Load() == 0
 }
 
 // measureAhead measures this group and the next few at once. It stops at one so
@@ -222,7 +258,7 @@ func (g *group) followsMeasured() bool {
 func (g *group) measureAhead() {
 	const largest = 128 << 20
 	var jobs task.Group
-	for _, next := range g.groups[g.ordinal:min(len(g.groups), g.ordinal+workers())] {
+	for _, next := range g.groups[g.ordinal:min(len(g.groups), g.ordinal+cores())] {
 		if info, ok := next.inlineChunk(); !ok || info.PlainSize > largest {
 			break
 		}
@@ -264,11 +300,4 @@ func (g *group) setExtension(i int, extension string) {
 		at, g.extensions = len(g.extensions), append(g.extensions, extension)
 	}
 	g.slots[i].extension, g.stale = uint8(at+1), true
-}
-
-func (g *group) setMisnamed(i int, err error) {
-	if g.misnamed == nil {
-		g.misnamed = map[int]error{}
-	}
-	g.misnamed[i] = err
 }

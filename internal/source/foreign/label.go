@@ -2,39 +2,67 @@ package foreign
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/internal/source/names"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
 const unknownExtension = ".bin"
 
-// parseTemplate gives the extension its dot in "{row}{ext}", since {ext} has none.
-func parseTemplate(text string) (*naming.Template, error) {
-	if _, err := naming.ParseTemplate(text); err != nil {
-		return nil, err
-	}
-	if stem, ends := strings.CutSuffix(text, "{ext}"); ends && stem != "" && !strings.ContainsAny(stem[len(stem)-1:], "./{") {
-		text = stem + ".{ext}"
-	}
-	return naming.ParseTemplate(text)
+// labels holds the paths that a group's entries ask for, end to end.
+type labels struct {
+	group *group
+	shard int
+	paths string
+	list  []label
+	// misnamed holds the error of each slot whose name is damaged.
+	misnamed map[uint32]error
 }
 
-// stemField is the one built-in field that gives way to a column.
-const stemField = "stem"
+type label struct {
+	checksum     string
+	slot, length uint32
+	kind         names.Kind
+	priority     names.Priority
+	flags        names.Flags
+}
 
-func (s *shard) isBuiltIn(field string) bool {
-	return field == "row" || field == "name" || field == "ext" || field == stemField && !s.hasStemColumn
+// all yields each label with its path.
+func (s labels) all() iter.Seq2[label, string] {
+	return func(yield func(label, string) bool) {
+		paths := s.paths
+		for _, l := range s.list {
+			if !yield(l, paths[:l.length]) {
+				return
+			}
+			paths = paths[l.length:]
+		}
+	}
+}
+
+// flaw is the text of an error that some slot has, or "".
+func (s labels) flaw() string {
+	if len(s.misnamed) > 0 {
+		return s.misnamed[slices.Min(slices.Collect(maps.Keys(s.misnamed)))].Error()
+	}
+	if err := s.group.unreadable; err != nil {
+		return err.Error()
+	}
+	return ""
 }
 
 // labeller works out the path of the slot that its reader stands at.
@@ -42,34 +70,31 @@ type labeller struct {
 	*reader
 	template  *naming.Template
 	allowance *budget
+	numberOf  func(row int64) int64
+	omitted   *roaring64.Bitmap
 	label     label
 	// sniffed remembers extensions by the hash of the bytes that gave them, since
 	// a dictionary can repeat a value a million times at no cost to the file.
 	sniffed map[uint64]string
 	head    []byte
-	// guesses is set while looking for rivals, when no payload may be read.
-	guesses bool
-	keys    []uint64
 }
 
-func (t *table) labelGroup(g *group, rows *selection, allowance *budget) (labels, error) {
-	l := labeller{reader: g.newReader(), template: t.template, allowance: allowance, sniffed: map[uint64]string{}}
-	if err := g.survey(l.reader, rows, allowance); err != nil {
+func (l *labeller) labelGroup(g *group) (labels, error) {
+	if err := g.survey(l.reader, l.allowance); err != nil {
 		return labels{}, err
 	}
 	var paths strings.Builder
-	list, plain := make([]label, 0, min(len(g.slots), 1<<16)), t.plainNamesOf(l.reader, rows)
+	done := labels{group: g, list: make([]label, 0, min(len(g.slots), 1<<16)), misnamed: map[uint32]error{}}
+	plain := l.plainNames()
 	for i := range g.slots {
-		if g.slots[i].isNull() && !g.holdsTree {
+		isOmitted := l.omitted != nil && l.omitted.Contains(uint64(l.numberOf(g.rowOf(i))))
+		if isOmitted || g.slots[i].isNull() && !g.HoldsTree {
 			continue
 		}
 		if name := plain.of(g.rowOf(i)); name != nil {
-			if paths.Cap() == 0 {
-				paths.Grow(len(name) * cap(list))
-			}
 			paths.Write(name)
-			list = append(list, label{slot: uint32(i), length: uint32(len(name)), kind: regular, claim: stored})
-			if err := plain.spend(allowance, len(name)); err != nil {
+			done.list = append(done.list, label{slot: uint32(i), length: uint32(len(name)), kind: names.File, priority: names.Stored})
+			if err := plain.spend(l.allowance, len(name)); err != nil {
 				return labels{}, err
 			}
 			continue
@@ -77,59 +102,72 @@ func (t *table) labelGroup(g *group, rows *selection, allowance *budget) (labels
 		l.moveTo(g, i)
 		name, err := l.labelSlot()
 		if err != nil {
-			if err := allowance.spendFault(err); err != nil {
+			if err := l.allowance.spendFault(err); err != nil {
 				return labels{}, err
 			}
-			name = l.labelDamaged(err)
-		} else if doubt := rows.undecided[int64(g.slots[i].row)]; doubt != nil && name != "" {
-			g.setMisnamed(i, doubt)
-			g.undecided++
+			done.misnamed[uint32(i)] = err
+			name = l.labelDamaged()
 		}
 		if name == "" {
 			continue
 		}
-		if err := allowance.spendName(len(name)); err != nil {
+		if err := cmp.Or(l.allowance.spendName(len(name)), l.readChecksum()); err != nil {
 			return labels{}, err
 		}
 		paths.WriteString(name)
 		l.label.slot, l.label.length = uint32(i), uint32(len(name))
-		list = append(list, l.label)
+		done.list = append(done.list, l.label)
 	}
-	if err := allowance.spendName(plain.unspent); err != nil {
-		return labels{}, err
+	g.labelled = true
+	if g.stale {
+		g.saveSlots()
 	}
-	if g.labelled = true; g.stale {
-		g.saveIndex()
-	}
-	return labels{g, paths.String(), list}, nil
+	done.paths = paths.String()
+	return done, l.allowance.spendName(plain.unspent)
 }
+
+// readChecksum finds what goes into a file's inode number besides its path.
+func (l *labeller) readChecksum() error {
+	if l.label.kind != names.File {
+		return nil
+	}
+	checksum, err := l.field(l.Checksum)
+	if err != nil && !isLasting(err) {
+		return err
+	}
+	l.label.checksum = string(checksum)
+	if len(checksum) > view.MaxName {
+		return l.allowance.spendName(len(checksum))
+	}
+	return nil
+}
+
+func (l *labeller) rowName() string { return naming.RowName(l.numberOf(l.row)) }
 
 // labelDamaged lists a file whose name is lost, as one that cannot be read, so
 // that no copy or backup takes it under the wrong name without an error.
-func (l *labeller) labelDamaged(err error) string {
-	l.group.setMisnamed(l.at, err)
-	l.label = label{kind: regular, claim: madeUp, flags: numbered}
-	return naming.RowName(l.file.firstRow+l.row) + unknownExtension
+func (l *labeller) labelDamaged() string {
+	l.label = label{kind: names.File, priority: names.MadeUp, flags: names.Numbered}
+	return l.rowName() + unknownExtension
 }
 
 // labelSlot returns "" for a slot that stands for nothing.
 func (l *labeller) labelSlot() (string, error) {
-	l.label = label{kind: regular, claim: stored}
-	if s := l.slot(); l.holdsTree && (s.isNull() || s.placement() == filevalue.Unreadable) {
-		mode, err := l.field(l.mode)
+	l.label = label{kind: names.File, priority: names.Stored}
+	if s := l.slot(); l.HoldsTree && (s.isNull() || s.placement() == filevalue.Unreadable) {
+		mode, err := l.field(l.Mode)
 		switch kind := (parquet.Entry{Value: mode}).Int() & syscall.S_IFMT; {
 		case err != nil:
 			return "", err
 		case kind == syscall.S_IFDIR:
-			l.label.kind = directory
+			l.label.kind = names.Directory
 		case kind == syscall.S_IFLNK:
-			l.label.kind = symlink
-		case s.isNull() && !l.guesses:
+			l.label.kind = names.Symlink
+		case s.isNull():
 			return "", nil
 		}
 	}
-	switch {
-	case l.template != nil:
+	if l.template != nil {
 		return l.expand()
 	}
 	return l.name()
@@ -138,8 +176,8 @@ func (l *labeller) labelSlot() (string, error) {
 // name is the slot's path without a template.
 func (l *labeller) name() (string, error) {
 	dir, depth := "", 0
-	for _, n := range l.names {
-		if dir != "" && n.MaxRep() < len(l.lists) {
+	for _, n := range l.Names {
+		if dir != "" && n.MaxRep() < len(l.Lists) {
 			break
 		}
 		name, err := l.storedName(n)
@@ -147,42 +185,45 @@ func (l *labeller) name() (string, error) {
 		case err != nil:
 			return "", err
 		case name == "":
-		case n.MaxRep() == len(l.lists):
+		case n.MaxRep() == len(l.Lists):
 			return naming.Join(dir, name), nil
 		default:
 			dir, depth = name, n.MaxRep()
 		}
 	}
-	if dir == "" && l.URI != nil && !l.isMapValue() {
+	if dir == "" && l.URI != nil && !l.IsMapValue() {
 		if name, err := l.storedName(l.URI); name != "" || err != nil {
 			return name, err
 		}
 	}
 	if dir == "" {
-		dir = naming.RowName(l.file.firstRow + l.row)
-		l.label.flags |= numbered
+		dir = l.rowName()
+		l.label.flags |= names.Numbered
 	}
 	return l.nameByPosition(dir, depth)
 }
 
 // nameByPosition adds a number or a key for each list or map below a depth.
 func (l *labeller) nameByPosition(name string, depth int) (string, error) {
-	l.label.claim = madeUp
-	for ; depth < len(l.lists); depth++ {
+	l.label.priority = names.MadeUp
+	for ; depth < len(l.Lists); depth++ {
 		part := naming.RowName(int64(l.ordinals[depth+1]))
-		l.label.claim = madeUp
-		if pair := l.lists[depth]; celltext.HasScalarKey(pair) && !l.file.holdsPayload(pair.Children[0]) {
+		l.label.priority = names.MadeUp
+		if pair := l.Lists[depth]; celltext.HasScalarKey(pair) && !l.file.layout.HoldsPayload(pair.Children[0]) {
 			key, err := l.text(pair.Children[0])
 			if err != nil {
 				return "", err
 			}
-			if part, l.label.claim = naming.SafeComponent(key), stored; part != key {
-				l.label.flags |= altered
+			part, l.label.priority = naming.SafeComponent(key), names.Stored
+			if part != key {
+				l.label.flags |= names.Altered
 			}
+		} else {
+			l.label.flags |= names.Positional
 		}
 		name += "/" + part
 	}
-	if l.label.claim == stored || l.label.kind != regular {
+	if l.label.priority == names.Stored || l.label.kind != names.File {
 		return name, nil
 	}
 	extension, err := l.extension()
@@ -212,9 +253,10 @@ func (l *labeller) storedName(n *parquet.Node) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if n == l.path {
-		raw, err := l.text(l.rawPath)
-		if name = cmp.Or(raw, name); err != nil || isClean(name) || name == "." && l.label.kind == directory {
+	if n == l.TreePath {
+		raw, err := l.text(l.RawPath)
+		name = cmp.Or(raw, name)
+		if err != nil || isClean(name) || name == "." && l.label.kind == names.Directory {
 			return name, err
 		}
 	}
@@ -228,7 +270,7 @@ func (l *labeller) storedName(n *parquet.Node) (string, error) {
 	}
 	safe := naming.Safe(name)
 	if safe != name {
-		l.label.flags |= altered
+		l.label.flags |= names.Altered
 	}
 	return safe, nil
 }
@@ -247,10 +289,7 @@ func isClean(name string) bool {
 // for it, since a name must not depend on what is there today.
 func (l *labeller) extension() (string, error) {
 	s := l.slot()
-	switch {
-	case l.guesses:
-		return guessedExtension, nil
-	case s.placement() == filevalue.Unreadable:
+	if s.placement() == filevalue.Unreadable {
 		return unknownExtension, nil
 	}
 	contentType, err := l.text(l.ContentType)
@@ -261,6 +300,7 @@ func (l *labeller) extension() (string, error) {
 		reference, err := l.text(cmp.Or(l.URI, l.Path))
 		return cmp.Or(naming.Extension(naming.TypeByName(naming.Safe(reference))), unknownExtension), err
 	}
+	s.needsExtension = true
 	if s.extension == 0 {
 		extension, err := l.sniff()
 		if err != nil {
@@ -291,7 +331,8 @@ func (l *labeller) sniff() (string, error) {
 		if l.file.showsText(l.Column) {
 			sniff = naming.SniffText
 		}
-		if _, extension = sniff(l.head); len(l.sniffed) < remembered {
+		_, extension = sniff(l.head)
+		if len(l.sniffed) < remembered {
 			l.sniffed[hash] = extension
 		}
 	}
@@ -306,22 +347,23 @@ func (l *labeller) expand() (string, error) {
 		failure = cmp.Or(failure, err)
 		return value
 	})
-	if name = naming.Safe(name); name == "" && failure == nil {
+	name = naming.Safe(name)
+	if name == "" && failure == nil {
 		return l.name()
 	}
-	l.label.flags |= templated
+	l.label.flags |= names.Templated
 	return name, failure
 }
 
 func (l *labeller) templateField(field string) (string, error) {
 	switch field {
 	case "row":
-		l.label.flags |= numbered
-		return naming.RowName(l.file.firstRow + l.row), nil
+		l.label.flags |= names.Numbered
+		return l.rowName(), nil
 	case "name":
 		return l.name()
-	case stemField:
-		if l.file.isBuiltIn(field) {
+	case "stem":
+		if l.file.layout.IsBuiltIn(field) {
 			name, err := l.name()
 			return naming.Stem(name), err
 		}
@@ -335,6 +377,6 @@ func (l *labeller) templateField(field string) (string, error) {
 		}
 		return strings.TrimPrefix(extension, "."), err
 	}
-	value, err := l.text(l.fields[field])
+	value, err := l.text(l.Payload.Fields[field])
 	return naming.SafeComponent(value), err
 }

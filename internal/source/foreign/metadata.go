@@ -12,6 +12,8 @@ import (
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/internal/source/layout"
+	"github.com/parquetfs/parquetfs/internal/source/names"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -26,11 +28,10 @@ const (
 // metadata is a file with a line of JSON for each file of a table. It is written
 // once to find its length, and again, block by block, as it is read.
 type metadata struct {
-	table   *table
-	entries int    // of the table
-	owner   uint64 // of its blocks in the cache
-	limit   int64
-	mtime   time.Time
+	table *Table
+	owner uint64 // of its blocks in the cache
+	limit int64
+	mtime time.Time
 
 	mu     sync.Mutex
 	blocks []metadataBlock // nil until measured; the last is empty and marks the end
@@ -39,17 +40,20 @@ type metadata struct {
 
 type metadataBlock struct {
 	offset int64
-	first  int // the entry that it starts with
+	first  uint32 // the entry that it starts with
 }
 
-// newMetadata takes the size of all the shards, and the time of each.
-func (t *table) newMetadata(size int64, times []time.Time) *metadata {
-	return &metadata{table: t, owner: cache.NewOwner(), limit: metadataLimit(size), mtime: t.modTimeOfAll(times)}
+func newMetadata(t *Table) *metadata {
+	return &metadata{table: t, owner: cache.NewOwner(), limit: metadataLimit(t.size()), mtime: t.modTimeOfAll()}
 }
 
 // modTimeOfAll is a time that changes whenever some shard does. That is the newest,
 // unless a server's times only stand for versions, and so have no order.
-func (t *table) modTimeOfAll(times []time.Time) time.Time {
+func (t *Table) modTimeOfAll() time.Time {
+	var times []time.Time
+	for _, s := range t.sources {
+		times = append(times, s.Info.ModTime)
+	}
 	if !slices.ContainsFunc(times, store.IsDerivedTime) {
 		return t.mtime
 	}
@@ -67,13 +71,13 @@ func (m *metadata) measure() ([]metadataBlock, error) {
 	if m.blocks != nil || m.fault != nil {
 		return m.blocks, m.fault
 	}
-	w := lineWriter{table: m.table}
 	blocks := []metadataBlock{{}}
 	var text []byte
-	for last := blocks[0]; last.first < m.entries; blocks = append(blocks, last) {
+	for last := blocks[0]; last.first < m.table.names.Len(); blocks = append(blocks, last) {
 		var err error
-		text, last.first, err = w.appendBlock(text[:0], last.first)
-		if last.offset += int64(len(text)); last.offset > m.limit {
+		text, last.first, err = m.appendBlock(text[:0], last.first)
+		last.offset += int64(len(text))
+		if last.offset > m.limit {
 			err = corrupt.Errorf("%s: its %s would be over the limit of %d MiB; leave out --metadata", m.table.name, metadataName, m.limit>>20)
 		}
 		if isLasting(err) {
@@ -103,9 +107,8 @@ func (m *metadata) readAt(p []byte, off int64) (n int, err error) {
 	for i := sort.Search(len(blocks), func(i int) bool { return blocks[i].offset > off }); i < len(blocks) && n < len(p); i++ {
 		block := blocks[i-1]
 		text, err := cache.Load(m.table.env.Cache(), cache.Key{Owner: m.owner, A: int64(i)}, func() ([]byte, int64, error) {
-			w := lineWriter{table: m.table}
 			size := blocks[i].offset - block.offset
-			text, _, err := w.appendBlock(make([]byte, 0, size), block.first)
+			text, _, err := m.appendBlock(make([]byte, 0, size), block.first)
 			if err == nil && int64(len(text)) != size {
 				err = corrupt.Errorf("%s: its columns have changed since %s was measured; mount it again", m.table.name, metadataName)
 			}
@@ -121,7 +124,6 @@ func (m *metadata) readAt(p []byte, off int64) (n int, err error) {
 
 // lineWriter writes the lines of one file after another.
 type lineWriter struct {
-	table   *table
 	payload *payload
 	reader  *celltext.Reader
 	fields  []metadataField
@@ -133,34 +135,40 @@ type metadataField struct {
 }
 
 // appendBlock writes a block's worth of lines, and returns the next entry.
-func (w *lineWriter) appendBlock(text []byte, i int) (_ []byte, next int, err error) {
-	for ; i < w.table.metadata.entries && len(text) < metadataBlockSize; i++ {
-		e, _, err := w.table.locate(idOf(uint32(i)))
-		if err == nil && e.kind == regular && e.flags&hidden == 0 {
-			text, err = w.appendLine(text, uint32(i))
+func (m *metadata) appendBlock(text []byte, number uint32) (_ []byte, next uint32, _ error) {
+	var w lineWriter
+	for t := m.table; number < t.names.Len() && len(text) < metadataBlockSize; number++ {
+		n, err := t.node(idOf(number, -1))
+		if err == nil && n.Kind == names.File && t.isShown(number, &n.Entry) {
+			text, err = w.appendFile(text, t, &n)
 		}
 		if err != nil {
 			return nil, 0, err
 		}
 	}
-	return text, i, nil
+	return text, number, nil
 }
 
-func (w *lineWriter) appendLine(text []byte, i uint32) ([]byte, error) {
-	e, g, err := w.table.locate(idOf(i))
+func (w *lineWriter) appendFile(text []byte, t *Table, n *node) ([]byte, error) {
+	p, row, err := t.findRow(&n.Entry)
+	if p == nil {
+		return text, err
+	}
+	path, err := t.names.Path(n.number)
 	if err != nil {
 		return nil, err
 	}
-	path, err := w.table.Path(idOf(i))
-	if err != nil {
-		return nil, err
-	}
-	if w.payload != g.payload {
-		w.turnTo(g.payload)
+	return w.appendLine(text, path, p, row)
+}
+
+func (w *lineWriter) appendLine(text []byte, path string, p *payload, row int64) (_ []byte, err error) {
+	if w.payload != p {
+		w.turnTo(p)
 	}
 	text = celltext.AppendString(append(text, `{"`+metadataKey+`":`...), []byte(path))
 	for _, field := range w.fields {
-		if text, err = w.reader.AppendJSON(append(text, field.key...), field.node, g.rowOf(int(e.slot))); err != nil {
+		text, err = w.reader.AppendJSON(append(text, field.key...), field.node, row)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -169,19 +177,22 @@ func (w *lineWriter) appendLine(text []byte, i uint32) ([]byte, error) {
 
 func (w *lineWriter) turnTo(p *payload) {
 	var omit []*parquet.Node
-	for _, column := range slices.Concat(p.file.columns, groupsByShape(p.file.Schema())) {
+	for _, column := range layout.GroupsByShape(p.file.Schema()) {
 		omit = append(omit, column.Node)
 	}
-	for _, sidecar := range p.file.sidecars {
-		if sidecar.payload != nil {
-			omit = append(omit, sidecar.node)
+	for _, shown := range p.file.payloads {
+		omit = append(omit, shown.Node)
+	}
+	for _, sidecar := range p.file.layout.Sidecars {
+		if sidecar.Payload != nil {
+			omit = append(omit, sidecar.Node)
 		}
 	}
 	w.payload, w.reader, w.fields = p, celltext.NewReader(p.file.File.File, p.file.classes(), omit), nil
 	top := p.file.Schema().Root()
 	for _, n := range top.Children {
 		key := n.Name
-		if !w.reader.Shows(n) || key == metadataKey && len(p.names) > 0 && p.names[0] == n {
+		if !w.reader.Shows(n) || key == metadataKey && len(p.Names) > 0 && p.Names[0] == n {
 			continue
 		}
 		for key == metadataKey || key != n.Name && top.Child(key) != nil {

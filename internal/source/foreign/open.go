@@ -1,233 +1,263 @@
-// Package foreign shows tables from other writers as a tree, and edits them.
+// Package foreign shows tables from other writers as a tree. It only reads.
 //
-// Such a table has no tree of its own: its names may be missing, repeated or
-// unsafe, and it does not store its values' lengths. So [Open] does all that
-// decides a name, in four steps, and leaves the rest until it is asked for.
+// Such a table has no tree of its own: its names may be missing, repeated or unsafe,
+// and it does not store its values' lengths. So [Open] does all that decides a name,
+// and leaves the rest until it is asked for.
 //
-//	select   rows that are deleted, or that --where rejects, are set aside
-//	survey   the other rows of each payload column become slots, one per entry
+//	outline  the footers say which columns hold files, and how many rows there are
+//	survey   the rows of each payload column become slots, one for each entry
 //	label    each slot that is not null asks for a path
-//	settle   the hierarchy gives every path to one entry, and renames the others
+//	settle   package names gives every path to one entry, and renames the others
+//	filter   --where hides the entries of the rows that it rejects
 //
-// Lengths are measured on the first stat. Where that means decoding, a row
-// group's slots are kept in an index on disk for the next process. Sidecars are
-// made from their rows when they are listed or read.
+// The result of the first four is a name index. That of a large table is kept in the
+// cache directory, so that a later Open reads no footer at all.
 //
-// [OpenIndexed] takes the same steps for a large table a few shards at a time, and
-// saves the result as a name index, which this process and later ones search in place.
-//
-// [OpenEditable] adds the way back: a plan turns edits of the tree into changes
-// to rows, and overrides carry whatever the table shows but cannot store.
+// An entry names its value by an [Address], and not by where it is stored. So the names
+// outlast a commit: [Table.Next] gives the same tree over the shards that it wrote.
 package foreign
 
 import (
-	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
-	"runtime"
-	"slices"
+	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/task"
+	"github.com/parquetfs/parquetfs/internal/source/names"
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-// dirMode lets the owner write, so that a copy of a directory can be deleted.
-const dirMode = 0o755
+// labelsVersion changes with any rule for the path that a value asks for, and with the
+// outline and the report.
+const labelsVersion = 1
 
-// table is a datafile.Tree. Once it is open, only the sizes in its slots change.
-type table struct {
-	hierarchy
-	// indexed is nil unless it stands in for the hierarchy, the shards and the groups.
-	indexed *indexed
+// Shard is a file of a table, whose footer has not been read.
+type Shard struct {
+	Location string
+	Info     store.Info
+	// Adaptation differs whenever Read would give other columns, classes or deleted rows.
+	Adaptation string
+	// Read returns the file, which needs no closing. It is called again whenever the
+	// footer has left the cache.
+	Read func(*datafile.Env) (*datafile.File, error)
+}
 
+// Past is what earlier commits of one mount did. The zero value is a fresh table.
+type Past struct {
+	// Numbering gives the numbers for {row}, 000012.png and a~12.png. The lower wins a name.
+	Numbering Numbering
+	// Omitted holds the numbers of rows that get no entries.
+	Omitted *roaring64.Bitmap
+	// Reserved holds paths that no file or sidecar may be given. Their directories keep
+	// their names from files too, but are not shown for that.
+	Reserved []string
+}
+
+func (p *Past) isZero() bool {
+	return p.Numbering == nil && len(p.Reserved) == 0 && (p.Omitted == nil || p.Omitted.IsEmpty())
+}
+
+// Table is the tree of one version of a table. It is a datafile.Tree.
+type Table struct {
+	*index
+	sources []source
+	rows    *rowMap
+	// leavesOut is nil unless this is a view from Without.
+	leavesOut func(number int64) bool
+	// mtime goes to whatever has none of its own.
+	mtime    time.Time
+	metadata *metadata // nil without --metadata
+	holders  *holders
+	release  func() error
+}
+
+// index is what all the versions of a table share. It does not change once it is open.
+type index struct {
 	env  *datafile.Env
 	name string // for messages
+	at   datafile.Place
 
-	shards   []*shard
-	sidecars []Sidecar
-	payloads []*payload
-	groups   []*group
-	template *naming.Template // nil without --name
-	metadata *metadata        // nil without --metadata
-	// folders holds the directory of each payload column, if there are several.
-	folders map[string]uint32
-	// hasTreeColumns is set if some file has the columns of our own tables.
-	hasTreeColumns bool
-	holders        *holders // nil unless it has a payload group like ours
-	// repeatsDirectory is set if two rows stand for one directory.
-	repeatsDirectory bool
+	names   *names.Index
+	outline outline
+	// firstRows places the rows as they were when they were indexed.
+	firstRows *rowMap
+	report    report
+	// misnamed holds the error of each entry whose name is damaged.
+	misnamed map[uint32]error
+	// filter is nil without --where.
+	filter *filter
 
-	// mtime and fileMode go to whatever has none of its own.
-	mtime    time.Time
-	fileMode uint32
+	users atomic.Int64
 }
 
-// Open loads the names of files that are merged in the order given.
-func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (datafile.Tree, error) {
-	t, err := open(env, files, at)
-	switch {
-	case err != nil:
-		return nil, err
-	case t.sidecars != nil:
-		return withSidecars(t), nil
-	}
-	return t, nil
-}
-
-func newTable(env *datafile.Env, name string) *table {
-	return &table{env: env, name: name, mtime: time.Unix(0, 0), fileMode: 0o444}
-}
-
-func tableName(first string, shards int) string {
-	if shards > 1 {
-		return fmt.Sprintf("%s (with %d more shards)", first, shards-1)
-	}
-	return first
-}
-
-func open(env *datafile.Env, files []*datafile.File, at datafile.Place) (*table, error) {
-	t := newTable(env, "")
-	if len(files) > 0 {
-		t.name = tableName(files[0].Name(), len(files))
-	}
-	var err error
-	if t.sidecars, err = ParseSidecars(env.Options.Sidecars); err != nil {
-		return nil, err
-	}
-	if err := t.findPayloads(files); err != nil {
-		return nil, err
-	}
-	allowance := newBudget(t.name, files)
-	var rows int64
-	for _, g := range t.groups {
-		if err := allowance.spendEntries(g.Rows); err != nil {
+// Open names the rows of some shards, which are merged in the order given.
+func Open(env *datafile.Env, shards []Shard, at datafile.Place, past Past) (*Table, error) {
+	x := &index{env: env, name: tableName(shards), at: at}
+	t := x.newTable(shards)
+	spec, isKept := specOf(env, shards, at)
+	isKept = isKept && past.isZero()
+	spec.Refill = func(b *names.Builder) (names.Result, error) { return t.newIndexer(past, isKept).fill(b) }
+	if !isKept || !t.loadIndex(spec) {
+		if err := t.buildIndex(spec, past, isKept); err != nil {
 			return nil, err
 		}
-		rows += g.Rows
 	}
-	t.hierarchy = newHierarchy(min(rows, allowance.size), at.Taken)
-	if err := t.addEntries(allowance); err != nil {
-		return nil, err
+	if !t.names.InMemory() {
+		env.CloseLater(t.names)
 	}
-	if env.Options.Metadata {
-		var times []time.Time
-		for _, s := range t.shards {
-			times = append(times, s.modTime())
+	if env.Selection.Where != nil {
+		if err := t.applyWhere(spec.Key, isKept && !t.names.InMemory() && t.report.Flaw == ""); err != nil {
+			_ = t.Close()
+			return nil, err
 		}
-		t.metadata = t.newMetadata(allowance.size, times)
-		t.add(entry{kind: metadataFile, claim: madeUp}, metadataName)
-		t.metadata.entries = len(t.entries)
 	}
-	t.settle(t.tableRow)
-	if env.Options.Where != "" {
-		t.hideRivals()
+	t.notify()
+	// A caller that now loads every file must meet no other copy of one in an Origin.
+	for i := range t.sources {
+		t.sources[i].key.Kind++
 	}
-	t.listChildren()
-	if err := t.numberInodes(at.Path); err != nil {
-		return nil, err
-	}
-	t.report()
 	return t, nil
 }
 
-// workers is how many row groups are decoded at once.
-func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
+// HasIndex reports whether Open would read no footer.
+func HasIndex(env *datafile.Env, shards []Shard, at datafile.Place) bool {
+	spec, isKept := specOf(env, shards, at)
+	if !isKept {
+		return false
+	}
+	found, ok := names.Load(spec)
+	if ok {
+		_ = found.Close()
+	}
+	return ok
+}
 
-// labelEach labels some groups in parallel.
-func labelEach(groups []*group, chosen selections, label func(*group, *selection) (labels, error)) ([]labels, error) {
-	labelled, failures := make([]labels, len(groups)), make([]error, len(groups))
-	var jobs task.Group
-	jobs.SetLimit(workers())
-	for i, g := range groups {
-		jobs.Go(func() error {
-			var rows *selection
-			if rows, failures[i] = chosen.of(g); failures[i] == nil {
-				labelled[i], failures[i] = label(g, rows)
-			}
+func tableName(shards []Shard) string {
+	switch len(shards) {
+	case 0:
+		return "a table without shards"
+	case 1:
+		return store.Display(shards[0].Location)
+	}
+	return fmt.Sprintf("%s (with %d more shards)", store.Display(shards[0].Location), len(shards)-1)
+}
+
+func (x *index) newTable(shards []Shard) *Table {
+	t := &Table{index: x, mtime: time.Unix(0, 0)}
+	owner := cache.NewOwner()
+	for i, s := range shards {
+		t.sources = append(t.sources, source{Shard: s, key: cache.Key{Owner: owner, A: int64(i)}, indexedAs: i})
+		if s.Info.ModTime.After(t.mtime) {
+			t.mtime = s.Info.ModTime
+		}
+	}
+	t.holders = &holders{table: t}
+	if x.env.Options.Metadata {
+		t.metadata = newMetadata(t)
+	}
+	x.users.Add(1)
+	t.release = sync.OnceValue(func() error {
+		if x.users.Add(-1) > 0 {
 			return nil
-		})
-	}
-	// Each error but a panic is kept in its place, so that the first is always the same.
-	return labelled, cmp.Or(jobs.Wait(), cmp.Or(failures...))
+		}
+		return x.names.Close()
+	})
+	return t
 }
 
-func (t *table) addBatch(groups []*group, chosen selections, allowance *budget) error {
-	own, err := labelEach(groups, chosen, func(g *group, rows *selection) (labels, error) { return t.labelGroup(g, rows, allowance) })
-	if err != nil {
-		return err
+// Close releases the name index, unless another version still uses it. Closing the Env
+// does that too.
+func (t *Table) Close() error { return t.release() }
+
+// specOf also reports whether the index may be kept for later processes.
+func specOf(env *datafile.Env, shards []Shard, at datafile.Place) (spec names.Spec, mayKeep bool) {
+	o := env.Options
+	spec.Cache = env.Cache()
+	for _, sidecar := range env.Selection.Sidecars {
+		spec.Sidecars = append(spec.Sidecars, sidecar.Extension)
 	}
-	rivals := make([]labels, len(groups))
-	if t.env.Options.Where != "" {
-		names := sync.OnceValue(func() *contested { return t.contestedBy(own) })
-		rivals, err = labelEach(groups, chosen, func(g *group, rows *selection) (labels, error) { return t.labelRivals(g, rows, names, allowance) })
+	mayKeep = o.CacheDir != "" && !o.Salvage
+	hash := sha256.New()
+	_, _ = fmt.Fprintf(hash, "%q %q %q %q %q %q %q %q %t %t ",
+		o.Columns, o.NameColumn, o.Name, o.Sidecars, o.Decode, o.SelfRefs, o.Snapshot, at.Taken, o.Metadata, o.NoVerify)
+	for _, s := range shards {
+		location, err := absolute(s.Location)
+		mayKeep = mayKeep && err == nil && s.Info.Version != ""
+		_, _ = fmt.Fprintf(hash, "%q ", location)
 	}
-	for i := 0; i < len(groups) && err == nil; i++ {
-		err = t.addMerged(own[i], rivals[i], allowance)
+	if o.CacheDir != "" {
+		spec.Path = filepath.Join(o.CacheDir, "names", hex.EncodeToString(hash.Sum(nil)[:16]))
 	}
-	return err
+	_, _ = fmt.Fprintf(hash, "%d %d %d ", names.Version, labelsVersion, slotsVersion)
+	for _, s := range shards {
+		_, _ = fmt.Fprintf(hash, "%q %d %q ", s.Info.Version, s.Info.Size, s.Adaptation)
+	}
+	spec.Key = hash.Sum(nil)
+	return spec, mayKeep
 }
 
-// addEntries labels row groups in parallel, but adds them in order.
-func (t *table) addEntries(allowance *budget) error {
-	t.addFolders()
-	chosen, err := t.newSelections(allowance)
-	if err != nil {
+func absolute(location string) (string, error) {
+	if store.IsRemote(location) {
+		return location, nil
+	}
+	return filepath.Abs(location)
+}
+
+// meta is what a name index keeps for this package.
+type meta struct {
+	Outline outline
+	Report  report
+}
+
+func (t *Table) loadIndex(spec names.Spec) bool {
+	found, ok := names.Load(spec)
+	if !ok {
+		return false
+	}
+	var m meta
+	if !decode(found.Meta(), &m) || len(m.Outline.Shards) != len(t.sources) {
+		_ = found.Close()
+		return false
+	}
+	t.names, t.outline, t.report = found, m.Outline, m.Report
+	t.firstRows = newRowMap(t.outline.numbering())
+	t.rows = t.firstRows
+	return true
+}
+
+func (t *Table) buildIndex(spec names.Spec, past Past, mayKeep bool) error {
+	if err := t.readOutline(); err != nil {
 		return err
 	}
-	size := 4 * workers()
-	if t.env.Options.Where != "" {
-		size += len(t.groups) // rivals are found against all the shown names at once
+	numbering := past.Numbering
+	if numbering == nil {
+		numbering = t.outline.numbering()
 	}
-	for batch := range slices.Chunk(t.groups, size) {
-		if err := t.addBatch(batch, chosen, allowance); err != nil {
+	t.firstRows = newRowMap(numbering)
+	t.rows = t.firstRows
+	for i, s := range t.outline.Shards {
+		if err := t.checkNumbering(i, s.Rows); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-func (t *table) hasFolders() bool {
-	return slices.ContainsFunc(t.payloads, func(p *payload) bool { return p.title != t.payloads[0].title })
-}
-
-func (t *table) addFolders() {
-	if !t.hasFolders() {
-		return
+	if t.outline.IsEncrypted || !t.outline.isLarge() {
+		spec.Path = ""
 	}
-	t.folders = map[string]uint32{}
-	for _, p := range t.payloads {
-		p.folder = t.directoryAt(root, p.title, entry{})
-		t.folders[p.title] = p.folder
+	var last *indexer
+	built, err := names.Build(spec, func(b *names.Builder) (names.Result, error) {
+		last = t.newIndexer(past, mayKeep)
+		return last.fill(b)
+	})
+	if err != nil {
+		return err
 	}
-}
-
-// numberInodes comes last, because a number depends on the settled path.
-func (t *table) numberInodes(top string) error {
-	var r *reader
-	parent, prefix := uint32(root), naming.Join(top, "")
-	t.entries[root].ino = naming.Ino(top, nil)
-	for i := range t.entries[1:] {
-		e := &t.entries[i+1]
-		if e.flags&hidden != 0 {
-			continue
-		}
-		if e.parent != parent {
-			parent, prefix = e.parent, naming.Join(naming.Join(top, t.path(e.parent)), "")
-		}
-		var checksum []byte
-		if g := t.groupOf(e); e.kind == regular && g.Checksum != nil {
-			if r == nil || r.payload != g.payload {
-				r = g.newReader()
-			}
-			r.moveTo(g, int(e.slot))
-			var err error
-			if checksum, err = r.field(g.Checksum); err != nil && !isLasting(err) {
-				return err
-			}
-		}
-		e.ino = naming.Ino(prefix+t.nameOf(e), checksum)
-	}
+	t.names, t.report, t.misnamed = built, last.found, last.faults
 	return nil
 }

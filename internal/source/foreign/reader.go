@@ -26,7 +26,6 @@ type reader struct {
 	content     content           // of the slot, once opened
 	rowValues   []filevalue.Value // nil until the row is read
 	isDuplicate bool              // is set with rowValues
-	sidecars    *sidecarReader    // nil until one is read
 }
 
 // column is a cursor and the row that it last read.
@@ -38,7 +37,7 @@ type column struct {
 }
 
 func (p *payload) newReader() *reader {
-	depths := len(p.lists) + 1
+	depths := len(p.Lists) + 1
 	return &reader{payload: p, values: p.file.Values.Cursor(p.Column), passed: make([]int, depths), ordinals: make([]int, depths)}
 }
 
@@ -65,7 +64,8 @@ func (r *reader) moveTo(g *group, i int) {
 		clear(r.passed)
 		clear(r.ordinals)
 	}
-	for r.content = nil; r.at < i; {
+	r.content = nil
+	for r.at < i {
 		r.at++
 		rep := int(g.slots[r.at].rep)
 		r.ordinals[rep]++
@@ -92,7 +92,8 @@ func (r *reader) columnOf(n *parquet.Node) *column {
 func (r *reader) entries(n *parquet.Node) (_ []parquet.Entry, err error) {
 	c := r.columnOf(n)
 	if c.row != r.row {
-		if c.entries, err = c.cursor.Row(r.row); err != nil {
+		c.entries, err = c.cursor.Row(r.row)
+		if err != nil {
 			c.row = -1
 			return nil, err
 		}
@@ -135,19 +136,21 @@ func (r *reader) shape(row int64) (entries []parquet.Entry, err error) {
 		}
 		c := r.columnOf(n)
 		c.row = -1
-		if entries, err = c.cursor.Levels(row); !isLasting(err) {
+		entries, err = c.cursor.Levels(row)
+		if !isLasting(err) {
 			break
 		}
 	}
 	// What repeats more deeply than the values is the bytes of one.
-	return slices.DeleteFunc(entries, func(e parquet.Entry) bool { return e.Rep > len(r.lists) }), err
+	return slices.DeleteFunc(entries, func(e parquet.Entry) bool { return e.Rep > len(r.Lists) }), err
 }
 
 // value returns all the fields of the slot's value.
 func (r *reader) value() (filevalue.Value, error) {
 	if r.rowValues == nil {
 		var err error
-		if r.rowValues, r.isDuplicate, err = r.valuesOf(r.row); err != nil {
+		r.rowValues, r.isDuplicate, err = r.valuesOf(r.row)
+		if err != nil {
 			return filevalue.Value{}, err
 		}
 	}
@@ -168,8 +171,9 @@ func (r *reader) open() (content, error) {
 		return r.content, nil
 	}
 	s := r.slot()
-	v, err := filevalue.Value{Row: r.row, Entry: int(s.nth), Placement: filevalue.Inline}, r.group.misnamed[r.at]
-	if err == nil && (s.placement() != filevalue.Inline || r.Checksum != nil) {
+	v := filevalue.Value{Row: r.row, Entry: int(s.nth), Placement: filevalue.Inline}
+	var err error
+	if s.placement() != filevalue.Inline || r.Checksum != nil {
 		v, err = r.value()
 	}
 	var content content

@@ -1,154 +1,161 @@
 package foreign
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/cache"
-	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/internal/source/layout"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-// shard is one file of a table.
+// source is a Shard of one version of a table.
+type source struct {
+	Shard
+	key cache.Key // of its shard
+	// indexedAs is its place among the shards that were indexed, or -1 if it came later.
+	indexedAs int
+}
+
+// shard is one file of a table, whose footer has been read.
 type shard struct {
 	*datafile.File
 	env      *datafile.Env
-	firstRow int64 // counted through the shards
-	columns  []*filevalue.Column
+	layout   *layout.Layout
+	noLayout error // of a shard without rows, which then has an empty layout
+	payloads []*payload
 	classes  func() celltext.Labels
-	sidecars []sidecarColumn // follow those of the table
-	owner    uint64          // of its decoded values in the cache
-	// hasStemColumn is set if any shard of the table has one.
-	hasStemColumn bool
+	holders  *holders
+	owner    uint64 // of its decoded values in the cache
+
+	// savedSlots returns those of the nth group, counted through the payloads. It is nil
+	// unless the name index has them.
+	savedSlots func(nth int) ([]byte, error)
+	// grow tells the cache that the shard has come to take more memory.
+	grow func(size int64)
+
+	sidecarReaders sync.Pool
 }
 
-func (t *table) findPayloads(files []*datafile.File) error {
-	o := t.env.Options
-	if o.Name != "" {
-		var err error
-		if t.template, err = parseTemplate(o.Name); err != nil {
-			return err
-		}
-	}
-	var rows int64
-	var emptyFailure error
-	hasStemColumn := slices.ContainsFunc(files, func(f *datafile.File) bool { return f.Schema().Find(stemField) != nil })
-	for _, f := range files {
-		if mtime := f.Object.Info().ModTime; mtime.After(t.mtime) {
-			t.mtime = mtime
-		}
-		columns, err := findColumns(f, o.NameColumn, picksIn(f, files, o.Columns))
-		if err != nil {
-			if err = fmt.Errorf("%s: %w", f.Name(), err); f.Rows() > 0 {
-				return err
-			}
-			emptyFailure = cmp.Or(emptyFailure, err)
-		}
-		s := &shard{File: f, env: t.env, firstRow: rows, columns: columns, owner: cache.NewOwner(), hasStemColumn: hasStemColumn}
-		s.classes = sync.OnceValue(func() celltext.Labels { return celltext.ClassLabels(f.File) })
-		if err := s.findSidecars(t.sidecars); err != nil {
-			return err
-		}
-		t.shards = append(t.shards, s)
-		for i := range s.columns {
-			t.addPayload(s, i)
-		}
-		rows += f.Rows()
-	}
-	if len(t.payloads) == 0 {
-		return emptyFailure
-	}
-	return cmp.Or(t.checkNameColumns(), t.checkSidecars(), t.checkDecode())
+// payload is a payload column of one shard.
+type payload struct {
+	*layout.Payload
+	file   *shard
+	id     columnID
+	number int // among the shard's payloads
+	groups []*group
+	// sameAs is nil unless rows may be duplicates, whose checksums it holds.
+	sameAs *parquet.Node
+
+	readers sync.Pool
 }
 
-// picksIn leaves out a picked column that only other shards have.
-func picksIn(f *datafile.File, files []*datafile.File, picks []string) []string {
-	own := slices.DeleteFunc(slices.Clone(picks), func(pick string) bool {
-		has := func(f *datafile.File) bool { return f.Schema().Find(pick) != nil }
-		return !has(f) && slices.ContainsFunc(files, has)
-	})
-	if len(own) == 0 {
-		return picks
-	}
-	return own
+// Layout is layout.Of, for a shard of this table.
+func (t *Table) Layout(file *datafile.File) (*layout.Layout, error) {
+	return layout.Of(t.env, file, t.outline.Shared...)
 }
 
-func (s *shard) holdsPayload(n *parquet.Node) bool {
-	return slices.ContainsFunc(s.columns, func(c *filevalue.Column) bool { return isWithin(n, c.Node) })
-}
-
-func isWithin(n, ancestor *parquet.Node) bool {
-	for n != nil && n != ancestor {
-		n = n.Parent()
-	}
-	return n != nil
-}
-
-// checkKey fails if a field is encrypted under a key that is missing.
-func (s *shard) checkKey(field *parquet.Node) error {
-	if !s.Encrypted() || len(s.RowGroups()) == 0 {
-		return nil
-	}
-	for _, n := range field.Columns() {
-		if _, err := s.Chunk(0, n); err != nil {
-			return err
+func (t *Table) newShard(file *datafile.File) (*shard, error) {
+	s := &shard{File: file, env: t.env, owner: cache.NewOwner(), grow: func(int64) {}}
+	s.classes = sync.OnceValue(func() celltext.Labels { return celltext.ClassLabels(file.File) })
+	s.layout, s.noLayout = t.Layout(file)
+	if s.noLayout != nil {
+		if file.Rows() > 0 {
+			return nil, s.noLayout
 		}
+		s.layout = new(layout.Layout)
+	}
+	repeats := map[string]int{}
+	for number, described := range s.layout.Payloads {
+		path := described.Node.Path()
+		p := &payload{Payload: described, file: s, id: columnID{path, repeats[path]}, number: number}
+		repeats[path]++
+		if p.holdsOriginals() {
+			p.sameAs = schema.SameAs(file.Schema())
+		}
+		if p.sameAs != nil {
+			s.holders = t.holders
+		}
+		groups := make([]group, len(file.RowGroups()))
+		p.groups = make([]*group, len(groups))
+		for i, rows := range file.RowGroups() {
+			g := &groups[i]
+			g.payload, g.RowGroup, g.ordinal = p, rows, i
+			p.groups[i] = g
+		}
+		s.payloads = append(s.payloads, p)
+	}
+	return s, nil
+}
+
+// What is kept of a shard takes about this many bytes.
+const (
+	groupCost, columnCost = 640, 48 // whether or not it is read
+	describedChunkCost    = 800
+	readersCost           = 5 << 10 // the chunks that a group's files are read from
+	slotCost              = 24
+	// maxGroupCost lets a few very large groups stay, which are slow to restore.
+	maxGroupCost = 4 << 20
+)
+
+// shard reads a footer, unless the cache has it.
+func (t *Table) shard(i int) (*shard, error) {
+	return cache.LoadCostly(t.env.Cache(), t.sources[i].key, func() (*shard, int64, error) { return t.loadShard(i) })
+}
+
+func (t *Table) loadShard(i int) (*shard, int64, error) {
+	from, x := t.sources[i], t.index
+	env, perChunk := t.env, int64(columnCost+describedChunkCost)
+	if from.Adaptation == "" {
+		env, perChunk = env.ForDips(), columnCost
+	}
+	file, err := from.Read(env)
+	if err != nil {
+		return nil, 0, err
+	}
+	s, err := t.newShard(file)
+	if from.indexedAs >= 0 {
+		indexed := x.outline.Shards[from.indexedAs]
+		if err != nil || file.Rows() != indexed.Rows || countDeleted(file) != indexed.Deleted {
+			return nil, 0, t.mismatch(i)
+		}
+		s.savedSlots = func(nth int) ([]byte, error) { return x.names.Attachment(indexed.GroupsBefore + nth) }
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	if err := t.checkNumbering(i, file.Rows()); err != nil {
+		return nil, 0, err
+	}
+	pool := t.env.Cache()
+	s.grow = func(size int64) { pool.Grow(from.key, min(size, maxGroupCost, pool.Limit()/16)) }
+	cost := int64(len(file.RowGroups())) * (int64(len(s.payloads))*groupCost + int64(len(file.Schema().Columns()))*perChunk)
+	if footer, err := file.FooterSize(); err == nil && !t.env.Options.Salvage {
+		cost += footer
+	}
+	// However small the cache, it must hold a footer, or each read would parse one.
+	return s, min(cost, pool.Limit()/4), nil
+}
+
+func (t *Table) checkNumbering(shard int, rows int64) error {
+	if numbered := t.rows.rowsIn(shard); numbered != rows || len(t.rows.numbering) != len(t.sources) {
+		return fmt.Errorf("%s: it has %d rows, but %d were expected; open the table again", store.Display(t.sources[shard].Location), rows, numbered)
 	}
 	return nil
 }
 
-// hasKeyFor lets a user who was given only some keys do without the other
-// columns, knowingly.
-func (s *shard) hasKeyFor(n *parquet.Node) bool {
-	err := s.checkKey(n)
-	if !errors.Is(err, keys.ErrMissing) {
-		return true
+// mismatch is for a shard that is not as it was when its version was the same.
+func (t *Table) mismatch(shard int) error {
+	if t.names != nil && t.sources[shard].indexedAs >= 0 {
+		t.names.Discard()
 	}
-	s.env.NotifyOnce("key of "+n.Path(), fmt.Sprintf("%v; until then, names and attributes are made up without that column", err))
-	return false
-}
-
-// groupsByShape returns the FILE and Hugging Face groups, picked or not.
-func groupsByShape(schema *parquet.Schema) []*filevalue.Column {
-	found, _ := filevalue.Find(schema)
-	return slices.DeleteFunc(found, func(c *filevalue.Column) bool { return c.Node == c.Inline || c.IsByteList() })
-}
-
-// Payloads returns the columns of a file that hold files under some options.
-func Payloads(f *datafile.File, o option.Read) ([]*filevalue.Column, error) {
-	return findColumns(f, o.NameColumn, o.Columns)
-}
-
-// findColumns guesses from the stored columns alone, whatever a partition is called.
-func findColumns(f *datafile.File, nameColumn string, picks []string) ([]*filevalue.Column, error) {
-	found, err := filevalue.FindExcept(f.Schema(), nameColumn, picks...)
-	if len(picks) > 0 || !slices.ContainsFunc(found, func(c *filevalue.Column) bool { return isAdded(f, c.Node) }) {
-		return found, err
-	}
-	stored, err := parquet.NewSchema(slices.DeleteFunc(slices.Clone(f.Schema().Root().Children), func(n *parquet.Node) bool { return isAdded(f, n) })...)
-	if err != nil {
-		return nil, err
-	}
-	if found, err = filevalue.FindExcept(stored, nameColumn); err != nil {
-		return nil, err
-	}
-	for _, column := range found {
-		picks = append(picks, column.Node.Path())
-	}
-	return filevalue.Find(f.Schema(), picks...)
-}
-
-// isAdded reports whether a column is a partition value.
-func isAdded(f *datafile.File, n *parquet.Node) bool {
-	return n.Parent() == f.Schema().Root() && slices.Contains(f.Added, n.Name)
+	return corrupt.Errorf("%s: its rows are not those that were indexed; open the table again", store.Display(t.sources[shard].Location))
 }
 
 // modTime owes nothing to the other shards, so that a backup after a change to

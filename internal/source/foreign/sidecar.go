@@ -2,72 +2,30 @@ package foreign
 
 import (
 	"bytes"
-	"fmt"
-	"slices"
+	"syscall"
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/names"
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// sidecarColumn is where one shard keeps the content of a Sidecar.
-type sidecarColumn struct {
-	node    *parquet.Node     // nil for JSON, and if the shard lacks the column
-	payload *filevalue.Column // nil unless the node holds files
+// sidecarsOf counts an entry's sidecars, null ones too.
+func (t *Table) sidecarsOf(e *names.Entry) int {
+	if e.Kind != names.File {
+		return 0
+	}
+	return len(t.env.Selection.Sidecars)
 }
 
-// findSidecars takes the columns that are shown as sidecars out of the payloads.
-func (s *shard) findSidecars(sidecars []Sidecar) error {
-	had := len(s.columns)
-	for _, sidecar := range sidecars {
-		var c sidecarColumn
-		if sidecar.Column != "" {
-			c.node = s.Schema().Find(sidecar.Column)
-		}
-		if c.node != nil {
-			if err := s.checkKey(c.node); err != nil {
-				return err
-			}
-			c.payload = s.payloadAt(c.node)
-		}
-		if c.payload != nil && c.payload.Node.MaxRep() > 0 {
-			return fmt.Errorf("%s: the column %s holds several files in a row, so it cannot be a sidecar; leave out that --sidecar", s.Name(), sidecar.Column)
-		}
-		s.sidecars = append(s.sidecars, c)
-	}
-	if s.columns = slices.DeleteFunc(s.columns, s.isSidecar); had > 0 && len(s.columns) == 0 {
-		return fmt.Errorf("%s: --sidecar leaves no column of files to put sidecars beside; pick another with --column", s.Name())
-	}
-	return nil
+func (t *Table) sidecarName(e *names.Entry, nth int) (name string, isDisplaced bool) {
+	return e.Sidecar(nth, t.env.Selection.Sidecars[nth].Extension)
 }
 
-func (s *shard) isSidecar(column *filevalue.Column) bool {
-	return slices.ContainsFunc(s.sidecars, func(c sidecarColumn) bool { return c.payload != nil && c.payload.Node == column.Node })
-}
+func (t *Table) isJSON(n *node) bool { return t.env.Selection.Sidecars[n.sidecar].Column == "" }
 
-// payloadAt returns nil for a field that is shown as text.
-func (s *shard) payloadAt(n *parquet.Node) *filevalue.Column {
-	if i := slices.IndexFunc(s.columns, func(c *filevalue.Column) bool { return isWithin(c.Node, n) && (c.Node == n || c.Node.MaxRep() > 0) }); i >= 0 {
-		return s.columns[i]
-	}
-	found, _ := filevalue.Find(s.Schema(), n.Path())
-	if len(found) == 1 && found[0].Node == n && (n.Type == parquet.Group || n.Annotation == parquet.Unannotated && n.MaxRep() == 0) {
-		return found[0]
-	}
-	return nil
-}
-
-// checkSidecars refuses a column that no shard has.
-func (t *table) checkSidecars() error {
-	for k, sidecar := range t.sidecars {
-		if sidecar.Column != "" && !slices.ContainsFunc(t.shards, func(s *shard) bool { return s.sidecars[k].node != nil }) {
-			return fmt.Errorf("%s: there is no column %q; --sidecar can take %s", t.name, sidecar.Column, t.payloads[0].scalars())
-		}
-	}
-	return nil
-}
-
-// sidecarReader makes the sidecars of one payload column's files.
+// sidecarReader makes the sidecars of one shard's files.
 type sidecarReader struct {
 	file   *shard
 	lines  lineWriter
@@ -75,76 +33,138 @@ type sidecarReader struct {
 	values []*filevalue.Cursor // of each sidecar that is a payload
 
 	// last is kept for the reads that follow a stat.
-	last    sidecarID
+	last    view.ID
 	content content
 }
 
-func (r *reader) sidecarReader(t *table) *sidecarReader {
-	if r.sidecars == nil {
-		s := r.file
-		r.sidecars = &sidecarReader{file: s, lines: lineWriter{table: t}, cells: celltext.NewReader(s.File.File, s.classes(), nil)}
-		for _, c := range s.sidecars {
-			var cursor *filevalue.Cursor
-			if c.payload != nil {
-				cursor = s.Values.Cursor(c.payload)
-			}
-			r.sidecars.values = append(r.sidecars.values, cursor)
-		}
+// takeSidecarReader returns one that goes back into s.sidecarReaders.
+func (s *shard) takeSidecarReader() *sidecarReader {
+	if r, ok := s.sidecarReaders.Get().(*sidecarReader); ok {
+		return r
 	}
-	return r.sidecars
+	r := &sidecarReader{file: s, cells: celltext.NewReader(s.File.File, s.classes(), nil)}
+	for _, c := range s.layout.Sidecars {
+		var cursor *filevalue.Cursor
+		if c.Payload != nil {
+			cursor = s.Values.Cursor(c.Payload.Column)
+		}
+		r.values = append(r.values, cursor)
+	}
+	return r
 }
 
-func (r *sidecarReader) isJSON(id sidecarID) bool {
-	return r.lines.table.sidecars[id.number].Column == ""
-}
-
-// exists is false for a null. It opens no payload and writes no JSON.
-func (r *sidecarReader) exists(id sidecarID, row int64) (bool, error) {
-	switch cursor := r.values[id.number]; {
-	case r.isJSON(id):
+// sidecarExists is false for a null, and true of one that is damaged, so that it fails
+// when it is read. It opens no payload and writes no JSON.
+func (t *Table) sidecarExists(n *node) (bool, error) {
+	if t.isJSON(n) {
+		_, _, found := t.rows.find(n.Row)
+		return found, nil
+	}
+	p, row, err := t.findRow(&n.Entry)
+	if p == nil {
+		return false, err
+	}
+	r := p.file.takeSidecarReader()
+	defer p.file.sidecarReaders.Put(r)
+	exists, err := r.exists(n, row)
+	if isLasting(err) {
 		return true, nil
-	case cursor != nil:
+	}
+	return exists, err
+}
+
+func (r *sidecarReader) exists(n *node, row int64) (bool, error) {
+	if cursor := r.values[n.sidecar]; cursor != nil {
 		values, err := cursor.Row(row)
 		return len(values) > 0, err
 	}
-	c, err := r.open(id, row)
+	c, err := r.openText(n, row)
 	return c != nil, err
 }
 
-// open returns nil for a null.
-func (r *sidecarReader) open(id sidecarID, row int64) (content, error) {
-	if r.content != nil && r.last == id {
-		return r.content, nil
-	}
-	var text []byte
-	var null bool
-	var err error
-	switch c := r.file.sidecars[id.number]; {
-	case r.isJSON(id):
-		text, err = r.lines.appendLine(nil, id.entry)
-	case c.node == nil:
-		null = true
-	case c.payload != nil:
-		return r.openPayload(id, row)
-	default:
-		text, null, err = r.cells.Text(c.node, row)
-	}
-	if err != nil || null {
-		return nil, err
-	}
-	r.last, r.content = id, made{bytes.NewReader(text)}
-	return r.content, nil
+func (t *Table) sidecarSize(n *node) (size int64, err error) {
+	err = t.withContent(n, func(c content) error {
+		size = c.Size()
+		return nil
+	})
+	return size, err
 }
 
-func (r *sidecarReader) openPayload(id sidecarID, row int64) (content, error) {
-	cursor := r.values[id.number]
+// openSidecar is for one that has been located.
+func (t *Table) openSidecar(n *node) (c content, err error) {
+	s, row := n.group.file, n.group.rowOf(n.slot)
+	r := s.takeSidecarReader()
+	defer s.sidecarReaders.Put(r)
+	switch {
+	case r.last == n.id():
+		return r.content, nil
+	case t.isJSON(n):
+		c, err = r.openLine(t, n, row)
+	case r.values[n.sidecar] != nil:
+		c, err = r.openPayload(n, row)
+	default:
+		c, err = r.openText(n, row)
+	}
+	if err == nil && c == nil {
+		err = syscall.ENOENT
+	}
+	return c, err
+}
+
+func (r *sidecarReader) keep(n *node, c content) content {
+	r.last, r.content = n.id(), c
+	return c
+}
+
+func (r *sidecarReader) openLine(t *Table, n *node, row int64) (content, error) {
+	path, err := t.names.Path(n.number)
+	if err != nil {
+		return nil, err
+	}
+	line, err := r.lines.appendLine(nil, path, n.group.payload, row)
+	if err != nil {
+		return nil, err
+	}
+	return r.keep(n, made{bytes.NewReader(line)}), nil
+}
+
+// openText returns nil for a null, as openPayload does.
+func (r *sidecarReader) openText(n *node, row int64) (content, error) {
+	column := r.file.layout.Sidecars[n.sidecar].Node
+	if column == nil {
+		return nil, nil
+	}
+	text, isNull, err := r.cells.Text(column, row)
+	if err != nil || isNull {
+		return nil, err
+	}
+	return r.keep(n, made{bytes.NewReader(text)}), nil
+}
+
+func (r *sidecarReader) openPayload(n *node, row int64) (content, error) {
+	cursor := r.values[n.sidecar]
 	values, err := cursor.Row(row)
 	if err != nil || len(values) == 0 {
 		return nil, err
 	}
-	c, err := r.file.open(r.file.sidecars[id.number].payload, cursor, values[0])
-	if values[0].Placement != filevalue.External { // an external file may be replaced
-		r.last, r.content = id, c
+	c, err := r.file.open(r.file.layout.Sidecars[n.sidecar].Payload.Column, cursor, values[0])
+	if err == nil && values[0].Placement != filevalue.External { // an external file may be replaced
+		r.keep(n, c)
 	}
 	return c, err
+}
+
+// describeSidecar fills in the value behind one that is a payload.
+func (s *shard) describeSidecar(nth int, origin *datafile.Origin) error {
+	r := s.takeSidecarReader()
+	defer s.sidecarReaders.Put(r)
+	if r.values[nth] == nil {
+		return nil
+	}
+	values, err := r.values[nth].Row(origin.Row)
+	for _, v := range values {
+		origin.Column, origin.Placement = s.layout.Sidecars[nth].Payload.Column, v.Placement
+		origin.ContentType, origin.Checksum = v.ContentType, v.Checksum
+	}
+	return err
 }

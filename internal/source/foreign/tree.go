@@ -4,162 +4,210 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"syscall"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/names"
+	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
-	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-func idOf(i uint32) view.ID { return view.ID(i) + view.Root }
-
-func indexOf(id view.ID) uint32 { return uint32(id - view.Root) }
-
-func (t *table) entryOf(id view.ID) (*entry, error) {
-	if id < view.Root || id > view.ID(len(t.entries)) {
-		return nil, syscall.ENOENT
-	}
-	return &t.entries[indexOf(id)], nil
-}
-
-// groupOf returns nil unless a row stands for the entry.
-func (t *table) groupOf(e *entry) *group {
-	if e.kind == implied || e.group == 0 {
-		return nil
-	}
-	return t.groups[e.group-1]
-}
-
-// locate returns an entry with its groupOf.
-func (t *table) locate(id view.ID) (*entry, *group, error) {
-	if t.indexed != nil {
-		return t.indexed.locate(id)
-	}
-	e, err := t.entryOf(id)
-	if err != nil {
-		return nil, nil, err
-	}
-	return e, t.groupOf(e), nil
-}
-
-func (t *table) tableRow(e *entry) int64 {
-	if e.group == 0 {
-		return 0
-	}
-	g := t.groups[e.group-1]
-	return g.file.firstRow + g.rowOf(int(e.slot))
-}
-
-func (e *entry) fileType() uint32 {
-	switch {
-	case e.isDir():
-		return syscall.S_IFDIR
-	case e.kind == symlink:
-		return syscall.S_IFLNK
-	}
-	return syscall.S_IFREG
-}
-
-func (t *table) checkDir(id view.ID) error {
-	e, err := t.entryOf(id)
-	if err == nil && !e.isDir() {
-		return syscall.ENOTDIR
-	}
-	return err
-}
+// dirMode lets the owner write, so that a copy of a directory can be deleted.
+const dirMode, fileMode = 0o755, 0o444
 
 // Lookup implements view.Tree.
-func (t *table) Lookup(ctx context.Context, dir view.ID, name string) (view.ID, error) {
-	if err := t.checkDir(dir); err != nil {
+func (t *Table) Lookup(ctx context.Context, dir view.ID, name string) (view.ID, error) {
+	id, found, err := t.Holder(dir, name)
+	if !found {
+		return 0, cmp.Or(err, error(syscall.ENOENT))
+	}
+	n, err := t.node(id)
+	if err != nil {
 		return 0, err
 	}
-	if i := *t.bucket(indexOf(dir), name); i != 0 && t.entries[i].flags&hidden == 0 {
-		return idOf(i), nil
+	found = t.isShown(n.number, &n.Entry) && !t.isLeftOut(&n.Entry)
+	if found && n.isSidecar() {
+		found, err = t.sidecarExists(&n)
 	}
-	return 0, syscall.ENOENT
+	if !found {
+		return 0, cmp.Or(err, error(syscall.ENOENT))
+	}
+	return id, nil
 }
 
-// List implements view.Tree. Entries come in the order of their rows, which is
-// the cheapest one to read them in.
-func (t *table) List(ctx context.Context, dir view.ID, from uint64, yield func(view.Entry) bool) error {
-	if err := t.checkDir(dir); err != nil {
+func (t *Table) isLeftOut(e *names.Entry) bool {
+	return t.leavesOut != nil && e.HasRow() && !e.IsDir() && t.leavesOut(e.Row)
+}
+
+// List implements view.Tree. Entries come in the order of their rows, which is the
+// cheapest one to read them in. Each has a position for itself, and one for each sidecar.
+func (t *Table) List(ctx context.Context, dir view.ID, from uint64, yield func(view.Entry) bool) error {
+	d, err := t.directory(dir)
+	if err != nil {
 		return err
 	}
-	children := t.childrenOf(indexOf(dir))
-	for at := from; at < uint64(len(children)); at++ {
-		e := &t.entries[children[at]]
-		g := t.groupOf(e)
-		costly := !e.isDir() && g != nil && store.IsRemote(g.file.Location)
-		if !yield(view.Entry{Name: t.nameOf(e), ID: idOf(children[at]), Type: e.fileType(), Ino: e.ino, Next: at + 1, Costly: costly}) {
-			break
-		}
+	prefix, err := t.prefixOf(d.number)
+	if err != nil {
+		return err
 	}
-	return nil
+	l := lister{Table: t, prefix: prefix, from: from, yield: yield}
+	stride := uint64(len(t.env.Selection.Sidecars) + 1)
+	var failure error
+	err = t.names.Children(&d.Entry, from/stride, func(position uint64, child uint32) (more bool) {
+		more, failure = l.list(child, position*stride+1)
+		return more
+	})
+	return cmp.Or(err, failure)
 }
 
-// Stat implements view.Tree.
-func (t *table) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
-	e, g, err := t.locate(id)
+type lister struct {
+	*Table
+	prefix string
+	from   uint64
+	yield  func(view.Entry) bool
+}
+
+// list yields an entry and its sidecars. next is the position after the entry.
+func (l *lister) list(number uint32, next uint64) (more bool, err error) {
+	if !l.passesFilter(number) {
+		return true, nil
+	}
+	n, err := l.node(idOf(number, -1))
+	if err != nil || l.isLeftOut(&n.Entry) {
+		return err == nil, err
+	}
+	ino := naming.Ino(l.prefix+n.Name, []byte(n.Checksum))
+	costly := n.HasRow() && !n.IsDir() && l.isRemote()
+	if next > l.from && !l.yield(view.Entry{Name: n.Name, ID: n.id(), Type: n.fileType(), Ino: ino, Next: next, Costly: costly}) {
+		return false, nil
+	}
+	for nth := range l.sidecarsOf(&n.Entry) {
+		n.sidecar = nth
+		next++
+		if next <= l.from {
+			continue
+		}
+		exists, err := l.sidecarExists(&n)
+		if err != nil {
+			return false, err
+		}
+		name, _ := l.sidecarName(&n.Entry, nth)
+		if exists && !l.yield(view.Entry{Name: name, ID: n.id(), Type: syscall.S_IFREG, Ino: l.sidecarIno(ino, nth), Next: next}) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// prefixOf is what the paths in a directory start with, from the top of the source.
+func (t *Table) prefixOf(dir uint32) (string, error) {
+	path, err := t.names.Path(dir)
+	return naming.Join(naming.Join(t.at.Path, path), ""), err
+}
+
+func (t *Table) sidecarIno(file uint64, nth int) uint64 {
+	return naming.Ino(t.env.Selection.Sidecars[nth].Extension, binary.LittleEndian.AppendUint64(nil, file))
+}
+
+func (t *Table) ino(n *node) (uint64, error) {
+	if n.number == names.Root {
+		return naming.Ino(t.at.Path, nil), nil
+	}
+	prefix, err := t.prefixOf(n.Parent)
+	ino := naming.Ino(prefix+n.Name, []byte(n.Checksum))
+	if n.isSidecar() {
+		ino = t.sidecarIno(ino, n.sidecar)
+	}
+	return ino, err
+}
+
+// Path implements datafile.Tree.
+func (t *Table) Path(id view.ID) (string, error) {
+	n, err := t.node(id)
+	if err != nil || n.number == names.Root {
+		return ".", err
+	}
+	name := n.Name
+	if n.isSidecar() {
+		name, _ = t.sidecarName(&n.Entry, n.sidecar)
+	}
+	dir, err := t.names.Path(n.Parent)
+	return naming.Join(dir, name), err
+}
+
+// Stat implements view.Tree. A sidecar has its file's attributes, but is no program.
+func (t *Table) Stat(ctx context.Context, id view.ID) (view.Attr, error) {
+	n, err := t.locate(id)
 	if err != nil {
 		return view.Attr{}, err
 	}
-	attr, err := t.attributesOf(indexOf(id), e, g)
-	if e.isDir() && isLasting(err) { // to fail would lose everything below it
+	attr, err := t.attributes(&n)
+	if n.IsDir() && isLasting(err) { // to fail would lose everything below it
 		t.env.NotifyOnce("damaged directory", fmt.Sprintf("%v; a directory whose attributes are lost is shown with mode 0700", err))
 		attr.Mode, err = syscall.S_IFDIR|0o700, nil
 	}
+	if err != nil {
+		return attr, err
+	}
 	switch {
-	case err != nil:
-	case e.kind == regular:
-		attr.Size, err = g.size(int(e.slot))
-	case e.kind == metadataFile:
+	case n.isSidecar():
+		attr.Mode &= syscall.S_IFMT | 0o666
+		attr.Size, err = t.sidecarSize(&n)
+	case n.Kind == names.File:
+		attr.Size, err = n.size()
+	case n.Kind == names.Generated:
 		attr.Mtime = t.metadata.mtime
 		attr.Size, err = t.metadata.size()
-	case e.kind == symlink:
+	case n.Kind == names.Symlink:
 		var target string
 		target, err = t.Readlink(ctx, id)
 		attr.Size = int64(len(target))
-	case !t.hasTreeColumns: // our own tables do not count subdirectories
-		attr.Links = 2 + t.subdirectories[indexOf(id)]
+	case t.outline.HasTreeColumns: // our own tables do not count subdirectories
+	case t.filter != nil:
+		attr.Links = 2 + t.filter.Entries.Subdirectories[n.number]
+	default:
+		attr.Links = 2 + n.Subdirectories
 	}
 	return attr, err
 }
 
 // attributes is Stat without the size.
-func (t *table) attributes(i uint32) (view.Attr, error) {
-	return t.attributesOf(i, &t.entries[i], t.groupOf(&t.entries[i]))
-}
-
-func (t *table) attributesOf(i uint32, e *entry, g *group) (view.Attr, error) {
-	attr := view.Attr{Ino: e.ino, Mode: t.fileMode, UID: t.env.UID, GID: t.env.GID, Links: 1, Mtime: t.mtime}
-	if e.isDir() {
+func (t *Table) attributes(n *node) (view.Attr, error) {
+	ino, err := t.ino(n)
+	if err != nil {
+		return view.Attr{}, err
+	}
+	attr := view.Attr{Ino: ino, Mode: fileMode, UID: t.env.UID, GID: t.env.GID, Links: 1, Mtime: t.mtime}
+	if n.IsDir() {
 		attr.Mode = dirMode
 	}
-	var err error
-	if g != nil {
+	if g := n.group; g != nil {
 		attr.Mtime = g.file.modTime()
-		if g.mtime != nil || g.mode != nil {
-			r := g.takeReader(int(e.slot))
+		if g.Mtime != nil || g.Mode != nil {
+			r := g.takeReader(n.slot)
 			err = r.readAttributes(&attr)
 			g.readers.Put(r)
 		}
 	}
-	attr.Mode = e.fileType() | attr.Mode&0o7777
+	attr.Mode = n.fileType() | attr.Mode&0o7777
 	return attr, err
 }
 
 func (r *reader) readAttributes(attr *view.Attr) error {
 	var values [5][]byte
-	for i, n := range [...]*parquet.Node{r.mode, r.uid, r.gid, r.mtime, r.nanos} {
-		var err error
-		if values[i], err = r.field(n); err != nil {
+	for i, n := range [...]*parquet.Node{r.Mode, r.UID, r.GID, r.Mtime, r.Nanos} {
+		value, err := r.field(n)
+		if err != nil {
 			return err
 		}
+		values[i] = value
 	}
 	for i, number := range [...]*uint32{&attr.Mode, &attr.UID, &attr.GID} {
 		if len(values[i]) > 0 {
@@ -167,72 +215,113 @@ func (r *reader) readAttributes(attr *view.Attr) error {
 		}
 	}
 	if mtime, nanos := values[3], values[4]; len(mtime) > 0 {
-		attr.Mtime = celltext.Time(r.mtime, mtime).Add(time.Duration(parquet.Entry{Value: nanos}.Int()))
+		attr.Mtime = celltext.Time(r.Mtime, mtime).Add(time.Duration(parquet.Entry{Value: nanos}.Int()))
 	}
 	return nil
 }
 
+// withContent calls use with the bytes of a file or a sidecar that has been located.
+func (t *Table) withContent(n *node, use func(content) error) error {
+	if n.fault != nil {
+		return n.fault
+	}
+	if n.isSidecar() {
+		c, err := t.openSidecar(n)
+		if err != nil {
+			return err
+		}
+		return use(c)
+	}
+	r := n.group.takeReader(n.slot)
+	defer n.group.readers.Put(r)
+	c, err := r.open()
+	if err != nil {
+		return err
+	}
+	return use(c)
+}
+
 // ReadAt implements view.Tree.
-func (t *table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (int, error) {
-	e, g, err := t.locate(id)
+func (t *Table) ReadAt(ctx context.Context, id view.ID, p []byte, off int64) (count int, err error) {
+	n, err := t.locate(id)
 	switch {
 	case err != nil:
 		return 0, err
-	case e.isDir():
+	case n.IsDir():
 		return 0, syscall.EISDIR
-	case e.kind == symlink || off < 0:
+	case n.Kind == names.Symlink || off < 0:
 		return 0, syscall.EINVAL
-	case e.kind == metadataFile:
+	case n.Kind == names.Generated:
 		return t.metadata.readAt(p, off)
 	}
-	r := g.takeReader(int(e.slot))
-	defer g.readers.Put(r)
-	content, err := r.open()
-	if err != nil {
-		return 0, err
+	err = t.withContent(&n, func(c content) (err error) {
+		count, err = readContent(c, p, off)
+		return err
+	})
+	return count, err
+}
+
+// Data implements view.Tree. It takes a file that fails for data, so that reading it
+// gives the reason.
+func (t *Table) Data(ctx context.Context, id view.ID, off int64) (view.Range, error) {
+	data, err := view.Rest(ctx, t, id, off)
+	size := off + data.Size
+	if err != nil || data.Size == 0 || size <= packed.MaxLoaded {
+		return data, err
 	}
-	return readContent(content, p, off)
+	n, err := t.locate(id)
+	if err != nil || n.Kind != names.File {
+		return data, err
+	}
+	_ = t.withContent(&n, func(c content) error {
+		start, end, err := view.DataIn(c, size, off)
+		if err == nil {
+			data = view.Range{Off: start, Size: end - start}
+		}
+		return err
+	})
+	return data, nil
 }
 
 // Readlink implements view.Tree.
-func (t *table) Readlink(ctx context.Context, id view.ID) (string, error) {
-	e, g, err := t.locate(id)
-	if err != nil {
+func (t *Table) Readlink(ctx context.Context, id view.ID) (string, error) {
+	n, err := t.node(id)
+	if err != nil || n.Kind != names.Symlink {
+		return "", cmp.Or(err, error(syscall.EINVAL))
+	}
+	if err := t.findSlot(&n); err != nil {
 		return "", err
 	}
-	if e.kind != symlink {
-		return "", syscall.EINVAL
-	}
-	r := g.takeReader(int(e.slot))
-	defer g.readers.Put(r)
-	target, err := r.field(g.target)
-	return string(target), cmp.Or(err, g.misnamed[int(e.slot)])
+	r := n.group.takeReader(n.slot)
+	defer r.readers.Put(r)
+	target, err := r.field(r.Target)
+	return string(target), cmp.Or(err, n.fault)
 }
 
 // Xattrs implements view.Tree.
-func (t *table) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
-	e, g, err := t.locate(id)
+func (t *Table) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
+	n, err := t.node(id)
+	if err != nil || n.isSidecar() || !t.outline.HasTreeColumns {
+		return nil, err
+	}
+	if err := t.findSlot(&n); err != nil || n.group == nil || n.group.XattrName == nil {
+		return nil, err
+	}
+	r := n.group.takeReader(n.slot)
+	defer r.readers.Put(r)
+	keys, err := r.entries(r.XattrName)
 	if err != nil {
 		return nil, err
 	}
-	if g == nil || g.xattrName == nil {
-		return nil, nil
-	}
-	r := g.takeReader(int(e.slot))
-	defer g.readers.Put(r)
-	names, err := r.entries(g.xattrName)
+	values, err := r.entries(r.XattrValue)
 	if err != nil {
 		return nil, err
 	}
-	values, err := r.entries(g.xattrValue)
-	if err != nil {
-		return nil, err
-	}
-	if len(values) != len(names) {
-		return nil, r.uneven(g.xattrValue)
+	if len(values) != len(keys) {
+		return nil, r.uneven(r.XattrValue)
 	}
 	var xattrs []view.Xattr
-	for i, key := range names {
+	for i, key := range keys {
 		if name, valid := schema.XattrName(string(key.Value)); valid {
 			xattrs = append(xattrs, view.Xattr{Name: name, Value: bytes.Clone(values[i].Value)})
 		}
@@ -241,24 +330,29 @@ func (t *table) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
 }
 
 // Xattr implements view.Tree, for stored attributes.
-func (t *table) Xattr(ctx context.Context, id view.ID, name string) ([]byte, error) {
+func (t *Table) Xattr(ctx context.Context, id view.ID, name string) ([]byte, error) {
 	return datafile.StoredXattr(ctx, t, id, name)
 }
 
 // Origin implements datafile.Tree.
-func (t *table) Origin(ctx context.Context, id view.ID) (datafile.Origin, error) {
-	e, g, err := t.locate(id)
-	if err != nil {
+func (t *Table) Origin(ctx context.Context, id view.ID) (datafile.Origin, error) {
+	n, err := t.locate(id)
+	g := n.group
+	if err != nil || g == nil {
 		return datafile.Origin{}, err
 	}
-	if g == nil {
-		return datafile.Origin{}, nil
-	}
-	origin := datafile.Origin{File: g.file.File, Row: g.rowOf(int(e.slot)), TableRow: g.file.firstRow + g.rowOf(int(e.slot))}
-	if e.kind != regular || g.slots[e.slot].isNull() {
+	origin := datafile.Origin{File: g.file.File, Row: g.rowOf(n.slot), TableRow: n.Row}
+	origin.Numbered, err = t.isMadeUp(&n, names.Numbered)
+	switch {
+	case err != nil:
+		return origin, err
+	case n.isSidecar():
+		err = g.file.describeSidecar(n.sidecar, &origin)
+		return origin, err
+	case n.Kind != names.File || g.slots[n.slot].isNull():
 		return origin, nil
 	}
-	r := g.takeReader(int(e.slot))
+	r := g.takeReader(n.slot)
 	defer g.readers.Put(r)
 	origin.Column, origin.Entry, origin.Placement = g.Column, int(r.slot().nth), r.slot().placement()
 	if g.ContentType == nil && g.Checksum == nil {
@@ -273,25 +367,19 @@ func (t *table) Origin(ctx context.Context, id view.ID) (datafile.Origin, error)
 }
 
 // Verify implements datafile.Tree.
-func (t *table) Verify(ctx context.Context, id view.ID) error {
+func (t *Table) Verify(ctx context.Context, id view.ID) error {
 	origin, err := t.Origin(ctx, id)
 	if err != nil {
 		return err
 	}
-	e, g, err := t.locate(id)
+	n, err := t.locate(id)
 	if err != nil {
 		return err
 	}
-	if e.kind == regular {
-		r := g.takeReader(int(e.slot))
-		defer g.readers.Put(r)
-		content, err := r.open()
-		if err != nil {
-			return err
-		}
-		return content.Verify(origin.Checksum)
+	if n.Kind == names.File {
+		return t.withContent(&n, func(c content) error { return c.Verify(origin.Checksum) })
 	}
-	if _, err := t.attributesOf(indexOf(id), e, g); err != nil {
+	if _, err := t.attributes(&n); err != nil {
 		return err
 	}
 	_, err = t.Stat(ctx, id)
@@ -299,10 +387,10 @@ func (t *table) Verify(ctx context.Context, id view.ID) error {
 }
 
 // StoresMode implements datafile.Tree.
-func (t *table) StoresMode(id view.ID) bool {
-	if !t.hasTreeColumns {
+func (t *Table) StoresMode(id view.ID) bool {
+	if !t.outline.HasTreeColumns {
 		return false
 	}
-	_, g, err := t.locate(id)
-	return err == nil && g != nil && g.mode != nil
+	n, err := t.locate(id)
+	return err == nil && n.group != nil && n.group.Mode != nil
 }

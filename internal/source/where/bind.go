@@ -15,7 +15,8 @@ import (
 type binder struct {
 	*Filter
 	labels celltext.Labels
-	table  []*binder // of every file, this one too
+	// otherHas is asked about a column that the file lacks.
+	otherHas func(column string) bool
 }
 
 // comparisons says which outcomes of a three-way comparison each operator accepts.
@@ -72,7 +73,7 @@ func (b *binder) term(o operand) (term, error) {
 		return term{}, errorAt(o.at, "the column %s is in a list, so it has no one value for a row", n.Path())
 	case n != nil:
 		return term{o, n}, nil
-	case slices.ContainsFunc(b.table, func(other *binder) bool { return find(other.file.Schema(), o.text) != nil }):
+	case b.otherHas(o.text):
 		return term{operand: operand{kind: nullLiteral, at: o.at}}, nil
 	}
 	return term{}, errorAt(o.at, "there is no column %.80q; text goes in single quotes, and the columns are %s", o.text, choices(scalars(b.file.Schema())))

@@ -28,20 +28,34 @@ type Filter struct {
 // Bind returns a filter for each file of a table. A column that only some of them
 // have is null in the others.
 func (c *Condition) Bind(files ...*parquet.File) ([]*Filter, error) {
-	binders := make([]*binder, len(files))
-	for i, file := range files {
-		binders[i] = &binder{Filter: &Filter{file: file}, labels: celltext.ClassLabels(file), table: binders}
+	hasColumn := func(column string) bool {
+		return slices.ContainsFunc(files, func(f *parquet.File) bool { return HasColumn(f.Schema(), column) })
 	}
-	filters := make([]*Filter, len(files))
-	for i, b := range binders {
-		var err error
-		if b.test, err = b.bind(c.top); err != nil {
-			return nil, fmt.Errorf("%s: %w", b.file.Name(), err)
+	var filters []*Filter
+	for _, file := range files {
+		filter, err := c.BindFile(file, celltext.ClassLabels(file), hasColumn)
+		if err != nil {
+			return nil, err
 		}
-		filters[i] = b.Filter
+		filters = append(filters, filter)
 	}
 	return filters, nil
 }
+
+// BindFile returns the filter for one file of a table. A column that it lacks is null if
+// another file has it.
+func (c *Condition) BindFile(file *parquet.File, classes celltext.Labels, otherHas func(column string) bool) (*Filter, error) {
+	b := &binder{Filter: &Filter{file: file}, labels: classes, otherHas: otherHas}
+	test, err := b.bind(c.top)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Name(), err)
+	}
+	b.test = test
+	return b.Filter, nil
+}
+
+// HasColumn reports whether a condition could mean one of a schema's columns by a name.
+func HasColumn(schema *parquet.Schema, column string) bool { return find(schema, column) != nil }
 
 // Columns lists the leaves that the filter reads.
 func (f *Filter) Columns() []*parquet.Node { return f.columns }

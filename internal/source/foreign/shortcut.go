@@ -13,7 +13,7 @@ import (
 // inlineTest returns a function that is true of a row of the group that surely holds its
 // bytes, in a column that has no other field but perhaps a path.
 func (r *reader) inlineTest(g *group) func(row int64) bool {
-	if len(r.lists) > 0 || r.Inline == nil || r.Inline.MaxRep() > 0 || cmp.Or(r.URI, r.Offset, r.Size, r.ContentType, r.Checksum) != nil {
+	if len(r.Lists) > 0 || r.Inline == nil || r.Inline.MaxRep() > 0 || cmp.Or(r.URI, r.Offset, r.Size, r.ContentType, r.Checksum) != nil {
 		return func(int64) bool { return false }
 	}
 	var paths *column
@@ -54,11 +54,12 @@ type plainNames struct {
 	unspent int
 }
 
-func (t *table) plainNamesOf(r *reader, rows *selection) plainNames {
-	if len(rows.undecided) > 0 || t.template != nil || r.holdsTree || len(r.lists) > 0 || len(r.names) == 0 {
+func (l *labeller) plainNames() plainNames {
+	r := l.reader
+	if l.template != nil || r.Checksum != nil || r.HoldsTree || len(r.Lists) > 0 || len(r.Names) == 0 {
 		return plainNames{}
 	}
-	if n := r.names[0]; n != r.path && n != r.URI && n.Type == parquet.ByteArray && n.Annotation != parquet.AsDecimal {
+	if n := r.Names[0]; n != r.TreePath && n != r.URI && n.Type == parquet.ByteArray && n.Annotation != parquet.AsDecimal {
 		return plainNames{column: r.columnOf(n)}
 	}
 	return plainNames{}
@@ -77,7 +78,8 @@ func (p *plainNames) of(row int64) []byte {
 }
 
 func (p *plainNames) spend(allowance *budget, length int) error {
-	if p.unspent += length; p.unspent < 64<<10 {
+	p.unspent += length
+	if p.unspent < 64<<10 {
 		return nil
 	}
 	length, p.unspent = p.unspent, 0

@@ -1,0 +1,195 @@
+package foreign
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"iter"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/layout"
+	"github.com/parquetfs/parquetfs/internal/source/names"
+	"github.com/parquetfs/parquetfs/internal/source/where"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// filtersRoom is what CACHE/filters may take.
+const filtersRoom = 64 << 20
+
+// filter is the outcome of --where. The names are settled before it, so a file has the
+// same one with it as without.
+type filter struct {
+	Entries names.Filter
+	Tally   tally
+	// undecided holds the error of each row that --where could not read. Such a row is
+	// shown, as a file that fails.
+	undecided map[int64]error
+}
+
+func (t *Table) passesFilter(number uint32) bool {
+	return t.filter == nil || t.filter.Entries.Shown.Contains(number)
+}
+
+func (t *Table) isShown(number uint32, e *names.Entry) bool {
+	return e.Flags&names.Unlisted == 0 && t.passesFilter(number)
+}
+
+// applyWhere keeps the filter beside a name index that is kept.
+func (t *Table) applyWhere(indexKey []byte, mayKeep bool) error {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%x %q", indexKey, t.env.Options.Where))
+	path := filepath.Join(t.env.Options.CacheDir, "filters", hex.EncodeToString(sum[:16]))
+	if mayKeep {
+		saved := new(filter)
+		if data, ok := cache.ReadFile(path, math.MaxInt32); ok && decode(data, saved) && saved.Entries.Shown != nil {
+			t.filter = saved
+			return nil
+		}
+	}
+	var all verdicts
+	if err := t.scan(func(env *datafile.Env) error { return t.decideAll(env, &all) }); err != nil {
+		return err
+	}
+	f := &filter{undecided: all.undecided}
+	entries, err := t.names.Filter(func(row int64) bool { return all.kept.Contains(uint64(row)) })
+	if err != nil {
+		return err
+	}
+	f.Entries = *entries
+	err = t.names.Each(func(number uint32, e *names.Entry) {
+		if !entries.Shown.Contains(number) {
+			return
+		}
+		f.Tally.count(number, e)
+		if e.HasRow() && f.undecided[e.Row] != nil && t.misnamed[number] == nil {
+			f.Tally.Undecided++
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if mayKeep && len(f.undecided) == 0 {
+		cache.WriteFile(path, encode(f), filtersRoom)
+	}
+	t.filter = f
+	return nil
+}
+
+// verdicts holds row numbers.
+type verdicts struct {
+	kept      roaring64.Bitmap
+	undecided map[int64]error
+}
+
+func (t *Table) decideAll(env *datafile.Env, all *verdicts) error {
+	all.undecided = map[int64]error{}
+	for some, err := range inOrder(t.workers(), t.decisions(env)) {
+		if err != nil {
+			return err
+		}
+		all.kept.Or(&some.kept)
+		maps.Copy(all.undecided, some.undecided)
+	}
+	return nil
+}
+
+// decisions yields a job for every few row groups.
+func (t *Table) decisions(env *datafile.Env) iter.Seq[func() (*verdicts, error)] {
+	binder, allowance := t.newBinder(), t.newBudget(true)
+	return func(yield func(func() (*verdicts, error)) bool) {
+		nth := -1
+		for file, err := range t.footers(env) {
+			nth++
+			var condition *where.Filter
+			if err == nil {
+				err = t.checkNumbering(nth, file.Rows())
+			}
+			if err == nil {
+				condition, err = binder.bind(file)
+			}
+			if err != nil {
+				yield(func() (*verdicts, error) { return nil, err })
+				return
+			}
+			shard := nth
+			for groups := range slices.Chunk(file.RowGroups(), len(file.RowGroups())/(2*t.workers())+1) {
+				if !yield(func() (*verdicts, error) { return t.decide(shard, file, groups, condition.Cursor(), allowance) }) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (t *Table) decide(shard int, file *datafile.File, groups []parquet.RowGroup, cursor *where.Cursor, allowance *budget) (*verdicts, error) {
+	some := &verdicts{undecided: map[int64]error{}}
+	for _, rows := range groups {
+		for row := range liveRows(file, rows) {
+			keeps, err := cursor.Keeps(row)
+			if !keeps && err == nil {
+				continue
+			}
+			number := t.rows.numberOf(shard, row)
+			some.kept.Add(uint64(number))
+			if err != nil {
+				some.undecided[number] = fmt.Errorf("--where cannot decide on row %d of %w", row, err)
+				if err := allowance.spendFault(err); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	return some, nil
+}
+
+// binder binds --where to one shard after another.
+type binder struct {
+	table *Table
+	// elsewhere says, of each column that some shard lacks, whether another has it.
+	elsewhere map[string]bool
+}
+
+func (t *Table) newBinder() *binder { return &binder{t, map[string]bool{}} }
+
+// bind returns nil without --where.
+func (b *binder) bind(file *datafile.File) (*where.Filter, error) {
+	condition := b.table.env.Selection.Where
+	if condition == nil {
+		return nil, nil
+	}
+	var failure error
+	bound, err := condition.BindFile(file.File, celltext.ClassLabels(file.File), func(column string) bool {
+		if _, isKnown := b.elsewhere[column]; !isKnown && failure == nil {
+			b.elsewhere[column], failure = b.someShardHas(column)
+		}
+		return b.elsewhere[column]
+	})
+	if failure != nil {
+		return nil, failure
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range bound.Columns() {
+		if err := layout.CheckKey(file, n); err != nil {
+			return nil, err
+		}
+	}
+	return bound, nil
+}
+
+func (b *binder) someShardHas(column string) (bool, error) {
+	for file, err := range b.table.footers(b.table.env.ForDips()) {
+		if err != nil || where.HasColumn(file.Schema(), column) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}

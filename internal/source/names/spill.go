@@ -1,0 +1,79 @@
+package names
+
+import (
+	"iter"
+	"slices"
+)
+
+const chunkSize = 16 << 10
+
+// spill deals records into parts in one scratch file, so that one part at a time can
+// be brought into memory. It keeps its first error for the end.
+type spill struct {
+	file  medium
+	size  int64
+	err   error
+	parts []spilledPart
+}
+
+type spilledPart struct {
+	chunks []extent
+	last   []byte
+}
+
+// extent is a range of bytes.
+type extent struct{ Offset, Size int64 }
+
+// reset makes the spill ready for other records.
+func (s *spill) reset(parts int) { s.size, s.parts = 0, make([]spilledPart, parts) }
+
+func (s *spill) add(part int, record []byte) {
+	p := &s.parts[part]
+	p.last = append(p.last, record...)
+	if len(p.last) < chunkSize {
+		return
+	}
+	if s.err == nil {
+		_, s.err = s.file.WriteAt(p.last, s.size)
+	}
+	p.chunks = append(p.chunks, extent{s.size, int64(len(p.last))})
+	s.size += int64(len(p.last))
+	p.last = p.last[:0]
+}
+
+// chunks yields a part's records in order, some whole ones at a time.
+func (s *spill) chunks(part int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		var data []byte
+		for _, chunk := range s.parts[part].chunks {
+			data = slices.Grow(data[:0], int(chunk.Size))[:chunk.Size]
+			if s.err == nil {
+				_, s.err = s.file.ReadAt(data, chunk.Offset)
+			}
+			if s.err != nil || !yield(data) {
+				return
+			}
+		}
+		yield(s.parts[part].last)
+	}
+}
+
+// records is chunks, one record of a fixed size at a time.
+func (s *spill) records(part, size int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for chunk := range s.chunks(part) {
+			for ; len(chunk) > 0; chunk = chunk[size:] {
+				if !yield(chunk[:size]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// partsFor returns how many parts some records are dealt into. Few enough are in each
+// to stay in the processor's cache, until the parts' own buffers would grow too large.
+func partsFor(records int64) int {
+	const perPart, most = 1 << 14, 256
+	return int(min(1+records/perPart, most))
+}
