@@ -23,6 +23,8 @@ type Chunk struct {
 	name   string // for errors
 	owner  uint64 // of its cache entries
 
+	computed *computed // nil unless it has no pages
+
 	stored *format.ColumnChunk
 	meta   *format.ColumnMetaData
 	cipher *crypt.Cipher // nil unless encrypted
@@ -84,8 +86,11 @@ func (f *File) openChunk(group, column int) (*Chunk, error) {
 	f.describe(group)
 	c.stored = &f.footer.RowGroups[group].Columns[column]
 	c.meta = c.stored.MetaData
-	if origin := f.originOf(column); origin.constant {
-		c.makeConstant(origin.value)
+	c.computed = f.originOf(column).computed
+	if c.computed != nil {
+		if err := c.openComputed(); err != nil {
+			return nil, err
+		}
 	} else if c.stored.Crypto != nil {
 		if err := c.unlock(); err != nil {
 			return nil, c.fault(err)

@@ -61,7 +61,7 @@ func (c *ColumnWriter) copyPages(from *Cursor, first, end int64) error {
 
 // startRun settles the run before, and starts another if a unit starts at row.
 func (c *ColumnWriter) startRun(from *Cursor, row int64) (bool, error) {
-	if err := c.settle(false); err != nil {
+	if err := c.settle(false); err != nil || from.computed != nil {
 		return false, err
 	}
 	if err := from.seek(row); err != nil {

@@ -33,6 +33,9 @@ func (e Entry) Int() int64 {
 type Cursor struct {
 	file   *File
 	column *Node
+	// A computed column is read through source, if it has one, and has no pages.
+	computed *computed
+	source   *Cursor
 
 	chunk      *Chunk
 	chunkRow   int64 // of the chunk's first row
@@ -46,7 +49,16 @@ type Cursor struct {
 }
 
 // Cursor returns a cursor over a column of the file's schema.
-func (f *File) Cursor(column *Node) *Cursor { return &Cursor{file: f, column: column} }
+func (f *File) Cursor(column *Node) *Cursor {
+	c := &Cursor{file: f, column: column}
+	if column != nil && column.Type != Group && column.index < len(f.origins) {
+		c.computed = f.origins[column.index].computed
+	}
+	if c.computed != nil && c.computed.source != nil {
+		c.source = c.computed.file.Cursor(c.computed.source)
+	}
+	return c
+}
 
 // depth is how much of a page a caller needs.
 type depth int
@@ -61,6 +73,9 @@ const (
 func (c *Cursor) enter(row int64) error {
 	if c.chunk != nil && row >= c.chunkRow && row < c.chunkRow+c.chunk.rows() {
 		return nil
+	}
+	if c.computed != nil {
+		return fmt.Errorf("%s: column %s: %w", c.file.Name(), c.column.Path(), errNoPages)
 	}
 	if row < 0 || row >= c.file.Rows() {
 		return fmt.Errorf("%s: there is no row %d", c.file.Name(), row)
@@ -153,6 +168,9 @@ func (c *Cursor) Levels(row int64) ([]Entry, error) { return c.collect(row, leve
 // indexes can repeat a long value without end.
 const maxRowSize = 256 << 20
 
+// entrySize is what an Entry takes in memory.
+const entrySize = 40
+
 // entryInHand is a short way to a row of the loaded page, in a column that is not
 // repeated. It leaves every fault to the long way.
 func (c *Cursor) entryInHand(row int64, need depth) (Entry, bool) {
@@ -176,6 +194,9 @@ func (c *Cursor) entryInHand(row int64, need depth) (Entry, bool) {
 }
 
 func (c *Cursor) collect(row int64, need depth) ([]Entry, error) {
+	if c.computed != nil {
+		return c.compute(row, need)
+	}
 	if e, ok := c.entryInHand(row, need); ok {
 		c.entries = append(c.entries[:0], e)
 		return c.entries, nil
@@ -184,7 +205,6 @@ func (c *Cursor) collect(row int64, need depth) ([]Entry, error) {
 	var total int64
 	err := c.spans(row, need, func(first, end int) (err error) {
 		for i := first; i < end && err == nil; i++ {
-			const entrySize = 40
 			total += entrySize
 			e, value := c.loaded.entry(i)
 			var v *values
@@ -209,6 +229,9 @@ func (c *Cursor) collect(row int64, need depth) ([]Entry, error) {
 
 // Blob returns the value of a row's nth entry, which must not be null.
 func (c *Cursor) Blob(row int64, nth int) (Blob, error) {
+	if c.computed != nil {
+		return c.computedBlob(row, nth)
+	}
 	var blob Blob
 	err := c.spans(row, lazyValues, func(first, end int) (err error) {
 		if nth >= 0 && nth < end-first {

@@ -36,6 +36,7 @@ type Vector struct {
 	Column     *Node // the node in the file's schema
 	pages      []decodedPage
 	dictionary *values
+	computed   []Entry // instead of pages
 }
 
 // Next returns the next row group, or io.EOF after the last one and ever after.
@@ -61,6 +62,9 @@ func (d *Decoder) Next() (*Batch, error) {
 }
 
 func (c *Chunk) decodeAll() (*Vector, error) {
+	if c.computed != nil {
+		return c.computeAll()
+	}
 	vector := &Vector{Column: c.column}
 	var rows int64
 	for stream := c.Pages(); ; {
@@ -121,6 +125,9 @@ func (p decodedPage) checkData(dictionary *values) error {
 
 // Entries yields every entry in order.
 func (v *Vector) Entries() iter.Seq[Entry] {
+	if v.computed != nil {
+		return slices.Values(v.computed)
+	}
 	return func(yield func(Entry) bool) {
 		for _, p := range v.pages {
 			for i := range p.count {

@@ -114,6 +114,9 @@ func (c *Cursor) Nullness(row int64) Nullness {
 	if c.column.maxDef == 0 {
 		return NeverNull
 	}
+	if c.computed != nil {
+		return c.computedNullness(row)
+	}
 	if c.enter(row) != nil {
 		return MaybeNull
 	}

@@ -117,7 +117,7 @@ func (c *Chunk) checkCodec() error {
 // originOfPlain returns where a page's plain bytes lie in the file, or 0 if they
 // are not stored as they are.
 func (c *Chunk) originOfPlain(h *PageHeader) int64 {
-	if c.cipher != nil || c.codecOf(h) != block.Uncompressed || c.file.originOf(c.column.index).constant {
+	if c.cipher != nil || c.codecOf(h) != block.Uncompressed {
 		return 0
 	}
 	return h.bodyOffset() + h.levelsSize()

@@ -141,6 +141,9 @@ var errNoMorePages = corrupt.Errorf("its pages end before its last row")
 
 func (s *PageStream) peek() (*PageHeader, []byte, error) {
 	c := s.chunk
+	if c.computed != nil {
+		return nil, nil, errNoPages
+	}
 	// The stated size alone does not end a chunk: an old writer left the
 	// dictionary's header out of it.
 	if s.entries == c.meta.NumValues && (s.offset-c.start >= c.meta.TotalCompressedSize || c.start == 0) {

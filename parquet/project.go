@@ -3,19 +3,11 @@ package parquet
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 )
-
-// FieldID returns the number by which a table format knows the field, if the
-// file's writer gave it one.
-func (n *Node) FieldID() (int32, bool) {
-	if n.stored == nil || n.stored.FieldID == nil {
-		return 0, false
-	}
-	return *n.stored.FieldID, true
-}
 
 // Projection describes a field of the result of [File.Project]. Set either From
 // or Constant.
@@ -27,18 +19,27 @@ type Projection struct {
 	From *Node
 	// Fields picks the fields of a group. If it is nil they all stay as they are.
 	Fields []Projection
-	// Constant gives the type of a top-level column that is not stored. The
-	// column is optional.
+	// As, unless nil, gives From another type or annotation. Its name, repetition
+	// and children are ignored.
+	As *Node
+	// Convert turns a stored value into one of As. It is needed if the two are
+	// stored differently, and must leave its argument as it is.
+	Convert func(value []byte) ([]byte, error)
+
+	// Constant is a column or a group that is not stored. It is optional, and is
+	// the same wherever its parent is not null.
 	Constant *Node
-	// Value is what a Constant holds in every row. nil is a null.
+	// Value is what a Constant column holds. nil is a null.
 	Value []byte
+	// Entries, unless nil, has instead the entries of each of the Constant's
+	// columns, with the levels that they would have at the top of a schema.
+	Entries [][]Entry
 }
 
 // columnOrigin is where the entries of a projected column come from.
 type columnOrigin struct {
-	position int // among the stored columns
-	constant bool
-	value    []byte
+	position int       // among the stored columns
+	computed *computed // nil for one of those
 }
 
 func (f *File) originOf(column int) columnOrigin {
@@ -50,7 +51,7 @@ func (f *File) originOf(column int) columnOrigin {
 
 // Project returns the same rows under another schema, which has only the fields
 // given, in that order. It reads nothing, and f stays as it is. Use the result
-// with the nodes of its own schema.
+// with the nodes of its own schema. Constant and converted columns have no pages.
 func (f *File) Project(fields ...Projection) (*File, error) {
 	for group := range f.deferred {
 		f.describe(group)
@@ -103,28 +104,97 @@ func (p *projector) group(from *Node, fields []Projection) (*Node, error) {
 
 func (p *projector) field(parent *Node, field Projection) (*Node, error) {
 	switch from := field.From; {
-	case from == nil && field.Constant != nil && parent.parent == nil:
-		return p.constant(field)
+	case from == nil && field.Constant != nil:
+		return p.constant(parent, field)
 	case from == nil || from.parent != parent || field.Constant != nil:
-		return nil, fmt.Errorf("%q must be either a field of %q or a top-level constant", field.Name, parent.Name)
-	case field.Fields != nil:
-		return p.group(from, field.Fields)
+		return nil, fmt.Errorf("%q must be either a field of %q or a constant", field.Name, parent.Name)
 	}
-	for _, column := range field.From.Columns() {
-		p.origins, p.indexes = append(p.origins, p.from.originOf(column.index)), append(p.indexes, column.index)
+	n, err := p.stored(field)
+	if err != nil || field.As == nil {
+		return n, err
 	}
-	return new(*field.From), nil
+	as := *field.As
+	as.Name, as.Repetition, as.Children = n.Name, n.Repetition, n.Children
+	isStoredAlike := as.Type == n.Type && as.valueWidth() == n.valueWidth()
+	if !isStoredAlike && (field.Convert == nil || as.Type == Group) {
+		return nil, fmt.Errorf("the %v %q cannot be shown as a %v", n.Type, n.Name, as.Type)
+	}
+	return &as, nil
 }
 
-func (p *projector) constant(field Projection) (*Node, error) {
-	n := *field.Constant
-	n.Repetition = Optional
-	if n.Type <= Group || n.Type > FixedLenByteArray || field.Value != nil && n.Type != ByteArray && len(field.Value) != n.valueWidth() {
-		return nil, fmt.Errorf("the constant %q cannot be a %v of %d bytes", cmp.Or(field.Name, n.Name), n.Type, len(field.Value))
+// stored returns a copy of a field, and takes its columns.
+func (p *projector) stored(field Projection) (*Node, error) {
+	from := field.From
+	switch {
+	case field.Convert != nil && from.Type == Group:
+		return nil, fmt.Errorf("the group %q cannot be converted", from.Name)
+	case field.Fields != nil:
+		return p.group(from, field.Fields)
+	case field.Convert != nil:
+		p.addComputed(&computed{file: p.from, source: from, convert: field.Convert})
+		return new(*from), nil
 	}
-	p.origins = append(p.origins, columnOrigin{constant: true, value: slices.Clone(field.Value)})
+	for _, column := range from.Columns() {
+		p.origins = append(p.origins, p.from.originOf(column.index))
+		p.indexes = append(p.indexes, column.index)
+	}
+	return new(*from), nil
+}
+
+func (p *projector) addComputed(c *computed) {
+	p.origins = append(p.origins, columnOrigin{computed: c})
 	p.indexes = append(p.indexes, newColumn)
+}
+
+func (p *projector) constant(parent *Node, field Projection) (*Node, error) {
+	n := *field.Constant
+	n.Name, n.Repetition = cmp.Or(field.Name, n.Name), Optional
+	alone, err := NewSchema(&n)
+	if err != nil {
+		return nil, err
+	}
+	entries := field.Entries
+	if entries == nil && field.Value == nil {
+		entries = slices.Repeat([][]Entry{{{}}}, len(alone.columns))
+	} else if entries == nil {
+		entries = [][]Entry{{{Def: 1, Value: field.Value}}}
+	}
+	if len(entries) != len(alone.columns) || slices.ContainsFunc(entries, func(e []Entry) bool { return len(e) == 0 }) {
+		return nil, fmt.Errorf("the constant %q needs entries for each of its %d columns", n.Name, len(alone.columns))
+	}
+	source, err := p.shapeOf(parent)
+	if err != nil {
+		return nil, err
+	}
+	for i, column := range alone.columns {
+		c, err := constantBelow(parent, column, entries[i])
+		if err != nil {
+			return nil, err
+		}
+		c.file, c.source = p.from, source
+		p.addComputed(c)
+	}
 	return &n, nil
+}
+
+// shapeOf returns the smallest column whose levels say where a group occurs, or nil
+// for a group that is there once in every row.
+func (p *projector) shapeOf(group *Node) (*Node, error) {
+	if group.maxDef == 0 {
+		return nil, nil
+	}
+	columns := group.Columns()
+	if len(columns) == 0 {
+		return nil, fmt.Errorf("nothing says where the group %q is null, since it has no column", group.Name)
+	}
+	size := func(column *Node) int64 {
+		groups := p.from.footer.RowGroups
+		if len(groups) == 0 || groups[0].Columns[column.index].MetaData == nil {
+			return math.MaxInt64
+		}
+		return groups[0].Columns[column.index].MetaData.TotalUncompressedSize
+	}
+	return slices.MinFunc(columns, func(a, b *Node) int { return cmp.Compare(size(a), size(b)) }), nil
 }
 
 // footer returns the footer that the file would have under the new schema.

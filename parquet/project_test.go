@@ -91,11 +91,12 @@ func TestProjectionReadsLikeAStoredFile(t *testing.T) {
 			}
 		}
 		for name, bad := range map[string][]parquet.Projection{
-			"no fields":       nil,
-			"a nested field":  {{From: find("g.b")}},
-			"one name twice":  {{From: find("a")}, {Name: "a", From: find("d")}},
-			"a wrong width":   {{Name: "n", Constant: &parquet.Node{Type: parquet.Int64}, Value: []byte{1}}},
-			"nested constant": {{From: find("g"), Fields: []parquet.Projection{{Constant: binary("x")}}}},
+			"no fields":      nil,
+			"a nested field": {{From: find("g.b")}},
+			"one name twice": {{From: find("a")}, {Name: "a", From: find("d")}},
+			"a wrong width":  {{Name: "n", Constant: &parquet.Node{Type: parquet.Int64}, Value: []byte{1}}},
+			"no conversion":  {{From: find("a"), As: &parquet.Node{Type: parquet.Int64}}},
+			"wrong levels":   {{Constant: binary("x"), Entries: [][]parquet.Entry{{{Def: 2}}}}},
 		} {
 			if _, err := f.Project(bad...); err == nil {
 				t.Errorf("%s: accepted", name)

@@ -25,7 +25,7 @@ func (c *Chunk) Verify(ctx context.Context, report func(error)) { c.Audit(ctx, r
 
 // Audit is Verify, and also returns what it found that is no fault.
 func (c *Chunk) Audit(ctx context.Context, report func(error)) Findings {
-	if c.file.originOf(c.column.index).constant {
+	if c.computed != nil {
 		return Findings{}
 	}
 	a := audit{Chunk: c, report: report}
