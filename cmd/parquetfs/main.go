@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parquetfs/parquetfs/internal/daemon"
-	"github.com/parquetfs/parquetfs/internal/store/s3"
+	_ "github.com/parquetfs/parquetfs/internal/store/s3"
 )
 
 // Exit statuses.
@@ -40,7 +40,6 @@ type app struct {
 }
 
 func main() {
-	s3.Register()
 	ensureHome()
 	a := newApp(newConsole(os.Stdout, os.Stderr))
 	os.Exit(a.status(a.run(os.Args[1:])))

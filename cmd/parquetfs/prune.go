@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parquetfs/parquetfs/internal/job"
-	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/publish"
 )
 
 func (a *app) pruneCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func (a *app) pruneCommand() *cobra.Command {
 			missing or a uri cannot be read.`,
 		Example: "parquetfs prune videos.parquet",
 		RunE: func(cmd *cobra.Command, operands []string) error {
-			var count store.Pruned
+			var count publish.Pruned
 			err := interruptibly(cmd.Context(), func(ctx context.Context) (err error) {
 				count, err = job.Prune(ctx, operands[0], a.readOnce())
 				return err

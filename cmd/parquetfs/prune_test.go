@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
@@ -49,7 +49,7 @@ func TestPruneRemovesNothingInDoubt(t *testing.T) {
 	refused("parquetfs commit")
 	cli.Must("commit", "t.parquet")
 
-	held := testutil.Must(store.HoldFolder(cli.Path("t.parquet.external")))
+	held := testutil.Must(publish.HoldFolder(cli.Path("t.parquet.external")))
 	refused("being written")
 	held.Release()
 

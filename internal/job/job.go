@@ -11,6 +11,7 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
@@ -48,7 +49,7 @@ type output struct {
 	job     Options
 	env     *datafile.Env
 	plan    packed.Plan
-	draft   *store.Draft
+	draft   *publish.Output
 	writer  *packed.Writer
 	misfits misfits
 	// externalFolder is where the external files will be, or "".
@@ -67,11 +68,11 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 	if err := workspace.CheckReplace(out, j.Read.CacheDir); err != nil {
 		return Summary{}, err
 	}
-	plan.TempDir = store.TempDirFor(out)
+	plan.TempDir = publish.TempDirFor(out)
 	if j.Write.Unconditional {
 		env.Store.AllowUnconditional()
 	}
-	draft, err := env.Store.Draft(out, plan.ShardSize > 0, j.Force)
+	draft, err := publish.NewOutput(env.Store, out, plan.ShardSize > 0, j.Force)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -126,7 +127,7 @@ func checkExternal(plan *packed.Plan, out string) error {
 	case !plan.WritesExternal():
 		plan.ExternalThreshold = nil
 	case store.IsRemote(out):
-		return fmt.Errorf("%w; write it to disk and upload it with its folder, or pass --external-threshold never", store.ErrRemoteExternals)
+		return fmt.Errorf("%w; write it to disk and upload it with its folder, or pass --external-threshold never", publish.ErrRemoteExternals)
 	}
 	return plan.CheckExternal(plan.Encryption != nil)
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -22,7 +23,7 @@ import (
 
 // Prune removes the external files that a table no longer names, unless another table
 // beside it does. In any doubt it removes nothing.
-func Prune(ctx context.Context, location string, read option.Read) (count store.Pruned, err error) {
+func Prune(ctx context.Context, location string, read option.Read) (count publish.Pruned, err error) {
 	if store.IsRemote(location) {
 		return count, fmt.Errorf("%s: only a table on disk can be pruned", store.Display(location))
 	}
@@ -55,14 +56,14 @@ func (n names) add(uri string) {
 	}
 }
 
-func (p *pruner) prune(count *store.Pruned) error {
+func (p *pruner) prune(count *publish.Pruned) error {
 	_, _, folders, err := p.survey()
 	if err != nil {
 		return err
 	}
-	held := map[string]*store.HeldFolder{}
+	held := map[string]*publish.HeldFolder{}
 	for _, folder := range folders {
-		if held[folder], err = store.HoldFolder(folder); err != nil {
+		if held[folder], err = publish.HoldFolder(folder); err != nil {
 			return err
 		}
 		defer held[folder].Release()
@@ -170,7 +171,7 @@ func (p *pruner) readNeighbours(dir string, shards map[string]bool, into names) 
 	defer func() { err = errors.Join(err, env.Close()) }()
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if !entry.Type().IsRegular() || shards[path] || strings.HasPrefix(entry.Name(), store.DraftPrefix) {
+		if !entry.Type().IsRegular() || shards[path] || strings.HasPrefix(entry.Name(), publish.DraftPrefix) {
 			continue
 		}
 		if err := p.readNeighbour(env, path, into); err != nil {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -152,7 +153,7 @@ func (o *Overlay) write(a *attempt, s *snapshot) (next successor, written view.W
 		return next, written, err
 	}
 	inFolder := o.table.Sharded() && o.table.Exists()
-	drafts, keep := store.NewDrafts(a, o.target, inFolder), false
+	drafts, keep := publish.NewDrafts(a, o.target, inFolder), false
 	defer func() { drafts.Close(keep) }()
 	if written, err = o.table.Write(a.ctx, s.Edits, drafts.Create); err == nil {
 		err = o.disk.Sync(o.target.DraftDir(inFolder))
@@ -228,7 +229,7 @@ func (o *Overlay) install(ctx context.Context, p *successor) (base, error) {
 	return base{First: p.First, State: p.State, Identity: installed}, err
 }
 
-func (o *Overlay) draftPath(p *successor, f store.NewFile) string {
+func (o *Overlay) draftPath(p *successor, f publish.NewFile) string {
 	return filepath.Join(o.target.DraftDir(p.InFolder), f.Draft)
 }
 
@@ -268,7 +269,7 @@ func (o *Overlay) openTable(ctx context.Context, b base) (*version, error) {
 	return newVersion(table), nil
 }
 
-func (o *Overlay) checkSource(ctx context.Context, want store.Identity) error {
+func (o *Overlay) checkSource(ctx context.Context, want publish.Identity) error {
 	found, err := o.target.Identify(ctx)
 	if err == nil && !maps.Equal(found, want) {
 		return ErrConflict

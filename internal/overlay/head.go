@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/publish"
 )
 
 // head says what a journal's edits apply to. It is stored as JSON, the data of
@@ -19,16 +19,16 @@ type head struct {
 // base is a version of the source.
 type base struct {
 	// First is the first generation of the journal that this version lacks.
-	First    uint64         `json:"first"`
-	State    []byte         `json:"state"`
-	Identity store.Identity `json:"identity"`
+	First    uint64           `json:"first"`
+	State    []byte           `json:"state"`
+	Identity publish.Identity `json:"identity"`
 }
 
 // successor is a version that is written and synced, but may not be in place yet.
 type successor struct {
 	First uint64 `json:"first"`
 	State []byte `json:"state"`
-	store.Change
+	publish.Change
 }
 
 func (o *Overlay) headPath() string { return filepath.Join(o.staging.dir, headName) }
@@ -78,7 +78,7 @@ func (h head) valid() bool {
 		return h.Base.First > 0
 	}
 	for _, f := range h.Next.Files {
-		if !strings.HasPrefix(f.Draft, store.DraftPrefix) || filepath.Base(f.Draft) != f.Draft || f.Name != "" && !filepath.IsLocal(f.Name) {
+		if !strings.HasPrefix(f.Draft, publish.DraftPrefix) || filepath.Base(f.Draft) != f.Draft || f.Name != "" && !filepath.IsLocal(f.Name) {
 			return false
 		}
 	}

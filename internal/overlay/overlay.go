@@ -30,6 +30,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -63,7 +64,7 @@ type Overlay struct {
 	open     view.Opener
 	disk     sys.Disk
 	staging  *staging
-	target   store.Target
+	target   publish.Committer
 	remote   bool
 	slack    int64
 	patience int64
@@ -113,7 +114,7 @@ func Open(ctx context.Context, c Config) (*Overlay, error) { return open(ctx, c,
 func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	name := store.Display(c.Source)
 	remote := store.IsRemote(c.Source)
-	if _, err := c.Store.Target(c.Source, "", d); err != nil {
+	if _, err := publish.NewCommitter(publish.Config{Store: c.Store, Location: c.Source}); err != nil {
 		return nil, err
 	}
 	s, err := locateStaging(c.Source, c.CacheDir)
@@ -143,7 +144,7 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	if remote {
 		drafts = s.dir
 	}
-	if o.target, err = c.Store.Target(s.source, drafts, d); err != nil {
+	if o.target, err = publish.NewCommitter(publish.Config{Store: c.Store, Location: s.source, Dir: drafts, Disk: d}); err != nil {
 		return nil, err
 	}
 	if err := o.recover(ctx); err != nil {
@@ -153,7 +154,7 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 		return nil, fmt.Errorf("%s: only a single object can be edited in S3: name one, without --shard-size", name)
 	}
 	// Better now than at the commit, with edits waiting.
-	if err := c.Store.CheckWritable(ctx, s.source, o.table.Exists()); err != nil {
+	if err := o.target.CheckWritable(ctx, o.base.Identity); err != nil {
 		return nil, err
 	}
 	switch {

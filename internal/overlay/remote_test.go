@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"net/http"
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -38,7 +38,7 @@ type fakeObject struct {
 
 func newFakeObject() *fakeObject {
 	f := &fakeObject{refused: make(chan struct{}, 1000)}
-	store.RegisterS3(func(context.Context, time.Duration, func(string)) (store.S3, error) { return f, nil })
+	store.Register("s3", func(s *store.Store) store.Backend { return fakeBucket{f, s} })
 	return f
 }
 
@@ -51,7 +51,16 @@ func (f *fakeObject) config(t *testing.T, dir string) Config {
 	return Config{Source: location, Open: tables.Open, Create: true, CacheDir: dir, Store: tables.Store()}
 }
 
-func (f *fakeObject) Get(_ context.Context, _ store.S3Key, byteRange, ifETag string) (*store.Response, error) {
+type fakeBucket struct {
+	*fakeObject
+	store *store.Store
+}
+
+func (b fakeBucket) Open(location string, _ *store.Referral) (store.Object, error) {
+	return b.store.OpenRemote(location, b.get, "")
+}
+
+func (f *fakeObject) get(_ context.Context, byteRange, ifETag string) (*store.Response, error) {
 	f.mu.Lock()
 	hook := f.beforeGet
 	f.mu.Unlock()
@@ -77,11 +86,9 @@ func (f *fakeObject) Get(_ context.Context, _ store.S3Key, byteRange, ifETag str
 	}, nil
 }
 
-func (f *fakeObject) List(context.Context, store.S3Key, func(string, string, int64, time.Time) bool) error {
-	return nil
-}
+func (f *fakeObject) List(string) ([]store.Listed, error) { return nil, fs.ErrNotExist }
 
-func (f *fakeObject) Head(context.Context, store.S3Key) (etag, tag string, err error) {
+func (f *fakeObject) Head(context.Context, string) (etag, tag string, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.data == nil {
@@ -90,9 +97,9 @@ func (f *fakeObject) Head(context.Context, store.S3Key) (etag, tag string, err e
 	return f.etag, f.tag, err
 }
 
-func (f *fakeObject) CheckConditions(context.Context, store.S3Key, bool) error { return nil }
+func (f *fakeObject) CheckWritable(context.Context, string, bool) error { return nil }
 
-func (f *fakeObject) Upload(_ context.Context, _ store.S3Key, what store.Upload) (string, error) {
+func (f *fakeObject) Put(_ context.Context, _ string, what store.Upload) (string, error) {
 	before, after := f.failBefore, f.failAfter
 	f.failBefore, f.failAfter = nil, nil
 	if what.IfETag != f.etag {
@@ -155,7 +162,7 @@ type uncachedTable struct {
 }
 
 func (u uncachedTable) get(ctx context.Context) error {
-	_, err := u.object.Get(ctx, store.S3Key{}, "bytes=0-0", u.etag)
+	_, err := u.object.get(ctx, "bytes=0-0", u.etag)
 	return err
 }
 

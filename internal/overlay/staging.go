@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -218,7 +219,7 @@ func (s *staging) makePrivate(dir string) error {
 func sweep(d sys.Disk, dir string, journalToo bool) {
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
-		if name := e.Name(); strings.HasPrefix(name, store.DraftPrefix) || journalToo && strings.HasSuffix(name, draftSuffix) {
+		if name := e.Name(); strings.HasPrefix(name, publish.DraftPrefix) || journalToo && strings.HasSuffix(name, draftSuffix) {
 			_ = d.Remove(filepath.Join(dir, name))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
@@ -25,7 +26,7 @@ func (w *Writable) dataset(v *version) (datafile.Tree, view.Editor, error) {
 			return nil, nil, fmt.Errorf("%s: a folder of shards is edited only on disk; download it first", d.Name)
 		}
 		var err error
-		if tracked, err = store.Tracked(w.location); err != nil {
+		if tracked, err = publish.Tracked(w.location); err != nil {
 			return nil, nil, err
 		}
 		if slices.Contains(tracked, card.Name) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
@@ -37,7 +38,7 @@ func (v *version) checkExternal(o schema.Options) error {
 	location := v.writable.location
 	err := o.CheckExternal(v.writable.encryption != nil)
 	if o.WritesExternal() && store.IsRemote(location) {
-		err = fmt.Errorf("%w; pass --external-threshold never to keep new files in the table, or edit a copy on disk", store.ErrRemoteExternals)
+		err = fmt.Errorf("%w; pass --external-threshold never to keep new files in the table, or edit a copy on disk", publish.ErrRemoteExternals)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", store.Display(location), err)

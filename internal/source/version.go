@@ -9,7 +9,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -23,7 +23,7 @@ type version struct {
 	sharded bool
 
 	writable  *Writable
-	externals *store.Externals
+	externals *publish.Externals
 	// writing guards externals: a write whose caller has given up may still be running.
 	writing sync.Mutex
 }

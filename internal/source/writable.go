@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
@@ -189,7 +190,7 @@ func (w *Writable) Open(encoded []byte) (view.Table, error) {
 		isFolder = isFolder || st.Write.ShardSize > 0
 	}
 	v := &version{Source: newSource(env, c, w.location), state: st, sharded: isFolder, writable: w}
-	v.externals = env.Store.Externals(w.location, isFolder)
+	v.externals = publish.NewExternals(env.Store, w.location, isFolder)
 	var tree datafile.Tree
 	if tree, v.editor, err = open(v); err != nil {
 		return nil, errors.Join(err, v.Close())
@@ -207,7 +208,7 @@ func (w *Writable) complete(plan packed.Plan, v *version) (packed.Plan, error) {
 	if !mayRefer && !plan.WritesExternal() {
 		plan.ExternalThreshold = nil
 	}
-	plan.Encryption, plan.TempDir, plan.Externals = w.encryption, store.TempDirFor(w.location), v.externals
+	plan.Encryption, plan.TempDir, plan.Externals = w.encryption, publish.TempDirFor(w.location), v.externals
 	var problem string
 	switch isHuggingFace := plan.Format == schema.HuggingFace; {
 	case isHuggingFace && v.sharded:

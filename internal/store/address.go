@@ -39,12 +39,12 @@ func parseAddress(text string, encoded bool) address {
 	switch {
 	case windowsDrive.MatchString(text):
 		t.origin, path = strings.ToUpper(text[:2]), strings.ReplaceAll(text[2:], `\`, "/")
-	case schemeOf(text) == "hf":
+	case Scheme(text) == "hf":
 		return splitHubURI(text).address()
 	case IsRemote(text):
 		u := splitURL(text)
 		t.origin, path = u.origin(), u.path
-		if isHTTP(u.scheme) {
+		if IsHTTP(u.scheme) {
 			return httpAddress(u)
 		}
 		if u.scheme == "s3" && encoded {
@@ -134,14 +134,14 @@ func (t address) below(prefix address) (rest []string, ok bool) {
 
 // String returns the location of an absolute target.
 func (t address) String() string {
-	scheme := schemeOf(t.origin)
+	scheme := Scheme(t.origin)
 	switch {
 	case t.verbatim != "":
 		return t.verbatim
 	case t.isHub() && len(t.segments) >= 2:
-		repo := hubRepo{kind: splitURL(t.origin).host, owner: t.segments[0], name: t.segments[1]}
-		return hubPath{repo, t.revision, strings.Join(t.segments[2:], "/")}.uri()
-	case !isHTTP(scheme):
+		repo := HubRepo{Kind: splitURL(t.origin).host, Owner: t.segments[0], Name: t.segments[1]}
+		return HubPath{repo, t.revision, strings.Join(t.segments[2:], "/")}.URI()
+	case !IsHTTP(scheme):
 		return t.origin + "/" + strings.Join(t.segments, "/")
 	}
 	escaped := make([]string, len(t.segments))

@@ -74,14 +74,14 @@ func (all zones) follow(path address) (address, error) {
 		}
 		info, err := os.Lstat(at.String())
 		if err != nil {
-			return at, withoutPath(err)
+			return at, WithoutPath(err)
 		}
 		if info.Mode().Type() != fs.ModeSymlink {
 			continue
 		}
 		link, err := os.Readlink(at.String())
 		if err != nil {
-			return at, withoutPath(err)
+			return at, WithoutPath(err)
 		}
 		if links++; links > view.MaxLinks {
 			return at, syscall.ELOOP
@@ -94,11 +94,11 @@ func (all zones) follow(path address) (address, error) {
 	return at, nil
 }
 
-// openConfined opens a file that must lie under one of the prefixes. os.Root
+// OpenFile opens a local target, which must lie under one of the prefixes. os.Root
 // keeps it there even if a link is swapped in meanwhile.
-func openConfined(path address, prefixes []address) (*os.File, error) {
-	all := zonesOf(prefixes)
-	path, err := all.follow(path)
+func (r *Referral) OpenFile() (*os.File, error) {
+	all := zonesOf(r.prefixes)
+	path, err := all.follow(r.to)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func openConfined(path address, prefixes []address) (*os.File, error) {
 	}
 	root, err := os.OpenRoot(dir.String())
 	if err != nil {
-		return nil, withoutPath(err)
+		return nil, WithoutPath(err)
 	}
 	defer root.Close()
 	return folder{root.Stat, root.OpenFile}.openRegular("./" + strings.Join(path.segments[len(dir.segments):], "/"))

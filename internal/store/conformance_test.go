@@ -18,70 +18,14 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/internal/store/s3"
+	_ "github.com/parquetfs/parquetfs/internal/store/hub"
+	_ "github.com/parquetfs/parquetfs/internal/store/s3"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/s3test"
+	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
 
 const KiB, MiB = 1 << 10, 1 << 20
-
-func wantIs(t testing.TB, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got error %v, want %v", err, want)
-	}
-}
-
-// wantError also checks that the error holds nothing that a test called secret.
-func wantError(t testing.TB, err error, part string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), part) || strings.Contains(err.Error(), "secret") || errors.Is(err, io.EOF) {
-		t.Errorf("got error %v, want one with %q", err, part)
-	}
-}
-
-func randomBytes(seed byte, size int) []byte {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
-	return data
-}
-
-func newStore(t testing.TB, c store.Config) *store.Store {
-	if c.CacheDir == "" {
-		c.CacheDir = filepath.Join(t.TempDir(), "cache")
-	}
-	c.Backoff = time.Millisecond
-	s := store.New(c)
-	t.Cleanup(func() { testutil.Check(t, s.Close()) })
-	return s
-}
-
-func open(t testing.TB, location string) store.Object {
-	t.Helper()
-	o, err := newStore(t, store.Config{}).Open(location)
-	testutil.Check(t, err)
-	return o
-}
-
-func writeFile(t testing.TB, path string, data []byte) string {
-	t.Helper()
-	testutil.Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	testutil.Check(t, os.WriteFile(path, data, 0o644))
-	return path
-}
-
-func wantRange(t testing.TB, o store.Object, data []byte, off, n int) {
-	t.Helper()
-	got := make([]byte, n)
-	if count, err := o.ReadAt(got, int64(off)); count != n || err != nil || !bytes.Equal(got, data[off:off+n]) {
-		t.Errorf("%d bytes at %d: got %d, equal %t, error %v", n, off, count, bytes.Equal(got, data[off:off+n]), err)
-	}
-}
-
-func readError(o store.Object, off int64) error {
-	_, err := o.ReadAt(make([]byte, 100), off)
-	return err
-}
 
 // put stores or overwrites a file in a backend, and returns its location.
 type put func(t testing.TB, name string, data []byte) string
@@ -89,7 +33,7 @@ type put func(t testing.TB, name string, data []byte) string
 func TestLocalConforms(t *testing.T) {
 	dir, clock := t.TempDir(), time.Unix(1e9, 0)
 	put := func(t testing.TB, name string, data []byte) string {
-		path := writeFile(t, filepath.Join(dir, name), data)
+		path := storetest.WriteFile(t, filepath.Join(dir, name), data)
 		clock = clock.Add(time.Second)
 		testutil.Check(t, os.Chtimes(path, clock, clock))
 		return path
@@ -132,7 +76,6 @@ func TestHTTPConforms(t *testing.T) {
 func TestS3Conforms(t *testing.T) {
 	server := s3test.Start(t)
 	s3test.Setenv(t, server.Endpoint)
-	s3.Register()
 	testObjects(t, server.Put)
 	testFolders(t, server.Put)
 	testUploads(t, server)
@@ -141,8 +84,8 @@ func TestS3Conforms(t *testing.T) {
 func testObjects(t *testing.T, put put) {
 	t.Run("sizes", func(t *testing.T) {
 		for _, size := range []int{0, 1, 64 * KiB, 256 * KiB, 256*KiB + 1, MiB + 17} {
-			data := randomBytes(1, size)
-			o := open(t, put(t, fmt.Sprintf("a b+%%20é-%d", size), data))
+			data := storetest.RandomBytes(1, size)
+			o := storetest.Open(t, put(t, fmt.Sprintf("a b+%%20é-%d", size), data))
 			if info := o.Info(); info.Size != int64(size) || info.Version == "" || info.ModTime.IsZero() {
 				t.Errorf("size %d: %+v", size, info)
 			}
@@ -154,33 +97,33 @@ func testObjects(t *testing.T, put put) {
 			if n, err := o.ReadAt(got, 0); !errors.Is(err, io.EOF) || !bytes.Equal(got[:n], data) {
 				t.Errorf("size %d: read %d, %v", size, n, err)
 			}
-			wantIs(t, readError(o, 1<<63-1), io.EOF)
-			wantError(t, readError(o, -1), "negative")
+			storetest.WantIs(t, storetest.ReadError(o, 1<<63-1), io.EOF)
+			storetest.WantError(t, storetest.ReadError(o, -1), "negative")
 		}
 	})
-	data := randomBytes(2, 5*MiB+3)
+	data := storetest.RandomBytes(2, 5*MiB+3)
 	location := put(t, "table", data)
 	t.Run("concurrent reads", func(t *testing.T) {
-		o := open(t, location)
+		o := storetest.Open(t, location)
 		var readers sync.WaitGroup
 		for seed := range uint64(8) {
 			readers.Go(func() {
 				random := rand.New(rand.NewPCG(seed, 0))
 				for range 30 {
 					off := random.IntN(len(data))
-					wantRange(t, o, data, off, random.IntN(min(len(data)-off, 300*KiB)))
+					storetest.WantRange(t, o, data, off, random.IntN(min(len(data)-off, 300*KiB)))
 				}
 			})
 		}
 		readers.Wait()
 		testutil.Check(t, o.Close())
-		wantIs(t, readError(o, 0), fs.ErrClosed)
+		storetest.WantIs(t, storetest.ReadError(o, 0), fs.ErrClosed)
 	})
 	t.Run("copy", func(t *testing.T) {
-		o := open(t, location)
+		o := storetest.Open(t, location)
 		var memory bytes.Buffer
 		testutil.Check(t, o.CopyTo(&memory, 5, 3*MiB))
-		wantIs(t, o.CopyTo(&memory, 5, int64(len(data))), io.ErrUnexpectedEOF)
+		storetest.WantIs(t, o.CopyTo(&memory, 5, int64(len(data))), io.ErrUnexpectedEOF)
 		for _, flag := range []int{0, os.O_APPEND} { // copy_file_range refuses the second
 			file := testutil.Must(os.OpenFile(filepath.Join(t.TempDir(), "copy"), os.O_CREATE|os.O_WRONLY|flag, 0o600))
 			w := direct{file}
@@ -194,35 +137,28 @@ func testObjects(t *testing.T, put put) {
 		}
 	})
 	t.Run("missing", func(t *testing.T) {
-		_, err := newStore(t, store.Config{}).Open(store.Sibling(location, "absent"))
-		wantIs(t, err, fs.ErrNotExist)
-		wantError(t, err, "absent")
+		_, err := storetest.NewStore(t, store.Config{}).Open(store.Sibling(location, "absent"))
+		storetest.WantIs(t, err, fs.ErrNotExist)
+		storetest.WantError(t, err, "absent")
 	})
 	t.Run("never a mix", func(t *testing.T) {
 		for _, size := range []int{len(data), 10} {
-			s := newStore(t, store.Config{})
+			s := storetest.NewStore(t, store.Config{})
 			old := testutil.Must(s.Open(put(t, "changing", data)))
-			wantRange(t, old, data, 0, 100)
-			next := randomBytes(3, size)
+			storetest.WantRange(t, old, data, 0, 100)
+			next := storetest.RandomBytes(3, size)
 			fresh := testutil.Must(s.Open(put(t, "changing", next)))
 			for _, off := range []int{0, 2 * MiB, len(data) - 100} {
-				if !errors.Is(readError(old, int64(off)), store.ErrChanged) {
-					wantRange(t, old, data, off, 100)
+				if !errors.Is(storetest.ReadError(old, int64(off)), store.ErrChanged) {
+					storetest.WantRange(t, old, data, off, 100)
 				}
 			}
-			wantRange(t, fresh, next, 0, size)
+			storetest.WantRange(t, fresh, next, 0, size)
 			if old.Info().Version == fresh.Info().Version {
 				t.Error("the version is the same")
 			}
 		}
 	})
-}
-
-func pathsOf(listed []store.Listed) (paths []string) {
-	for _, entry := range listed {
-		paths = append(paths, entry.Path)
-	}
-	return paths
 }
 
 func testFolders(t *testing.T, put put) {
@@ -235,25 +171,25 @@ func testFolders(t *testing.T, put put) {
 			put(t, "set/"+name, []byte(name))
 		}
 		folder := store.Sibling(put(t, "set2.parquet", nil), "set")
-		s := newStore(t, store.Config{})
+		s := storetest.NewStore(t, store.Config{})
 		for _, location := range []string{folder, folder + "/"} {
 			_, err := s.Open(location)
-			wantIs(t, err, store.ErrIsDir)
+			storetest.WantIs(t, err, store.ErrIsDir)
 		}
 		listed := testutil.Must(s.List(folder))
-		if got := pathsOf(listed); !slices.Equal(got, want) {
+		if got := storetest.PathsOf(listed); !slices.Equal(got, want) {
 			t.Fatalf("listed %d of %d, starting %q", len(got), len(want), got[:min(len(got), 4)])
 		}
 		o := testutil.Must(listed[0].Open())
-		wantRange(t, o, []byte(want[0]), 0, len(want[0]))
+		storetest.WantRange(t, o, []byte(want[0]), 0, len(want[0]))
 		if o.Info().Location != store.Join(folder, want[0]) || !o.Info().ModTime.Equal(listed[0].ModTime) {
 			t.Errorf("%+v was listed at %v", o.Info(), listed[0].ModTime)
 		}
 		put(t, "set/"+want[1], bytes.ToUpper([]byte(want[1])))
 		_, err := listed[1].Open()
-		wantIs(t, err, store.ErrChanged)
+		storetest.WantIs(t, err, store.ErrChanged)
 		_, err = s.List(folder + "-absent")
-		wantIs(t, err, fs.ErrNotExist)
+		storetest.WantIs(t, err, fs.ErrNotExist)
 	})
 }
 

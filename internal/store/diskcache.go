@@ -206,10 +206,10 @@ func (o *cachedObject) put(index int64, data []byte) {
 	}
 }
 
-// note returns what keepNote was given under a name, or nil. A note is an object
+// Note returns what KeepNote was given under a name, or nil. A note is an object
 // of one block, of any length, and must be true for ever.
-func (c *diskCache) note(name string) []byte {
-	o := c.open(idOf("note", name))
+func (s *Store) Note(name string) []byte {
+	o := s.disk.open(idOf("note", name))
 	defer o.close()
 	for _, file := range append([]*os.File{o.own}, o.others...) {
 		if info, err := file.Stat(); err == nil && info.Size() >= checksumSize && info.Size() <= maxNote {
@@ -221,8 +221,9 @@ func (c *diskCache) note(name string) []byte {
 	return nil
 }
 
-func (c *diskCache) keepNote(name string, data []byte) {
-	o := c.open(idOf("note", name))
+// KeepNote puts a note in the disk cache.
+func (s *Store) KeepNote(name string, data []byte) {
+	o := s.disk.open(idOf("note", name))
 	defer o.close()
 	_ = o.own.Truncate(0)
 	o.put(0, data)

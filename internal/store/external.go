@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -16,15 +15,16 @@ import (
 // folder beside it. Those of a folder of shards are inside it, so that the table
 // moves and is replaced as one, under a name that Parquet readers pass over.
 const (
-	externalEnding   = ".external"
-	externalOfShards = "_external"
+	externalEnding = ".external"
+	// ExternalOfShards is the name of the folder inside a folder of shards.
+	ExternalOfShards = "_external"
 )
 
 // ExternalFolder returns the folder for the external files of the Parquet file at
 // a path, which is a whole source or one of a source's shards.
 func ExternalFolder(file string, isShard bool) string {
 	if isShard {
-		return filepath.Join(filepath.Dir(file), externalOfShards)
+		return filepath.Join(filepath.Dir(file), ExternalOfShards)
 	}
 	return file + externalEnding
 }
@@ -32,7 +32,7 @@ func ExternalFolder(file string, isShard bool) string {
 // IsExternalFolder reports whether a folder is named as ExternalFolder names one.
 func IsExternalFolder(folder string) bool {
 	name := filepath.Base(folder)
-	return name == externalOfShards || strings.HasSuffix(name, externalEnding)
+	return name == ExternalOfShards || strings.HasSuffix(name, externalEnding)
 }
 
 // TableOfExternal reverses ExternalFolder for a whole source, and gives "" for any
@@ -55,13 +55,14 @@ func ExternalURI(folder string, sum [sha256.Size]byte) string {
 // a SHA-256.
 func ParseExternal(reference string) (folder string, sum [sha256.Size]byte, ok bool) {
 	segments := append([]string{""}, parseAddress(reference, true).segments...)
-	if sum, ok = parseSum(strings.ToLower(segments[len(segments)-1])); ok {
+	if sum, ok = ParseSum(strings.ToLower(segments[len(segments)-1])); ok {
 		folder = segments[len(segments)-2]
 	}
 	return folder, sum, ok
 }
 
-func parseSum(name string) (sum [sha256.Size]byte, ok bool) {
+// ParseSum reads an external file's name.
+func ParseSum(name string) (sum [sha256.Size]byte, ok bool) {
 	if len(name) != hex.EncodedLen(len(sum)) || name != strings.ToLower(name) {
 		return sum, false
 	}
@@ -71,17 +72,8 @@ func parseSum(name string) (sum [sha256.Size]byte, ok bool) {
 
 // isExternalFile takes a slash-separated path.
 func isExternalFile(name string) bool {
-	_, isSum := parseSum(path.Base(name))
+	_, isSum := ParseSum(path.Base(name))
 	return isSum && IsExternalFolder(path.Dir(name))
-}
-
-// holdsOnlyExternal reports whether a folder has nothing that parquetfs did not put there.
-func holdsOnlyExternal(folder string) bool {
-	entries, err := os.ReadDir(folder)
-	return err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		_, isSum := parseSum(e.Name())
-		return (!isSum || !e.Type().IsRegular()) && !strings.HasPrefix(e.Name(), DraftPrefix)
-	})
 }
 
 // behindLink returns the reference as it is from the file that a source is a

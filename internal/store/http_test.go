@@ -19,6 +19,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
 
 // fault may change a request or the headers of its answer. It reports whether
@@ -89,7 +90,7 @@ func startOnly(w http.ResponseWriter, r *http.Request, data []byte, n int) {
 }
 
 func TestFaultsAreRetriedAndThenReported(t *testing.T) {
-	data := randomBytes(1, MiB)
+	data := storetest.RandomBytes(1, MiB)
 	for name, c := range map[string]struct {
 		fault func(http.ResponseWriter, *http.Request)
 		want  string
@@ -120,26 +121,26 @@ func TestFaultsAreRetriedAndThenReported(t *testing.T) {
 			if c.want == "timed out" {
 				config.Timeout = 200 * time.Millisecond
 			}
-			s, location := newStore(t, config), server.put(t, "t", data)+"?sig=secret"
+			s, location := storetest.NewStore(t, config), server.put(t, "t", data)+"?sig=secret"
 			faults.Store(1)
 			o := testutil.Must(s.Open(location))
 			faults.Store(1)
-			wantRange(t, o, data, 0, 100)
+			storetest.WantRange(t, o, data, 0, 100)
 			faults.Store(1000)
-			wantError(t, readError(o, 512*KiB), c.want)
+			storetest.WantError(t, storetest.ReadError(o, 512*KiB), c.want)
 			faults.Store(0)
-			wantRange(t, o, data, 0, MiB) // the failure was not kept
+			storetest.WantRange(t, o, data, 0, MiB) // the failure was not kept
 		})
 	}
 }
 
 func TestCutBodiesAreResumed(t *testing.T) {
-	data := randomBytes(1, 4*MiB)
+	data := storetest.RandomBytes(1, 4*MiB)
 	server := newServer(t, func(w http.ResponseWriter, r *http.Request) bool {
 		startOnly(w, r, data, 256*KiB)
 		return true
 	})
-	wantRange(t, open(t, server.put(t, "t", data)), data, 0, len(data))
+	storetest.WantRange(t, storetest.Open(t, server.put(t, "t", data)), data, 0, len(data))
 	if got := server.requests.Load(); got != 16 {
 		t.Errorf("%d requests", got)
 	}
@@ -151,15 +152,15 @@ func TestRetryAfter(t *testing.T) {
 		w.Header().Set("Retry-After", r.URL.Query().Get("after"))
 		return (r.URL.Path == "/never" || time.Now().Before(notBefore)) && answer(w, 429)
 	})
-	open(t, server.put(t, "t", []byte("x"))+"?after=1") // backoff alone would give up within that second
+	storetest.Open(t, server.put(t, "t", []byte("x"))+"?after=1") // backoff alone would give up within that second
 	for _, after := range []string{"3600", time.Now().Add(2 * time.Hour).UTC().Format(http.TimeFormat)} {
-		_, err := newStore(t, store.Config{}).Open(server.URL + "/never?after=" + url.QueryEscape(after))
-		wantError(t, err, "asks for a pause")
+		_, err := storetest.NewStore(t, store.Config{}).Open(server.URL + "/never?after=" + url.QueryEscape(after))
+		storetest.WantError(t, err, "asks for a pause")
 	}
 }
 
 func TestWrongAnswersGiveNoBytes(t *testing.T) {
-	data := randomBytes(1, MiB)
+	data := storetest.RandomBytes(1, MiB)
 	part := func(contentRange string) fault {
 		return func(w http.ResponseWriter, _ *http.Request) bool {
 			w.Header().Set("Content-Range", contentRange)
@@ -190,12 +191,12 @@ func TestWrongAnswersGiveNoBytes(t *testing.T) {
 			}
 			return opened.Swap(true) && f(w, r)
 		})
-		wantError(t, readError(open(t, server.put(t, "t", data)), 0), want)
+		storetest.WantError(t, storetest.ReadError(storetest.Open(t, server.put(t, "t", data)), 0), want)
 	}
 }
 
 func TestServerWithoutRangesOrLengths(t *testing.T) {
-	data := randomBytes(1, MiB+5)
+	data := storetest.RandomBytes(1, MiB+5)
 	server := newServer(t, func(w http.ResponseWriter, r *http.Request) bool {
 		w.Header().Del("ETag")
 		_, _ = w.Write(data)
@@ -204,15 +205,15 @@ func TestServerWithoutRangesOrLengths(t *testing.T) {
 		}
 		return true
 	})
-	o := open(t, server.URL+"/t")
-	wantRange(t, o, data, 0, len(data))
+	o := storetest.Open(t, server.URL+"/t")
+	storetest.WantRange(t, o, data, 0, len(data))
 	if o.Info().Size != int64(len(data)) || server.requests.Load() != 1 {
 		t.Errorf("%+v after %d requests", o.Info(), server.requests.Load())
 	}
-	_, err := newStore(t, store.Config{}).Open(server.URL + "/cut")
-	wantError(t, err, "cut short")
-	_, err = newStore(t, store.Config{DiskCacheSize: 512 * KiB}).Open(server.URL + "/t")
-	wantError(t, err, "ignores Range")
+	_, err := storetest.NewStore(t, store.Config{}).Open(server.URL + "/cut")
+	storetest.WantError(t, err, "cut short")
+	_, err = storetest.NewStore(t, store.Config{DiskCacheSize: 512 * KiB}).Open(server.URL + "/t")
+	storetest.WantError(t, err, "ignores Range")
 }
 
 func redirectTo(location func(*http.Request) string) fault {
@@ -225,7 +226,7 @@ func redirectTo(location func(*http.Request) string) fault {
 // The servers behave as the Hub and its CDN do.
 func TestRedirectIsRememberedRenewedAndGetsNoToken(t *testing.T) {
 	t.Setenv("PARQUETFS_TOKEN", "")
-	t.Setenv("PARQUETFS_TOKEN_FILE", writeFile(t, filepath.Join(t.TempDir(), "token"), []byte("\ufeffsecret\r\n")))
+	t.Setenv("PARQUETFS_TOKEN_FILE", storetest.WriteFile(t, filepath.Join(t.TempDir(), "token"), []byte("\ufeffsecret\r\n")))
 	var epoch atomic.Int64
 	signature := func() string { return fmt.Sprint("sig=secret", epoch.Load()) }
 	cdn := newServer(t, func(w http.ResponseWriter, r *http.Request) bool {
@@ -243,27 +244,27 @@ func TestRedirectIsRememberedRenewedAndGetsNoToken(t *testing.T) {
 		}
 		return redirectTo(func(*http.Request) string { return cdn.URL + "/blob?" + signature() })(w, r)
 	})
-	data := randomBytes(1, 8*MiB)
+	data := storetest.RandomBytes(1, 8*MiB)
 	cdn.put(t, "blob", data)
-	o := open(t, hub.URL+"/t")
+	o := storetest.Open(t, hub.URL+"/t")
 	for i := range 4 {
 		epoch.Store(int64(i / 2))
-		wantRange(t, o, data, i*MiB, 100)
+		storetest.WantRange(t, o, data, i*MiB, 100)
 	}
 	if got := hub.requests.Load(); got != 2 {
 		t.Errorf("the first host got %d requests", got)
 	}
 	epoch.Store(-1)
-	wantError(t, readError(o, 5*MiB), "403")
+	storetest.WantError(t, storetest.ReadError(o, 5*MiB), "403")
 	epoch.Store(2)
-	cdn.put(t, "blob", randomBytes(2, 8*MiB))
-	wantIs(t, readError(o, 6*MiB), store.ErrChanged)
+	cdn.put(t, "blob", storetest.RandomBytes(2, 8*MiB))
+	storetest.WantIs(t, storetest.ReadError(o, 6*MiB), store.ErrChanged)
 
 	t.Setenv("PARQUETFS_TOKEN_FILE", "")
 	t.Setenv("HF_TOKEN", "secret")
-	_, err := newStore(t, store.Config{}).Open(hub.URL + "/t")
-	wantIs(t, err, fs.ErrPermission)
-	wantError(t, err, "$PARQUETFS_TOKEN")
+	_, err := storetest.NewStore(t, store.Config{}).Open(hub.URL + "/t")
+	storetest.WantIs(t, err, fs.ErrPermission)
+	storetest.WantError(t, err, "$PARQUETFS_TOKEN")
 }
 
 func TestErrorsHoldNoSecrets(t *testing.T) {
@@ -284,7 +285,7 @@ func TestErrorsHoldNoSecrets(t *testing.T) {
 		plain.URL + "/%zz?secret":                "not a valid",
 		"gopher://me:secret@" + host + "?secret": "not supported",
 	} {
-		_, err := newStore(t, store.Config{}).Open(location)
-		wantError(t, err, want)
+		_, err := storetest.NewStore(t, store.Config{}).Open(location)
+		storetest.WantError(t, err, want)
 	}
 }

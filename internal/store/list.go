@@ -2,14 +2,10 @@ package store
 
 import (
 	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 // Listed is a file in a folder.
@@ -17,6 +13,7 @@ type Listed struct {
 	Path    string // relative and slash-separated
 	Size    int64
 	ModTime time.Time
+	ETag    string // only from a Bucket
 	// Open opens the version that was listed, or fails with ErrChanged.
 	Open func() (Object, error)
 }
@@ -36,14 +33,14 @@ type Contents struct {
 
 // Survey looks through a folder.
 func (s *Store) Survey(location string) (Contents, error) {
-	if !IsRemote(location) {
-		return s.surveyLocal(location)
-	}
-	scheme, err := s.schemeFor(location)
+	b, err := s.Backend(location)
 	if err != nil {
 		return Contents{}, err
 	}
-	listed, err := scheme.list(location)
+	if walker, ok := b.(Walker); ok {
+		return walker.Survey(location)
+	}
+	listed, err := b.List(location)
 	if err != nil {
 		return Contents{}, err
 	}
@@ -67,18 +64,19 @@ func (s *Store) Survey(location string) (Contents, error) {
 				}
 				break
 			}
-			if isLitter(name) {
+			if IsLitter(name) {
 				break
 			}
 			if folder = strings.TrimPrefix(folder+"/"+name, "./"); folder == file.Path {
-				c.add(file)
+				c.Add(file)
 			}
 		}
 	}
 	return c, nil
 }
 
-func (c *Contents) add(file Listed) {
+// Add puts a file among the Files or the Bare ones, or leaves it out.
+func (c *Contents) Add(file Listed) {
 	switch name := path.Base(file.Path); {
 	case Stem(name) != name:
 		c.Files = append(c.Files, file)
@@ -105,118 +103,12 @@ func Stem(name string) string {
 
 func isBare(name string) bool { return !strings.Contains(name, ".") }
 
-// isLitter lets _key=value pass, which is a partition.
-func isLitter(name string) bool {
+// IsLitter reports whether a listing skips a name. It keeps _key=value, which is a partition.
+func IsLitter(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=")
 }
 
-// isHidden and isParquet pick the shards of a folder that parquetfs writes.
-func isHidden(name string) bool  { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
-func isParquet(name string) bool { return strings.HasSuffix(name, ".parquet") }
-
-func sortListed(listed []Listed) {
+// SortListed sorts by path.
+func SortListed(listed []Listed) {
 	slices.SortFunc(listed, func(a, b Listed) int { return strings.Compare(a.Path, b.Path) })
-}
-
-// lister walks a local folder. It follows symbolic links, but enters each
-// directory once, and under its real name if it has one in the folder.
-type lister struct {
-	store   *Store
-	root    string
-	entered map[sys.Stamp]bool
-	linked  []string // directories behind links, to enter last
-	found   Contents
-}
-
-func (s localScheme) list(root string) ([]Listed, error) { return s.List(root) }
-
-func (s *Store) surveyLocal(root string) (Contents, error) {
-	l := &lister{store: s, root: root, entered: map[sys.Stamp]bool{}, linked: []string{""}}
-	dir, err := absolutePath(root)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err != nil {
-		return Contents{}, failure(root, withoutPath(err))
-	}
-	// A link to a directory above is a loop as well.
-	for dir != filepath.Dir(dir) {
-		dir = filepath.Dir(dir)
-		if info, err := os.Stat(dir); err == nil {
-			l.firstVisit(info)
-		}
-	}
-	for i := 0; i < len(l.linked); i++ {
-		if err := l.enter(l.linked[i]); err != nil {
-			return Contents{}, err
-		}
-	}
-	sortListed(l.found.Files)
-	sortListed(l.found.Bare)
-	return l.found, nil
-}
-
-func (l *lister) firstVisit(dir fs.FileInfo) bool {
-	id := sys.StampOf(dir)
-	if id.Size, id.Mtime = 0, 0; id.Inode == 0 {
-		return true // the system tells no files apart, and limits the links in a path
-	}
-	first := !l.entered[id]
-	l.entered[id] = true
-	return first
-}
-
-func (l *lister) location(name string) string { return strings.TrimSuffix(l.root, "/") + "/" + name }
-
-func (l *lister) enter(dir string) error {
-	info, err := os.Stat(l.location(dir))
-	if err != nil || !l.firstVisit(info) {
-		return err
-	}
-	if format, _ := l.store.lakeAt(l.location(dir)); format != "" {
-		l.found.Lakes = append(l.found.Lakes, Lake{path.Clean(dir), format})
-		return nil
-	}
-	entries, err := os.ReadDir(l.location(dir))
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		name := path.Join(dir, entry.Name())
-		switch {
-		case isLitter(entry.Name()):
-		case entry.IsDir():
-			if err := l.enter(name); err != nil {
-				return err
-			}
-		case Stem(entry.Name()) != entry.Name() || entry.Type() == fs.ModeSymlink:
-			l.consider(name)
-		case entry.Type().IsRegular():
-			l.addUnexamined(name)
-		}
-	}
-	return nil
-}
-
-func (l *lister) consider(name string) {
-	location := l.location(name)
-	info, err := os.Stat(location)
-	switch {
-	case err == nil && info.IsDir():
-		l.linked = append(l.linked, name)
-	case Stem(name) == name:
-		l.addUnexamined(name)
-	case err != nil:
-		// A dead link is listed, so that the table is never silently short.
-		l.found.add(Listed{Path: name, Open: func() (Object, error) { return nil, failure(location, withoutPath(err)) }})
-	default:
-		id, store := sys.StampOf(info), l.store
-		l.found.add(Listed{name, info.Size(), info.ModTime(), func() (Object, error) { return store.openPath(location, &id) }})
-	}
-}
-
-func (l *lister) addUnexamined(name string) {
-	if location, store := l.location(name), l.store; isBare(path.Base(name)) {
-		l.found.add(Listed{Path: name, Open: func() (Object, error) { return store.openPath(location, nil) }})
-	}
 }

@@ -86,7 +86,8 @@ func marksIn(listed []Listed) map[string]map[string][]string {
 	return all
 }
 
-func (s *Store) lakeAt(folder string) (LakeFormat, error) {
+// LakeAt returns the format that keeps a folder, or "".
+func (s *Store) LakeAt(folder string) (LakeFormat, error) {
 	return lakeFormat(func(name string) ([]string, error) {
 		location := strings.TrimSuffix(folder, "/") + "/" + name
 		if IsRemote(folder) {
@@ -102,18 +103,14 @@ func (s *Store) lakeAt(folder string) (LakeFormat, error) {
 
 // Names lists all that is directly in a folder, sorted. It may leave out folders.
 func (s *Store) Names(folder string) (names []string, err error) {
-	if !IsRemote(folder) {
-		entries, err := os.ReadDir(folder)
-		for _, entry := range entries {
-			names = append(names, entry.Name())
-		}
-		return names, err
-	}
-	scheme, err := s.schemeFor(folder)
+	b, err := s.Backend(folder)
 	if err != nil {
 		return nil, err
 	}
-	listed, err := scheme.list(folder)
+	if walker, ok := b.(Walker); ok {
+		return walker.Names(folder)
+	}
+	listed, err := b.List(folder)
 	for _, file := range listed {
 		if !strings.Contains(file.Path, "/") {
 			names = append(names, file.Path)
@@ -137,7 +134,7 @@ func Parent(folder string) string {
 // spelling alone. The Format is "" if there is none, or if a server will not say.
 func (s *Store) EnclosingLake(location string) Lake {
 	for folder := Parent(location); folder != location; location, folder = folder, Parent(folder) {
-		format, err := s.lakeAt(folder)
+		format, err := s.LakeAt(folder)
 		if err != nil {
 			break
 		}

@@ -12,12 +12,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
 
 func replace(t *testing.T, path string) {
-	testutil.Check(t, os.Rename(writeFile(t, path+".new", []byte("replacement")), path))
+	testutil.Check(t, os.Rename(storetest.WriteFile(t, path+".new", []byte("replacement")), path))
 }
 
 func TestThousandsOfShardsWithFewDescriptors(t *testing.T) {
@@ -28,15 +30,15 @@ func TestThousandsOfShardsWithFewDescriptors(t *testing.T) {
 	descriptors := func() int { return len(testutil.Must(os.ReadDir("/proc/self/fd"))) }
 	before := descriptors()
 
-	s, dir := newStore(t, store.Config{}), filepath.Join(t.TempDir(), "set")
+	s, dir := storetest.NewStore(t, store.Config{}), filepath.Join(t.TempDir(), "set")
 	name := func(i int) string { return fmt.Sprintf("part-%04d.parquet", i) }
-	draft := testutil.Must(s.Draft(dir, true, false))
+	draft := testutil.Must(publish.NewOutput(s, dir, true, false))
 	for i := range 300 {
-		fill(t, draft, name(i), []byte(name(i)))
+		storetest.Fill(t, draft, name(i), []byte(name(i)))
 	}
 	testutil.Check(t, draft.Publish(t.Context()))
 	for i := 300; i < 2000; i++ { // without a sync for each
-		writeFile(t, filepath.Join(dir, name(i)), []byte(name(i)))
+		storetest.WriteFile(t, filepath.Join(dir, name(i)), []byte(name(i)))
 	}
 	var objects []store.Object
 	for _, listed := range testutil.Must(s.List(dir)) {
@@ -47,46 +49,46 @@ func TestThousandsOfShardsWithFewDescriptors(t *testing.T) {
 	for _, i := range []int{first, pinned, evicted} {
 		replace(t, filepath.Join(dir, name(i)))
 	}
-	wantIs(t, readError(objects[evicted], 0), store.ErrChanged)
+	storetest.WantIs(t, storetest.ReadError(objects[evicted], 0), store.ErrChanged)
 
 	var readers sync.WaitGroup
 	for _, stride := range []int{1, 1, 3, 7, 11, 13} {
 		readers.Go(func() {
 			for i := range objects {
 				if i = i * stride % len(objects); i != evicted {
-					wantRange(t, objects[i], []byte(name(i)), 0, len(name(i)))
-					wantRange(t, testutil.Must(s.Reference(nil, dir, dir+"/t", name(1000+i/2), false)), []byte(name(1000+i/2)), 0, len(name(i)))
+					storetest.WantRange(t, objects[i], []byte(name(i)), 0, len(name(i)))
+					storetest.WantRange(t, testutil.Must(s.Reference(nil, dir, dir+"/t", name(1000+i/2), false)), []byte(name(1000+i/2)), 0, len(name(i)))
 				}
 			}
 		})
 	}
 	readers.Wait()
 	testutil.Check(t, s.Close())
-	wantIs(t, readError(objects[1000], 0), fs.ErrClosed)
+	storetest.WantIs(t, storetest.ReadError(objects[1000], 0), fs.ErrClosed)
 	if after := descriptors(); after > before {
 		t.Errorf("%d descriptors became %d", before, after)
 	}
 }
 
 func TestChangeInPlaceIsSeen(t *testing.T) {
-	data, then := randomBytes(1, 1000), time.Unix(1e9, 0)
-	path := writeFile(t, filepath.Join(t.TempDir(), "t"), data)
+	data, then := storetest.RandomBytes(1, 1000), time.Unix(1e9, 0)
+	path := storetest.WriteFile(t, filepath.Join(t.TempDir(), "t"), data)
 	testutil.Check(t, os.Chtimes(path, then, then))
-	o := open(t, path)
+	o := storetest.Open(t, path)
 	testutil.Check(t, os.Chmod(path, 0o600))
 	testutil.Check(t, os.Link(path, path+"2"))
-	wantRange(t, o, data, 0, 1000)
+	storetest.WantRange(t, o, data, 0, 1000)
 
-	writeFile(t, path, randomBytes(2, 1000))
-	wantIs(t, o.CopyTo(direct{testutil.Must(os.Create(path + "3"))}, 0, 10), store.ErrChanged)
+	storetest.WriteFile(t, path, storetest.RandomBytes(2, 1000))
+	storetest.WantIs(t, o.CopyTo(direct{testutil.Must(os.Create(path + "3"))}, 0, 10), store.ErrChanged)
 	testutil.Check(t, os.Chtimes(path, then, then))
-	wantIs(t, o.CopyTo(io.Discard, 0, 10), store.ErrChanged)
+	storetest.WantIs(t, o.CopyTo(io.Discard, 0, 10), store.ErrChanged)
 }
 
 func TestListFollowsLinksWithoutLooping(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"blobs/1f", "elsewhere/e.parquet", "set/v2/a.parquet", "stranger.parquet"} {
-		writeFile(t, filepath.Join(dir, name), []byte("data"))
+		storetest.WriteFile(t, filepath.Join(dir, name), []byte("data"))
 	}
 	for link, to := range map[string]string{
 		"blob.parquet": "../blobs/1f", "dead.parquet": "nowhere", "loop.parquet": "loop.parquet",
@@ -95,14 +97,14 @@ func TestListFollowsLinksWithoutLooping(t *testing.T) {
 		testutil.Check(t, os.Symlink(to, filepath.Join(dir, "set", link)))
 	}
 	testutil.Check(t, syscall.Mkfifo(filepath.Join(dir, "set/pipe.parquet"), 0o600))
-	listed := testutil.Must(newStore(t, store.Config{}).List(dir + "/set"))
-	if got := pathsOf(listed); !slices.Equal(got, []string{"blob.parquet", "dead.parquet", "loop.parquet", "more/e.parquet", "pipe.parquet", "v2/a.parquet"}) {
+	listed := testutil.Must(storetest.NewStore(t, store.Config{}).List(dir + "/set"))
+	if got := storetest.PathsOf(listed); !slices.Equal(got, []string{"blob.parquet", "dead.parquet", "loop.parquet", "more/e.parquet", "pipe.parquet", "v2/a.parquet"}) {
 		t.Fatalf("listed %q", got)
 	}
-	wantRange(t, testutil.Must(listed[0].Open()), []byte("data"), 0, 4)
+	storetest.WantRange(t, testutil.Must(listed[0].Open()), []byte("data"), 0, 4)
 	for i, want := range map[int]string{1: "no such file", 2: "too many levels", 4: "regular file"} {
 		_, err := listed[i].Open()
-		wantError(t, err, want)
+		storetest.WantError(t, err, want)
 	}
 }
 
@@ -124,7 +126,7 @@ func TestLocations(t *testing.T) {
 }
 
 func BenchmarkLocalRead(b *testing.B) {
-	o, buffer := open(b, writeFile(b, filepath.Join(b.TempDir(), "t"), make([]byte, MiB))), make([]byte, 4*KiB)
+	o, buffer := storetest.Open(b, storetest.WriteFile(b, filepath.Join(b.TempDir(), "t"), make([]byte, MiB))), make([]byte, 4*KiB)
 	b.ReportAllocs()
 	for b.Loop() {
 		testutil.Must(o.ReadAt(buffer, 8*KiB))

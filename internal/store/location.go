@@ -10,12 +10,13 @@ import (
 
 var urlStart = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
 
-// schemeOf returns a URL's scheme in lower case, and "" for a path.
-func schemeOf(location string) string {
+// Scheme returns a URL's scheme in lower case, and "" for a path.
+func Scheme(location string) string {
 	return strings.ToLower(strings.TrimSuffix(urlStart.FindString(location), "://"))
 }
 
-func isHTTP(scheme string) bool { return scheme == "http" || scheme == "https" }
+// IsHTTP reports whether a scheme is http or https.
+func IsHTTP(scheme string) bool { return scheme == "http" || scheme == "https" }
 
 // IsRemote reports whether a location is a URL.
 func IsRemote(location string) bool { return urlStart.MatchString(location) }
@@ -32,7 +33,7 @@ type urlParts struct {
 // splitURL takes an S3 key or a path on the Hub literally, as their own tools do:
 // ? and # are part of it.
 func splitURL(location string) urlParts {
-	u := urlParts{scheme: schemeOf(location)}
+	u := urlParts{scheme: Scheme(location)}
 	rest := location[len(u.scheme)+len("://"):]
 	if u.scheme != "s3" && u.scheme != "hf" {
 		rest, _, _ = strings.Cut(rest, "#")
@@ -62,6 +63,9 @@ func (u urlParts) origin() string {
 	return u.scheme + "://" + host
 }
 
+// Origin returns a URL's scheme, host and port, spelled one way.
+func Origin(u *url.URL) string { return urlParts{scheme: u.Scheme, host: u.Host}.origin() }
+
 // Display returns a location without credentials or query.
 func Display(location string) string {
 	if !IsRemote(location) {
@@ -81,13 +85,13 @@ func Base(location string) string {
 	if !IsRemote(location) {
 		return filepath.Base(location)
 	}
-	if p, err := parseHub(location); err == nil {
-		return path.Base(p.name + "/" + p.path)
+	if p, err := ParseHub(location); err == nil {
+		return path.Base(p.Name + "/" + p.Path)
 	}
 	u := splitURL(location)
 	name := strings.TrimRight(u.host+u.path, "/")
 	name = name[strings.LastIndexByte(name, '/')+1:]
-	if isHTTP(u.scheme) {
+	if IsHTTP(u.scheme) {
 		return unescape(name)
 	}
 	return name
@@ -103,9 +107,9 @@ func Sibling(location, name string) string {
 	if name == "." {
 		name = ""
 	}
-	u := splitURL(canonical(location))
-	if isHTTP(u.scheme) {
-		name = escapePath(name)
+	u := splitURL(Canonical(location))
+	if IsHTTP(u.scheme) {
+		name = EscapePath(name)
 	}
 	u.path = u.path[:max(strings.LastIndexByte(u.path, '/'), 0)] + "/" + name
 	return u.String()
@@ -116,7 +120,7 @@ func Join(folder, path string) string {
 	if !IsRemote(folder) {
 		return filepath.Join(folder, path)
 	}
-	return strings.TrimSuffix(canonical(folder), "/") + "/" + path
+	return strings.TrimSuffix(Canonical(folder), "/") + "/" + path
 }
 
 // unescape decodes %XX. Text with a stray % was never encoded, and stays as it is.

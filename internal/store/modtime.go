@@ -20,7 +20,8 @@ var (
 	lastDerived  = time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
-func derivedTime(content string) time.Time {
+// DerivedTime returns the time that stands for some content.
+func DerivedTime(content string) time.Time {
 	id := idOf("time", content)
 	return firstDerived.Add(time.Duration(binary.LittleEndian.Uint64(id[:])%uint64(lastDerived.Sub(firstDerived))) | 1)
 }
@@ -48,11 +49,11 @@ type timeClaims struct {
 	mu  sync.Mutex
 }
 
-// modTime returns the time to show for some content, whose server gave the time
+// ModTime returns the time to show for some content, whose server gave the time
 // given. That stays, unless it is a placeholder or has stood for other content.
-func (c *timeClaims) modTime(location string, given time.Time, content string) time.Time {
-	if given.Before(firstDerived) || !c.claim(idOf(Display(location), given.UTC().String()), idOf("content", content)) {
-		return derivedTime(content)
+func (s *Store) ModTime(location string, given time.Time, content string) time.Time {
+	if given.Before(firstDerived) || !s.times.claim(idOf(Display(location), given.UTC().String()), idOf("content", content)) {
+		return DerivedTime(content)
 	}
 	return given
 }

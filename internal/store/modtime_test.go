@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
 
 func TestTimeFollowsTheVersion(t *testing.T) {
@@ -35,7 +36,7 @@ func TestTimeFollowsTheVersion(t *testing.T) {
 		})
 		timeOf := func(version byte) time.Time {
 			data[0] = version
-			return testutil.Must(newStore(t, config).Open(server.URL + "/t")).Info().ModTime
+			return testutil.Must(storetest.NewStore(t, config).Open(server.URL + "/t")).Info().ModTime
 		}
 		first, second := timeOf(1), timeOf(2)
 		if first.Unix() == second.Unix() || second.Equal(timeOf(2)) != c.stable || first.Equal(sound) != c.given.Equal(sound) || !store.IsDerivedTime(second) {

@@ -78,14 +78,14 @@ func parsePrefix(text string) (address, error) {
 }
 
 func (t address) reachable() bool {
-	scheme := schemeOf(t.origin)
-	return t.isLocal() || scheme != "" && schemes[scheme] != nil && !strings.HasSuffix(t.origin, "://")
+	scheme := Scheme(t.origin)
+	return t.isLocal() || (IsHTTP(scheme) || scheme == "s3" || scheme == "hf") && !strings.HasSuffix(t.origin, "://")
 }
 
 // resolve returns where a reference in the table at from points. It touches nothing.
 func (p *Policy) resolve(from address, ref string, encoded bool) address {
 	t := parseAddress(ref, encoded)
-	if path, query, ok := strings.Cut(ref, "?"); ok && t.relative && encoded && isHTTP(schemeOf(from.origin)) {
+	if path, query, ok := strings.Cut(ref, "?"); ok && t.relative && encoded && IsHTTP(Scheme(from.origin)) {
 		t = parseAddress(path, true)
 		t.query = "?" + query
 	}
@@ -119,7 +119,7 @@ func (t address) graft(rest []string, query string) address {
 	if query != "" {
 		t.query = query
 	}
-	if !isHTTP(schemeOf(t.origin)) {
+	if !IsHTTP(Scheme(t.origin)) {
 		rest = strings.Split(strings.Join(rest, "/"), "/") // a URL's segment may hold a slash
 	}
 	return t.join(rest)

@@ -18,6 +18,25 @@ const (
 	pooledReferences = 4096
 )
 
+// Referral is how an external reference led to a location.
+type Referral struct {
+	from, to address
+	prefixes []address // that it must stay under, through links and redirects too
+}
+
+// From returns the location of the file that holds the reference.
+func (r *Referral) From() string { return r.from.String() }
+
+// SameOrigin reports whether the target is on that file's own server.
+func (r *Referral) SameOrigin() bool { return r.to.origin == r.from.origin }
+
+// Redirect checks a URL that the target's server sends us to, and returns the
+// spelling that was checked.
+func (r *Referral) Redirect(url string) (string, error) {
+	to := parseAddress(url, true)
+	return to.String(), permit(to, r.prefixes)
+}
+
 type referenceKey struct {
 	policy          *Policy
 	root, from, ref string
@@ -65,7 +84,7 @@ func (s *Store) Reference(p *Policy, root, from, ref string, literalPath bool) (
 		}
 		if !s.references.add(key, xxhash.Sum64String(name), o) {
 			_ = o.Close()
-			return nil, failure(o.Info().Location, ErrChanged)
+			return nil, Failure(o.Info().Location, ErrChanged)
 		}
 		return o, nil
 	})
@@ -76,16 +95,16 @@ func (s *Store) Reference(p *Policy, root, from, ref string, literalPath bool) (
 }
 
 func (s *Store) openReference(key referenceKey) (Object, error) {
-	from, err := parseLocation(canonical(key.from))
+	from, err := parseLocation(Canonical(key.from))
 	if err != nil {
 		return nil, err
 	}
-	root, err := parseLocation(canonical(key.root))
+	root, err := parseLocation(Canonical(key.root))
 	if err != nil {
 		return nil, err
 	}
 	policy := cmp.Or(key.policy, &Policy{})
-	via := referral{from, policy.resolve(from, key.ref, !key.literalPath), policy.prefixes(root)}
+	via := Referral{from, policy.resolve(from, key.ref, !key.literalPath), policy.prefixes(root)}
 	o, err := s.follow(via)
 	if key.literalPath || !errors.Is(err, fs.ErrNotExist) || !parseAddress(key.ref, false).relative {
 		return o, err
@@ -100,7 +119,7 @@ func (s *Store) openReference(key referenceKey) (Object, error) {
 	return nil, err
 }
 
-func (s *Store) follow(via referral) (Object, error) {
+func (s *Store) follow(via Referral) (Object, error) {
 	location := via.to.String()
 	if !via.to.reachable() {
 		return nil, fmt.Errorf("the external reference to %q cannot be opened here; say where its files are with --map-external FROM=TO", Display(location))
@@ -154,8 +173,9 @@ func (p *referencePool) keep(key referenceKey, o Object) {
 	p.recent[key] = o
 }
 
-// forget lets targets be opened anew, which this process has just written.
-func (p *referencePool) forget(isWritten func(reference string) bool) {
+// ForgetReferences lets targets be opened anew, which this process has just written.
+func (s *Store) ForgetReferences(isWritten func(reference string) bool) {
+	p := &s.references
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, generation := range []map[referenceKey]Object{p.recent, p.older} {

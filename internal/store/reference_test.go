@@ -13,6 +13,8 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/hubtest"
+	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
 
 type referenceCase struct {
@@ -24,13 +26,13 @@ type referenceCase struct {
 func (c referenceCase) run(t *testing.T, root, from string, expand func(string) string) {
 	t.Helper()
 	policy := testutil.Must(store.NewPolicy(strings.Fields(expand(c.allow)), strings.Fields(expand(c.mapping))))
-	o, err := newStore(t, store.Config{}).Reference(policy, root, from, expand(c.ref), c.literal)
+	o, err := storetest.NewStore(t, store.Config{}).Reference(policy, root, from, expand(c.ref), c.literal)
 	var got string
 	if forbidden, ok := errors.AsType[*store.ForbiddenError](err); ok {
-		wantError(t, err, "--allow-external")
+		storetest.WantError(t, err, "--allow-external")
 		got = "allow " + forbidden.Prefix
 	} else if part, ok := strings.CutPrefix(c.want, "error "); ok {
-		wantError(t, err, part)
+		storetest.WantError(t, err, part)
 		return
 	} else if err == nil {
 		got = string(testutil.Must(io.ReadAll(io.NewSectionReader(o, 0, o.Info().Size))))
@@ -43,7 +45,7 @@ func (c referenceCase) run(t *testing.T, root, from string, expand func(string) 
 func TestLocalReferences(t *testing.T) {
 	dir := testutil.Must(filepath.EvalSymlinks(t.TempDir()))
 	for _, name := range []string{"set/top", "set/sub/a b", "set/sub/a%20b", "set/sub/100%", "set/sub/c%20d", "set-2/x", "pics/x", "pics/deep/y", "private/x"} {
-		writeFile(t, filepath.Join(dir, name), []byte(name))
+		storetest.WriteFile(t, filepath.Join(dir, name), []byte(name))
 	}
 	for link, to := range map[string]string{
 		"set/sub/in": "../top", "set/sub/abs": dir + "/set/top", "set/sub/out": "../../private/x", "set/sub/pics": dir + "/pics",
@@ -144,10 +146,10 @@ func TestRemoteReferences(t *testing.T) {
 }
 
 func TestReferenceKeepsItsVersionAfterLeavingThePool(t *testing.T) {
-	s, dir := newStore(t, store.Config{}), t.TempDir()
+	s, dir := storetest.NewStore(t, store.Config{}), t.TempDir()
 	reference := func(ref string) (store.Object, error) { return s.Reference(nil, dir, dir+"/t", ref, false) }
-	writeFile(t, dir+"/a", []byte("old"))
-	writeFile(t, dir+"/b", nil)
+	storetest.WriteFile(t, dir+"/a", []byte("old"))
+	storetest.WriteFile(t, dir+"/b", nil)
 	if first := testutil.Must(reference("a")); first != testutil.Must(reference("a")) {
 		t.Error("the target was opened twice")
 	}
@@ -156,16 +158,62 @@ func TestReferenceKeepsItsVersionAfterLeavingThePool(t *testing.T) {
 	}
 	replace(t, dir+"/a")
 	_, err := reference("a")
-	wantIs(t, err, store.ErrChanged)
+	storetest.WantIs(t, err, store.ErrChanged)
 }
 
 func TestBadPolicy(t *testing.T) {
 	for _, allow := range []string{"", "https://", "gs://bucket"} {
 		_, err := store.NewPolicy([]string{allow}, nil)
-		wantError(t, err, "--allow-external")
+		storetest.WantError(t, err, "--allow-external")
 	}
 	for _, mapping := range []string{"/a", "=/b", "/a=gs://bucket"} {
 		_, err := store.NewPolicy(nil, []string{mapping})
-		wantError(t, err, "--map-external")
+		storetest.WantError(t, err, "--map-external")
+	}
+}
+
+func TestHubReferences(t *testing.T) {
+	hub, said := hubtest.Start(t), new(storetest.Notices)
+	images := map[string][]byte{"img/a%20b.png": []byte("old")}
+	for i := range 100 {
+		images[fmt.Sprintf("img/%d.png", i)] = []byte{byte(i)}
+	}
+	old := hub.Push("main", images)
+	hub.Push("main", map[string][]byte{"img/a%20b.png": []byte("new")})
+	hub.Push("refs/convert/parquet", map[string][]byte{"c/partial-train/0000.parquet": nil, "c/partial-train/0001.parquet": nil, "beside.png": []byte("beside")})
+	root := hubtest.URI + "@refs/convert/parquet/c"
+	from := root + "/partial-train/0000.parquet"
+	expand := strings.NewReplacer("URI", hubtest.URI, "OLD", old, "HUB", hub.URL).Replace
+	for _, c := range []referenceCase{
+		{ref: "URI@OLD/img/a%20b.png", want: "old"},
+		{ref: "URI/img/a%20b.png", want: "new"},
+		{ref: "HUB/datasets/owner/name/resolve/OLD/img/a%2520b.png", want: "old"},
+		{ref: "../../beside.png", want: "beside"},
+		{ref: "URI/img/absent.png", want: "error no such file"},
+		{ref: "hf://datasets/owner/other@OLD/img/x.png", want: "allow hf://datasets/owner/other"},
+		{ref: "URI/../other/x.png", want: "allow hf://datasets/owner/other"},
+		{ref: "../../../other/x.png", want: "allow hf://datasets/owner/other"},
+	} {
+		c.run(t, root, from, expand)
+	}
+	t.Setenv("PARQUETFS_TOKEN", "secret-of-another-host")
+	for _, c := range []referenceCase{
+		{ref: "URI@OLD/img/a%20b.png", want: "allow URI"},
+		{ref: "URI@OLD/img/a%20b.png", allow: "URI", want: "old"},
+		{ref: "URI@OLD/img/a%20b.png", allow: "URI@main", want: "allow URI"},
+		{ref: "hf://datasets/gone/name@OLD/img/a%20b.png", mapping: "hf://datasets/gone=hf://datasets/owner", allow: "URI", want: "old"},
+	} {
+		c.run(t, ".", "t.parquet", expand)
+	}
+	t.Setenv("PARQUETFS_TOKEN", "")
+
+	s := storetest.NewStore(t, store.Config{Notify: said.Add})
+	testutil.Must(s.List(root))
+	hub.Traffic()
+	for name := range images {
+		testutil.Must(s.Reference(nil, root, from, hubtest.URI+"@"+old+"/"+name, true))
+	}
+	if traffic := hub.Traffic(); traffic.Resolves > 16 || traffic.API != 1 || said.Count("first 5 GB") != 1 {
+		t.Errorf("the sizes of 101 files took %+v, and the storetest.Notices are %q", traffic, said.Said)
 	}
 }

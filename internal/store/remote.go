@@ -15,9 +15,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// tailSize is how much of its end comes with opening a remote object. The
+// TailSize is how much of its end comes with opening a remote object. The
 // footer is there, and usually the page index.
-const tailSize = 256 << 10
+const TailSize = 256 << 10
 
 // Response is a successful answer to a GET.
 type Response struct {
@@ -27,19 +27,20 @@ type Response struct {
 	ETag         string
 	ModTime      time.Time
 
-	header http.Header // nil from S3
-	hash   string      // of the content, if the server is known to give one
+	Header http.Header // nil from S3
+	Hash   string      // of the content, if the server is known to give one
 }
 
-// getter makes one attempt at a GET. byteRange is a Range header, and ifETag an
+// Getter makes one attempt at a GET. byteRange is a Range header, and ifETag an
 // If-Match header or "".
-type getter func(ctx context.Context, byteRange, ifETag string) (*Response, error)
+type Getter func(ctx context.Context, byteRange, ifETag string) (*Response, error)
 
-func rangeHeader(start, end int64) string { return fmt.Sprintf("bytes=%d-%d", start, end-1) }
+// RangeHeader asks for the bytes from start up to end.
+func RangeHeader(start, end int64) string { return fmt.Sprintf("bytes=%d-%d", start, end-1) }
 
-// extent says which bytes the body holds, and how many the object has. Without
+// Extent says which bytes the body holds, and how many the object has. Without
 // a range or a length, end and size are -1.
-func (r *Response) extent() (start, end, size int64, err error) {
+func (r *Response) Extent() (start, end, size int64, err error) {
 	if r.ContentRange == "" {
 		return 0, r.Length, r.Length, nil
 	}
@@ -55,46 +56,74 @@ func (r *Response) extent() (start, end, size int64, err error) {
 
 func isStrong(etag string) bool { return etag != "" && !strings.HasPrefix(etag, "W/") }
 
-func bareETag(etag string) string { return strings.Trim(strings.TrimPrefix(etag, "W/"), `"`) }
+// BareETag drops the quotes, and the mark of a weak one.
+func BareETag(etag string) string { return strings.Trim(strings.TrimPrefix(etag, "W/"), `"`) }
 
-func (s *Store) newRemote(location string, get getter) *remoteObject {
+func (s *Store) newRemote(location string, get Getter) *remoteObject {
 	o := &remoteObject{store: s, get: get, location: location, info: Info{Location: Display(location)}}
 	o.runs.maxWindow = s.readAheadLimit()
 	o.ctx, o.cancel = context.WithCancel(context.Background())
 	return o
 }
 
-// openRemote learns an object's size and version, in one request if the server
-// takes suffix ranges. ifETag is the version that was listed, or "".
-func (s *Store) openRemote(location string, get getter, ifETag string) (Object, error) {
+// Known is a version of a remote file that a listing has described.
+type Known struct {
+	Info
+	// Scope is where Version names these bytes and no others: the file's own
+	// location, or the repository that has it.
+	Scope string
+	// Unchanging says that the location names this version for ever, so that a
+	// refusal is no sign of a change.
+	Unchanging bool
+}
+
+// OpenKnown makes no request.
+func (s *Store) OpenKnown(location string, get Getter, k Known) Object {
 	o := s.newRemote(location, get)
-	err := s.retry(s.ctx, func() (bool, error) {
+	k.Location = o.info.Location
+	o.info, o.id, o.unchanging = k.Info, idOf(k.Scope, k.Version), k.Unchanging
+	return o
+}
+
+// HasTail reports whether the disk cache has the last block of a version.
+func (s *Store) HasTail(k Known) bool {
+	disk := s.disk.open(idOf(k.Scope, k.Version))
+	defer disk.close()
+	last := (k.Size - 1) / blockSize
+	return disk.get(last, k.Size-last*blockSize) != nil
+}
+
+// OpenRemote learns an object's size and version, in one request if the server
+// takes suffix ranges. ifETag is the version that was listed, or "".
+func (s *Store) OpenRemote(location string, get Getter, ifETag string) (Object, error) {
+	o := s.newRemote(location, get)
+	err := s.Retry(s.ctx, func() (bool, error) {
 		response, err := requestTail(s.ctx, get, ifETag)
 		if err != nil {
 			return false, err
 		}
 		defer response.Body.Close()
-		if ifETag != "" && response.ETag != "" && response.header == nil && bareETag(response.ETag) != bareETag(ifETag) {
+		if ifETag != "" && response.ETag != "" && response.Header == nil && BareETag(response.ETag) != BareETag(ifETag) {
 			return false, ErrChanged
 		}
 		o.info, o.lastModified = Info{Location: Display(location), ETag: response.ETag}, response.ModTime
-		if response.ContentRange == "" && (response.Length < 0 || response.Length > tailSize) {
+		if response.ContentRange == "" && (response.Length < 0 || response.Length > TailSize) {
 			return false, o.keepWhole(response)
 		}
 		return false, o.keepTail(response)
 	})
 	if err != nil {
 		o.cancel()
-		return nil, failure(location, err)
+		return nil, Failure(location, err)
 	}
 	return o, nil
 }
 
-func requestTail(ctx context.Context, get getter, ifETag string) (*Response, error) {
-	response, err := get(ctx, fmt.Sprintf("bytes=-%d", tailSize), ifETag)
-	if hasStatus(err, http.StatusBadRequest, http.StatusRequestedRangeNotSatisfiable, http.StatusNotImplemented) {
-		response, err = get(ctx, rangeHeader(0, 1), ifETag)
-		if hasStatus(err, http.StatusRequestedRangeNotSatisfiable) {
+func requestTail(ctx context.Context, get Getter, ifETag string) (*Response, error) {
+	response, err := get(ctx, fmt.Sprintf("bytes=-%d", TailSize), ifETag)
+	if HasStatus(err, http.StatusBadRequest, http.StatusRequestedRangeNotSatisfiable, http.StatusNotImplemented) {
+		response, err = get(ctx, RangeHeader(0, 1), ifETag)
+		if HasStatus(err, http.StatusRequestedRangeNotSatisfiable) {
 			// Only an empty object has no first byte.
 			return get(ctx, "", ifETag)
 		}
@@ -102,8 +131,8 @@ func requestTail(ctx context.Context, get getter, ifETag string) (*Response, err
 	if err != nil {
 		return nil, err
 	}
-	start, end, size, err := response.extent()
-	tail := max(size-tailSize, 0)
+	start, end, size, err := response.Extent()
+	tail := max(size-TailSize, 0)
 	if err == nil && (size < 0 || start == tail && end == size) {
 		return response, nil
 	}
@@ -112,33 +141,33 @@ func requestTail(ctx context.Context, get getter, ifETag string) (*Response, err
 	if err != nil {
 		return nil, err
 	}
-	return get(ctx, rangeHeader(tail, size), ifETag)
+	return get(ctx, RangeHeader(tail, size), ifETag)
 }
 
 // keepTail takes the version from the answer to requestTail, and caches its blocks.
 func (o *remoteObject) keepTail(response *Response) error {
-	start, end, size, err := response.extent()
+	start, end, size, err := response.Extent()
 	if err != nil {
 		return err
 	}
-	tail := make([]byte, min(end-start, tailSize))
+	tail := make([]byte, min(end-start, TailSize))
 	if _, err := io.ReadFull(response.Body, tail); err != nil {
-		return cutShort(err)
+		return CutShort(err)
 	}
 	o.info.Size = size
 	// Many servers date and tag a file by the second. The footer tells two versions
 	// from one second apart.
-	content := cmp.Or(response.hash, fmt.Sprintf("%s %x %x", o.info.ETag, size, xxhash.Sum64(tail)))
+	content := cmp.Or(response.Hash, fmt.Sprintf("%s %x %x", o.info.ETag, size, xxhash.Sum64(tail)))
 	switch {
-	case response.hash != "":
-		o.setVersion(response.hash)
+	case response.Hash != "":
+		o.setVersion(response.Hash)
 	case o.info.ETag == "" && o.lastModified.IsZero() && start > 0:
 		o.setVersion(rand.Text())
 		content += o.store.salt // any other byte may have changed
 	default:
 		o.setVersion(fmt.Sprintf("%s %x", content, o.lastModified.Unix()))
 	}
-	o.info.ModTime = o.store.times.modTime(o.location, o.lastModified, content)
+	o.info.ModTime = o.store.ModTime(o.location, o.lastModified, content)
 	disk := o.store.disk.open(o.id)
 	defer disk.close()
 	for index := (start + blockSize - 1) / blockSize; index*blockSize < size; index++ {
@@ -169,14 +198,14 @@ func (o *remoteObject) keepWhole(response *Response) error {
 			n += more
 		}
 		if err != nil && !errors.Is(err, io.EOF) {
-			return cutShort(err)
+			return CutShort(err)
 		}
 		if n > 0 {
 			o.keep(disk, index, data[:n])
 			_, _ = content.Write(data[:n])
 		}
 		if o.info.Size += int64(n); err != nil {
-			o.info.ModTime = o.store.times.modTime(o.location, o.lastModified, fmt.Sprintf("%x", content.Sum64()))
+			o.info.ModTime = o.store.ModTime(o.location, o.lastModified, fmt.Sprintf("%x", content.Sum64()))
 			return nil
 		}
 	}
@@ -202,17 +231,17 @@ func (o *remoteObject) request(ctx context.Context, start, end int64) (io.ReadCl
 	if isStrong(o.info.ETag) {
 		ifETag = o.info.ETag
 	}
-	response, err := o.get(ctx, rangeHeader(start, end), ifETag)
-	if !o.unchanging && hasStatus(err, http.StatusNotFound, http.StatusGone, http.StatusRequestedRangeNotSatisfiable) {
+	response, err := o.get(ctx, RangeHeader(start, end), ifETag)
+	if !o.unchanging && HasStatus(err, http.StatusNotFound, http.StatusGone, http.StatusRequestedRangeNotSatisfiable) {
 		err = ErrChanged
 	}
 	if err != nil {
 		return nil, err
 	}
-	from, _, size, err := response.extent()
+	from, _, size, err := response.Extent()
 	switch {
 	case err != nil:
-	case size >= 0 && size != o.info.Size, bareETag(response.ETag) != bareETag(o.info.ETag), ifETag == "" && !response.ModTime.Equal(o.lastModified):
+	case size >= 0 && size != o.info.Size, BareETag(response.ETag) != BareETag(o.info.ETag), ifETag == "" && !response.ModTime.Equal(o.lastModified):
 		err = ErrChanged
 	case from > start:
 		err = fmt.Errorf("the server sent bytes from offset %d when asked for %d", from, start)
@@ -220,7 +249,7 @@ func (o *remoteObject) request(ctx context.Context, start, end int64) (io.ReadCl
 		if _, err = io.CopyN(io.Discard, response.Body, start-from); err == nil {
 			return response.Body, nil
 		}
-		err = cutShort(err)
+		err = CutShort(err)
 	}
 	_ = response.Body.Close()
 	return nil, err

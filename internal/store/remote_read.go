@@ -20,7 +20,7 @@ const (
 type remoteObject struct {
 	store    *Store
 	location string // with its secrets; info has the one for messages
-	get      getter
+	get      Getter
 	info     Info
 	id       objectID
 	// lastModified is the server's own time, which info may not have.
@@ -33,6 +33,8 @@ type remoteObject struct {
 }
 
 func (o *remoteObject) Info() Info { return o.info }
+
+func (o *remoteObject) CopyTo(w io.Writer, off, n int64) error { return CopyBuffered(w, o, off, n) }
 
 func (o *remoteObject) Close() error {
 	o.cancel()
@@ -56,10 +58,10 @@ func (o *remoteObject) WillRead(off, n int64) {
 }
 
 func (o *remoteObject) ReadAt(p []byte, off int64) (int, error) {
-	p, atEnd := clip(p, off, &o.info)
+	p, atEnd := Clip(p, off, &o.info)
 	for done := 0; done < len(p); {
 		if o.isClosed() {
-			return done, failure(o.location, fs.ErrClosed)
+			return done, Failure(o.location, fs.ErrClosed)
 		}
 		at := off + int64(done)
 		wanted := span{at, at + min(int64(len(p)-done), maxSpan)}
@@ -71,7 +73,7 @@ func (o *remoteObject) ReadAt(p []byte, off int64) (int, error) {
 				if b.abandoned && !o.isClosed() {
 					break // by another object for this version; fetch it anew
 				}
-				return done, failure(o.location, b.err)
+				return done, Failure(o.location, b.err)
 			}
 			done += copy(p[done:], b.data[(off+int64(done))%blockSize:])
 		}
@@ -135,7 +137,7 @@ func (o *remoteObject) fetch(missing []*block) {
 	defer disk.close()
 
 	last := missing[len(missing)-1].key.index
-	err := o.store.retry(ctx, func() (progress bool, err error) {
+	err := o.store.Retry(ctx, func() (progress bool, err error) {
 		// A pause holds no slot, so that it stops no read from another server.
 		o.store.requests <- struct{}{}
 		defer func() { <-o.store.requests }()
@@ -148,7 +150,7 @@ func (o *remoteObject) fetch(missing []*block) {
 		for ; index <= last; index++ {
 			data := make([]byte, o.blockLength(index))
 			if _, err := io.ReadFull(body, data); err != nil {
-				return progress, cutShort(err)
+				return progress, CutShort(err)
 			}
 			if b := missing[0]; b.key.index == index {
 				disk.put(index, data)

@@ -88,7 +88,8 @@ func (e *StatusError) pause() (longest time.Duration) {
 	return cmp.Or(longest, max(e.retryAfter(), 0))
 }
 
-func hasStatus(err error, codes ...int) bool {
+// HasStatus reports whether err is a server's refusal with one of the codes.
+func HasStatus(err error, codes ...int) bool {
 	status, ok := errors.AsType[*StatusError](err)
 	return ok && slices.Contains(codes, status.Code)
 }
@@ -98,6 +99,9 @@ func hasStatus(err error, codes ...int) bool {
 type transientError struct{ message string }
 
 func (e *transientError) Error() string { return e.message }
+
+// Transient makes an error one that Retry tries again after.
+func Transient(err error) error { return &transientError{err.Error()} }
 
 // NetworkError classifies the error of a request that got no answer. err must
 // not hold the URL.
@@ -118,18 +122,19 @@ func NetworkError(err error) error {
 	return &transientError{strings.TrimRight(message, ": ")}
 }
 
-func cutShort(err error) error {
+// CutShort classifies an error from reading an answer's body.
+func CutShort(err error) error {
 	return fmt.Errorf("the answer was cut short: %w", NetworkError(err))
 }
 
-// retry runs attempt until it succeeds or fails for good. An attempt that makes
+// Retry runs attempt until it succeeds or fails for good. An attempt that makes
 // progress starts the count again.
-func (s *Store) retry(ctx context.Context, attempt func() (progress bool, err error)) error {
+func (s *Store) Retry(ctx context.Context, attempt func() (progress bool, err error)) error {
 	failures, since, paused := 0, time.Now(), time.Duration(0)
 	for {
 		progress, err := attempt()
 		_, transient := errors.AsType[*transientError](err)
-		busy := hasStatus(err, http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
+		busy := HasStatus(err, http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
 			http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout)
 		if !transient && !busy {
 			return err

@@ -11,27 +11,27 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/internal/store/s3"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/s3test"
+	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
 
 const fakeKey, fakeObject = "d/a b+é.parquet", "s3://tables/" + fakeKey
 
 func startFake(t *testing.T, quirk s3test.Quirk) *s3test.Fake {
-	s3.Register()
 	t.Setenv("AWS_REQUEST_PAYER", "")
 	t.Setenv("AWS_MAX_ATTEMPTS", "1")
 	return s3test.StartFake(t, quirk)
 }
 
 func overwrite(t *testing.T, s *store.Store, location, content string) error {
-	draft, err := s.Draft(location, false, true)
+	draft, err := publish.NewOutput(s, location, false, true)
 	if err != nil {
 		return err
 	}
-	return fill(t, draft, "", []byte(content)).Publish(t.Context())
+	return storetest.Fill(t, draft, "", []byte(content)).Publish(t.Context())
 }
 
 // wantOnly checks that a server has the object, and nothing left over.
@@ -56,8 +56,8 @@ func TestReplacingKeepsTheKeyAndTheRest(t *testing.T) {
 		return r.URL.Query().Has(denied.Load().(string)) && s3test.Refuse(w, 403, "AccessDenied")
 	})
 	fake.Put(fakeKey, []byte("old"), kept)
-	said := new(notices)
-	s := newStore(t, store.Config{Notify: said.add})
+	said := new(storetest.Notices)
+	s := storetest.NewStore(t, store.Config{Notify: said.Add})
 	testutil.Check(t, overwrite(t, s, fakeObject, "new"))
 	got := wantOnly(t, fake, []byte("new"))
 	for name, want := range kept {
@@ -66,11 +66,11 @@ func TestReplacingKeepsTheKeyAndTheRest(t *testing.T) {
 		}
 	}
 	denied.Store("partNumber")
-	wantError(t, overwrite(t, s, fakeObject, "newer"), "kms:GenerateDataKey")
+	storetest.WantError(t, overwrite(t, s, fakeObject, "newer"), "kms:GenerateDataKey")
 	wantOnly(t, fake, []byte("new"))
 	denied.Store("tagging")
-	if err := overwrite(t, s, fakeObject, "newer"); err != nil || said.count("s3:GetObjectTagging") != 1 {
-		t.Errorf("without the right to read tags: %v, %q", err, said.said)
+	if err := overwrite(t, s, fakeObject, "newer"); err != nil || said.Count("s3:GetObjectTagging") != 1 {
+		t.Errorf("without the right to read tags: %v, %q", err, said.Said)
 	}
 }
 
@@ -93,23 +93,23 @@ func TestServersWithoutConditionalWrites(t *testing.T) {
 		}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			fake, s := startFake(t, c.quirk), newStore(t, store.Config{})
+			fake, s := startFake(t, c.quirk), storetest.NewStore(t, store.Config{})
 			if err := overwrite(t, s, fakeObject, "old"); c.canCreate {
 				testutil.Check(t, err)
 			} else {
-				wantError(t, err, "--risk-lost-updates")
+				storetest.WantError(t, err, "--risk-lost-updates")
 			}
 			etag := fake.Put(fakeKey, []byte("old"), nil)
-			_, err := s.Upload(t.Context(), fakeObject, bytes.NewReader(make([]byte, KiB)), KiB, etag, "")
-			wantError(t, err, "--risk-lost-updates")
+			_, err := s.Put(t.Context(), fakeObject, store.Upload{Body: bytes.NewReader(make([]byte, KiB)), Size: KiB, IfETag: etag})
+			storetest.WantError(t, err, "--risk-lost-updates")
 			if _, _, received := fake.State(); received >= KiB {
 				t.Error("the table was uploaded first")
 			}
 			wantOnly(t, fake, []byte("old"))
 			s.AllowUnconditional()
 			testutil.Check(t, overwrite(t, s, fakeObject, "new"))
-			_, err = s.Upload(t.Context(), fakeObject, strings.NewReader("x"), 1, etag, "")
-			wantIs(t, err, store.ErrConflict)
+			_, err = s.Put(t.Context(), fakeObject, store.Upload{Body: strings.NewReader("x"), Size: 1, IfETag: etag})
+			storetest.WantIs(t, err, store.ErrConflict)
 			wantOnly(t, fake, []byte("new"))
 		})
 	}
@@ -118,7 +118,7 @@ func TestServersWithoutConditionalWrites(t *testing.T) {
 			return !strings.HasSuffix(r.URL.Path, fakeKey) && s3test.Refuse(w, 403, "AccessDenied") || rejects("If-Match")(w, r)
 		})
 		fake.Put(fakeKey, []byte("old"), nil)
-		wantError(t, overwrite(t, newStore(t, store.Config{}), fakeObject, "new"), "--risk-lost-updates")
+		storetest.WantError(t, overwrite(t, storetest.NewStore(t, store.Config{}), fakeObject, "new"), "--risk-lost-updates")
 		wantOnly(t, fake, []byte("old"))
 	})
 }
@@ -148,12 +148,12 @@ func TestServersThatAreParticular(t *testing.T) {
 			fake, location := startFake(t, c.quirk), "s3://"+c.bucket+"/"+fakeKey
 			fake.Put(fakeKey, []byte("old"), http.Header{"Content-Encoding": {"aws-chunked"}})
 			if c.payer != "" {
-				_, err := newStore(t, store.Config{}).Open(location)
-				wantError(t, err, "$AWS_REQUEST_PAYER")
+				_, err := storetest.NewStore(t, store.Config{}).Open(location)
+				storetest.WantError(t, err, "$AWS_REQUEST_PAYER")
 				t.Setenv("AWS_REQUEST_PAYER", c.payer)
 			}
-			wantRange(t, open(t, location), []byte("old"), 0, 3)
-			testutil.Check(t, overwrite(t, newStore(t, store.Config{}), location, "new"))
+			storetest.WantRange(t, storetest.Open(t, location), []byte("old"), 0, 3)
+			testutil.Check(t, overwrite(t, storetest.NewStore(t, store.Config{}), location, "new"))
 			wantOnly(t, fake, []byte("new"))
 		})
 	}
@@ -165,18 +165,18 @@ func TestGetObjectThatRedirects(t *testing.T) {
 		w.Header().Set("Content-Encoding", "aws-chunked")
 		return (r.Header.Get("Authorization") != "" || r.URL.RawQuery != fmt.Sprint(era.Load())) && answer(w, 403)
 	})
-	data := randomBytes(1, 2*MiB)
+	data := storetest.RandomBytes(1, 2*MiB)
 	signed := cdn.put(t, "blob", data)
 	fake := startFake(t, func(w http.ResponseWriter, r *http.Request) bool {
 		return r.Method == http.MethodGet && !r.URL.Query().Has("list-type") && redirectTo(func(*http.Request) string { return fmt.Sprint(signed, "?", era.Load()) })(w, r)
 	})
 	fake.Put(fakeKey, data, nil)
-	o := testutil.Must(testutil.Must(newStore(t, store.Config{}).List("s3://tables/d"))[0].Open())
-	wantRange(t, o, data, 0, 100)
+	o := testutil.Must(testutil.Must(storetest.NewStore(t, store.Config{}).List("s3://tables/d"))[0].Open())
+	storetest.WantRange(t, o, data, 0, 100)
 	era.Add(1)
-	wantRange(t, o, data, MiB, 100)
-	cdn.put(t, "blob", randomBytes(2, 2*MiB))
-	wantIs(t, readError(o, 500*KiB), store.ErrChanged)
+	storetest.WantRange(t, o, data, MiB, 100)
+	cdn.put(t, "blob", storetest.RandomBytes(2, 2*MiB))
+	storetest.WantIs(t, storetest.ReadError(o, 500*KiB), store.ErrChanged)
 }
 
 func TestCredentialsThatFailAreNotNone(t *testing.T) {
@@ -189,18 +189,18 @@ func TestCredentialsThatFailAreNotNone(t *testing.T) {
 	}).Put(fakeKey, []byte("x"), nil)
 	t.Setenv("AWS_ACCESS_KEY_ID", "")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
-	if open(t, fakeObject); unsigned.Swap(0) != 1 {
+	if storetest.Open(t, fakeObject); unsigned.Swap(0) != 1 {
 		t.Error("with no credentials, a request is unsigned")
 	}
 	keys := filepath.Join(t.TempDir(), "keys")
-	t.Setenv("AWS_CONFIG_FILE", writeFile(t, keys+".config", []byte("[default]\ncredential_process = cat "+keys+" 2>"+os.DevNull+"\n")))
-	s := newStore(t, store.Config{})
+	t.Setenv("AWS_CONFIG_FILE", storetest.WriteFile(t, keys+".config", []byte("[default]\ncredential_process = cat "+keys+" 2>"+os.DevNull+"\n")))
+	s := storetest.NewStore(t, store.Config{})
 	for range 2 { // it exits with 1, and then it says what is not JSON
 		_, err := s.Open(fakeObject)
-		wantError(t, err, "credential_process failed")
-		writeFile(t, keys, []byte("secret"))
+		storetest.WantError(t, err, "credential_process failed")
+		storetest.WriteFile(t, keys, []byte("secret"))
 	}
-	writeFile(t, keys, []byte(`{"Version": 1, "AccessKeyId": "a", "SecretAccessKey": "b"}`))
+	storetest.WriteFile(t, keys, []byte(`{"Version": 1, "AccessKeyId": "a", "SecretAccessKey": "b"}`))
 	if _, err := s.Open(fakeObject); err != nil || unsigned.Load() != 0 {
 		t.Errorf("after a login: %v, and %d unsigned requests", err, unsigned.Load())
 	}
@@ -210,7 +210,7 @@ func TestCredentialsThatFailAreNotNone(t *testing.T) {
 func editMiddle(t *testing.T, s *store.Store, location string, old []byte) (want []byte) {
 	o := testutil.Must(s.Open(location))
 	for _, head := range []string{"a draft that is given up", "head"} {
-		draft := testutil.Must(s.Draft(location, false, true))
+		draft := testutil.Must(publish.NewOutput(s, location, false, true))
 		defer draft.Abort()
 		out := testutil.Must(draft.Create())
 		testutil.Must(out.Write([]byte(head)))
@@ -226,7 +226,7 @@ func editMiddle(t *testing.T, s *store.Store, location string, old []byte) (want
 }
 
 func TestUnchangedRangesAreCopiedByTheServer(t *testing.T) {
-	old := randomBytes(1, 18*MiB)
+	old := storetest.RandomBytes(1, 18*MiB)
 	for name, c := range map[string]struct {
 		quirk s3test.Quirk
 		sent  int
@@ -243,7 +243,7 @@ func TestUnchangedRangesAreCopiedByTheServer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			fake := startFake(t, c.quirk)
 			fake.Put(fakeKey, old, nil)
-			wantOnly(t, fake, editMiddle(t, newStore(t, store.Config{}), fakeObject, old))
+			wantOnly(t, fake, editMiddle(t, storetest.NewStore(t, store.Config{}), fakeObject, old))
 			if _, _, received := fake.State(); received/MiB != c.sent/MiB {
 				t.Errorf("%d bytes were sent", received)
 			}
@@ -257,18 +257,18 @@ func TestS3SecondEpochOnlyLists(t *testing.T) {
 	c := store.Config{CacheDir: t.TempDir()}
 	epoch := func(data []byte) (store.Info, int32) {
 		fake.Put(fakeKey, data, nil)
-		listed := testutil.Must(newStore(t, c).List("s3://tables/d"))[0]
+		listed := testutil.Must(storetest.NewStore(t, c).List("s3://tables/d"))[0]
 		o := testutil.Must(listed.Open())
-		if wantRange(t, o, data, 0, len(data)); !o.Info().ModTime.Equal(listed.ModTime) {
+		if storetest.WantRange(t, o, data, 0, len(data)); !o.Info().ModTime.Equal(listed.ModTime) {
 			t.Errorf("listed at %v, and opened at %v", listed.ModTime, o.Info().ModTime)
 		}
 		return o.Info(), requests.Swap(0)
 	}
-	first, _ := epoch(randomBytes(1, MiB))
-	if second, n := epoch(randomBytes(1, MiB)); n != 1 || second != first {
+	first, _ := epoch(storetest.RandomBytes(1, MiB))
+	if second, n := epoch(storetest.RandomBytes(1, MiB)); n != 1 || second != first {
 		t.Errorf("%d requests, for %+v after %+v", n, second, first)
 	}
-	if other, _ := epoch(randomBytes(2, MiB)); other.ModTime.Unix() == first.ModTime.Unix() {
+	if other, _ := epoch(storetest.RandomBytes(2, MiB)); other.ModTime.Unix() == first.ModTime.Unix() {
 		t.Error("two versions from one second have one time")
 	}
 }

@@ -1,16 +1,16 @@
-// Package store reads and writes the bytes of tables, wherever they are kept.
-// A location is a path or an http://, https://, s3:// or hf:// URL.
+// Package store opens, lists and puts files, wherever they are kept. A location is a
+// path or an http://, https://, s3:// or hf:// URL. Each kind has a Backend in a
+// package below this one, which registers itself when it is imported.
 //
 // An Object is one version of a file: a read gives that version's bytes or an
-// error that matches ErrChanged, never a mix. A local object borrows from a
-// bounded pool of descriptors. A remote one is read in aligned blocks:
+// error that matches ErrChanged, never a mix. A remote backend only makes requests.
+// This package reads in aligned blocks for all of them:
 //
 //	ReadAt ─▶ blocks in memory ─▶ disk cache ─▶ ranged GET of that version, retried
 //	   └────▶ runs: spots sequential reading, and fetches ahead of it
 //
 // A table may come from anyone, so its external references go through a Policy
-// before anything is touched. New files are written as Drafts, and a Target
-// publishes them, whole or not at all. No error holds a token, a password or a URL's query.
+// before anything is touched. No error holds a token, a password or a URL's query.
 package store
 
 import (
@@ -80,9 +80,9 @@ type Object interface {
 // Store opens locations, and holds what their objects share. It is safe for
 // concurrent use.
 type Store struct {
-	config      Config
-	descriptors *descriptorPool
-	references  referencePool
+	config     Config
+	backends   sync.Map // of Backend, by scheme
+	references referencePool
 
 	ctx       context.Context // ends with Close
 	cancel    context.CancelFunc
@@ -90,12 +90,9 @@ type Store struct {
 	disk      *diskCache
 	requests  chan struct{} // a slot for each fetch that is under way
 	transport *http.Transport
-	s3        func() (S3, error)
 
-	times     timeClaims
-	salt      string   // stands for the version of what a server names none for
-	snapshots sync.Map // of *snapshot, by snapshotKey
-	copies    sync.Map // of *copyNotes, by the location of an S3 target
+	times timeClaims
+	salt  string // stands for the version of what a server names none for
 
 	unconditional atomic.Bool
 	pauseEnds     atomic.Int64 // in Unix seconds, of the last pause that the user was told of
@@ -123,18 +120,16 @@ func New(c Config) *Store {
 		c.Notify = func(string) {}
 	}
 	s := &Store{
-		times:       timeClaims{dir: c.CacheDir},
-		salt:        rand.Text(),
-		config:      c,
-		descriptors: newDescriptorPool(),
-		blocks:      newBlockCache(memoryBlocks),
-		disk:        newDiskCache(c.CacheDir, c.DiskCacheSize),
-		requests:    make(chan struct{}, maxRequests),
-		transport:   &http.Transport{Proxy: http.ProxyFromEnvironment},
+		times:     timeClaims{dir: c.CacheDir},
+		salt:      rand.Text(),
+		config:    c,
+		blocks:    newBlockCache(memoryBlocks),
+		disk:      newDiskCache(c.CacheDir, c.DiskCacheSize),
+		requests:  make(chan struct{}, maxRequests),
+		transport: &http.Transport{Proxy: http.ProxyFromEnvironment},
 	}
 	TuneTransport(s.transport, c.Timeout)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.s3 = sync.OnceValues(s.connectS3)
 	return s
 }
 
@@ -142,19 +137,24 @@ func New(c Config) *Store {
 func (s *Store) Close() error {
 	s.cancel()
 	s.transport.CloseIdleConnections()
-	s.descriptors.close()
 	s.disk.close()
-	return nil
+	var err error
+	for _, b := range s.backends.Range {
+		if closer, ok := b.(io.Closer); ok {
+			err = errors.Join(err, closer.Close())
+		}
+	}
+	return err
 }
 
-// failure puts a location, fit for messages, before an error.
-func failure(location string, err error) error {
+// Failure puts a location, fit for messages, before an error.
+func Failure(location string, err error) error {
 	return fmt.Errorf("%s: %w", Display(location), err)
 }
 
-// clip shortens a read to the end of an object. The error is what ReadAt
+// Clip shortens a read to the end of an object. The error is what ReadAt
 // returns once it has filled the result.
-func clip(p []byte, off int64, info *Info) ([]byte, error) {
+func Clip(p []byte, off int64, info *Info) ([]byte, error) {
 	switch {
 	case off < 0:
 		return nil, fmt.Errorf("%s: read at negative offset %d", info.Location, off)
@@ -166,9 +166,9 @@ func clip(p []byte, off int64, info *Info) ([]byte, error) {
 	return p, nil
 }
 
-// copyBuffered is CopyTo by way of memory.
-func copyBuffered(w io.Writer, o Object, off, n int64) error {
-	if err := checkRange(o.Info(), off, n); err != nil {
+// CopyBuffered is CopyTo by way of memory.
+func CopyBuffered(w io.Writer, o Object, off, n int64) error {
+	if err := CheckRange(o.Info(), off, n); err != nil {
 		return err
 	}
 	o.WillRead(off, n)
@@ -185,9 +185,20 @@ func copyBuffered(w io.Writer, o Object, off, n int64) error {
 	return nil
 }
 
-func checkRange(info Info, off, n int64) error {
+// CheckRange fails for a range that is not wholly inside an object.
+func CheckRange(info Info, off, n int64) error {
 	if off < 0 || n < 0 || n > info.Size-off {
 		return fmt.Errorf("%s: %d bytes at offset %d lie outside its %d bytes: %w", info.Location, n, off, info.Size, io.ErrUnexpectedEOF)
+	}
+	return nil
+}
+
+// KeepReadable keeps a local object's descriptor until the object is closed, so that it
+// stays readable when its file is replaced or removed. It does nothing for a
+// remote object.
+func KeepReadable(object Object) error {
+	if o, ok := object.(interface{ KeepReadable() error }); ok {
+		return o.KeepReadable()
 	}
 	return nil
 }

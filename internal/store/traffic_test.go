@@ -14,12 +14,13 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
 
 // traffic runs a workload on a fresh store, and returns what the server saw.
 func traffic(t *testing.T, c store.Config, server *server, location string, work func(store.Object)) (requests, sent int64) {
 	requests, sent = server.requests.Load(), server.sent.Load()
-	s := newStore(t, c)
+	s := storetest.NewStore(t, c)
 	work(testutil.Must(s.Open(location)))
 	testutil.Check(t, s.Close())
 	return server.requests.Load() - requests, server.sent.Load() - sent
@@ -30,15 +31,15 @@ func traffic(t *testing.T, c store.Config, server *server, location string, work
 func scan(t testing.TB, o store.Object, data []byte) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for off := 0; off < len(data); off += 128 * KiB {
-		wantRange(t, o, data, off+40, min(128*KiB, len(data)-off)-40)
+		storetest.WantRange(t, o, data, off+40, min(128*KiB, len(data)-off)-40)
 		if off%MiB == 0 {
-			wantRange(t, o, data, len(data)-2*MiB+random.IntN(8)*200*KiB, 4*KiB)
+			storetest.WantRange(t, o, data, len(data)-2*MiB+random.IntN(8)*200*KiB, 4*KiB)
 		}
 	}
 }
 
 func TestRequestsAndBytes(t *testing.T) {
-	data := randomBytes(1, 100e6)
+	data := storetest.RandomBytes(1, 100e6)
 	server := newServer(t, func(_ http.ResponseWriter, r *http.Request) bool {
 		var start, end int
 		if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &start, &end); err == nil && end >= len(data) {
@@ -49,7 +50,7 @@ func TestRequestsAndBytes(t *testing.T) {
 	location := server.put(t, "t", data)
 	oneFile := func(o store.Object, off, size int) {
 		for at := off; at < off+size; at += 128 * KiB {
-			wantRange(t, o, data, at, 128*KiB)
+			storetest.WantRange(t, o, data, at, 128*KiB)
 		}
 	}
 	for _, c := range []struct {
@@ -57,20 +58,20 @@ func TestRequestsAndBytes(t *testing.T) {
 		requests, sent int64
 		work           func(store.Object)
 	}{
-		{"the footer", 1, 256 * KiB, func(o store.Object) { wantRange(t, o, data, len(data)-190*KiB, 190*KiB) }},
-		{"one file", 5, 2 * MiB, func(o store.Object) { wantRange(t, o, data, 90e6, 4*KiB); oneFile(o, 5e6, MiB) }},
+		{"the footer", 1, 256 * KiB, func(o store.Object) { storetest.WantRange(t, o, data, len(data)-190*KiB, 190*KiB) }},
+		{"one file", 5, 2 * MiB, func(o store.Object) { storetest.WantRange(t, o, data, 90e6, 4*KiB); oneFile(o, 5e6, MiB) }},
 		{"one hinted file", 2, 10*MiB + 448*KiB, func(o store.Object) { o.WillRead(5e6, 10*MiB); oneFile(o, 5e6, 10*MiB) }},
 		{"readers of one range", 2, 400 * KiB, func(o store.Object) {
 			var readers sync.WaitGroup
 			for range 16 {
-				readers.Go(func() { wantRange(t, o, data, 7e6, 100) })
+				readers.Go(func() { storetest.WantRange(t, o, data, 7e6, 100) })
 			}
 			readers.Wait()
 		}},
 		{"scattered reads", 201, 200*128*KiB + 256*KiB, func(o store.Object) {
 			random := rand.New(rand.NewPCG(2, 2))
 			for range 200 {
-				wantRange(t, o, data, random.IntN(len(data)-4*KiB), 4*KiB)
+				storetest.WantRange(t, o, data, random.IntN(len(data)-4*KiB), 4*KiB)
 			}
 		}},
 		{"a scan", 50, 101e6, func(o store.Object) { scan(t, o, data) }},
@@ -84,13 +85,13 @@ func TestRequestsAndBytes(t *testing.T) {
 }
 
 func TestDiskCache(t *testing.T) {
-	data := randomBytes(1, 3*MiB)
+	data := storetest.RandomBytes(1, 3*MiB)
 	server := newServer(t, nil)
 	location := server.put(t, "t", data)
 	c := store.Config{CacheDir: filepath.Join(t.TempDir(), "cache"), DiskCacheSize: 4 * MiB}
 	wantRequests := func(why string, cached bool) {
 		t.Helper()
-		requests, _ := traffic(t, c, server, location, func(o store.Object) { wantRange(t, o, data, 0, len(data)) })
+		requests, _ := traffic(t, c, server, location, func(o store.Object) { storetest.WantRange(t, o, data, 0, len(data)) })
 		if (requests == 1) != cached {
 			t.Errorf("%s: %d requests", why, requests)
 		}
@@ -105,24 +106,24 @@ func TestDiskCache(t *testing.T) {
 		cached[random.IntN(len(cached))] ^= 1
 	}
 	testutil.Check(t, os.WriteFile(file, cached, 0))
-	writeFile(t, folder+"/used", cached[:16])
+	storetest.WriteFile(t, folder+"/used", cached[:16])
 	wantRequests("damaged", false)
 	wantRequests("mended", true)
 	testutil.Check(t, os.Truncate(file, MiB))
 	wantRequests("cut short", false)
 
-	data = randomBytes(2, 3*MiB)
+	data = storetest.RandomBytes(2, 3*MiB)
 	server.version.Add(-1)
 	server.put(t, "t", data)
 	wantRequests("new bytes under the old ETag", false)
 
 	var processes sync.WaitGroup
 	for seed := range byte(3) {
-		other := randomBytes(seed, 6*MiB)
+		other := storetest.RandomBytes(seed, 6*MiB)
 		location := server.put(t, fmt.Sprint(seed), other)
 		processes.Go(func() {
 			for range 2 {
-				traffic(t, c, server, location, func(o store.Object) { wantRange(t, o, other, 0, len(other)) })
+				traffic(t, c, server, location, func(o store.Object) { storetest.WantRange(t, o, other, 0, len(other)) })
 			}
 		})
 	}
@@ -144,11 +145,11 @@ func TestDiskCache(t *testing.T) {
 	wantRequests("open to others", false)
 	wantRequests("still open to others", false)
 	_, err := os.Stat(abandoned)
-	wantIs(t, err, os.ErrNotExist)
+	storetest.WantIs(t, err, os.ErrNotExist)
 }
 
 func TestClosingOneObjectSparesAnotherOfTheSameVersion(t *testing.T) {
-	data := randomBytes(1, MiB)
+	data := storetest.RandomBytes(1, MiB)
 	asked := make(chan struct{})
 	var server *server
 	server = newServer(t, func(_ http.ResponseWriter, r *http.Request) bool {
@@ -158,16 +159,16 @@ func TestClosingOneObjectSparesAnotherOfTheSameVersion(t *testing.T) {
 		}
 		return false
 	})
-	s, location := newStore(t, store.Config{}), server.put(t, "t", data)
+	s, location := storetest.NewStore(t, store.Config{}), server.put(t, "t", data)
 	first, second := testutil.Must(s.Open(location)), testutil.Must(s.Open(location))
 	first.WillRead(0, MiB)
 	<-asked
 	time.AfterFunc(20*time.Millisecond, func() { _ = first.Close() })
-	wantRange(t, second, data, 0, MiB)
+	storetest.WantRange(t, second, data, 0, MiB)
 }
 
 func BenchmarkScanWithLatency(b *testing.B) {
-	data := randomBytes(1, 100e6)
+	data := storetest.RandomBytes(1, 100e6)
 	location := newServer(b, func(http.ResponseWriter, *http.Request) bool {
 		time.Sleep(30 * time.Millisecond)
 		return false
@@ -180,14 +181,14 @@ func BenchmarkScanWithLatency(b *testing.B) {
 		}
 	})
 	b.Run("local", func(b *testing.B) {
-		o := open(b, writeFile(b, filepath.Join(b.TempDir(), "t"), data))
+		o := storetest.Open(b, storetest.WriteFile(b, filepath.Join(b.TempDir(), "t"), data))
 		for b.Loop() {
 			scan(b, o, data)
 		}
 	})
 	b.Run("remote", func(b *testing.B) {
 		for b.Loop() {
-			scan(b, open(b, location), data)
+			scan(b, storetest.Open(b, location), data)
 		}
 	})
 }

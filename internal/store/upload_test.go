@@ -16,9 +16,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/s3test"
+	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
 
 // through returns a store whose S3 requests pass a handler, which may forward them.
@@ -28,7 +30,7 @@ func through(t *testing.T, server *s3test.Server, handle func(w http.ResponseWri
 	t.Cleanup(proxy.Close)
 	s3test.Setenv(t, proxy.URL)
 	t.Setenv("AWS_MAX_ATTEMPTS", "2")
-	return newStore(t, store.Config{})
+	return storetest.NewStore(t, store.Config{})
 }
 
 func isCompletion(r *http.Request) bool {
@@ -38,13 +40,13 @@ func isCompletion(r *http.Request) bool {
 func testUploads(t *testing.T, server *s3test.Server) {
 	at := func(key string) string { return "s3://" + s3test.Bucket + "/" + key }
 	upload := func(s *store.Store, key, content, ifETag string) (string, error) {
-		return s.Upload(t.Context(), at(key), strings.NewReader(content), int64(len(content)), ifETag, "tag of "+content)
+		return s.Put(t.Context(), at(key), store.Upload{Body: strings.NewReader(content), Size: int64(len(content)), IfETag: ifETag, Tag: "tag of " + content})
 	}
 	wantObject := func(t *testing.T, key string, data []byte) store.Info {
 		t.Helper()
 		s3test.Setenv(t, server.Endpoint)
-		o := open(t, at(key))
-		wantRange(t, o, data, 0, len(data))
+		o := storetest.Open(t, at(key))
+		storetest.WantRange(t, o, data, 0, len(data))
 		if left := testutil.Must(server.Client.ListMultipartUploads(t.Context(), &awss3.ListMultipartUploadsInput{Bucket: aws.String(s3test.Bucket)})); len(left.Uploads) > 0 {
 			t.Errorf("%d uploads were not aborted", len(left.Uploads))
 		}
@@ -52,20 +54,20 @@ func testUploads(t *testing.T, server *s3test.Server) {
 	}
 
 	t.Run("draft", func(t *testing.T) {
-		s, data := newStore(t, store.Config{}), randomBytes(4, 17*MiB)
-		testutil.Check(t, fill(t, testutil.Must(s.Draft(at("draft"), false, false)), "", data).Publish(t.Context()))
+		s, data := storetest.NewStore(t, store.Config{}), storetest.RandomBytes(4, 17*MiB)
+		testutil.Check(t, storetest.Fill(t, testutil.Must(publish.NewOutput(s, at("draft"), false, false)), "", data).Publish(t.Context()))
 		wantObject(t, "draft", data)
-		_, err := s.Draft(at("draft"), false, false)
-		wantIs(t, err, fs.ErrExist)
-		_, err = s.Draft("s3://misspelt/draft", false, false)
-		wantError(t, err, "NoSuchBucket")
-		first, second := testutil.Must(s.Draft(at("draft"), false, true)), testutil.Must(s.Draft(at("draft"), false, true))
-		testutil.Check(t, fill(t, first, "", []byte("first")).Publish(t.Context()))
-		wantIs(t, fill(t, second, "", []byte("second")).Publish(t.Context()), store.ErrConflict)
+		_, err := publish.NewOutput(s, at("draft"), false, false)
+		storetest.WantIs(t, err, fs.ErrExist)
+		_, err = publish.NewOutput(s, "s3://misspelt/draft", false, false)
+		storetest.WantError(t, err, "NoSuchBucket")
+		first, second := testutil.Must(publish.NewOutput(s, at("draft"), false, true)), testutil.Must(publish.NewOutput(s, at("draft"), false, true))
+		testutil.Check(t, storetest.Fill(t, first, "", []byte("first")).Publish(t.Context()))
+		storetest.WantIs(t, storetest.Fill(t, second, "", []byte("second")).Publish(t.Context()), store.ErrConflict)
 		wantObject(t, "draft", []byte("first"))
 	})
 	t.Run("copied parts, and what is kept", func(t *testing.T) {
-		old, key := randomBytes(5, 18*MiB), aws.String("copied a+é")
+		old, key := storetest.RandomBytes(5, 18*MiB), aws.String("copied a+é")
 		testutil.Must(server.Client.PutObject(t.Context(), &awss3.PutObjectInput{
 			Bucket: aws.String(s3test.Bucket), Key: key, Body: bytes.NewReader(old),
 			Tagging: aws.String("a=b%20c"), Metadata: map[string]string{"owner": "me"},
@@ -83,16 +85,16 @@ func testUploads(t *testing.T, server *s3test.Server) {
 		}
 	})
 	t.Run("conditions", func(t *testing.T) {
-		s := newStore(t, store.Config{})
+		s := storetest.NewStore(t, store.Config{})
 		_, err := upload(s, "one", "a", `"gone"`)
-		wantIs(t, err, store.ErrConflict)
+		storetest.WantIs(t, err, store.ErrConflict)
 		first := testutil.Must(upload(s, "one", "b", ""))
 		second := testutil.Must(upload(s, "one", "c", first))
 		for _, stale := range []string{"", first} {
 			_, err = upload(s, "one", "d", stale)
-			wantIs(t, err, store.ErrConflict)
+			storetest.WantIs(t, err, store.ErrConflict)
 		}
-		etag, tag, err := s.Head(t.Context(), at("one"))
+		etag, tag, err := testutil.Must(s.Backend(at("one"))).(store.Bucket).Head(t.Context(), at("one"))
 		if etag != second || tag != "tag of c" || wantObject(t, "one", []byte("c")).ETag != second {
 			t.Errorf("Head gives %s, %q, %v after an upload gave %s", etag, tag, err, second)
 		}
@@ -108,7 +110,7 @@ func testUploads(t *testing.T, server *s3test.Server) {
 				forward.ServeHTTP(w, r)
 			})
 			_, err := upload(s, "raced", "mine", ifETag)
-			wantIs(t, err, store.ErrConflict)
+			storetest.WantIs(t, err, store.ErrConflict)
 			ifETag = wantObject(t, "raced", rival).ETag
 		}
 	})
@@ -146,7 +148,7 @@ func testUploads(t *testing.T, server *s3test.Server) {
 				fmt.Fprintf(w, "<Error><Code>%s</Code><Message>secret</Message></Error>", c.code)
 			})
 			_, err := upload(s, "kept", "new", old)
-			if wantError(t, err, c.code); errors.Is(err, store.ErrConflict) {
+			if storetest.WantError(t, err, c.code); errors.Is(err, store.ErrConflict) {
 				t.Error("nobody else wrote")
 			}
 			wantObject(t, "kept", []byte("old"))
@@ -169,15 +171,15 @@ func testUploads(t *testing.T, server *s3test.Server) {
 				forward.ServeHTTP(w, r)
 			}
 		})
-		wantRange(t, testutil.Must(s.Open(server.Put(t, "far", data))), data, 0, MiB)
+		storetest.WantRange(t, testutil.Must(s.Open(server.Put(t, "far", data))), data, 0, MiB)
 		if redirects.Load() != 1 {
 			t.Errorf("%d requests went to the wrong region", redirects.Load())
 		}
 	})
 	t.Run("wrong credentials", func(t *testing.T) {
 		t.Setenv("AWS_SECRET_ACCESS_KEY", "wrong-secret")
-		_, err := newStore(t, store.Config{}).Open(at("one"))
-		wantIs(t, err, fs.ErrPermission)
-		wantError(t, err, "credentials")
+		_, err := storetest.NewStore(t, store.Config{}).Open(at("one"))
+		storetest.WantIs(t, err, fs.ErrPermission)
+		storetest.WantError(t, err, "credentials")
 	})
 }

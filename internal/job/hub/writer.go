@@ -18,9 +18,9 @@ import (
 	"github.com/parquetfs/parquetfs/chunk"
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
-	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -89,7 +89,7 @@ type Writer struct {
 	ctx     context.Context
 	options Options
 	out     string
-	draft   *store.DatasetDraft
+	draft   *publish.DatasetOutput
 	// card is the source's, and configs is what the new one says instead.
 	card    *card.Card
 	configs []card.NewConfig
@@ -116,7 +116,7 @@ func NewWriter(ctx context.Context, out string, o Options) (*Writer, error) {
 	if o.Notify == nil {
 		o.Notify = func(string) {}
 	}
-	draft, err := store.DraftDataset(out, o.Force)
+	draft, err := publish.NewDatasetOutput(out, o.Force)
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +159,7 @@ func (w *Writer) writeSplit(name string, fill func() error) error {
 func (w *Writer) startShard(l *layout) (err error) {
 	settings := schema.Options(w.options.Write)
 	options := settings.WriterOptions(l.payloads...)
-	options.TempDir = store.TempDirFor(w.out)
+	options.TempDir = publish.TempDirFor(w.out)
 	s := &shard{layout: l, groups: settings.RowGroups()}
 	if s.out, err = w.draft.Create(); err != nil {
 		return err

@@ -17,6 +17,9 @@ import (
 	"github.com/parquetfs/parquetfs/internal/codec/block"
 	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/store"
+	_ "github.com/parquetfs/parquetfs/internal/store/hub"   // hf://
+	_ "github.com/parquetfs/parquetfs/internal/store/local" // paths
+	_ "github.com/parquetfs/parquetfs/internal/store/web"   // http:// and https://
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
 )

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
-	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -48,7 +48,7 @@ type Dataset struct {
 	// Options gives those for writing a shard again.
 	Options func(*datafile.File) (schema.Options, error)
 	// Externals takes the files that are over the ExternalThreshold.
-	Externals *store.Externals
+	Externals *publish.Externals
 	// State is nil, or the one that was written with these very files.
 	State []byte
 }
@@ -197,7 +197,7 @@ func (d *dataset) openPart(dir Directory, source Dataset) (*part, error) {
 	return p, nil
 }
 
-func newShardEditor(p *part, s *shard, stored string, options schema.Options, externals *store.Externals) (*shardEditor, error) {
+func newShardEditor(p *part, s *shard, stored string, options schema.Options, externals *publish.Externals) (*shardEditor, error) {
 	own := &table{env: p.env, name: s.Name()}
 	own.payloads = slices.DeleteFunc(slices.Clone(p.payloads), func(other *payload) bool { return other.file != s })
 	whole := *s

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
-	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -23,7 +23,7 @@ type editable struct {
 	state   []byte // the overrides that it was opened with
 	// externals takes the files that are over the ExternalThreshold, for the shard
 	// that has the name stored in its folder.
-	externals *store.Externals
+	externals *publish.Externals
 	stored    string
 
 	// columns holds the payloads, then the groups that --column left out, whose
@@ -48,7 +48,7 @@ type ability struct {
 
 // OpenEditable opens one file for editing, or says why it cannot be edited. state
 // is nil, or the State that was written with this very file.
-func OpenEditable(env *datafile.Env, file *datafile.File, options schema.Options, externals *store.Externals, state []byte) (datafile.Tree, view.Editor, error) {
+func OpenEditable(env *datafile.Env, file *datafile.File, options schema.Options, externals *publish.Externals, state []byte) (datafile.Tree, view.Editor, error) {
 	switch {
 	case env.Options.Metadata:
 		return nil, nil, fmt.Errorf("%s: %s cannot follow edits; leave out --metadata or --rw", file.Name(), metadataName)

@@ -15,6 +15,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/checksum"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -23,7 +24,7 @@ import (
 
 // WriteExternal stores a payload beside a shard, which is named as for
 // Externals.Add, and adds the reference to it.
-func WriteExternal(values *filevalue.Writer, externals *store.Externals, shard string, p filevalue.Payload) (filevalue.Placed, error) {
+func WriteExternal(values *filevalue.Writer, externals *publish.Externals, shard string, p filevalue.Payload) (filevalue.Placed, error) {
 	if p.Reader == nil {
 		p.Reader, p.Size = bytes.NewReader(p.Bytes), int64(len(p.Bytes))
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
-	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -24,7 +24,7 @@ type Plan struct {
 	Encryption *parquet.Encryption
 	TempDir    string
 	// Externals takes the files that are over the ExternalThreshold.
-	Externals *store.Externals
+	Externals *publish.Externals
 	// HasLinks gives the table a place for hard links, as Dedupe does. Without one, each
 	// name is a file of its own.
 	HasLinks bool

@@ -34,7 +34,7 @@ type condition struct {
 
 // CheckConditions passes a server that leaves the question open, as one does that
 // lets us write a single key. The upload itself is still conditional.
-func (c *client) CheckConditions(ctx context.Context, at store.S3Key, replace bool) error {
+func (c *client) CheckConditions(ctx context.Context, at key, replace bool) error {
 	if c.api.Options().BaseEndpoint == nil {
 		return nil // Amazon has them
 	}
@@ -54,9 +54,9 @@ func (c *client) CheckConditions(ctx context.Context, at store.S3Key, replace bo
 
 // probe reports whether a server rejects or ignores a condition. It tries one that
 // must fail, on a key of its own beside the object, so most servers store nothing.
-func (c *client) probe(ctx context.Context, beside store.S3Key, replace bool) (lacks bool) {
+func (c *client) probe(ctx context.Context, beside key, replace bool) (lacks bool) {
 	folder, _ := path.Split(beside.Key)
-	at := store.S3Key{Bucket: beside.Bucket, Key: folder + ".parquetfs-probe-" + rand.Text()}
+	at := key{Bucket: beside.Bucket, Key: folder + ".parquetfs-probe-" + rand.Text()}
 	mayExist := false
 	write := func(ifETag string) error {
 		u := &upload{client: c, at: at, Upload: store.Upload{Body: strings.NewReader("?"), Size: 1, IfETag: ifETag}}

@@ -74,11 +74,11 @@ func (u *upload) sendPart(ctx context.Context, part *types.CompletedPart, off, s
 
 // sourceOf returns where the old object has a range of the new one.
 func (u *upload) sourceOf(off, size int64) (from int64, ok bool) {
-	i := sort.Search(len(u.Copies), func(i int) bool { return u.Copies[i].To+u.Copies[i].Size >= off+size })
-	if i == len(u.Copies) || u.Copies[i].To > off {
+	i := sort.Search(len(u.copies), func(i int) bool { return u.copies[i].To+u.copies[i].Size >= off+size })
+	if i == len(u.copies) || u.copies[i].To > off {
 		return 0, false
 	}
-	return u.Copies[i].From + off - u.Copies[i].To, true
+	return u.copies[i].From + off - u.copies[i].To, true
 }
 
 // copyPart has the server copy a part. After any failure the part is uploaded

@@ -22,17 +22,17 @@ func TestServerThatRefusesPathStyle(t *testing.T) {
 			return !strings.HasPrefix(r.Host, "tables.") && s3test.Refuse(w, http.StatusForbidden, code)
 		})
 		s3test.Setenv(t, strings.Replace(fake.Endpoint, "127.0.0.1", "localhost", 1))
-		c := testutil.Must(connect(t.Context(), time.Minute, func(string) {})).(*client)
+		c := testutil.Must(connect(t.Context(), time.Minute, func(string) {}))
 		// No host name is looked up.
 		c.patient = &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 			return net.Dial("tcp", strings.TrimPrefix(fake.Endpoint, "http://"))
 		}}}
 		c.api = s3.New(c.api.Options(), func(o *s3.Options) { o.HTTPClient = c.patient })
-		at, etag := store.S3Key{Bucket: "tables", Key: "t"}, fake.Put("t", []byte("old"), nil)
+		at, etag := key{Bucket: "tables", Key: "t"}, fake.Put("t", []byte("old"), nil)
 		if got, _, err := c.Head(t.Context(), at); got != etag {
 			t.Fatalf("%s: %q, %v", code, got, err)
 		}
-		testutil.Must(c.Upload(t.Context(), at, store.Upload{Body: strings.NewReader("new"), Size: 3, IfETag: etag, Tag: "tag"}))
+		testutil.Must((&upload{client: c, at: at, Upload: store.Upload{Body: strings.NewReader("new"), Size: 3, IfETag: etag, Tag: "tag"}}).run(t.Context()))
 		if objects, _, _ := fake.State(); string(objects["t"].Data) != "new" {
 			t.Errorf("%s: the server has %v", code, objects)
 		}

@@ -22,13 +22,15 @@ const tagKey = "parquetfs-upload"
 type upload struct {
 	*client
 	store.Upload
-	at         store.S3Key
+	at         key
 	id         *string
+	copies     []sharedRange // in order
 	copyFailed atomic.Bool
+	// unconditional goes on without the condition, if the server rejects it.
+	unconditional bool
 }
 
-func (c *client) Upload(ctx context.Context, at store.S3Key, what store.Upload) (string, error) {
-	u := &upload{client: c, at: at, Upload: what}
+func (u *upload) run(ctx context.Context) (string, error) {
 	if etag, err := u.verdict(ctx); etag != "" || errors.Is(err, store.ErrConflict) {
 		return etag, err
 	}
@@ -46,7 +48,7 @@ func (c *client) Upload(ctx context.Context, at store.S3Key, what store.Upload) 
 	}
 	etag, err := u.complete(ctx, parts, true)
 	if isUnsupported(err) {
-		if !u.Unconditional {
+		if !u.unconditional {
 			return "", u.abort(ctx, fmt.Errorf("%w: %w", err, errNoConditions))
 		}
 		etag, err = u.complete(ctx, parts, false)

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"strings"
@@ -29,12 +28,12 @@ func TestHubNames(t *testing.T) {
 		"https://huggingface.co@example/datasets/o/n":                          "",
 		"http://127.0.0.1:9/datasets/o/n":                                      "",
 	} {
-		if got := canonical(location); got != want && (want != "" || got != location) {
+		if got := Canonical(location); got != want && (want != "" || got != location) {
 			t.Errorf("%s is taken for %s", location, got)
 		}
 	}
-	if p, _ := parseHub("https://huggingface.co/datasets/o/n/resolve/main/a.parquet"); p.endpoint != hubOrigin {
-		t.Errorf("a resolve URL moves to %s", p.endpoint)
+	if p, _ := ParseHub("https://huggingface.co/datasets/o/n/resolve/main/a.parquet"); p.Endpoint != hubOrigin {
+		t.Errorf("a resolve URL moves to %s", p.Endpoint)
 	}
 	for uri, want := range map[string][3]string{
 		"hf://datasets/o/n@refs/convert/parquet": {"refs/convert/parquet", "", "n"},
@@ -42,7 +41,7 @@ func TestHubNames(t *testing.T) {
 		"hf://datasets/o/n@refs/heads/x":         {"refs", "heads/x", "x"},
 		"HF://datasets/o/n@a%2Fb//d/":            {"a/b", "d", "d"},
 	} {
-		if p, err := parseHub(uri); err != nil || [3]string{p.revision, p.path, Base(uri)} != want {
+		if p, err := ParseHub(uri); err != nil || [3]string{p.Revision, p.Path, Base(uri)} != want {
 			t.Errorf("%s gives %+v, %v", uri, p, err)
 		}
 	}
@@ -58,7 +57,7 @@ func TestAQuotaIsAwaitedForFiveMinutes(t *testing.T) {
 			said, start := 0, time.Now()
 			s := New(Config{CacheDir: t.TempDir(), Notify: func(string) { said++ }})
 			defer s.Close()
-			err := s.retry(context.Background(), func() (bool, error) {
+			err := s.Retry(context.Background(), func() (bool, error) {
 				return false, &StatusError{Code: http.StatusTooManyRequests, Header: http.Header{"Ratelimit": {header}}}
 			})
 			if waited := time.Since(start); waited != want || said > 0 != (want > 0) || !strings.Contains(err.Error(), "try again") {
@@ -75,31 +74,22 @@ func FuzzHubLocation(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, location string) {
 		_, _, _ = Base(location), Sibling(location, "x"), parseAddress(location, true).String()
-		p, err := parseHub(location)
-		if err != nil || p.endpoint != hubEndpoint() {
+		p, err := ParseHub(location)
+		if err != nil || p.Endpoint != hubEndpoint() {
 			return
 		}
-		if again, err := parseHub(p.uri()); err != nil || again != p || p.address().String() != p.uri() {
+		if again, err := ParseHub(p.URI()); err != nil || again != p || p.address().String() != p.URI() {
 			t.Errorf("%+v becomes %+v, %v", p, again, err)
 		}
-		if u, err := url.Parse(p.resolveURL("c", p.path)); err != nil || u.Host != "127.0.0.1:9" || !strings.HasSuffix(u.Path, "/resolve/c/"+p.path) {
+		if u, err := url.Parse(p.ResolveURL("c", p.Path)); err != nil || u.Host != "127.0.0.1:9" || !strings.HasSuffix(u.Path, "/resolve/c/"+p.Path) {
 			t.Errorf("%+v is asked for at %v", p, u)
 		}
 	})
 }
 
-func FuzzHubAnswer(f *testing.F) {
-	f.Add(`[{"type":"file","path":"a","size":1,"oid":"x","lfs":{"oid":"y","size":2}}]`, `<?c=1>; rel="prev next", "api";r=0;t=5`)
-	f.Fuzz(func(t *testing.T, page, header string) {
-		files, _ := appendHubPage(nil, []byte(page))
-		for _, file := range files {
-			if !fs.ValidPath(file.Path) || file.Size < 0 || file.Hash == "" {
-				t.Errorf("%+v is listed", file)
-			}
-		}
-		if next, _ := nextPage(&url.URL{Scheme: "http", Host: "127.0.0.1"}, header); next != "" && !strings.HasPrefix(next, "http") {
-			t.Errorf("the next page is %q", next)
-		}
+func FuzzPause(f *testing.F) {
+	f.Add(`"api";r=0;t=5`)
+	f.Fuzz(func(t *testing.T, header string) {
 		if pause := (&StatusError{Code: http.StatusTooManyRequests, Header: http.Header{"Ratelimit": {header}, "Retry-After": {header}}}).pause(); pause < 0 {
 			t.Errorf("a pause of %v", pause)
 		}

@@ -1,4 +1,4 @@
-package store
+package web
 
 import (
 	"cmp"
@@ -9,13 +9,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 const maxToken = 64 << 10
 
-// bearerToken returns the token for a source's origin, or "". A file is read
+// BearerToken returns the token for a source's origin, or "". A file is read
 // for every request, so that a long mount picks up a renewed token.
-func bearerToken(origin string) (string, error) {
+func BearerToken(origin string) (string, error) {
 	if token := os.Getenv("PARQUETFS_TOKEN"); token != "" {
 		return cleanToken(token, "$PARQUETFS_TOKEN")
 	}
@@ -28,11 +30,11 @@ func bearerToken(origin string) (string, error) {
 		}
 		return cleanToken(token, "the file that $PARQUETFS_TOKEN_FILE names")
 	}
-	return hubToken(origin)
+	return HubToken(origin)
 }
 
-// ownTokenVariable names the setting that comes before the Hub's, if one is set.
-func ownTokenVariable() string {
+// OwnTokenVariable names the setting that comes before the Hub's, if one is set.
+func OwnTokenVariable() string {
 	for _, name := range []string{"PARQUETFS_TOKEN", "PARQUETFS_TOKEN_FILE"} {
 		if os.Getenv(name) != "" {
 			return "$" + name
@@ -41,10 +43,10 @@ func ownTokenVariable() string {
 	return ""
 }
 
-// hubToken returns the token that the Hub's own tools would send to an origin, or "".
-func hubToken(origin string) (string, error) {
+// HubToken returns the token that the Hub's own tools would send to an origin, or "".
+func HubToken(origin string) (string, error) {
 	withheld := slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")))
-	if withheld || !isHubOrigin(origin) {
+	if withheld || !store.IsHubOrigin(origin) {
 		return "", nil
 	}
 	for _, name := range []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"} {
@@ -68,13 +70,13 @@ func hubTokenPath() string {
 }
 
 func readToken(path string) (string, error) {
-	file, err := folder{os.Stat, os.OpenFile}.openRegular(path)
+	file, err := store.OpenRegular(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxToken+1))
-	return string(data), withoutPath(err)
+	return string(data), store.WithoutPath(err)
 }
 
 func cleanToken(token, where string) (string, error) {

@@ -1,4 +1,4 @@
-package store
+package local
 
 import (
 	"container/list"
@@ -16,20 +16,20 @@ type descriptorPool struct {
 	limit int
 
 	mu      sync.Mutex
-	holders map[*localObject]*list.Element // nil for one that is lasting
-	turns   list.List                      // of *localObject, the next to lose its descriptor first
+	holders map[*object]*list.Element // nil for one that is lasting
+	turns   list.List                 // of *object, the next to lose its descriptor first
 	closed  bool
 }
 
 func newDescriptorPool() *descriptorPool {
 	// A quarter of the limit, since a process may have two stores, and sockets
 	// and staged files need their share.
-	return &descriptorPool{limit: int(min(max(sys.OpenFileLimit()/4, 4), 8192)), holders: map[*localObject]*list.Element{}}
+	return &descriptorPool{limit: int(min(max(sys.OpenFileLimit()/4, 4), 8192)), holders: map[*object]*list.Element{}}
 }
 
 // add counts o's new descriptor, and takes back another if the pool is full. It
 // reports false if the pool is closed.
-func (p *descriptorPool) add(o *localObject, isSource bool) bool {
+func (p *descriptorPool) add(o *object, isSource bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
@@ -38,7 +38,7 @@ func (p *descriptorPool) add(o *localObject, isSource bool) bool {
 	// An object that is being read, or was read since its last turn, is passed over.
 	for tries := 2 * p.turns.Len(); tries > 0 && p.turns.Len() > 0 && len(p.holders) >= p.limit; tries-- {
 		first := p.turns.Front()
-		victim := first.Value.(*localObject)
+		victim := first.Value.(*object)
 		if victim.used.Swap(false) || !victim.mu.TryLock() {
 			p.turns.MoveToBack(first)
 			continue
@@ -55,20 +55,20 @@ func (p *descriptorPool) add(o *localObject, isSource bool) bool {
 	return true
 }
 
-func (p *descriptorPool) keep(o *localObject) {
+func (p *descriptorPool) keep(o *object) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.forget(o)
 	p.holders[o] = nil
 }
 
-func (p *descriptorPool) remove(o *localObject) {
+func (p *descriptorPool) remove(o *object) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.forget(o)
 }
 
-func (p *descriptorPool) forget(o *localObject) {
+func (p *descriptorPool) forget(o *object) {
 	if turn := p.holders[o]; turn != nil {
 		p.turns.Remove(turn)
 	}

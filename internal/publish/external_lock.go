@@ -1,4 +1,4 @@
-package store
+package publish
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
@@ -35,7 +36,7 @@ func HoldFolder(folder string) (*HeldFolder, error) {
 	for {
 		lock, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|sys.NoFollow, 0o666)
 		if err != nil {
-			return nil, failure(folder, withoutPath(err))
+			return nil, store.Failure(folder, store.WithoutPath(err))
 		}
 		taken, err := sys.TryLock(lock)
 		// The last holder removes the file before it lets go.
@@ -43,9 +44,9 @@ func HoldFolder(folder string) (*HeldFolder, error) {
 			return &HeldFolder{folder, lock}, nil
 		}
 		if _ = lock.Close(); err != nil {
-			return nil, failure(folder, err)
+			return nil, store.Failure(folder, err)
 		} else if !taken {
-			return nil, failure(folder, ErrHeld)
+			return nil, store.Failure(folder, ErrHeld)
 		}
 	}
 }
@@ -79,14 +80,14 @@ func (h *HeldFolder) Prune(ctx context.Context, isWanted func([sha256.Size]byte)
 	}
 	defer root.Close()
 	if !isAt(h.lock, h.lock.Name()) {
-		return failure(h.path, ErrHeld)
+		return store.Failure(h.path, ErrHeld)
 	}
 	entries, err := fs.ReadDir(root.FS(), ".")
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		switch sum, isSum := parseSum(entry.Name()); {
+		switch sum, isSum := store.ParseSum(entry.Name()); {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case !isSum || !entry.Type().IsRegular():

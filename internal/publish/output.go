@@ -1,4 +1,4 @@
-package store
+package publish
 
 import (
 	"context"
@@ -11,13 +11,14 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// Draft is a job's output while it is being written: one file, a folder of shards,
+// Output is a job's output while it is being written: one file, a folder of shards,
 // or one S3 object. Nothing shows at its location until Publish.
-type Draft struct {
+type Output struct {
 	*Drafts
 	location string
 	force    bool
@@ -27,11 +28,11 @@ type Draft struct {
 	first    view.Output // of one file, made at the start, which shows that it can be
 }
 
-// Draft starts an output. Without force, the error for a location that is taken
+// NewOutput starts an output. Without force, the error for a location that is taken
 // matches fs.ErrExist, here and again in Publish.
-func (s *Store) Draft(location string, folder, force bool) (d *Draft, err error) {
-	d = &Draft{location: location, force: force}
-	if IsRemote(location) {
+func NewOutput(s *store.Store, location string, folder, force bool) (d *Output, err error) {
+	d = &Output{location: location, force: force}
+	if store.IsRemote(location) {
 		err = d.startRemote(s, folder)
 	} else {
 		err = d.startLocal(folder)
@@ -45,44 +46,46 @@ func (s *Store) Draft(location string, folder, force bool) (d *Draft, err error)
 	return d, nil
 }
 
-func (d *Draft) failure(err error) error {
-	if err == nil || strings.HasPrefix(err.Error(), Display(d.location)) {
+func (d *Output) failure(err error) error {
+	if err == nil || strings.HasPrefix(err.Error(), store.Display(d.location)) {
 		return err
 	}
-	return failure(d.location, withoutPath(err))
+	return store.Failure(d.location, store.WithoutPath(err))
 }
 
-func (d *Draft) startRemote(s *Store, folder bool) error {
+func (d *Output) startRemote(s *store.Store, folder bool) error {
 	// The cache is on disk, where the temporary directory is often memory.
-	dir := s.config.CacheDir
+	dir := s.Config().CacheDir
 	if os.MkdirAll(dir, 0o700) != nil {
 		dir = os.TempDir()
 	}
 	disk := jobDisk{private: true}
-	target, err := s.Target(d.location, dir, disk)
+	committer, err := NewCommitter(Config{Store: s, Location: d.location, Dir: dir, Disk: disk, Output: true})
 	if err != nil {
 		return err
 	}
 	if folder {
 		return errors.New("shards cannot be written to S3; write them to a local folder and copy that, or leave out --shard-size")
 	}
-	if d.base, err = target.(*s3Target).prepare(s.ctx); err == nil && len(d.base) > 0 && !d.force {
+	d.base, err = committer.Identify(s.Context())
+	if err != nil {
+		return err
+	}
+	if len(d.base) > 0 && !d.force {
 		return errTaken
 	}
-	if err == nil {
-		err = s.CheckWritable(s.ctx, d.location, len(d.base) > 0)
-	}
-	d.Drafts = NewDrafts(disk, target, false)
-	return err
+	d.Drafts = NewDrafts(disk, committer, false)
+	return committer.CheckWritable(s.Context(), d.base)
 }
 
-func (d *Draft) startLocal(folder bool) error {
+func (d *Output) startLocal(folder bool) error {
 	path, existing, err := outputPath(d.location)
 	if err != nil {
 		return err
 	}
 	d.path = path
-	target := &localTarget{disk: jobDisk{}, source: path, beside: filepath.Dir(path), like: path, known: map[sys.Stamp]string{}, strict: true}
+	target := newLocalCommitter(jobDisk{}, path, filepath.Dir(path))
+	target.Distrust()
 	d.Drafts = NewDrafts(jobDisk{}, target, folder)
 	switch {
 	case folder:
@@ -93,9 +96,9 @@ func (d *Draft) startLocal(folder bool) error {
 		target.source = d.scratch
 		return os.Mkdir(d.scratch, 0o777)
 	case strings.HasSuffix(d.location, "/"), existing != nil && existing.IsDir():
-		return fmt.Errorf("%w; name a file, or pass --shard-size to write a folder", ErrIsDir)
+		return fmt.Errorf("%w; name a file, or pass --shard-size to write a folder", store.ErrIsDir)
 	case existing != nil && !existing.Mode().IsRegular():
-		return checkRegular(existing)
+		return store.CheckRegular(existing)
 	case existing != nil && !d.force:
 		return errTaken
 	}
@@ -104,7 +107,7 @@ func (d *Draft) startLocal(folder bool) error {
 
 // Scratch is the path of the hidden folder or file that holds the draft. A walk
 // over the output's own folder must skip it.
-func (d *Draft) Scratch() string {
+func (d *Output) Scratch() string {
 	if d.scratch == "" {
 		return d.all[0].path
 	}
@@ -112,7 +115,7 @@ func (d *Draft) Scratch() string {
 }
 
 // Create is a view.Create.
-func (d *Draft) Create() (view.Output, error) {
+func (d *Output) Create() (view.Output, error) {
 	if out := d.first; out != nil {
 		d.first = nil
 		return out, nil
@@ -122,21 +125,21 @@ func (d *Draft) Create() (view.Output, error) {
 }
 
 // Publish makes the output durable and puts it in place.
-func (d *Draft) Publish(ctx context.Context) (err error) {
+func (d *Output) Publish(ctx context.Context) (err error) {
 	defer d.Abort()
 	if len(d.all) == 0 || len(d.all) != len(d.change.Files) {
 		return d.failure(errors.New("a file of the output is not finished"))
 	}
 	if err = ctx.Err(); err == nil && d.path != "" && d.force {
-		d.base, err = d.target.Identify(ctx)
+		d.base, err = d.committer.Identify(ctx)
 	}
 	if err == nil {
-		_, err = d.target.Publish(ctx, d.base, d.change)
+		_, err = d.committer.Publish(ctx, d.base, d.change)
 	}
 	if err == nil && d.scratch != "" {
 		err = d.swapFolder()
 	}
-	if d.path != "" && !d.force && (errors.Is(err, ErrConflict) || errors.Is(err, syscall.ENOTEMPTY)) {
+	if d.path != "" && !d.force && (errors.Is(err, store.ErrConflict) || errors.Is(err, syscall.ENOTEMPTY)) {
 		err = errTaken
 	}
 	return d.failure(err)
@@ -144,7 +147,7 @@ func (d *Draft) Publish(ctx context.Context) (err error) {
 
 // swapFolder replaces all the shards at once, since a job has no journal with
 // which to finish.
-func (d *Draft) swapFolder() error {
+func (d *Output) swapFolder() error {
 	if err := d.checkFolder(); err != nil {
 		return err
 	}
@@ -172,7 +175,7 @@ func publishFolder(scratch, path string) error {
 }
 
 // checkFolder fails for a folder that may not be replaced.
-func (d *Draft) checkFolder() error {
+func (d *Output) checkFolder() error {
 	entries, err := os.ReadDir(d.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -183,7 +186,7 @@ func (d *Draft) checkFolder() error {
 		return err
 	}
 	for _, entry := range entries {
-		if entry.Name() == externalOfShards && entry.IsDir() && holdsOnlyExternal(filepath.Join(d.path, entry.Name())) {
+		if entry.Name() == store.ExternalOfShards && entry.IsDir() && holdsOnlyExternal(filepath.Join(d.path, entry.Name())) {
 			continue
 		}
 		if name := entry.Name(); !entry.Type().IsRegular() || !strings.HasPrefix(name, "part-") || !isParquet(name) {
@@ -197,7 +200,7 @@ func (d *Draft) checkFolder() error {
 }
 
 // Abort removes the draft. After Publish it does nothing.
-func (d *Draft) Abort() {
+func (d *Output) Abort() {
 	d.Close(false)
 	if d.scratch != "" {
 		_ = os.RemoveAll(d.scratch)
@@ -251,7 +254,7 @@ var errTaken = fmt.Errorf("%w; pass --force to replace it", fs.ErrExist)
 // outputPath resolves links, so that a link to the output stays one, and says
 // what is there now, if anything.
 func outputPath(location string) (path string, existing fs.FileInfo, err error) {
-	if path, err = absolutePath(strings.TrimRight(location, "/")); err != nil {
+	if path, err = store.Absolute(strings.TrimRight(location, "/")); err != nil {
 		return "", nil, err
 	}
 	if existing, err = os.Stat(path); err == nil {
@@ -261,21 +264,21 @@ func outputPath(location string) (path string, existing fs.FileInfo, err error) 
 		return path, existing, nil
 	}
 	if !errors.Is(err, fs.ErrNotExist) || path == "" {
-		return "", nil, withoutPath(err)
+		return "", nil, store.WithoutPath(err)
 	}
 	if _, err := os.Lstat(path); err == nil {
 		return "", nil, errors.New("it is a symbolic link to nothing; remove it first")
 	}
 	dir, name := filepath.Split(path)
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return "", nil, fmt.Errorf("create its folder first: %w", withoutPath(err))
+		return "", nil, fmt.Errorf("create its folder first: %w", store.WithoutPath(err))
 	}
 	return filepath.Join(dir, name), nil, nil
 }
 
 // TempDirFor keeps a spool on the output's own disk, since /tmp may be memory.
 func TempDirFor(out string) string {
-	if IsRemote(out) {
+	if store.IsRemote(out) {
 		return ""
 	}
 	return filepath.Dir(filepath.Clean(out))

@@ -1,4 +1,4 @@
-package store
+package publish
 
 import (
 	"bytes"
@@ -12,8 +12,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -22,9 +25,9 @@ import (
 // drafts until Publish, which must come before the table's own. It is not safe for
 // concurrent use.
 type Externals struct {
-	store   *Store
+	store   *store.Store
 	disk    sys.Disk
-	table   *localTarget
+	table   *localCommitter
 	sharded bool
 
 	ctx     context.Context
@@ -45,24 +48,23 @@ type externalDraft struct {
 // ErrRemoteExternals is the refusal to write external files anywhere but on disk.
 var ErrRemoteExternals = errors.New("external files are written only beside a table on disk")
 
-// Externals is for a commit to a source. Nothing is touched yet.
-func (s *Store) Externals(path string, sharded bool) *Externals {
-	if resolved, _, err := outputPath(path); err == nil && !IsRemote(path) {
+// NewExternals is for a commit to a source. Nothing is touched yet.
+func NewExternals(s *store.Store, path string, sharded bool) *Externals {
+	if resolved, _, err := outputPath(path); err == nil && !store.IsRemote(path) {
 		path = resolved
 	}
-	return &Externals{store: s, disk: sys.OS{}, table: &localTarget{source: path, like: path}, sharded: sharded}
+	return &Externals{store: s, disk: sys.OS{}, table: &localCommitter{source: path, like: path}, sharded: sharded}
 }
 
 // Externals starts the external files of a job's output, and creates their folder.
 // The caller closes them once the output is in place.
-func (d *Draft) Externals(ctx context.Context, s *Store) (e *Externals, folder string, err error) {
-	table, isLocal := d.target.(*localTarget)
-	if !isLocal {
+func (d *Output) Externals(ctx context.Context, s *store.Store) (e *Externals, folder string, err error) {
+	if d.local == nil {
 		return nil, "", d.failure(ErrRemoteExternals)
 	}
-	e = &Externals{store: s, disk: sys.OS{}, table: table, sharded: d.scratch != ""}
-	if folder = ExternalFolder(d.path, false); e.sharded {
-		folder = filepath.Join(d.path, externalOfShards)
+	e = &Externals{store: s, disk: sys.OS{}, table: d.local, sharded: d.scratch != ""}
+	if folder = store.ExternalFolder(d.path, false); e.sharded {
+		folder = filepath.Join(d.path, store.ExternalOfShards)
 	}
 	e.Begin(ctx)
 	if _, err = e.folderFor(""); err != nil {
@@ -77,9 +79,9 @@ func (e *Externals) Begin(ctx context.Context) {
 }
 
 func (e *Externals) folderFor(shard string) (*externalDraft, error) {
-	path := ExternalFolder(e.table.source, false)
+	path := store.ExternalFolder(e.table.source, false)
 	if e.sharded {
-		path = ExternalFolder(filepath.Join(e.table.source, cmp.Or(shard, "shard")), true)
+		path = store.ExternalFolder(filepath.Join(e.table.source, cmp.Or(shard, "shard")), true)
 	}
 	if e.folders[path] != nil {
 		return e.folders[path], nil
@@ -87,7 +89,7 @@ func (e *Externals) folderFor(shard string) (*externalDraft, error) {
 	d := &externalDraft{model: e.table.model(shard), isNew: map[[sha256.Size]byte]bool{}}
 	for d.HeldFolder == nil {
 		if err := e.makeFolder(path, d.model); err != nil {
-			return nil, failure(path, withoutPath(err))
+			return nil, store.Failure(path, store.WithoutPath(err))
 		}
 		var err error
 		// A holder that leaves the folder empty removes it.
@@ -154,7 +156,7 @@ func (e *Externals) Add(shard string, content io.ReaderAt, size int64) (uri stri
 	if e.err = cmp.Or(e.err, err); err != nil || unreadable != nil {
 		return "", sum, cmp.Or(err, unreadable)
 	}
-	return ExternalURI(d.path, sum), sum, nil
+	return store.ExternalURI(d.path, sum), sum, nil
 }
 
 // Err returns the failure that has made the version useless, if there was one.
@@ -256,8 +258,8 @@ func (e *Externals) Publish() error {
 				e.err = cmp.Or(e.err, err)
 			}
 		}
-		e.store.references.forget(func(reference string) bool {
-			_, sum, ok := ParseExternal(reference)
+		e.store.ForgetReferences(func(reference string) bool {
+			_, sum, ok := store.ParseExternal(reference)
 			return ok && d.isNew[sum]
 		})
 	}
@@ -273,4 +275,13 @@ func (e *Externals) Close() {
 		d.Release()
 	}
 	e.folders = nil
+}
+
+// holdsOnlyExternal reports whether a folder has nothing that parquetfs did not put there.
+func holdsOnlyExternal(folder string) bool {
+	entries, err := os.ReadDir(folder)
+	return err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		_, isSum := store.ParseSum(e.Name())
+		return (!isSum || !e.Type().IsRegular()) && !strings.HasPrefix(e.Name(), DraftPrefix)
+	})
 }

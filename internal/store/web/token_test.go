@@ -1,10 +1,14 @@
-package store
+package web
 
 import (
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 func TestHubTokenIsForTheHubAlone(t *testing.T) {
@@ -18,7 +22,7 @@ func TestHubTokenIsForTheHubAlone(t *testing.T) {
 	t.Setenv("HF_HOME", home)
 	want := func(location, want string) {
 		t.Helper()
-		if got, err := bearerToken(splitURL(location).origin()); got != want || err != nil {
+		if got, err := BearerToken(store.Origin(testutil.Must(url.Parse(location)))); got != want || err != nil {
 			t.Errorf("%s gets %q, %v", location, got, err)
 		}
 	}
@@ -31,7 +35,7 @@ func TestHubTokenIsForTheHubAlone(t *testing.T) {
 	t.Setenv("PARQUETFS_TOKEN", "ours")
 	want("https://huggingface.co/x", "ours")
 	t.Setenv("PARQUETFS_TOKEN", "secret\nmore")
-	if _, err := bearerToken(hubOrigin); err == nil || strings.Contains(err.Error(), "secret") {
+	if _, err := BearerToken("https://huggingface.co"); err == nil || strings.Contains(err.Error(), "secret") {
 		t.Errorf("a token of two lines gives %v", err)
 	}
 }

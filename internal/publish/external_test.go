@@ -1,4 +1,4 @@
-package store
+package publish
 
 import (
 	"crypto/sha256"
@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 )
@@ -56,7 +57,7 @@ func TestAnExternalFileIsDurableOnceItIsPublished(t *testing.T) {
 	for failAt := range len(want) + 1 {
 		home, disk := filepath.Join(t.TempDir(), "home"), &stepDisk{failAt: failAt}
 		testutil.Check(t, os.Mkdir(home, 0o755))
-		e := New(Config{}).Externals(filepath.Join(home, "t"), false)
+		e := NewExternals(store.New(store.Config{}), filepath.Join(home, "t"), false)
 		e.disk = disk
 		e.Begin(t.Context())
 		uri, _, _ := e.Add("", strings.NewReader(content), int64(len(content)))

@@ -1,4 +1,4 @@
-package store_test
+package publish_test
 
 import (
 	"context"
@@ -9,18 +9,11 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
-
-func fill(t testing.TB, d *store.Draft, name string, data []byte) *store.Draft {
-	t.Helper()
-	output, err := d.Create()
-	testutil.Check(t, err)
-	testutil.Must(output.Write(data))
-	testutil.Check(t, output.Finish(name))
-	return d
-}
 
 func wantEntries(t *testing.T, dir string, want ...string) {
 	t.Helper()
@@ -42,22 +35,22 @@ func wantContent(t *testing.T, path, want string) {
 
 func TestFileDraft(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o027))
-	s, dir := newStore(t, store.Config{}), t.TempDir()
+	s, dir := storetest.NewStore(t, store.Config{}), t.TempDir()
 	path := filepath.Join(dir, "t.parquet")
-	draft := func(location, content string, force bool) *store.Draft {
-		return fill(t, testutil.Must(s.Draft(location, false, force)), "", []byte(content))
+	draft := func(location, content string, force bool) *publish.Output {
+		return storetest.Fill(t, testutil.Must(publish.NewOutput(s, location, false, force)), "", []byte(content))
 	}
 	draft(path, "aborted", false).Abort()
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	wantIs(t, draft(path, "cancelled", false).Publish(cancelled), context.Canceled)
-	wantError(t, testutil.Must(s.Draft(path, false, false)).Publish(t.Context()), "not finished")
+	storetest.WantIs(t, draft(path, "cancelled", false).Publish(cancelled), context.Canceled)
+	storetest.WantError(t, testutil.Must(publish.NewOutput(s, path, false, false)).Publish(t.Context()), "not finished")
 	wantEntries(t, dir)
 
 	first, second := draft(path, "first", false), draft(path, "second", false)
 	testutil.Check(t, first.Publish(t.Context()))
 	first.Abort()
-	wantIs(t, second.Publish(t.Context()), fs.ErrExist)
+	storetest.WantIs(t, second.Publish(t.Context()), fs.ErrExist)
 	wantContent(t, path, "first")
 	if mode := testutil.Must(os.Stat(path)).Mode(); mode != 0o640 {
 		t.Errorf("mode %v", mode)
@@ -69,23 +62,23 @@ func TestFileDraft(t *testing.T) {
 	wantContent(t, path, "forced")
 	testutil.Check(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
 	for location, want := range map[string]string{"pipe": "regular file", ".": "directory", "new/": "directory", "no/t": "create its folder"} {
-		_, err := s.Draft(dir+"/"+location, false, true)
-		wantError(t, err, want)
+		_, err := publish.NewOutput(s, dir+"/"+location, false, true)
+		storetest.WantError(t, err, want)
 	}
-	_, err := s.Draft(path, false, false)
-	wantError(t, err, "--force")
+	_, err := publish.NewOutput(s, path, false, false)
+	storetest.WantError(t, err, "--force")
 	wantEntries(t, dir, "link", "pipe", "t.parquet")
 }
 
 func TestFolderDraft(t *testing.T) {
-	s, dir := newStore(t, store.Config{}), t.TempDir()
+	s, dir := storetest.NewStore(t, store.Config{}), t.TempDir()
 	out := filepath.Join(dir, "out")
-	draft := func(name string, force bool) *store.Draft {
-		return fill(t, testutil.Must(s.Draft(out+"/", true, force)), name, []byte(name))
+	draft := func(name string, force bool) *publish.Output {
+		return storetest.Fill(t, testutil.Must(publish.NewOutput(s, out+"/", true, force)), name, []byte(name))
 	}
 	aborted := draft("part-0.parquet", false)
-	wantError(t, testutil.Must(aborted.Create()).Finish("part-0.parquet"), "exists")
-	wantError(t, testutil.Must(aborted.Create()).Finish("../x"), "cannot name")
+	storetest.WantError(t, testutil.Must(aborted.Create()).Finish("part-0.parquet"), "exists")
+	storetest.WantError(t, testutil.Must(aborted.Create()).Finish("../x"), "cannot name")
 	wantEntries(t, dir, filepath.Base(aborted.Scratch()))
 	aborted.Abort()
 	wantEntries(t, dir)
@@ -93,26 +86,26 @@ func TestFolderDraft(t *testing.T) {
 	testutil.Check(t, os.Mkdir(out, 0o755))
 	first, second := draft("part-1.parquet", false), draft("part-2.parquet", false)
 	testutil.Check(t, first.Publish(t.Context()))
-	wantIs(t, second.Publish(t.Context()), fs.ErrExist)
+	storetest.WantIs(t, second.Publish(t.Context()), fs.ErrExist)
 	wantEntries(t, out, "part-1.parquet")
 	testutil.Check(t, draft("part-3.parquet", true).Publish(t.Context()))
 	wantEntries(t, out, "part-3.parquet")
 
 	late := draft("part-4.parquet", true)
-	writeFile(t, filepath.Join(out, "mine.parquet"), nil)
-	wantError(t, late.Publish(t.Context()), "not a shard")
+	storetest.WriteFile(t, filepath.Join(out, "mine.parquet"), nil)
+	storetest.WantError(t, late.Publish(t.Context()), "not a shard")
 	wantEntries(t, out, "mine.parquet", "part-3.parquet")
 	wantEntries(t, dir, "out")
 }
 
 func TestForceKeepsTheModes(t *testing.T) {
-	s, dir := newStore(t, store.Config{}), t.TempDir()
+	s, dir := storetest.NewStore(t, store.Config{}), t.TempDir()
 	file, folder := filepath.Join(dir, "t.parquet"), filepath.Join(dir, "shards")
 	testutil.Check(t, os.WriteFile(file, nil, 0o600))
 	testutil.Check(t, os.Mkdir(folder, 0o700))
 	testutil.Check(t, os.WriteFile(folder+"/part-1.parquet", nil, 0o400))
-	testutil.Check(t, fill(t, testutil.Must(s.Draft(file, false, true)), "", nil).Publish(t.Context()))
-	testutil.Check(t, fill(t, testutil.Must(s.Draft(folder, true, true)), "part-2.parquet", nil).Publish(t.Context()))
+	testutil.Check(t, storetest.Fill(t, testutil.Must(publish.NewOutput(s, file, false, true)), "", nil).Publish(t.Context()))
+	testutil.Check(t, storetest.Fill(t, testutil.Must(publish.NewOutput(s, folder, true, true)), "part-2.parquet", nil).Publish(t.Context()))
 	for path, want := range map[string]fs.FileMode{file: 0o600, folder: 0o700, folder + "/part-2.parquet": 0o400} {
 		if got := testutil.Must(os.Stat(path)).Mode().Perm(); got != want {
 			t.Errorf("%s has mode %v, want %v", path, got, want)

@@ -1,6 +1,7 @@
-package store
+package hub
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 const (
@@ -67,7 +70,7 @@ func (n *snapshot) find(name string) (hubFile, error) {
 		return files[i], nil
 	}
 	if len(filesBelow(files, name)) > 0 {
-		return hubFile{}, ErrIsDir
+		return hubFile{}, store.ErrIsDir
 	}
 	return hubFile{}, errNoEntry
 }
@@ -78,14 +81,14 @@ func (n *snapshot) list(folder string) ([]hubFile, error) {
 	defer n.listing.Unlock()
 	files, ok := n.covering(folder)
 	if !ok {
-		first := strings.TrimSuffix(n.api()+"/tree/"+n.pinned()+"/"+escapePath(folder), "/") + "?recursive=true"
-		if json.Unmarshal(n.store.disk.note(first), &files) != nil {
+		first := strings.TrimSuffix(n.API()+"/tree/"+n.pinned()+"/"+store.EscapePath(folder), "/") + "?recursive=true"
+		if json.Unmarshal(n.store.Note(first), &files) != nil {
 			var err error
 			if files, err = n.fetchListing(first); err != nil {
 				return nil, err
 			}
 			if note, err := json.Marshal(files); err == nil {
-				n.store.disk.keepNote(first, note)
+				n.store.KeepNote(first, note)
 			}
 		}
 		n.mu.Lock()
@@ -99,11 +102,11 @@ func (n *snapshot) list(folder string) ([]hubFile, error) {
 }
 
 func (n *snapshot) fetchListing(next string) (files []hubFile, err error) {
-	for seen := map[objectID]bool{}; next != ""; {
-		if seen[idOf("page", next)] {
+	for seen := map[[sha256.Size]byte]bool{}; next != ""; {
+		if seen[sha256.Sum256([]byte(next))] {
 			return nil, errors.New("the pages of the Hub's listing go round in a circle")
 		}
-		if seen[idOf("page", next)] = true; len(files) > maxHubEntries || len(seen) > maxHubPages {
+		if seen[sha256.Sum256([]byte(next))] = true; len(files) > maxHubEntries || len(seen) > maxHubPages {
 			return nil, fmt.Errorf("its listing is over the limit of %d files or %d pages; name a folder in it", maxHubEntries, maxHubPages)
 		}
 		var body []byte
@@ -152,16 +155,16 @@ func (n *snapshot) ask(location string) (body []byte, next string, err error) {
 	if err != nil {
 		return nil, "", err
 	}
-	err = n.store.retry(n.store.ctx, func() (bool, error) {
-		response, err := source.get(n.store.ctx, "", "")
+	err = n.store.Retry(n.store.Context(), func() (bool, error) {
+		response, err := source.Get(n.store.Context(), "", "")
 		if err != nil {
 			return false, err
 		}
 		defer response.Body.Close()
 		if body, err = io.ReadAll(io.LimitReader(response.Body, maxHubAnswer)); err != nil {
-			return false, cutShort(err)
+			return false, store.CutShort(err)
 		}
-		next, err = nextPage(source.answered.Load(), strings.Join(response.header.Values("Link"), ","))
+		next, err = nextPage(source.Answered(), strings.Join(response.Header.Values("Link"), ","))
 		return false, err
 	})
 	return body, next, err
@@ -177,7 +180,7 @@ func nextPage(at *url.URL, header string) (string, error) {
 	for _, link := range linkValue.FindAllStringSubmatch(header, -1) {
 		if relNext.MatchString(link[2]) {
 			next, err := at.Parse(link[1])
-			if err != nil || !isHTTP(next.Scheme) {
+			if err != nil || !store.IsHTTP(next.Scheme) {
 				return "", errors.New("the link to the listing's next page is not an http:// or https:// URL")
 			}
 			return next.String(), nil

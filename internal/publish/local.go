@@ -1,4 +1,4 @@
-package store
+package publish
 
 import (
 	"context"
@@ -12,13 +12,15 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
-// localTarget is a file, or a folder of shards.
-type localTarget struct {
+// localCommitter is a file, or a folder of shards.
+type localCommitter struct {
 	disk   sys.Disk
 	source string // with no symbolic link in it
 	beside string // holds the drafts
@@ -29,13 +31,27 @@ type localTarget struct {
 	strict bool
 }
 
-func (localScheme) target(path, dir string, disk sys.Disk) (Target, error) {
-	return &localTarget{disk: disk, source: path, beside: dir, like: path, known: map[sys.Stamp]string{}}, nil
+func newLocalCommitter(disk sys.Disk, path, dir string) *localCommitter {
+	return &localCommitter{disk: disk, source: path, beside: dir, like: path, known: map[sys.Stamp]string{}}
 }
 
-func (t *localTarget) Distrust() { t.strict = true }
+// CheckWritable has nothing to add, since a writer has made its staging folder by then.
+func (t *localCommitter) CheckWritable(context.Context, Identity) error { return nil }
 
-func (t *localTarget) DraftDir(inFolder bool) string {
+// adopt gives a finished draft the mode and owner that go with its name, and returns
+// its fingerprint.
+func (t *localCommitter) adopt(f *os.File, name string) (string, error) {
+	if model := t.model(name); model != nil {
+		if err := sys.Imitate(f, model); err != nil {
+			return "", err
+		}
+	}
+	return t.fingerprint(f)
+}
+
+func (t *localCommitter) Distrust() { t.strict = true }
+
+func (t *localCommitter) DraftDir(inFolder bool) string {
 	if inFolder {
 		return t.source
 	}
@@ -96,7 +112,8 @@ func Tracked(folder string) (names []string, err error) {
 	return names, err
 }
 
-func (t *localTarget) model(name string) os.FileInfo {
+// model is the file whose mode and owner a new one takes, if any.
+func (t *localCommitter) model(name string) os.FileInfo {
 	if info, err := os.Stat(filepath.Join(t.like, name)); err == nil && info.Mode().IsRegular() {
 		return info
 	}
@@ -108,7 +125,7 @@ func (t *localTarget) model(name string) os.FileInfo {
 	return first
 }
 
-func (t *localTarget) Identify(context.Context) (Identity, error) {
+func (t *localCommitter) Identify(context.Context) (Identity, error) {
 	found := Identity{}
 	err := visitVersion(t.source, func(name string, info os.FileInfo) (err error) {
 		fingerprint, known := t.known[sys.StampOf(info)]
@@ -134,7 +151,7 @@ const (
 	sampleSize       = 4 << 10
 )
 
-func (t *localTarget) fingerprintPath(path string) (string, error) {
+func (t *localCommitter) fingerprintPath(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err
@@ -143,7 +160,7 @@ func (t *localTarget) fingerprintPath(path string) (string, error) {
 	return t.fingerprint(f)
 }
 
-func (t *localTarget) fingerprint(f *os.File) (string, error) {
+func (t *localCommitter) fingerprint(f *os.File) (string, error) {
 	info, err := f.Stat()
 	if err != nil {
 		return "", err
@@ -167,7 +184,7 @@ func (t *localTarget) fingerprint(f *os.File) (string, error) {
 	return fingerprint, nil
 }
 
-func (t *localTarget) Publish(ctx context.Context, base Identity, c Change) (Identity, error) {
+func (t *localCommitter) Publish(ctx context.Context, base Identity, c Change) (Identity, error) {
 	found, err := t.Identify(ctx)
 	if err != nil {
 		return nil, err
@@ -193,7 +210,7 @@ func (t *localTarget) Publish(ctx context.Context, base Identity, c Change) (Ide
 		}
 	}
 	if !maps.Equal(found, expected) {
-		return nil, ErrConflict
+		return nil, store.ErrConflict
 	}
 
 	if !c.InFolder && slices.ContainsFunc(left, func(f NewFile) bool { return f.Name != "" }) {
@@ -207,7 +224,7 @@ func (t *localTarget) Publish(ctx context.Context, base Identity, c Change) (Ide
 	for _, f := range left {
 		err := t.disk.Rename(filepath.Join(t.DraftDir(c.InFolder), f.Draft), filepath.Join(t.source, f.Name), found[f.Name] != "")
 		if errors.Is(err, os.ErrExist) {
-			return nil, ErrConflict
+			return nil, store.ErrConflict
 		}
 		if err != nil {
 			return nil, err
@@ -227,7 +244,7 @@ func (t *localTarget) Publish(ctx context.Context, base Identity, c Change) (Ide
 	return next, t.syncNames(changed)
 }
 
-func (t *localTarget) Sync(version Identity) error {
+func (t *localCommitter) Sync(version Identity) error {
 	names := slices.Sorted(maps.Keys(version))
 	for _, name := range names {
 		if err := t.disk.Sync(filepath.Join(t.source, name)); err != nil {
@@ -238,7 +255,7 @@ func (t *localTarget) Sync(version Identity) error {
 }
 
 // syncNames syncs the directories that hold the named files.
-func (t *localTarget) syncNames(names []string) error {
+func (t *localCommitter) syncNames(names []string) error {
 	synced := map[string]bool{}
 	for _, name := range names {
 		if dir := filepath.Dir(filepath.Join(t.source, name)); !synced[dir] {
@@ -250,3 +267,8 @@ func (t *localTarget) syncNames(names []string) error {
 	}
 	return nil
 }
+
+// isHidden and isParquet pick the shards of a folder that parquetfs writes.
+func isHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
+
+func isParquet(name string) bool { return strings.HasSuffix(name, ".parquet") }

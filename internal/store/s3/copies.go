@@ -1,4 +1,4 @@
-package store
+package s3
 
 import (
 	"cmp"
@@ -8,15 +8,17 @@ import (
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-// Copy is a range of an upload that the object which it replaces has too, so that
+// sharedRange is a range of an upload that the object which it replaces has too, so that
 // the server can copy it.
-type Copy struct{ To, From, Size int64 }
+type sharedRange struct{ To, From, Size int64 }
 
 // notedCopy is a range of an object that went into some draft.
 type notedCopy struct {
-	Copy
+	sharedRange
 	etag string
 	hash uint64
 }
@@ -31,26 +33,33 @@ type copyNotes struct {
 const maxCopyNotes = 1 << 20
 
 // copyNotes returns a location's notes, which are kept from then on.
-func (s *Store) copyNotes(location string) *copyNotes {
-	notes, _ := s.copies.LoadOrStore(location, new(copyNotes))
+func (b *backend) copyNotes(location string) *copyNotes {
+	notes, _ := b.copies.LoadOrStore(location, new(copyNotes))
 	return notes.(*copyNotes)
 }
 
-func (o *remoteObject) CopyTo(w io.Writer, off, n int64) error {
-	known, isTarget := o.store.copies.Load(o.location)
+// object takes note of what is copied from it.
+type object struct {
+	store.Object
+	backend  *backend
+	location string
+}
+
+func (o object) CopyTo(w io.Writer, off, n int64) error {
+	known, isTarget := o.backend.copies.Load(o.location)
 	to, isFile := positionOf(w)
 	if !isTarget || !isFile {
-		return copyBuffered(w, o, off, n)
+		return store.CopyBuffered(w, o, off, n)
 	}
 	hash := xxhash.New()
-	if err := copyBuffered(io.MultiWriter(w, hash), o, off, n); err != nil {
+	if err := store.CopyBuffered(io.MultiWriter(w, hash), o, off, n); err != nil {
 		return err
 	}
 	c := known.(*copyNotes)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.notes) < maxCopyNotes {
-		c.notes = append(c.notes, notedCopy{Copy{to, off, n}, o.info.ETag, hash.Sum64()})
+		c.notes = append(c.notes, notedCopy{sharedRange{to, off, n}, o.Info().ETag, hash.Sum64()})
 	}
 	return nil
 }
@@ -65,7 +74,7 @@ func positionOf(w io.Writer) (int64, bool) {
 
 // in returns the ranges of a version that a draft really has, in order and joined.
 // The others are of a draft that was given up.
-func (c *copyNotes) in(draft io.ReaderAt, etag string) (copies []Copy) {
+func (c *copyNotes) in(draft io.ReaderAt, etag string) (copies []sharedRange) {
 	c.mu.Lock()
 	notes := slices.Clone(c.notes)
 	c.mu.Unlock()
@@ -73,7 +82,7 @@ func (c *copyNotes) in(draft io.ReaderAt, etag string) (copies []Copy) {
 	var end int64
 	buffer := make([]byte, 256<<10)
 	for _, note := range notes {
-		if note.To < end || bareETag(note.etag) != bareETag(etag) {
+		if note.To < end || store.BareETag(note.etag) != store.BareETag(etag) {
 			continue
 		}
 		hash := xxhash.New()
@@ -83,7 +92,7 @@ func (c *copyNotes) in(draft io.ReaderAt, etag string) (copies []Copy) {
 		if last := len(copies) - 1; last >= 0 && note.To == end && note.From == copies[last].From+copies[last].Size {
 			copies[last].Size += note.Size
 		} else {
-			copies = append(copies, note.Copy)
+			copies = append(copies, note.sharedRange)
 		}
 		end = note.To + note.Size
 	}

@@ -1,50 +1,35 @@
-package store_test
+package hub_test
 
 import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	_ "github.com/parquetfs/parquetfs/internal/store/hub"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/hubtest"
+	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
+
+const KiB, MiB = 1 << 10, 1 << 20
 
 func hubShards(n, size int) map[string][]byte {
 	files := map[string][]byte{}
 	for i := range n {
-		files[fmt.Sprintf("data/%d.parquet", i)] = randomBytes(byte(i), size)
+		files[fmt.Sprintf("data/%d.parquet", i)] = storetest.RandomBytes(byte(i), size)
 	}
 	return files
-}
-
-// notices collects what a store says.
-type notices struct {
-	mu   sync.Mutex
-	said []string
-}
-
-func (n *notices) add(message string) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.said = append(n.said, message)
-}
-
-func (n *notices) count(part string) int {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return strings.Count(strings.Join(n.said, "\n"), part)
 }
 
 func TestHubLocations(t *testing.T) {
 	hub := hubtest.Start(t)
 	const odd = "v1.0/a b+%41#?@é.parquet"
-	files := map[string][]byte{odd: randomBytes(1, MiB), "README.md": []byte("card"), "empty.txt": {}, "empty.bin": {}, "plain/LICENSE": []byte("terms")}
+	files := map[string][]byte{odd: storetest.RandomBytes(1, MiB), "README.md": []byte("card"), "empty.txt": {}, "empty.bin": {}, "plain/LICENSE": []byte("terms")}
 	commit := hub.Push("main", files)
 	hub.Push("refs/pr/7", map[string][]byte{"x.parquet": []byte("pr")})
 	hub.Push("my/branch", map[string][]byte{"x.parquet": []byte("branch")})
@@ -59,11 +44,11 @@ func TestHubLocations(t *testing.T) {
 		all[hubtest.URI+"/"+name] = data
 	}
 	for location, data := range all {
-		o := open(t, location)
-		if wantRange(t, o, data, 0, len(data)); o.Info().Size != int64(len(data)) {
+		o := storetest.Open(t, location)
+		if storetest.WantRange(t, o, data, 0, len(data)); o.Info().Size != int64(len(data)) {
 			t.Errorf("%s has %d bytes", location, o.Info().Size)
 		}
-		if len(data) == MiB && !o.Info().ModTime.Equal(open(t, hubtest.URI+"/"+odd).Info().ModTime) {
+		if len(data) == MiB && !o.Info().ModTime.Equal(storetest.Open(t, hubtest.URI+"/"+odd).Info().ModTime) {
 			t.Errorf("%s has a time of its own", location)
 		}
 	}
@@ -71,29 +56,29 @@ func TestHubLocations(t *testing.T) {
 		hubtest.URI: odd, hubtest.URI + "@main/": odd, page: odd, page + "/tree/main?x=1": odd,
 		hubtest.URI + "/v1.0": odd[5:], page + "/tree/main/v1.0": odd[5:],
 	} {
-		s := newStore(t, store.Config{})
+		s := storetest.NewStore(t, store.Config{})
 		_, err := s.Open(folder)
-		wantIs(t, err, store.ErrIsDir)
+		storetest.WantIs(t, err, store.ErrIsDir)
 		listed := testutil.Must(s.List(folder))
-		if !slices.Equal(pathsOf(listed), []string{want}) || s.Revision(folder) != commit {
-			t.Fatalf("%s lists %q at %s", folder, pathsOf(listed), s.Revision(folder))
+		if !slices.Equal(storetest.PathsOf(listed), []string{want}) || s.Revision(folder) != commit {
+			t.Fatalf("%s lists %q at %s", folder, storetest.PathsOf(listed), s.Revision(folder))
 		}
 		hub.Traffic()
 		o := testutil.Must(s.Open(store.Join(folder, want)))
 		_, err = s.Open(store.Join(folder, "absent"))
-		if wantIs(t, err, fs.ErrNotExist); hub.Traffic().Requests() != 0 || !o.Info().ModTime.Equal(listed[0].ModTime) {
+		if storetest.WantIs(t, err, fs.ErrNotExist); hub.Traffic().Requests() != 0 || !o.Info().ModTime.Equal(listed[0].ModTime) {
 			t.Errorf("%s: opening what was listed took a request, or gave another time", folder)
 		}
 	}
 }
 
 func TestHubReadsSurviveAPushExpiryAndAQuota(t *testing.T) {
-	hub, said := hubtest.Start(t), new(notices)
+	hub, said := hubtest.Start(t), new(storetest.Notices)
 	t.Setenv("HF_TOKEN", hubtest.Token)
 	files := hubShards(6, 2*MiB)
 	hub.Push("main", files)
 	hub.Set(hubtest.Settings{PageSize: 2, LinkElsewhere: true})
-	s := newStore(t, store.Config{Notify: said.add})
+	s := storetest.NewStore(t, store.Config{Notify: said.Add})
 	objects := map[string]store.Object{}
 	for _, file := range testutil.Must(s.List(hubtest.URI)) {
 		objects[file.Path] = testutil.Must(file.Open())
@@ -106,7 +91,7 @@ func TestHubReadsSurviveAPushExpiryAndAQuota(t *testing.T) {
 		var readers sync.WaitGroup
 		for name, o := range objects {
 			for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(3) {
-				readers.Go(func() { wantRange(t, o, files[name], start+i*200*KiB, 100) })
+				readers.Go(func() { storetest.WantRange(t, o, files[name], start+i*200*KiB, 100) })
 			}
 		}
 		readers.Wait()
@@ -118,20 +103,20 @@ func TestHubReadsSurviveAPushExpiryAndAQuota(t *testing.T) {
 	hub.Push("main", hubShards(6, MiB))
 	hub.Expire()
 	hub.Set(hubtest.Settings{Access: hubtest.Private, Quota: 4, Window: 900 * time.Millisecond})
-	if traffic := readAll(MiB); traffic.Resolves != 6 || traffic.Limited == 0 || said.count("rate limit") != 1 {
-		t.Errorf("later: %+v, and %q", traffic, said.said)
+	if traffic := readAll(MiB); traffic.Resolves != 6 || traffic.Limited == 0 || said.Count("rate limit") != 1 {
+		t.Errorf("later: %+v, and %q", traffic, said.Said)
 	}
-	wantRange(t, download, files["data/0.parquet"], MiB, 100)
+	storetest.WantRange(t, download, files["data/0.parquet"], MiB, 100)
 }
 
 func TestHubSecondEpochFetchesNothing(t *testing.T) {
 	hub := hubtest.Start(t)
 	files := hubShards(40, 190*KiB)
 	hub.Push("main", files)
-	hub.Push("other", map[string][]byte{"a.parquet": randomBytes(99, 3*MiB), "b.parquet": randomBytes(98, 3*MiB)})
+	hub.Push("other", map[string][]byte{"a.parquet": storetest.RandomBytes(99, 3*MiB), "b.parquet": storetest.RandomBytes(98, 3*MiB)})
 	dir := t.TempDir()
 	epoch := func(folder string, size int64) hubtest.Traffic {
-		s := newStore(t, store.Config{CacheDir: dir, DiskCacheSize: size})
+		s := storetest.NewStore(t, store.Config{CacheDir: dir, DiskCacheSize: size})
 		for _, file := range testutil.Must(s.List(folder)) {
 			got := make([]byte, file.Size)
 			testutil.Must(testutil.Must(file.Open()).ReadAt(got, 0))
@@ -150,7 +135,7 @@ func TestHubSecondEpochFetchesNothing(t *testing.T) {
 			t.Errorf("with %d bytes: %+v", size, traffic)
 		}
 	}
-	files["data/7.parquet"] = randomBytes(77, 190*KiB)
+	files["data/7.parquet"] = storetest.RandomBytes(77, 190*KiB)
 	hub.Push("main", files)
 	if traffic := epoch(hubtest.URI, 8*MiB); traffic.Resolves != 1 || traffic.Bytes != 190*KiB {
 		t.Errorf("after a push: %+v", traffic)
@@ -181,56 +166,10 @@ func TestHubAdvice(t *testing.T) {
 	} {
 		hub.Set(hubtest.Settings{Access: c.access})
 		t.Setenv("HF_TOKEN", c.token)
-		_, err := newStore(t, store.Config{}).Open(c.location)
-		if wantError(t, err, c.want); c.access != hubtest.Public {
+		_, err := storetest.NewStore(t, store.Config{}).Open(c.location)
+		if storetest.WantError(t, err, c.want); c.access != hubtest.Public {
 			t.Setenv("HF_TOKEN", hubtest.Token)
-			open(t, c.location)
+			storetest.Open(t, c.location)
 		}
-	}
-}
-
-func TestHubReferences(t *testing.T) {
-	hub, said := hubtest.Start(t), new(notices)
-	images := map[string][]byte{"img/a%20b.png": []byte("old")}
-	for i := range 100 {
-		images[fmt.Sprintf("img/%d.png", i)] = []byte{byte(i)}
-	}
-	old := hub.Push("main", images)
-	hub.Push("main", map[string][]byte{"img/a%20b.png": []byte("new")})
-	hub.Push("refs/convert/parquet", map[string][]byte{"c/partial-train/0000.parquet": nil, "c/partial-train/0001.parquet": nil, "beside.png": []byte("beside")})
-	root := hubtest.URI + "@refs/convert/parquet/c"
-	from := root + "/partial-train/0000.parquet"
-	expand := strings.NewReplacer("URI", hubtest.URI, "OLD", old, "HUB", hub.URL).Replace
-	for _, c := range []referenceCase{
-		{ref: "URI@OLD/img/a%20b.png", want: "old"},
-		{ref: "URI/img/a%20b.png", want: "new"},
-		{ref: "HUB/datasets/owner/name/resolve/OLD/img/a%2520b.png", want: "old"},
-		{ref: "../../beside.png", want: "beside"},
-		{ref: "URI/img/absent.png", want: "error no such file"},
-		{ref: "hf://datasets/owner/other@OLD/img/x.png", want: "allow hf://datasets/owner/other"},
-		{ref: "URI/../other/x.png", want: "allow hf://datasets/owner/other"},
-		{ref: "../../../other/x.png", want: "allow hf://datasets/owner/other"},
-	} {
-		c.run(t, root, from, expand)
-	}
-	t.Setenv("PARQUETFS_TOKEN", "secret-of-another-host")
-	for _, c := range []referenceCase{
-		{ref: "URI@OLD/img/a%20b.png", want: "allow URI"},
-		{ref: "URI@OLD/img/a%20b.png", allow: "URI", want: "old"},
-		{ref: "URI@OLD/img/a%20b.png", allow: "URI@main", want: "allow URI"},
-		{ref: "hf://datasets/gone/name@OLD/img/a%20b.png", mapping: "hf://datasets/gone=hf://datasets/owner", allow: "URI", want: "old"},
-	} {
-		c.run(t, ".", "t.parquet", expand)
-	}
-	t.Setenv("PARQUETFS_TOKEN", "")
-
-	s := newStore(t, store.Config{Notify: said.add})
-	testutil.Must(s.List(root))
-	hub.Traffic()
-	for name := range images {
-		testutil.Must(s.Reference(nil, root, from, hubtest.URI+"@"+old+"/"+name, true))
-	}
-	if traffic := hub.Traffic(); traffic.Resolves > 16 || traffic.API != 1 || said.count("first 5 GB") != 1 {
-		t.Errorf("the sizes of 101 files took %+v, and the notices are %q", traffic, said.said)
 	}
 }

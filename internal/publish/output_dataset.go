@@ -1,4 +1,4 @@
-package store
+package publish
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
@@ -23,9 +24,9 @@ const cardName = "README.md"
 // which may be replaced, from a download or from someone's work.
 var sealLine = regexp.MustCompile(`(?m)^<!-- parquetfs [0-9a-f]{16} -->\r?\n`)
 
-// DatasetDraft is a folder of shards and a card while it is being written.
+// DatasetOutput is a folder of shards and a card while it is being written.
 // Nothing shows at its location until Publish.
-type DatasetDraft struct {
+type DatasetOutput struct {
 	location string
 	force    bool
 	path     string // with no link in it
@@ -33,13 +34,13 @@ type DatasetDraft struct {
 	shards   []*os.File
 }
 
-// DraftDataset starts an output. The error for a location that is taken matches
+// NewDatasetOutput starts an output. The error for a location that is taken matches
 // fs.ErrExist, here and again in Publish.
-func DraftDataset(location string, force bool) (d *DatasetDraft, err error) {
-	if IsRemote(location) {
-		return nil, failure(location, errors.New("the hub format is written to a local folder; name one, and upload that"))
+func NewDatasetOutput(location string, force bool) (d *DatasetOutput, err error) {
+	if store.IsRemote(location) {
+		return nil, store.Failure(location, errors.New("the hub format is written to a local folder; name one, and upload that"))
 	}
-	d = &DatasetDraft{location: location, force: force}
+	d = &DatasetOutput{location: location, force: force}
 	if d.path, _, err = outputPath(location); err == nil {
 		err = d.checkFolder()
 	}
@@ -48,13 +49,13 @@ func DraftDataset(location string, force bool) (d *DatasetDraft, err error) {
 		err = os.Mkdir(d.scratch, 0o777)
 	}
 	if err != nil {
-		return nil, failure(location, withoutPath(err))
+		return nil, store.Failure(location, store.WithoutPath(err))
 	}
 	return d, nil
 }
 
 // Create starts a shard, which the caller syncs and closes.
-func (d *DatasetDraft) Create() (*os.File, error) {
+func (d *DatasetOutput) Create() (*os.File, error) {
 	f, err := os.Create(filepath.Join(d.scratch, DraftPrefix+rand.Text()))
 	if err == nil {
 		d.shards = append(d.shards, f)
@@ -64,7 +65,7 @@ func (d *DatasetDraft) Create() (*os.File, error) {
 
 // Publish names the shards, in the order that they were created, and puts them
 // and the card in place, durably and all at once.
-func (d *DatasetDraft) Publish(ctx context.Context, names []string, card []byte) error {
+func (d *DatasetOutput) Publish(ctx context.Context, names []string, card []byte) error {
 	defer d.Abort()
 	err := d.complete(names, card)
 	if err == nil {
@@ -74,12 +75,12 @@ func (d *DatasetDraft) Publish(ctx context.Context, names []string, card []byte)
 		err = d.swap()
 	}
 	if err != nil {
-		return failure(d.location, withoutPath(err))
+		return store.Failure(d.location, store.WithoutPath(err))
 	}
 	return nil
 }
 
-func (d *DatasetDraft) complete(names []string, card []byte) error {
+func (d *DatasetOutput) complete(names []string, card []byte) error {
 	for i, shard := range d.shards {
 		to := filepath.Join(d.scratch, names[i])
 		if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
@@ -144,7 +145,7 @@ func isSealed(folder string) bool {
 }
 
 // checkFolder fails for a folder that may not be replaced.
-func (d *DatasetDraft) checkFolder() error {
+func (d *DatasetOutput) checkFolder() error {
 	entries, err := os.ReadDir(d.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -161,7 +162,7 @@ func (d *DatasetDraft) checkFolder() error {
 	return nil
 }
 
-func (d *DatasetDraft) swap() error {
+func (d *DatasetOutput) swap() error {
 	if err := d.checkFolder(); err != nil {
 		return err
 	}
@@ -169,7 +170,7 @@ func (d *DatasetDraft) swap() error {
 }
 
 // Abort removes the draft. After Publish it does nothing.
-func (d *DatasetDraft) Abort() {
+func (d *DatasetOutput) Abort() {
 	for _, shard := range d.shards {
 		_ = shard.Close()
 	}
@@ -178,7 +179,7 @@ func (d *DatasetDraft) Abort() {
 
 // IsScratch reports whether a folder is the one that holds the draft, which a walk
 // over the output's own folder must skip.
-func (d *DatasetDraft) IsScratch(folder fs.FileInfo) bool {
+func (d *DatasetOutput) IsScratch(folder fs.FileInfo) bool {
 	scratch, err := os.Stat(d.scratch)
 	return err == nil && os.SameFile(folder, scratch)
 }

@@ -1,9 +1,3 @@
-// Package s3 puts the AWS SDK behind the store's s3:// locations. Only the
-// command imports it, so a program that uses the library does not link the SDK.
-//
-// Credentials, the region and the endpoint come from the SDK's usual settings,
-// which are loaded at the first s3:// location. The store retries reads itself,
-// since it can resume them; the SDK retries everything else.
 package s3
 
 import (
@@ -30,9 +24,6 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-// Register enables s3:// locations in every store.
-func Register() { store.RegisterS3(connect) }
-
 type client struct {
 	api *s3.Client
 	// patient is for uploads, where a server may rightly be silent for a while.
@@ -49,7 +40,7 @@ type client struct {
 	tagsUnread sync.Once
 }
 
-func connect(ctx context.Context, timeout time.Duration, notify func(string)) (store.S3, error) {
+func connect(ctx context.Context, timeout time.Duration, notify func(string)) (*client, error) {
 	settings, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return nil, fmt.Errorf("AWS settings: %w", err)
@@ -157,7 +148,7 @@ func optional(text string) *string {
 	return &text
 }
 
-func (c *client) Get(ctx context.Context, at store.S3Key, byteRange, ifETag string) (*store.Response, error) {
+func (c *client) Get(ctx context.Context, at key, byteRange, ifETag string) (*store.Response, error) {
 	input := &s3.GetObjectInput{Bucket: &at.Bucket, Key: &at.Key, Range: optional(byteRange), IfMatch: optional(ifETag)}
 	output, err := call(ctx, c, at.Bucket, c.api.GetObject, input, func(o *s3.Options) { o.Retryer = aws.NopRetryer{} })
 	if err != nil {
@@ -173,7 +164,7 @@ func (c *client) Get(ctx context.Context, at store.S3Key, byteRange, ifETag stri
 	return response, nil
 }
 
-func (c *client) head(ctx context.Context, at store.S3Key) (*s3.HeadObjectOutput, error) {
+func (c *client) head(ctx context.Context, at key) (*s3.HeadObjectOutput, error) {
 	input, pathStyle := &s3.HeadObjectInput{Bucket: &at.Bucket, Key: &at.Key}, c.api.Options().UsePathStyle && !c.hostStyle.Load()
 	output, err := call(ctx, c, at.Bucket, c.api.HeadObject, input)
 	if pathStyle && errors.Is(err, fs.ErrPermission) {
@@ -188,7 +179,7 @@ func (c *client) head(ctx context.Context, at store.S3Key) (*s3.HeadObjectOutput
 	return output, err
 }
 
-func (c *client) Head(ctx context.Context, at store.S3Key) (etag, tag string, err error) {
+func (c *client) Head(ctx context.Context, at key) (etag, tag string, err error) {
 	output, err := c.head(ctx, at)
 	if err != nil {
 		return "", "", err
@@ -196,7 +187,7 @@ func (c *client) Head(ctx context.Context, at store.S3Key) (etag, tag string, er
 	return aws.ToString(output.ETag), output.Metadata[tagKey], nil
 }
 
-func (c *client) List(ctx context.Context, prefix store.S3Key, visit func(key, etag string, size int64, modTime time.Time) bool) error {
+func (c *client) List(ctx context.Context, prefix key, visit func(key, etag string, size int64, modTime time.Time) bool) error {
 	// Without the encoding, a key with a control character would break the XML.
 	input := &s3.ListObjectsV2Input{Bucket: &prefix.Bucket, Prefix: &prefix.Key, EncodingType: types.EncodingTypeUrl}
 	seen := map[string]bool{"": true}

@@ -1,0 +1,134 @@
+// Package publish puts new versions of a table in place, whole or not at all. It is the
+// only code that does, for a commit and for a job alike.
+//
+// A writer asks a Committer what is current, writes its new files as Drafts, and hands
+// the Committer the Change:
+//
+//	base, err := committer.Identify(ctx)
+//	drafts := publish.NewDrafts(disk, committer, inFolder)
+//	... drafts.Create(), and Finish each file under its name ...
+//	next, err := committer.Publish(ctx, base, drafts.Change())
+//
+// A writer that records the base and the change before it calls Publish can repeat
+// that call after a crash. A job has no journal, and writes an Output instead.
+package publish
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
+)
+
+// Identity has a fingerprint for each file of a source, by its slash-separated name in
+// the folder, or by "" if the source is one file. A missing source has none.
+type Identity map[string]string
+
+// Change leads from one version of a source to the next, whose files are written
+// and synced but may not be in place yet. Its JSON is part of the journal's format.
+//
+// Every name that it takes away is a name in the old version, and every name that it
+// gives is one in the new. So a new or renamed file may take a name that is freed.
+type Change struct {
+	Files    []NewFile `json:"files"`
+	Renamed  []Rename  `json:"renamed,omitempty"`
+	Obsolete []string  `json:"obsolete,omitempty"`
+	// InFolder says that the drafts are in the source's folder, not beside it.
+	InFolder bool `json:"in_folder,omitempty"`
+	// Message describes the commit, for a place that keeps a history.
+	Message string `json:"message,omitempty"`
+	// Card is the edit that gave the new card, so that a committer can make it again
+	// on top of another writer's commit.
+	Card json.RawMessage `json:"card,omitempty"`
+}
+
+// NewFile is a finished draft, and its key in an Identity.
+type NewFile struct {
+	Draft       string `json:"draft"`
+	Name        string `json:"name"`
+	Fingerprint string `json:"fingerprint"` // "" for a remote source
+}
+
+// Rename gives a file another name, and keeps its bytes.
+type Rename struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// A Committer is where the versions of one source live.
+type Committer interface {
+	// Identify says what is current.
+	Identify(context.Context) (Identity, error)
+	// CheckWritable fails if a commit on top of a version is bound to be refused.
+	CheckWritable(ctx context.Context, current Identity) error
+	// Publish puts in place what is left of a change, durably, and can be repeated.
+	// It gives store.ErrConflict unless the source is base, or part of the way from there.
+	Publish(ctx context.Context, base Identity, c Change) (Identity, error)
+
+	// DraftDir is the folder on disk that holds a change's drafts.
+	DraftDir(inFolder bool) string
+	// Distrust makes Identify take any file that has been touched for another.
+	// Until then only the bytes count, so a copy of a source is that source.
+	Distrust()
+	// Sync makes a version durable, whoever wrote it: synced edits are worth
+	// nothing without it.
+	Sync(Identity) error
+}
+
+// Config says what a Committer is for.
+type Config struct {
+	Store *store.Store
+	// Location is a URL, or a path with no symbolic link in it.
+	Location string
+	// Dir holds the drafts, unless they belong in the source's folder.
+	Dir  string
+	Disk sys.Disk
+	// Output is set for a job's output, whose location need not exist yet.
+	Output bool
+}
+
+// A Provider is a store.Backend that has a Committer of its own.
+type Provider interface {
+	Committer(Config) (Committer, error)
+}
+
+// NewCommitter touches nothing yet.
+func NewCommitter(c Config) (Committer, error) {
+	backend, err := c.Store.Backend(c.Location)
+	if err != nil {
+		return nil, err
+	}
+	switch backend := backend.(type) {
+	case Provider:
+		return backend.Committer(c)
+	case store.Bucket:
+		return &objectCommitter{Remote{c}, backend}, nil
+	case store.Walker:
+		return newLocalCommitter(c.Disk, c.Location, c.Dir), nil
+	}
+	return nil, fmt.Errorf("%s cannot be written: only a path or an s3:// URL can; download it, or use an s3:// object", store.Display(c.Location))
+}
+
+// Remote is the part of a Committer that is the same for every server.
+type Remote struct{ Config }
+
+func (r Remote) DraftDir(bool) string { return r.Dir }
+func (Remote) Distrust()              {}
+func (Remote) Sync(Identity) error    { return nil }
+
+// OpenDraft opens one of a change's files, and returns its length.
+func (r Remote) OpenDraft(f NewFile) (sys.File, int64, error) {
+	file, err := r.Disk.Open(filepath.Join(r.Dir, f.Draft))
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := file.File().Stat()
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close())
+	}
+	return file, info.Size(), nil
+}

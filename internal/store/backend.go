@@ -1,0 +1,135 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+)
+
+// A Backend reaches one kind of location for one Store. It may also be a Walker, a
+// Putter, a Bucket or an io.Closer. Its errors name the location.
+type Backend interface {
+	// Open opens the version that is in place now. via is nil for a source.
+	Open(location string, via *Referral) (Object, error)
+	// List returns the files at any depth below a folder, sorted.
+	List(folder string) ([]Listed, error)
+}
+
+// A Walker has real folders, so it need not list all that is below one.
+type Walker interface {
+	Survey(folder string) (Contents, error)
+	Names(folder string) ([]string, error)
+}
+
+// A Putter can write one file on a condition, as Store.Put describes.
+type Putter interface {
+	Put(ctx context.Context, location string, what Upload) (etag string, err error)
+}
+
+// A Bucket keeps objects, each of which it replaces whole.
+type Bucket interface {
+	Backend
+	Putter
+	// Head returns an object's ETag, and the Tag that it was uploaded with, if any.
+	// The error for a missing object matches fs.ErrNotExist.
+	Head(ctx context.Context, location string) (etag, tag string, err error)
+	// CheckWritable fails if the server is found to lack the condition for replacing
+	// an object, or else for creating one.
+	CheckWritable(ctx context.Context, location string, replace bool) error
+}
+
+// Upload is a new version of a file.
+type Upload struct {
+	Body io.ReaderAt
+	Size int64
+	// IfETag is the version to replace, or "" for a file that must be absent.
+	IfETag string
+	// Tag is stored with an object, and must be unique to these bytes: it is how an
+	// upload whose answer was lost is recognised. The default is a random one.
+	Tag string
+}
+
+// registry has a func(*Store) Backend for each scheme.
+var registry sync.Map
+
+// Register makes a backend known by its scheme, which is "" for paths. A backend's
+// package calls it when it is imported, so a program links only those that it wants.
+func Register(scheme string, start func(*Store) Backend) { registry.Store(scheme, start) }
+
+// Backend returns the one that serves a location.
+func (s *Store) Backend(location string) (Backend, error) {
+	scheme := Scheme(Canonical(location))
+	if _, ok := HubDownload(location); ok {
+		scheme = "hf"
+	}
+	if b, ok := s.backends.Load(scheme); ok {
+		return b.(Backend), nil
+	}
+	start, ok := registry.Load(scheme)
+	switch {
+	case !ok && scheme == "s3":
+		return nil, Failure(location, errors.New("this program is built without S3; use the parquetfs command, or a presigned https:// URL"))
+	case !ok:
+		return nil, Failure(location, fmt.Errorf("%s: is not supported; use a path, or an http://, https://, s3:// or hf:// URL", scheme))
+	}
+	b, _ := s.backends.LoadOrStore(scheme, start.(func(*Store) Backend)(s))
+	return b.(Backend), nil
+}
+
+// Open opens the version of a file that is in place now. The error for a
+// missing one matches fs.ErrNotExist, and for a folder ErrIsDir.
+func (s *Store) Open(location string) (Object, error) { return s.open(location, nil) }
+
+func (s *Store) open(location string, via *Referral) (Object, error) {
+	b, err := s.Backend(location)
+	if err != nil {
+		return nil, err
+	}
+	return b.Open(location, via)
+}
+
+// Put writes a whole file, durably, if the version in place is still what.IfETag.
+// Otherwise the error matches ErrConflict. On disk it can only create a file.
+func (s *Store) Put(ctx context.Context, location string, what Upload) (etag string, err error) {
+	b, err := s.Backend(location)
+	if err != nil {
+		return "", err
+	}
+	putter, ok := b.(Putter)
+	if !ok {
+		return "", Failure(location, errors.New("a file can be put only on disk or in S3"))
+	}
+	what.Tag = cmp.Or(what.Tag, rand.Text())
+	return putter.Put(ctx, location, what)
+}
+
+// AllowUnconditional lets uploads go to a server that has no conditional writes,
+// where one may overwrite another writer's version unnoticed.
+func (s *Store) AllowUnconditional() { s.unconditional.Store(true) }
+
+// AllowsUnconditional reports whether AllowUnconditional has been called.
+func (s *Store) AllowsUnconditional() bool { return s.unconditional.Load() }
+
+// Revision returns the commit that a location on the Hub is pinned to, once it has
+// been opened or listed. For any other it returns "".
+func (s *Store) Revision(location string) string {
+	b, _ := s.Backend(location)
+	if pinning, ok := b.(interface{ Revision(string) string }); ok {
+		return pinning.Revision(location)
+	}
+	return ""
+}
+
+// Context ends when the store is closed.
+func (s *Store) Context() context.Context { return s.ctx }
+
+// Config returns the store's settings, with the defaults filled in.
+func (s *Store) Config() Config { return s.config }
+
+// Transport makes a backend's HTTP requests. It follows no redirect.
+func (s *Store) Transport() http.RoundTripper { return s.transport }

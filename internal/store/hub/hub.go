@@ -1,0 +1,360 @@
+// Package hub is the store's backend for repositories on the Hugging Face Hub. A revision
+// is pinned to a commit when it is first used. Nothing in a commit ever changes, so what is
+// learnt of one is kept on disk, and a file's bytes are cached under its content's hash.
+package hub
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/web"
+)
+
+func init() {
+	store.Register("hf", func(s *store.Store) store.Backend { return &backend{store: s} })
+}
+
+type backend struct {
+	store     *store.Store
+	snapshots sync.Map // of *snapshot, by snapshotKey
+}
+
+var hubCommit = regexp.MustCompile(`^[0-9a-f]{40}$`)
+
+// After this many files of a commit have been asked about one by one, it is listed:
+// a request then tells of a thousand.
+const maxLoneFiles = 16
+
+// snapshot is a revision of a repository, and what is known of it.
+type snapshot struct {
+	store *store.Store
+	store.HubRepo
+	revision string
+	// foreign is set if no source is on this Hub, which then gets only its own token.
+	foreign bool
+
+	pinning sync.Mutex
+	listing sync.Mutex
+	partial sync.Once
+
+	mu        sync.Mutex
+	commit    string
+	folders   map[string][]hubFile // each with all that is below it, sorted
+	loneFiles int
+}
+
+// hubFile is a file in a commit.
+type hubFile struct {
+	Path string
+	Size int64
+	Hash string
+}
+
+func snapshotKey(p store.HubPath) store.HubPath {
+	return store.HubPath{HubRepo: p.HubRepo, Revision: cmp.Or(p.Revision, "main")}
+}
+
+func (b *backend) snapshot(p store.HubPath, via *store.Referral) *snapshot {
+	key := snapshotKey(p)
+	known, ok := b.snapshots.Load(key)
+	if !ok {
+		fresh := &snapshot{store: b.store, HubRepo: p.HubRepo, revision: key.Revision, folders: map[string][]hubFile{}}
+		if hubCommit.MatchString(key.Revision) {
+			fresh.commit = key.Revision
+		}
+		if via != nil {
+			from, err := store.ParseHub(via.From())
+			fresh.foreign = err != nil || from.Endpoint != p.Endpoint
+		}
+		known, _ = b.snapshots.LoadOrStore(key, fresh)
+	}
+	return known.(*snapshot)
+}
+
+// Revision returns the commit that a location on the Hub is pinned to, once it has
+// been opened or listed. For any other it returns "".
+func (b *backend) Revision(location string) string {
+	if p, err := store.ParseHub(location); err == nil {
+		if known, ok := b.snapshots.Load(snapshotKey(p)); ok {
+			return known.(*snapshot).pinned()
+		}
+	}
+	return ""
+}
+
+func (n *snapshot) pinned() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.commit
+}
+
+func (n *snapshot) pinTo(commit string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if hubCommit.MatchString(commit) {
+		n.commit = commit
+	}
+	return n.commit != ""
+}
+
+func (n *snapshot) pin() error {
+	n.pinning.Lock()
+	defer n.pinning.Unlock()
+	if n.pinned() != "" {
+		return nil
+	}
+	body, _, err := n.ask(n.API() + "/revision/" + url.PathEscape(n.revision) + "?expand=sha")
+	if err != nil {
+		return err
+	}
+	var answer struct{ SHA string }
+	if json.Unmarshal(body, &answer) != nil || !n.pinTo(answer.SHA) {
+		return errNotHub
+	}
+	return nil
+}
+
+var errNotHub = errors.New("the answer is not that of a Hugging Face Hub; check $HF_ENDPOINT, and any proxy")
+
+// source makes the requests for a URL. Only the endpoint's origin gets the token.
+func (n *snapshot) source(location string) (*web.Source, error) {
+	endpoint, err := web.Parse(n.Endpoint)
+	if err != nil {
+		return nil, fmt.Errorf("$HF_ENDPOINT: %w", err)
+	}
+	u, err := web.Parse(location)
+	if err != nil {
+		return nil, err
+	}
+	source := web.NewSource(n.store, u)
+	source.Origin, source.Token, source.HubAdvice = store.Origin(endpoint), web.BearerToken, n.advice
+	if n.foreign {
+		source.Token = web.HubToken
+	}
+	return source, nil
+}
+
+func (b *backend) Open(location string, via *store.Referral) (store.Object, error) {
+	if p, ok := store.HubDownload(location); ok {
+		return b.openDownload(location, p, via)
+	}
+	p, err := store.ParseHub(location)
+	if err == nil && p.Path == "" {
+		err = store.ErrIsDir
+	}
+	if err != nil {
+		return nil, store.Failure(location, err)
+	}
+	n := b.snapshot(p, via)
+	if err := n.pin(); err != nil {
+		return nil, store.Failure(location, err)
+	}
+	n.warnIfPartial(p.Path)
+	file, err := n.find(p.Path)
+	if errors.Is(err, errNotListed) {
+		toList := p.Path
+		if n.countLoneFile() > maxLoneFiles {
+			toList = ""
+		} else if via != nil || path.Ext(p.Path) != "" {
+			if o, err := n.openLone(location, p.Path); !isMissingEntry(err) || via != nil {
+				return o, err
+			}
+		}
+		if _, err = n.list(toList); err == nil {
+			file, err = n.find(p.Path)
+		} else if isMissingEntry(err) && via == nil && path.Ext(p.Path) == "" {
+			return n.openLone(location, p.Path)
+		}
+	}
+	if err != nil {
+		return nil, store.Failure(location, err)
+	}
+	return n.openFile(location, file)
+}
+
+func (n *snapshot) countLoneFile() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.loneFiles++
+	return n.loneFiles
+}
+
+// openFile makes no request.
+func (n *snapshot) openFile(location string, file hubFile) (store.Object, error) {
+	source, err := n.source(n.ResolveURL(n.pinned(), file.Path))
+	if err != nil {
+		return nil, store.Failure(location, err)
+	}
+	return n.object(location, file, source), nil
+}
+
+func (n *snapshot) object(location string, file hubFile, source *web.Source) store.Object {
+	get := func(ctx context.Context, byteRange, _ string) (*store.Response, error) {
+		// The CDN's ETags are its own, and need not agree from host to host.
+		response, err := source.Get(ctx, byteRange, "")
+		if err == nil {
+			response.ETag = `"` + file.Hash + `"`
+		}
+		return response, err
+	}
+	info := store.Info{Size: file.Size, ETag: `"` + file.Hash + `"`, Version: file.Hash, ModTime: store.DerivedTime(file.Hash)}
+	return n.store.OpenKnown(location, get, store.Known{Info: info, Scope: n.Page(), Unchanging: true})
+}
+
+// openLone opens a file that has not been listed, by the resolve that reading it
+// needs anyway.
+func (n *snapshot) openLone(location, name string) (store.Object, error) {
+	resolve := n.ResolveURL(n.pinned(), name)
+	source, err := n.source(resolve)
+	if err != nil {
+		return nil, store.Failure(location, err)
+	}
+	file := hubFile{Path: name}
+	if json.Unmarshal(n.store.Note(resolve), &file) == nil {
+		return n.object(location, file, source), nil
+	}
+	err = n.store.Retry(n.store.Context(), func() (bool, error) {
+		response, err := source.Get(n.store.Context(), store.RangeHeader(0, 1), "")
+		if status, ok := errors.AsType[*store.StatusError](err); ok && status.Header.Get("Content-Range") == "bytes */0" {
+			file.Hash = "empty"
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		defer response.Body.Close()
+		file.Hash = cmp.Or(source.Resolved().Hash, store.BareETag(response.ETag))
+		if _, _, file.Size, err = response.Extent(); err == nil && (file.Size < 0 || file.Hash == "") {
+			err = errNotHub
+		}
+		return false, err
+	})
+	if err != nil {
+		return nil, store.Failure(location, err)
+	}
+	if note, err := json.Marshal(file); err == nil {
+		n.store.KeepNote(resolve, note)
+	}
+	return n.object(location, file, source), nil
+}
+
+// openDownload opens a resolve URL. Its answer names the commit, so it needs no API,
+// and the URL's password and query still apply.
+func (b *backend) openDownload(location string, p store.HubPath, via *store.Referral) (store.Object, error) {
+	given, err := web.Parse(location)
+	if err != nil {
+		return nil, store.Failure(location, err)
+	}
+	n := b.snapshot(p, via)
+	source, err := n.source(location)
+	if err != nil {
+		return nil, store.Failure(location, err)
+	}
+	source.Pinned = func() *url.URL {
+		commit := n.pinned()
+		u, err := url.Parse(n.ResolveURL(commit, p.Path))
+		if err != nil || commit == "" {
+			return given
+		}
+		u.User, u.RawQuery = given.User, given.RawQuery
+		return u
+	}
+	n.warnIfPartial(p.Path)
+	if n.pinning.Lock(); n.pinned() == "" {
+		defer func() {
+			n.pinTo(source.Resolved().Commit)
+			n.pinning.Unlock()
+		}()
+	} else {
+		n.pinning.Unlock()
+	}
+	return b.store.OpenRemote(location, func(ctx context.Context, byteRange, ifETag string) (*store.Response, error) {
+		response, err := source.Get(ctx, byteRange, ifETag)
+		if err == nil {
+			response.Hash = source.Resolved().Hash
+		}
+		return response, err
+	}, "")
+}
+
+func (b *backend) List(location string) ([]store.Listed, error) {
+	if _, ok := store.HubDownload(location); ok {
+		return nil, store.Failure(location, web.ErrNoListing)
+	}
+	p, err := store.ParseHub(location)
+	if err != nil {
+		return nil, store.Failure(location, err)
+	}
+	n := b.snapshot(p, nil)
+	if err := n.pin(); err != nil {
+		return nil, store.Failure(location, err)
+	}
+	files, err := n.list(p.Path)
+	if err != nil {
+		return nil, store.Failure(location, err)
+	}
+	folder, listed := store.Canonical(location), make([]store.Listed, len(files))
+	for i, file := range files {
+		n.warnIfPartial(file.Path)
+		name := strings.TrimPrefix(file.Path, asPrefix(p.Path))
+		listed[i] = store.Listed{Path: name, Size: file.Size, ModTime: store.DerivedTime(file.Hash), Open: func() (store.Object, error) {
+			return n.openFile(store.Join(folder, name), file)
+		}}
+	}
+	return listed, nil
+}
+
+func (n *snapshot) warnIfPartial(name string) {
+	if folder := path.Dir(name); n.revision == "refs/convert/parquet" && strings.HasPrefix(path.Base(folder), "partial-") {
+		n.partial.Do(func() {
+			n.store.Config().Notify(fmt.Sprintf("%s: a folder named partial-*, such as %q, holds only about the first 5 GB of its split; "+
+				"the rest is in the repository's own files", n.ID(), folder))
+		})
+	}
+}
+
+func isMissingEntry(err error) bool {
+	status, ok := errors.AsType[*store.StatusError](err)
+	return ok && errors.Is(err, fs.ErrNotExist) && cmp.Or(status.Header.Get("X-Error-Code"), "EntryNotFound") == "EntryNotFound"
+}
+
+// advice says what to do about one of the Hub's refusals.
+func (n *snapshot) advice(response *http.Response, hadToken bool) string {
+	login := "run `hf auth login` or set $HF_TOKEN"
+	if variable := web.OwnTokenVariable(); variable != "" {
+		login = "change or unset " + variable + ", which comes before $HF_TOKEN and `hf auth login`"
+	}
+	code, status := response.Header.Get("X-Error-Code"), response.StatusCode
+	switch {
+	case strings.Contains(response.Header.Get("X-Error-Message"), "Invalid credentials"):
+		return "the token is wrong or has expired: " + login
+	case code == "GatedRepo" && hadToken:
+		return "the repository is gated, and the token's account has no access: accept its terms at " + store.Display(n.Page())
+	case code == "GatedRepo":
+		return "the repository is gated: accept its terms at " + store.Display(n.Page()) + ", then " + login
+	case code == "RevisionNotFound":
+		return "the repository has no such branch, tag or commit: check the revision, and write a slash in it as %2F"
+	case code == "EntryNotFound":
+		return "this revision has no such file or folder: check the path"
+	case code != "RepoNotFound" && status != http.StatusUnauthorized:
+		if message := response.Header.Get("X-Error-Message"); message != "" {
+			return fmt.Sprintf("the Hub says %.200q", message)
+		}
+		return ""
+	case n.Kind == "models":
+		return "there is no such model, or it is private: a dataset is hf://datasets/" + n.ID()
+	case hadToken:
+		return "there is no such repository, or it is private and the token may not read it: check its name, and the token's rights"
+	}
+	return "there is no such repository, or it is private: check its name, or " + login
+}

@@ -1,0 +1,63 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/parquetfs/parquetfs/internal/sys"
+)
+
+// folder is the whole filesystem or an os.Root.
+type folder struct {
+	stat func(string) (fs.FileInfo, error)
+	open func(string, int, fs.FileMode) (*os.File, error)
+}
+
+// openRegular opens nothing but a regular file: a FIFO would block, and opening
+// a device may act on it. NoWait covers a swap after the check.
+func (f folder) openRegular(name string) (*os.File, error) {
+	info, err := f.stat(name)
+	if err == nil {
+		err = CheckRegular(info)
+	}
+	if err != nil {
+		return nil, WithoutPath(err)
+	}
+	file, err := f.open(name, os.O_RDONLY|sys.NoWait, 0)
+	return file, WithoutPath(err)
+}
+
+// OpenRegular opens a file on this machine for reading, and refuses any other kind.
+func OpenRegular(path string) (*os.File, error) {
+	return folder{os.Stat, os.OpenFile}.openRegular(path)
+}
+
+// CheckRegular fails for all but a regular file.
+func CheckRegular(info fs.FileInfo) error {
+	switch {
+	case info.IsDir():
+		return ErrIsDir
+	case !info.Mode().IsRegular():
+		return errors.New("it is a pipe, socket or device, and only a regular file will do")
+	}
+	return nil
+}
+
+// WithoutPath leaves the cause alone, for a caller that names the file itself.
+func WithoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// Absolute makes a path absolute. It does not clean it, since link/.. is not the folder that link is in.
+func Absolute(path string) (string, error) {
+	if path == "" || filepath.IsAbs(path) {
+		return path, nil
+	}
+	dir, err := os.Getwd()
+	return dir + "/" + path, err
+}

@@ -1,0 +1,92 @@
+// Package s3 is the store's backend for s3:// locations, on the AWS SDK. A program
+// that does not import it does not link the SDK.
+//
+// Credentials, the region and the endpoint come from the SDK's usual settings,
+// which are loaded at the first s3:// location. The store retries reads itself,
+// since it can resume them; the SDK retries everything else.
+package s3
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+func init() {
+	store.Register("s3", func(s *store.Store) store.Backend {
+		start := func() (*client, error) { return connect(s.Context(), s.Config().Timeout, s.Config().Notify) }
+		return &backend{store: s, client: sync.OnceValues(start)}
+	})
+}
+
+type backend struct {
+	store  *store.Store
+	client func() (*client, error)
+	copies sync.Map // of *copyNotes, by the location of an object that may be replaced
+}
+
+// key names an object.
+type key struct{ Bucket, Key string }
+
+func (k key) isFolder() bool { return k.Key == "" || strings.HasSuffix(k.Key, "/") }
+
+func (k key) asFolder() key {
+	if !k.isFolder() {
+		k.Key += "/"
+	}
+	return k
+}
+
+func (b *backend) locate(location string) (*client, key, error) {
+	bucket, path, _ := strings.Cut(location[len("s3://"):], "/")
+	if bucket == "" || strings.ContainsAny(bucket, ":?@") {
+		return nil, key{}, errors.New("write s3://BUCKET/KEY; credentials and the endpoint come from the AWS settings, such as $AWS_ENDPOINT_URL")
+	}
+	c, err := b.client()
+	return c, key{bucket, path}, err
+}
+
+// failure is store.Failure for an error that may be nil.
+func failure(location string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return store.Failure(location, err)
+}
+
+func (b *backend) Head(ctx context.Context, location string) (etag, tag string, err error) {
+	c, at, err := b.locate(location)
+	if err == nil {
+		etag, tag, err = c.Head(ctx, at)
+	}
+	return etag, tag, failure(location, err)
+}
+
+func (b *backend) CheckWritable(ctx context.Context, location string, replace bool) error {
+	b.copyNotes(location)
+	c, at, err := b.locate(location)
+	if err == nil && !b.store.AllowsUnconditional() {
+		err = c.CheckConditions(ctx, at, replace)
+	}
+	return failure(location, err)
+}
+
+func (b *backend) Put(ctx context.Context, location string, what store.Upload) (etag string, err error) {
+	if err := b.CheckWritable(ctx, location, what.IfETag != ""); err != nil {
+		return "", err
+	}
+	c, at, err := b.locate(location)
+	if err != nil {
+		return "", failure(location, err)
+	}
+	notes := b.copyNotes(location)
+	u := &upload{client: c, at: at, Upload: what, copies: notes.in(what.Body, what.IfETag), unconditional: b.store.AllowsUnconditional()}
+	etag, err = u.run(ctx)
+	if err == nil {
+		notes.forget()
+	}
+	return etag, failure(location, err)
+}

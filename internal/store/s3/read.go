@@ -1,0 +1,151 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/web"
+)
+
+var digestETag = regexp.MustCompile(`^[0-9a-f]{32}(-\d+)?$`)
+
+// contentHash returns what stands for an object's content, or "" if its ETag is not a
+// digest, as that of a gateway to a filesystem may not be.
+func contentHash(etag string, size int64) string {
+	if etag = store.BareETag(etag); digestETag.MatchString(etag) {
+		return fmt.Sprintf("%s %x", etag, size)
+	}
+	return ""
+}
+
+// source makes the requests for one object. A server may redirect them to a signed
+// URL, which is used until it fails. The ETags there are not the bucket's.
+type source struct {
+	store  *store.Store
+	client *client
+	at     key
+	signed atomic.Pointer[web.Source]
+}
+
+func (b *backend) getter(c *client, at key) store.Getter {
+	return (&source{store: b.store, client: c, at: at}).get
+}
+
+func (b *source) get(ctx context.Context, byteRange, ifETag string) (*store.Response, error) {
+	if signed := b.signed.Load(); signed != nil {
+		response, err := signed.Get(ctx, byteRange, "")
+		if _, refused := errors.AsType[*store.StatusError](err); !refused || web.IsBusy(err) {
+			return response, err
+		}
+		ifETag = ""
+	}
+	response, err := b.client.Get(ctx, b.at, byteRange, ifETag)
+	if status, ok := errors.AsType[*store.StatusError](err); ok && web.IsRedirect(status.Code) {
+		if u, invalid := web.Parse(status.Header.Get("Location")); invalid == nil {
+			signed := web.NewSource(b.store, u)
+			b.signed.Store(signed)
+			return signed.Get(ctx, byteRange, "")
+		}
+	}
+	if err == nil {
+		if _, _, size, err := response.Extent(); err == nil {
+			response.Hash = contentHash(response.ETag, size)
+		}
+	}
+	return response, err
+}
+
+// listed describes an object of a listing. If that version is in the disk cache,
+// opening it takes no request.
+func (b *backend) listed(client *client, at key, etag string, size int64, lastModified time.Time) store.Listed {
+	location, hash := "s3://"+at.Bucket+"/"+at.Key, contentHash(etag, size)
+	lastModified = lastModified.Truncate(time.Second)
+	file := store.Listed{Size: size, ModTime: lastModified, ETag: `"` + store.BareETag(etag) + `"`}
+	if hash == "" || !strings.HasSuffix(at.Key, ".parquet") {
+		file.Open = func() (store.Object, error) { return b.open(location, etag) }
+		return file
+	}
+	file.ModTime = b.store.ModTime(location, lastModified, hash)
+	file.Open = func() (store.Object, error) {
+		known := store.Known{Scope: location, Info: store.Info{Size: size, ETag: file.ETag, ModTime: file.ModTime, Version: hash}}
+		if !b.store.HasTail(known) {
+			return b.open(location, etag)
+		}
+		return object{b.store.OpenKnown(location, b.getter(client, at), known), b, location}, nil
+	}
+	return file
+}
+
+func (b *backend) Open(location string, _ *store.Referral) (store.Object, error) {
+	return b.open(location, "")
+}
+
+func (b *backend) open(location, ifETag string) (store.Object, error) {
+	client, at, err := b.locate(location)
+	if err == nil && at.isFolder() {
+		err = store.ErrIsDir
+	}
+	if err != nil {
+		return nil, failure(location, err)
+	}
+	o, err := b.store.OpenRemote(location, b.getter(client, at), ifETag)
+	if err == nil {
+		o = object{o, b, location}
+	}
+	if ifETag != "" {
+		if errors.Is(err, fs.ErrNotExist) {
+			err = failure(location, store.ErrChanged)
+		}
+		return o, err
+	}
+	// A prefix is no object. S3 says 403 for that under a policy that covers
+	// only the keys below it, and some servers show it as an empty object.
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || err == nil && o.Info().Size == 0 {
+		isPrefix := false
+		_ = client.List(b.store.Context(), at.asFolder(), func(string, string, int64, time.Time) bool {
+			isPrefix = true
+			return false
+		})
+		if isPrefix {
+			return nil, failure(location, store.ErrIsDir)
+		}
+	}
+	return o, err
+}
+
+func (b *backend) List(location string) ([]store.Listed, error) {
+	client, at, err := b.locate(location)
+	if err != nil {
+		return nil, failure(location, err)
+	}
+	at = at.asFolder()
+	var found []store.Listed
+	exists := at.Key == ""
+	err = client.List(b.store.Context(), at, func(name, etag string, size int64, modTime time.Time) bool {
+		exists = true
+		path := strings.TrimPrefix(name, at.Key)
+		// A doubled slash is legal in a key, but would be a folder with no name.
+		segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+		if !strings.HasSuffix(name, "/") {
+			file := b.listed(client, key{at.Bucket, name}, etag, size, modTime)
+			file.Path = strings.Join(segments, "/")
+			found = append(found, file)
+		}
+		return true
+	})
+	if err == nil && !exists {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return nil, failure(location, err)
+	}
+	store.SortListed(found)
+	return found, nil
+}
