@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,27 +16,49 @@ import (
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/job/treediff"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/source/catalog"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
-// changed is an element of diff --json. Its fields are promised for good.
 func (a *app) diffCommand() *cobra.Command {
+	var snapshots []string
 	return withFlags(&cobra.Command{
-		Use: "diff OLD NEW", SuggestFor: []string{"compare", "cmp"},
-		Short: "list changed files, and the share of stored bytes in common",
-		Long: `Lists what was added, removed or modified, and what differs only in mode, owner or
-			extended attributes, or in its row's other columns. Times are not compared. The last line says how much of NEW a
-			deduplicating store that holds OLD already has. Differences are no failure: the exit status is 0.`,
-		Example: "parquetfs diff monday.parquet tuesday.parquet",
+		Use: "diff OLD [NEW]", SuggestFor: []string{"compare", "cmp"},
+		Short: "compare two tables, two versions, or a table and a directory",
+		Long: `Lists the files that were added, removed, renamed or modified, those that differ in mode, owner
+			or extended attributes, and each changed column with its old and new value. Times are not compared.
+			Either side may be an ordinary directory. With --snapshot and no NEW, it compares versions of OLD.
+
+			The last line says how much of NEW a deduplicating store that holds OLD already has.
+			Differences are no failure: the exit status is 0.`,
+		Example: `parquetfs diff monday.parquet tuesday.parquet
+			parquetfs diff project.parquet project
+			parquetfs diff --snapshot 3 --snapshot 4 project.parquet`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
-			if err := a.holdPipedKeys(); err != nil {
-				return err
+			switch {
+			case len(snapshots) > 2:
+				return usagef("diff takes --snapshot at most twice: for OLD, and then for NEW")
+			case len(snapshots) == 0 && len(operands) == 1:
+				return usagef("diff needs OLD NEW; NEW is missing. To compare versions of one table, give --snapshot")
 			}
-			return a.withSource(operands[0], func(before *source.Source) error {
-				return a.withSource(operands[1], func(after *source.Source) error { return a.diff(cmd.Context(), before, after) })
-			})
+			snapshots = append(snapshots, "", "")
+			before := &diffSide{location: operands[0], snapshot: snapshots[0]}
+			after := &diffSide{location: operands[len(operands)-1], snapshot: snapshots[1]}
+			return a.diff(cmd.Context(), before, after)
 		},
-	}, []flag{a.jsonFlag()}, a.readGroups()...)
+	}, []flag{
+		a.jsonFlag(),
+		{name: "snapshot", value: "ID", help: "take this version or date for OLD, and a second one for NEW; repeatable", set: onto(&snapshots, parseText)},
+	}, without("snapshot", a.readGroups())...)
+}
+
+// without takes a shared flag from a command that has its own of that name.
+func without(name string, groups []flagGroup) []flagGroup {
+	for i := range groups {
+		groups[i].flags = slices.DeleteFunc(groups[i].flags, func(f flag) bool { return f.name == name })
+	}
+	return groups
 }
 
 // holdPipedKeys lets both sources read keys that come from a pipe, by moving
@@ -50,48 +75,138 @@ func (a *app) holdPipedKeys() error {
 	return err
 }
 
-func (a *app) diff(ctx context.Context, before, after *source.Source) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	array := jsonArray[jsonChange]{console: a.console}
-	counts := map[treediff.Kind]int{}
-	report := func(c treediff.Change) error {
-		counts[c.Kind]++
-		entry := change.Change{Kind: change.Kind(c.Kind), Path: c.Path, Type: c.Type}
-		if a.json {
-			return array.add(newJSONChange(entry))
+// diffSide is OLD or NEW. A folder with Parquet files may be meant as either a table or
+// a directory, so it is opened as both.
+type diffSide struct {
+	location, snapshot string
+	table              *source.Source
+	tableErr           error
+	directory          *treediff.Directory
+}
+
+func (a *app) openSide(s, other *diffSide) (err error) {
+	a.awaitCommit(s.location)
+	read := a.readOnce()
+	read.Snapshot = s.snapshot
+	s.table, s.tableErr = source.Open([]string{s.location}, read)
+	if store.IsRemote(s.location) || !isFolder(s.location) || s.snapshot != "" {
+		return s.tableErr
+	}
+	s.directory, err = treediff.OpenDirectory(s.location, other.location)
+	return err
+}
+
+func (s *diffSide) close() {
+	if s.table != nil {
+		_ = s.table.Close()
+	}
+	if s.directory != nil {
+		_ = s.directory.Close()
+	}
+}
+
+// sureTree gives nil for a folder that may be meant as tables.
+func (s *diffSide) sureTree() treediff.Source {
+	switch {
+	case s.directory == nil, s.table != nil && s.table.Catalog().IsOneTable():
+		return s.table
+	case errors.Is(s.tableErr, catalog.ErrNoTables):
+		return s.directory
+	}
+	return nil
+}
+
+// treeOf takes a folder with Parquet files for an ordinary directory if the other side
+// has some of its files.
+func (a *app) treeOf(ctx context.Context, s, other *diffSide) (treediff.Source, error) {
+	if tree := s.sureTree(); tree != nil {
+		return tree, nil
+	}
+	if tree := other.sureTree(); tree != nil && s.directory.SharesFile(ctx, tree) {
+		a.noticef("%s is compared as an ordinary directory, and its Parquet files as files", s.location)
+		return s.directory, nil
+	}
+	return s.table, s.tableErr
+}
+
+func (a *app) diff(ctx context.Context, before, after *diffSide) error {
+	if err := a.holdPipedKeys(); err != nil {
+		return err
+	}
+	defer before.close()
+	defer after.close()
+	if err := a.openSide(before, after); err != nil {
+		return err
+	}
+	if err := a.openSide(after, before); err != nil {
+		return err
+	}
+	old, errBefore := a.treeOf(ctx, before, after)
+	now, errAfter := a.treeOf(ctx, after, before)
+	if err := cmp.Or(errBefore, errAfter); err != nil {
+		return err
+	}
+	set, err := treediff.Compare(ctx, old, now, a.problem)
+	if err != nil {
+		return err
+	}
+	for _, s := range []*diffSide{before, after} {
+		if s.table != nil && a.problems.Load() == 0 {
+			a.warnOfUnusedKeys(s.location, s.table.Encrypted())
 		}
-		return a.printf("%-10s %s\n", c.Kind, a.describeChange(entry))
+	}
+	var common *commonBytes
+	if old == before.table && now == after.table {
+		common = new(commonBytes)
+		common.shared, common.total, err = job.SharedBytes(ctx, before.table, after.table)
+		if err != nil {
+			a.problem(err) // the changes are still worth printing
+			common = nil
+		}
 	}
 	if a.json {
-		_ = a.printf(`{"changes":`)
+		return a.printDiffJSON(set, common)
 	}
-	err := treediff.Compare(ctx, before, after, treediff.Report{Problem: a.problem, Change: func(c treediff.Change) {
-		if err := report(c); err != nil {
-			fail(err)
-		}
-	}})
-	if err != nil {
-		return context.Cause(ctx)
-	}
+	return a.printDiff(set, common)
+}
 
-	shared, total, err := job.SharedBytes(ctx, before, after)
-	switch {
-	case err != nil:
-		return err
-	case a.json:
-		return array.end(fmt.Sprintf(`,"shared_bytes":%d,"total_bytes":%d}`, shared, total))
-	}
-	var tally []string
-	for _, kind := range []treediff.Kind{treediff.Added, treediff.Removed, treediff.Modified, treediff.Attributes, treediff.Columns} {
-		if counts[kind] > 0 {
-			tally = append(tally, fmt.Sprint(counts[kind], " ", kind))
+// commonBytes is how many of NEW's stored bytes OLD has too.
+type commonBytes struct{ shared, total int64 }
+
+func (a *app) printDiffJSON(set change.Set, common *commonBytes) error {
+	_ = a.printf(`{"changes":`)
+	array := jsonArray[jsonChange]{console: a.console}
+	for _, c := range set.Changes {
+		if err := array.add(newJSONChange(c)); err != nil {
+			return err
 		}
 	}
-	if len(tally) == 0 {
-		tally = []string{"no changes found"}
+	var rest string
+	if len(set.Table) > 0 {
+		text, _ := json.Marshal(set.Table) // plain data cannot fail
+		rest = `,"table_changes":` + string(asciiJSON(text))
 	}
-	percent := math.Floor(1000*float64(shared)/float64(max(total, 1))) / 10 // 100.0 only if it is all
-	return a.printf("%s; %.1f%% of stored bytes in common (%s of %s)\n",
-		strings.Join(tally, ", "), percent, formatSize(shared), formatSize(total))
+	if common != nil {
+		rest += fmt.Sprintf(`,"shared_bytes":%d,"total_bytes":%d`, common.shared, common.total)
+	}
+	return array.end(rest + "}")
+}
+
+func (a *app) printDiff(set change.Set, common *commonBytes) error {
+	for _, c := range set.Changes {
+		if err := a.printf("%-10s %s\n", c.Kind, a.describeChange(c)); err != nil {
+			return err
+		}
+	}
+	for _, c := range set.Table {
+		if err := a.printf("%-10s %s %s\n", c.Kind, c.Of, a.shown(c.Name)); err != nil {
+			return err
+		}
+	}
+	counts := cmp.Or(set.Counts().String(), "no changes found")
+	if common == nil {
+		return a.printf("%s\n", counts)
+	}
+	percent := math.Floor(1000*float64(common.shared)/float64(max(common.total, 1))) / 10 // 100.0 only if it is all
+	return a.printf("%s; %.1f%% of stored bytes in common (%s of %s)\n", counts, percent, formatSize(common.shared), formatSize(common.total))
 }

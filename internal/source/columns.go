@@ -3,11 +3,12 @@ package source
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
@@ -27,55 +28,82 @@ func namesColumn(ctx context.Context, t datafile.Tree, id view.ID, xattr string)
 	return err == nil && origin.File != nil && origin.File.Schema().Find(column) != nil
 }
 
-type columnReader struct {
+// Row is what a table has for a file besides its bytes. It is empty for an entry
+// that no row stands for.
+type Row struct {
+	// Cells are the top-level columns, apart from times and those that hold files or
+	// make up a packed tree.
+	Cells []Cell
+	// IsValue is set if the file is a value of the row, so that Cells is complete.
+	IsValue bool
+	// Numbered is set if the file's path has the row's number in it, which changes
+	// when an earlier row is deleted.
+	Numbered bool
+}
+
+// Cell is the value of one column, as metadata.jsonl spells it.
+type Cell struct {
+	Column, JSON string
+	IsClass      bool
+}
+
+// RowReader gives the row of the file with an ID and a path. It is not safe for
+// concurrent use.
+type RowReader func(ctx context.Context, id view.ID, path string) (Row, error)
+
+// Rows returns a RowReader.
+func (s *Source) Rows() RowReader { return (&rowReader{source: s}).read }
+
+type rowReader struct {
 	source *Source
 	file   *datafile.File
 	reader *celltext.Reader
-	fields map[string]*parquet.Node
+	labels celltext.Labels
+	fields []*parquet.Node
 }
 
-// Columns returns a function that gives, by name and as JSON, the top-level columns
-// of a file's row, apart from times and those that hold files or make up a packed
-// tree. The function is not safe for concurrent use.
-func (s *Source) Columns() func(context.Context, view.ID) (map[string]string, error) {
-	return (&columnReader{source: s}).read
-}
-
-func (c *columnReader) read(ctx context.Context, id view.ID) (map[string]string, error) {
-	origin, err := c.source.Origin(ctx, id)
-	if err != nil || origin.Column == nil {
-		return nil, err
+func (r *rowReader) read(ctx context.Context, id view.ID, path string) (Row, error) {
+	origin, err := r.source.Origin(ctx, id)
+	if err != nil || origin.File == nil {
+		return Row{}, err
 	}
-	if c.file != origin.File {
-		c.turnTo(origin.File)
+	row := Row{Numbered: !r.source.StoresMode(id) && hasNumber(path, origin.TableRow)}
+	if origin.Column == nil {
+		return row, nil
 	}
-	columns := make(map[string]string, len(c.fields))
-	for name, field := range c.fields {
-		text, err := c.reader.AppendJSON(nil, field, origin.Row)
+	if r.file != origin.File {
+		r.turnTo(origin.File)
+	}
+	row.IsValue = true
+	for _, field := range r.fields {
+		text, err := r.reader.AppendJSON(nil, field, origin.Row)
 		if err != nil {
-			return nil, err
+			return Row{}, err
 		}
-		columns[name] = string(text)
+		row.Cells = append(row.Cells, Cell{field.Name, string(text), r.labels[field] != nil})
 	}
-	return columns, nil
+	return row, nil
 }
 
-func (c *columnReader) turnTo(file *datafile.File) {
+func hasNumber(path string, row int64) bool {
+	return strings.Contains(path, naming.RowName(row)) || strings.Contains(path, "~"+strconv.FormatInt(row, 10))
+}
+
+func (r *rowReader) turnTo(file *datafile.File) {
 	var omit []*parquet.Node
-	for _, o := range []option.Read{{}, c.source.env.Options} {
+	for _, o := range []option.Read{{}, r.source.env.Options} {
 		payloads, _ := foreign.Payloads(file, o) // with none, there are none to leave out
 		for _, payload := range payloads {
 			omit = append(omit, payload.Node)
 		}
 	}
-	c.file, c.reader, c.fields = file, celltext.NewReader(file.File, celltext.ClassLabels(file.File), omit), map[string]*parquet.Node{}
-	for _, field := range file.Schema().Root().Children {
-		c.fields[field.Name] = field
-	}
+	r.file = file
+	r.labels = celltext.ClassLabels(file.File)
+	r.reader = celltext.NewReader(file.File, r.labels, omit)
 	own := schema.OwnFields(file.Schema())
-	maps.DeleteFunc(c.fields, func(name string, field *parquet.Node) bool {
-		isTime := strings.EqualFold(name, "mtime") || strings.EqualFold(name, "modificationTime")
-		return !c.reader.Shows(field) || isTime || slices.Contains(own, name) || !hasKeys(file, field)
+	r.fields = slices.DeleteFunc(slices.Clone(file.Schema().Root().Children), func(field *parquet.Node) bool {
+		isTime := strings.EqualFold(field.Name, "mtime") || strings.EqualFold(field.Name, "modificationTime")
+		return !r.reader.Shows(field) || isTime || slices.Contains(own, field.Name) || !hasKeys(file, field)
 	})
 }
 

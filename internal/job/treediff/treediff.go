@@ -1,12 +1,14 @@
-// Package treediff finds what differs between two trees. It reads content only
-// where sizes and stored checksums do not settle the matter.
+// Package treediff finds what differs between two trees.
+//
+// It walks both, and forgets each file that has the same path, content and columns in
+// each. The rest are then matched with each other, by content and by position, which
+// finds renames and tells a row that has merely got another number from one that has
+// changed. So memory grows with the differences, and not with the trees.
 package treediff
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -14,87 +16,111 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/internal/checksum"
+	"github.com/parquetfs/parquetfs/internal/change"
+	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// Source is a tree that knows its stored checksums, and which modes are its own.
+// Source is a tree that knows its stored checksums, and which modes are its own. If it
+// has the method Rows of a source.Source, the columns of its files are compared too.
 type Source interface {
 	view.Tree
 	Checksum(context.Context, view.ID) (string, error)
 	StoresMode(view.ID) bool
 }
 
-// rowReader gives the other columns of a file's row, by name.
-type rowReader = func(context.Context, view.ID) (map[string]string, error)
+// side is one of the two trees.
+type side struct {
+	Source
+	rows source.RowReader // may be nil
+	// differing holds, in the order of the walk, what the other tree lacks or has otherwise.
+	differing []*entry
+	ranks     map[string]int // by series
+}
 
-func rowsOf(s Source) rowReader {
-	if table, ok := s.(interface{ Columns() rowReader }); ok {
-		return table.Columns()
+func newSide(tree Source) *side {
+	s := &side{Source: tree, ranks: map[string]int{}}
+	if table, ok := tree.(interface{ Rows() source.RowReader }); ok {
+		s.rows = table.Rows()
 	}
-	return func(context.Context, view.ID) (map[string]string, error) { return nil, nil }
-}
-
-// Kind is how an entry differs.
-type Kind string
-
-// The kinds of change. A difference in time alone is none of them.
-const (
-	Added      Kind = "added"
-	Removed    Kind = "removed"
-	Modified   Kind = "modified"   // a file's content, or a link's target
-	Attributes Kind = "attributes" // only the mode, owner or extended attributes
-	Columns    Kind = "columns"    // only other columns of the file's row
-)
-
-// Change is one entry that differs. An entry whose type changed is removed,
-// then added.
-type Change struct {
-	Kind Kind
-	Path string
-	Type uint32 // the S_IFMT bits
-}
-
-// Report receives the outcome.
-type Report struct {
-	Change  func(Change)
-	Problem func(error) // an entry that could not be compared
+	return s
 }
 
 type comparison struct {
-	Report
-	ctx                         context.Context
-	before, after               Source
-	left, right                 []byte
-	columnsBefore, columnsAfter rowReader
+	change.Set
+	before, after *side
+	problem       func(error)
+	left, right   []byte
 }
 
-// Compare reports the changes from before to after, each directory in name order.
-func Compare(ctx context.Context, before, after Source, r Report) error {
+// Compare returns the changes from before to after, in the order of their paths. problem
+// hears of each entry that could not be compared, which is then left out.
+func Compare(ctx context.Context, before, after Source, problem func(error)) (change.Set, error) {
 	const bufferSize = 256 << 10
-	c := comparison{r, ctx, before, after, make([]byte, bufferSize), make([]byte, bufferSize), rowsOf(before), rowsOf(after)}
+	c := comparison{before: newSide(before), after: newSide(after), problem: problem, left: make([]byte, bufferSize), right: make([]byte, bufferSize)}
 	c.directory(ctx, ".", view.Root, view.Root)
-	return ctx.Err()
+	c.match(ctx)
+	for _, was := range c.before.differing {
+		if was.partner == nil {
+			c.Changes = append(c.Changes, change.Change{Kind: change.Removed, Path: was.path, Type: was.kind})
+		}
+	}
+	for _, is := range c.after.differing {
+		if is.partner == nil {
+			c.Changes = append(c.Changes, change.Change{Kind: change.Added, Path: is.path, Type: is.kind, Cells: newCells(is)})
+			continue
+		}
+		same, err := c.sameContent(ctx, is.partner, is)
+		if err == nil {
+			err = c.report(ctx, is.partner, is, same)
+		}
+		c.note(ctx, is.path, err)
+	}
+	slices.SortStableFunc(c.Changes, func(a, b change.Change) int { return comparePaths(a.Path, b.Path) })
+	return c.Set, ctx.Err()
+}
+
+// comparePaths puts what a directory holds right after it.
+func comparePaths(a, b string) int {
+	return strings.Compare(strings.ReplaceAll(a, "/", "\x00"), strings.ReplaceAll(b, "/", "\x00"))
+}
+
+// note passes on an error that may be nil.
+func (c *comparison) note(ctx context.Context, name string, err error) {
+	if err != nil && ctx.Err() == nil {
+		c.problem(fmt.Errorf("%s: %w", name, err))
+	}
 }
 
 // directory compares two listings. An ID of 0 stands for an empty one.
 func (c *comparison) directory(ctx context.Context, name string, before, after view.ID) {
 	was, errBefore := list(ctx, c.before, before)
 	is, errAfter := list(ctx, c.after, after)
-	if err := cmp.Or(errBefore, errAfter); err != nil {
-		c.Problem(fmt.Errorf("%s: %w", name, err))
-	}
+	c.note(ctx, name, cmp.Or(errBefore, errAfter))
 	names := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
 	slices.Sort(names)
 	for _, child := range slices.Compact(names) {
-		if c.ctx.Err() != nil {
+		if ctx.Err() != nil {
 			return
 		}
+		old, now := was[child], is[child]
 		// A name that a short listing lacks may be there all the same.
-		if (was[child].ID != 0 || view.IsComplete(errBefore)) && (is[child].ID != 0 || view.IsComplete(errAfter)) {
-			c.entry(ctx, path.Join(name, child), was[child], is[child])
+		if old.ID == 0 && !view.IsComplete(errBefore) || now.ID == 0 && !view.IsComplete(errAfter) {
+			continue
+		}
+		child = path.Join(name, child)
+		c.note(ctx, child, c.visit(ctx, child, old, now))
+		if old.Type == syscall.S_IFDIR || now.Type == syscall.S_IFDIR {
+			c.directory(ctx, child, directoryID(old), directoryID(now))
 		}
 	}
+}
+
+func directoryID(e view.Entry) view.ID {
+	if e.Type != syscall.S_IFDIR {
+		return 0
+	}
+	return e.ID
 }
 
 func list(ctx context.Context, tree view.Tree, dir view.ID) (map[string]view.Entry, error) {
@@ -109,126 +135,88 @@ func list(ctx context.Context, tree view.Tree, dir view.ID) (map[string]view.Ent
 	return entries, err
 }
 
-// entry compares what has one name. The zero Entry stands for nothing.
-func (c *comparison) entry(ctx context.Context, name string, was, is view.Entry) {
-	switch {
-	case was.ID == 0:
-		c.Change(Change{Added, name, is.Type})
-	case is.ID == 0:
-		c.Change(Change{Removed, name, was.Type})
-	case was.Type != is.Type:
-		c.entry(ctx, name, was, view.Entry{})
-		c.entry(ctx, name, view.Entry{}, is)
+// visit compares what has one name. The zero Entry stands for nothing.
+func (c *comparison) visit(ctx context.Context, name string, old, now view.Entry) error {
+	was, errBefore := c.before.load(ctx, name, old)
+	is, errAfter := c.after.load(ctx, name, now)
+	if err := cmp.Or(errBefore, errAfter); err != nil {
+		return err
+	}
+	if old.Type == now.Type {
+		same, err := c.sameContent(ctx, was, is)
+		if err != nil {
+			return err
+		}
+		mayBeAnotherRow := (was.Numbered || is.Numbered) && changedCells(was, is) != nil
+		if same && !mayBeAnotherRow {
+			return c.report(ctx, was, is, true)
+		}
+	}
+	if was != nil {
+		c.before.differing = append(c.before.differing, was)
+	}
+	if is != nil {
+		c.after.differing = append(c.after.differing, is)
+	}
+	return nil
+}
+
+// load gives nil for the zero Entry.
+func (s *side) load(ctx context.Context, name string, listed view.Entry) (e *entry, err error) {
+	if listed.ID == 0 {
+		return nil, nil
+	}
+	e = &entry{tree: s.Source, id: listed.ID, path: name, kind: listed.Type}
+	e.attr, err = s.Stat(ctx, e.id)
+	if err == nil && s.rows != nil && e.kind == syscall.S_IFREG {
+		e.Row, err = s.rows(ctx, e.id, name)
+	}
+	if e.Numbered {
+		series := e.series()
+		e.rank = s.ranks[series]
+		s.ranks[series]++
+	}
+	return e, err
+}
+
+// report adds the changes, if any, that made one entry of the other.
+func (c *comparison) report(ctx context.Context, was, is *entry, hasSameContent bool) error {
+	c.compareColumns(was, is)
+	cells := changedCells(was, is)
+	add := func(kind change.Kind, from string) {
+		c.Changes = append(c.Changes, change.Change{Kind: kind, Path: is.path, From: from, Type: is.kind, Cells: cells})
+		cells = nil
+	}
+	if !sameName(was, is) {
+		add(change.Renamed, was.path)
+	}
+	if !hasSameContent {
+		add(change.Modified, "")
+		return nil
+	}
+	same, err := sameAttributes(ctx, was, is)
+	if err == nil && !same {
+		add(change.Attributes, "")
+	}
+	if cells != nil {
+		add(change.Columns, "")
+	}
+	return err
+}
+
+// compareColumns adds, once, each column that only one of two rows has.
+func (c *comparison) compareColumns(was, is *entry) {
+	if !was.IsValue || !is.IsValue {
 		return
-	default:
-		kind, err := c.difference(ctx, was.ID, is.ID)
-		if kind == "" && err == nil && is.Type == syscall.S_IFREG {
-			kind, err = c.columnDifference(ctx, was.ID, is.ID)
-		}
-		if err != nil && !errors.Is(err, c.ctx.Err()) {
-			c.Problem(fmt.Errorf("%s: %w", name, err))
-		} else if kind != "" {
-			c.Change(Change{kind, name, is.Type})
-		}
 	}
-	if was.Type == syscall.S_IFDIR || is.Type == syscall.S_IFDIR {
-		c.directory(ctx, name, was.ID, is.ID)
-	}
-}
-
-// both asks one question of each tree.
-func both[T any](ctx context.Context, c *comparison, before, after view.ID, ask func(Source, context.Context, view.ID) (T, error)) (was, is T, err error) {
-	was, errBefore := ask(c.before, ctx, before)
-	is, errAfter := ask(c.after, ctx, after)
-	return was, is, cmp.Or(errBefore, errAfter)
-}
-
-func (c *comparison) difference(ctx context.Context, before, after view.ID) (Kind, error) {
-	was, is, err := both(ctx, c, before, after, Source.Stat)
-	if err != nil {
-		return "", err
-	}
-	same := true
-	switch is.Mode & syscall.S_IFMT {
-	case syscall.S_IFLNK:
-		var from, to string
-		from, to, err = both(ctx, c, before, after, Source.Readlink)
-		same = from == to
-	case syscall.S_IFREG:
-		if same = was.Size == is.Size; same {
-			same, err = c.sameContent(ctx, before, after, is.Size)
-		}
-	}
-	switch {
-	case err != nil:
-		return "", err
-	case !same:
-		return Modified, nil
-	case !c.before.StoresMode(before) || !c.after.StoresMode(after):
-		return "", nil
-	}
-	had, has, err := both(ctx, c, before, after, xattrs)
-	if err != nil || was.Mode == is.Mode && was.UID == is.UID && was.GID == is.GID && maps.Equal(had, has) {
-		return "", err
-	}
-	if is.Mode&syscall.S_IFMT == syscall.S_IFDIR && (isBare(ctx, c.before, before) || isBare(ctx, c.after, after)) {
-		return "", nil // its listing reports that
-	}
-	return Attributes, nil
-}
-
-// columnDifference passes over a column that only one of the tables has.
-func (c *comparison) columnDifference(ctx context.Context, before, after view.ID) (Kind, error) {
-	was, errBefore := c.columnsBefore(ctx, before)
-	is, errAfter := c.columnsAfter(ctx, after)
-	for name, old := range was {
-		if value, has := is[name]; has && value != old {
-			return Columns, nil
-		}
-	}
-	return "", cmp.Or(errBefore, errAfter)
-}
-
-// isBare reports whether a directory shows stand-ins for attributes that are lost.
-func isBare(ctx context.Context, tree view.Tree, dir view.ID) bool {
-	loss, ok := errors.AsType[*view.Loss](tree.List(ctx, dir, 0, func(view.Entry) bool { return true }))
-	return ok && len(loss.Bare) > 0
-}
-
-func xattrs(s Source, ctx context.Context, id view.ID) (map[string]string, error) {
-	stored, err := s.Xattrs(ctx, id)
-	byName := make(map[string]string, len(stored))
-	for _, x := range stored {
-		byName[x.Name] = string(x.Value)
-	}
-	return byName, err
-}
-
-func (c *comparison) sameContent(ctx context.Context, before, after view.ID, size int64) (bool, error) {
-	was, is, err := both(ctx, c, before, after, Source.Checksum)
-	if err != nil {
-		return false, err
-	}
-	if checksum.Comparable(was, is) {
-		return strings.EqualFold(was, is), nil
-	}
-	files := [...]*view.Reader{view.Content(ctx, c.before, before, size), view.Content(ctx, c.after, after, size)}
-	var starts, ends [len(files)]int64 // of the next data in each
-	for off := int64(0); ; off += int64(len(c.left)) {
-		for i, file := range files {
-			if off >= ends[i] {
-				if starts[i], ends[i], err = view.DataIn(file, size, off); err != nil {
-					return false, err
-				}
+	add := func(kind change.Kind, with, without *entry) {
+		for _, cell := range with.Cells {
+			column := change.TableChange{Kind: kind, Of: change.Column, Name: cell.Column}
+			if _, has := without.cell(cell.Column); !has && !slices.Contains(c.Table, column) {
+				c.Table = append(c.Table, column)
 			}
 		}
-		if off = max(off, min(starts[0], starts[1])); off >= size {
-			return true, nil
-		}
-		n, errBefore := c.before.ReadAt(ctx, before, c.left, off)
-		m, errAfter := c.after.ReadAt(ctx, after, c.right, off)
-		if err := cmp.Or(errBefore, errAfter, c.ctx.Err()); err != nil || !bytes.Equal(c.left[:n], c.right[:m]) {
-			return false, err
-		}
 	}
+	add(change.Removed, was, is)
+	add(change.Added, is, was)
 }
