@@ -137,7 +137,7 @@ func TestRelabellingRecompressesNoPayload(t *testing.T) {
 	said := cli.Must("diff", "original", "repo").Stdout
 	t.Log(committed, said)
 	wantParts(t, committed, ": 0 bytes compressed")
-	if found := regexp.MustCompile(`1 columns; ([\d.]+)%`).FindStringSubmatch(said); found == nil || testutil.Must(strconv.ParseFloat(found[1], 64)) <= 99 {
+	if found := regexp.MustCompile(`label: cat -> dog\n1 with changed columns; ([\d.]+)%`).FindStringSubmatch(said); found == nil || testutil.Must(strconv.ParseFloat(found[1], 64)) <= 99 {
 		t.Errorf("diff said %s", said)
 	}
 }
