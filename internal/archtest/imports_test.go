@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"internal/store"},
 	{"internal/codec/crypt", "internal/codec/encoding", "internal/codec/thrift"},
 	{"chunk", "option", "internal/cache", "internal/card", "internal/checksum", "internal/keys", "internal/naming", "internal/sys"},
-	{"internal/view", "internal/corrupt", "internal/task"},
+	{"internal/codec/arrow", "internal/view", "internal/corrupt", "internal/task"},
 	{"internal/change"},
 }
 

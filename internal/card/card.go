@@ -1,103 +1,265 @@
-// Package card reads and writes the README.md of a Hugging Face dataset. Its YAML
-// front matter says which files make up each config and split, what the columns
-// mean, and how many rows to expect. The `datasets` library is the reference.
+// Package card reads and updates the description of a Hugging Face dataset: which
+// files make up each config and split, what the columns mean, and how many rows to
+// expect. The `datasets` library is the reference.
+//
+// The description is in up to three files at the top of a repository. The YAML front
+// matter of README.md is the card itself. Each top-level key of .huggingface.yaml
+// replaces the card's. dataset_infos.json speaks for the configs that neither has
+// under dataset_info. Each shard's footer also says what its own columns mean, which
+// counts only where those files do not.
+//
+// All of these are read into one kind of tree. [Dataset.Apply] changes a copy of the
+// tree, and then replaces just the text that differs.
 package card
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"unicode/utf8"
+	"io/fs"
+	"maps"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// Name is the card's name, at the top of a repository.
-const Name = "README.md"
+// The files that describe a dataset.
+const (
+	Name         = "README.md"
+	OverrideName = ".huggingface.yaml"
+	LegacyName   = "dataset_infos.json"
+)
 
-// MaxSize is the length of the longest card that is read.
+// Names lists the files that describe a dataset.
+func Names() []string { return []string{Name, OverrideName, LegacyName} }
+
+// MaxSize is the length of the longest such file that is read.
 const MaxSize = 16 << 20
 
 // DefaultConfig is the name of the config of a dataset that declares none.
 const DefaultConfig = "default"
 
-// Card is a README. The zero value is that of a repository without one.
-type Card struct {
-	text       string
-	start, end int        // of the YAML in text
-	body       int        // where the text after the front matter starts
-	top        *yaml.Node // a mapping without aliases, or nil
+// Dataset is the description of a dataset. Its methods take nil for a dataset that
+// has none, and never change it.
+type Dataset struct {
+	readme, override, legacy *document // each may be nil
 }
 
-var frontMatter = lazily(`(?s)\A\s*---(?:\r\n|\r|\n)(.*?)(?:\r\n|\r|\n)---[ \t]*(?:\r\n|\n|\z)`)
+// InvalidError says that a file of the description cannot be understood.
+type InvalidError struct {
+	File string
+	// HasClasses is false if the file plainly names no class.
+	HasClasses bool
+	Err        error
+}
 
-// Parse reads a README, which need not have front matter.
-func Parse(text []byte) (*Card, error) {
-	if len(text) > MaxSize {
-		return nil, fmt.Errorf("it is over the limit of %d MiB for a dataset card; shorten it", MaxSize>>20)
+func (e *InvalidError) Error() string { return e.File + ": " + e.Err.Error() }
+func (e *InvalidError) Unwrap() error { return e.Err }
+
+// These tell how much a file that cannot be parsed matters.
+var (
+	describesData = lazily(`(?m)^(dataset_info|configs):`)
+	namesClasses  = lazily(`class_label|ClassLabel`)
+)
+
+// Load reads a description. For a file that does not exist, read must return an error
+// that matches fs.ErrNotExist. The result is nil if none does.
+func Load(read func(name string) ([]byte, error)) (*Dataset, error) {
+	found := map[string]*document{}
+	for _, name := range Names() {
+		text, err := read(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		d, err := parse(name, string(text))
+		switch {
+		case err == nil:
+			found[name] = d
+		case name != Name || describesData().Match(text): // or else it is just a README
+			return nil, &InvalidError{name, namesClasses().Match(text), err}
+		}
 	}
-	c := &Card{text: string(text)}
-	at := frontMatter().FindStringSubmatchIndex(c.text)
-	if at == nil {
-		return c, nil
+	if len(found) == 0 {
+		return nil, nil
 	}
-	c.start, c.end, c.body = at[2], at[3], at[1]
-	if !utf8.Valid(text[c.start:c.end]) {
-		return nil, errors.New("its front matter is not UTF-8; save it as that")
-	}
-	var document yaml.Node
-	// The empty line stands for the dashes, so that errors count as an editor does.
-	err := yaml.Unmarshal([]byte("\n"+c.text[c.start:c.end]), &document)
-	if err == nil && len(document.Content) > 0 {
-		budget := maxNodes
-		c.top, err = expand(document.Content[0], 0, &budget)
-	}
+	return &Dataset{found[Name], found[OverrideName], found[LegacyName]}, nil
+}
+
+func (d *Dataset) documents() []*document {
+	return slices.DeleteFunc([]*document{d.readme, d.override, d.legacy}, func(doc *document) bool { return doc == nil })
+}
+
+// holder returns the document whose value of a top-level key counts, or nil.
+func (d *Dataset) holder(key string) *document {
 	switch {
-	case err != nil:
-		return nil, fmt.Errorf("its front matter is not valid: %w; correct it", err)
-	case isNull(c.top):
-		c.top = nil
-	case c.top.Kind != yaml.MappingNode:
-		return nil, errors.New("its front matter is not a YAML mapping; correct it")
+	case d == nil:
+		return nil
+	case d.override != nil && slices.ContainsFunc(entriesOf(d.override.top), func(e entry) bool { return e[0].Value == key }):
+		return d.override
 	}
-	return c, nil
+	return d.readme
 }
 
-// Bytes returns the README, with any updates.
-func (c *Card) Bytes() []byte { return []byte(c.text) }
+func (d *Dataset) declarations() *yaml.Node { return d.holder("configs").get("configs") }
 
-// info returns a config's entry of dataset_info, or nil.
-func (c *Card) info(config string) *yaml.Node {
-	infos := child(c.top, "dataset_info")
-	for _, info := range items(infos) {
-		name := child(info, "config_name")
-		if textOf(name) == config || name == nil && config == DefaultConfig {
-			return info
+// declaration returns a config's entry of configs, or nil.
+func (d *Dataset) declaration(config string) *yaml.Node {
+	return declarationIn(d.declarations(), config)
+}
+
+func declarationIn(configs *yaml.Node, config string) *yaml.Node {
+	for _, declared := range items(configs) {
+		if textOf(child(declared, "config_name")) == config {
+			return declared
 		}
 	}
 	return nil
 }
 
-func (c *Card) splitInfo(config, split string) *yaml.Node {
-	return named(child(c.info(config), "splits"), split)
+// infos returns what a document, which may be nil, records of each config.
+func (d *document) infos() map[string]*yaml.Node {
+	infos := map[string]*yaml.Node{}
+	if d == nil || d.name != LegacyName {
+		for _, info := range items(d.get("dataset_info")) {
+			infos[cmp.Or(textOf(child(info, "config_name")), DefaultConfig)] = info
+		}
+		return infos
+	}
+	entries := entriesOf(d.top)
+	if len(entries) == 1 { // it is named after the repository
+		return map[string]*yaml.Node{DefaultConfig: entries[0][1]}
+	}
+	for _, e := range entries {
+		infos[e[0].Value] = e[1]
+	}
+	return infos
 }
 
-// Count is the size of a split.
-type Count struct {
-	Rows  int64
-	Bytes int64 // of the values, uncompressed
+// infos returns the record that counts for each config.
+func (d *Dataset) infos() map[string]*yaml.Node {
+	if d == nil {
+		return nil
+	}
+	infos := d.legacy.infos()
+	maps.Copy(infos, d.holder("dataset_info").infos())
+	return infos
 }
 
-// Count returns what dataset_info records of a split, if it has the split.
-func (c *Card) Count(config, split string) (Count, bool) {
-	info := c.splitInfo(config, split)
-	return Count{Rows: numberOf(child(info, "num_examples")), Bytes: numberOf(child(info, "num_bytes"))}, info != nil
+// HasConfigs is false if only the names of files say which split they are in.
+func (d *Dataset) HasConfigs() bool { return len(items(d.declarations())) > 0 }
+
+// IsBlank reports whether nothing is said of configs, splits or columns.
+func (d *Dataset) IsBlank() bool { return !d.HasConfigs() && len(d.infos()) == 0 }
+
+// Configs sorts a repository's shards, given as slash-separated paths from its top.
+// A shard may be in no split, and a declared split may have no shard.
+func (d *Dataset) Configs(shards []string) ([]Config, error) {
+	if d.HasConfigs() {
+		configs, err := declaredConfigs(d.declarations(), shards)
+		if err != nil {
+			return nil, &InvalidError{d.holder("configs").name, d.hasClasses(), err}
+		}
+		return configs, nil
+	}
+	name := DefaultConfig
+	if names := slices.Collect(maps.Keys(d.infos())); len(names) == 1 {
+		name = names[0]
+	}
+	return []Config{{name, DefaultSplits(shards)}}, nil
 }
 
-// Features returns what dataset_info says that a config's columns mean.
-// `datasets` believes it over the shards.
-func (c *Card) Features(config string) Features {
-	if list := child(c.info(config), "features"); list != nil && list.Kind == yaml.SequenceNode {
-		return Features{list}
+func (d *Dataset) hasClasses() bool {
+	return slices.ContainsFunc(d.documents(), func(doc *document) bool { return namesClasses().MatchString(doc.text[doc.start:doc.end]) })
+}
+
+// Features returns what the columns of a shard mean, in the first config that has the
+// shard and says so. `datasets` believes it over the shard's own footer.
+func (d *Dataset) Features(shard string) Features {
+	configs, _ := d.Configs([]string{shard}) // none, if they cannot be understood
+	for _, config := range configs {
+		if !config.Has(shard) {
+			continue
+		}
+		if features := d.ConfigFeatures(config.Name); features.list != nil {
+			return features
+		}
 	}
 	return Features{}
+}
+
+// ConfigFeatures returns what the columns of a config mean.
+func (d *Dataset) ConfigFeatures(config string) Features {
+	features := cmp.Or(child(d.declaration(config), "features"), child(d.infos()[config], "features"))
+	if features == nil || features.Kind == yaml.SequenceNode {
+		return Features{features}
+	}
+	list, _ := fieldList(features) // nil, if it cannot be understood
+	return Features{list}
+}
+
+// splitRecords returns what a config's record says of each split, by name.
+func splitRecords(info *yaml.Node) map[string]*yaml.Node {
+	records := map[string]*yaml.Node{}
+	for _, e := range entriesOf(child(info, "splits")) {
+		if len(e) == 2 {
+			records[e[0].Value] = e[1]
+		} else {
+			records[textOf(child(e[0], "name"))] = e[0]
+		}
+	}
+	return records
+}
+
+// Check compares the rows that each file records with those of the shards, which must
+// be all that the repository has.
+func (d *Dataset) Check(rows map[string]int64) (flaws []error) {
+	if d == nil {
+		return nil
+	}
+	configs, err := d.Configs(slices.Collect(maps.Keys(rows)))
+	if err != nil {
+		return []error{err}
+	}
+	for _, doc := range d.documents() {
+		infos := doc.infos()
+		for _, config := range configs {
+			if child(d.declaration(config.Name), "filters") != nil { // it counts what they leave
+				continue
+			}
+			for _, flaw := range miscounts(infos[config.Name], config, rows) {
+				flaws = append(flaws, fmt.Errorf("%s %s", doc.name, flaw))
+			}
+		}
+	}
+	return flaws
+}
+
+func miscounts(info *yaml.Node, config Config, rows map[string]int64) (flaws []string) {
+	// A config without any shard has just not been downloaded.
+	if child(info, "splits") == nil || config.size() == 0 {
+		return nil
+	}
+	of := ""
+	if config.Name != DefaultConfig {
+		of = " of the config " + config.Name
+	}
+	records := splitRecords(info)
+	for _, split := range config.Splits {
+		if records[split.Name] == nil {
+			flaws = append(flaws, fmt.Sprintf("does not count the rows of the split %s%s", split.Name, of))
+		}
+	}
+	for _, split := range slices.Sorted(maps.Keys(records)) {
+		var actual int64
+		for _, file := range config.files(split) {
+			actual += rows[file]
+		}
+		if recorded := numberOf(child(records[split], "num_examples")); recorded != actual {
+			flaws = append(flaws, fmt.Sprintf("says that the split %s%s has %d rows, but its shards have %d", split, of, recorded, actual))
+		}
+	}
+	return flaws
 }

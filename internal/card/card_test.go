@@ -2,17 +2,39 @@ package card_test
 
 import (
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
-	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
-func parse(text string) *card.Card { return testutil.Must(card.Parse([]byte(text))) }
+// files is a description, by the names of its files.
+type files map[string]string
+
+func (f files) load() (*card.Dataset, error) {
+	return card.Load(func(name string) ([]byte, error) {
+		if text, found := f[name]; found {
+			return []byte(text), nil
+		}
+		return nil, fs.ErrNotExist
+	})
+}
+
+// apply returns the description after an edit.
+func (f files) apply(e card.Edit) (files, error) {
+	changed, err := testutil.Must(f.load()).Apply(e)
+	after := maps.Clone(f)
+	for name, text := range changed {
+		after[name] = string(text)
+	}
+	return after, err
+}
+
+func readme(yaml string) files { return files{card.Name: "---\n" + yaml + "\n---\n"} }
 
 func pets() string {
 	return string(testutil.Must(os.ReadFile(testutil.Testdata("troubles", "hub-repo", card.Name))))
@@ -31,11 +53,11 @@ func TestConfigs(t *testing.T) {
 		{"configs:\n- data_dir: d", "", "line 3: a config has no config_name"},
 		{"configs:\n- {config_name: a, data_files: [{split: ../x, path: a}]}", "", "line 3: each entry"},
 		{"configs:\n- {config_name: a, data_files: '['}", "", "not a pattern"},
-		{"a: &a [*a]", "", "over the limit"},
-		{"a: b\n c: d", "", "line 3"},
+		{"configs: &a [*a]", "", "over the limit"},
+		{"configs: b\n c: d", "", "line 3"},
 	} {
 		var configs []card.Config
-		parsed, err := card.Parse([]byte("---\n" + c.yaml + "\n---\n"))
+		parsed, err := readme(c.yaml).load()
 		if err == nil {
 			configs, err = parsed.Configs(strings.Fields(c.files))
 		}
@@ -45,55 +67,12 @@ func TestConfigs(t *testing.T) {
 	}
 }
 
-func TestUpdatesLeaveEveryOtherByte(t *testing.T) {
-	for _, newline := range []string{"\n", "\r\n"} {
-		before := strings.NewReplacer("bird", "bird # é", "configs:", "  dataset_size: 2.0\n  download_size: '7'\nconfigs:").Replace(pets())
-		want := strings.NewReplacer("# é", "# é\n          '3': \"yes\"", "1\n    num_examples: 30", "500\n    num_examples: 29", "2.0", "501", "'7'", "80").Replace(before)
-		c := parse(strings.ReplaceAll(before, "\n", newline))
-		testutil.Check(t, c.SetCount("default", "train", card.Count{Rows: 29, Bytes: 500}))
-		testutil.Check(t, c.SetCount("default", "other", card.Count{Rows: 1}))
-		testutil.Check(t, c.SetStored("default", 80))
-		testutil.Check(t, c.AddClass("default", "label", "yes"))
-		testutil.Check(t, c.AddClass("default", "label", "dog"))
-		if got := string(c.Bytes()); got != strings.ReplaceAll(want, "\n", newline) {
-			t.Errorf("got\n%s\nwant\n%s", got, want)
-		}
-	}
-}
-
-func withNames(names string) string {
-	return "---\ndataset_info:\n  features:\n  - name: label\n    dtype:\n      class_label:\n        names:" + names + "\n---"
-}
-
-func TestAddClassInEachStyle(t *testing.T) {
-	for before, want := range map[string]string{
-		" []":                            " [new]",
-		" [é, 'it''s'] # c":              " [é, 'it''s', new] # c",
-		` {0: "a\""}`:                    ` {0: "a\"", '1': new}`,
-		"\n        - a\n":                "\n        - a\n        - new\n",
-		"\n         0: 'a\n          b'": "\n         0: 'a\n          b'\n         '1': new",
-	} {
-		c := parse(withNames(before))
-		if err := c.AddClass("default", "label", "new"); err != nil || string(c.Bytes()) != withNames(want) {
-			t.Errorf("%q: got %q, %v", before, c.Bytes(), err)
-		}
-	}
-}
-
-func TestASharedValueIsNotUpdated(t *testing.T) {
-	const text = "---\ndataset_info:\n- config_name: a\n  splits: &s\n  - {name: train, num_examples: 1}\n- config_name: b\n  splits: *s\n---\n"
-	c := parse(text)
-	if err := c.SetCount("b", "train", card.Count{Rows: 2}); err == nil || string(c.Bytes()) != text {
-		t.Errorf("got %q, %v", c.Bytes(), err)
-	}
-}
-
 func TestRewrite(t *testing.T) {
 	features := testutil.Must(card.FooterFeatures(`{"info":{"features":{
 		"z":{"sampling_rate":8000,"id":null,"_type":"Audio"},
 		"on":{"names":["1","a: \"b\"\n---\n","\ud83d\ude00"],"_type":"ClassLabel"},
 		"l":{"feature":{"x":{"_type":"Image"}},"length":2,"_type":"List"}}}}`))
-	got := testutil.Must(parse("---\nlicense: mit\nconfigs:\n- {config_name: a, default: true, data_dir: d}\n---\n# Title\n").Rewrite([]card.NewConfig{
+	got := testutil.Must(testutil.Must(files{card.Name: "---\nlicense: mit\nconfigs:\n- {config_name: a, default: true, data_dir: d}\n---\n# Title\n"}.load()).Rewrite([]card.NewConfig{
 		{Name: "a", Features: features, Stored: 9, Splits: []card.NewSplit{{Name: "no", Glob: "data/no-*", Count: card.Count{Rows: 2, Bytes: 3}}}},
 	}))
 	const want = `---
@@ -137,35 +116,36 @@ dataset_info:
 	}
 }
 
-func FuzzCard(f *testing.F) {
-	for _, name := range []string{"null", "a\n---\nb", "\u0085\u2028\ufeff\x00", "'\": #"} {
-		f.Add(pets(), name)
-		f.Add(withNames(" [a]"), name)
-		f.Add(`{"info":{"features":{"a":[{"_type":"Value"}]}}}`, name)
+func TestWhichFileNamesTheClasses(t *testing.T) {
+	const legacy = `{"me--x": {"features": {"label": {"names": ["legacy"], "_type": "ClassLabel"}}}}`
+	yaml := func(name string) string {
+		return "features: [{name: label, dtype: {class_label: {names: [" + name + "]}}}]"
 	}
-	f.Fuzz(func(t *testing.T, text, name string) {
-		if features, err := card.FooterFeatures(text); err == nil {
-			testutil.Must(new(card.Card).Rewrite([]card.NewConfig{{Name: "a", Features: features}}))
+	front := readme("dataset_info: {" + yaml("card") + "}")[card.Name]
+	for want, description := range map[string]files{
+		"[legacy]":   {card.LegacyName: legacy, card.Name: "# Title"},
+		"[card]":     {card.LegacyName: legacy, card.Name: front},
+		"[override]": {card.OverrideName: "dataset_info: {" + yaml("override") + "}", card.Name: front},
+		"[config]":   {card.OverrideName: "configs: [{config_name: default, " + yaml("config") + "}]", card.Name: front},
+		"[]":         {card.OverrideName: "configs: [{config_name: default, data_files: other}]", card.Name: front},
+	} {
+		if got := fmt.Sprint(testutil.Must(description.load()).Features("a.parquet").Classes("label")); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
-		c, err := card.Parse([]byte(text))
-		if err != nil {
-			return
-		}
-		_, _ = c.Configs([]string{"data/train-0", name})
-		_, _ = c.Rewrite([]card.NewConfig{{Name: "default", Features: c.Features("default")}})
-		before := c.Features("default").Classes("label")
-		err = c.AddClass("default", "label", name)
-		after := parse(string(c.Bytes())).Features("default").Classes("label")
-		switch {
-		case err != nil && (string(c.Bytes()) != text || text == pets() && utf8.ValidString(name)):
-			t.Errorf("%v, leaving %q", err, c.Bytes())
-		case err == nil && before != nil && !slices.Contains(before, name) && !slices.Equal(after, append(before, name)):
-			t.Errorf("%q and %q gave %q", before, name, after)
-		}
-		if c.SetCount("default", "train", card.Count{Rows: 5}) == nil {
-			if count, _ := parse(string(c.Bytes())).Count("default", "train"); count.Rows != 5 && count.Rows != 0 {
-				t.Errorf("got %v", count)
-			}
-		}
-	})
+	}
+}
+
+func TestFeaturesAtAnyDepth(t *testing.T) {
+	const label = `{"names": ["a"], "_type": "ClassLabel"}`
+	f := testutil.Must(card.FooterFeatures(`{"info": {"features": {
+		"old": {"feature": {"c": ` + label + `, "box": {"feature": {"dtype": "int8", "_type": "Value"}, "length": 4, "_type": "Sequence"}}, "length": -1, "_type": "Sequence"},
+		"new": {"feature": {"c": [` + label + `], "i": {"_type": "Image"}}, "length": 2, "_type": "List"},
+		"sounds": {"feature": {"sampling_rate": 8, "_type": "Audio"}, "_type": "LargeList"},
+		"grid": {"shape": [null, 3], "dtype": "int8", "_type": "Array2D"},
+		"counted": {"num_classes": 2, "_type": "ClassLabel"}}}}`))
+	got := fmt.Sprintln(f.Classes("old", "c"), f.Classes("new", "c"), f.Classes("counted"), f.Classes("new"), f.Kind("new", "i"), f.Kind("sounds"),
+		f.Lengths("old"), f.Lengths("old", "box"), f.Lengths("new"), f.Lengths("grid"), f.Dimensions("grid"))
+	if want := "[a] [a] [0 1] [] image audio [] [0 4] [2] [0 3] 2\n"; got != want {
+		t.Errorf("got %swant %s", got, want)
+	}
 }

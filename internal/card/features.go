@@ -1,8 +1,7 @@
 package card
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -23,78 +22,181 @@ func (f Features) Columns() (names []string) {
 	return names
 }
 
-// Classes returns the names of a top-level ClassLabel by number, or nil.
-func (f Features) Classes(column string) []string {
-	names := f.classNames(column)
-	if names == nil {
-		return nil
+// Has reports whether the features describe a top-level column.
+func (f Features) Has(column string) bool { return named(f.list, column) != nil }
+
+// Over returns f, with the columns that only other describes.
+func (f Features) Over(other Features) Features {
+	if f.list == nil {
+		return other
 	}
-	classes := []string{}
-	switch names.Kind {
-	case yaml.SequenceNode:
-		for _, name := range names.Content {
-			classes = append(classes, name.Value)
+	list := sequence(slices.Clone(f.list.Content)...)
+	for _, column := range items(other.list) {
+		if !f.Has(textOf(child(column, "name"))) {
+			list.Content = append(list.Content, column)
 		}
-	case yaml.MappingNode:
-		classes = make([]string, len(names.Content)/2)
-		for pair := range slices.Chunk(names.Content, 2) {
-			i, err := strconv.Atoi(pair[0].Value)
-			if err != nil || i < 0 || i >= len(classes) {
-				return nil
-			}
-			classes[i] = pair[1].Value
+	}
+	return Features{list}
+}
+
+// String differs whenever the features do.
+func (f Features) String() string {
+	if f.list == nil {
+		return ""
+	}
+	return inline(f.list, true)
+}
+
+// field is what the features say of one field, once its lists are unwrapped.
+type field struct {
+	lengths  []int      // of those lists, from the outermost
+	dtype    *yaml.Node // unless it is a struct
+	children *yaml.Node // if it is
+	// inherited are the lengths of a Sequence of a struct, which is stored as a
+	// struct of lists.
+	inherited []int
+}
+
+// find follows a path, which has the names of a column and of the fields inside it,
+// and nothing for the lists between them.
+func (f Features) find(path []string) field {
+	found := field{children: f.list}
+	for _, name := range path {
+		found = unwrap(named(found.children, name), found.inherited)
+	}
+	return found
+}
+
+func unwrap(feature *yaml.Node, lengths []int) field {
+	lengths = slices.Clip(lengths)
+	for _, kind := range []string{"list", "large_list", "sequence"} {
+		item := child(feature, kind)
+		if item == nil {
+			continue
 		}
+		length := max(0, int(numberOf(child(feature, "length"))))
+		switch {
+		case item.Kind == yaml.SequenceNode && kind == "sequence":
+			return field{lengths: lengths, children: item, inherited: []int{length}}
+		case item.Kind == yaml.SequenceNode:
+			return field{lengths: append(lengths, length), children: item}
+		case item.Kind == yaml.ScalarNode:
+			return field{lengths: append(lengths, length), dtype: item}
+		}
+		return unwrap(item, append(lengths, length))
+	}
+	if children := child(feature, "struct"); children != nil {
+		return field{lengths: lengths, children: children}
+	}
+	return field{lengths: lengths, dtype: cmp.Or(child(feature, "dtype"), feature)}
+}
+
+// kind returns a type's name, such as image or class_label, and its settings.
+func (f field) kind() (name string, settings *yaml.Node) {
+	if f.dtype != nil && f.dtype.Kind == yaml.MappingNode && len(f.dtype.Content) > 0 {
+		return f.dtype.Content[0].Value, f.dtype.Content[1]
+	}
+	return textOf(f.dtype), nil
+}
+
+// Kind is a type of file that `datasets` decodes.
+type Kind string
+
+// The kinds. A field of any other type has the Kind "".
+const (
+	Image Kind = "image"
+	Audio Kind = "audio"
+	Video Kind = "video"
+	Pdf   Kind = "pdf"
+)
+
+// Kind says which files a field holds. A path has the names of a column and of the
+// fields inside it, and nothing for the lists between them.
+func (f Features) Kind(path ...string) Kind {
+	name, _ := f.find(path).kind()
+	if slices.Contains([]Kind{Image, Audio, Video, Pdf}, Kind(name)) {
+		return Kind(name)
+	}
+	return ""
+}
+
+// Lengths returns the length of each of a field's nested lists, from the outermost.
+// It is 0 for one that may have any.
+func (f Features) Lengths(path ...string) []int {
+	found := f.find(path)
+	for _, length := range found.shape() {
+		found.lengths = append(found.lengths, max(0, int(numberOf(length))))
+	}
+	return found.lengths
+}
+
+// Dimensions says how many of the innermost of those lists are an Array2D or the like.
+func (f Features) Dimensions(path ...string) int { return len(f.find(path).shape()) }
+
+func (f field) shape() []*yaml.Node {
+	if name, settings := f.kind(); strings.HasPrefix(name, "array") {
+		return items(child(settings, "shape"))
+	}
+	return nil
+}
+
+// classLabel returns the settings of a ClassLabel, or nil.
+func (f Features) classLabel(path []string) *yaml.Node {
+	if name, settings := f.find(path).kind(); name == "class_label" {
+		return settings
+	}
+	return nil
+}
+
+// maxClasses limits the classes that are only counted, and have no names.
+const maxClasses = maxNodes
+
+// Classes returns the names of a ClassLabel by number, or nil.
+func (f Features) Classes(path ...string) []string {
+	settings := f.classLabel(path)
+	names := child(settings, "names")
+	if names == nil {
+		var classes []string
+		for i := range min(numberOf(child(settings, "num_classes")), maxClasses) {
+			classes = append(classes, strconv.FormatInt(i, 10))
+		}
+		return classes
+	}
+	entries := entriesOf(names)
+	classes := make([]string, len(entries))
+	for position, e := range entries {
+		class := classNumber(e, position)
+		if class < 0 || class >= len(classes) {
+			return nil
+		}
+		classes[class] = e[len(e)-1].Value
 	}
 	return classes
 }
 
-func (f Features) classNames(column string) *yaml.Node {
-	return child(child(child(named(f.list, column), "dtype"), "class_label"), "names")
+// classNumber reads an entry of a list of names, or of a mapping from numbers to
+// names. It gives -1 for a key that is no number.
+func classNumber(e entry, position int) int {
+	if len(e) == 1 {
+		return position
+	}
+	class, err := strconv.Atoi(e[0].Value)
+	if err != nil {
+		return -1
+	}
+	return class
 }
 
 var errFeatures = errors.New("the features are not as `datasets` writes them")
 
 // FooterFeatures reads the JSON that `datasets` keeps in a shard's footer.
 func FooterFeatures(footer string) (Features, error) {
-	decoder := json.NewDecoder(bytes.NewReader([]byte(footer)))
-	decoder.UseNumber()
-	top, err := fromJSON(decoder, 0)
+	d, err := parse(FooterKey, footer)
 	if err != nil {
-		return Features{}, err
+		return Features{}, errFeatures
 	}
-	list, err := fieldList(child(child(top, "info"), "features"))
+	list, err := fieldList(child(d.get("info"), "features"))
 	return Features{list}, err
-}
-
-// fromJSON keeps the order of keys, which is that of the columns.
-func fromJSON(decoder *json.Decoder, depth int) (*yaml.Node, error) {
-	token, err := decoder.Token()
-	if err != nil || depth > maxDepth {
-		return nil, errFeatures
-	}
-	switch token := token.(type) {
-	case string:
-		return text(token), nil
-	case json.Number:
-		return literal(token.String()), nil
-	case bool:
-		return literal(strconv.FormatBool(token)), nil
-	case json.Delim:
-		n := sequence()
-		if token == '{' {
-			n.Kind = yaml.MappingNode
-		}
-		for decoder.More() {
-			item, err := fromJSON(decoder, depth+1)
-			if err != nil {
-				return nil, err
-			}
-			n.Content = append(n.Content, item)
-		}
-		_, err = decoder.Token()
-		return n, err
-	}
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"}, nil
 }
 
 func fieldList(fields *yaml.Node) (*yaml.Node, error) {
@@ -107,9 +209,9 @@ func fieldList(fields *yaml.Node) (*yaml.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		field := mapping("name", pair[0])
-		field.Content = append(field.Content, feature.Content...)
-		list.Content = append(list.Content, field)
+		column := mapping("name", text(pair[0].Value))
+		column.Content = append(column.Content, feature.Content...)
+		list.Content = append(list.Content, column)
 	}
 	return list, nil
 }
@@ -130,19 +232,23 @@ func describe(feature *yaml.Node) (*yaml.Node, error) {
 	settings := &yaml.Node{Kind: yaml.MappingNode}
 	for pair := range slices.Chunk(pairsExcept(feature, "_type", "feature"), 2) {
 		if !isNull(pair[1]) {
-			settings.Content = append(settings.Content, pair...)
+			put(settings, pair[0].Value, asYAML(pair[1]))
 		}
 	}
-	switch kind = strings.ToLower(wordStart().ReplaceAllString(kind, "${1}_$2")); kind {
+	kind = strings.ToLower(wordStart().ReplaceAllString(kind, "${1}_$2"))
+	switch kind {
 	case "value":
 		return mapping("dtype", text(textOf(child(feature, "dtype")))), nil
 	case "list", "large_list", "sequence":
 		return describeList(kind, child(feature, "feature"), settings.Content)
 	case "class_label":
+		if child(feature, "names") == nil {
+			break
+		}
 		// The Hub wants the numbers spelled out, as text.
 		names := &yaml.Node{Kind: yaml.MappingNode}
 		for i, name := range items(child(feature, "names")) {
-			put(names, strconv.Itoa(i), name)
+			put(names, strconv.Itoa(i), text(name.Value))
 		}
 		settings = mapping("names", names)
 	}
@@ -166,4 +272,16 @@ func describeList(kind string, item *yaml.Node, settings []*yaml.Node) (*yaml.No
 	list := mapping(kind, inner)
 	list.Content = append(list.Content, settings...)
 	return list, nil
+}
+
+// asYAML copies a value from JSON, without the quotes and brackets that it had there.
+func asYAML(n *yaml.Node) *yaml.Node {
+	if n.Tag == "!!str" {
+		return text(n.Value)
+	}
+	out := &yaml.Node{Kind: n.Kind, Tag: n.Tag, Value: n.Value}
+	for _, item := range n.Content {
+		out.Content = append(out.Content, asYAML(item))
+	}
+	return out
 }

@@ -1,13 +1,9 @@
 package card
 
 import (
-	"bytes"
-	"encoding/base64"
-	"encoding/binary"
-	"encoding/json"
-	"errors"
-	"slices"
-	"strconv"
+	"fmt"
+
+	"github.com/parquetfs/parquetfs/internal/codec/arrow"
 )
 
 // The footer keys of a shard that hold its features. The second has them inside
@@ -17,112 +13,103 @@ const (
 	ArrowKey  = "ARROW:schema"
 )
 
-// WithClasses gives a top-level ClassLabel other names in a value of FooterKey,
-// and changes no other byte.
-func WithClasses(footer, column string, names []string) (string, error) {
-	start, end := span(footer, "info", "features", column, "names")
-	if end == 0 {
-		return "", errFeatures
+// EditFooter returns the new value of each footer key that describes a shard's columns,
+// and that the shard has. value returns the old ones. The edits' Shard is not used.
+func EditFooter(value func(key string) string, classes []ClassEdit, columns []ColumnEdit) (map[string]string, error) {
+	values := map[string]string{}
+	if footer := value(FooterKey); footer != "" {
+		edited, err := editFeatures(footer, classes, columns)
+		if err != nil {
+			return nil, fmt.Errorf("its footer key %s: %w", FooterKey, err)
+		}
+		values[FooterKey] = edited
 	}
-	list, _ := json.Marshal(names) // strings cannot fail
-	footer = footer[:start] + string(list) + footer[end:]
-	if start, end := span(footer, "info", "features", column, "num_classes"); end > 0 {
-		footer = footer[:start] + strconv.Itoa(len(names)) + footer[end:]
+	if schema := value(ArrowKey); schema != "" {
+		edited, err := editArrow(schema, classes, columns)
+		if err != nil {
+			return nil, fmt.Errorf("its footer key %s: %w", ArrowKey, err)
+		}
+		values[ArrowKey] = edited
 	}
-	return footer, nil
+	return values, nil
 }
 
-// span finds the value that some keys lead to in JSON. end is 0 if there is none.
-func span(text string, keys ...string) (start, end int) {
-	if len(keys) == 0 {
-		return 0, len(text)
+func editFeatures(footer string, classes []ClassEdit, columns []ColumnEdit) (string, error) {
+	old, err := parse(FooterKey, footer)
+	if err != nil {
+		return "", err
 	}
-	decoder := json.NewDecoder(bytes.NewReader([]byte(text)))
-	if token, _ := decoder.Token(); token != json.Delim('{') {
-		return 0, 0
-	}
-	for decoder.More() {
-		var value json.RawMessage
-		key, err := decoder.Token()
-		if err != nil || decoder.Decode(&value) != nil {
-			break
+	draft := old.draft()
+	features := child(draft.get("info"), "features")
+	for _, class := range classes {
+		if err := class.apply(features); err != nil {
+			return "", err
 		}
-		if key == keys[0] {
-			if start, end = span(string(value), keys[1:]...); end == 0 {
-				break
+	}
+	for _, column := range columns {
+		if err := column.apply(features); err != nil {
+			return "", err
+		}
+	}
+	return old.patched(draft.top)
+}
+
+func editArrow(encoded string, classes []ClassEdit, columns []ColumnEdit) (string, error) {
+	if len(classes)+len(columns) == 0 {
+		return encoded, nil
+	}
+	schema, err := arrow.Decode(encoded)
+	if err != nil {
+		return "", err
+	}
+	if footer := schema.Value(FooterKey); footer != "" {
+		edited, err := editFeatures(footer, classes, columns)
+		if err != nil {
+			return "", err
+		}
+		schema.SetValue(FooterKey, edited)
+	}
+	for _, column := range columns {
+		switch {
+		case column.New == "":
+			schema.Drop(column.Old)
+		case column.Old != "":
+			schema.Rename(column.Old, column.New)
+		default:
+			field, err := column.arrowField()
+			if err != nil {
+				return "", err
 			}
-			at := int(decoder.InputOffset()) - len(value)
-			return at + start, at + end
+			schema.Add(field)
 		}
 	}
-	return 0, 0
+	return schema.Encode(), nil
 }
 
-var errArrow = errors.New("its " + ArrowKey + " is not valid")
+func (e ColumnEdit) arrowField() (arrow.Field, error) {
+	list := sequence()
+	if err := e.add(list); err != nil {
+		return arrow.Field{}, err
+	}
+	return arrowField(e.New, unwrap(list.Content[0], nil))
+}
 
-// WithFooter replaces the copy of FooterKey in a value of ArrowKey, if it has one.
-//
-// That value is a length and a FlatBuffer, in Base64. An offset there may point
-// any way ahead, so the new text goes at the end and the rest stays in place.
-func WithFooter(arrow, footer string) (string, error) {
-	const messageHeader, schemaMetadata, pairKey, pairValue = 2, 2, 0, 1
-	data, err := base64.StdEncoding.DecodeString(arrow)
-	if err != nil || len(data) < 8 {
-		return "", errArrow
+func arrowField(name string, f field) (arrow.Field, error) {
+	if len(f.lengths) > 0 {
+		f.lengths = f.lengths[1:]
+		item, err := arrowField("element", f)
+		return arrow.List(name, item), err
 	}
-	prefix := 4
-	if binary.LittleEndian.Uint32(data) == 0xFFFFFFFF {
-		prefix = 8
+	if f.children == nil {
+		return arrow.Scalar(name, textOf(f.dtype))
 	}
-	b := &flatBuffer{data: data[prefix:]}
-	list := b.field(b.follow(b.field(b.follow(0), messageHeader)), schemaMetadata)
-	if list != 0 {
-		list = b.follow(list)
-	}
-	for i := int64(0); list != 0 && b.err == nil && i < b.number(list, 4); i++ {
-		pair := b.follow(list + 4 + 4*i)
-		key, value := b.follow(b.field(pair, pairKey)), b.field(pair, pairValue)
-		if string(b.bytes(key+4, b.number(key, 4))) != FooterKey || value == 0 || b.bytes(value, 4) == nil {
-			continue
+	var children []arrow.Field
+	for _, feature := range items(f.children) {
+		inner, err := arrowField(textOf(child(feature, "name")), unwrap(feature, f.inherited))
+		if err != nil {
+			return arrow.Field{}, err
 		}
-		padded := func(data []byte) []byte { return append(data, make([]byte, 8-len(data)%8)...) }
-		out := padded(slices.Clone(b.data))
-		binary.LittleEndian.PutUint32(out[value:], uint32(int64(len(out))-value))
-		out = padded(append(binary.LittleEndian.AppendUint32(out, uint32(len(footer))), footer...))
-		binary.LittleEndian.PutUint32(data[prefix-4:], uint32(len(out)))
-		return base64.StdEncoding.EncodeToString(slices.Concat(data[:prefix], out)), nil
+		children = append(children, inner)
 	}
-	return arrow, b.err
-}
-
-// flatBuffer reads zeros, and sets err, outside its data.
-type flatBuffer struct {
-	data []byte
-	err  error
-}
-
-func (b *flatBuffer) bytes(at, size int64) []byte {
-	if at < 0 || at+size > int64(len(b.data)) {
-		b.err = errArrow
-		return nil
-	}
-	return b.data[at : at+size]
-}
-
-func (b *flatBuffer) number(at, size int64) (n int64) {
-	for i, part := range b.bytes(at, size) {
-		n |= int64(part) << (8 * i)
-	}
-	return n
-}
-
-func (b *flatBuffer) follow(at int64) int64 { return at + b.number(at, 4) }
-
-// field returns where a field of a table is, or 0 if it is left out.
-func (b *flatBuffer) field(table, index int64) int64 {
-	layout, slot := table-int64(int32(b.number(table, 4))), 4+2*index
-	if slot >= b.number(layout, 2) || b.number(layout+slot, 2) == 0 {
-		return 0
-	}
-	return table + b.number(layout+slot, 2)
+	return arrow.Struct(name, children), nil
 }

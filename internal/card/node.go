@@ -15,15 +15,19 @@ const (
 	maxDepth = 100
 )
 
+var errTooLarge = fmt.Errorf("it is over the limit of %d values or %d levels", maxNodes, maxDepth)
+
 // expand copies a tree, with each alias replaced by what it stands for.
 func expand(n *yaml.Node, depth int, budget *int) (*yaml.Node, error) {
-	if *budget--; *budget < 0 || depth > maxDepth {
-		return nil, fmt.Errorf("it is over the limit of %d values or %d levels", maxNodes, maxDepth)
+	*budget--
+	if *budget < 0 || depth > maxDepth {
+		return nil, errTooLarge
 	}
 	if n.Kind == yaml.AliasNode {
 		return expand(n.Alias, depth+1, budget)
 	}
-	out := &yaml.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Value: n.Value, Line: n.Line, Column: n.Column}
+	out := new(*n)
+	out.Anchor, out.Content = "", nil
 	for _, item := range n.Content {
 		item, err := expand(item, depth+1, budget)
 		if err != nil {
@@ -32,6 +36,69 @@ func expand(n *yaml.Node, depth int, budget *int) (*yaml.Node, error) {
 		out.Content = append(out.Content, item)
 	}
 	return out, nil
+}
+
+func clone(n *yaml.Node) *yaml.Node {
+	if n == nil {
+		return nil
+	}
+	out := new(*n)
+	out.Content = make([]*yaml.Node, len(n.Content))
+	for i, item := range n.Content {
+		out.Content[i] = clone(item)
+	}
+	return out
+}
+
+// entry is a key and its value, or one item of a sequence.
+type entry []*yaml.Node
+
+func entriesOf(n *yaml.Node) []entry {
+	switch {
+	case n == nil:
+		return nil
+	case n.Kind == yaml.MappingNode:
+		return slices.Collect(slices.Chunk(entry(n.Content), 2))
+	}
+	return slices.Collect(slices.Chunk(entry(n.Content), 1))
+}
+
+// removeEntries removes from a collection, which may be nil.
+func removeEntries(n *yaml.Node, unwanted func(entry) bool) {
+	if n != nil {
+		n.Content = slices.Concat(slices.DeleteFunc(entriesOf(n), unwanted)...)
+	}
+}
+
+func removeKey(n *yaml.Node, key string) {
+	removeEntries(n, func(e entry) bool { return len(e) == 2 && e[0].Value == key })
+}
+
+// removeValue removes an item of a sequence, or a value of a mapping with its key.
+func removeValue(n, value *yaml.Node) {
+	removeEntries(n, func(e entry) bool { return e[len(e)-1] == value })
+}
+
+// overwrite gives a node another value, in the same place.
+func overwrite(n, with *yaml.Node) {
+	n.Kind, n.Style, n.Tag, n.Value, n.Content = with.Kind, with.Style, with.Tag, with.Value, with.Content
+}
+
+// set gives a key of a mapping a value, whether or not it has one.
+func set(n *yaml.Node, key string, value *yaml.Node) {
+	if old := child(n, key); old != nil {
+		overwrite(old, value)
+		return
+	}
+	removeKey(n, key) // it may be there, and null
+	put(n, key, value)
+}
+
+// setNumber changes a number, if there is one.
+func setNumber(n *yaml.Node, value int64) {
+	if n != nil && numberOf(n) != value {
+		overwrite(n, number(value))
+	}
 }
 
 func isNull(n *yaml.Node) bool { return n == nil || n.Tag == "!!null" }
@@ -108,6 +175,9 @@ func numberOf(n *yaml.Node) int64 {
 }
 
 func sameTree(a, b *yaml.Node) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
 	return a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, sameTree)
 }
 
@@ -117,29 +187,25 @@ var (
 	reservedWord = lazily(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
 )
 
+func isPlainWord(value string) bool {
+	return plainWord().MatchString(value) && !reservedWord().MatchString(value)
+}
+
 // text makes a scalar that every reader takes for a string.
 func text(value string) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value}
-	if !plainWord().MatchString(value) || reservedWord().MatchString(value) {
+	if !isPlainWord(value) {
 		n.Style = yaml.DoubleQuotedStyle
 	}
 	return n
-}
-
-// spell is a text node as it is written. Go's escapes are all YAML's too.
-func spell(n *yaml.Node) string {
-	if n.Style == yaml.DoubleQuotedStyle {
-		return strconv.Quote(n.Value)
-	}
-	return n.Value
 }
 
 func literal(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: value} }
 
 func number(value int64) *yaml.Node { return literal(strconv.FormatInt(value, 10)) }
 
-func sequence() *yaml.Node {
-	return &yaml.Node{Kind: yaml.SequenceNode}
+func sequence(items ...*yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.SequenceNode, Content: items}
 }
 
 func mapping(key string, value *yaml.Node) *yaml.Node {

@@ -1,7 +1,6 @@
 package card
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -23,6 +22,29 @@ type Config struct {
 	Splits []Split
 }
 
+// Has reports whether a file is in one of the config's splits.
+func (c Config) Has(file string) bool {
+	return slices.ContainsFunc(c.Splits, func(s Split) bool { return slices.Contains(s.Files, file) })
+}
+
+// size counts the config's files.
+func (c Config) size() (count int) {
+	for _, split := range c.Splits {
+		count += len(split.Files)
+	}
+	return count
+}
+
+// files returns those of a split, or nil.
+func (c Config) files(split string) []string {
+	for _, s := range c.Splits {
+		if s.Name == split {
+			return s.Files
+		}
+	}
+	return nil
+}
+
 // Split is a part of a config's rows.
 type Split struct {
 	Name  string
@@ -31,22 +53,19 @@ type Split struct {
 
 var splitName = lazily(`^[\pL\pN_]+(\.[\pL\pN_]+)*$`)
 
-// HasConfigs is false if only the names of files say which split they are in.
-func (c *Card) HasConfigs() bool { return len(items(child(c.top, "configs"))) > 0 }
-
-// Configs sorts a repository's files, given as slash-separated paths from its
-// top. A file may be in no split, and a declared split may have no file.
-func (c *Card) Configs(files []string) ([]Config, error) {
-	if !c.HasConfigs() {
-		name := DefaultConfig
-		if infos := items(child(c.top, "dataset_info")); len(infos) == 1 {
-			name = cmp.Or(textOf(child(infos[0], "config_name")), name)
-		}
-		return []Config{{name, DefaultSplits(files)}}, nil
+// CheckSplitName says why `datasets` would refuse a name for a split.
+func CheckSplitName(name string) error {
+	if !splitName().MatchString(name) || strings.EqualFold(name, "all") {
+		return fmt.Errorf("%q cannot name a split; use letters, digits and _, and not the word all", name)
 	}
+	return nil
+}
+
+// declaredConfigs sorts files by the value of the key configs.
+func declaredConfigs(list *yaml.Node, files []string) ([]Config, error) {
 	files = slices.Sorted(slices.Values(files))
 	var configs []Config
-	for _, declared := range items(child(c.top, "configs")) {
+	for _, declared := range items(list) {
 		name := textOf(child(declared, "config_name"))
 		if name == "" || slices.ContainsFunc(configs, func(other Config) bool { return other.Name == name }) {
 			return nil, fmt.Errorf("line %d: a config has no config_name of its own; give it one", declared.Line)
@@ -163,6 +182,10 @@ func wordRules(forms ...string) [][]wordRule {
 	}
 	return rules
 }
+
+// IsShardName reports whether a path is like data/SPLIT-00000-of-00001.parquet, which
+// is in that split whatever other files there are.
+func IsShardName(name string) bool { return shardName().MatchString(name) }
 
 // IsSplitFolder reports whether a folder of this name puts its files in a split.
 func IsSplitFolder(name string) bool { return byWords(inFolder, []string{name + "/"}) != nil }

@@ -1,8 +1,7 @@
 package card
 
 import (
-	"bytes"
-	"errors"
+	"cmp"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -15,6 +14,12 @@ type NewConfig struct {
 	Stored   int64 // the length of all its shards
 }
 
+// Count is the size of a split.
+type Count struct {
+	Rows  int64
+	Bytes int64 // of the values, uncompressed
+}
+
 // NewSplit is a split of a NewConfig.
 type NewSplit struct {
 	Name string
@@ -22,51 +27,36 @@ type NewSplit struct {
 	Count
 }
 
-// Rewrite returns the card of a dataset with other files. It keeps the text, and
+// Rewrite returns the README of a dataset with other files. It keeps the text, and
 // what the front matter says besides, such as the licence.
-func (c *Card) Rewrite(configs []NewConfig) ([]byte, error) {
+func (d *Dataset) Rewrite(configs []NewConfig) ([]byte, error) {
+	d = cmp.Or(d, new(Dataset))
 	declared, infos := sequence(), sequence()
 	for _, config := range configs {
-		declared.Content = append(declared.Content, c.declare(config))
-		infos.Content = append(infos.Content, c.newInfo(config))
+		declared.Content = append(declared.Content, d.declare(config))
+		infos.Content = append(infos.Content, d.newInfo(config))
 	}
 	if len(configs) == 1 {
 		infos = infos.Content[0]
 	}
-	top := &yaml.Node{Kind: yaml.MappingNode, Content: pairsExcept(c.top, "configs", "dataset_info")}
+	readme := cmp.Or(d.readme, &document{name: Name})
+	top := &yaml.Node{Kind: yaml.MappingNode, Content: pairsExcept(readme.top, "configs", "dataset_info")}
 	put(put(top, "configs", declared), "dataset_info", infos)
-
-	out := bytes.NewBufferString("---\n")
-	encoder := yaml.NewEncoder(out)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	if err := errors.Join(encoder.Encode(top), encoder.Close()); err != nil {
-		return nil, err
-	}
-	out.WriteString("---\n" + c.text[c.body:])
-	return out.Bytes(), nil
+	text, err := readme.rewritten(top)
+	return []byte(text), err
 }
 
-func (c *Card) declaration(config string) *yaml.Node {
-	for _, declared := range items(child(c.top, "configs")) {
-		if textOf(child(declared, "config_name")) == config {
-			return declared
-		}
-	}
-	return nil
-}
-
-func (c *Card) declare(config NewConfig) *yaml.Node {
+func (d *Dataset) declare(config NewConfig) *yaml.Node {
 	files := sequence()
 	for _, split := range config.Splits {
 		files.Content = append(files.Content, put(mapping("split", text(split.Name)), "path", text(split.Glob)))
 	}
 	declared := put(mapping("config_name", text(config.Name)), "data_files", files)
-	declared.Content = append(declared.Content, pairsExcept(c.declaration(config.Name), "config_name", "data_files", "data_dir")...)
+	declared.Content = append(declared.Content, pairsExcept(d.declaration(config.Name), "config_name", "data_files", "data_dir")...)
 	return declared
 }
 
-func (c *Card) newInfo(config NewConfig) *yaml.Node {
+func (d *Dataset) newInfo(config NewConfig) *yaml.Node {
 	info := mapping("config_name", text(config.Name))
 	if config.Features.list != nil {
 		put(info, "features", config.Features.list)
@@ -78,7 +68,7 @@ func (c *Card) newInfo(config NewConfig) *yaml.Node {
 		total += split.Bytes
 	}
 	// `datasets` compares the counts with what a config's own filter leaves.
-	if child(c.declaration(config.Name), "filters") == nil {
+	if child(d.declaration(config.Name), "filters") == nil {
 		put(info, "splits", splits)
 	}
 	return put(put(info, "download_size", number(config.Stored)), "dataset_size", number(total))

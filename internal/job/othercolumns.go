@@ -189,7 +189,7 @@ func wantedRows(f *datafile.File, condition string) func(row int64) bool {
 	var filters []*where.Filter
 	parsed, err := where.Parse(condition)
 	if err == nil {
-		filters, err = parsed.Bind(f.File)
+		filters, err = parsed.BindShards(where.Shard{File: f.File, Classes: f.Classes()})
 	}
 	if err != nil {
 		return func(int64) bool { return false }

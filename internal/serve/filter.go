@@ -26,7 +26,7 @@ func (x *exchange) newFilter(text string) (func(entry) (bool, error), error) {
 			return false, err
 		}
 		if origin.File != file {
-			filters, err := condition.Bind(origin.File.File)
+			filters, err := condition.BindShards(where.Shard{File: origin.File.File, Classes: origin.File.Classes()})
 			if err != nil {
 				return false, refusal{http.StatusBadRequest, err.Error()}
 			}

@@ -98,7 +98,7 @@ func (r *rowReader) turnTo(file *datafile.File) {
 		}
 	}
 	r.file = file
-	r.labels = celltext.ClassLabels(file.File)
+	r.labels = file.Classes()
 	r.reader = celltext.NewReader(file.File, r.labels, omit)
 	own := schema.OwnFields(file.Schema())
 	r.fields = slices.DeleteFunc(slices.Clone(file.Schema().Root().Children), func(field *parquet.Node) bool {

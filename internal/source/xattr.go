@@ -115,7 +115,7 @@ func columnXattr(origin datafile.Origin, path string) ([]byte, error) {
 	if field == nil || origin.Column != nil && slices.Contains(field.Columns(), origin.Column.Inline) {
 		return nil, syscall.ENODATA
 	}
-	text, null, err := celltext.Text(origin.File.File, field, origin.Row)
+	text, null, err := celltext.NewReader(origin.File.File, origin.File.Classes(), nil).Text(field, origin.Row)
 	if null && err == nil {
 		err = syscall.ENODATA
 	}

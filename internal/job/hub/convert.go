@@ -3,8 +3,6 @@ package hub
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
 	"regexp"
 	"slices"
@@ -13,7 +11,6 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -24,7 +21,7 @@ import (
 type Repository struct {
 	Configs []card.Config
 	source  *source.Source
-	card    *card.Card
+	card    *card.Dataset
 	shards  map[string]*catalog.Shard // by the names that Configs has
 }
 
@@ -33,7 +30,7 @@ var partitions = regexp.MustCompile(`/[^/]*=.*`)
 
 // OpenRepository sorts the shards of the source at a location into splits.
 func OpenRepository(s *source.Source, location string) (*Repository, error) {
-	r := &Repository{source: s, card: new(card.Card), shards: map[string]*catalog.Shard{}}
+	r := &Repository{source: s, shards: map[string]*catalog.Shard{}}
 	paths := map[string]string{}
 	if !s.Catalog().IsOneFile {
 		listed, err := s.Env().Store.List(location)
@@ -43,7 +40,8 @@ func OpenRepository(s *source.Source, location string) (*Repository, error) {
 		for _, file := range listed {
 			paths[store.Join(location, file.Path)] = file.Path
 		}
-		if r.card, err = readCard(s.Env().Store, store.Join(location, card.Name)); err != nil {
+		r.card, err = catalog.LoadDataset(s.Env().Store, location)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -61,7 +59,7 @@ func OpenRepository(s *source.Source, location string) (*Repository, error) {
 	}
 	var err error
 	if r.Configs, err = r.card.Configs(names); err != nil {
-		return nil, fmt.Errorf("%s: %w", store.Display(store.Join(location, card.Name)), err)
+		return nil, fmt.Errorf("%s: %w", store.Display(location), err)
 	}
 	// One table stays whole and in order, whatever words its files' names have.
 	if len(tables) == 1 && !r.card.HasConfigs() {
@@ -72,26 +70,6 @@ func OpenRepository(s *source.Source, location string) (*Repository, error) {
 		r.Configs[0].Splits = []card.Split{split}
 	}
 	return r, nil
-}
-
-func readCard(s *store.Store, location string) (*card.Card, error) {
-	object, err := s.Open(location)
-	if errors.Is(err, fs.ErrNotExist) {
-		return new(card.Card), nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer object.Close()
-	text, err := io.ReadAll(io.NewSectionReader(object, 0, min(object.Info().Size, card.MaxSize+1)))
-	if err != nil {
-		return nil, err
-	}
-	c, err := card.Parse(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", store.Display(location), err)
-	}
-	return c, nil
 }
 
 // Convert copies a repository's rows. unreadable hears of each shard or row that
@@ -109,7 +87,7 @@ func (w *Writer) Convert(r *Repository, unreadable func(error) error) error {
 				}
 			}
 		}
-		if err := c.copy(config, r.card.Features(config.Name)); err != nil {
+		if err := c.copy(config, r.card.ConfigFeatures(config.Name)); err != nil {
 			return err
 		}
 	}
@@ -168,11 +146,11 @@ func (c *configCopier) filters() (map[string]*where.Filter, error) {
 		return nil, err
 	}
 	names := slices.Sorted(maps.Keys(c.files))
-	var files []*parquet.File
+	var shards []where.Shard
 	for _, name := range names {
-		files = append(files, c.files[name].File)
+		shards = append(shards, where.Shard{File: c.files[name].File, Classes: c.files[name].Classes()})
 	}
-	bound, err := condition.Bind(files...)
+	bound, err := condition.BindShards(shards...)
 	filters := map[string]*where.Filter{}
 	for i, filter := range bound {
 		filters[names[i]] = filter
@@ -188,8 +166,8 @@ func (c *configCopier) copy(config card.Config, features card.Features) error {
 	}
 	if features.Columns() == nil {
 		// A card that names only some columns would hide the others.
-		stored, err := card.FooterFeatures(c.first.Value(packed.HuggingFaceKey))
-		if err == nil && slices.Equal(slices.Sorted(slices.Values(stored.Columns())), columnNames(c.first.Schema())) {
+		stored := c.first.Features()
+		if slices.Equal(slices.Sorted(slices.Values(stored.Columns())), columnNames(c.first.Schema())) {
 			features = stored
 		}
 	}

@@ -9,8 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 )
 
 func sidecarName(name, extension string) string {
@@ -83,7 +82,7 @@ var (
 
 // decoded honours a byte order mark.
 func decoded(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	return celltext.Decode(r)
 }
 
 func readText(content *io.SectionReader) (string, error) {

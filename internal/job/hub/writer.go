@@ -91,7 +91,7 @@ type Writer struct {
 	out     string
 	draft   *publish.DatasetOutput
 	// card is the source's, and configs is what the new one says instead.
-	card    *card.Card
+	card    *card.Dataset
 	configs []card.NewConfig
 	names   []string // of the shards of the splits that have ended
 	summary Summary
@@ -120,7 +120,7 @@ func NewWriter(ctx context.Context, out string, o Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{ctx: ctx, options: o, out: out, draft: draft, card: new(card.Card)}, nil
+	return &Writer{ctx: ctx, options: o, out: out, draft: draft}, nil
 }
 
 func (w *Writer) notifyf(format string, args ...any) { w.options.Notify(fmt.Sprintf(format, args...)) }

@@ -65,6 +65,7 @@ type lister struct {
 	found []foundLake
 	// examined holds the folders that have been checked for a lake around them.
 	examined map[string]bool
+	cards    *cardFinder
 }
 
 // List finds the tables of the sources.
@@ -72,7 +73,7 @@ func List(env *datafile.Env, sources []string) (*Catalog, error) {
 	if len(sources) == 0 {
 		return nil, errors.New("no source was given")
 	}
-	l := &lister{Catalog: Empty(), env: env, examined: map[string]bool{}}
+	l := &lister{Catalog: Empty(), env: env, examined: map[string]bool{}, cards: &cardFinder{store: env.Store}}
 	for _, source := range sources {
 		if err := l.addSource(source, len(sources) == 1); err != nil {
 			return nil, err
@@ -120,7 +121,7 @@ func (l *lister) addSource(source string, isAlone bool) error {
 	l.noteEnclosing(source, name)
 	return l.add(placed(directoryFor(name)), &Shard{
 		Location: source, name: name, root: store.Sibling(source, ""), modTime: object.Info().ModTime,
-		open: reopening(l.env.Store, source, object),
+		open: reopening(l.env.Store, source, object), cards: l.cards,
 	})
 }
 

@@ -54,6 +54,7 @@ func (l *lister) addFolder(folder, top string) error {
 	partitions := hivePartitions(top, files)
 	for _, file := range files {
 		shard := &Shard{Location: store.Join(folder, file.Path), name: path.Base(file.Path), root: folder, modTime: file.ModTime, open: file.Open}
+		shard.cards, shard.depth = l.cards, strings.Count(file.Path, "/")
 		if columns := partitions[path.Dir(file.Path)]; columns != nil {
 			shard.adapt, shard.adaptation = columns.addTo, fmt.Sprintf("%#v", columns)
 		}

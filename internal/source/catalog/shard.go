@@ -25,6 +25,9 @@ type Shard struct {
 	adapt func(stored *datafile.File) (*datafile.File, error)
 	// adaptation differs whenever adapt may give something else.
 	adaptation string
+	// cards is nil in a lake. depth counts the folders between the source and the file.
+	cards *cardFinder
+	depth int
 
 	mu            sync.Mutex
 	object        store.Object // once it is open
@@ -50,13 +53,19 @@ func (s *Shard) Load(env *datafile.Env) (*datafile.File, error) {
 	if s.file != nil {
 		return s.file, nil
 	}
-	err := s.openOnce()
-	if err == nil {
-		if s.file, err = env.Open(s.object, s.Location, s.root); err != nil {
-			s.object = nil // it has been closed
-		}
+	if err := s.openOnce(); err != nil {
+		return nil, err
 	}
-	return s.file, err
+	file, err := env.Open(s.object, s.Location, s.root)
+	if err != nil {
+		s.object = nil // it has been closed
+		return nil, err
+	}
+	if err := s.describe(file); err != nil {
+		return nil, err
+	}
+	s.file = file
+	return file, nil
 }
 
 func (s *Shard) openOnce() error {
@@ -88,11 +97,11 @@ func (borrowed) Close() error { return nil }
 func (s *Shard) Borrow() *Shard {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return &Shard{Location: s.Location, Lake: s.Lake, root: s.root, open: s.Object, adapt: s.adapt, file: s.file, adapted: s.adapted}
+	return &Shard{Location: s.Location, Lake: s.Lake, root: s.root, open: s.Object, adapt: s.adapt, cards: s.cards, depth: s.depth, file: s.file, adapted: s.adapted}
 }
 
-// Adaptation differs whenever InTable may give other columns or rows of one file.
-func (s *Shard) Adaptation() string { return s.adaptation }
+// Adaptation differs whenever InTable may give other columns, classes or rows of one file.
+func (s *Shard) Adaptation() string { return s.adaptation + s.cardAdaptation() }
 
 // InTable returns the file as its table has it: with partition values, with its
 // columns under their present names, and with its deleted rows marked.

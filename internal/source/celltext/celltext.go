@@ -15,11 +15,6 @@ import (
 
 // Text returns a field of a row: a string as it is, a class label by name, and
 // anything nested as JSON. A field inside a list or a map gives an array.
-func Text(file *parquet.File, field *parquet.Node, row int64) (text []byte, null bool, err error) {
-	return NewReader(file, ClassLabels(file), nil).Text(field, row)
-}
-
-// Text is the function of that name, for many rows.
 func (r *Reader) Text(field *parquet.Node, row int64) (text []byte, null bool, err error) {
 	if field.Type != parquet.Group && field.MaxRep() == 0 && r.Shows(field) {
 		entries, err := r.leavesOf(field)[0].cursor.Row(row)

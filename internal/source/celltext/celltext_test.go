@@ -29,7 +29,7 @@ func openFile(t *testing.T, path string) *parquet.File {
 func wantTexts(t *testing.T, file *parquet.File, field string, want ...string) {
 	t.Helper()
 	for row, w := range want {
-		text, null, err := celltext.Text(file, file.Schema().Find(field), int64(row))
+		text, null, err := celltext.NewReader(file, celltext.ClassLabels(file), nil).Text(file.Schema().Find(field), int64(row))
 		if null {
 			text = []byte("NULL")
 		}

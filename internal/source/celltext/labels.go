@@ -1,8 +1,9 @@
 package celltext
 
 import (
-	"encoding/json"
+	"slices"
 
+	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -10,51 +11,36 @@ import (
 // ClassLabel. A nil Labels shows every number as a number.
 type Labels map[*parquet.Node][]string
 
-// ClassLabels reads a file's huggingface footer key. One that is not understood
-// gives no labels.
-func ClassLabels(file *parquet.File) Labels {
-	var footer struct {
-		Info struct{ Features json.RawMessage }
-	}
-	if json.Unmarshal([]byte(file.Value("huggingface")), &footer) != nil {
-		return nil
-	}
+// LabelsOf finds the columns of a schema that have classes.
+func LabelsOf(schema *parquet.Schema, features card.Features) Labels {
 	labels := Labels{}
-	labels.collect(file.Schema().Root(), footer.Info.Features)
+	for _, column := range schema.Columns() {
+		if !IsInteger(column) {
+			continue
+		}
+		if names := features.Classes(FieldPath(column)...); names != nil {
+			labels[column] = names
+		}
+	}
 	return labels
 }
 
-// collect walks a feature and its node together. The schema says where the lists
-// are, so the three spellings of a list are merely unwrapped.
-func (l Labels) collect(n *parquet.Node, feature json.RawMessage) {
-	var list []json.RawMessage
-	if json.Unmarshal(feature, &list) == nil && len(list) == 1 {
-		feature = list[0]
-	}
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(feature, &fields) != nil {
-		return
-	}
-	if inner, isList := fields["feature"]; isList && fields["_type"] != nil {
-		// A Sequence of a struct is stored as a struct of lists.
-		if len(n.Children) == 1 && IsWrapped(n.Children[0]) {
-			n = n.Children[0]
-		}
-		if feature, fields = inner, nil; json.Unmarshal(feature, &fields) != nil {
-			return
+// ClassLabels goes by a file's own footer, and not by its dataset's card.
+func ClassLabels(file *parquet.File) Labels {
+	features, _ := card.FooterFeatures(file.Value(card.FooterKey))
+	return LabelsOf(file.Schema(), features)
+}
+
+// FieldPath returns the names that lead to a node, without those that only spell a
+// list. It is how package card names a field.
+func FieldPath(n *parquet.Node) (path []string) {
+	for ; n.Parent() != nil; n = n.Parent() {
+		if !IsWrapped(n) {
+			path = append(path, n.Name)
 		}
 	}
-	var names []string
-	if string(fields["_type"]) == `"ClassLabel"` && IsInteger(n) && json.Unmarshal(fields["names"], &names) == nil {
-		l[n] = names
-	}
-	for _, child := range n.Children {
-		if IsWrapped(child) {
-			l.collect(child, feature)
-		} else {
-			l.collect(child, fields[child.Name])
-		}
-	}
+	slices.Reverse(path)
+	return path
 }
 
 func (l Labels) name(column *parquet.Node, value []byte) (string, bool) {

@@ -31,83 +31,119 @@ func (c Cell) Equal(other Cell) bool {
 	})
 }
 
-// Parse is the inverse of Text, for a top-level field. Its errors say what the
-// field takes, and never repeat the text, which may be secret.
-func (l Labels) Parse(field *parquet.Node, text []byte) (Cell, error) {
+// Parse is the inverse of Text, for a top-level field. Its errors name the field and say
+// what it takes. They never repeat the text, which may be secret.
+func (r Rules) Parse(field *parquet.Node, text []byte) (Cell, error) {
 	if field.Type == parquet.Group || field.MaxRep() > 0 {
-		return l.ParseJSON(field, text)
+		return r.ParseJSON(field, text)
 	}
-	value, err := l.parseScalar(field, string(text))
-	return Cell{field: {{Def: field.MaxDef(), Value: value}}}, err
+	value, err := r.Labels.parseScalar(field, string(text))
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", field.Name, err)
+	}
+	return Cell{field: {{Def: field.MaxDef(), Value: value}}}, nil
 }
 
 // ParseJSON is the inverse of AppendJSON, for a top-level field.
-func (l Labels) ParseJSON(field *parquet.Node, text json.RawMessage) (Cell, error) {
-	if !json.Valid(text) || !utf8.Valid(text) {
-		return nil, fmt.Errorf("the column %s takes JSON", field.Path())
+func (r Rules) ParseJSON(field *parquet.Node, text json.RawMessage) (Cell, error) {
+	if !utf8.Valid(text) {
+		return nil, fmt.Errorf("%s takes UTF-8 text", field.Name)
 	}
-	s := shredder{l, Cell{}}
-	return s.cell, s.field(field, bytes.TrimSpace(text), 0)
+	if !json.Valid(text) {
+		return nil, fmt.Errorf("%s takes JSON", field.Name)
+	}
+	s := &shredder{labels: r.Labels, cell: Cell{}}
+	if err := s.field(field, bytes.TrimSpace(text), 0); err != nil {
+		return nil, err
+	}
+	return s.cell, r.Check(s.cell)
 }
 
-// Null is the cell of a top-level field that has no value.
-func Null(field *parquet.Node) (Cell, error) { return Labels(nil).ParseJSON(field, null) }
+// Null is the cell of a top-level field that has no value, if its readers allow that.
+func (r Rules) Null(field *parquet.Node) (Cell, error) { return r.ParseJSON(field, null) }
+
+// Parse is that of Rules with only these labels.
+func (l Labels) Parse(field *parquet.Node, text []byte) (Cell, error) {
+	return Rules{Labels: l}.Parse(field, text)
+}
+
+// ParseJSON is that of Rules with only these labels.
+func (l Labels) ParseJSON(field *parquet.Node, text json.RawMessage) (Cell, error) {
+	return Rules{Labels: l}.ParseJSON(field, text)
+}
+
+// Null is that of Rules that add nothing.
+func Null(field *parquet.Node) (Cell, error) { return Rules{}.Null(field) }
 
 var null = json.RawMessage("null")
 
 // shredder takes JSON apart into leaves, as a Reader puts it together.
 type shredder struct {
-	labels Labels
-	cell   Cell
+	labels  Labels
+	cell    Cell
+	indexes []int // in each list that has been entered
 }
 
-func (s shredder) absent(n *parquet.Node, rep int) {
+func (s *shredder) errorf(n *parquet.Node, format string, args ...any) error {
+	return fmt.Errorf("%s %w", place(n, s.indexes), fmt.Errorf(format, args...))
+}
+
+func (s *shredder) absent(n *parquet.Node, rep int) {
 	for _, leaf := range n.Columns() {
 		s.cell[leaf] = append(s.cell[leaf], parquet.Entry{Def: n.MaxDef() - 1, Rep: rep})
 	}
 }
 
-func (s shredder) field(n *parquet.Node, text json.RawMessage, rep int) error {
+func (s *shredder) field(n *parquet.Node, text json.RawMessage, rep int) error {
 	isNull := text == nil || bytes.Equal(text, null)
 	switch {
 	case isNull && n.Repetition == parquet.Required:
-		return fmt.Errorf("the column %s cannot be null", n.Path())
+		return s.errorf(n, "cannot be null")
 	case isNull:
 		s.absent(n, rep)
 		return nil
 	case n.Repetition != parquet.Repeated:
 		return s.value(n, text, rep)
 	case IsPair(n):
-		return fmt.Errorf("the column %s is a map, which cannot be edited", n.Parent().Path())
+		return s.errorf(n, "is a map, which cannot be edited")
 	}
 	var items []json.RawMessage
 	if json.Unmarshal(text, &items) != nil {
-		return fmt.Errorf("the column %s takes a JSON array", n.Path())
+		return s.errorf(n, "takes a JSON array")
 	}
 	if len(items) == 0 {
 		s.absent(n, rep)
 	}
-	for _, item := range items {
+	for i, item := range items {
+		s.indexes = append(s.indexes, i)
 		if err := s.value(n, item, rep); err != nil {
 			return err
 		}
-		rep = n.MaxRep()
+		s.indexes, rep = s.indexes[:len(s.indexes)-1], n.MaxRep()
 	}
 	return nil
 }
 
-func (s shredder) value(n *parquet.Node, text json.RawMessage, rep int) error {
+func (s *shredder) value(n *parquet.Node, text json.RawMessage, rep int) error {
 	switch {
 	case n.Type != parquet.Group:
 		value, err := s.labels.parseJSONScalar(n, text)
+		if err != nil {
+			return s.errorf(n, "%w", err)
+		}
 		s.cell[n] = append(s.cell[n], parquet.Entry{Def: n.MaxDef(), Rep: rep, Value: value})
-		return err
+		return nil
 	case len(n.Children) == 1 && IsWrapped(n.Children[0]):
 		return s.field(n.Children[0], text, rep)
 	}
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(text, &fields) != nil || slices.ContainsFunc(slices.Collect(maps.Keys(fields)), func(key string) bool { return n.Child(key) == nil }) {
-		return fmt.Errorf("the column %s takes a JSON object with its own fields", n.Path())
+	if json.Unmarshal(text, &fields) != nil {
+		return s.errorf(n, "takes a JSON object with the fields %s", fieldNames(n))
+	}
+	for key := range fields {
+		if n.Child(key) == nil {
+			return s.errorf(n, "has only the fields %s", fieldNames(n))
+		}
 	}
 	for _, child := range n.Children {
 		if err := s.field(child, fields[child.Name], rep); err != nil {
@@ -117,12 +153,22 @@ func (s shredder) value(n *parquet.Node, text json.RawMessage, rep int) error {
 	return nil
 }
 
+func fieldNames(group *parquet.Node) string {
+	var names []string
+	for _, child := range group.Children {
+		names = append(names, child.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// The errors of the functions below continue a sentence that starts with the field.
+
 func (l Labels) parseJSONScalar(n *parquet.Node, text json.RawMessage) ([]byte, error) {
 	var inner string
 	isString := text[0] == '"' && json.Unmarshal(text, &inner) == nil
 	switch {
 	case !isString && (IsText(n) || isOpaque(n)):
-		return nil, fmt.Errorf("the column %s takes a JSON string", n.Path())
+		return nil, errors.New("takes a JSON string")
 	case !isString && l[n] != nil: // a number, even if a class is named like one
 		return l.parseClassNumber(n, string(text))
 	case !isString:
@@ -130,7 +176,7 @@ func (l Labels) parseJSONScalar(n *parquet.Node, text json.RawMessage) ([]byte, 
 	case isOpaque(n):
 		decoded, err := base64.StdEncoding.DecodeString(inner)
 		if err != nil {
-			return nil, fmt.Errorf("the column %s takes Base64", n.Path())
+			return nil, errors.New("takes Base64")
 		}
 		inner = string(decoded)
 	}
@@ -141,27 +187,32 @@ func isOpaque(n *parquet.Node) bool {
 	return (n.Type == parquet.ByteArray || n.Type == parquet.FixedLenByteArray) && n.Annotation == parquet.Unannotated
 }
 
+// unlabelled is the class number of a row that has no class.
+const unlabelled = -1
+
 func (l Labels) parseClassNumber(n *parquet.Node, text string) ([]byte, error) {
 	class, err := strconv.Atoi(text)
-	if err != nil || class < -1 || class >= len(l[n]) { // -1 is "unlabelled"
-		return nil, fmt.Errorf("the column %s takes the name or the number of one of its %d classes", n.Path(), len(l[n]))
+	if err != nil || class < unlabelled || class >= len(l[n]) {
+		return nil, fmt.Errorf("takes the name or the number of one of its %d classes", len(l[n]))
 	}
 	return IntValue(n, int64(class)), nil
 }
 
 func (l Labels) parseScalar(n *parquet.Node, text string) ([]byte, error) {
 	if l[n] != nil {
-		if class := slices.Index(l[n], text); class >= 0 {
-			return IntValue(n, int64(class)), nil
+		for _, name := range []string{text, strings.TrimSpace(text)} {
+			if class := slices.Index(l[n], name); class >= 0 {
+				return IntValue(n, int64(class)), nil
+			}
 		}
 		return l.parseClassNumber(n, strings.TrimSpace(text))
 	}
 	value, takes, err := parsePlain(n, text)
 	switch {
 	case takes == "":
-		return nil, fmt.Errorf("the column %s is of a type that cannot be edited", n.Path())
+		return nil, errors.New("is of a type that cannot be edited")
 	case err != nil:
-		return nil, fmt.Errorf("the column %s takes %s", n.Path(), takes)
+		return nil, errors.New("takes " + takes)
 	}
 	return value, nil
 }

@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -24,9 +27,12 @@ type File struct {
 	Deleted *roaring64.Bitmap
 	// Added names the columns that are partition values, and are not stored.
 	Added []string
+	// Card is what its dataset's card says of its columns. It is set before any use.
+	Card card.Features
 
-	env  *Env
-	root string
+	env   *Env
+	root  string
+	rules func() celltext.Rules
 	// noFooterKey is set if the file opened without the key that signed its footer.
 	noFooterKey error
 }
@@ -49,6 +55,7 @@ func (e *Env) Open(object store.Object, location, root string) (*File, error) {
 }
 
 func (f *File) resolve() {
+	f.rules = sync.OnceValue(func() celltext.Rules { return celltext.NewRules(f.File, f.Features()) })
 	f.Values = filevalue.NewResolver(f.File, filevalue.Options{SelfRefs: f.env.dialect, NoVerify: f.env.Options.NoVerify, External: f.Reference})
 }
 

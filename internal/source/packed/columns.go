@@ -21,7 +21,7 @@ func (t *Table) extras() []*parquet.Node {
 
 // parseColumn reads an attribute that stands for a column. It gives nil for any other.
 func (t *Table) parseColumn(x view.Xattr) (celltext.Cell, error) {
-	file := t.shards[0].File.File
+	file := t.shards[0].File
 	name, isColumn := strings.CutPrefix(x.Name, view.ColumnXattr)
 	field := file.Schema().Find(name)
 	switch {
@@ -30,13 +30,13 @@ func (t *Table) parseColumn(x view.Xattr) (celltext.Cell, error) {
 	case !slices.Contains(t.extras(), field):
 		return nil, fmt.Errorf("the column %s follows the files, or is inside another", name)
 	}
-	return celltext.ClassLabels(file).Parse(field, x.Value)
+	return file.Rules().Parse(field, x.Value)
 }
 
 func (t *Table) allowColumns(p view.Proposal) error {
-	file := t.shards[0].File.File
+	file := t.shards[0].File
 	if p.Action == view.Move && len(t.extras()) > 0 {
-		for field, classes := range celltext.ClassLabels(file) {
+		for field, classes := range file.Classes() {
 			if slices.Contains(classes, path.Base(path.Dir(p.Path))) {
 				t.env.NotifyOnce("no relabelling", fmt.Sprintf("%s: a packed table's folders are only names, so a move leaves %s as it is; "+
 					"set it with `setfattr -n %s%[2]s`", file.Name(), field.Path(), view.ColumnXattr))

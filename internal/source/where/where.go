@@ -25,14 +25,29 @@ type Filter struct {
 	test    test
 }
 
-// Bind returns a filter for each file of a table. A column that only some of them
-// have is null in the others.
+// Shard is a file, with the names of its classes.
+type Shard struct {
+	File    *parquet.File
+	Classes celltext.Labels
+}
+
+// Bind is BindShards for files whose own footers name their classes.
 func (c *Condition) Bind(files ...*parquet.File) ([]*Filter, error) {
-	binders := make([]*binder, len(files))
-	for i, file := range files {
-		binders[i] = &binder{Filter: &Filter{file: file}, labels: celltext.ClassLabels(file), table: binders}
+	var shards []Shard
+	for _, file := range files {
+		shards = append(shards, Shard{file, celltext.ClassLabels(file)})
 	}
-	filters := make([]*Filter, len(files))
+	return c.BindShards(shards...)
+}
+
+// BindShards returns a filter for each shard of a table. A column that only some of
+// them have is null in the others.
+func (c *Condition) BindShards(shards ...Shard) ([]*Filter, error) {
+	binders := make([]*binder, len(shards))
+	for i, shard := range shards {
+		binders[i] = &binder{Filter: &Filter{file: shard.File}, labels: shard.Classes, table: binders}
+	}
+	filters := make([]*Filter, len(shards))
 	for i, b := range binders {
 		var err error
 		if b.test, err = b.bind(c.top); err != nil {

@@ -1,0 +1,19 @@
+package datafile
+
+import (
+	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
+)
+
+// Features says what the file's columns mean to `datasets`, which believes the
+// dataset's card over the footer.
+func (f *File) Features() card.Features {
+	own, _ := card.FooterFeatures(f.Value(card.FooterKey)) // most writers leave it out
+	return f.Card.Over(own)
+}
+
+// Classes returns the class names that `datasets` would use. They must not be changed.
+func (f *File) Classes() celltext.Labels { return f.rules().Labels }
+
+// Rules says what may be stored in the file's cells.
+func (f *File) Rules() celltext.Rules { return f.rules() }
