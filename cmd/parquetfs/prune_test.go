@@ -49,7 +49,7 @@ func TestPruneRemovesNothingInDoubt(t *testing.T) {
 	refused("parquetfs commit")
 	cli.Must("commit", "t.parquet")
 
-	held := testutil.Must(publish.HoldFolder(cli.Path("t.parquet.external")))
+	held := testutil.Must(publish.Hold(t.Context(), cli.Path("t.parquet"), ""))
 	refused("being written")
 	held.Release()
 

@@ -7,6 +7,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/job/hub"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 	"github.com/parquetfs/parquetfs/option"
@@ -48,7 +49,12 @@ func (j Options) writeDataset(ctx context.Context, out string, fill func(*hub.Wr
 	if err := workspace.CheckReplace(out, j.Read.CacheDir); err != nil {
 		return Summary{}, err
 	}
-	w, err := hub.NewWriter(ctx, out, hub.Options{Write: j.Write, Force: j.Force, Notify: j.Read.Notify, Progress: j.Progress})
+	s := store.New(store.Config{CacheDir: j.Read.CacheDir, Notify: j.Read.Notify})
+	defer s.Close()
+	if j.Write.Unconditional {
+		s.AllowUnconditional()
+	}
+	w, err := hub.NewWriter(ctx, out, hub.Options{Store: s, Write: j.Write, Force: j.Force, Notify: j.Read.Notify, Progress: j.Progress})
 	if err != nil {
 		return Summary{}, err
 	}

@@ -48,7 +48,7 @@ func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err
 		}
 	}
 	summary, err = j.write(ctx, env, out, plan, func(o *output) error {
-		tree.Ignore(out, o.draft.Scratch())
+		tree.Ignore(append(o.draft.Scratch(), out)...)
 		if o.externalFolder != "" {
 			if workspace.Resolved(dir) == workspace.Resolved(o.externalFolder) {
 				return fmt.Errorf("its external files would go into %s, which is being packed; choose another name", dir)

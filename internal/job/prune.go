@@ -31,7 +31,11 @@ func Prune(ctx context.Context, location string, read option.Read) (count publis
 		return count, fmt.Errorf("%s: %w; check the path", location, errors.Unwrap(err))
 	}
 	p := &pruner{ctx: ctx, table: workspace.Resolved(location), read: read}
-	err = workspace.Hold(ctx, p.table, read, func() error { return p.prune(&count) })
+	p.lock, err = workspace.Hold(ctx, p.table, read.CacheDir)
+	if err == nil {
+		defer p.lock.Release()
+		err = p.prune(&count)
+	}
 	if err != nil && count.Removed == 0 {
 		err = fmt.Errorf("nothing was removed: %w", err)
 	}
@@ -42,6 +46,7 @@ type pruner struct {
 	ctx   context.Context
 	table string // with no link in it
 	read  option.Read
+	lock  *publish.Lock
 }
 
 // names is the external files that some tables refer to, by the name of their folder.
@@ -57,27 +62,19 @@ func (n names) add(uri string) {
 }
 
 func (p *pruner) prune(count *publish.Pruned) error {
-	_, _, folders, err := p.survey()
-	if err != nil {
-		return err
-	}
-	held := map[string]*publish.HeldFolder{}
-	for _, folder := range folders {
-		if held[folder], err = publish.HoldFolder(folder); err != nil {
-			return err
-		}
-		defer held[folder].Release()
-	}
-	// Only what is read under the locks counts, since a job may have replaced the table.
-	own, shards, _, err := p.survey()
+	own, shards, folders, err := p.survey()
 	if err != nil {
 		return err
 	}
 	others := names{}
 	for _, folder := range folders {
-		// The folder's namesake, or a folder around it, may be a source of its own.
-		if err := workspace.CheckIdle(ownerOf(folder), p.table); err != nil {
-			return err
+		// The folder's namesake may be a source of its own.
+		if owner := ownerOf(folder); !p.lock.Covers(owner) {
+			lock, err := publish.Hold(p.ctx, owner, p.read.CacheDir)
+			if err != nil {
+				return err
+			}
+			defer lock.Release()
 		}
 		if err := p.readNeighbours(filepath.Dir(folder), shards, others); err != nil {
 			return fmt.Errorf("a table beside it may name the same files: %w; mend it, give its keys, or move it elsewhere", err)
@@ -94,7 +91,7 @@ func (p *pruner) prune(count *publish.Pruned) error {
 		}
 	}
 	for _, folder := range folders {
-		if err := held[folder].Prune(p.ctx, func(sum [sha256.Size]byte) bool { return wanted[sum] }, count); err != nil {
+		if err := publish.Prune(p.ctx, folder, func(sum [sha256.Size]byte) bool { return wanted[sum] }, count); err != nil {
 			return err
 		}
 	}

@@ -183,7 +183,7 @@ func (o *Overlay) settle(ctx context.Context) error {
 	o.copyWhatIsInUse(ctx)
 	defer o.endSwitch()
 	next, err := o.install(ctx, p)
-	if errors.Is(err, ErrConflict) && o.abandon(p) == nil {
+	if (errors.Is(err, ErrConflict) || errors.Is(err, publish.ErrUntouched)) && o.abandon(p, err) == nil {
 		o.endPending()
 		o.thaw()
 	}
@@ -239,18 +239,19 @@ func (o *Overlay) removeDrafts(p *successor) {
 	}
 }
 
-// abandon gives up a successor of which nothing is in place. A whole new file is
-// worth keeping for the user.
-func (o *Overlay) abandon(p *successor) error {
+// abandon gives up a successor of which nothing is in place. After a conflict, a whole
+// new file is worth keeping for the user.
+func (o *Overlay) abandon(p *successor, cause error) error {
+	isConflict := errors.Is(cause, ErrConflict)
 	for _, f := range p.Files {
-		if _, err := os.Lstat(o.draftPath(p, f)); err != nil {
+		if _, err := os.Lstat(o.draftPath(p, f)); err != nil && isConflict {
 			return err
 		}
 	}
 	if err := o.writeHead(head{Base: o.base}); err != nil {
 		return err
 	}
-	if len(p.Files) == 1 && p.Files[0].Name == "" {
+	if isConflict && len(p.Files) == 1 && p.Files[0].Name == "" {
 		_ = o.disk.Rename(o.draftPath(p, p.Files[0]), o.unmergedPath(), true)
 	}
 	o.removeDrafts(p)
@@ -271,7 +272,7 @@ func (o *Overlay) openTable(ctx context.Context, b base) (*version, error) {
 
 func (o *Overlay) checkSource(ctx context.Context, want publish.Identity) error {
 	found, err := o.target.Identify(ctx)
-	if err == nil && !maps.Equal(found, want) {
+	if err == nil && !want.Matches(found) {
 		return ErrConflict
 	}
 	return err

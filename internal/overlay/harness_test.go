@@ -127,8 +127,7 @@ func sourceIn(dir string) string { return filepath.Join(dir, "t.parquet") }
 func (s *driver) kill() {
 	if !s.closed {
 		s.closed = true
-		_ = s.staging.lock.Close()
-		s.staging.lock = nil
+		s.staging.Drop()
 		s.shutDown()
 	}
 }

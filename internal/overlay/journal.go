@@ -9,10 +9,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
-const segmentPrefix = "journal-"
+const segmentPrefix = publish.SegmentPrefix
 
 // journal is the segments that hold the edits since the last commit, oldest
 // first. Each commit starts a new one, so that the edits that it covers and

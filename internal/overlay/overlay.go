@@ -27,6 +27,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -117,14 +118,21 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	if _, err := publish.NewCommitter(publish.Config{Store: c.Store, Location: c.Source}); err != nil {
 		return nil, err
 	}
-	s, err := locateStaging(c.Source, c.CacheDir)
+	at, err := publish.LocateStaging(c.Source, c.CacheDir)
+	if err == nil && !remote {
+		_, err = os.Stat(filepath.Dir(at.Source))
+	}
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("cannot edit %s: %w: check the path, or create its folder first", name, err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot edit %s: %w", name, err)
 	}
-	s.disk = d
+	lock, err := at.Lock(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	s := &staging{Lock: lock, disk: d, dir: lock.Home}
 	o := &Overlay{
 		name: name, open: c.Open, disk: d, staging: s, slack: defaultSlack, compactAt: defaultSlack,
 		nodes: map[view.ID]*node{}, removed: map[*node]struct{}{}, listings: map[*Listing]struct{}{}, remote: remote,
@@ -140,11 +148,11 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 		return nil, err
 	}
 	o.journal = journal{disk: d, dir: s.dir, secret: c.Secret}
-	drafts := s.home // on the source's own disk
+	drafts := s.Home // on the source's own disk
 	if remote {
 		drafts = s.dir
 	}
-	if o.target, err = publish.NewCommitter(publish.Config{Store: c.Store, Location: s.source, Dir: drafts, Disk: d}); err != nil {
+	if o.target, err = publish.NewCommitter(publish.Config{Store: c.Store, Location: s.Source, Dir: drafts, Disk: d}); err != nil {
 		return nil, err
 	}
 	if err := o.recover(ctx); err != nil {
@@ -191,7 +199,7 @@ func (o *Overlay) StagingDir() string { return o.journal.dir }
 // Close refuses further edits, commits, and gives up the lock. If the commit
 // fails the journal stays; otherwise nothing is left beside the source.
 func (o *Overlay) Close(ctx context.Context) (Result, error) {
-	_ = o.staging.lock.Truncate(0)
+	o.staging.Leaving()
 	o.mu.Lock()
 	o.closing = true
 	o.mu.Unlock()

@@ -313,7 +313,7 @@ func TestStagingIsPrivateAndEncrypted(t *testing.T) {
 	s.writeFile("classified-name", strings.Repeat("classified content", 100))
 	s.do(edittest.Op{Kind: edittest.SetXattr, Path: "classified-name", Name: "user.classified", Data: []byte("classified")})
 	files := 0
-	testutil.Check(t, filepath.Walk(s.staging.home, func(path string, info fs.FileInfo, err error) error {
+	testutil.Check(t, filepath.Walk(s.staging.Home, func(path string, info fs.FileInfo, err error) error {
 		data, _ := os.ReadFile(path)
 		if files++; info.Mode().Perm()&0o077 != 0 || bytes.Contains(data, []byte("classified")) || bytes.Contains(data, []byte("state")) {
 			t.Errorf("%s has mode %v and holds %.80q", path, info.Mode(), data)

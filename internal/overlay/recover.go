@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -49,6 +50,9 @@ func (o *Overlay) recover(ctx context.Context) error {
 		if err == nil {
 			o.base, o.unreported.Changed = next, true
 			err = o.writeHead(head{Base: next})
+		}
+		if errors.Is(err, publish.ErrUntouched) {
+			err = o.abandon(h.Next, err) // the journal still has the edits
 		}
 		if err != nil && (!errors.Is(err, ErrConflict) || len(found) > 0 && !reapply) {
 			return o.unrecoverable(err)
@@ -160,8 +164,8 @@ func (o *Overlay) tidy(found []uint64) error {
 	if err := removeIfPresent(o.disk, o.reapplyPath()); err != nil {
 		return err
 	}
-	sweep(o.disk, o.staging.dir, true)
-	sweep(o.disk, o.target.DraftDir(false), false)
-	sweep(o.disk, o.target.DraftDir(true), false)
+	sweep(o.disk, o.staging.dir)
+	publish.Sweep(o.disk, o.target.DraftDir(false))
+	publish.Sweep(o.disk, o.target.DraftDir(true))
 	return o.disk.Sync(o.staging.dir)
 }

@@ -143,7 +143,7 @@ func TestMovedStagingIsFoundAgain(t *testing.T) {
 	s := start(t, c)
 	s.writeFile("f", "far")
 	s.kill()
-	if beside, _ := generations(s.staging.home); len(beside) > 0 {
+	if beside, _ := generations(s.staging.Home); len(beside) > 0 {
 		t.Error("the journal is beside the source")
 	}
 	c.Staging = ""

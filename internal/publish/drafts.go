@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/parquetfs/parquetfs/internal/sys"
@@ -16,6 +17,12 @@ import (
 
 // DraftPrefix starts the name of a file that is not published yet. Listings skip it.
 const DraftPrefix = ".parquetfs-draft-"
+
+func newDraftName() string { return DraftPrefix + rand.Text() }
+
+func isDraftName(name string) bool {
+	return strings.HasPrefix(name, DraftPrefix) && !strings.ContainsAny(name, `/\`)
+}
 
 // Drafts are the files of a version that is being written.
 type Drafts struct {
@@ -45,7 +52,7 @@ func NewDrafts(disk sys.Disk, c Committer, inFolder bool) *Drafts {
 
 // Create is a view.Create. The output has a method File, for Object.CopyTo.
 func (d *Drafts) Create() (view.Output, error) {
-	path := filepath.Join(d.committer.DraftDir(d.change.InFolder), DraftPrefix+rand.Text())
+	path := filepath.Join(d.committer.DraftDir(d.change.InFolder), newDraftName())
 	// Only a new source takes its mode from the umask.
 	perm := os.FileMode(0o666)
 	if d.local != nil && d.local.model("") != nil {
@@ -93,7 +100,9 @@ func (d *Drafts) Change() Change { return d.change }
 // Close deletes the drafts that were not finished, and the others unless keep.
 func (d *Drafts) Close(keep bool) {
 	for _, f := range d.all {
-		_ = f.Close()
+		if f.draftFile != nil {
+			_ = f.Close()
+		}
 		if !keep || !f.finished {
 			_ = d.disk.Remove(f.path)
 		}

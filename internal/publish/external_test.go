@@ -23,7 +23,12 @@ type stepDisk struct {
 }
 
 func (d *stepDisk) step(what, path string, do func() error) error {
-	if d.steps = append(d.steps, what+" "+filepath.Base(path)); len(d.steps) == d.failAt {
+	name := filepath.Base(path)
+	if isDraftName(name) {
+		name = DraftPrefix
+	}
+	d.steps = append(d.steps, what+" "+name)
+	if len(d.steps) == d.failAt {
 		return syscall.EIO
 	}
 	return do()
@@ -53,7 +58,7 @@ func (f stepFile) Sync() error { return f.disk.step("sync", "file", f.created.Sy
 
 func TestAnExternalFileIsDurableOnceItIsPublished(t *testing.T) {
 	const content = "content"
-	want := []string{"sync file", "rename into " + externalDrafts, "rename into t.external", "sync t.external", "sync home"}
+	want := []string{"sync file", "rename into " + DraftPrefix, "rename into t.external", "sync t.external", "sync home"}
 	for failAt := range len(want) + 1 {
 		home, disk := filepath.Join(t.TempDir(), "home"), &stepDisk{failAt: failAt}
 		testutil.Check(t, os.Mkdir(home, 0o755))

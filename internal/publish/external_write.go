@@ -22,8 +22,8 @@ import (
 )
 
 // Externals writes the external files of a local table's next version. They wait as
-// drafts until Publish, which must come before the table's own. It is not safe for
-// concurrent use.
+// drafts until Publish, which must come before the table's own. The caller holds the
+// table's lock. It is not safe for concurrent use.
 type Externals struct {
 	store   *store.Store
 	disk    sys.Disk
@@ -38,8 +38,9 @@ type Externals struct {
 
 // externalDraft is what a version adds to one folder.
 type externalDraft struct {
-	*HeldFolder
-	model fs.FileInfo // whose mode and owner the files take; nil for a new table
+	path   string
+	drafts string      // a hidden folder in it
+	model  fs.FileInfo // whose mode and owner the files take; nil for a new table
 	// isNew has every file that the version has added, and is false for one that was
 	// there already.
 	isNew map[[sha256.Size]byte]bool
@@ -50,7 +51,7 @@ var ErrRemoteExternals = errors.New("external files are written only beside a ta
 
 // NewExternals is for a commit to a source. Nothing is touched yet.
 func NewExternals(s *store.Store, path string, sharded bool) *Externals {
-	if resolved, _, err := outputPath(path); err == nil && !store.IsRemote(path) {
+	if resolved, err := store.Resolve(path); err == nil && !store.IsRemote(path) {
 		path = resolved
 	}
 	return &Externals{store: s, disk: sys.OS{}, table: &localCommitter{source: path, like: path}, sharded: sharded}
@@ -61,6 +62,9 @@ func NewExternals(s *store.Store, path string, sharded bool) *Externals {
 func (d *Output) Externals(ctx context.Context, s *store.Store) (e *Externals, folder string, err error) {
 	if d.local == nil {
 		return nil, "", d.failure(ErrRemoteExternals)
+	}
+	if err := d.hold(); err != nil {
+		return nil, "", err
 	}
 	e = &Externals{store: s, disk: sys.OS{}, table: d.local, sharded: d.scratch != ""}
 	if folder = store.ExternalFolder(d.path, false); e.sharded {
@@ -86,25 +90,12 @@ func (e *Externals) folderFor(shard string) (*externalDraft, error) {
 	if e.folders[path] != nil {
 		return e.folders[path], nil
 	}
-	d := &externalDraft{model: e.table.model(shard), isNew: map[[sha256.Size]byte]bool{}}
-	for d.HeldFolder == nil {
-		if err := e.makeFolder(path, d.model); err != nil {
-			return nil, store.Failure(path, store.WithoutPath(err))
-		}
-		var err error
-		// A holder that leaves the folder empty removes it.
-		if d.HeldFolder, err = HoldFolder(path); errors.Is(err, ErrHeld) || errors.Is(err, fs.ErrNotExist) {
-			err = pause(e.ctx)
-		}
-		if err != nil {
-			return nil, err
-		}
+	d := &externalDraft{path: path, drafts: filepath.Join(path, newDraftName()), model: e.table.model(shard), isNew: map[[sha256.Size]byte]bool{}}
+	if err := e.makeFolder(path, d.model); err != nil {
+		return nil, store.Failure(path, store.WithoutPath(err))
 	}
 	e.folders[path] = d
-	if err := os.RemoveAll(d.drafts()); err != nil {
-		return nil, err
-	}
-	return d, e.disk.Mkdir(d.drafts(), 0o700)
+	return d, e.disk.Mkdir(d.drafts, 0o700)
 }
 
 // folderLike is a folder that whoever can read a file may enter.
@@ -166,7 +157,7 @@ func (e *Externals) Err() error { return e.err }
 func (e *Externals) Written() int64 { return e.written }
 
 func (e *Externals) draft(d *externalDraft, content io.ReaderAt, size int64) (sum [sha256.Size]byte, unreadable, err error) {
-	unnamed := filepath.Join(d.drafts(), "unnamed")
+	unnamed := filepath.Join(d.drafts, "unnamed")
 	f, err := e.disk.Create(unnamed, 0o666)
 	if err != nil {
 		return sum, nil, err
@@ -188,7 +179,7 @@ func (e *Externals) draft(d *externalDraft, content io.ReaderAt, size int64) (su
 		err = errors.Join(f.Sync(), f.Close())
 	}
 	if err == nil {
-		err = e.disk.Rename(unnamed, filepath.Join(d.drafts(), name), true)
+		err = e.disk.Rename(unnamed, filepath.Join(d.drafts, name), true)
 	}
 	return sum, nil, err
 }
@@ -250,7 +241,7 @@ func (e *Externals) Publish() error {
 	for _, d := range e.folders {
 		for sum, isNew := range d.isNew {
 			if name := hex.EncodeToString(sum[:]); isNew && e.err == nil {
-				e.err = e.disk.Rename(filepath.Join(d.drafts(), name), filepath.Join(d.path, name), true)
+				e.err = e.disk.Rename(filepath.Join(d.drafts, name), filepath.Join(d.path, name), true)
 			}
 		}
 		for _, folder := range []string{d.path, filepath.Dir(d.path)} {
@@ -269,10 +260,10 @@ func (e *Externals) Publish() error {
 	return e.err
 }
 
-// Close removes the drafts, and lets the folders go. It can be repeated.
+// Close removes the drafts. It can be repeated.
 func (e *Externals) Close() {
 	for _, d := range e.folders {
-		d.Release()
+		tidyExternal(d.path)
 	}
 	e.folders = nil
 }

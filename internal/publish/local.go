@@ -1,19 +1,18 @@
 package publish
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
@@ -58,60 +57,6 @@ func (t *localCommitter) DraftDir(inFolder bool) string {
 	return t.beside
 }
 
-// visitFiles visits the files of a source, as a table finds them.
-func visitFiles(source, name string, visit func(name string, info os.FileInfo) error) error {
-	full := filepath.Join(source, name)
-	info, err := os.Stat(full)
-	switch {
-	case errors.Is(err, os.ErrNotExist):
-		return nil
-	case err != nil:
-		return err
-	case info.Mode().IsRegular():
-		return visit(name, info)
-	case !info.IsDir():
-		return fmt.Errorf("%s is neither a file nor a folder", full)
-	}
-	entries, err := os.ReadDir(full)
-	if err != nil {
-		return err
-	}
-	for _, e := range entries {
-		if !isHidden(e.Name()) && (e.IsDir() || isParquet(e.Name())) {
-			if err := visitFiles(source, path.Join(name, e.Name()), visit); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-var packedShard = regexp.MustCompile(`^part-[0-9a-f]{16}\.parquet$`)
-
-// visitVersion visits what makes up a version of a source: its files and, unless
-// they are the shards of a packed tree, their card.
-func visitVersion(source string, visit func(name string, info os.FileInfo) error) error {
-	hasCard := false
-	err := visitFiles(source, "", func(name string, info os.FileInfo) error {
-		hasCard = hasCard || name != "" && !packedShard.MatchString(name)
-		return visit(name, info)
-	})
-	if err != nil || !hasCard {
-		return err
-	}
-	return visitFiles(source, cardName, visit)
-}
-
-// Tracked lists, in order, the files of a local folder that a commit can replace.
-func Tracked(folder string) (names []string, err error) {
-	err = visitVersion(folder, func(name string, _ os.FileInfo) error {
-		names = append(names, name)
-		return nil
-	})
-	slices.Sort(names)
-	return names, err
-}
-
 // model is the file whose mode and owner a new one takes, if any.
 func (t *localCommitter) model(name string) os.FileInfo {
 	if info, err := os.Stat(filepath.Join(t.like, name)); err == nil && info.Mode().IsRegular() {
@@ -125,63 +70,37 @@ func (t *localCommitter) model(name string) os.FileInfo {
 	return first
 }
 
-func (t *localCommitter) Identify(context.Context) (Identity, error) {
-	found := Identity{}
-	err := visitVersion(t.source, func(name string, info os.FileInfo) (err error) {
-		fingerprint, known := t.known[sys.StampOf(info)]
-		switch {
-		case known:
-		case t.strict:
-			fingerprint = "someone else's"
-		default:
-			fingerprint, err = t.fingerprintPath(filepath.Join(t.source, name))
-		}
-		found[name] = fingerprint
-		return err
-	})
-	return found, err
-}
-
-// A fingerprint covers a small file whole. Of a large one it covers the length,
-// the end, where the footer describes all the rest, and samples.
-const (
-	fingerprintWhole = 256 << 10
-	fingerprintTail  = 64 << 10
-	samples          = 8
-	sampleSize       = 4 << 10
-)
-
-func (t *localCommitter) fingerprintPath(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	return t.fingerprint(f)
-}
-
 func (t *localCommitter) fingerprint(f *os.File) (string, error) {
-	info, err := f.Stat()
-	if err != nil {
-		return "", err
+	fingerprint, stamp, err := fingerprintFile(f)
+	if err == nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.known[stamp] = fingerprint
 	}
-	size := info.Size()
-	parts := []io.Reader{io.NewSectionReader(f, 0, size)}
-	if size > fingerprintWhole {
-		parts[0] = io.NewSectionReader(f, size-fingerprintTail, fingerprintTail)
-		for i := range int64(samples) {
-			parts = append(parts, io.NewSectionReader(f, size/samples*i, sampleSize))
+	return fingerprint, err
+}
+
+func (t *localCommitter) folder() localFolder { return localFolder{t.disk, t.source} }
+
+// Identify first finishes a commit that is half in place.
+func (t *localCommitter) Identify(ctx context.Context) (Identity, error) {
+	if err := t.folder().finish(ctx, "."); err != nil {
+		return nil, err
+	}
+	return identify(t.source, func(path string, info os.FileInfo) (string, error) {
+		t.mu.Lock()
+		fingerprint, known := t.known[sys.StampOf(info)]
+		t.mu.Unlock()
+		if known || t.strict {
+			return cmp.Or(fingerprint, "someone else's"), nil
 		}
-	}
-	hash := sha256.New()
-	if _, err := io.Copy(hash, io.MultiReader(parts...)); err != nil {
-		return "", err
-	}
-	fingerprint := fmt.Sprintf("%d:%x", size, hash.Sum(nil))
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.known[sys.StampOf(info)] = fingerprint
-	return fingerprint, nil
+		f, err := os.Open(path)
+		if err != nil {
+			return "", err
+		}
+		defer f.Close()
+		return t.fingerprint(f)
+	})
 }
 
 func (t *localCommitter) Publish(ctx context.Context, base Identity, c Change) (Identity, error) {
@@ -189,59 +108,122 @@ func (t *localCommitter) Publish(ctx context.Context, base Identity, c Change) (
 	if err != nil {
 		return nil, err
 	}
-	// A draft that is gone has been renamed.
-	expected, next := Identity{}, Identity{}
-	maps.Copy(expected, base)
-	maps.Copy(next, base)
-	var left []NewFile
-	for _, f := range c.Files {
-		next[f.Name] = f.Fingerprint
-		if _, err := os.Lstat(filepath.Join(t.DraftDir(c.InFolder), f.Draft)); err == nil {
-			left = append(left, f)
-		} else if errors.Is(err, os.ErrNotExist) {
-			expected[f.Name] = f.Fingerprint
-		} else {
-			return nil, err
-		}
+	if err := c.Validate(base); err != nil {
+		return nil, untouched(err)
 	}
-	for _, name := range c.Obsolete {
-		if delete(next, name); found[name] == "" {
-			delete(expected, name)
-		}
-	}
-	if !maps.Equal(found, expected) {
+	next, rest := c.Apply(base).withoutIdleCards(), t.rest(found, c)
+	switch {
+	case len(rest.Files) == 0 && next.Matches(found):
+		return found, t.syncNames(newPlan(base, c).names())
+	case !isOnTheWay(base, found, c, rest):
 		return nil, store.ErrConflict
 	}
+	if err := t.install(ctx, found, rest); err != nil {
+		return nil, err
+	}
+	return rest.Apply(found).withoutIdleCards(), t.syncNames(newPlan(base, c).names())
+}
 
-	if !c.InFolder && slices.ContainsFunc(left, func(f NewFile) bool { return f.Name != "" }) {
-		if err := t.disk.Mkdir(t.source, 0o777); err != nil && !errors.Is(err, os.ErrExist) {
-			return nil, err
-		}
-		if err := t.disk.Sync(filepath.Dir(t.source)); err != nil {
-			return nil, err
+// rest returns what is left to do of a change. A draft that is gone has been renamed.
+func (t *localCommitter) rest(found Identity, c Change) Change {
+	c.Files = slices.DeleteFunc(slices.Clone(c.Files), func(f NewFile) bool {
+		return !exists(filepath.Join(t.DraftDir(c.InFolder), f.Draft)) && !exists(filepath.Join(t.source, f.Draft))
+	})
+	c.Obsolete = slices.DeleteFunc(slices.Clone(c.Obsolete), func(name string) bool { return found[name] == "" })
+	return c
+}
+
+// isOnTheWay reports whether found is base with all of a change but the rest. Only a
+// release that wrote no marker leaves a part of one.
+func isOnTheWay(base, found Identity, whole, rest Change) bool {
+	done := Change{
+		Files:    slices.DeleteFunc(slices.Clone(whole.Files), func(f NewFile) bool { return slices.Contains(rest.Files, f) }),
+		Obsolete: slices.DeleteFunc(slices.Clone(whole.Obsolete), func(name string) bool { return found[name] != "" }),
+	}
+	return done.Apply(base).withoutIdleCards().Matches(found)
+}
+
+// install puts a change in place, on top of the version that is there.
+func (t *localCommitter) install(ctx context.Context, current Identity, c Change) error {
+	if len(c.Files) == 1 && c.Files[0].Name == "" {
+		return t.replace(filepath.Join(t.DraftDir(c.InFolder), c.Files[0].Draft), t.source, len(current) > 0)
+	}
+	if !c.InFolder {
+		if err := t.moveDraftsInside(c); err != nil {
+			return err
 		}
 	}
-	for _, f := range left {
-		err := t.disk.Rename(filepath.Join(t.DraftDir(c.InFolder), f.Draft), filepath.Join(t.source, f.Name), found[f.Name] != "")
-		if errors.Is(err, os.ErrExist) {
-			return nil, store.ErrConflict
-		}
-		if err != nil {
-			return nil, err
-		}
+	p, folder := newPlan(current, c), t.folder()
+	if err := folder.checkWritable(p); err != nil {
+		return untouched(err)
 	}
-	changed := slices.Clone(c.Obsolete)
+	if names := p.names(); len(names) == 1 && len(c.Files) == 1 && exists(filepath.Dir(folder.path(names[0]))) {
+		return t.replace(folder.path(c.Files[0].Draft), folder.path(names[0]), current[names[0]] != "")
+	}
+	if err := folder.mark(p); err != nil {
+		return err
+	}
+	return folder.finish(ctx, ".")
+}
+
+// replace is a commit of one rename, which needs no marker.
+func (t *localCommitter) replace(draft, path string, isThere bool) error {
+	err := t.disk.Rename(draft, path, isThere)
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		return store.ErrConflict
+	case errors.Is(err, fs.ErrPermission):
+		return untouched(err)
+	}
+	return err
+}
+
+// moveDraftsInside makes a new folder of shards, so that a copy of it has all that
+// its marker needs.
+func (t *localCommitter) moveDraftsInside(c Change) error {
+	if err := t.disk.Mkdir(t.source, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if err := t.disk.Sync(filepath.Dir(t.source)); err != nil {
+		return err
+	}
 	for _, f := range c.Files {
-		changed = append(changed, f.Name)
-	}
-	for _, name := range c.Obsolete {
-		if found[name] != "" {
-			if err := t.disk.Remove(filepath.Join(t.source, name)); err != nil {
-				return nil, err
-			}
+		outside := filepath.Join(t.beside, f.Draft)
+		if !exists(outside) {
+			continue
+		}
+		if err := t.disk.Rename(outside, filepath.Join(t.source, f.Draft), true); err != nil {
+			return err
 		}
 	}
-	return next, t.syncNames(changed)
+	return nil
+}
+
+// checkWritable finds now what would stop a plan half way.
+func (f localFolder) checkWritable(p plan) error {
+	for _, m := range p.Moves {
+		if _, err := os.Readlink(f.path(m.From)); err == nil && m.From != "" {
+			return fmt.Errorf("%s needs another name, but is a symbolic link; put the file itself there", f.path(m.From))
+		}
+	}
+	for _, name := range p.names() {
+		if err := f.checkNoLinkAbove(name); err != nil {
+			return err
+		}
+		if info, err := os.Lstat(f.path(name)); err == nil && info.IsDir() {
+			return store.Failure(f.path(name), store.ErrIsDir)
+		}
+		// The system looks up no name that it could not store.
+		if _, err := os.Lstat(f.path(path.Base(name))); errors.Is(err, syscall.ENAMETOOLONG) {
+			return err
+		}
+	}
+	for _, dir := range foldersAbove(p.names()) {
+		if err := sys.CheckWritable(f.path(dir)); err != nil && !isAbsent(err) {
+			return sys.PathError("write to", f.path(dir), err)
+		}
+	}
+	return nil
 }
 
 func (t *localCommitter) Sync(version Identity) error {
@@ -254,21 +236,10 @@ func (t *localCommitter) Sync(version Identity) error {
 	return t.syncNames(names)
 }
 
-// syncNames syncs the directories that hold the named files.
+// syncNames syncs the folders that hold the named files.
 func (t *localCommitter) syncNames(names []string) error {
-	synced := map[string]bool{}
-	for _, name := range names {
-		if dir := filepath.Dir(filepath.Join(t.source, name)); !synced[dir] {
-			if err := t.disk.Sync(dir); err != nil {
-				return err
-			}
-			synced[dir] = true
-		}
+	if slices.Contains(names, "") {
+		return t.disk.Sync(filepath.Dir(t.source))
 	}
-	return nil
+	return t.folder().syncAbove(names)
 }
-
-// isHidden and isParquet pick the shards of a folder that parquetfs writes.
-func isHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
-
-func isParquet(name string) bool { return strings.HasSuffix(name, ".parquet") }

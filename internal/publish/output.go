@@ -2,12 +2,13 @@ package publish
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -16,102 +17,180 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// Output is a job's output while it is being written: one file, a folder of shards,
-// or one S3 object. Nothing shows at its location until Publish.
+// Output is what a job is writing: one file, a folder of shards, or a dataset with its
+// card, on disk or on a server. Nothing shows at its location until Publish.
 type Output struct {
 	*Drafts
+	// Message describes the output, for a place that keeps a history.
+	Message string
+
+	store    *store.Store
 	location string
+	shape    shape
 	force    bool
+	lock     *Lock       // nil while it replaces nothing
 	path     string      // of a local output, with no link in it
-	scratch  string      // the hidden folder that a folder's shards fill
+	scratch  string      // the hidden folder that a local folder's shards fill
 	base     Identity    // of a remote output
 	first    view.Output // of one file, made at the start, which shows that it can be
 }
 
-// NewOutput starts an output. Without force, the error for a location that is taken
-// matches fs.ErrExist, here and again in Publish.
-func NewOutput(s *store.Store, location string, folder, force bool) (d *Output, err error) {
-	d = &Output{location: location, force: force}
-	if store.IsRemote(location) {
-		err = d.startRemote(s, folder)
-	} else {
-		err = d.startLocal(folder)
+type shape int
+
+const (
+	oneFile shape = iota
+	packedShards
+	dataset
+)
+
+var errTaken = fmt.Errorf("%w; pass --force to replace it", fs.ErrExist)
+
+// NewOutput starts one file, or a folder of a packed tree's shards. Without force, the
+// error for a location that is taken matches fs.ErrExist, here and again in Publish.
+func NewOutput(s *store.Store, location string, folder, force bool) (*Output, error) {
+	if folder {
+		return newOutput(s, location, packedShards, force)
 	}
-	if err == nil && !folder {
+	return newOutput(s, location, oneFile, force)
+}
+
+func newOutput(s *store.Store, location string, shape shape, force bool) (*Output, error) {
+	d := &Output{store: s, location: location, shape: shape, force: force}
+	start := d.startLocal
+	if store.IsRemote(location) {
+		start = d.startRemote
+	}
+	err := start()
+	if err == nil && shape == oneFile {
 		d.first, err = d.Drafts.Create()
 	}
 	if err != nil {
+		d.Abort()
 		return nil, d.failure(err)
 	}
 	return d, nil
 }
 
+// failure names the output in an error, unless that names it already.
 func (d *Output) failure(err error) error {
-	if err == nil || strings.HasPrefix(err.Error(), store.Display(d.location)) {
+	if _, named := errors.AsType[*store.Error](err); named || err == nil || errors.Is(err, ErrLocked) {
 		return err
 	}
 	return store.Failure(d.location, store.WithoutPath(err))
 }
 
-func (d *Output) startRemote(s *store.Store, folder bool) error {
+// hold keeps other writers away until Abort.
+func (d *Output) hold() (err error) {
+	if d.lock == nil {
+		d.lock, err = Hold(d.store.Context(), d.location, d.store.Config().CacheDir)
+	}
+	return err
+}
+
+// excludeWriters takes the lock only to replace, since a job that is killed leaves it behind.
+func (d *Output) excludeWriters() error {
+	if d.force {
+		return d.hold()
+	}
+	s, err := LocateStaging(d.location, d.store.Config().CacheDir)
+	if err != nil {
+		return err
+	}
+	return s.checkIdle(d.store.Context())
+}
+
+func (d *Output) startRemote() error {
 	// The cache is on disk, where the temporary directory is often memory.
-	dir := s.Config().CacheDir
+	dir := d.store.Config().CacheDir
 	if os.MkdirAll(dir, 0o700) != nil {
 		dir = os.TempDir()
 	}
-	disk := jobDisk{private: true}
-	committer, err := NewCommitter(Config{Store: s, Location: d.location, Dir: dir, Disk: disk, Output: true})
+	disk, ctx := jobDisk{private: true}, d.store.Context()
+	committer, err := NewCommitter(Config{Store: d.store, Location: d.location, Dir: dir, Disk: disk, Output: true, Folder: d.shape != oneFile})
 	if err != nil {
 		return err
-	}
-	if folder {
-		return errors.New("shards cannot be written to S3; write them to a local folder and copy that, or leave out --shard-size")
-	}
-	d.base, err = committer.Identify(s.Context())
-	if err != nil {
-		return err
-	}
-	if len(d.base) > 0 && !d.force {
-		return errTaken
 	}
 	d.Drafts = NewDrafts(disk, committer, false)
-	return committer.CheckWritable(s.Context(), d.base)
-}
-
-func (d *Output) startLocal(folder bool) error {
-	path, existing, err := outputPath(d.location)
+	if err := d.excludeWriters(); err != nil {
+		return err
+	}
+	d.base, err = committer.Identify(ctx)
 	if err != nil {
 		return err
 	}
-	d.path = path
-	target := newLocalCommitter(jobDisk{}, path, filepath.Dir(path))
-	target.Distrust()
-	d.Drafts = NewDrafts(jobDisk{}, target, folder)
-	switch {
-	case folder:
-		if err := d.checkFolder(); err != nil {
-			return err
+	if err := d.checkRemote(); err != nil {
+		return err
+	}
+	return committer.CheckWritable(ctx, d.base)
+}
+
+// replaced lists the files of a remote output that a new one takes the place of.
+func (d *Output) replaced() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.base)), func(name string) bool {
+		return name != "" && !isTracked(name) || isCard(name) && d.shape != dataset
+	})
+}
+
+// checkRemote fails for a location that may not be replaced.
+func (d *Output) checkRemote() error {
+	replaced := d.replaced()
+	for _, name := range replaced {
+		if d.shape == packedShards && !isPart(name) {
+			return holdsOther(name)
 		}
-		d.scratch = filepath.Join(target.beside, DraftPrefix+rand.Text())
-		target.source = d.scratch
-		return os.Mkdir(d.scratch, 0o777)
-	case strings.HasSuffix(d.location, "/"), existing != nil && existing.IsDir():
-		return fmt.Errorf("%w; name a file, or pass --shard-size to write a folder", store.ErrIsDir)
-	case existing != nil && !existing.Mode().IsRegular():
-		return store.CheckRegular(existing)
-	case existing != nil && !d.force:
+	}
+	if len(replaced) > 0 && !d.force {
 		return errTaken
 	}
 	return nil
 }
 
-// Scratch is the path of the hidden folder or file that holds the draft. A walk
-// over the output's own folder must skip it.
-func (d *Output) Scratch() string {
-	if d.scratch == "" {
-		return d.all[0].path
+func (d *Output) startLocal() error {
+	path, existing, err := outputPath(d.location)
+	if err != nil {
+		return err
 	}
-	return d.scratch
+	d.path = path
+	switch {
+	case d.shape != oneFile:
+		err = d.checkFolder()
+	case strings.HasSuffix(d.location, "/"), existing != nil && existing.IsDir():
+		err = fmt.Errorf("%w; name a file, or pass --shard-size to write a folder", store.ErrIsDir)
+	case existing != nil && !existing.Mode().IsRegular():
+		err = store.CheckRegular(existing)
+	case existing != nil && !d.force:
+		err = errTaken
+	}
+	if err == nil {
+		err = d.excludeWriters()
+	}
+	if err != nil {
+		return err
+	}
+	committer := newLocalCommitter(jobDisk{}, path, filepath.Dir(path))
+	committer.Distrust()
+	d.Drafts = NewDrafts(jobDisk{}, committer, d.shape != oneFile)
+	if d.shape == oneFile {
+		return nil
+	}
+	d.scratch = filepath.Join(filepath.Dir(path), newDraftName())
+	committer.source = d.scratch
+	return os.Mkdir(d.scratch, 0o777)
+}
+
+// Scratch lists the hidden files and folders that the output takes up while it is being
+// written. A walk over the output's own folder must skip them.
+func (d *Output) Scratch() (paths []string) {
+	if d.lock != nil {
+		paths = append(paths, d.lock.Home)
+	}
+	if d.scratch != "" {
+		return append(paths, d.scratch)
+	}
+	for _, f := range d.all {
+		paths = append(paths, f.path)
+	}
+	return paths
 }
 
 // Create is a view.Create.
@@ -125,33 +204,114 @@ func (d *Output) Create() (view.Output, error) {
 }
 
 // Publish makes the output durable and puts it in place.
-func (d *Output) Publish(ctx context.Context) (err error) {
+func (d *Output) Publish(ctx context.Context) error {
 	defer d.Abort()
 	if len(d.all) == 0 || len(d.all) != len(d.change.Files) {
 		return d.failure(errors.New("a file of the output is not finished"))
 	}
-	if err = ctx.Err(); err == nil && d.path != "" && d.force {
-		d.base, err = d.committer.Identify(ctx)
+	if err := ctx.Err(); err != nil {
+		return d.failure(err)
 	}
-	if err == nil {
-		_, err = d.committer.Publish(ctx, d.base, d.change)
+	d.change.Message = d.Message
+	if d.local == nil {
+		return d.failure(d.publishRemote(ctx))
 	}
-	if err == nil && d.scratch != "" {
-		err = d.swapFolder()
-	}
-	if d.path != "" && !d.force && (errors.Is(err, store.ErrConflict) || errors.Is(err, syscall.ENOTEMPTY)) {
+	err := d.publishLocal(ctx)
+	if !d.force && (errors.Is(err, store.ErrConflict) || errors.Is(err, syscall.ENOTEMPTY)) {
 		err = errTaken
 	}
 	return d.failure(err)
 }
 
-// swapFolder replaces all the shards at once, since a job has no journal with
-// which to finish.
+func (d *Output) publishRemote(ctx context.Context) error {
+	for _, name := range d.replaced() {
+		if !slices.ContainsFunc(d.change.Files, func(f NewFile) bool { return f.Name == name }) {
+			d.change.Obsolete = append(d.change.Obsolete, name)
+		}
+	}
+	_, err := d.committer.Publish(ctx, d.base, d.change)
+	return err
+}
+
+func (d *Output) publishLocal(ctx context.Context) error {
+	if d.shape != oneFile {
+		return d.swapFolder()
+	}
+	var base Identity
+	var err error
+	if d.force {
+		base, err = d.committer.Identify(ctx)
+	}
+	if err == nil {
+		_, err = d.committer.Publish(ctx, base, d.change)
+	}
+	return err
+}
+
+// swapFolder replaces all the shards at once, so it needs no marker.
 func (d *Output) swapFolder() error {
+	if err := d.local.folder().carryOut(newPlan(nil, d.change)); err != nil {
+		return err
+	}
 	if err := d.checkFolder(); err != nil {
 		return err
 	}
 	return publishFolder(d.scratch, d.path)
+}
+
+// checkFolder fails for a local folder that may not be replaced.
+func (d *Output) checkFolder() error {
+	entries, err := os.ReadDir(d.path)
+	switch {
+	case errors.Is(err, syscall.ENOTDIR):
+		return fmt.Errorf("%w, and shards need a folder; remove it or choose another name", fs.ErrExist)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil, len(entries) == 0:
+		return err
+	case d.shape == dataset && !isSealed(d.path):
+		return errNotSealed
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		isExternal := name == store.ExternalOfShards && entry.IsDir() && holdsOnlyExternal(filepath.Join(d.path, name))
+		if d.shape == packedShards && !isExternal && (!entry.Type().IsRegular() || !isPart(name)) {
+			return holdsOther(name)
+		}
+	}
+	if !d.force {
+		return errTaken
+	}
+	return nil
+}
+
+func isPart(name string) bool {
+	return strings.HasPrefix(name, "part-") && isParquet(name) && !strings.Contains(name, "/")
+}
+
+func holdsOther(name string) error {
+	return fmt.Errorf("%w and holds %q, which is not a shard, so even --force does not replace it; choose another folder", fs.ErrExist, name)
+}
+
+// Abort removes the drafts and gives up the lock. After Publish it does nothing.
+func (d *Output) Abort() {
+	if d.Drafts != nil {
+		d.Close(false)
+	}
+	if d.scratch != "" {
+		_ = os.RemoveAll(d.scratch)
+	}
+	if d.lock != nil {
+		d.lock.Release()
+	}
+}
+
+// TempDirFor keeps a spool on the output's own disk, since /tmp may be memory.
+func TempDirFor(out string) string {
+	if store.IsRemote(out) {
+		return ""
+	}
+	return filepath.Dir(filepath.Clean(out))
 }
 
 // publishFolder puts scratch at path. A folder that was there gives it its mode, and
@@ -174,112 +334,22 @@ func publishFolder(scratch, path string) error {
 	return jobDisk{}.Sync(filepath.Dir(path))
 }
 
-// checkFolder fails for a folder that may not be replaced.
-func (d *Output) checkFolder() error {
-	entries, err := os.ReadDir(d.path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case errors.Is(err, syscall.ENOTDIR):
-		return fmt.Errorf("%w, and shards need a folder; remove it or choose another name", fs.ErrExist)
-	case err != nil:
-		return err
-	}
-	for _, entry := range entries {
-		if entry.Name() == store.ExternalOfShards && entry.IsDir() && holdsOnlyExternal(filepath.Join(d.path, entry.Name())) {
-			continue
-		}
-		if name := entry.Name(); !entry.Type().IsRegular() || !strings.HasPrefix(name, "part-") || !isParquet(name) {
-			return fmt.Errorf("%w and holds %q, which is not a shard, so even --force does not replace it; choose another folder", fs.ErrExist, name)
-		}
-	}
-	if len(entries) > 0 && !d.force {
-		return errTaken
-	}
-	return nil
-}
-
-// Abort removes the draft. After Publish it does nothing.
-func (d *Output) Abort() {
-	d.Close(false)
-	if d.scratch != "" {
-		_ = os.RemoveAll(d.scratch)
-	}
-}
-
-// jobDisk keeps a draft nameless for as long as it can, since nothing would clean
-// up after a job that was killed.
-type jobDisk struct {
-	sys.OS
-	private bool // the drafts are only uploaded
-}
-
-type unnamedFile struct {
-	draftFile
-	path string
-}
-
-func (d jobDisk) Create(path string, perm os.FileMode) (sys.File, error) {
-	if d.private {
-		perm = 0o600
-	}
-	if f := sys.CreateUnnamed(filepath.Dir(path), perm); f != nil {
-		return unnamedFile{f, path}, nil
-	}
-	return d.OS.Create(path, perm)
-}
-
-func (f unnamedFile) Sync() error {
-	if err := f.draftFile.Sync(); err != nil {
-		return err
-	}
-	return sys.GiveName(f.File(), f.path)
-}
-
-func (d jobDisk) Open(path string) (sys.File, error) {
-	defer os.Remove(path)
-	return d.OS.Open(path)
-}
-
-// Sync passes over a folder that may be written but not read.
-func (d jobDisk) Sync(path string) error {
-	if err := d.OS.Sync(path); !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	return nil
-}
-
-var errTaken = fmt.Errorf("%w; pass --force to replace it", fs.ErrExist)
-
 // outputPath resolves links, so that a link to the output stays one, and says
 // what is there now, if anything.
 func outputPath(location string) (path string, existing fs.FileInfo, err error) {
-	if path, err = store.Absolute(strings.TrimRight(location, "/")); err != nil {
+	path, err = store.Resolve(location)
+	if err != nil {
 		return "", nil, err
 	}
-	if existing, err = os.Stat(path); err == nil {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			path = resolved
-		}
-		return path, existing, nil
+	existing, err = os.Stat(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return path, existing, err
 	}
-	if !errors.Is(err, fs.ErrNotExist) || path == "" {
-		return "", nil, store.WithoutPath(err)
-	}
-	if _, err := os.Lstat(path); err == nil {
+	if exists(strings.TrimRight(location, "/")) {
 		return "", nil, errors.New("it is a symbolic link to nothing; remove it first")
 	}
-	dir, name := filepath.Split(path)
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return "", nil, fmt.Errorf("create its folder first: %w", store.WithoutPath(err))
 	}
-	return filepath.Join(dir, name), nil, nil
-}
-
-// TempDirFor keeps a spool on the output's own disk, since /tmp may be memory.
-func TempDirFor(out string) string {
-	if store.IsRemote(out) {
-		return ""
-	}
-	return filepath.Dir(filepath.Clean(out))
+	return path, nil, nil
 }

@@ -79,7 +79,7 @@ func TestFolderDraft(t *testing.T) {
 	aborted := draft("part-0.parquet", false)
 	storetest.WantError(t, testutil.Must(aborted.Create()).Finish("part-0.parquet"), "exists")
 	storetest.WantError(t, testutil.Must(aborted.Create()).Finish("../x"), "cannot name")
-	wantEntries(t, dir, filepath.Base(aborted.Scratch()))
+	wantEntries(t, dir, filepath.Base(aborted.Scratch()[0]))
 	aborted.Abort()
 	wantEntries(t, dir)
 

@@ -18,6 +18,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -27,6 +28,18 @@ import (
 // Identity has a fingerprint for each file of a source, by its slash-separated name in
 // the folder, or by "" if the source is one file. A missing source has none.
 type Identity map[string]string
+
+// Matches reports whether found is the version that id was. A journal's identity may be
+// from a release that left out some of the cards, so those count only if id has them.
+func (id Identity) Matches(found Identity) bool {
+	found = maps.Clone(found)
+	for _, name := range laterCards {
+		if _, known := id[name]; !known {
+			delete(found, name)
+		}
+	}
+	return maps.Equal(id, found)
+}
 
 // Change leads from one version of a source to the next, whose files are written
 // and synced but may not be in place yet. Its JSON is part of the journal's format.
@@ -45,6 +58,67 @@ type Change struct {
 	// on top of another writer's commit.
 	Card json.RawMessage `json:"card,omitempty"`
 }
+
+// Apply returns the version that a change leads to. A new file has its draft's fingerprint.
+func (c Change) Apply(base Identity) Identity {
+	next := Identity{}
+	maps.Copy(next, base)
+	for _, name := range c.Obsolete {
+		delete(next, name)
+	}
+	for _, r := range c.Renamed {
+		delete(next, r.From)
+	}
+	for _, r := range c.Renamed {
+		next[r.To] = base[r.From]
+	}
+	for _, f := range c.Files {
+		next[f.Name] = f.Fingerprint
+	}
+	return next
+}
+
+// Validate refuses a change that would lose a file, or touch one that is not the source's.
+func (c Change) Validate(base Identity) error {
+	if len(c.Files) == 1 && c.Files[0].Name == "" && isDraftName(c.Files[0].Draft) && len(c.Renamed)+len(c.Obsolete) == 0 {
+		return nil
+	}
+	freed, taken := map[string]int{}, map[string]int{}
+	for _, name := range c.Obsolete {
+		freed[name]++
+	}
+	for _, r := range c.Renamed {
+		freed[r.From]++
+		taken[r.To]++
+	}
+	for _, f := range c.Files {
+		taken[f.Name]++
+		if !isDraftName(f.Draft) {
+			return fmt.Errorf("%q cannot name a draft", f.Draft)
+		}
+	}
+	for _, uses := range []map[string]int{freed, taken} {
+		for name, count := range uses {
+			if count > 1 || !isTracked(name) {
+				return fmt.Errorf("%q cannot name a shard of this commit", name)
+			}
+		}
+	}
+	for _, r := range c.Renamed {
+		_, existed := base[r.From]
+		_, occupied := base[r.To]
+		if !existed || occupied && freed[r.To] == 0 {
+			return fmt.Errorf("%q cannot be renamed to %q", r.From, r.To)
+		}
+	}
+	return nil
+}
+
+// ErrUntouched is matched by a failure of Publish that has changed nothing and never
+// will, so that the caller can remove the drafts.
+var ErrUntouched = errors.New("nothing was changed")
+
+func untouched(err error) error { return fmt.Errorf("%w (%w)", err, ErrUntouched) }
 
 // NewFile is a finished draft, and its key in an Identity.
 type NewFile struct {
@@ -82,13 +156,15 @@ type Committer interface {
 // Config says what a Committer is for.
 type Config struct {
 	Store *store.Store
-	// Location is a URL, or a path with no symbolic link in it.
+	// Location is a URL, or a path with no symbolic link in it. A change's names start there.
 	Location string
 	// Dir holds the drafts, unless they belong in the source's folder.
 	Dir  string
 	Disk sys.Disk
 	// Output is set for a job's output, whose location need not exist yet.
 	Output bool
+	// Folder says that a remote location is a folder of shards, and not one file.
+	Folder bool
 }
 
 // A Provider is a store.Backend that has a Committer of its own.
@@ -106,11 +182,14 @@ func NewCommitter(c Config) (Committer, error) {
 	case Provider:
 		return backend.Committer(c)
 	case store.Bucket:
+		if c.Folder {
+			return nil, errors.New("shards cannot be written to S3; write them to a local folder and copy that")
+		}
 		return &objectCommitter{Remote{c}, backend}, nil
 	case store.Walker:
 		return newLocalCommitter(c.Disk, c.Location, c.Dir), nil
 	}
-	return nil, fmt.Errorf("%s cannot be written: only a path or an s3:// URL can; download it, or use an s3:// object", store.Display(c.Location))
+	return nil, store.Failure(c.Location, errors.New("it cannot be written over HTTP; download it, or use an s3:// or hf:// URL"))
 }
 
 // Remote is the part of a Committer that is the same for every server.

@@ -13,7 +13,8 @@ type Listed struct {
 	Path    string // relative and slash-separated
 	Size    int64
 	ModTime time.Time
-	ETag    string // only from a Bucket
+	// ETag is from a Bucket. On disk it differs once another file has taken the name.
+	ETag string
 	// Open opens the version that was listed, or fails with ErrChanged.
 	Open func() (Object, error)
 }
@@ -29,7 +30,12 @@ type Contents struct {
 	Bare []Listed
 	// Lakes are the folders that a table format keeps. Nothing in them is listed.
 	Lakes []Lake
+	// Marked are the folders that have a file called MarkerName.
+	Marked []string
 }
+
+// MarkerName is the file by which a folder says that a commit is half in place.
+const MarkerName = ".parquetfs-commit"
 
 // Survey looks through a folder.
 func (s *Store) Survey(location string) (Contents, error) {
@@ -63,6 +69,9 @@ func (s *Store) Survey(location string) (Contents, error) {
 					c.Lakes, found[folder] = append(c.Lakes, Lake{folder, format}), true
 				}
 				break
+			}
+			if name == MarkerName {
+				c.Marked = append(c.Marked, folder)
 			}
 			if IsLitter(name) {
 				break

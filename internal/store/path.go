@@ -5,8 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/sys"
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // folder is the whole filesystem or an os.Root.
@@ -60,4 +63,38 @@ func Absolute(path string) (string, error) {
 	}
 	dir, err := os.Getwd()
 	return dir + "/" + path, err
+}
+
+// Resolve makes a path absolute and follows every symbolic link in it. Its end need not
+// exist, nor what a link leads to. Unlike filepath.Abs, it follows a link before a "..".
+func Resolve(path string) (string, error) { return resolve(path, view.MaxLinks) }
+
+func resolve(path string, links int) (string, error) {
+	path, err := Absolute(path)
+	if err != nil {
+		return "", err
+	}
+	target, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return target, err
+	}
+	dir, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	if name == "" {
+		return "", err
+	}
+	dir, err = resolve(dir, links)
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, name)
+	target, err = os.Readlink(path)
+	switch {
+	case err != nil:
+		return path, nil
+	case links == 0:
+		return "", sys.PathError("open", path, syscall.ELOOP)
+	case !filepath.IsAbs(target):
+		target = dir + "/" + target
+	}
+	return resolve(target, links-1)
 }

@@ -216,7 +216,9 @@ func editMiddle(t *testing.T, s *store.Store, location string, old []byte) (want
 		testutil.Must(out.Write([]byte(head)))
 		testutil.Check(t, o.CopyTo(out, 9, 9*MiB))
 		testutil.Check(t, o.CopyTo(out, 9+9*MiB, 8*MiB))
-		if head == "head" {
+		if head != "head" {
+			draft.Abort()
+		} else {
 			testutil.Must(out.Write([]byte("middle")))
 			testutil.Check(t, out.Finish(""))
 			testutil.Check(t, draft.Publish(t.Context()))

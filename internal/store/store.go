@@ -147,10 +147,17 @@ func (s *Store) Close() error {
 	return err
 }
 
-// Failure puts a location, fit for messages, before an error.
-func Failure(location string, err error) error {
-	return fmt.Errorf("%s: %w", Display(location), err)
+// Error is an error that names the location at which it arose.
+type Error struct {
+	Location string // as Display gives it
+	Err      error
 }
+
+func (e *Error) Error() string { return e.Location + ": " + e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Failure puts a location, fit for messages, before an error.
+func Failure(location string, err error) error { return &Error{Display(location), err} }
 
 // Clip shortens a read to the end of an object. The error is what ReadAt
 // returns once it has filled the result.

@@ -61,7 +61,7 @@ func testUploads(t *testing.T, server *s3test.Server) {
 		storetest.WantIs(t, err, fs.ErrExist)
 		_, err = publish.NewOutput(s, "s3://misspelt/draft", false, false)
 		storetest.WantError(t, err, "NoSuchBucket")
-		first, second := testutil.Must(publish.NewOutput(s, at("draft"), false, true)), testutil.Must(publish.NewOutput(s, at("draft"), false, true))
+		first, second := testutil.Must(publish.NewOutput(s, at("draft"), false, true)), testutil.Must(publish.NewOutput(storetest.NewStore(t, store.Config{}), at("draft"), false, true))
 		testutil.Check(t, storetest.Fill(t, first, "", []byte("first")).Publish(t.Context()))
 		storetest.WantIs(t, storetest.Fill(t, second, "", []byte("second")).Publish(t.Context()), store.ErrConflict)
 		wantObject(t, "draft", []byte("first"))

@@ -64,3 +64,6 @@ func IsLocked(f *os.File) (bool, error) {
 	err := unix.FcntlFlock(f.Fd(), getLock, &probe)
 	return err == nil && probe.Type != unix.F_UNLCK, err
 }
+
+// CheckWritable fails for a folder in which this process may not add or remove names.
+func CheckWritable(dir string) error { return unix.Access(dir, unix.W_OK|unix.X_OK) }

@@ -62,3 +62,6 @@ func IsLocked(f *os.File) (bool, error) {
 	}
 	return false, windows.UnlockFileEx(windows.Handle(f.Fd()), 0, 1, 0, lockedByte())
 }
+
+// CheckWritable passes every folder, since only an attempt would tell.
+func CheckWritable(string) error { return nil }

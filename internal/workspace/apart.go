@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -8,19 +9,10 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-// Resolved makes a path absolute, and follows the symbolic links in the part of
-// it that exists.
+// Resolved is store.Resolve, for a path that is only compared or shown.
 func Resolved(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(Resolved(parent), filepath.Base(path))
-	}
-	return path
+	resolved, _ := store.Resolve(cmp.Or(path, "."))
+	return cmp.Or(resolved, path)
 }
 
 func within(dir, path string) bool {

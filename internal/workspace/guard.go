@@ -1,11 +1,12 @@
 package workspace
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 
 	"github.com/parquetfs/parquetfs/internal/overlay"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -17,20 +18,18 @@ func Await(location, cacheDir string) (waiting bool, err error) {
 	return overlay.Await(location, cacheDir)
 }
 
-// CheckReplace says why a job may not write its output at location.
-func CheckReplace(location, cacheDir string) error {
-	if err := checkUnshared(location, cacheDir); err != nil {
-		return err
+// Hold keeps every other writer away from a table, until the lock is released. It fails
+// if one has the table, if edits are waiting, or if others count on the table's bytes.
+func Hold(ctx context.Context, location, cacheDir string) (*publish.Lock, error) {
+	if err := CheckReplace(location, cacheDir); err != nil {
+		return nil, err
 	}
-	if waiting, _ := Await(location, cacheDir); waiting {
-		return fmt.Errorf("%s was left as it is, since replacing it would strand the edits that are waiting in its journal; "+
-			"to apply them, run: parquetfs commit %[1]s", store.Display(location))
-	}
-	return nil
+	return publish.Hold(ctx, location, cacheDir)
 }
 
-// checkUnshared lets a new file be written anywhere, since it replaces nothing.
-func checkUnshared(location, cacheDir string) error {
+// CheckReplace says why a job may not write its output at location: others count on the
+// bytes that are there. A new file may be written anywhere, since it replaces nothing.
+func CheckReplace(location, cacheDir string) error {
 	s := store.New(store.Config{CacheDir: cacheDir})
 	defer s.Close()
 	refusal := catalog.CheckUnshared(s, location)

@@ -21,6 +21,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -33,6 +34,7 @@ const (
 
 // Options is the settings of a Writer.
 type Options struct {
+	Store *store.Store
 	Write option.Write
 	Force bool
 	// Notify hears what was left out or changed, and Progress of bytes that are done.
@@ -116,7 +118,7 @@ func NewWriter(ctx context.Context, out string, o Options) (*Writer, error) {
 	if o.Notify == nil {
 		o.Notify = func(string) {}
 	}
-	draft, err := publish.NewDatasetOutput(out, o.Force)
+	draft, err := publish.NewDatasetOutput(o.Store, out, o.Force)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -100,7 +101,7 @@ func (l *lister) addSource(source string, isAlone bool) error {
 		}
 		return dir
 	}
-	object, err := l.env.Store.Open(source)
+	object, err := publish.Open(l.env.Store, source)
 	switch {
 	case errors.Is(err, store.ErrIsDir):
 		return l.addFolder(source, placed(naming.SafeComponent(name)))

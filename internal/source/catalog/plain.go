@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
@@ -25,7 +26,7 @@ var (
 
 // addFolder shows a folder's tables below top.
 func (l *lister) addFolder(folder, top string) error {
-	contents, err := l.env.Store.Survey(folder)
+	contents, err := publish.Survey(l.env.Store, folder)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package local
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -75,9 +77,12 @@ func (l *lister) enter(dir string) error {
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name())
 		switch {
+		case entry.Name() == store.MarkerName:
+			l.found.Marked = append(l.found.Marked, path.Clean(dir))
 		case store.IsLitter(entry.Name()):
 		case entry.IsDir():
-			if err := l.enter(name); err != nil {
+			// A commit removes the folders that it empties.
+			if err := l.enter(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		case store.Stem(entry.Name()) != entry.Name() || entry.Type() == fs.ModeSymlink:
@@ -102,8 +107,16 @@ func (l *lister) consider(name string) {
 		l.found.Add(store.Listed{Path: name, Open: func() (store.Object, error) { return nil, store.Failure(location, store.WithoutPath(err)) }})
 	default:
 		id, b := sys.StampOf(info), l.backend
-		l.found.Add(store.Listed{Path: name, Size: info.Size(), ModTime: info.ModTime(), Open: func() (store.Object, error) { return b.openPath(location, &id) }})
+		l.found.Add(store.Listed{Path: name, Size: info.Size(), ModTime: info.ModTime(), ETag: fileID(id), Open: func() (store.Object, error) { return b.openPath(location, &id) }})
 	}
+}
+
+// fileID stays the same while a file grows, where the system tells files apart.
+func fileID(id sys.Stamp) string {
+	if id.Inode != 0 {
+		id.Size, id.Mtime = 0, 0
+	}
+	return fmt.Sprint(id)
 }
 
 func (l *lister) addUnexamined(name string) {
