@@ -7,7 +7,6 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -27,7 +26,7 @@ func (w *Writable) storedShard(v *version, shard *catalog.Shard) (file *datafile
 	if err != nil || !v.sharded {
 		return file, "", err
 	}
-	if inTable.Added != nil && foreign.StandsForColumns(v.env.Options) {
+	if inTable.Added != nil {
 		return nil, "", fmt.Errorf("%s: --rw cannot follow partition values through --where, --sidecar or --name; "+
 			"mount one partition's folder, or leave those out", file.Name())
 	}

@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -49,7 +49,7 @@ type state struct {
 
 // OpenWritable finds the keys of a source, which need not exist.
 func OpenWritable(location string, r option.Read, w option.Write) (*Writable, error) {
-	if err := errors.Join(CheckRead(r), CheckWrite(w), foreign.CheckEditable(r)); err != nil {
+	if err := errors.Join(CheckRead(r), CheckWrite(w)); err != nil {
 		return nil, err
 	}
 	// What a commit decodes, it gives new checksums, so it must check the old.
@@ -163,7 +163,7 @@ func (w *Writable) Close() error { return w.env.Close() }
 // Open is a view.Opener.
 func (w *Writable) Open(encoded []byte) (view.Table, error) {
 	o := w.env.Options
-	st := state{Columns: o.Columns, NameColumn: o.NameColumn, Name: o.Name, SelfRefs: o.SelfRefs, Where: o.Where, Sidecars: o.Sidecars, Dataset: foreign.StandsForColumns(o)}
+	st := state{Columns: o.Columns, NameColumn: o.NameColumn, Name: o.Name, SelfRefs: o.SelfRefs, Where: o.Where, Sidecars: o.Sidecars}
 	if encoded != nil {
 		// The edits name files as those options did, so they win over the flags.
 		st = state{}
@@ -189,7 +189,7 @@ func (w *Writable) Open(encoded []byte) (view.Table, error) {
 		isFolder = isFolder || st.Write.ShardSize > 0
 	}
 	v := &version{Source: newSource(env, c, w.location), state: st, sharded: isFolder, writable: w}
-	v.externals = env.Store.Externals(w.location, isFolder)
+	v.externals = publish.NewExternals(env.Store, w.location, isFolder)
 	var tree datafile.Tree
 	if tree, v.editor, err = open(v); err != nil {
 		return nil, errors.Join(err, v.Close())
@@ -207,7 +207,7 @@ func (w *Writable) complete(plan packed.Plan, v *version) (packed.Plan, error) {
 	if !mayRefer && !plan.WritesExternal() {
 		plan.ExternalThreshold = nil
 	}
-	plan.Encryption, plan.TempDir, plan.Externals = w.encryption, store.TempDirFor(w.location), v.externals
+	plan.Encryption, plan.TempDir, plan.Externals = w.encryption, publish.TempDirFor(w.location), v.externals
 	var problem string
 	switch isHuggingFace := plan.Format == schema.HuggingFace; {
 	case isHuggingFace && v.sharded:

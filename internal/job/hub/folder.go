@@ -12,6 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/selection"
+	"github.com/parquetfs/parquetfs/option"
 )
 
 const labelColumn = "label"
@@ -35,9 +36,11 @@ func isMetadata(base string) bool {
 
 func (p *packer) folderInput(names, sidecars []string) (in input, err error) {
 	f := &folder{packer: p, used: map[string]bool{}, sidecarsFound: map[string]bool{}}
-	if f.sidecars, err = foreign.ParseSidecars(sidecars); err != nil {
+	selected, err := selection.Parse(option.Read{Sidecars: sidecars})
+	if err != nil {
 		return in, err
 	}
+	f.sidecars = selected.Sidecars
 	for _, name := range names {
 		if f.used[name] = isMetadata(path.Base(name)); f.used[name] {
 			f.metadata = append(f.metadata, name)

@@ -18,6 +18,7 @@ import (
 	"github.com/parquetfs/parquetfs/chunk"
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -33,6 +34,7 @@ const (
 
 // Options is the settings of a Writer.
 type Options struct {
+	Store *store.Store
 	Write option.Write
 	Force bool
 	// Notify hears what was left out or changed, and Progress of bytes that are done.
@@ -89,9 +91,9 @@ type Writer struct {
 	ctx     context.Context
 	options Options
 	out     string
-	draft   *store.DatasetDraft
+	draft   *publish.DatasetOutput
 	// card is the source's, and configs is what the new one says instead.
-	card    *card.Card
+	card    *card.Dataset
 	configs []card.NewConfig
 	names   []string // of the shards of the splits that have ended
 	summary Summary
@@ -116,11 +118,11 @@ func NewWriter(ctx context.Context, out string, o Options) (*Writer, error) {
 	if o.Notify == nil {
 		o.Notify = func(string) {}
 	}
-	draft, err := store.DraftDataset(out, o.Force)
+	draft, err := publish.NewDatasetOutput(o.Store, out, o.Force)
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{ctx: ctx, options: o, out: out, draft: draft, card: new(card.Card)}, nil
+	return &Writer{ctx: ctx, options: o, out: out, draft: draft}, nil
 }
 
 func (w *Writer) notifyf(format string, args ...any) { w.options.Notify(fmt.Sprintf(format, args...)) }
@@ -159,7 +161,7 @@ func (w *Writer) writeSplit(name string, fill func() error) error {
 func (w *Writer) startShard(l *layout) (err error) {
 	settings := schema.Options(w.options.Write)
 	options := settings.WriterOptions(l.payloads...)
-	options.TempDir = store.TempDirFor(w.out)
+	options.TempDir = publish.TempDirFor(w.out)
 	s := &shard{layout: l, groups: settings.RowGroups()}
 	if s.out, err = w.draft.Create(); err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -65,6 +66,7 @@ type lister struct {
 	found []foundLake
 	// examined holds the folders that have been checked for a lake around them.
 	examined map[string]bool
+	cards    *cardFinder
 }
 
 // List finds the tables of the sources.
@@ -72,7 +74,7 @@ func List(env *datafile.Env, sources []string) (*Catalog, error) {
 	if len(sources) == 0 {
 		return nil, errors.New("no source was given")
 	}
-	l := &lister{Catalog: Empty(), env: env, examined: map[string]bool{}}
+	l := &lister{Catalog: Empty(), env: env, examined: map[string]bool{}, cards: &cardFinder{store: env.Store}}
 	for _, source := range sources {
 		if err := l.addSource(source, len(sources) == 1); err != nil {
 			return nil, err
@@ -99,7 +101,7 @@ func (l *lister) addSource(source string, isAlone bool) error {
 		}
 		return dir
 	}
-	object, err := l.env.Store.Open(source)
+	object, err := publish.Open(l.env.Store, source)
 	switch {
 	case errors.Is(err, store.ErrIsDir):
 		return l.addFolder(source, placed(naming.SafeComponent(name)))
@@ -120,7 +122,7 @@ func (l *lister) addSource(source string, isAlone bool) error {
 	l.noteEnclosing(source, name)
 	return l.add(placed(directoryFor(name)), &Shard{
 		Location: source, name: name, root: store.Sibling(source, ""), modTime: object.Info().ModTime,
-		open: reopening(l.env.Store, source, object),
+		open: reopening(l.env.Store, source, object), cards: l.cards,
 	})
 }
 

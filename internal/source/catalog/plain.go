@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
@@ -25,7 +26,7 @@ var (
 
 // addFolder shows a folder's tables below top.
 func (l *lister) addFolder(folder, top string) error {
-	contents, err := l.env.Store.Survey(folder)
+	contents, err := publish.Survey(l.env.Store, folder)
 	if err != nil {
 		return err
 	}
@@ -54,6 +55,7 @@ func (l *lister) addFolder(folder, top string) error {
 	partitions := hivePartitions(top, files)
 	for _, file := range files {
 		shard := &Shard{Location: store.Join(folder, file.Path), name: path.Base(file.Path), root: folder, modTime: file.ModTime, open: file.Open}
+		shard.cards, shard.depth = l.cards, strings.Count(file.Path, "/")
 		if columns := partitions[path.Dir(file.Path)]; columns != nil {
 			shard.adapt, shard.adaptation = columns.addTo, fmt.Sprintf("%#v", columns)
 		}

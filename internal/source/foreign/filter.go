@@ -13,7 +13,6 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/parquetfs/parquetfs/internal/cache"
-	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/names"
@@ -102,7 +101,7 @@ func (t *Table) decideAll(env *datafile.Env, all *verdicts) error {
 
 // decisions yields a job for every few row groups.
 func (t *Table) decisions(env *datafile.Env) iter.Seq[func() (*verdicts, error)] {
-	binder, allowance := t.newBinder(), t.newBudget(true)
+	bind, allowance := t.newBinder(), t.newBudget(true)
 	return func(yield func(func() (*verdicts, error)) bool) {
 		nth := -1
 		for file, err := range t.footers(env) {
@@ -112,7 +111,7 @@ func (t *Table) decisions(env *datafile.Env) iter.Seq[func() (*verdicts, error)]
 				err = t.checkNumbering(nth, file.Rows())
 			}
 			if err == nil {
-				condition, err = binder.bind(file)
+				condition, err = bind(file)
 			}
 			if err != nil {
 				yield(func() (*verdicts, error) { return nil, err })
@@ -149,47 +148,34 @@ func (t *Table) decide(shard int, file *datafile.File, groups []parquet.RowGroup
 	return some, nil
 }
 
-// binder binds --where to one shard after another.
-type binder struct {
-	table *Table
-	// elsewhere says, of each column that some shard lacks, whether another has it.
-	elsewhere map[string]bool
-}
-
-func (t *Table) newBinder() *binder { return &binder{t, map[string]bool{}} }
-
-// bind returns nil without --where.
-func (b *binder) bind(file *datafile.File) (*where.Filter, error) {
-	condition := b.table.env.Selection.Where
+// newBinder returns a function that binds --where to one shard after another, and gives
+// nil without it.
+func (t *Table) newBinder() func(*datafile.File) (*where.Filter, error) {
+	condition := t.env.Selection.Where
 	if condition == nil {
-		return nil, nil
+		return func(*datafile.File) (*where.Filter, error) { return nil, nil }
 	}
-	var failure error
-	bound, err := condition.BindFile(file.File, celltext.ClassLabels(file.File), func(column string) bool {
-		if _, isKnown := b.elsewhere[column]; !isKnown && failure == nil {
-			b.elsewhere[column], failure = b.someShardHas(column)
+	binder := condition.Binder(func(yield func(where.Shard, error) bool) {
+		for file, err := range t.footers(t.env.ForDips()) {
+			if err != nil {
+				yield(where.Shard{}, err)
+				return
+			}
+			if !yield(where.Shard{File: file.File, Classes: file.Classes()}, nil) {
+				return
+			}
 		}
-		return b.elsewhere[column]
 	})
-	if failure != nil {
-		return nil, failure
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, n := range bound.Columns() {
-		if err := layout.CheckKey(file, n); err != nil {
+	return func(file *datafile.File) (*where.Filter, error) {
+		bound, err := binder.Bind(where.Shard{File: file.File, Classes: file.Classes()})
+		if err != nil {
 			return nil, err
 		}
-	}
-	return bound, nil
-}
-
-func (b *binder) someShardHas(column string) (bool, error) {
-	for file, err := range b.table.footers(b.table.env.ForDips()) {
-		if err != nil || where.HasColumn(file.Schema(), column) {
-			return err == nil, err
+		for _, n := range bound.Columns() {
+			if err := layout.CheckKey(file, n); err != nil {
+				return nil, err
+			}
 		}
+		return bound, nil
 	}
-	return false, nil
 }

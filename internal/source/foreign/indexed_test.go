@@ -33,13 +33,15 @@ func openTables(t *testing.T, path string, o option.Read, withIndex bool) opened
 	t.Helper()
 	all := opened{said: new(notices), footers: new(atomic.Int64)}
 	o.Notify = all.said.add
+	if withIndex {
+		defer foreign.TakeAllForLarge()()
+	}
 	s, err := source.List([]string{path}, o)
 	if err != nil {
 		return all
 	}
 	t.Cleanup(func() { _ = s.Close() })
 	for _, d := range s.Catalog().Directories {
-		var files []*datafile.File
 		var shards []foreign.Shard
 		for _, shard := range d.Shards {
 			if file, err := shard.InTable(s.Env()); err == nil {
@@ -47,19 +49,15 @@ func openTables(t *testing.T, path string, o option.Read, withIndex bool) opened
 					all.footers.Add(1)
 					return file, nil
 				}
-				files = append(files, file)
 				shards = append(shards, foreign.Shard{Location: shard.Location, Info: file.Object.Info(), Adaptation: shard.Adaptation(), Read: read})
 			}
 		}
-		if len(files) == 0 {
+		if len(shards) == 0 {
 			continue
 		}
 		var tree datafile.Tree
-		if at := (datafile.Place{Path: d.Path, Taken: d.Names}); withIndex {
-			tree, err = foreign.OpenIndexed(s.Env(), shards, at, func() (bool, error) { return true, nil })
-			testutil.Check(t, err)
-		} else {
-			tree, _ = foreign.Open(s.Env(), files, at)
+		if table, err := foreign.Open(s.Env(), shards, datafile.Place{Path: d.Path, Taken: d.Names}, foreign.Past{}); err == nil {
+			tree = table
 		}
 		all.trees = append(all.trees, tree)
 	}
@@ -76,7 +74,7 @@ func describe(t *testing.T, tree datafile.Tree) (lines []string) {
 		i := read(tree, e.ID, e.Type)
 		found, lookupErr := view.Resolve(ctx, tree, name)
 		_, missErr := tree.Lookup(ctx, e.ID, "no such name")
-		path, pathErr := tree.(interface{ Path(view.ID) (string, error) }).Path(e.ID)
+		path, pathErr := tree.Path(e.ID)
 		origin, originErr := tree.Origin(ctx, e.ID)
 		where := ""
 		if origin.Column != nil {
@@ -166,14 +164,15 @@ func writeContested(t *testing.T, seed uint64, shards, rows int) string {
 }
 
 func TestIndexedTreeIsTheTreeInMemory(t *testing.T) {
-	options := []option.Read{{}, {Metadata: true}, {Name: "{ext}/{stem}"}, {Name: "same.{ext}"}, {Columns: []string{"data"}, Metadata: true}}
+	options := []option.Read{{}, {Metadata: true}, {Name: "{ext}/{stem}"}, {Name: "same.{ext}"}, {Columns: []string{"data"}, Metadata: true},
+		{Sidecars: []string{"txt=name", "json"}, Where: "name > 'a'"}}
 	for seed := range testutil.Repeats[uint64](15, 30) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			dir := writeContested(t, seed, 3, []int{8, 30, 120}[seed%3])
 			for _, name := range []string{"other", "a~3.txt"} {
 				writeNamed(t, filepath.Join(dir, name+".parquet"), parquet.WriterOptions{}, "x", "y")
 			}
-			if indexed := wantSameIndexed(t, dir, options[seed%5]); indexed != 3 {
+			if indexed := wantSameIndexed(t, dir, options[seed%6]); indexed != 3 {
 				t.Errorf("%d of 3 tables have an index", indexed)
 			}
 		})

@@ -244,7 +244,7 @@ func (l *labeller) text(n *parquet.Node) (string, error) {
 	if n.Type == parquet.ByteArray && n.Annotation != parquet.AsDecimal {
 		return string(value), nil
 	}
-	return string(l.file.classes().AppendText(nil, n, value)), nil
+	return string(l.file.Classes().AppendText(nil, n, value)), nil
 }
 
 // storedName returns the safe form of the name in a column, or "".

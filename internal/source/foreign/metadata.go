@@ -188,7 +188,7 @@ func (w *lineWriter) turnTo(p *payload) {
 			omit = append(omit, sidecar.Node)
 		}
 	}
-	w.payload, w.reader, w.fields = p, celltext.NewReader(p.file.File.File, p.file.classes(), omit), nil
+	w.payload, w.reader, w.fields = p, celltext.NewReader(p.file.File.File, p.file.Classes(), omit), nil
 	top := p.file.Schema().Root()
 	for _, n := range top.Children {
 		key := n.Name

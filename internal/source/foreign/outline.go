@@ -102,7 +102,7 @@ func (t *Table) readOutline() error {
 	}
 	o, groups := &t.outline, 0
 	check := optionCheck{env: t.env, named: map[string]bool{}, sidecars: map[string]bool{}}
-	allowance, where := t.newBudget(false), t.newBinder()
+	allowance, bind := t.newBudget(false), t.newBinder()
 	for file, err := range t.footers(t.env.ForDips()) {
 		if err != nil {
 			return err
@@ -111,7 +111,7 @@ func (t *Table) readOutline() error {
 		if err != nil {
 			return err
 		}
-		if _, err := where.bind(file); err != nil {
+		if _, err := bind(file); err != nil {
 			return err
 		}
 		if err := check.add(s); err != nil {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
@@ -30,7 +29,6 @@ type shard struct {
 	layout   *layout.Layout
 	noLayout error // of a shard without rows, which then has an empty layout
 	payloads []*payload
-	classes  func() celltext.Labels
 	holders  *holders
 	owner    uint64 // of its decoded values in the cache
 
@@ -63,7 +61,6 @@ func (t *Table) Layout(file *datafile.File) (*layout.Layout, error) {
 
 func (t *Table) newShard(file *datafile.File) (*shard, error) {
 	s := &shard{File: file, env: t.env, owner: cache.NewOwner(), grow: func(int64) {}}
-	s.classes = sync.OnceValue(func() celltext.Labels { return celltext.ClassLabels(file.File) })
 	s.layout, s.noLayout = t.Layout(file)
 	if s.noLayout != nil {
 		if file.Rows() > 0 {
@@ -111,11 +108,11 @@ func (t *Table) shard(i int) (*shard, error) {
 
 func (t *Table) loadShard(i int) (*shard, int64, error) {
 	from, x := t.sources[i], t.index
-	env, perChunk := t.env, int64(columnCost+describedChunkCost)
-	if from.Adaptation == "" {
-		env, perChunk = env.ForDips(), columnCost
+	perChunk := int64(columnCost)
+	if from.Adaptation != "" { // a projection describes every chunk
+		perChunk += describedChunkCost
 	}
-	file, err := from.Read(env)
+	file, err := from.Read(t.env.ForDips())
 	if err != nil {
 		return nil, 0, err
 	}

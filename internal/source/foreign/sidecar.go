@@ -42,7 +42,7 @@ func (s *shard) takeSidecarReader() *sidecarReader {
 	if r, ok := s.sidecarReaders.Get().(*sidecarReader); ok {
 		return r
 	}
-	r := &sidecarReader{file: s, cells: celltext.NewReader(s.File.File, s.classes(), nil)}
+	r := &sidecarReader{file: s, cells: celltext.NewReader(s.File.File, s.Classes(), nil)}
 	for _, c := range s.layout.Sidecars {
 		var cursor *filevalue.Cursor
 		if c.Payload != nil {

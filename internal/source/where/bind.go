@@ -15,8 +15,7 @@ import (
 type binder struct {
 	*Filter
 	labels celltext.Labels
-	// otherHas is asked about a column that the file lacks.
-	otherHas func(column string) bool
+	table  *Binder
 }
 
 // comparisons says which outcomes of a three-way comparison each operator accepts.
@@ -73,7 +72,7 @@ func (b *binder) term(o operand) (term, error) {
 		return term{}, errorAt(o.at, "the column %s is in a list, so it has no one value for a row", n.Path())
 	case n != nil:
 		return term{o, n}, nil
-	case b.otherHas(o.text):
+	case b.table.has(wanted{column: o.text}):
 		return term{operand: operand{kind: nullLiteral, at: o.at}}, nil
 	}
 	return term{}, errorAt(o.at, "there is no column %.80q; text goes in single quotes, and the columns are %s", o.text, choices(scalars(b.file.Schema())))
@@ -243,10 +242,8 @@ func compileLike(arguments []term) (*regexp.Regexp, error) {
 
 // checkClass takes a name that no file knows for a typo.
 func (b *binder) checkClass(column, name term) error {
-	for _, other := range b.table {
-		if slices.Contains(other.labels[find(other.file.Schema(), column.text)], name.text) {
-			return nil
-		}
+	if slices.Contains(b.labels[column.node], name.text) || b.table.has(wanted{column.text, name.text, true}) {
+		return nil
 	}
 	return errorAt(name.at, "the column %s has no class %s; its classes are %s", column.node.Path(), name, choices(b.labels[column.node]))
 }

@@ -8,6 +8,7 @@ package where
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -25,15 +26,34 @@ type Filter struct {
 	test    test
 }
 
-// Bind returns a filter for each file of a table. A column that only some of them
-// have is null in the others.
+// Shard is a file, with the names of its classes.
+type Shard struct {
+	File    *parquet.File
+	Classes celltext.Labels
+}
+
+// Bind is BindShards for files whose own footers name their classes.
 func (c *Condition) Bind(files ...*parquet.File) ([]*Filter, error) {
-	hasColumn := func(column string) bool {
-		return slices.ContainsFunc(files, func(f *parquet.File) bool { return HasColumn(f.Schema(), column) })
-	}
-	var filters []*Filter
+	var shards []Shard
 	for _, file := range files {
-		filter, err := c.BindFile(file, celltext.ClassLabels(file), hasColumn)
+		shards = append(shards, Shard{file, celltext.ClassLabels(file)})
+	}
+	return c.BindShards(shards...)
+}
+
+// BindShards returns a filter for each shard of a table. A column that only some of
+// them have is null in the others.
+func (c *Condition) BindShards(shards ...Shard) ([]*Filter, error) {
+	table := c.Binder(func(yield func(Shard, error) bool) {
+		for _, shard := range shards {
+			if !yield(shard, nil) {
+				return
+			}
+		}
+	})
+	var filters []*Filter
+	for _, shard := range shards {
+		filter, err := table.Bind(shard)
 		if err != nil {
 			return nil, err
 		}
@@ -42,20 +62,62 @@ func (c *Condition) Bind(files ...*parquet.File) ([]*Filter, error) {
 	return filters, nil
 }
 
-// BindFile returns the filter for one file of a table. A column that it lacks is null if
-// another file has it.
-func (c *Condition) BindFile(file *parquet.File, classes celltext.Labels, otherHas func(column string) bool) (*Filter, error) {
-	b := &binder{Filter: &Filter{file: file}, labels: classes, otherHas: otherHas}
-	test, err := b.bind(c.top)
+// Binder is BindShards for a table that is too large to hold all its shards. It goes
+// through them only to look for a column or a class that one lacks.
+type Binder struct {
+	top    *expression
+	shards iter.Seq2[Shard, error]
+	found  map[wanted]bool
+	err    error // of reading a shard
+}
+
+// wanted is a column, or one of its classes.
+type wanted struct {
+	column, class string
+	isClass       bool
+}
+
+func (w wanted) isIn(shard Shard) bool {
+	n := find(shard.File.Schema(), w.column)
+	return n != nil && (!w.isClass || slices.Contains(shard.Classes[n], w.class))
+}
+
+// Binder returns one for the shards of a table.
+func (c *Condition) Binder(shards iter.Seq2[Shard, error]) *Binder {
+	return &Binder{top: c.top, shards: shards, found: map[wanted]bool{}}
+}
+
+// Bind returns the filter for one of the table's shards.
+func (t *Binder) Bind(shard Shard) (*Filter, error) {
+	b := &binder{Filter: &Filter{file: shard.File}, labels: shard.Classes, table: t}
+	test, err := b.bind(t.top)
+	if t.err != nil {
+		return nil, t.err
+	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name(), err)
+		return nil, fmt.Errorf("%s: %w", shard.File.Name(), err)
 	}
 	b.test = test
 	return b.Filter, nil
 }
 
-// HasColumn reports whether a condition could mean one of a schema's columns by a name.
-func HasColumn(schema *parquet.Schema, column string) bool { return find(schema, column) != nil }
+// has reports whether any shard has something.
+func (t *Binder) has(w wanted) bool {
+	if t.found[w] {
+		return true
+	}
+	for shard, err := range t.shards {
+		if err != nil {
+			t.err = err
+			return false
+		}
+		if w.isIn(shard) {
+			t.found[w] = true
+			return true
+		}
+	}
+	return false
+}
 
 // Columns lists the leaves that the filter reads.
 func (f *Filter) Columns() []*parquet.Node { return f.columns }
