@@ -28,8 +28,8 @@ var layers = [][]string{
 	{"internal/codec/block", "internal/codec/format", "internal/store/hub"},
 	{"internal/publish", "internal/store/local", "internal/store/web"},
 	{"internal/store"},
-	{"internal/codec/crypt", "internal/codec/encoding", "internal/codec/thrift"},
-	{"chunk", "option", "internal/cache", "internal/card", "internal/checksum", "internal/keys", "internal/naming", "internal/sys"},
+	{"internal/card", "internal/codec/crypt", "internal/codec/encoding", "internal/codec/thrift"},
+	{"chunk", "option", "internal/cache", "internal/checksum", "internal/keys", "internal/naming", "internal/sys"},
 	{"internal/codec/arrow", "internal/view", "internal/corrupt", "internal/task"},
 	{"internal/change"},
 }

@@ -145,7 +145,7 @@ func TestFeaturesAtAnyDepth(t *testing.T) {
 		"counted": {"num_classes": 2, "_type": "ClassLabel"}}}}`))
 	got := fmt.Sprintln(f.Classes("old", "c"), f.Classes("new", "c"), f.Classes("counted"), f.Classes("new"), f.Kind("new", "i"), f.Kind("sounds"),
 		f.Lengths("old"), f.Lengths("old", "box"), f.Lengths("new"), f.Lengths("grid"), f.Dimensions("grid"))
-	if want := "[a] [a] [0 1] [] image audio [] [0 4] [2] [0 3] 2\n"; got != want {
+	if want := "[a] [a] [0 1] [] an image a sound file [] [0 4] [2] [0 3] 2\n"; got != want {
 		t.Errorf("got %swant %s", got, want)
 	}
 }

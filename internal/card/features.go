@@ -99,17 +99,6 @@ func (f field) kind() (name string, settings *yaml.Node) {
 	return textOf(f.dtype), nil
 }
 
-// Kind is a type of file that `datasets` decodes.
-type Kind string
-
-// The kinds. A field of any other type has the Kind "".
-const (
-	Image Kind = "image"
-	Audio Kind = "audio"
-	Video Kind = "video"
-	Pdf   Kind = "pdf"
-)
-
 // Kind says which files a field holds. A path has the names of a column and of the
 // fields inside it, and nothing for the lists between them.
 func (f Features) Kind(path ...string) Kind {

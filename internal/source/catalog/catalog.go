@@ -120,7 +120,7 @@ func (l *lister) addSource(source string, isAlone bool) error {
 	}
 	l.IsOneFile = isAlone
 	l.noteEnclosing(source, name)
-	return l.add(placed(directoryFor(name)), &Shard{
+	return l.add(placed(DirectoryFor(name)), &Shard{
 		Location: source, name: name, root: store.Sibling(source, ""), modTime: object.Info().ModTime,
 		open: reopening(l.env.Store, source, object), cards: l.cards,
 	})

@@ -59,7 +59,7 @@ func (l *lister) addFolder(folder, top string) error {
 		if columns := partitions[path.Dir(file.Path)]; columns != nil {
 			shard.adapt, shard.adaptation = columns.addTo, fmt.Sprintf("%#v", columns)
 		}
-		if err := l.add(path.Join(top, directoryFor(file.Path)), shard); err != nil {
+		if err := l.add(path.Join(top, DirectoryFor(file.Path)), shard); err != nil {
 			return err
 		}
 	}
@@ -80,8 +80,8 @@ func ownShards(files []store.Listed) (shards []store.Listed, isOwn bool) {
 	return shards, shards != nil
 }
 
-// directoryFor returns the directory in which a file's values show.
-func directoryFor(file string) string {
+// DirectoryFor returns the directory in which a file's values show.
+func DirectoryFor(file string) string {
 	dir, name := path.Split(file)
 	stem := store.Stem(name)
 	if mergedName.MatchString(stem) || engineName.MatchString(name) {

@@ -17,13 +17,14 @@ import (
 // anything nested as JSON. A field inside a list or a map gives an array.
 func (r *Reader) Text(field *parquet.Node, row int64) (text []byte, null bool, err error) {
 	if field.Type != parquet.Group && field.MaxRep() == 0 && r.Shows(field) {
-		entries, err := r.leavesOf(field)[0].cursor.Row(row)
+		entries, err := r.entries(r.leavesOf(field)[0], row)
 		if err != nil || entries[0].Def < field.MaxDef() {
 			return nil, err == nil, err
 		}
 		return r.labels.AppendText(nil, field, entries[0].Value), false, nil
 	}
-	if text, err = r.AppendJSON(nil, field, row); err != nil || string(text) == "null" {
+	text, err = r.AppendJSON(nil, field, row)
+	if err != nil || string(text) == "null" {
 		return nil, err == nil, err
 	}
 	return text, false, nil
@@ -41,7 +42,8 @@ type Reader struct {
 
 // leaf is a column, and what is left of its entries in the current row.
 type leaf struct {
-	cursor  *parquet.Cursor
+	column  *parquet.Node
+	cursor  *parquet.Cursor // once a row has been read
 	entries []parquet.Entry
 }
 
@@ -60,7 +62,7 @@ func (r *Reader) leavesOf(n *parquet.Node) []*leaf {
 		return leaves
 	case slices.Contains(r.omit, n), IsPair(n) && len(n.Children) == 2 && !r.Shows(n.Children[1]):
 	case n.Type != parquet.Group:
-		leaves = []*leaf{{cursor: r.file.Cursor(n)}}
+		leaves = []*leaf{{column: n}}
 	default:
 		for _, child := range n.Children {
 			leaves = append(leaves, r.leavesOf(child)...)
@@ -73,30 +75,59 @@ func (r *Reader) leavesOf(n *parquet.Node) []*leaf {
 // AppendJSON appends a field of a row as JSON, on one line.
 func (r *Reader) AppendJSON(out []byte, field *parquet.Node, row int64) (_ []byte, err error) {
 	for _, l := range r.leavesOf(field) {
-		if l.entries, err = l.cursor.Row(row); err != nil {
+		l.entries, err = r.entries(l, row)
+		if err != nil {
 			return nil, err
 		}
 	}
-	var chain []*parquet.Node
-	for n := field; n.Parent() != nil; n = n.Parent() {
-		chain = append(chain, n)
-	}
 	r.out, r.uneven = out, false
-	r.descend(field, chain)
+	r.descend(field, lineage(field))
 	if r.uneven {
 		return nil, corrupt.Errorf("row %d of %s: the columns of %s disagree on the length of a list", row, r.file.Name(), field.Path())
 	}
 	return r.out, nil
 }
 
-// descend follows the chain of a field's ancestors, which ends at the top.
+func (r *Reader) entries(l *leaf, row int64) ([]parquet.Entry, error) {
+	if l.cursor == nil {
+		l.cursor = r.file.Cursor(l.column)
+	}
+	return l.cursor.Row(row)
+}
+
+// CellJSON is what Reader.AppendJSON would give for a row that held the cell.
+func (l Labels) CellJSON(field *parquet.Node, cell Cell) []byte {
+	r := NewReader(nil, l, nil)
+	for _, leaf := range r.leavesOf(field) {
+		leaf.entries = cell[leaf.column]
+	}
+	r.descend(field, lineage(field))
+	return r.out
+}
+
+// CellText is what Reader.Text would give for a row that held the cell.
+func (l Labels) CellText(field *parquet.Node, cell Cell) (text []byte, null bool) {
+	if field.Type == parquet.Group || field.MaxRep() > 0 {
+		text = l.CellJSON(field, cell)
+		if string(text) == "null" {
+			return nil, true
+		}
+		return text, false
+	}
+	entries := cell[field]
+	if len(entries) == 0 || entries[0].Def < field.MaxDef() {
+		return nil, true
+	}
+	return l.AppendText(nil, field, entries[0].Value), false
+}
+
+// descend follows a field's lineage.
 func (r *Reader) descend(field *parquet.Node, chain []*parquet.Node) {
 	if len(chain) == 0 {
 		r.value(field)
 		return
 	}
-	last := len(chain) - 1
-	r.occurrences(chain[last], r.leavesOf(field), "[]", func() { r.descend(field, chain[:last]) })
+	r.occurrences(chain[0], r.leavesOf(field), "[]", func() { r.descend(field, chain[1:]) })
 }
 
 // occurrences writes null, one value, or a run of them between brackets.

@@ -99,6 +99,9 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		shown, null := show(t, schema, cell)
+		if direct, isNull := labels.CellText(field, cell); !bytes.Equal(direct, shown) || isNull != null {
+			t.Fatalf("%q shows as %q from a file, and as %q from its cell", text, shown, direct)
+		}
 		if null {
 			return
 		}

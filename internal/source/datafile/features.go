@@ -17,3 +17,11 @@ func (f *File) Classes() celltext.Labels { return f.rules().Labels }
 
 // Rules says what may be stored in the file's cells.
 func (f *File) Rules() celltext.Rules { return f.rules() }
+
+// WithClasses returns the file with other class names. The two share their Object.
+func (f *File) WithClasses(classes celltext.Labels) *File {
+	other, rules := *f, f.rules()
+	rules.Labels = classes
+	other.rules = func() celltext.Rules { return rules }
+	return &other
+}
