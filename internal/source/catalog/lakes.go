@@ -130,7 +130,7 @@ func (t *Lake) adapt(file *lake.File, stored *datafile.File) (*datafile.File, er
 	if file.Rows != lake.Unknown && file.Rows != stored.Rows() {
 		return nil, lake.Damaged(stored.Name(), fmt.Errorf("it has %d rows, and the table's log says %d", stored.Rows(), file.Rows))
 	}
-	columns, added, err := t.Project(file, stored.File)
+	columns, added, err := file.Project(t.Fields, stored.File)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", stored.Name(), err)
 	}

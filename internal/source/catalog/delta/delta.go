@@ -119,19 +119,13 @@ func (s *state) table(folder lake.Folder) (*lake.Table, error) {
 		return nil, err
 	}
 	table := &lake.Table{Fields: fields, Files: make([]*lake.File, 0, len(s.files))}
-	live := make(map[string]bool, len(s.files))
 	for key, add := range s.files {
-		if live[key.path] {
-			return nil, lake.Damaged("its log", fmt.Errorf("it adds %s twice, with different deletion vectors", key.path))
-		}
-		live[key.path] = true
 		file := &lake.File{Path: key.path, Size: lake.Unknown, Rows: lake.Unknown, ModTime: lake.Time(add.ModificationTime)}
 		if add.Size > 0 {
 			file.Size = add.Size
 		}
 		for _, column := range partitions {
-			text := add.PartitionValues[column.key] // a null and "" are the same
-			file.Partition = append(file.Partition, lake.Partition{Column: column.name, Value: lake.Value{Text: text, Valid: text != ""}, Overrides: true})
+			file.Partition = append(file.Partition, lake.Partition{Column: column.Name, Value: column.valueIn(add), Overrides: true})
 		}
 		if add.DeletionVector != nil {
 			file.Deleted = add.DeletionVector.reader(folder)

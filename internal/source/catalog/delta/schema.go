@@ -3,6 +3,7 @@ package delta
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ type protocol struct {
 // shows values as they are stored.
 var knownFeatures = []string{
 	"columnMapping", "deletionVectors", "v2Checkpoint", "timestampNtz", "vacuumProtocolCheck",
-	"typeWidening", "typeWidening-preview", "variantType", "variantType-preview",
+	"typeWidening", "typeWidening-preview", "variantType", "variantType-preview", "variantShredding", "variantShredding-preview",
 }
 
 func (p *protocol) check() error {
@@ -34,6 +35,11 @@ func (p *protocol) check() error {
 	return nil
 }
 
+// mapsColumns reports whether delta.columnMapping.mode means anything.
+func (p *protocol) mapsColumns() bool {
+	return p.MinReaderVersion == 2 || p.MinReaderVersion > 2 && slices.Contains(p.ReaderFeatures, "columnMapping")
+}
+
 type metadata struct {
 	Format           struct{ Provider string }
 	SchemaString     string
@@ -42,7 +48,18 @@ type metadata struct {
 }
 
 // partitionColumn has the key under which an add gives the column's value.
-type partitionColumn struct{ name, key string }
+type partitionColumn struct {
+	lake.Field
+	key string
+}
+
+func (c partitionColumn) valueIn(add *addFile) lake.Value {
+	text := add.PartitionValues[c.key]
+	if text == "" { // which is a null too
+		return lake.Value{}
+	}
+	return lake.Value{Text: c.Respell(text), Valid: true}
+}
 
 func (m *metadata) columns(p *protocol) ([]lake.Field, []partitionColumn, error) {
 	if provider := m.Format.Provider; provider != "" && !strings.EqualFold(provider, "parquet") {
@@ -50,7 +67,7 @@ func (m *metadata) columns(p *protocol) ([]lake.Field, []partitionColumn, error)
 	}
 	mode := mapping(strings.ToLower(cmp.Or(m.Configuration["delta.columnMapping.mode"], "none")))
 	switch {
-	case p.MinReaderVersion < 2: // the property means nothing yet
+	case !p.mapsColumns():
 		mode = "none"
 	case mode != "none" && mode != "name" && mode != "id":
 		return nil, nil, lake.Unsupported("it maps columns by %q", mode)
@@ -58,6 +75,9 @@ func (m *metadata) columns(p *protocol) ([]lake.Field, []partitionColumn, error)
 	top, err := mode.parse([]byte(m.SchemaString), 0)
 	if err != nil {
 		return nil, nil, lake.Damaged("the schema in its log", err)
+	}
+	if top.Type != lake.Struct {
+		return nil, nil, lake.Damaged("the schema in its log", errors.New("it is no struct"))
 	}
 	var schema dataType
 	_ = json.Unmarshal([]byte(m.SchemaString), &schema) // it has just parsed
@@ -67,7 +87,7 @@ func (m *metadata) columns(p *protocol) ([]lake.Field, []partitionColumn, error)
 		if i < 0 {
 			return nil, nil, lake.Damaged("the schema in its log", fmt.Errorf("it lacks the partition column %q", name))
 		}
-		partitions = append(partitions, partitionColumn{schema.Fields[i].Name, mode.storedName(schema.Fields[i])})
+		partitions = append(partitions, partitionColumn{top.Fields[i], mode.storedName(schema.Fields[i])})
 	}
 	return top.Fields, partitions, nil
 }
@@ -77,6 +97,7 @@ type dataType struct {
 	Type                            string
 	Fields                          []structField
 	ElementType, KeyType, ValueType json.RawMessage
+	SQLType                         json.RawMessage // how a user-defined type is stored
 }
 
 type structField struct {
@@ -98,12 +119,19 @@ func (m mapping) storedName(f structField) string {
 	return cmp.Or(f.Metadata.PhysicalName, f.Name)
 }
 
-var primitives = map[string]string{"byte": "int", "short": "int", "integer": "int", "timestamp": "timestamptz", "timestamp_ntz": "timestamp"}
+// primitives has the types that package lake calls otherwise, without their lengths.
+var primitives = map[string]string{
+	"integer": "int", "timestamp": "timestamptz", "timestamp_ntz": "timestamp", "char": "string", "varchar": "string",
+}
 
 // parse returns a field that has only its type.
 func (m mapping) parse(text []byte, depth int) (field lake.Field, err error) {
 	if depth > 0 && json.Unmarshal(text, &field.Type) == nil {
-		return lake.Field{Type: cmp.Or(primitives[field.Type], field.Type)}, nil
+		name, _, _ := strings.Cut(field.Type, "(")
+		if name == lake.List || name == lake.Map {
+			return field, fmt.Errorf("a %s does not say what it holds", name)
+		}
+		return lake.Field{Type: cmp.Or(primitives[name], field.Type)}, nil
 	}
 	if depth > lake.MaxDepth {
 		return field, lake.ErrTooDeep
@@ -114,6 +142,10 @@ func (m mapping) parse(text []byte, depth int) (field lake.Field, err error) {
 	}
 	var parts []structField
 	switch t.Type {
+	case "udt":
+		if depth > 0 {
+			return m.parse(t.SQLType, depth+1)
+		}
 	case "struct":
 		field.Type, parts = lake.Struct, t.Fields
 	case "array":

@@ -42,6 +42,9 @@ func (d *deletes) add(e *entry) error {
 			if column == nil {
 				return fmt.Errorf("%s deletes by column %d, which no schema has", e.Path, id)
 			}
+			if !column.isScalar() {
+				return fmt.Errorf("%s deletes by %s, which has more than one value in a row", e.Path, column)
+			}
 			file.columns = append(file.columns, column)
 		}
 	}

@@ -3,23 +3,13 @@ package iceberg
 import (
 	"encoding/binary"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
-	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/parquet"
 )
-
-// keyColumn is a column that equality deletes compare, in one file.
-type keyColumn struct {
-	node   *parquet.Node
-	cursor *parquet.Cursor // nil if the file does not store the column
-	value  []byte          // of every row then, or nil for a null
-}
 
 // in returns the column that stores a field, or nil.
 func (p fieldPath) in(file *parquet.File) *parquet.Node {
@@ -35,36 +25,40 @@ func (p fieldPath) in(file *parquet.File) *parquet.Node {
 	return node
 }
 
-// eachKey passes on bytes that are equal for the rows whose columns are, however
-// the types have been widened.
-func eachKey(rows int64, columns []keyColumn, use func(row int64, key []byte) error) error {
+// eachKey passes on bytes that are equal for the rows whose columns are. They are
+// of the table's types, however those have been widened.
+func eachKey(file *lake.File, stored *parquet.File, fields []fieldPath, use func(row int64, key []byte) error) error {
+	var columns []*parquet.Node
+	var cursors []*parquet.Cursor
+	for _, field := range fields {
+		projection, _, err := file.Project(field[:1], stored)
+		if err != nil {
+			return fmt.Errorf("%s: %w", stored.Name(), err)
+		}
+		projected, err := stored.Project(projection...)
+		if err != nil {
+			return err
+		}
+		column := projected.Schema().Root()
+		for _, part := range field {
+			column = column.Child(part.Name)
+		}
+		columns, cursors = append(columns, column), append(cursors, projected.Cursor(column))
+	}
 	var key []byte
-	for row := range rows {
+	for row := range stored.Rows() {
 		key = key[:0]
-		for _, c := range columns {
-			value, isNull := c.value, c.value == nil
-			if c.cursor != nil {
-				entries, err := c.cursor.Row(row)
-				if err != nil {
-					return err
-				}
-				value, isNull = entries[0].Value, entries[0].Def < c.node.MaxDef()
+		for i, cursor := range cursors {
+			entries, err := cursor.Row(row)
+			if err != nil {
+				return err
 			}
-			start := len(key)
-			switch {
-			case isNull:
-				key = append(key, 0)
-				continue
-			case c.node.Type == parquet.Float:
-				key = strconv.AppendFloat(key, float64(math.Float32frombits(binary.LittleEndian.Uint32(value))), 'g', -1, 64)
-			case c.node.Type == parquet.Double:
-				key = strconv.AppendFloat(key, math.Float64frombits(binary.LittleEndian.Uint64(value)), 'g', -1, 64)
-			case c.node.Type == parquet.FixedLenByteArray && c.node.Annotation == parquet.AsUUID: // not every writer says so
-				key = append(key, value...)
-			default:
-				key = celltext.Labels(nil).AppendText(key, c.node, value)
+			length := len(entries[0].Value)
+			if entries[0].Def < columns[i].MaxDef() {
+				length = -1
 			}
-			key = append(binary.BigEndian.AppendUint32(key, uint32(len(key)-start)), 1)
+			key = binary.AppendVarint(key, int64(length))
+			key = append(key, entries[0].Value...)
 		}
 		if err := use(row, key); err != nil {
 			return err
@@ -74,17 +68,14 @@ func eachKey(rows int64, columns []keyColumn, use func(row int64, key []byte) er
 }
 
 func readKeys(stored *parquet.File, fields []fieldPath) (map[string]bool, error) {
-	var columns []keyColumn
 	for _, field := range fields {
-		node := field.in(stored)
-		if node == nil {
+		if field.in(stored) == nil {
 			return nil, lake.Damaged(stored.Name(), fmt.Errorf("it lacks the column %s, by which it deletes", field))
 		}
-		columns = append(columns, keyColumn{node: node, cursor: stored.Cursor(node)})
 	}
 	const overhead = 32 // of a key in the map
 	keys, size := map[string]bool{}, 0
-	err := eachKey(stored.Rows(), columns, func(_ int64, key []byte) error {
+	err := eachKey(new(lake.File), stored, fields, func(_ int64, key []byte) error {
 		if size += len(key) + overhead; size > lake.MaxLogFile {
 			return fmt.Errorf("%s is over the limit of %d bytes of deleted values; compact the table", stored.Name(), lake.MaxLogFile)
 		}
@@ -102,22 +93,7 @@ func deleteEqual(deleted *roaring64.Bitmap, data *entry, stored *parquet.File, f
 	if stored.Rows() > lake.MaxDeleted {
 		return fmt.Errorf("%s is over the limit of %d rows under equality deletes; compact the table", stored.Name(), lake.MaxDeleted)
 	}
-	var columns []keyColumn
-	for _, field := range files[0].columns {
-		if node := field.in(stored); node != nil {
-			columns = append(columns, keyColumn{node: node, cursor: stored.Cursor(node)})
-			continue
-		}
-		leaf := field.leaf()
-		leaf.Name = field.String()
-		value, _ := data.Fill(leaf)
-		constant, err := leaf.Constant(value)
-		if err != nil {
-			return err
-		}
-		columns = append(columns, keyColumn{node: constant.Constant, value: constant.Value})
-	}
-	return eachKey(stored.Rows(), columns, func(row int64, key []byte) error {
+	return eachKey(&data.File, stored, files[0].columns, func(row int64, key []byte) error {
 		if slices.ContainsFunc(files, func(f *deleteFile) bool { return f.keys[string(key)] }) {
 			deleted.Add(uint64(row))
 		}

@@ -65,8 +65,8 @@ type snapshot struct {
 type reader struct {
 	*metadata
 	folder lake.Folder
-	// schemas has the fields of the schema that is shown, and then of every other,
-	// since partitions and deletes may use a column that was dropped.
+	// schemas has the fields of the schema that is shown, and then of every other, newest
+	// first, since partitions and deletes may use a column that was dropped.
 	schemas [][]lake.Field
 }
 

@@ -2,16 +2,16 @@ package iceberg
 
 import (
 	"fmt"
-	"math/big"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/hamba/avro/v2"
 
 	"github.com/parquetfs/parquetfs/internal/source/catalog/avrofile"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/parquet"
 )
 
 type partitionSpec struct {
@@ -59,59 +59,36 @@ func (p *partitioner) read(tuple avrofile.Value) (key string, values []lake.Part
 	}
 	text := strconv.AppendInt(nil, p.ID, 10)
 	for i, v := range tuple.Items {
-		if v.Type == avro.Fixed { // a decimal is wider once it is promoted
-			text = fmt.Appendf(text, " %v", signed(v.Text))
-		} else {
+		column := p.columns[i]
+		switch {
+		case column != nil:
+			value := lake.Value{Text: spell(column.leaf(), v), Valid: !v.IsNull()}
+			values = append(values, lake.Partition{Column: column.String(), Value: value})
+			text = fmt.Appendf(text, " %t %q", value.Valid, value.Text)
+		case v.Type == avro.Fixed: // a decimal is wider once it is promoted
+			text = fmt.Appendf(text, " %v", celltext.TwosComplement([]byte(v.Text)))
+		default:
 			text = fmt.Appendf(text, " %t %d %v %q", v.IsNull(), v.Int, v.Float, v.Text)
-		}
-		if column := p.columns[i]; column != nil {
-			values = append(values, lake.Partition{Column: column.String(), Value: lake.Value{Text: spell(column.leaf(), v), Valid: !v.IsNull()}})
 		}
 	}
 	return string(text), values, nil
 }
 
-func signed(twosComplement string) *big.Int {
-	number := new(big.Int).SetBytes([]byte(twosComplement))
-	if twosComplement != "" && twosComplement[0] >= 0x80 {
-		number.Sub(number, new(big.Int).Lsh(big.NewInt(1), 8*uint(len(twosComplement))))
-	}
-	return number
-}
-
+// spell gives a partition's value the type that its column has now.
 func spell(column lake.Field, v avrofile.Value) string {
-	const timestamp = "2006-01-02 15:04:05.999999999"
-	if scale, isDecimal := column.Scale(); isDecimal {
-		return new(big.Rat).SetFrac(signed(v.Text), new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)).FloatString(scale)
-	}
-	switch column.Type {
-	case "boolean":
+	switch n := column.Node(); {
+	case v.IsNull():
+		return ""
+	case n.Annotation == parquet.AsDecimal:
+		return column.Respell(fmt.Sprintf("%ve-%d", celltext.TwosComplement([]byte(v.Text)), n.Scale))
+	case n.Annotation == parquet.AsTimestamp && v.Type == avro.Int: // it was a date then
+		return column.Respell(time.Unix(0, 0).UTC().AddDate(0, 0, int(v.Int)).Format(time.DateOnly))
+	case n.Type == parquet.Boolean:
 		return strconv.FormatBool(v.Int != 0)
-	case "int", "long":
-		return strconv.FormatInt(v.Int, 10)
-	case "float":
-		return withPoint(strconv.FormatFloat(v.Float, 'g', -1, 32))
-	case "double":
-		return withPoint(strconv.FormatFloat(v.Float, 'g', -1, 64))
-	case "date":
-		return time.Unix(v.Int*24*60*60, 0).UTC().Format(time.DateOnly)
-	case "time":
-		return time.UnixMicro(v.Int).UTC().Format("15:04:05.999999")
-	case "timestamp", "timestamptz":
-		return time.UnixMicro(v.Int).UTC().Format(timestamp)
-	case "timestamp_ns", "timestamptz_ns":
-		return time.Unix(0, v.Int).UTC().Format(timestamp)
-	case "uuid":
-		if id := v.Text; len(id) == 16 {
-			return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
-		}
+	case n.Type == parquet.Int32, n.Type == parquet.Int64:
+		return column.Spell(celltext.IntValue(n, v.Int))
+	case n.Type == parquet.Float, n.Type == parquet.Double:
+		return column.Respell(strconv.FormatFloat(v.Float, 'g', -1, 64))
 	}
-	return v.Text
-}
-
-func withPoint(number string) string {
-	if strings.Trim(number, "-0123456789") == "" {
-		return number + ".0"
-	}
-	return number
+	return column.Spell([]byte(v.Text))
 }

@@ -1,13 +1,14 @@
 package iceberg
 
 import (
-	"encoding/hex"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
+	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // dataType is a schema, or a type that is not a primitive.
@@ -59,7 +60,8 @@ func (r *reader) readSchemas(shown int) error {
 	if first < 0 {
 		return fmt.Errorf("it lacks schema %d", shown)
 	}
-	for _, schema := range slices.Concat(r.Schemas[first:first+1], r.Schemas) {
+	newestFirst := slices.SortedStableFunc(slices.Values(r.Schemas), func(a, b dataType) int { return cmp.Compare(b.SchemaID, a.SchemaID) })
+	for _, schema := range slices.Concat(r.Schemas[first:first+1], newestFirst) {
 		fields, err := names.fields(schema.Fields, 0)
 		if err != nil {
 			return err
@@ -75,13 +77,17 @@ func (m nameMapping) fields(parts []structField, depth int) (fields []lake.Field
 	}
 	for _, part := range parts {
 		f := lake.Field{Name: part.Name, ID: part.ID, ByID: true, StoredNames: m[part.ID]}
-		if json.Unmarshal(part.Type, &f.Type) == nil {
-			f.Default, err = parseDefault(f.Type, part.Default)
-		} else {
+		if json.Unmarshal(part.Type, &f.Type) != nil {
 			f.Type, f.Fields, err = m.nested(part.Type, depth)
+		} else if f.Type == lake.List || f.Type == lake.Map {
+			err = fmt.Errorf("the %s %q does not say what it holds", f.Type, f.Name)
 		}
 		if err != nil {
 			return nil, err
+		}
+		f.Default, err = parseValue(f, part.Default)
+		if err != nil {
+			return nil, fmt.Errorf("the default of %q: %w", f.Name, err)
 		}
 		fields = append(fields, f)
 	}
@@ -103,19 +109,6 @@ func (m nameMapping) nested(text []byte, depth int) (kind string, fields []lake.
 	return t.Type, fields, err
 }
 
-func parseDefault(kind string, raw json.RawMessage) (lake.Value, error) {
-	text := string(raw)
-	if text == "" || text == "null" {
-		return lake.Value{}, nil
-	}
-	_ = json.Unmarshal(raw, &text) // a number or a boolean is its own text
-	if kind == "binary" || strings.HasPrefix(kind, "fixed") {
-		data, err := hex.DecodeString(text)
-		return lake.Value{Text: string(data), Valid: true}, err
-	}
-	return lake.Value{Text: text, Valid: true}, nil
-}
-
 // fieldPath is a field and the structs around it, outermost first.
 type fieldPath []lake.Field
 
@@ -128,6 +121,12 @@ func (p fieldPath) String() string {
 }
 
 func (p fieldPath) leaf() lake.Field { return p[len(p)-1] }
+
+// isScalar reports whether the field has one plain value in each row.
+func (p fieldPath) isScalar() bool {
+	isInCollection := slices.ContainsFunc(p[:len(p)-1], func(f lake.Field) bool { return f.Type != lake.Struct })
+	return !isInCollection && p.leaf().Node().Type != parquet.Group
+}
 
 // find returns nil for an id that no schema has.
 func (r *reader) find(id int32) (path fieldPath, isShown bool) {

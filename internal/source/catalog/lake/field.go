@@ -1,19 +1,21 @@
 package lake
 
 import (
-	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
-	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Field is a column of a table, or a part of one.
 type Field struct {
 	Name string
-	// Type is a primitive's name in Iceberg's spelling, or Struct, List or Map.
+	// Type is Struct, List, Map, or a primitive's name: Iceberg's, or Delta's for
+	// "byte" and "short".
 	Type string
 	// Fields holds a struct's fields, a list's element, or a map's key and value.
 	Fields []Field
@@ -33,6 +35,9 @@ const (
 	List   = "list"
 	Map    = "map"
 )
+
+// Variant is the type of a value that describes itself. Its parts are no columns of the table.
+const Variant = "variant"
 
 // MaxDepth bounds the nesting of a schema.
 const MaxDepth = 64
@@ -72,97 +77,101 @@ func hasIDs(group *parquet.Node) bool {
 	})
 }
 
-// Fill returns what a file's rows have in a top-level field that it does not store.
-func (file *File) Fill(f Field) (value Value, from *Partition) {
-	for i := range file.Partition {
-		if p := &file.Partition[i]; p.Column == f.Name {
-			return p.Value, p
-		}
+// Node returns the field as both formats would store it, but optional throughout.
+func (f Field) Node() *parquet.Node {
+	parts := make([]*parquet.Node, len(f.Fields))
+	for i, part := range f.Fields {
+		parts[i] = part.Node()
 	}
-	return f.Default, nil
-}
-
-// Project gives a data file the table's columns. added names those that are
-// partition values.
-func (t *Table) Project(file *File, stored *parquet.File) (columns []parquet.Projection, added []string, err error) {
-	root := stored.Schema().Root()
-	if !hasIDs(root) && !slices.ContainsFunc(t.Fields, func(f Field) bool { return len(f.StoredNames) > 0 }) {
-		return nil, nil, errors.New("its columns have no field ids, and the table has no name mapping to find them by; " +
-			"rewrite it with the table's engine")
-	}
-	for _, f := range t.Fields {
-		value, partition := file.Fill(f)
-		if node := f.In(root); node != nil && (partition == nil || !partition.Overrides) {
-			column, kept, err := f.project(node)
-			if err != nil {
-				return nil, nil, err
-			}
-			if kept {
-				column.Name = f.Name
-				columns = append(columns, column)
-				continue
-			}
-		}
-		column, err := f.Constant(value)
-		if err != nil {
-			return nil, nil, err
-		}
-		if columns = append(columns, column); partition != nil {
-			added = append(added, f.Name)
-		}
-	}
-	return columns, added, nil
-}
-
-// project renames what is inside a stored field. It keeps nothing of a struct
-// whose stored fields have all been dropped.
-func (f Field) project(node *parquet.Node) (p parquet.Projection, kept bool, err error) {
-	p.From = node
+	n := primitive(f.Type)
 	switch {
-	case len(f.Fields) == 0 || f.Type == List && node.Repetition == parquet.Repeated && node.Type != parquet.Group:
-		return p, true, nil
-	case node.Type != parquet.Group:
-		return p, false, fmt.Errorf("the table says that %s is a %s, but the file stores a plain %v; restore the file", f.Name, f.Type, node.Type)
-	case f.Type == Struct:
-		return f.projectStruct(node)
-	case len(node.Children) != 1: // a repeated group that is the list and its element at once
-		return f.Fields[0].project(node)
+	case f.Type == Struct && len(parts) > 0:
+		n = &parquet.Node{Children: parts}
+	case f.Type == List:
+		parts[0].Name = "element"
+		n = &parquet.Node{Annotation: parquet.AsList, Children: []*parquet.Node{{Name: "list", Repetition: parquet.Repeated, Children: parts}}}
+	case f.Type == Map:
+		parts[0].Name, parts[0].Repetition, parts[1].Name = "key", parquet.Required, "value"
+		n = &parquet.Node{Annotation: parquet.AsMap, Children: []*parquet.Node{{Name: "key_value", Repetition: parquet.Repeated, Children: parts}}}
+	case f.Type == Variant:
+		n = &parquet.Node{Annotation: parquet.AsOther, Children: []*parquet.Node{
+			{Name: "value", Type: parquet.ByteArray}, {Name: "metadata", Type: parquet.ByteArray},
+		}}
+	case n == nil: // Arrow's type for a column of nulls
+		n = &parquet.Node{Type: parquet.Int32, Annotation: parquet.AsOther}
 	}
-	repeated := node.Children[0]
-	inner := parquet.Projection{From: repeated}
-	if f.Type == List && (len(repeated.Children) != 1 || !celltext.IsWrapped(repeated.Children[0])) {
-		inner, kept, err = f.Fields[0].project(repeated) // an older list, of two levels
-		p.Fields = []parquet.Projection{inner}
-		return p, kept, err
-	}
-	for i, child := range repeated.Children[:min(len(repeated.Children), len(f.Fields))] {
-		part, kept, err := f.Fields[i].project(child)
-		if !kept {
-			return p, false, err
-		}
-		inner.Fields = append(inner.Fields, part)
-	}
-	p.Fields = []parquet.Projection{inner}
-	return p, true, nil
+	n.Name, n.Repetition = f.Name, parquet.Optional
+	return n
 }
 
-func (f Field) projectStruct(node *parquet.Node) (parquet.Projection, bool, error) {
-	p := parquet.Projection{From: node}
-	for _, field := range f.Fields {
-		child := field.In(node)
-		if child == nil && field.Default.Valid {
-			return p, false, Unsupported("the nested field %s.%s has a default value", f.Name, field.Name)
-		}
-		if child == nil {
-			continue
-		}
-		part, kept, err := field.project(child)
-		if err != nil {
-			return p, false, err
-		}
-		if part.Name = field.Name; kept {
-			p.Fields = append(p.Fields, part)
-		}
+var (
+	decimalType = lazily(`^decimal\(\s*([1-9]\d?)\s*,\s*(\d\d?)\s*\)$`)
+	fixedType   = lazily(`^fixed\[\s*([1-9]\d{0,8})\s*\]$`)
+)
+
+// primitive returns nil for a type that we do not know.
+func primitive(name string) *parquet.Node {
+	clock := func(annotation parquet.Annotation, unit time.Duration) *parquet.Node {
+		n := &parquet.Node{Type: parquet.Int64, Annotation: annotation, Unit: unit}
+		return n.With(parquet.Details{NoZone: !strings.Contains(name, "tz")})
 	}
-	return p, p.Fields != nil, nil
+	integer := &parquet.Node{Type: parquet.Int32}
+	switch name {
+	case "string":
+		return &parquet.Node{Type: parquet.ByteArray, Annotation: parquet.AsString}
+	case "binary":
+		return &parquet.Node{Type: parquet.ByteArray}
+	case "boolean":
+		return &parquet.Node{Type: parquet.Boolean}
+	case "byte":
+		return integer.With(parquet.Details{Bits: 8})
+	case "short":
+		return integer.With(parquet.Details{Bits: 16})
+	case "int":
+		return integer
+	case "long":
+		return &parquet.Node{Type: parquet.Int64}
+	case "float":
+		return &parquet.Node{Type: parquet.Float}
+	case "double":
+		return &parquet.Node{Type: parquet.Double}
+	case "date":
+		return &parquet.Node{Type: parquet.Int32, Annotation: parquet.AsDate}
+	case "time":
+		return clock(parquet.AsTime, time.Microsecond)
+	case "timestamp", "timestamptz":
+		return clock(parquet.AsTimestamp, time.Microsecond)
+	case "timestamp_ns", "timestamptz_ns":
+		return clock(parquet.AsTimestamp, time.Nanosecond)
+	case "uuid":
+		return &parquet.Node{Type: parquet.FixedLenByteArray, Width: 16, Annotation: parquet.AsUUID}
+	}
+	if match := decimalType().FindStringSubmatch(name); match != nil {
+		precision, _ := strconv.Atoi(match[1])
+		scale, _ := strconv.Atoi(match[2])
+		return decimal(precision, scale)
+	}
+	if match := fixedType().FindStringSubmatch(name); match != nil {
+		width, _ := strconv.Atoi(match[1])
+		return &parquet.Node{Type: parquet.FixedLenByteArray, Width: width}
+	}
+	if strings.HasPrefix(name, "geometry") || strings.HasPrefix(name, "geography") {
+		return &parquet.Node{Type: parquet.ByteArray, Annotation: parquet.AsOther}
+	}
+	return nil
+}
+
+// decimal takes the narrowest type that has room.
+func decimal(precision, scale int) *parquet.Node {
+	n := &parquet.Node{Annotation: parquet.AsDecimal, Scale: scale}
+	switch {
+	case precision <= 9:
+		n.Type = parquet.Int32
+	case precision <= 18:
+		n.Type = parquet.Int64
+	default:
+		n.Type = parquet.FixedLenByteArray
+		n.Width = int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
+	}
+	return n.With(parquet.Details{Precision: precision})
 }

@@ -74,12 +74,6 @@ type Partition struct {
 	Overrides bool
 }
 
-// Value is a cell, spelt as SQL would cast it to text.
-type Value struct {
-	Text  string
-	Valid bool // false for a null
-}
-
 // Folder reaches the files of one table. A path is slash-separated, not escaped,
 // and starts with "./" if it is below the folder.
 type Folder interface {
