@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -27,8 +29,12 @@ func TestLakeHistoriesShowWhatTheirWritersRead(t *testing.T) {
 					t.Fatalf("only %d versions", len(versions))
 				}
 				testutil.Check(t, os.Rename(cli.Path("t"), cli.Path("moved")))
+				source := "moved"
+				if format == "iceberg" {
+					source = slices.Max(testutil.Must(filepath.Glob(cli.Path("moved", "metadata", "*.metadata.json"))))
+				}
 				for _, v := range versions {
-					args := []string{"moved", "--column", v.Column}
+					args := []string{source, "--column", v.Column}
 					if v.ID != "" {
 						args = append(args, "--snapshot", v.ID)
 					}

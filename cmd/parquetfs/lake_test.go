@@ -22,10 +22,15 @@ type lakeCase struct {
 	Flags  []string
 	Files  map[string]string
 	Values []string
+	Refuse string // a part of the message, instead
 }
 
 func lakeCases(t *testing.T, dir string) (cases []lakeCase) {
-	testutil.Check(t, json.Unmarshal(read(t, filepath.Join(dir, "manifest.json")), &cases))
+	for _, name := range []string{"manifest.json", "troubles.json"} {
+		var some []lakeCase
+		testutil.Check(t, json.Unmarshal(read(t, filepath.Join(dir, name)), &some))
+		cases = append(cases, some...)
+	}
 	return cases
 }
 
@@ -53,8 +58,11 @@ func contentsBelow(t *testing.T, dir string) map[string]string {
 
 var (
 	newestInLake = map[string]string{"a.txt": "a v2", "d.txt": "d v2", "e.txt": "e v2"}
-	madeLakes    = []string{"delta-history", "iceberg-history"}
+	// madeLakes are the sources of the tables in testdata/lake/made.
+	madeLakes = []string{"delta-history", madeIceberg}
 )
+
+const madeIceberg = "iceberg-history/metadata/00005-546421cd-5885-4980-b6dd-d4591befac51.metadata.json"
 
 // withMadeLakes returns a CLI with a copy of each table in its folder "lakes".
 func withMadeLakes(t *testing.T) *clitest.CLI {
@@ -64,9 +72,8 @@ func withMadeLakes(t *testing.T) *clitest.CLI {
 }
 
 func TestLakesMatchTheirManifest(t *testing.T) {
-	for name, find := range map[string]func(testing.TB) string{
-		"made": func(testing.TB) string { return testutil.Testdata("lake") }, "public": testutil.Lake,
-	} {
+	own := func(testing.TB) string { return testutil.Testdata("lake") }
+	for name, find := range map[string]func(testing.TB) string{"made": own, "troubles": own, "public": testutil.Lake} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := find(t)
@@ -77,6 +84,10 @@ func TestLakesMatchTheirManifest(t *testing.T) {
 			for _, c := range cases {
 				t.Run(filepath.Base(c.Source), func(t *testing.T) {
 					cli, args := clitest.New(t), append([]string{filepath.Join(dir, c.Source)}, c.Flags...)
+					if c.Refuse != "" {
+						fails(t, cli.Run(append([]string{"ls"}, args...)...), c.Refuse)
+						return
+					}
 					c.check(t, cli.Mount(args...).Dir)
 					cli.Must(append([]string{"verify"}, args...)...)
 					cli.Must(append([]string{"inspect"}, args...)...)
@@ -86,6 +97,31 @@ func TestLakesMatchTheirManifest(t *testing.T) {
 				})
 			}
 		})
+	}
+}
+
+func TestTheCommandsThatAnUndecidedLakeOffersWork(t *testing.T) {
+	t.Parallel()
+	cli := clitest.New(t)
+	testutil.Check(t, os.CopyFS(cli.Path("my lakes"), os.DirFS(testutil.Testdata("lake", "troubles"))))
+	offered := func(args ...string) (commands []string) {
+		for line := range strings.Lines(cli.Run(args...).Stderr) {
+			if command, is := strings.CutPrefix(line, "parquetfs:   "); is {
+				commands = append(commands, strings.TrimSpace(command))
+			}
+		}
+		if len(commands) != 2 {
+			t.Fatalf("%q offers %q", args, commands)
+		}
+		return commands
+	}
+	// The table that was dropped has the highest number.
+	recreated := offered("mount", "my lakes/iceberg-recreated/", "mnt")
+	contains(t, recreated[0], "parquetfs mount 'my lakes/iceberg-recreated/metadata/00001-a02a4510-")
+	contains(t, recreated[1], "parquetfs mount iceberg://CATALOG/NAMESPACE/TABLE mnt")
+	moved := offered("ls", "my lakes/iceberg-moved-from-delta")
+	if delta, iceberg := cli.Shell(moved[0]).Stdout, cli.Shell(moved[1]).Stdout; delta == iceberg {
+		t.Errorf("both logs give %q", delta)
 	}
 }
 
@@ -105,12 +141,13 @@ func TestLakesOnS3(t *testing.T) {
 			c.check(t, cli.Mount(append([]string{root + c.Source}, c.Flags...)...).Dir)
 		}
 	}
+	fails(t, cli.Run("ls", root+"made/iceberg-history"), "parquetfs ls "+root+"made/"+madeIceberg)
+	server.Put(t, "lake/made/iceberg-history/metadata/version-hint.text", []byte("5"))
 	both := cli.Mount(root + "made")
-	for _, name := range madeLakes {
+	for _, name := range []string{"delta-history", "iceberg-history"} {
 		expectSame(t, contentsBelow(t, both.Path(name)), newestInLake)
 	}
-	metadata := testutil.Must(filepath.Glob(testutil.Testdata("lake", "made", "iceberg-history", "metadata", "00005-*")))
-	expectSame(t, contentsBelow(t, cli.Mount(root+"made/iceberg-history/metadata/"+filepath.Base(metadata[0])).Dir), newestInLake)
+	expectSame(t, contentsBelow(t, cli.Mount(root+"made/delta-history/_delta_log").Dir), newestInLake)
 
 	contains(t, cli.Must("ls", dataFile).Stderr, "inside the Delta table "+root+"made/delta-history")
 	fails(t, cli.Run("mount", "--rw", dataFile, "rw"), "inside the Delta table")
@@ -189,7 +226,7 @@ func TestLakesAreNotWritten(t *testing.T) {
 	fails(t, cli.Run("ls", "lakes/paimon"), "Paimon table", "does not support")
 	fails(t, cli.Run("verify", "lakes"), "Hudi table", "Paimon table")
 	mount := cli.Mount("lakes")
-	contains(t, mount.Notices, "Hudi table", "a catalog may know better")
+	contains(t, mount.Notices, "Hudi table", "only its catalog knows")
 	expectSame(t, contentsBelow(t, mount.Path("delta-history")), newestInLake)
 	if _, err := os.ReadDir(mount.Path("hudi")); err == nil {
 		t.Error("a Hudi table was listed")

@@ -55,7 +55,7 @@ func newApp(c *console) *app {
 		Use:   "parquetfs",
 		Short: "show the files inside Parquet tables as ordinary files",
 		Long: `A SOURCE is a Parquet file, a folder of them, a Delta or Iceberg table, or an http://, https://,
-			s3:// or hf:// URL. Only mount, unmount and commit DIR need FUSE.` + "\n\n" +
+			s3://, hf:// or iceberg:// URL. Only mount, unmount and commit DIR need FUSE.` + "\n\n" +
 			`'parquetfs SOURCE DIR' means mount, so 'mount -t fuse.parquetfs' and fstab work.`,
 		Example: "parquetfs mount photos.parquet mnt",
 		// A SOURCE may stand where a command does, so paths complete there too.
@@ -135,6 +135,7 @@ func (a *app) status(err error) int {
 		return exitFailed
 	case err != nil:
 		a.notice(err.Error())
+		a.offerSources(err)
 		return exitFailed
 	case a.problems.Load() > 0:
 		return exitFailed

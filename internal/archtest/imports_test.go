@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"internal/source", "internal/overlay", "internal/job/scan", "internal/readahead"},
 	{"internal/source/foreign"},
 	{"internal/source/packed", "internal/source/catalog"},
-	{"internal/source/catalog/delta", "internal/source/catalog/iceberg", "internal/source/datafile"},
+	{"internal/source/catalog/delta", "internal/source/catalog/iceberg", "internal/source/catalog/rest", "internal/source/datafile"},
 	{"internal/source/catalog/lake", "internal/source/catalog/avrofile", "internal/source/schema", "internal/source/where"},
 	{"internal/source/celltext"},
 	{"filevalue"},

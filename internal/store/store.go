@@ -82,6 +82,7 @@ type Object interface {
 type Store struct {
 	config     Config
 	backends   sync.Map // of Backend, by scheme
+	grants     sync.Map // of *Access, by folder
 	references referencePool
 
 	ctx       context.Context // ends with Close

@@ -18,6 +18,8 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
+	"github.com/parquetfs/parquetfs/internal/source/catalog/rest"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -101,8 +103,26 @@ func (l *lister) addSource(source string, isAlone bool) error {
 		}
 		return dir
 	}
+	if rest.IsTable(source) {
+		table, err := rest.Load(l.env.Store, source)
+		if err != nil {
+			return err
+		}
+		l.found = append(l.found, foundLake{
+			source: source, root: lake.Respell(table.Location), format: store.Iceberg, inCatalog: table,
+			top: placed(naming.SafeComponent(table.Name)), isSource: true,
+		})
+		return nil
+	}
 	object, err := publish.Open(l.env.Store, source)
 	switch {
+	case errors.Is(err, store.ErrIsDir) && name == deltaLog:
+		root := store.Parent(source)
+		l.found = append(l.found, foundLake{
+			source: root, root: root, format: store.Delta, log: deltaLog,
+			top: placed(naming.SafeComponent(store.Base(root))), isSource: true,
+		})
+		return nil
 	case errors.Is(err, store.ErrIsDir):
 		return l.addFolder(source, placed(naming.SafeComponent(name)))
 	case errors.Is(err, fs.ErrNotExist) && !strings.Contains(err.Error(), ";"):
@@ -113,7 +133,7 @@ func (l *lister) addSource(source string, isAlone bool) error {
 		metadata := store.Sibling(source, "")
 		root := store.Parent(metadata)
 		l.found = append(l.found, foundLake{
-			root: root, format: store.Iceberg, metadata: "./" + store.Base(metadata) + "/" + name,
+			source: root, root: root, format: store.Iceberg, log: "./" + store.Base(metadata) + "/" + name,
 			top: placed(naming.SafeComponent(store.Base(root))), isSource: true,
 		})
 		return object.Close()

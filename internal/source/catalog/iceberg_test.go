@@ -118,7 +118,7 @@ func TestIcebergMetadataIsWholeOrRefused(t *testing.T) {
 		put(t, dir, "metadata/"+name, whole)
 	}
 	put(t, dir, "metadata/00001-other.metadata.json", "{}")
-	expectRefusal(t, dir, option.Read{}, "may be current")
+	expectRefusal(t, dir, option.Read{}, "only its catalog knows")
 	expectPaths(t, dir+"/metadata/v1.gz.metadata.json", option.Read{}, "day=1/a", "day=1/b")
 	put(t, dir, "metadata/version-hint.text", "2\n")
 	expectRefusal(t, dir, option.Read{}, "no such metadata file")

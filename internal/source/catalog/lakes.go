@@ -5,14 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/delta"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/iceberg"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
+	"github.com/parquetfs/parquetfs/internal/source/catalog/rest"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -20,7 +23,7 @@ import (
 
 // Lake is the version of a Delta or Iceberg table that a source shows.
 type Lake struct {
-	// Location is its folder, and may hold credentials.
+	// Location is its folder or its name in a catalog, and may hold credentials.
 	Location string
 	Format   store.LakeFormat
 	// Table is nil if Err says why the log could not be read.
@@ -30,11 +33,13 @@ type Lake struct {
 
 // foundLake is a lake whose log is yet to be read.
 type foundLake struct {
-	root     string
-	format   store.LakeFormat
-	metadata string // the Iceberg metadata file that the user named
-	top      string // the directory that shows it
-	isSource bool   // rather than below one
+	source, root string // which differ only for a table in a catalog
+	format       store.LakeFormat
+	// If the user named the Iceberg metadata file or _delta_log, log is its path.
+	log       string
+	inCatalog *rest.Table
+	top       string // the directory that shows it
+	isSource  bool   // rather than below one
 }
 
 // addLakes fails for a lake that was named. One that is merely below a source
@@ -45,13 +50,13 @@ func (l *lister) addLakes(source string) error {
 		return fmt.Errorf("%s: --snapshot is for a Delta or Iceberg table, and this is neither; give the table's own folder, or leave the flag out",
 			store.Display(source))
 	case snapshot != "" && len(l.found) > 1:
-		return fmt.Errorf("--snapshot is for one table, and there are %d; give the folder of one, such as %s", len(l.found), store.Display(l.found[0].root))
+		return fmt.Errorf("--snapshot is for one table, and there are %d; give the folder of one, such as %s", len(l.found), store.Display(l.found[0].source))
 	}
 	showsAny := len(l.Shards()) > 0
 	for _, found := range l.found {
-		t := &Lake{Location: found.root, Format: found.format}
+		t := &Lake{Location: found.source, Format: found.format}
 		l.Lakes = append(l.Lakes, t)
-		folder := lakeFolder{l, found.root, new(sync.Map)}
+		folder := lakeFolder{l, found.root, found.inCatalog, new(sync.Map)}
 		table, err := found.read(folder)
 		if err == nil {
 			t.Table, showsAny = table, true
@@ -60,7 +65,7 @@ func (l *lister) addLakes(source string) error {
 			}
 			continue
 		}
-		if t.Err = fmt.Errorf("the %s table %s: %w", found.format, store.Display(found.root), err); found.isSource {
+		if t.Err = fmt.Errorf("the %s table %s: %w", found.format, store.Display(found.source), err); found.isSource {
 			return t.Err
 		}
 		l.noticef("warning: %v", t.Err)
@@ -75,15 +80,18 @@ func (l *lister) addLakes(source string) error {
 }
 
 func (f foundLake) read(folder lakeFolder) (table *lake.Table, err error) {
-	switch o := folder.env.Options; f.format {
+	switch f.format {
 	case store.Delta:
-		table, err = delta.Read(folder, o.Snapshot)
+		table, err = f.readDelta(folder)
 	case store.Iceberg:
-		table, err = iceberg.Read(folder, iceberg.Options{Metadata: f.metadata, Snapshot: o.Snapshot, NoVerify: o.NoVerify})
+		table, err = f.readIceberg(folder)
 	default:
 		return nil, lake.Unsupported("only the log of %s says which of its rows are live", f.format)
 	}
 	if err != nil {
+		return nil, err
+	}
+	if err := folder.checkLiveOnce(table.Files); err != nil {
 		return nil, err
 	}
 	// The flag that a table needs is best heard of at once. One file will do, since
@@ -98,6 +106,54 @@ func (f foundLake) read(folder lakeFolder) (table *lake.Table, err error) {
 		}
 	}
 	return table, nil
+}
+
+func (f foundLake) readDelta(folder lakeFolder) (*lake.Table, error) {
+	if f.log == "" {
+		if err := folder.checkOnlyDelta(); err != nil {
+			return nil, err
+		}
+	}
+	return delta.Read(folder, folder.env.Options.Snapshot)
+}
+
+func (f foundLake) readIceberg(folder lakeFolder) (_ *lake.Table, err error) {
+	o := iceberg.Options{Snapshot: folder.env.Options.Snapshot, NoVerify: folder.env.Options.NoVerify}
+	if table := f.inCatalog; table != nil {
+		folder.env.Store.Grant(f.root, table.Access(f.root+"/"))
+		folder.opened.Store(fmt.Sprintf("%x", sha256.Sum256(table.Metadata)), true)
+		return iceberg.Read(folder, "the metadata from its catalog", table.Metadata, o)
+	}
+	path := f.log
+	if path == "" {
+		path, err = folder.currentMetadata()
+		if err != nil {
+			return nil, err
+		}
+	}
+	data, err := lake.ReadFile(folder, path)
+	if err != nil {
+		return nil, err
+	}
+	return iceberg.Read(folder, path, data, o)
+}
+
+// checkLiveOnce refuses a log that has one file twice, under any spelling.
+func (f lakeFolder) checkLiveOnce(files []*lake.File) error {
+	root := f.root
+	if !store.IsRemote(root) {
+		root, _ = filepath.Abs(root)
+	}
+	live := make(map[string]bool, len(files))
+	for _, file := range files {
+		name := strings.TrimPrefix(path.Clean(file.Path), path.Clean(root)+"/")
+		if live[name] {
+			return corrupt.Errorf("its log has the data file %s twice, so that its rows would show twice; "+
+				"pick an older version with --snapshot, or repair the table with its own engine", strings.TrimPrefix(file.Path, "./"))
+		}
+		live[name] = true
+	}
+	return nil
 }
 
 func (l *lister) addLake(t *Lake, folder lakeFolder, top string) error {
@@ -154,7 +210,8 @@ func (t *Lake) adapt(file *lake.File, stored *datafile.File) (*datafile.File, er
 // lakeFolder is a lake.Folder.
 type lakeFolder struct {
 	*lister
-	root string
+	root      string
+	inCatalog *rest.Table // nil unless a catalog says how to reach its files
 	// opened has the path and version of each file that was opened, as keys.
 	opened *sync.Map
 }
@@ -180,6 +237,10 @@ func (f lakeFolder) location(path string) string {
 func (f lakeFolder) Names(path string) ([]string, error) { return f.env.Store.Names(f.location(path)) }
 
 func (f lakeFolder) Open(path string) (store.Object, error) {
+	if f.inCatalog != nil {
+		location := f.location(path)
+		f.env.Store.Grant(store.Sibling(location, ""), f.inCatalog.Access(location))
+	}
 	object, err := f.env.OpenInTable(f.root, path)
 	if forbidden, is := errors.AsType[*store.ForbiddenError](err); is {
 		return nil, fmt.Errorf("its log leads outside its folder: %w", forbidden)

@@ -35,7 +35,7 @@ func (l *lister) addFolder(folder, top string) error {
 		if !isSource {
 			root = store.Join(folder, found.Path)
 		}
-		l.found = append(l.found, foundLake{root: root, format: found.Format, top: path.Join(top, found.Path), isSource: isSource})
+		l.found = append(l.found, foundLake{source: root, root: root, format: found.Format, top: path.Join(top, found.Path), isSource: isSource})
 	}
 	files, isOwn := ownShards(contents.Files)
 	if !isOwn {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/parquetfs/parquetfs/internal/source/catalog/rest"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
@@ -76,6 +77,9 @@ func (l *lister) noteEnclosing(source, file string) {
 // CheckUnshared says why a file or folder must not be changed: a lake's log or a
 // Hugging Face cache counts on its bytes.
 func CheckUnshared(s *store.Store, location string) error {
+	if rest.IsTable(location) {
+		return lakeIsReadOnly("parquetfs only reads", store.Iceberg, location)
+	}
 	if !store.IsRemote(location) && slices.ContainsFunc(spellings(location), func(path string) bool { return hubCachePath.MatchString(filepath.ToSlash(path)) }) {
 		return sharedError{fmt.Errorf("%s is in a Hugging Face cache, where other revisions share its bytes, so it is not changed; "+
 			"work on a copy outside the cache, such as `cp -rL` or `hf download --local-dir` makes", location)}

@@ -16,16 +16,13 @@ import (
 )
 
 func init() {
-	store.Register("s3", func(s *store.Store) store.Backend {
-		start := func() (*client, error) { return connect(s.Context(), s.Config().Timeout, s.Config().Notify) }
-		return &backend{store: s, client: sync.OnceValues(start)}
-	})
+	store.Register("s3", func(s *store.Store) store.Backend { return &backend{store: s} })
 }
 
 type backend struct {
-	store  *store.Store
-	client func() (*client, error)
-	copies sync.Map // of *copyNotes, by the location of an object that may be replaced
+	store   *store.Store
+	clients sync.Map // of func() (*client, error), by *store.Access
+	copies  sync.Map // of *copyNotes, by the location of an object that may be replaced
 }
 
 // key names an object.
@@ -45,7 +42,7 @@ func (b *backend) locate(location string) (*client, key, error) {
 	if bucket == "" || strings.ContainsAny(bucket, ":?@") {
 		return nil, key{}, errors.New("write s3://BUCKET/KEY; credentials and the endpoint come from the AWS settings, such as $AWS_ENDPOINT_URL")
 	}
-	c, err := b.client()
+	c, err := b.clientFor(b.store.AccessTo(location))
 	return c, key{bucket, path}, err
 }
 

@@ -14,11 +14,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
-	"github.com/aws/smithy-go/logging"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -30,6 +28,7 @@ type client struct {
 	patient   aws.HTTPClient
 	timeout   time.Duration
 	anonymous bool
+	granted   bool // its keys are not from the AWS settings
 	notify    func(string)
 
 	// What has been found out about the server.
@@ -40,29 +39,31 @@ type client struct {
 	tagsUnread sync.Once
 }
 
-func connect(ctx context.Context, timeout time.Duration, notify func(string)) (*client, error) {
-	settings, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
+func connect(ctx context.Context, config store.Config, access store.Access) (*client, error) {
+	settings, isAnonymous, err := loadSettings(ctx, access)
 	if err != nil {
-		return nil, fmt.Errorf("AWS settings: %w", err)
+		return nil, err
 	}
-	c := &client{timeout: timeout, notify: notify}
-	if c.anonymous = hasNoCredentials(ctx, settings.Credentials); c.anonymous {
-		settings.Credentials = aws.AnonymousCredentials{} // a public bucket needs none
-	} else {
-		settings.Credentials = explained{settings.Credentials}
-	}
+	timeout := cmp.Or(access.Timeout, config.Timeout)
+	c := &client{timeout: timeout, notify: config.Notify, anonymous: isAnonymous, granted: access.Keys != nil}
 	base, ok := settings.HTTPClient.(*awshttp.BuildableClient) // it has the user's CA bundle
 	if !ok {
 		base = awshttp.NewBuildableClient()
 	}
 	withTimeout := func(timeout time.Duration) aws.HTTPClient {
-		return base.WithTransportOptions(func(t *http.Transport) { store.TuneTransport(t, timeout) }).Freeze()
+		return base.WithTransportOptions(func(t *http.Transport) {
+			store.TuneTransport(t, timeout)
+			if access.Proxy != nil {
+				t.Proxy = http.ProxyURL(access.Proxy)
+			}
+		}).Freeze()
 	}
 	c.patient = withTimeout(8 * timeout)
 	c.api = s3.NewFromConfig(settings, func(o *s3.Options) {
 		o.HTTPClient = withTimeout(timeout)
 		o.Region = cmp.Or(o.Region, "us-east-1")
-		o.UsePathStyle = o.BaseEndpoint != nil
+		o.BaseEndpoint = cmp.Or(optional(access.Endpoint), o.BaseEndpoint)
+		o.UsePathStyle = o.BaseEndpoint != nil && !access.HostStyle
 		o.APIOptions = append(o.APIOptions, signWithoutAcceptEncoding)
 		if paysForRequests() {
 			o.APIOptions = append(o.APIOptions, smithyhttp.SetHeaderValue("X-Amz-Request-Payer", "requester"))
@@ -115,6 +116,9 @@ func (c *client) translate(err error) error {
 	if failed, ok := errors.AsType[*credentialsError](err); ok {
 		return failed
 	}
+	if failed, ok := errors.AsType[*renewalError](err); ok {
+		return failed
+	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return store.NetworkError(failed.Err)
 	}
@@ -130,6 +134,8 @@ func (c *client) translate(err error) error {
 	}
 	switch {
 	case status.Code != http.StatusForbidden && status.Code != http.StatusUnauthorized:
+	case c.granted:
+		status.Advice += ": check the S3 keys that the catalog hands out or that its settings have, and their rights"
 	case c.anonymous:
 		status.Advice += ", and there are no AWS credentials: log in, or set $AWS_PROFILE, or $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY"
 	default:

@@ -22,7 +22,7 @@ func TestServerThatRefusesPathStyle(t *testing.T) {
 			return !strings.HasPrefix(r.Host, "tables.") && s3test.Refuse(w, http.StatusForbidden, code)
 		})
 		s3test.Setenv(t, strings.Replace(fake.Endpoint, "127.0.0.1", "localhost", 1))
-		c := testutil.Must(connect(t.Context(), time.Minute, func(string) {}))
+		c := testutil.Must(connect(t.Context(), store.Config{Timeout: time.Minute, Notify: func(string) {}}, store.Access{}))
 		// No host name is looked up.
 		c.patient = &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 			return net.Dial("tcp", strings.TrimPrefix(fake.Endpoint, "http://"))

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 )
@@ -28,22 +29,7 @@ func Read(folder lake.Folder, snapshot string) (*lake.Table, error) {
 			return nil, fmt.Errorf("it has no version %q, and its newest is %d; 'parquetfs inspect' lists the versions", snapshot, l.newest)
 		}
 	}
-	start, commits, err := l.route(version)
-	if err != nil {
-		return nil, err
-	}
-	s := &state{files: map[fileKey]*addFile{}}
-	if start != nil {
-		if err := s.readCheckpoint(folder, start); err != nil {
-			return nil, err
-		}
-	}
-	err = lake.ReadFiles(folder, commits, func(i int, data []byte) error {
-		if err := s.commit(data); err != nil {
-			return lake.Damaged(commits[i], err)
-		}
-		return nil
-	})
+	s, err := l.replay(version)
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +39,39 @@ func Read(folder lake.Folder, snapshot string) (*lake.Table, error) {
 	}
 	table.Version, table.Versions = strconv.FormatInt(version, 10), l.versions
 	return table, l.checkCount(version, len(table.Files))
+}
+
+// replay returns the outcome of the actions up to a version.
+func (l *log) replay(version int64) (*state, error) {
+	start, commits, err := l.route(version)
+	if err != nil {
+		return nil, err
+	}
+	s := &state{files: map[fileKey]*addFile{}}
+	if start != nil {
+		if err := s.readCheckpoint(l.folder, start); err != nil {
+			return nil, err
+		}
+	}
+	return s, lake.ReadFiles(l.folder, commits, func(i int, data []byte) error {
+		if err := s.commit(data); err != nil {
+			return lake.Damaged(commits[i], err)
+		}
+		return nil
+	})
+}
+
+// WritesIceberg reports whether a table's writers keep Iceberg metadata beside its log, as UniForm does.
+func WritesIceberg(folder lake.Folder) (bool, error) {
+	l, err := listLog(folder)
+	if err != nil {
+		return false, err
+	}
+	s, err := l.replay(l.newest)
+	if err != nil || s.metadata == nil {
+		return false, err
+	}
+	return strings.Contains(strings.ToLower(s.metadata.Configuration["delta.universalFormat.enabledFormats"]), "iceberg"), nil
 }
 
 // checkCount finds a commit that was cut at the end of a line, if its writer left

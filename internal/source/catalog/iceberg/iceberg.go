@@ -23,8 +23,6 @@ import (
 
 // Options say which version of a table to read.
 type Options struct {
-	// Metadata is the path of a metadata file. By default the current one is looked for.
-	Metadata string
 	// Snapshot is an id, a branch or a tag. The default is the current snapshot.
 	Snapshot string
 	// NoVerify leaves a snapshot's files uncompared with the totals in its summary.
@@ -70,20 +68,11 @@ type reader struct {
 	schemas [][]lake.Field
 }
 
-// Read returns a snapshot of a table.
-func Read(folder lake.Folder, o Options) (table *lake.Table, err error) {
-	if o.Metadata == "" {
-		if o.Metadata, err = findMetadata(folder); err != nil {
-			return nil, err
-		}
-	}
-	data, err := lake.ReadFile(folder, o.Metadata)
-	if err != nil {
-		return nil, err
-	}
+// Read returns a snapshot of a table, given its metadata and what to call that in messages.
+func Read(folder lake.Folder, name string, data []byte, o Options) (table *lake.Table, err error) {
 	r := &reader{folder: folder}
 	if r.metadata, err = parseMetadata(data); err != nil {
-		return nil, lake.Damaged(o.Metadata, err)
+		return nil, lake.Damaged(name, err)
 	}
 	if r.FormatVersion > 3 {
 		return nil, lake.Unsupported("it is in version %d of Iceberg's format", r.FormatVersion)
@@ -93,7 +82,7 @@ func Read(folder lake.Folder, o Options) (table *lake.Table, err error) {
 		return nil, err
 	}
 	if err := r.readSchemas(schemaID); err != nil {
-		return nil, lake.Damaged(o.Metadata, err)
+		return nil, lake.Damaged(name, err)
 	}
 	table = &lake.Table{Fields: r.schemas[0], Versions: r.versions}
 	if chosen != nil {
@@ -104,7 +93,7 @@ func Read(folder lake.Folder, o Options) (table *lake.Table, err error) {
 }
 
 func parseMetadata(data []byte) (*metadata, error) {
-	if bytes.HasPrefix(data, []byte{0x1F, 0x8B}) {
+	if bytes.HasPrefix(data, gzipMagic) {
 		stream, err := gzip.NewReader(bytes.NewReader(data))
 		if err == nil {
 			data, err = io.ReadAll(io.LimitReader(stream, maxMetadata+1))
@@ -134,6 +123,8 @@ func parseMetadata(data []byte) (*metadata, error) {
 }
 
 const maxMetadata = 256 << 20
+
+var gzipMagic = []byte{0x1F, 0x8B}
 
 // choose returns nil for a table that has no snapshot yet. A branch goes on under
 // the table's schema, while a tag or an id is shown as it was.
