@@ -14,20 +14,20 @@ func (b *bench) dedupTests() (tests []test) {
 		title string
 		limit float64
 	}{
-		{photos, withFilesEdited, "1,200 media files", 2.5},
-		{tree, withFilesEdited, "TREE", 7},
+		{photos, withFilesEdited, "1,200 media files", 2},
+		{tree, withFilesEdited, "TREE", 6.5},
 		{prose, withTextEdited, "one 100 MiB text file", 7},
 	} {
 		pyarrow := func(chunking string) rival {
 			packed := func(w workload) input { return b.pyarrowPacked(w, chunking) }
 			return rival{name: "pyarrow, chunking " + chunking, peer: true, measure: medianShare(c.w, c.edit, packed)}
 		}
-		smallPages := func(w workload) input { return b.packedAs(w.name+"-small-pages", w, "--page-size", "256K") }
+		largePages := func(w workload) input { return b.packedAs(w.name+"-large-pages", w, "--page-size", "1M") }
 		tests = append(tests, test{
 			name: "dedup/" + c.w.name, title: "New bytes in a store of 64 KiB chunks after ten edits, " + c.title, unit: "%",
 			ours: medianShare(c.w, c.edit, b.packed), limit: c.limit, exact: true,
 			rivals: []rival{
-				{name: "`--page-size 256K`", measure: medianShare(c.w, c.edit, smallPages)},
+				{name: "`--page-size 1M`", measure: medianShare(c.w, c.edit, largePages)},
 				{name: "the floor", measure: floorShare(b.packed(c.w))},
 				pyarrow("off"), pyarrow("on"),
 			},

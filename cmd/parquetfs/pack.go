@@ -22,6 +22,9 @@ func (a *app) packCommand() *cobra.Command {
 			OUT is a file or an s3:// URL, or with --shard-size a folder, and appears only when it is
 			whole. An entry that cannot be read is named and left out, and the exit status is 1.
 
+			With --force, a table that parquetfs wrote keeps its write options and its encryption unless
+			flags say otherwise, and its pages that have not changed are copied.
+
 			With --format hub, OUT is a folder to upload to the Hugging Face Hub, with the rows,
 			labels and splits that datasets would load from DIR, which may be a WebDataset tar file.`,
 		Example: `parquetfs pack photos photos.parquet
@@ -49,14 +52,16 @@ func (a *app) pack(ctx context.Context, dir, out string) error {
 	switch w := a.Write; {
 	case a.Read.Sidecars != nil && w.Format != job.Hub:
 		return usagef("--sidecar needs --format hub; the other formats store a sidecar as a file of its own")
-	case w.FooterKey != "", w.Format == job.Hub:
+	case w.FooterKey != "", w.Format == job.Hub, a.force:
 	case w.ColumnKeys != nil || w.Cipher != "" || w.PlaintextFooter || w.NoStoreAADPrefix:
 		return usagef("the flags for encrypting need --footer-key ID, which names a key in the --keys file")
-	case a.keysNamed:
-		a.noticef("warning: %s is not encrypted by --keys alone; add --footer-key ID", store.Display(out))
 	}
 	return a.writeTable(ctx, "packing", out, sizeOfDir(dir), func(ctx context.Context, options job.Options) (job.Summary, error) {
-		return job.Pack(ctx, dir, out, options)
+		summary, err := job.Pack(ctx, dir, out, options)
+		if err == nil && a.keysNamed && a.Write.FooterKey == "" && a.Write.Format != job.Hub && !summary.Encrypted {
+			a.noticef("warning: %s is not encrypted by --keys alone; add --footer-key ID", store.Display(out))
+		}
+		return summary, err
 	})
 }
 

@@ -208,9 +208,8 @@ func (c *converter) carryEncryption(files []*datafile.File, plan *packed.Plan, j
 		if err != nil {
 			return nil, err
 		}
-		if j.Write.FooterKey == "" && bytes.Contains(bytes.ReplaceAll(encryption.FooterKey.Metadata, []byte(" "), nil), []byte(`"internalStorage":false`)) {
-			return nil, fmt.Errorf("%s keeps its key material in a file beside it, which a new table cannot share; "+
-				"pass --footer-key ID, or --decrypt", f.Name())
+		if err := checkKeyMaterial(f, encryption); err != nil && j.Write.FooterKey == "" {
+			return nil, fmt.Errorf("%w, or --decrypt", err)
 		}
 		target, payload, err := plan.Schema()
 		if err != nil {
@@ -228,6 +227,13 @@ func (c *converter) carryEncryption(files []*datafile.File, plan *packed.Plan, j
 		return encryption, nil
 	}
 	return nil, nil
+}
+
+func checkKeyMaterial(f *datafile.File, e *parquet.Encryption) error {
+	if bytes.Contains(bytes.ReplaceAll(e.FooterKey.Metadata, []byte(" "), nil), []byte(`"internalStorage":false`)) {
+		return fmt.Errorf("%s keeps its key material in a file beside it, which a new table cannot share; pass --footer-key ID", f.Name())
+	}
+	return nil
 }
 
 func (c *converter) entry(ctx context.Context, it item) (e *packed.Entry, err error) {

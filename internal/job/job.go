@@ -39,8 +39,10 @@ type Summary struct {
 	Entries, Failed, SelfRefs int64
 	// Bytes is the length of all files, and Stored that of the output.
 	Bytes, Stored int64
-	// SourceEncrypted is set by Convert.
-	SourceEncrypted bool
+	// Cost says how many payload bytes were compressed, and how many stored ones copied.
+	view.Cost
+	// Encrypted says so of the output. SourceEncrypted is set by Convert.
+	Encrypted, SourceEncrypted bool
 }
 
 // output is a table that a job is writing.
@@ -118,7 +120,10 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 		env.Notify(fmt.Sprintf("symbolic links left out: %d; the huggingface format holds only files, and portable holds them all", o.unheld))
 	}
 	o.misfits.tell(env)
-	return Summary{Entries: written.Entries, SelfRefs: written.SelfRefs, Bytes: written.Bytes, Stored: written.Stored}, nil
+	return Summary{
+		Entries: written.Entries, SelfRefs: written.SelfRefs, Bytes: written.Bytes, Stored: written.Stored,
+		Cost: written.Cost, Encrypted: plan.Encryption != nil,
+	}, nil
 }
 
 // checkExternal refuses a threshold that the output cannot have, and drops one of never.

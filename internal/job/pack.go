@@ -12,9 +12,11 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/workspace"
+	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Pack writes the tree in dir as a table, or in the hub format its rows as a dataset.
+// A table of ours that it replaces gives it the write options that are not set.
 func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err error) {
 	if j.Write.Format == Hub {
 		return j.writeDataset(ctx, out, func(w *hub.Writer) error { return w.Pack(dir, j.Read.Sidecars) })
@@ -24,10 +26,13 @@ func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err
 		return summary, err
 	}
 	defer func() { err = errors.Join(err, env.Close()) }()
-	plan := packed.Plan{Options: schema.Options(j.Write)}
-	if plan.Encryption, err = schema.Encryption(nil, j.Write, j.Read.AADPrefix, env.Keys); err != nil {
+	old, err := j.openReplaced(env, out)
+	if err != nil {
 		return summary, err
 	}
+	plan := packed.Plan{Options: schema.Options(j.Write).Over(old.options)}
+	plan.Predecessor = old.predecessor(ctx, env, plan)
+	defer plan.Predecessor.Close()
 	tree, err := scan.Open(dir)
 	if err != nil {
 		return summary, err
@@ -40,6 +45,17 @@ func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err
 		if plan.HasLinks, err = tree.FindLinks(ctx); err != nil {
 			return summary, notWritten(out, err)
 		}
+	}
+	var inherited *parquet.Encryption
+	if j.Write.FooterKey == "" {
+		inherited, err = old.encryption(&plan, out)
+		if err != nil {
+			return summary, err
+		}
+	}
+	plan.Encryption, err = schema.Encryption(inherited, j.Write, j.Read.AADPrefix, env.Keys)
+	if err != nil {
+		return summary, err
 	}
 	var failed int64
 	problem := func(err error) {

@@ -89,6 +89,7 @@ type oldRow struct {
 	row            int64 // in its own file
 	sameAttributes bool  // is set if nothing but its payload changes
 	sameXattrs     bool  // is set if they are lost, and must stay so
+	isNull         bool  // is set if it is known to have no payload
 	length, weight int64
 	sum            [sha256.Size]byte
 }

@@ -34,6 +34,8 @@ type Plan struct {
 	// what HuggingFaceKey says of them, or "".
 	Extras   []*parquet.Node
 	Features string
+	// Predecessor, unless nil, has payloads that need not be compressed again.
+	Predecessor *Predecessor
 
 	// These are set for a commit; see parquet.WriterOptions.
 	ctx  context.Context
@@ -69,8 +71,8 @@ type Entry struct {
 	// nil, they are null.
 	Extras func(columns []*parquet.Node, to *parquet.Writer) error
 
-	// At most one of these takes the place of Payload: the file is a duplicate, or gets
-	// the payload of an old row.
+	// These take the place of Payload: the file is a duplicate, or gets the payload of
+	// an old row.
 	sameAs   *sameAs
 	copyFrom *oldRow
 }
@@ -248,8 +250,16 @@ func (w *Writer) Add(e *Entry) error {
 	if err := w.findHolder(e); err != nil {
 		return err
 	}
+	if old := w.plan.Predecessor; old != nil {
+		if err := old.lend(e, &w.plan); err != nil {
+			return err
+		}
+	}
 	sum, err := w.add(e, nil)
 	if err == nil {
+		if e.Attr.Mode&syscall.S_IFMT == syscall.S_IFREG {
+			w.summary.Bytes += e.length()
+		}
 		w.err = w.remember(e, sum)
 	}
 	return cmp.Or(err, w.err)
@@ -297,19 +307,13 @@ func (e *Entry) length() int64 {
 // addPayload returns the length and the hash by which the row is weighed.
 func (w *Writer) addPayload(e *Entry) (weight int64, sum [sha256.Size]byte, err error) {
 	switch old := e.copyFrom; {
-	case e.sameAs != nil:
-		w.summary.Bytes += e.length()
-		fallthrough
-	case old == nil && e.Attr.Mode&syscall.S_IFMT != syscall.S_IFREG:
-		return 0, notAnAnchor, w.values.WriteNull(0, 0)
-	case old != nil:
+	case old != nil && (e.sameAs == nil || old.isNull):
 		w.isVersion2 = w.isVersion2 || old.from.isVersion2
 		return old.weight, old.sum, w.values.CopyRows(old.from.values, old.row, 1)
+	case e.sameAs != nil, e.Attr.Mode&syscall.S_IFMT != syscall.S_IFREG:
+		return 0, notAnAnchor, w.values.WriteNull(0, 0)
 	}
 	placed, err := w.place(e.Payload)
-	if err == nil {
-		w.summary.Bytes += e.length()
-	}
 	return e.length(), placed.Sum, err
 }
 

@@ -27,6 +27,11 @@ const (
 const (
 	defaultRowGroupSize = 128 << 20
 	portableThreshold   = 1 << 30
+	fileThreshold       = 1 << 20
+	// defaultPageSize is always stored, so that it can change again. A file that stores
+	// none was written with the unstoredPageSize.
+	defaultPageSize  = 256 << 10
+	unstoredPageSize = 1 << 20
 )
 
 // Options is option.Write, with what follows from it. What is not set stays
@@ -63,6 +68,7 @@ func OptionsOf(f *parquet.File) (o Options, err error) {
 		if err = json.Unmarshal([]byte(text), &o); err == nil {
 			err = o.Validate()
 		}
+		o.PageSize = cmp.Or(o.PageSize, unstoredPageSize)
 	}
 	if err != nil {
 		return o, corrupt.Errorf("%s: its footer key %s is not valid: %w", f.Name(), OptionsKey, err)
@@ -73,6 +79,10 @@ func OptionsOf(f *parquet.File) (o Options, err error) {
 // StoreIn puts the options in a file's footer.
 func (o Options) StoreIn(w *parquet.Writer) {
 	o.Format = cmp.Or(o.Format, Portable)
+	if o.Format == File {
+		o.SelfRefThreshold = o.Threshold()
+	}
+	o.PageSize = cmp.Or(o.PageSize, defaultPageSize)
 	text, _ := json.Marshal(o) // plain data cannot fail
 	w.SetValue(OptionsKey, string(text))
 }
@@ -131,7 +141,8 @@ func (o Options) Validate() error {
 func (o Options) WriterOptions(payloads ...*filevalue.Column) parquet.WriterOptions {
 	defaults := chunk.DefaultOptions()
 	options := parquet.WriterOptions{
-		Codec: o.Codec, Level: o.Level, PageSize: o.PageSize, PageRowLimit: o.PageRowLimit, PageVersion: o.PageVersion,
+		Codec: o.Codec, Level: o.Level, PageSize: cmp.Or(o.PageSize, defaultPageSize),
+		PageRowLimit: o.PageRowLimit, PageVersion: o.PageVersion,
 		Chunking: chunk.Options{
 			Min: *cmp.Or(o.ChunkMin, &defaults.Min), Max: *cmp.Or(o.ChunkMax, &defaults.Max),
 			NormLevel: *cmp.Or(o.ChunkNormLevel, &defaults.NormLevel),
@@ -155,10 +166,15 @@ func (o Options) WriterOptions(payloads ...*filevalue.Column) parquet.WriterOpti
 // Threshold is the length of the longest inline payload in one of our own
 // tables, or nil for filevalue's default, the page size.
 func (o Options) Threshold() *int64 {
-	if o.SelfRefThreshold == nil && o.Format != File {
+	switch {
+	case o.SelfRefThreshold != nil:
+		return o.SelfRefThreshold
+	case o.Format != File:
 		return new(int64(portableThreshold))
+	case o.PageSize == 0:
+		return new(int64(fileThreshold))
 	}
-	return o.SelfRefThreshold
+	return nil
 }
 
 // IsExternal reports whether a new payload of this length goes beside the table.
