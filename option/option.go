@@ -82,7 +82,7 @@ type Write struct {
 	Codec string `footer:"codec"`
 	// Level is the codec's compression level.
 	Level *int `footer:"level"`
-	// PageSize (256 KiB) ends a page.
+	// PageSize (128 KiB) ends a page.
 	PageSize int64 `footer:"page_size"`
 	// PageRowLimit (20,000) ends a page too.
 	PageRowLimit int64 `footer:"page_row_limit"`

@@ -97,7 +97,7 @@ func (a *app) writeGroups() []flagGroup {
 			{name: "external-threshold", value: "SIZE", help: "keep longer files beside the table, in a folder named after it; also 0 or never (default)", set: into(&w.ExternalThreshold, optional(parseThreshold))},
 			{name: "codec", value: "NAME", choices: []string{"zstd", "snappy", "gzip", "lz4_raw", "brotli", "none"}, firstIsDefault: true, help: "compression", set: into(&w.Codec, parseText)},
 			{name: "level", value: "N", help: "the codec's compression level", set: into(&w.Level, optional(parseInteger[int]))},
-			{name: "page-size", value: "SIZE", help: "end a page at this size (default 256K)", set: into(&w.PageSize, positive(parseSize))},
+			{name: "page-size", value: "SIZE", help: "end a page at this size (default 128K)", set: into(&w.PageSize, positive(parseSize))},
 			{name: "page-row-limit", value: "N", help: "end a page at this many rows (default 20000)", set: into(&w.PageRowLimit, positive(parseInteger[int64]))},
 			{name: "page-version", value: "N", choices: []string{"1", "2"}, firstIsDefault: true, help: "the kind of data page", set: into(&w.PageVersion, parseInteger[int])},
 			{name: "row-group-size", value: "SIZE", help: "end a row group by this size (default 128M)", set: into(&w.RowGroupSize, positive(parseSize))},

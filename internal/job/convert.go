@@ -150,6 +150,9 @@ func (c *converter) plan(ctx context.Context, files []*datafile.File, j Options)
 	}
 	// Whether the output is one file or a folder is for the command line to say.
 	stored.ShardSize = 0
+	if stored.Format == "" { // another writer's pages have no bearing on ours
+		stored.PageSize = 0
+	}
 	plan.Options = schema.Options(j.Write).Over(stored)
 	plan.HasLinks = c.hasLinks(ctx, files)
 	taken := schema.TreeFieldNames(plan.Shares())

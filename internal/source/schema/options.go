@@ -29,8 +29,8 @@ const (
 	portableThreshold   = 1 << 30
 	fileThreshold       = 1 << 20
 	// defaultPageSize is always stored, so that it can change again. A file that stores
-	// none was written with the unstoredPageSize.
-	defaultPageSize  = 256 << 10
+	// none has the unstoredPageSize, which is also that of most other writers.
+	defaultPageSize  = 128 << 10
 	unstoredPageSize = 1 << 20
 )
 
@@ -61,15 +61,15 @@ func (o *Options) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, reflect.ValueOf(o).Convert(asJSON).Interface())
 }
 
-// OptionsOf returns the options of a file that parquetfs wrote, and none for any
-// other.
+// OptionsOf returns the options of a file that parquetfs wrote. Any other has only a
+// page size.
 func OptionsOf(f *parquet.File) (o Options, err error) {
 	if text := f.Value(OptionsKey); f.HasDigests() && text != "" {
 		if err = json.Unmarshal([]byte(text), &o); err == nil {
 			err = o.Validate()
 		}
-		o.PageSize = cmp.Or(o.PageSize, unstoredPageSize)
 	}
+	o.PageSize = cmp.Or(o.PageSize, unstoredPageSize)
 	if err != nil {
 		return o, corrupt.Errorf("%s: its footer key %s is not valid: %w", f.Name(), OptionsKey, err)
 	}
