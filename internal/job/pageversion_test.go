@@ -38,7 +38,8 @@ func TestEncryptedV2PagesAreWarnedOf(t *testing.T) {
 	both := option.Write{FooterKey: "kf", PageVersion: 2}
 
 	for _, w := range []option.Write{{FooterKey: "kf"}, {PageVersion: 2}} {
-		testutil.Must(job.Pack(t.Context(), tree, other, job.Options{Read: read, Write: w, Force: true}))
+		testutil.Check(t, os.RemoveAll(other))
+		testutil.Must(job.Pack(t.Context(), tree, other, job.Options{Read: read, Write: w}))
 		edit(other, read, option.Write{})
 		expect("only one of the two", 0)
 	}

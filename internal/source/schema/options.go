@@ -28,7 +28,7 @@ const (
 	defaultRowGroupSize = 128 << 20
 	portableThreshold   = 1 << 30
 	fileThreshold       = 1 << 20
-	// defaultPageSize is always stored, so that it can change again. A file that stores
+	// defaultPageSize is stored, so that it can change again. A file that stores
 	// none has the unstoredPageSize, which is also that of most other writers.
 	defaultPageSize  = 128 << 10
 	unstoredPageSize = 1 << 20
@@ -82,7 +82,12 @@ func (o Options) StoreIn(w *parquet.Writer) {
 	if o.Format == File {
 		o.SelfRefThreshold = o.Threshold()
 	}
-	o.PageSize = cmp.Or(o.PageSize, defaultPageSize)
+	switch o.PageSize {
+	case 0:
+		o.PageSize = defaultPageSize
+	case unstoredPageSize:
+		o.PageSize = 0
+	}
 	text, _ := json.Marshal(o) // plain data cannot fail
 	w.SetValue(OptionsKey, string(text))
 }
