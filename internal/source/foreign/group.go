@@ -111,7 +111,7 @@ func (g *group) survey(r *reader, allowance *budget) error {
 	if g.loadSlots() {
 		return allowance.spendEntries(int64(len(g.slots)) - g.countLive())
 	}
-	g.slots = make([]slot, 0, min(g.countLive(), g.file.Object.Info().Size))
+	g.slots = make([]slot, 0, min(g.countLive(), 1<<16)) // only the footer vouches for more
 	isInline := r.inlineTest(g)
 	for row := range liveRows(g.file.File, g.RowGroup) {
 		if isInline(row) {
