@@ -50,11 +50,8 @@ func (x *indexer) fill(to *names.Builder) (names.Result, error) {
 	if x.env.Options.Metadata {
 		to.Add(names.Root, metadataName, names.Entry{Kind: names.Generated, Priority: names.MadeUp})
 	}
-	if err := to.Settle(x.at.Taken, x.past.Reserved); err != nil {
+	if err := to.Settle(x.at.Taken, x.past.Reserved, x.found.Tally.count); err != nil {
 		return names.Result{}, err
-	}
-	for number, e := range to.All() {
-		x.found.Tally.count(number, e)
 	}
 	// An index has no room for errors.
 	keep := x.mayKeep && x.found.Flaw == ""

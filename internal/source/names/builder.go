@@ -18,7 +18,7 @@ var errNoRoom = errors.New("the name index could not be written")
 
 // Builder writes an index. Of the entries it holds only the directories in memory.
 //
-// Its caller adds the entries, calls Settle, and may then look at them.
+// Its caller adds the entries, and then calls Settle.
 type Builder struct {
 	summary
 	spec *Spec
@@ -67,7 +67,6 @@ func (s *Spec) write(to medium, folder string, fill Fill) (Result, error) {
 		return Result{}, err
 	}
 	b.Meta = result.Meta
-	b.writeEntries()
 	b.writeChildren()
 	b.writeSummary()
 	return result, b.Err()
@@ -167,16 +166,18 @@ func (b *Builder) directory(entry uint32) *directory {
 	return &b.directories[i]
 }
 
-// All yields the entries in order, each with its number. The Entry is used again for
+// all yields the entries in order, each with its number. The Entry is used again for
 // the next.
-func (b *Builder) All() iter.Seq2[uint32, *Entry] {
+func (b *Builder) all() iter.Seq2[uint32, *Entry] {
 	return func(yield func(uint32, *Entry) bool) {
 		var number uint32
 		var e Entry
 		for chunk := range b.entries.chunks(0) {
+			text := string(chunk)
 			for ; len(chunk) > 0; number++ {
 				record, rest, ok := cutRecord(chunk)
-				if !ok || !e.parse(record) {
+				end := len(text) - len(rest)
+				if !ok || !e.parse(record, text[end-len(record):end]) {
 					b.entries.err = ErrDamaged
 					return
 				}
@@ -206,13 +207,13 @@ const childSize = 8 // a position among the children, and an entry
 func (b *Builder) childWindow() uint32 { return b.Entries/uint32(partsFor(int64(b.Entries))) + 1 }
 
 // writeEntries also works out each entry's position in the list of children.
-func (b *Builder) writeEntries() {
+func (b *Builder) writeEntries(visit func(uint32, *Entry)) {
 	window := b.childWindow()
 	b.sorting.reset(partsFor(int64(b.Entries)))
 	b.spare.reset(1)
 	noteStart := func() { b.spare.add(0, binary.LittleEndian.AppendUint64(b.record[:0], uint64(b.out.offset()))) }
 	var children uint32
-	for number, e := range b.All() {
+	for number, e := range b.all() {
 		if e.IsDir() {
 			d := b.directory(number)
 			e.firstChild, e.Children, e.Subdirectories = children, d.children, d.subdirectories
@@ -226,6 +227,7 @@ func (b *Builder) writeEntries() {
 			b.sorting.add(int(d.nextChild/window), b.record)
 			d.nextChild++
 		}
+		visit(number, e)
 		if number%entryStride == 0 {
 			noteStart()
 		}

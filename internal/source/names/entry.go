@@ -156,25 +156,28 @@ func cutRecord(data []byte) (record, rest []byte, ok bool) {
 	return data[:length], data[length:], true
 }
 
-func (e *Entry) parse(record []byte) bool {
+// parse takes a record, and the same as a string, in which the texts then lie.
+func (e *Entry) parse(record []byte, text string) bool {
 	if len(record) < recordBytes || Kind(record[0]) > Placeholder {
 		return false
 	}
 	e.Kind, e.Priority, e.Flags = Kind(record[0]), Priority(record[1]), Flags(record[2])
-	record = record[recordBytes:]
+	at := recordBytes
 	var numbers [directoryNumbers]uint64
 	for i := range e.numberCount() {
-		number, width := binary.Uvarint(record)
+		number, width := binary.Uvarint(record[at:])
 		if width <= 0 {
 			return false
 		}
-		numbers[i], record = number, record[width:]
+		numbers[i] = number
+		at += width
 	}
+	record = record[at:]
 	name, checksum := numbers[4], numbers[5]
 	if name > uint64(len(record)) || checksum > uint64(len(record))-name {
 		return false
 	}
-	text := string(record)
+	text = text[len(text)-len(record):]
 	e.Name, e.Checksum, e.sidecars = text[:name], text[name:name+checksum], text[name+checksum:]
 	e.Parent, e.Row, e.Column, e.Nth = uint32(numbers[0]), int64(numbers[1]), uint32(numbers[2]), uint32(numbers[3])
 	e.FirstRow, e.Children, e.Subdirectories, e.firstChild = int64(numbers[6]), uint32(numbers[7]), uint32(numbers[8]), uint32(numbers[9])

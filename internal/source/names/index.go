@@ -163,7 +163,7 @@ func (x *Index) scan(first, end uint32, e *Entry, parsed func(number uint32)) er
 		if number < first {
 			continue
 		}
-		if !e.parse(record) || number != Root && e.Parent >= number {
+		if !e.parse(record, string(record)) || number != Root && e.Parent >= number {
 			return ErrDamaged
 		}
 		parsed(number)

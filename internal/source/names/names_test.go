@@ -39,7 +39,7 @@ func fillWith(files []Entry) Fill {
 		for _, e := range files {
 			b.Add(Root, e.Name, e)
 		}
-		return Result{Keep: true}, b.Settle([]string{"a~1"}, nil)
+		return Result{Keep: true}, b.Settle([]string{"a~1"}, nil, func(uint32, *Entry) {})
 	}
 }
 

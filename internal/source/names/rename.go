@@ -26,13 +26,13 @@ type renamer struct {
 // with them the sidecars.
 func (b *Builder) rename(lost *losers, sidecars []string) {
 	r := renamer{Builder: b, losers: lost, taken: map[key]struct{}{}, attempts: map[place]int{}}
-	for _, e := range b.All() {
+	for _, e := range b.all() {
 		for _, name := range namesOf(e, sidecars) {
 			r.remember(e.Parent, name, &lost.rows)
 		}
 	}
 	b.spare.reset(1)
-	for number, e := range b.All() {
+	for number, e := range b.all() {
 		for role, name := range namesOf(e, sidecars) {
 			switch {
 			case !lost.claims.Contains(loserID(number, role)):

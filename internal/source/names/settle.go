@@ -91,8 +91,9 @@ func (l *losers) add(c *claim) {
 
 // Settle gives every entry and sidecar a name of its own. taken holds the names at the
 // top that belong to other tables. reserved holds paths that no file may be given; their
-// directories keep their names from files too, but are not listed for that.
-func (b *Builder) Settle(taken, reserved []string) error {
+// directories keep their names from files too, but are not listed for that. visit then
+// sees each entry as it is stored.
+func (b *Builder) Settle(taken, reserved []string, visit func(number uint32, e *Entry)) error {
 	for _, name := range taken {
 		b.add(Root, name, Entry{Kind: Placeholder, Priority: ofAnotherTable, Flags: Unlisted})
 	}
@@ -114,7 +115,8 @@ func (b *Builder) Settle(taken, reserved []string) error {
 		case !sidecars.claims.IsEmpty():
 			b.rename(sidecars, b.spec.Sidecars)
 		default:
-			return nil
+			b.writeEntries(visit)
+			return b.Err()
 		}
 	}
 	return errors.New("a bug in parquetfs; please report it: the table's names did not settle")
@@ -191,7 +193,7 @@ func (b *Builder) dealClaims(lose func(*claim)) {
 		b.record = c.append(b.record[:0])
 		b.sorting.add(partOf(c.hash, parts), b.record)
 	}
-	for number, e := range b.All() {
+	for number, e := range b.all() {
 		if number == Root {
 			continue
 		}
