@@ -13,12 +13,16 @@ type dataset struct {
 }
 
 var (
-	hub    = dataset{"hub", 2_000_000, 300, 50}
-	tenHub = dataset{"hub10", 20_000_000, 10, 50}
-	fewHub = dataset{"hub200", 200, 300, 1}
+	hub        = dataset{"hub", 2_000_000, 300, 50}
+	tenHub     = dataset{"hub10", 20_000_000, 10, 50}
+	flaggedHub = dataset{"hub1m", 1_000_000, 300, 20}
+	fewHub     = dataset{"hub200", 200, 300, 1}
 )
 
 const wantedImage = "01234567.jpg"
+
+// flaggedImage is in every dataset of a million rows, and has the label class7.
+const flaggedImage = "00234567.jpg"
 
 func (b *bench) datasetTests() []test {
 	duckDB := func() (float64, error) {
@@ -29,6 +33,8 @@ func (b *bench) datasetTests() []test {
 		return b.pyarrow("query", dir, wantedImage)
 	}
 	first, later := b.catByName(hub, false), secondOf(b.catByName(hub, false))
+	filtered := b.cat(flaggedHub, false, flaggedImage, "--where", "label = 'class7'", "--sidecar", "txt=caption")
+	byClass := b.cat(flaggedHub, true, "class7/"+flaggedImage, "--name", "{label}/{name}", "--sidecar", "txt=caption")
 	return []test{
 		{name: "hub/first", title: "`cat` of one file of HUB by name, the first time", unit: "ms", ours: first,
 			rivals: []rival{{name: "DuckDB", peer: true, minSpeed: 1, measure: duckDB}}},
@@ -36,6 +42,9 @@ func (b *bench) datasetTests() []test {
 			rivals: []rival{{name: "DuckDB", peer: true, minSpeed: 15, measure: duckDB}}},
 		{name: "rss/hub/first", title: "Peak RSS of the first", unit: "MiB", ours: b.catByName(hub, true), limit: 200, exact: true},
 		{name: "rss/hub/later", title: "Peak RSS of a later one", unit: "MiB", ours: secondOf(b.catByName(hub, true)), limit: 64, exact: true},
+		{name: "hub/flags", title: "A later `cat` among 1,000,000 rows, under `--where` and `--sidecar`", unit: "ms", ours: secondOf(filtered),
+			rivals: []rival{{name: "no flags", maxRatio: 3, measure: secondOf(b.cat(flaggedHub, false, flaggedImage))}}},
+		{name: "rss/hub/flags", title: "Peak RSS of the first, under `--name` and `--sidecar`", unit: "MiB", ours: byClass, limit: 120, exact: true},
 		{name: "hub10/first", title: "The first `cat`, at ten times HUB", unit: "ms", long: true, exact: true, ours: b.catByName(tenHub, false),
 			rivals: []rival{{name: "HUB", maxRatio: 12, measure: first}}},
 		{name: "hub10/later", title: "A later one", unit: "ms", long: true, ours: secondOf(b.catByName(tenHub, false)),
@@ -61,8 +70,10 @@ func (b *bench) warmDataset(d dataset) (string, error) {
 	return dir, err
 }
 
-// catByName gives the time of the whole process, or its peak memory.
-func (b *bench) catByName(d dataset, memory bool) measure {
+func (b *bench) catByName(d dataset, memory bool) measure { return b.cat(d, memory, wantedImage) }
+
+// cat gives the time of the whole process, or its peak memory.
+func (b *bench) cat(d dataset, memory bool, name string, flags ...string) measure {
 	return func() (float64, error) {
 		program, err := b.parquetfs()
 		if err != nil {
@@ -72,7 +83,7 @@ func (b *bench) catByName(d dataset, memory bool) measure {
 		if err != nil {
 			return 0, err
 		}
-		line := []string{program, "cat", dir, "data/train/" + wantedImage}
+		line := append([]string{program, "cat", dir, "data/train/" + name}, flags...)
 		if memory {
 			return b.peakRSS(line...)
 		}

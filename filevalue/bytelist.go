@@ -9,21 +9,31 @@ import (
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-// IsByteList reports whether each value is a list of 8-bit integers. Such a
-// column can be read, but a Writer cannot add values to it.
-func (c *Column) IsByteList() bool { return c.Inline != nil && c.Inline.Type == parquet.Int32 }
+// IsByteList reports whether each value's bytes are made from a list of numbers: 8-bit
+// integers, or samples of audio. Such a column can be read, but a Writer cannot add
+// values to it.
+func (c *Column) IsByteList() bool {
+	return c.IsAudio() || c.Inline != nil && c.Inline.Type == parquet.Int32
+}
 
-// byteLists finds the lists of 8-bit integers at or below a node, in Parquet's
-// three levels or in the older two.
+// listOf returns the list whose only element a leaf is, in Parquet's three levels or in
+// the older two, or nil.
+func listOf(leaf *parquet.Node) *parquet.Node {
+	repeated := leaf
+	if leaf.Repetition != parquet.Repeated {
+		repeated = leaf.Parent()
+	}
+	list := repeated.Parent()
+	if repeated.Repetition != parquet.Repeated || list == nil || list.Annotation != parquet.AsList || len(list.Columns()) != 1 {
+		return nil
+	}
+	return list
+}
+
+// byteLists finds the lists of 8-bit integers at or below a node.
 func byteLists(top *parquet.Node) (found []*Column) {
 	for _, n := range top.Columns() {
-		repeated := n
-		if n.Repetition != parquet.Repeated {
-			repeated = n.Parent()
-		}
-		list := repeated.Parent()
-		if n.Type == parquet.Int32 && n.Bits() == 8 && repeated.Repetition == parquet.Repeated &&
-			list != nil && list.Annotation == parquet.AsList && len(list.Columns()) == 1 {
+		if list := listOf(n); list != nil && n.Type == parquet.Int32 && n.Bits() == 8 {
 			found = append(found, &Column{Node: list, Inline: n})
 		}
 	}
@@ -34,8 +44,9 @@ func byteLists(top *parquet.Node) (found []*Column) {
 // place would have, except that a value is defined as deeply as an integer.
 func (c *Column) collapse(entries []parquet.Entry) []parquet.Entry {
 	entries = slices.DeleteFunc(entries, func(e parquet.Entry) bool { return e.Rep == c.Inline.MaxRep() })
+	defined := listOf(c.Inline).MaxDef()
 	for i := range entries {
-		if entries[i].Def >= c.Node.MaxDef() {
+		if entries[i].Def >= defined {
 			entries[i].Def = c.Inline.MaxDef()
 		}
 	}
@@ -44,26 +55,53 @@ func (c *Column) collapse(entries []parquet.Entry) []parquet.Entry {
 
 // gather returns the bytes of one list.
 func (c *Cursor) gather(v Value) ([]byte, error) {
-	file, leaf := c.resolver.file, c.column.Inline
-	key := cache.Key{Owner: c.resolver.owner, A: v.Row, B: int64(leaf.Index())<<32 | int64(v.Entry)}
-	return cache.Load((*block.Pool)(file.Cache()).Cache(), key, func() (data []byte, size int64, err error) {
-		entries, err := c.cursors[inlineField].Row(v.Row)
+	key := cache.Key{Owner: c.resolver.owner, A: v.Row, B: int64(c.column.Inline.Index())<<32 | int64(v.Entry)}
+	return cache.Load((*block.Pool)(c.resolver.file.Cache()).Cache(), key, func() ([]byte, int64, error) {
+		elements, err := c.elements(v)
 		if err != nil {
 			return nil, 0, err
 		}
-		nth := -1
-		for _, e := range entries {
-			if e.Rep < leaf.MaxRep() {
-				nth++
-			}
-			switch {
-			case nth != v.Entry || e.Def <= c.column.Node.MaxDef(): // another list, or an empty one
-			case e.Def < leaf.MaxDef() || e.Int() < -128 || e.Int() > 255:
-				return nil, 0, corrupt.Errorf("%s: the value of %s is invalid: an element of its list is null, or no byte", file.Name(), c.column.Node.Path())
-			default:
-				data = append(data, byte(e.Int()))
-			}
+		join := c.bytesOf
+		if c.column.IsAudio() {
+			join = c.wave
 		}
-		return data, int64(cap(data)), nil
+		data, err := join(v, elements)
+		return data, int64(cap(data)), err
 	})
+}
+
+// elements returns those of one list, until the cursor is used again.
+func (c *Cursor) elements(v Value) ([]parquet.Entry, error) {
+	entries, err := c.cursors[inlineField].Row(v.Row)
+	if err != nil {
+		return nil, err
+	}
+	leaf := c.column.Inline
+	start, end, nth := 0, 0, -1
+	for i, e := range entries {
+		if e.Rep < leaf.MaxRep() {
+			nth++
+		}
+		if nth < v.Entry {
+			start = i + 1
+		}
+		if nth <= v.Entry {
+			end = i + 1
+		}
+	}
+	if start < end && entries[start].Def <= listOf(leaf).MaxDef() { // it is empty
+		return nil, nil
+	}
+	return entries[start:end], nil
+}
+
+func (c *Cursor) bytesOf(_ Value, elements []parquet.Entry) ([]byte, error) {
+	data := make([]byte, len(elements))
+	for i, e := range elements {
+		if e.Def < c.column.Inline.MaxDef() || e.Int() < -128 || e.Int() > 255 {
+			return nil, corrupt.Errorf("%s: the value of %s is invalid: an element of its list is null, or no byte", c.resolver.file.Name(), c.column.Node.Path())
+		}
+		data[i] = byte(e.Int())
+	}
+	return data, nil
 }

@@ -18,6 +18,8 @@ type Column struct {
 	URI, Offset, Size, ContentType, Checksum, Inline *parquet.Node
 	// Path is the other field of a Hugging Face group.
 	Path *parquet.Node
+
+	rate *parquet.Node // nil unless Inline holds samples of audio
 }
 
 // Group returns an optional group with all of FILE's fields, for a new schema.
@@ -67,6 +69,9 @@ func FindExcept(schema *parquet.Schema, nameColumn string, picks ...string) ([]*
 			return nil, fmt.Errorf("there is no column %q; %s", pick, choices(schema))
 		}
 		below := findBelow(node, "")
+		if below == nil {
+			below = audioGroups(node)
+		}
 		if below == nil {
 			below = bareColumns(node, func(n *parquet.Node) bool { return n == node || !isMapKey(n) })
 		}
@@ -189,7 +194,7 @@ func insideOpaqueGroup(n *parquet.Node) bool {
 func choices(schema *parquet.Schema) string {
 	const most = 40
 	var paths []string
-	for _, column := range slices.Concat(bareColumns(schema.Root(), func(*parquet.Node) bool { return true }), byteLists(schema.Root())) {
+	for _, column := range slices.Concat(audioGroups(schema.Root()), bareColumns(schema.Root(), func(*parquet.Node) bool { return true }), byteLists(schema.Root())) {
 		if paths = append(paths, column.Node.Path()); len(paths) == most {
 			paths = append(paths, "...")
 			break

@@ -16,6 +16,7 @@ type chunkState struct {
 	dictionaryPage *writtenPage
 	pages          []*writtenPage
 	rows, entries  int64 // of pages
+	lengths        notedLengths
 
 	// origin is the first chunk that rows were taken from. inOrder counts the
 	// pages that were copied from it and have the same ordinal as there.
@@ -88,6 +89,7 @@ func (c *ColumnWriter) flushChunk() (stored format.ColumnChunk, plainSize int64,
 	indexes := chunkIndexes{offset: thrift.Marshal(&locations)}
 	if c.origin != nil {
 		stored.Unknown, meta.Unknown = c.origin.stored.Unknown, c.origin.meta.Unknown
+		meta.KeyValues = c.origin.meta.KeyValues
 	}
 	// Our digests must not vouch for another writer's statistics.
 	if !c.isWholeCopy() || c.writer.digests && !c.origin.file.HasDigests() {
@@ -95,6 +97,7 @@ func (c *ColumnWriter) flushChunk() (stored format.ColumnChunk, plainSize int64,
 	} else if indexes.column, err = c.inheritSummary(meta); err != nil {
 		return stored, 0, err
 	}
+	c.storeLengths(meta)
 	plainSize = meta.TotalUncompressedSize
 	if c.cipher != nil {
 		indexes.offset = c.cipher.Encrypt(indexes.offset, c.place(crypt.OffsetIndex, 0))

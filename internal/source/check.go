@@ -42,7 +42,7 @@ func (s *Source) checkShards() (unreadable map[*catalog.Shard]bool, _ error) {
 		if shard.Lake != nil {
 			unreadable[shard] = shard.Lake.Err != nil
 		} else if !store.IsRemote(shard.Location) {
-			if err := shard.Check(s.env); err != nil {
+			if err := s.hold(shard); err != nil {
 				failures, unreadable[shard] = append(failures, err), true
 			}
 		}
@@ -60,6 +60,16 @@ func (s *Source) checkShards() (unreadable map[*catalog.Shard]bool, _ error) {
 		s.env.Notify(fmt.Sprintf("warning: %d more shards cannot be read; 'parquetfs verify' names them", len(failures)-mostNamed))
 	}
 	return unreadable, nil
+}
+
+// hold opens a local shard for good and reads its card, so that the mount shows this
+// version even if they are replaced before its first visit.
+func (s *Source) hold(shard *catalog.Shard) error {
+	if _, err := shard.Object(); err != nil {
+		return err
+	}
+	shard.Adaptation()
+	return shard.Check(s.env)
 }
 
 // checkFirstTable opens a table only if its first shard or its log leaves a doubt,

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/keys"
-	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
@@ -62,12 +60,12 @@ type rowReader struct {
 	fields []*parquet.Node
 }
 
-func (r *rowReader) read(ctx context.Context, id view.ID, path string) (Row, error) {
+func (r *rowReader) read(ctx context.Context, id view.ID, _ string) (Row, error) {
 	origin, err := r.source.Origin(ctx, id)
 	if err != nil || origin.File == nil {
 		return Row{}, err
 	}
-	row := Row{Numbered: !r.source.StoresMode(id) && hasNumber(path, origin.TableRow)}
+	row := Row{Numbered: origin.Numbered}
 	if origin.Column == nil {
 		return row, nil
 	}
@@ -83,10 +81,6 @@ func (r *rowReader) read(ctx context.Context, id view.ID, path string) (Row, err
 		row.Cells = append(row.Cells, Cell{field.Name, string(text), r.labels[field] != nil})
 	}
 	return row, nil
-}
-
-func hasNumber(path string, row int64) bool {
-	return strings.Contains(path, naming.RowName(row)) || strings.Contains(path, "~"+strconv.FormatInt(row, 10))
 }
 
 func (r *rowReader) turnTo(file *datafile.File) {

@@ -88,6 +88,7 @@ type ColumnMetaData struct {
 	NumValues             int64               `thrift:"5,required"`
 	TotalUncompressedSize int64               `thrift:"6,required"`
 	TotalCompressedSize   int64               `thrift:"7,required"`
+	KeyValues             []KeyValue          `thrift:"8"`
 	DataPageOffset        int64               `thrift:"9,required"`
 	IndexPageOffset       *int64              `thrift:"10"`
 	DictionaryPageOffset  *int64              `thrift:"11"`
@@ -110,6 +111,7 @@ type Statistics struct {
 
 // SizeStatistics counts a chunk's entries by their levels.
 type SizeStatistics struct {
+	ValueBytes       *int64  `thrift:"1"`
 	DefinitionLevels []int64 `thrift:"3"`
 	Unknown          thrift.Unknown
 }

@@ -65,6 +65,14 @@ func (c cell) size() int64 {
 	return int64(len(c.Value))
 }
 
+// length tells a null from an empty value.
+func (c cell) length(column *parquet.Node) int64 {
+	if c.stream == nil && c.Def < column.MaxDef() {
+		return parquet.NullLength
+	}
+	return c.size()
+}
+
 // load gives the cell a file's content.
 func (c *cell) load(content *io.SectionReader) error {
 	if content.Size() > packed.MaxLoaded {
@@ -229,6 +237,9 @@ func (s *shard) add(ctx context.Context, r row, size int64) (err error) {
 		to := s.file.Column(column)
 		isPayload := slices.ContainsFunc(s.payloads, func(p *filevalue.Column) bool { return p.Inline == column })
 		for _, c := range r[i] {
+			if isPayload && column.MaxRep() == 0 {
+				to.NoteLength(c.length(column))
+			}
 			switch {
 			case c.stream != nil:
 				err = to.AppendFrom(c.Rep, interruptible{ctx, c.stream}, c.stream.Size(), digest)

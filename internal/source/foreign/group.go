@@ -154,6 +154,7 @@ func (g *group) restore() error {
 	if err != nil {
 		return err
 	}
+	g.takeStoredLengths()
 	g.labelled = true
 	g.isRestored.Store(true)
 	s.grow(readersCost + int64(len(s.Schema().Columns()))*describedChunkCost + int64(cap(g.slots))*slotCost)
@@ -292,6 +293,34 @@ func (g *group) inlineChunk() (parquet.ChunkInfo, bool) {
 		return parquet.ChunkInfo{}, false
 	}
 	return chunk.Info(), true
+}
+
+// storedLengths returns the length of each row's bytes, if the footer has them.
+func (g *group) storedLengths() []int64 {
+	if g.Inline == nil || g.Inline.MaxRep() > 0 || !g.file.HasDigests() {
+		return nil
+	}
+	chunk, err := g.file.Chunk(g.ordinal, g.Inline)
+	if err != nil {
+		return nil
+	}
+	if lengths := chunk.Lengths(); int64(len(lengths)) == g.Rows {
+		return lengths
+	}
+	return nil
+}
+
+func (g *group) takeStoredLengths() {
+	lengths := g.storedLengths()
+	if lengths == nil || g.file.decodes(g.Column) {
+		return
+	}
+	for i := range g.slots {
+		if s := &g.slots[i]; s.placement() == filevalue.Inline && lengths[s.row] != parquet.NullLength {
+			s.size.Store(lengths[s.row] + sizeBias)
+		}
+	}
+	g.countUnmeasured()
 }
 
 func (g *group) setExtension(i int, extension string) {

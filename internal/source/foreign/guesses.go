@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
@@ -39,6 +40,7 @@ func judgeGuesses(groups []*group) (notices []notice) {
 	} else {
 		add("passed over", s.judgePassedOver())
 	}
+	add("audio", s.judgeAudio())
 	return notices
 }
 
@@ -155,6 +157,23 @@ func (s *shard) judgePassedOver() string {
 	}
 	return fmt.Sprintf("the binary values of %s are not shown; to show them too, pass %s",
 		strings.Join(passed, " and "), columnFlags(slices.Concat(shown, passed)))
+}
+
+func (s *shard) judgeAudio() string {
+	var audio []string
+	for _, field := range s.Schema().Root().Children {
+		found, _ := filevalue.Find(s.Schema(), field.Name)
+		for _, column := range found {
+			isSidecar := slices.ContainsFunc(s.layout.Sidecars, func(c layout.Sidecar) bool { return c.Node == column.Node })
+			if column.IsAudio() && !isSidecar {
+				audio = append(audio, column.Node.Path())
+			}
+		}
+	}
+	if audio == nil {
+		return ""
+	}
+	return fmt.Sprintf("the samples in %s are not shown; to show them as WAV files, pass %s", strings.Join(audio, " and "), columnFlags(audio))
 }
 
 // hasUseFor reports whether a binary column is shown, or is plainly not of files.

@@ -2,14 +2,19 @@ package foreign_test
 
 import (
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 	"github.com/parquetfs/parquetfs/internal/testutil/hubtest"
+	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -135,4 +140,46 @@ func TestIndexedRemoteFileTakesFewRequests(t *testing.T) {
 	if traffic := hub.Traffic(); traffic.Requests() > 6 {
 		t.Errorf("one file took %+v", traffic)
 	}
+}
+
+func TestSizesOfOurHubFormatTakeNoPayloads(t *testing.T) {
+	cli, random := clitest.New(t), rand.NewChaCha8([32]byte{})
+	want, total := map[string]int64{}, int64(0)
+	testutil.Check(t, os.Mkdir(cli.Path("images"), 0o755))
+	for i := range 400 {
+		name, data := fmt.Sprint(i, ".png"), make([]byte, 40_000+i)
+		_, _ = random.Read(data)
+		testutil.Check(t, os.WriteFile(cli.Path("images", name), data, 0o644))
+		want[name] = int64(len(data))
+		total += want[name]
+	}
+	cli.Must("pack", "--format", "hub", "images", "repo")
+	hub := hubtest.Start(t)
+	hub.PushFolder("main", cli.Path("repo"))
+	wantSizes := func(location string) {
+		tree, got := open(t, location, option.Read{}), map[string]int64{}
+		testutil.Check(t, view.Walk(t.Context(), tree, view.Root, ".", func(_ string, e view.Entry) error {
+			attr, err := tree.Stat(t.Context(), e.ID)
+			if e.Type == syscall.S_IFREG {
+				got[e.Name] = attr.Size
+			}
+			return err
+		}))
+		if !maps.Equal(got, want) {
+			t.Errorf("%s has other sizes", location)
+		}
+	}
+	wantSizes(hubtest.URI)
+	fetched := hub.Traffic().Bytes
+	if t.Logf("fetched %d of %d bytes", fetched, total); fetched > total/20 {
+		t.Error("that is over 5%")
+	}
+
+	// Other readers pass over the sizes, and what they write is not believed to have them.
+	python(t, cli.Dir, `
+import duckdb, glob
+[shard] = glob.glob("repo/data/*.parquet")
+assert duckdb.sql(f"select count(image.bytes) from '{shard}'").fetchall() == [(400,)]
+pq.write_table(pq.read_table(shard).take(list(range(399, -1, -1))), "reversed.parquet")`)
+	wantSizes(cli.Path("reversed.parquet"))
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-const unknownExtension = ".bin"
+const unknownExtension, waveExtension = ".bin", ".wav"
 
 // labels holds the paths that a group's entries ask for, end to end.
 type labels struct {
@@ -272,6 +272,9 @@ func (l *labeller) storedName(n *parquet.Node) (string, error) {
 	if safe != name {
 		l.label.flags |= names.Altered
 	}
+	if safe != "" && l.IsAudio() && l.slot().isStored() && n.MaxRep() == len(l.Lists) {
+		return naming.Safe(naming.Stem(safe) + waveExtension), nil // whatever it was decoded from
+	}
 	return safe, nil
 }
 
@@ -291,6 +294,9 @@ func (l *labeller) extension() (string, error) {
 	s := l.slot()
 	if s.placement() == filevalue.Unreadable {
 		return unknownExtension, nil
+	}
+	if l.IsAudio() && s.isStored() {
+		return waveExtension, nil
 	}
 	contentType, err := l.text(l.ContentType)
 	if extension := naming.Extension(contentType); extension != "" || err != nil {

@@ -172,3 +172,14 @@ pq.write_table(pa.table({"path": [str(i) for i in range(%d)], "data": [os.urando
 		testutil.Check(b, err)
 	}
 }
+
+func TestAMountShowsTheVersionThatItStartedWith(t *testing.T) {
+	cli := clitest.New(t)
+	for _, name := range []string{"train", "test", "new"} {
+		writeNamed(t, cli.Path("repo", name+".parquet"), parquet.WriterOptions{}, "a.txt", name)
+	}
+	mount := cli.Mount("repo")
+	if got := cli.Shell("cp repo/new.parquet t && mv t repo/train.parquet && rm repo/test.parquet && cat " + mount.Dir + "/{train,test}/a.txt").Stdout; got != "traintest" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -186,6 +186,8 @@ func (r *reader) open() (content, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case s.isStored() && content.Size() != s.size.Load()-sizeBias:
+		return nil, corrupt.Errorf("row %d of %s: the value does not have the length that is recorded for it", r.row, r.file.Name())
 	case s.isStored(): // an external file may be replaced, so it is not held on to
 		r.content = content
 	case content.Size() != s.size.Load()-sizeBias:

@@ -23,11 +23,18 @@ func (r *reader) inlineTest(g *group) func(row int64) bool {
 	values, present, defined := r.columnOf(r.Inline), r.Node.MaxDef(), r.Inline.MaxDef()
 	// Only our own files say more of one page than of the whole chunk.
 	nullness, varies, isKnown := parquet.MaybeNull, g.file.HasDigests(), false
+	lengths := g.storedLengths()
 	return func(row int64) bool {
+		if lengths != nil && lengths[row-g.FirstRow] == parquet.NullLength {
+			return false
+		}
 		if paths != nil {
 			if entries, err := paths.read(row); err != nil || len(entries) != 1 || entries[0].Def < present {
 				return false
 			}
+		}
+		if lengths != nil {
+			return true
 		}
 		if varies || !isKnown {
 			nullness, isKnown = values.cursor.Nullness(row), true
@@ -56,7 +63,7 @@ type plainNames struct {
 
 func (l *labeller) plainNames() plainNames {
 	r := l.reader
-	if l.template != nil || r.Checksum != nil || r.HoldsTree || len(r.Lists) > 0 || len(r.Names) == 0 {
+	if l.template != nil || r.Checksum != nil || r.IsAudio() || r.HoldsTree || len(r.Lists) > 0 || len(r.Names) == 0 {
 		return plainNames{}
 	}
 	if n := r.Names[0]; n != r.TreePath && n != r.URI && n.Type == parquet.ByteArray && n.Annotation != parquet.AsDecimal {

@@ -2,6 +2,7 @@ package foreign_test
 
 import (
 	"encoding/base64"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -224,4 +225,34 @@ pq.write_table(pa.table({"name": ["a", "b"], "data": [[b"first"], [b"second", No
 	if got := testutil.Must(getXattr(text.Path("000007.txt"), "user.mime_type")); got != "text/plain" {
 		t.Errorf("text has the type %s", got)
 	}
+}
+
+// Python's wave module is the judge of the integers, and NumPy of the floats.
+func TestDecodedAudioShowsAsWAV(t *testing.T) {
+	cli, table := clitest.New(t), testutil.Testdata("troubles", "audio-samples.parquet")
+	if got := cli.Must("ls", table); !strings.Contains(got.Stderr, "pass --column audio") {
+		t.Errorf("got %+v", got)
+	}
+	python(t, cli.Dir, `
+audio = pa.struct([("path", pa.string()), ("array", pa.list_(pa.float32())), ("sampling_rate", pa.int32())])
+clip = lambda path, *samples, rate=8000: dict(path=path, array=samples, sampling_rate=rate)
+pq.write_table(pa.table({"clips": pa.array([[clip("a.mp3", -1, 0.5), None, clip(None, 1.5), clip("empty")]], pa.list_(audio))}), "list.parquet")
+pq.write_table(pa.table({"clip": pa.array([clip("hole", 0.5, None), clip("no rate", 0.5, rate=None)], audio)}), "bad.parquet")`)
+	cli.Must("extract", "--column", "audio", table, "out")
+	cli.Must("extract", "--column", "clips", "list.parquet", "out")
+	python(t, cli.Dir, fmt.Sprintf(`
+import numpy as np, wave
+def read(name):
+    with wave.open("out/" + name) as w:
+        width = w.getsampwidth()
+        return w.getframerate(), width, list(np.frombuffer(w.readframes(999), f"<i{width}") / 2.0 ** (8 * width - 1))
+for row in pq.read_table(%q).column("audio").to_pylist():
+    rate, _, samples = read(row["path"])
+    assert rate == 16000 and len(samples) == 60 and np.allclose(samples, row["array"], rtol=0, atol=1e-9)
+assert read("a.wav") == (8000, 2, [-1, 0.5]) and read("empty.wav") == (8000, 2, [])
+loud = open("out/000000/000002.wav", "rb").read()
+assert loud[20] == 3 and list(np.frombuffer(loud[44:], "<f4")) == [1.5]`, table))
+	bad := snapshot(t, open(t, cli.Path("bad.parquet"), option.Read{Columns: []string{"clip"}}))
+	wantError(t, bad["hole.wav"].err, "row 0", "samples is null")
+	wantError(t, bad["no rate.wav"].err, "row 1", "sampling_rate")
 }
