@@ -12,12 +12,20 @@ import (
 
 const hubOrigin = "https://huggingface.co"
 
+// hubOrigins are the Hub's names. The others redirect to the first.
+var hubOrigins = []string{hubOrigin, "https://www.huggingface.co", "https://hf.co"}
+
 // hubEndpoint is the Hub, or the mirror that stands in for it.
 func hubEndpoint() string { return strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), hubOrigin), "/") }
 
 // IsHubOrigin reports whether an origin is one that the Hub's token is for.
 func IsHubOrigin(origin string) bool {
-	return origin == hubOrigin || IsRemote(hubEndpoint()) && origin == splitURL(hubEndpoint()).origin()
+	return SameServer(origin, hubOrigin) || IsRemote(hubEndpoint()) && origin == splitURL(hubEndpoint()).origin()
+}
+
+// SameServer reports whether two origins are equal, or are both names of the Hub.
+func SameServer(a, b string) bool {
+	return a == b || slices.Contains(hubOrigins, a) && slices.Contains(hubOrigins, b)
 }
 
 // HubRepo is a repository on a Hub.
@@ -90,7 +98,7 @@ func splitHubURL(location string) (p HubPath, view string, ok bool) {
 	}
 	u := splitURL(location)
 	var rest string
-	for _, site := range []string{hubEndpoint(), hubOrigin, "https://www.huggingface.co", "https://hf.co"} {
+	for _, site := range append([]string{hubEndpoint()}, hubOrigins...) {
 		if !ok && IsRemote(site) {
 			s := splitURL(site)
 			rest, ok = strings.CutPrefix(u.origin()+u.path, s.origin()+s.path+"/")

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"net/url"
 	"path"
 	"regexp"
@@ -38,11 +37,8 @@ const maxLoneFiles = 16
 
 // snapshot is a revision of a repository, and what is known of it.
 type snapshot struct {
-	store *store.Store
-	store.HubRepo
+	client
 	revision string
-	// foreign is set if no source is on this Hub, which then gets only its own token.
-	foreign bool
 
 	pinning sync.Mutex
 	listing sync.Mutex
@@ -54,13 +50,6 @@ type snapshot struct {
 	loneFiles int
 }
 
-// hubFile is a file in a commit.
-type hubFile struct {
-	Path string
-	Size int64
-	Hash string
-}
-
 func snapshotKey(p store.HubPath) store.HubPath {
 	return store.HubPath{HubRepo: p.HubRepo, Revision: cmp.Or(p.Revision, "main")}
 }
@@ -69,7 +58,7 @@ func (b *backend) snapshot(p store.HubPath, via *store.Referral) *snapshot {
 	key := snapshotKey(p)
 	known, ok := b.snapshots.Load(key)
 	if !ok {
-		fresh := &snapshot{store: b.store, HubRepo: p.HubRepo, revision: key.Revision, folders: map[string][]hubFile{}}
+		fresh := &snapshot{client: client{store: b.store, HubRepo: p.HubRepo}, revision: key.Revision, folders: map[string][]hubFile{}}
 		if hubCommit.MatchString(key.Revision) {
 			fresh.commit = key.Revision
 		}
@@ -99,13 +88,12 @@ func (n *snapshot) pinned() string {
 	return n.commit
 }
 
-func (n *snapshot) pinTo(commit string) bool {
+func (n *snapshot) pinTo(commit string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if hubCommit.MatchString(commit) {
 		n.commit = commit
 	}
-	return n.commit != ""
 }
 
 func (n *snapshot) pin() error {
@@ -114,35 +102,9 @@ func (n *snapshot) pin() error {
 	if n.pinned() != "" {
 		return nil
 	}
-	body, _, err := n.ask(n.API() + "/revision/" + url.PathEscape(n.revision) + "?expand=sha")
-	if err != nil {
-		return err
-	}
-	var answer struct{ SHA string }
-	if json.Unmarshal(body, &answer) != nil || !n.pinTo(answer.SHA) {
-		return errNotHub
-	}
-	return nil
-}
-
-var errNotHub = errors.New("the answer is not that of a Hugging Face Hub; check $HF_ENDPOINT, and any proxy")
-
-// source makes the requests for a URL. Only the endpoint's origin gets the token.
-func (n *snapshot) source(location string) (*web.Source, error) {
-	endpoint, err := web.Parse(n.Endpoint)
-	if err != nil {
-		return nil, fmt.Errorf("$HF_ENDPOINT: %w", err)
-	}
-	u, err := web.Parse(location)
-	if err != nil {
-		return nil, err
-	}
-	source := web.NewSource(n.store, u)
-	source.Origin, source.Token, source.HubAdvice = store.Origin(endpoint), web.BearerToken, n.advice
-	if n.foreign {
-		source.Token = web.HubToken
-	}
-	return source, nil
+	commit, err := n.head(n.store.Context(), n.revision)
+	n.pinTo(commit)
+	return err
 }
 
 func (b *backend) Open(location string, via *store.Referral) (store.Object, error) {
@@ -192,7 +154,7 @@ func (n *snapshot) countLoneFile() int {
 
 // openFile makes no request.
 func (n *snapshot) openFile(location string, file hubFile) (store.Object, error) {
-	source, err := n.source(n.ResolveURL(n.pinned(), file.Path))
+	source, err := n.source(n.ResolveURL(file.Commit, file.Path))
 	if err != nil {
 		return nil, store.Failure(location, err)
 	}
@@ -200,15 +162,16 @@ func (n *snapshot) openFile(location string, file hubFile) (store.Object, error)
 }
 
 func (n *snapshot) object(location string, file hubFile, source *web.Source) store.Object {
+	version := file.version()
 	get := func(ctx context.Context, byteRange, _ string) (*store.Response, error) {
 		// The CDN's ETags are its own, and need not agree from host to host.
 		response, err := source.Get(ctx, byteRange, "")
 		if err == nil {
-			response.ETag = `"` + file.Hash + `"`
+			response.ETag = `"` + version + `"`
 		}
 		return response, err
 	}
-	info := store.Info{Size: file.Size, ETag: `"` + file.Hash + `"`, Version: file.Hash, ModTime: store.DerivedTime(file.Hash)}
+	info := store.Info{Size: file.Size, ETag: `"` + version + `"`, Version: version, ModTime: store.DerivedTime(version)}
 	return n.store.OpenKnown(location, get, store.Known{Info: info, Scope: n.Page(), Unchanging: true})
 }
 
@@ -220,21 +183,25 @@ func (n *snapshot) openLone(location, name string) (store.Object, error) {
 	if err != nil {
 		return nil, store.Failure(location, err)
 	}
-	file := hubFile{Path: name}
-	if json.Unmarshal(n.store.Note(resolve), &file) == nil {
+	file := hubFile{Path: name, Commit: n.pinned()}
+	if json.Unmarshal(n.store.Note(noteFormat+resolve), &file) == nil {
 		return n.object(location, file, source), nil
 	}
 	err = n.store.Retry(n.store.Context(), func() (bool, error) {
 		response, err := source.Get(n.store.Context(), store.RangeHeader(0, 1), "")
 		if status, ok := errors.AsType[*store.StatusError](err); ok && status.Header.Get("Content-Range") == "bytes */0" {
-			file.Hash = "empty"
+			file.Hash = gitHash(nil)
 			return false, nil
 		} else if err != nil {
 			return false, err
 		}
 		defer response.Body.Close()
-		file.Hash = cmp.Or(source.Resolved().Hash, store.BareETag(response.ETag))
-		if _, _, file.Size, err = response.Extent(); err == nil && (file.Size < 0 || file.Hash == "") {
+		file.Hash = wellFormed(source.Resolved().Hash)
+		if file.Hash == "" && store.Origin(source.Answered()) == source.Origin { // a CDN's ETag is its own
+			file.Hash = wellFormed(store.BareETag(response.ETag))
+		}
+		_, _, file.Size, err = response.Extent()
+		if err == nil && (file.Size < 0 || file.Size > maxFileSize) {
 			err = errNotHub
 		}
 		return false, err
@@ -242,8 +209,8 @@ func (n *snapshot) openLone(location, name string) (store.Object, error) {
 	if err != nil {
 		return nil, store.Failure(location, err)
 	}
-	if note, err := json.Marshal(file); err == nil {
-		n.store.KeepNote(resolve, note)
+	if note, err := json.Marshal(file); err == nil && file.Hash != "" {
+		n.store.KeepNote(noteFormat+resolve, note)
 	}
 	return n.object(location, file, source), nil
 }
@@ -281,7 +248,7 @@ func (b *backend) openDownload(location string, p store.HubPath, via *store.Refe
 	return b.store.OpenRemote(location, func(ctx context.Context, byteRange, ifETag string) (*store.Response, error) {
 		response, err := source.Get(ctx, byteRange, ifETag)
 		if err == nil {
-			response.Hash = source.Resolved().Hash
+			response.Hash = wellFormed(source.Resolved().Hash)
 		}
 		return response, err
 	}, "")
@@ -307,7 +274,7 @@ func (b *backend) List(location string) ([]store.Listed, error) {
 	for i, file := range files {
 		n.warnIfPartial(file.Path)
 		name := strings.TrimPrefix(file.Path, asPrefix(p.Path))
-		listed[i] = store.Listed{Path: name, Size: file.Size, ModTime: store.DerivedTime(file.Hash), Open: func() (store.Object, error) {
+		listed[i] = store.Listed{Path: name, Size: file.Size, ModTime: store.DerivedTime(file.version()), Open: func() (store.Object, error) {
 			return n.openFile(store.Join(folder, name), file)
 		}}
 	}
@@ -328,33 +295,3 @@ func isMissingEntry(err error) bool {
 	return ok && errors.Is(err, fs.ErrNotExist) && cmp.Or(status.Header.Get("X-Error-Code"), "EntryNotFound") == "EntryNotFound"
 }
 
-// advice says what to do about one of the Hub's refusals.
-func (n *snapshot) advice(response *http.Response, hadToken bool) string {
-	login := "run `hf auth login` or set $HF_TOKEN"
-	if variable := web.OwnTokenVariable(); variable != "" {
-		login = "change or unset " + variable + ", which comes before $HF_TOKEN and `hf auth login`"
-	}
-	code, status := response.Header.Get("X-Error-Code"), response.StatusCode
-	switch {
-	case strings.Contains(response.Header.Get("X-Error-Message"), "Invalid credentials"):
-		return "the token is wrong or has expired: " + login
-	case code == "GatedRepo" && hadToken:
-		return "the repository is gated, and the token's account has no access: accept its terms at " + store.Display(n.Page())
-	case code == "GatedRepo":
-		return "the repository is gated: accept its terms at " + store.Display(n.Page()) + ", then " + login
-	case code == "RevisionNotFound":
-		return "the repository has no such branch, tag or commit: check the revision, and write a slash in it as %2F"
-	case code == "EntryNotFound":
-		return "this revision has no such file or folder: check the path"
-	case code != "RepoNotFound" && status != http.StatusUnauthorized:
-		if message := response.Header.Get("X-Error-Message"); message != "" {
-			return fmt.Sprintf("the Hub says %.200q", message)
-		}
-		return ""
-	case n.Kind == "models":
-		return "there is no such model, or it is private: a dataset is hf://datasets/" + n.ID()
-	case hadToken:
-		return "there is no such repository, or it is private and the token may not read it: check its name, and the token's rights"
-	}
-	return "there is no such repository, or it is private: check its name, or " + login
-}

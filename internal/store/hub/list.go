@@ -1,26 +1,19 @@
 package hub
 
 import (
-	"crypto/sha256"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-const (
-	maxHubAnswer  = 32 << 20
-	maxHubEntries = 2_000_000
-	maxHubPages   = 50_000
-)
+const maxHubEntries = 2_000_000
 
 var (
 	errNotListed = errors.New("no listing covers it")
@@ -81,15 +74,10 @@ func (n *snapshot) list(folder string) ([]hubFile, error) {
 	defer n.listing.Unlock()
 	files, ok := n.covering(folder)
 	if !ok {
-		first := strings.TrimSuffix(n.API()+"/tree/"+n.pinned()+"/"+store.EscapePath(folder), "/") + "?recursive=true"
-		if json.Unmarshal(n.store.Note(first), &files) != nil {
-			var err error
-			if files, err = n.fetchListing(first); err != nil {
-				return nil, err
-			}
-			if note, err := json.Marshal(files); err == nil {
-				n.store.KeepNote(first, note)
-			}
+		var err error
+		files, err = n.listCommit(n.store.Context(), n.pinned(), folder)
+		if err != nil {
+			return nil, err
 		}
 		n.mu.Lock()
 		n.folders[folder] = files
@@ -101,24 +89,46 @@ func (n *snapshot) list(folder string) ([]hubFile, error) {
 	return files, nil
 }
 
-func (n *snapshot) fetchListing(next string) (files []hubFile, err error) {
-	for seen := map[[sha256.Size]byte]bool{}; next != ""; {
-		if seen[sha256.Sum256([]byte(next))] {
-			return nil, errors.New("the pages of the Hub's listing go round in a circle")
-		}
-		if seen[sha256.Sum256([]byte(next))] = true; len(files) > maxHubEntries || len(seen) > maxHubPages {
-			return nil, fmt.Errorf("its listing is over the limit of %d files or %d pages; name a folder in it", maxHubEntries, maxHubPages)
-		}
-		var body []byte
-		if body, next, err = n.ask(next); err != nil {
+// listCommit returns the files below a folder in any commit, sorted.
+func (c *client) listCommit(ctx context.Context, commit, folder string) ([]hubFile, error) {
+	first := strings.TrimSuffix(c.API()+"/tree/"+commit+"/"+store.EscapePath(folder), "/") + "?recursive=true"
+	var files []hubFile
+	if json.Unmarshal(c.store.Note(noteFormat+first), &files) != nil {
+		var err error
+		files, err = c.fetchListing(ctx, first)
+		if err != nil {
 			return nil, err
 		}
-		if files, err = appendHubPage(files, body); err != nil {
+		// A listing that lacks hashes will have them after a login.
+		if note, err := json.Marshal(files); err == nil && !slices.ContainsFunc(files, hubFile.lacksHash) {
+			c.store.KeepNote(noteFormat+first, note)
+		}
+	}
+	for i := range files {
+		files[i].Commit = commit
+	}
+	return files, nil
+}
+
+func (c *client) fetchListing(ctx context.Context, first string) (files []hubFile, err error) {
+	for page, err := range c.pages(ctx, first) {
+		if err != nil {
+			return nil, err
+		}
+		if len(files) > maxHubEntries {
+			return nil, fmt.Errorf("its listing is over the limit of %d files; name a folder in it", maxHubEntries)
+		}
+		files, err = appendHubPage(files, page)
+		if err != nil {
 			return nil, err
 		}
 	}
-	slices.SortFunc(files, func(a, b hubFile) int { return strings.Compare(a.Path, b.Path) })
+	sortFiles(files)
 	return slices.Compact(files), nil
+}
+
+func sortFiles(files []hubFile) {
+	slices.SortFunc(files, func(a, b hubFile) int { return strings.Compare(a.Path, b.Path) })
 }
 
 func appendHubPage(files []hubFile, page []byte) ([]hubFile, error) {
@@ -129,7 +139,8 @@ func appendHubPage(files []hubFile, page []byte) ([]hubFile, error) {
 	var entries []struct {
 		Type, Path string
 		content
-		LFS *content
+		LFS     *content
+		XetHash string
 	}
 	if json.Unmarshal(page, &entries) != nil || entries == nil {
 		return nil, errNotHub
@@ -141,50 +152,11 @@ func appendHubPage(files []hubFile, page []byte) ([]hubFile, error) {
 		if e.LFS != nil {
 			e.content = *e.LFS // the outer size and hash may be the pointer's
 		}
-		if !fs.ValidPath(e.Path) || e.Path == "." || e.OID == "" || e.Size == nil || *e.Size < 0 || *e.Size > 1<<60 {
-			return nil, fmt.Errorf("the Hub's listing has no usable path, size or hash for %.200q", e.Path)
+		if !fs.ValidPath(e.Path) || e.Path == "." || e.Size == nil || *e.Size < 0 || *e.Size > maxFileSize {
+			return nil, fmt.Errorf("the Hub's listing has no usable path or size for %.200q", e.Path)
 		}
-		files = append(files, hubFile{e.Path, *e.Size, e.OID})
+		files = append(files, hubFile{Path: e.Path, Size: *e.Size, Hash: wellFormed(e.OID), XetHash: wellFormed(e.XetHash)})
 	}
 	return files, nil
 }
 
-// ask calls the API, and returns its answer and the URL of the next page, if any.
-func (n *snapshot) ask(location string) (body []byte, next string, err error) {
-	source, err := n.source(location)
-	if err != nil {
-		return nil, "", err
-	}
-	err = n.store.Retry(n.store.Context(), func() (bool, error) {
-		response, err := source.Get(n.store.Context(), "", "")
-		if err != nil {
-			return false, err
-		}
-		defer response.Body.Close()
-		if body, err = io.ReadAll(io.LimitReader(response.Body, maxHubAnswer)); err != nil {
-			return false, store.CutShort(err)
-		}
-		next, err = nextPage(source.Answered(), strings.Join(response.Header.Values("Link"), ","))
-		return false, err
-	})
-	return body, next, err
-}
-
-var (
-	linkValue = regexp.MustCompile(`<([^>]*)>([^<]*)`)
-	relNext   = regexp.MustCompile(`(?i);\s*rel\s*=\s*(next\b|"([^"]* )?next( [^"]*)?")`)
-)
-
-// nextPage reads the Link header of the page at a URL.
-func nextPage(at *url.URL, header string) (string, error) {
-	for _, link := range linkValue.FindAllStringSubmatch(header, -1) {
-		if relNext.MatchString(link[2]) {
-			next, err := at.Parse(link[1])
-			if err != nil || !store.IsHTTP(next.Scheme) {
-				return "", errors.New("the link to the listing's next page is not an http:// or https:// URL")
-			}
-			return next.String(), nil
-		}
-	}
-	return "", nil
-}

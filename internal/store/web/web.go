@@ -157,7 +157,7 @@ func (h *Source) resolve(ctx context.Context, byteRange string) (*store.Response
 // range, since the signature that it hands out may then serve that range alone.
 func (h *Source) follow(ctx context.Context, at *url.URL, byteRange, ifETag string, bare bool) (*store.Response, error) {
 	for range maxRedirects + 1 {
-		asked, atHub := byteRange, h.HubAdvice != nil && store.Origin(at) == h.Origin
+		asked, atHub := byteRange, h.HubAdvice != nil && h.isHome(at)
 		if bare && atHub && strings.Contains(at.Path, "/resolve/") {
 			asked = ""
 		}
@@ -181,7 +181,7 @@ func (h *Source) follow(ctx context.Context, at *url.URL, byteRange, ifETag stri
 		_ = response.Body.Close()
 		if !IsRedirect(response.StatusCode) {
 			err := &store.StatusError{Code: response.StatusCode, Header: response.Header, Advice: h.advice(response, at)}
-			if store.Origin(at) != h.Origin && IsBusy(err) {
+			if !h.isHome(at) && IsBusy(err) {
 				h.answered.Store(at) // its signature is good
 			}
 			return nil, err
@@ -193,6 +193,8 @@ func (h *Source) follow(ctx context.Context, at *url.URL, byteRange, ifETag stri
 	}
 	return nil, fmt.Errorf("the server redirected more than %d times", maxRedirects)
 }
+
+func (h *Source) isHome(at *url.URL) bool { return store.SameServer(store.Origin(at), h.Origin) }
 
 // IsRedirect reports whether a status sends us to another URL.
 func IsRedirect(status int) bool { return slices.Contains([]int{301, 302, 303, 307, 308}, status) }
@@ -208,7 +210,7 @@ func (h *Source) send(ctx context.Context, at *url.URL, byteRange, ifETag string
 	if ifETag != "" {
 		request.Header.Set("If-Match", ifETag)
 	}
-	if store.Origin(at) == h.Origin {
+	if h.isHome(at) {
 		if err := h.authorize(request); err != nil {
 			return nil, err
 		}
@@ -253,11 +255,11 @@ func (h *Source) redirect(from *url.URL, location string) (*url.URL, error) {
 
 func (h *Source) advice(response *http.Response, at *url.URL) string {
 	switch status := response.StatusCode; {
-	case h.HubAdvice != nil && store.Origin(at) == h.Origin:
+	case h.HubAdvice != nil && h.isHome(at):
 		return h.HubAdvice(response, response.Request.Header.Get("Authorization") != "")
 	case status != http.StatusUnauthorized && status != http.StatusForbidden:
 		return ""
-	case store.Origin(at) != h.Origin:
+	case !h.isHome(at):
 		return "that was " + at.Host + ", after a redirect, where no token is sent"
 	case h.Token == nil:
 		return "a token is sent only to the source's own host"

@@ -79,6 +79,18 @@ func (h *Hub) list(c *call) *refusal {
 	return nil
 }
 
+func describePaths(c *call) *refusal {
+	form, _ := url.ParseQuery(string(c.body))
+	entries := []entry{}
+	for _, name := range form["paths"] {
+		if _, found := c.commit.files[name]; found {
+			entries = append(entries, entryOf(c, name))
+		}
+	}
+	reply(c.w, entries)
+	return nil
+}
+
 func (h *Hub) listCommits(c *call) *refusal {
 	var all []object
 	for at := c.commit; at != nil; at = at.parent {

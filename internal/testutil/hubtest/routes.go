@@ -68,6 +68,7 @@ func (h *Hub) hubRoutes() http.Handler {
 	api("GET", "/auth-check/write", mayWrite)
 	api("GET", "/xet-read-token/{revision}", passGate, findCommit, h.grantXet("read"))
 	api("GET", "/xet-write-token/{revision}", findCommit, mayWrite, h.hasRoom, h.grantXet("write"))
+	api("POST", "/paths-info/{revision}", findCommit, describePaths)
 	api("POST", "/preupload/{revision}", findBranch, mayWrite, preupload)
 	api("POST", "/commit/{revision}", findBranch, mayWrite, h.commit)
 	api("POST", "/branch/{branch}", mayWrite, createBranch)
@@ -85,7 +86,6 @@ func (h *Hub) hubRoutes() http.Handler {
 func (h *Hub) cdnRoutes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /{hash}", h.handle(h.checkSignature, h.sendBlob))
-	mux.Handle("GET /api/datasets/", h.hubRoutes())
 	mux.Handle("GET /xorbs/{hash}", h.handle(h.checkSignature, h.sendXorb))
 	mux.Handle("PUT /{hash}", h.handle(h.countUpload, h.checkSignature, h.putBlob))
 	mux.Handle("PUT /{hash}/{part}", h.handle(h.countUpload, h.checkSignature, h.putPart))
