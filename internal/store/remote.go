@@ -77,17 +77,20 @@ type Known struct {
 	Unchanging bool
 }
 
+// id has the length too, since blocks that were cached under another would not fit.
+func (k Known) id() objectID { return idOf(k.Scope, fmt.Sprint(k.Version, " ", k.Size)) }
+
 // OpenKnown makes no request.
 func (s *Store) OpenKnown(location string, get Getter, k Known) Object {
 	o := s.newRemote(location, get)
 	k.Location = o.info.Location
-	o.info, o.id, o.unchanging = k.Info, idOf(k.Scope, k.Version), k.Unchanging
+	o.info, o.id, o.unchanging = k.Info, k.id(), k.Unchanging
 	return o
 }
 
 // HasTail reports whether the disk cache has the last block of a version.
 func (s *Store) HasTail(k Known) bool {
-	disk := s.disk.open(idOf(k.Scope, k.Version))
+	disk := s.disk.open(k.id())
 	defer disk.close()
 	last := (k.Size - 1) / blockSize
 	return disk.get(last, k.Size-last*blockSize) != nil
@@ -213,7 +216,7 @@ func (o *remoteObject) keepWhole(response *Response) error {
 }
 
 func (o *remoteObject) setVersion(version string) {
-	o.info.Version, o.id = version, idOf(o.location, version)
+	o.info.Version, o.id = version, idOf(o.location, fmt.Sprint(version, " ", o.info.Size))
 }
 
 func (o *remoteObject) keep(disk *cachedObject, index int64, data []byte) {

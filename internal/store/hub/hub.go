@@ -294,4 +294,3 @@ func isMissingEntry(err error) bool {
 	status, ok := errors.AsType[*store.StatusError](err)
 	return ok && errors.Is(err, fs.ErrNotExist) && cmp.Or(status.Header.Get("X-Error-Code"), "EntryNotFound") == "EntryNotFound"
 }
-

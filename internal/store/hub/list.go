@@ -159,4 +159,3 @@ func appendHubPage(files []hubFile, page []byte) ([]hubFile, error) {
 	}
 	return files, nil
 }
-
