@@ -146,8 +146,8 @@ func hiddenParts(name string) int {
 	return strings.Count("/"+name, "/.") + strings.Count("/"+path.Dir(name), "/__")
 }
 
-// IsHidden reports whether only a pattern that spells out the path finds it.
-func IsHidden(name string) bool { return hiddenParts(name) > 0 }
+// isHidden reports whether only a pattern that spells out the path finds it.
+func isHidden(name string) bool { return hiddenParts(name) > 0 }
 
 // lazily compiles a pattern when it is first used, and not whenever the program starts.
 func lazily(pattern string) func() *regexp.Regexp {
@@ -190,11 +190,27 @@ func IsShardName(name string) bool { return shardName().MatchString(name) }
 // IsSplitFolder reports whether a folder of this name puts its files in a split.
 func IsSplitFolder(name string) bool { return byWords(inFolder, []string{name + "/"}) != nil }
 
+// UsualSplits lists the splits that words stand for, in order.
+func UsualSplits() []string { return slices.Clone(usualSplits) }
+
+// SplitNamedBy returns the split whose word is in a file's name, or in a folder's, which
+// ends with a slash. It is "" if there is none, or more than one.
+func SplitNamedBy(name string) string {
+	rules := inFileName
+	if strings.HasSuffix(name, "/") {
+		rules = inFolder
+	}
+	if splits := byWords(rules, []string{name}); len(splits) == 1 {
+		return splits[0].Name
+	}
+	return ""
+}
+
 // DefaultSplits sorts files by the first of these that any of them has: a name
 // like data/SPLIT-00000-of-00001.parquet, a word for a split in a folder's name,
 // or one in its own. Failing all three, every file is in Train.
 func DefaultSplits(files []string) []Split {
-	files = slices.DeleteFunc(slices.Sorted(slices.Values(files)), IsHidden)
+	files = slices.DeleteFunc(slices.Sorted(slices.Values(files)), isHidden)
 	if splits := byShardName(files); splits != nil {
 		return splits
 	}

@@ -64,7 +64,7 @@ func (s *sheet) findHeader(lines *bufio.Reader) error {
 		line, err := lines.ReadString('\n')
 		switch {
 		case strings.Contains(strings.TrimRight(line, "\r\n"), "\r"):
-			return atLine(s.path, s.line, errors.New("its lines end with a carriage return alone; save it as CSV UTF-8"))
+			return atLine(s.path, s.line, errMixedEndings)
 		case strings.Contains(line, "\x00"):
 			return atLine(s.path, s.line, errNotUTF8)
 		case s.takeHeader(line):
@@ -90,7 +90,7 @@ func (s *sheet) each(visit func(line int, cells []string) error) error {
 		return err
 	}
 	defer f.Close()
-	lines := bufio.NewReader(decoded(f))
+	lines := bufio.NewReader(newLineReader(f))
 	if err := s.findHeader(lines); err != nil {
 		return err
 	}
@@ -111,7 +111,8 @@ func (s *sheet) each(visit func(line int, cells []string) error) error {
 			continue
 		}
 		line, _ := reader.FieldPos(0)
-		if cells, err = s.fit(cells); err == nil {
+		cells, err = s.fit(cells)
+		if err == nil {
 			err = visit(s.line+line, cells)
 		}
 		if err != nil {
@@ -126,6 +127,9 @@ func isBlank(cells []string) bool {
 
 func (s *sheet) fit(cells []string) ([]string, error) {
 	if len(cells) > len(s.header) && !isBlank(cells[len(s.header):]) {
+		if strings.Contains(strings.Join(cells, ""), "\r") {
+			return nil, errMixedEndings
+		}
 		return nil, fmt.Errorf("it has %d cells and the header %d; put quotes around a cell that holds %q", len(cells), len(s.header), s.separator)
 	}
 	fitted := make([]string, len(s.header))

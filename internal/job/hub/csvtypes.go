@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// missing is what pandas, and so `datasets`, takes for no value.
+// missing is what stands for no value in a column of numbers. It is pandas' list.
 var missing = []string{
 	"", "NA", "N/A", "n/a", "<NA>", "#NA", "#N/A", "#N/A N/A", "None", "null", "NULL",
 	"nan", "-nan", "NaN", "-NaN", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN",
@@ -20,7 +20,7 @@ var (
 	plainNumber  = regexp.MustCompile(`^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$`)
 	decimalComma = regexp.MustCompile(`^[-+]?\d+,\d+([eE][-+]?\d+)?$`)
 	thousands    = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
-	leadingZero  = regexp.MustCompile(`^0\d+$`)
+	leadingZero  = regexp.MustCompile(`^[-+]?0\d[\d.,]*$`)
 	// formattedNumber has a currency, a percent sign, grouped digits or the like.
 	formattedNumber = regexp.MustCompile(`^[-+−('\p{Sc}\p{Zs}]*\d[\d.,'’\p{Zs}]*[-)%\p{Sc}\p{Zs}]*$`)
 )
@@ -33,6 +33,7 @@ const (
 	asMissingWord          // such as NA
 	asBoolean
 	asInteger
+	asLongInteger // too long for a float
 	asZeroPadded
 	asFloat
 	asCommaFloat
@@ -44,7 +45,7 @@ const (
 
 func spellingOf(cell string, separator rune) spelling {
 	number := strings.TrimSpace(cell)
-	_, err := strconv.ParseInt(number, 10, 64)
+	whole, err := strconv.ParseInt(number, 10, 64)
 	switch {
 	case cell == "":
 		return asMissing
@@ -52,8 +53,10 @@ func spellingOf(cell string, separator rune) spelling {
 		return asMissingWord
 	case strings.EqualFold(cell, "true"), strings.EqualFold(cell, "false"):
 		return asBoolean
-	case err == nil && leadingZero.MatchString(number):
+	case leadingZero.MatchString(number):
 		return asZeroPadded
+	case err == nil && !isExactAsFloat(whole):
+		return asLongInteger
 	case err == nil:
 		return asInteger
 	case separator != ',' && thousands.MatchString(number) && (separator == ';' || strings.Contains(number, ",")):
@@ -151,10 +154,11 @@ func (c *csvColumns) settle(notify func(string)) error {
 }
 
 func (c *csvColumn) settle(name string) error {
-	hasNumbers := c.has(asInteger, asZeroPadded, asFloat, asCommaFloat, asAmbiguous)
+	hasNumbers := c.has(asInteger, asLongInteger, asFloat, asCommaFloat, asAmbiguous)
 	point, comma := c.has(asFloat) || c.hasPoint, c.has(asCommaFloat) || c.hasComma
 	switch {
-	case c.has(asText, asPadded, asFormatted), c.has(asBoolean) && hasNumbers:
+	case c.has(asText, asPadded, asFormatted, asZeroPadded), c.has(asBoolean) && hasNumbers,
+		c.has(asMissingWord) && !hasNumbers, c.has(asLongInteger) && (point || comma):
 		c.kind = text
 	case c.has(asBoolean):
 		c.kind = boolean
@@ -162,7 +166,7 @@ func (c *csvColumn) settle(name string) error {
 		at := cmp.Or(c.first[asAmbiguous], c.first[asCommaFloat])
 		return at.errorf("it is not clear whether %q in the column %q has a decimal mark or groups thousands; "+
 			"save the file with commas between columns, decimal points, and no thousands marks", at.cell, name)
-	case point, comma, c.has(asMissing, asMissingWord):
+	case point, comma, !hasNumbers:
 		c.kind = float
 	default:
 		c.kind = integer
@@ -170,7 +174,7 @@ func (c *csvColumn) settle(name string) error {
 	return nil
 }
 
-// remark names a cell that `datasets` reads otherwise than a person might.
+// remark names a cell that is read otherwise than a person might expect.
 func (c *csvColumn) remark(name string) error {
 	switch {
 	case c.has(asPadded):
@@ -179,23 +183,20 @@ func (c *csvColumn) remark(name string) error {
 	case c.has(asFormatted) && !c.has(asText):
 		at := c.first[asFormatted]
 		return at.errorf("the column %q stays text, since %q is not a plain number such as -1234.5", name, at.cell)
-	case c.has(asText) && c.has(asInteger, asFloat, asCommaFloat):
+	case c.has(asText) && c.has(asInteger, asLongInteger, asFloat, asCommaFloat):
 		at := c.first[asText]
 		return at.errorf("the column %q stays text, since %.40q is not a number", name, at.cell)
-	case c.kind == text && c.has(asMissingWord):
-		at := c.first[asMissingWord]
-		return at.errorf("%q in the column %q is read as no value, as datasets reads it; metadata.jsonl would keep it", at.cell, name)
-	case c.kind != text && c.has(asZeroPadded):
-		at := c.first[asZeroPadded]
-		return at.errorf("%q in the column %q is read as a number, as datasets reads it; metadata.jsonl would keep its zeros", at.cell, name)
+	case c.kind == text && c.has(asLongInteger) && c.has(asFloat, asCommaFloat):
+		at := c.first[asLongInteger]
+		return at.errorf("the column %q stays text, since it has fractions, and %s would lose digits among them", name, at.cell)
 	}
 	return nil
 }
 
 // read gives visit each row of a file that was surveyed.
-func (c *csvColumns) read(path string, visit func(value) error) error {
+func (c *csvColumns) read(path string, visit func(line int, row value) error) error {
 	s := &sheet{path: path}
-	return s.each(func(_ int, cells []string) error {
+	return s.each(func(line int, cells []string) error {
 		fields := make([]value, 0, len(cells))
 		for i, cell := range cells {
 			name := columnName(s, i)
@@ -212,15 +213,16 @@ func (c *csvColumns) read(path string, visit func(value) error) error {
 			}
 			fields = append(fields, v.named(name))
 		}
-		return visit(value{kind: record, items: fields})
+		return visit(line, value{kind: record, items: fields})
 	})
 }
 
 func (c *csvColumn) parse(cell string) (v value, err error) {
-	switch v.kind = c.kind; {
+	v.kind = c.kind
+	switch {
 	case c.kind == file && cell == "":
 		v.kind = null
-	case c.kind != file && slices.Contains(missing, cell):
+	case cell == "", (c.kind == integer || c.kind == float) && slices.Contains(missing, cell):
 		v.absent = true
 	case c.kind == boolean:
 		return truth(strings.EqualFold(cell, "true")), nil

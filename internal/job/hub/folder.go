@@ -1,12 +1,15 @@
 package hub
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/naming"
@@ -23,10 +26,12 @@ type folder struct {
 	sidecars []foreign.Sidecar
 	used     map[string]bool // has every file, and is true once a row holds it
 	classes  []string        // nil if the folders are no classes
-	// metadata lists the metadata files, and shared those that are in no split.
-	metadata, shared []string
-	csvColumns       csvColumns
-	sidecarsFound    map[string]bool // by extension
+	// byNFC finds a name that is in another Unicode form, as macOS may store it.
+	byNFC         map[string]string
+	metadata      []string
+	metadataDirs  map[string]bool
+	csvColumns    csvColumns
+	sidecarsFound map[string]bool // by extension
 }
 
 func isMetadata(base string) bool {
@@ -34,29 +39,73 @@ func isMetadata(base string) bool {
 }
 
 func (p *packer) folderInput(names, sidecars []string) (in input, err error) {
-	f := &folder{packer: p, used: map[string]bool{}, sidecarsFound: map[string]bool{}}
+	f := &folder{packer: p, used: map[string]bool{}, byNFC: map[string]string{}, metadataDirs: map[string]bool{}, sidecarsFound: map[string]bool{}}
 	if f.sidecars, err = foreign.ParseSidecars(sidecars); err != nil {
 		return in, err
 	}
 	for _, name := range names {
-		if f.used[name] = isMetadata(path.Base(name)); f.used[name] {
+		f.used[name] = isMetadata(path.Base(name))
+		if f.used[name] {
 			f.metadata = append(f.metadata, name)
+			f.metadataDirs[path.Dir(name)] = true
+		}
+		if !norm.NFC.IsNormalString(name) {
+			f.byNFC[norm.NFC.String(name)] = name
 		}
 	}
 	files := f.withoutSidecars(names)
-	if f.media = commonMedia(files); f.media == "" {
-		return in, fmt.Errorf("%s holds no image, audio, video, PDF or tar file; check the path, or use another --format", p.dir)
+	f.media = commonMedia(files)
+	if f.media == "" {
+		return in, cmp.Or(f.checkArchives(files), fmt.Errorf("%s holds no image, audio, video, PDF or tar file; check the path, or use another --format", p.dir))
 	}
-	files = slices.DeleteFunc(files, func(name string) bool { return mediaOf(name) != f.media })
-	splits := p.splitsOf(slices.Concat(files, f.metadata))
-	in = input{splits: splits, surveyed: func() { f.tellOfUnused(splits) }}
-	if f.metadata != nil {
-		in.rows = f.metadataRows
-		return in, f.prepareMetadata(splits)
+	undescribed, err := f.ownMedia(slices.DeleteFunc(files, f.isDescribed))
+	if err != nil {
+		return in, err
 	}
-	f.findClasses(splits)
-	in.rows, in.classes = f.fileRows, f.classes
-	return in, nil
+	described, err := f.describedFiles()
+	if err != nil {
+		return in, err
+	}
+	if f.metadata != nil && len(undescribed) > 0 {
+		f.notifyf("files whose other columns are null, since no metadata file is in or above their folder: %d, such as %q", len(undescribed), undescribed[0])
+	}
+	splits := p.splitsOf(slices.Compact(slices.Sorted(slices.Values(slices.Concat(described, undescribed)))))
+	if f.metadata == nil {
+		f.findClasses(splits)
+	}
+	return input{splits: splits, rows: f.rows, classes: f.classes, surveyed: f.tellOfUnused}, nil
+}
+
+// ownMedia picks the files that become rows, and refuses media that would be left out.
+func (f *folder) ownMedia(names []string) (own []string, err error) {
+	for _, name := range names {
+		switch {
+		case mediaOf(name) == f.media, familyOf(name) == f.media:
+			own = append(own, name)
+		case isMedia(name):
+			return nil, fmt.Errorf("%s is no %s file, as most there are, and a column holds one kind; "+
+				"move it out of the folder, or give such files a column with --sidecar %s=COLUMN", f.path(name), f.media.Column(), extension(name))
+		}
+	}
+	return own, f.checkArchives(names)
+}
+
+// find returns a file's name as the folder spells it.
+func (f *folder) find(name string) (spelled string, exists bool) {
+	if _, exists := f.used[name]; exists {
+		return name, true
+	}
+	name = norm.NFC.String(name)
+	spelled = cmp.Or(f.byNFC[name], name)
+	_, exists = f.used[spelled]
+	return spelled, exists
+}
+
+func (f *folder) rows(split card.Split, visit func(value) error) error {
+	if err := f.metadataRows(split, visit); err != nil {
+		return err
+	}
+	return f.fileRows(slices.DeleteFunc(slices.Clone(split.Files), f.isDescribed), visit)
 }
 
 func className(name string) string { return naming.Escape(path.Base(path.Dir(name))) }
@@ -92,8 +141,8 @@ func (f *folder) file(name string, media packed.Feature) value {
 }
 
 // fileRows makes a row of each file.
-func (f *folder) fileRows(split card.Split, visit func(value) error) error {
-	for _, name := range split.Files {
+func (f *folder) fileRows(names []string, visit func(value) error) error {
+	for _, name := range names {
 		fields := []value{f.file(name, f.media).named(f.media.Column())}
 		if number, found := slices.BinarySearch(f.classes, className(name)); found {
 			fields = append(fields, value{kind: class, name: labelColumn, whole: int64(number)})
@@ -109,18 +158,15 @@ func (f *folder) fileRows(split card.Split, visit func(value) error) error {
 	return nil
 }
 
-func (f *folder) tellOfUnused(splits []card.Split) {
+func (f *folder) tellOfUnused() {
 	var other, unnamed []string
 	for name, used := range f.used {
-		if !used && mediaOf(name) != f.media {
+		switch {
+		case used:
+		case isMedia(name):
+			unnamed = append(unnamed, name)
+		default:
 			other = append(other, name)
-		}
-	}
-	for _, split := range splits {
-		for _, name := range split.Files {
-			if !f.used[name] {
-				unnamed = append(unnamed, name)
-			}
 		}
 	}
 	f.notifyLeftOut("they are no "+f.media.Column()+" files (--sidecar takes a column from those beside one)", other)

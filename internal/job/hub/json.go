@@ -18,13 +18,13 @@ import (
 const maxNesting = 24
 
 // readJSONLines gives visit the object on each line.
-func readJSONLines(path string, visit func(value) error) error {
+func readJSONLines(path string, visit func(line int, row value) error) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	lines := bufio.NewScanner(decoded(f))
+	lines := bufio.NewScanner(newLineReader(f))
 	lines.Buffer(nil, maxText)
 	number := 1
 	for ; lines.Scan(); number++ {
@@ -38,7 +38,7 @@ func readJSONLines(path string, visit func(value) error) error {
 		case v.kind != record:
 			err = fmt.Errorf("it holds %s; put one JSON object on each line", v.kind)
 		default:
-			err = visit(v)
+			err = visit(number, v)
 		}
 		if err != nil {
 			return atLine(path, number, err)
@@ -89,7 +89,10 @@ func decodeJSON(decoder *json.Decoder, dates bool, depth int) (v value, err erro
 		return value{kind: text, text: token}, nil
 	case json.Number:
 		if whole, err := token.Int64(); err == nil {
-			return value{kind: integer, whole: whole}, nil
+			return value{kind: integer, whole: whole, text: token.String()}, nil
+		}
+		if !strings.ContainsAny(token.String(), ".eE") {
+			return value{kind: longInteger, text: token.String()}, nil
 		}
 		v.kind, v.real = float, math.NaN()
 		if token.String() != asNumbers["NaN"] {

@@ -3,6 +3,7 @@ package hub
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -27,66 +28,78 @@ func fileColumn(key, media string) string {
 	return ""
 }
 
-func (f *folder) prepareMetadata(splits []card.Split) error {
+// isDescribed reports whether it is for a metadata file to name a file or leave it out.
+func (f *folder) isDescribed(name string) bool {
+	for dir := name; dir != "." && f.metadata != nil; {
+		dir = path.Dir(dir)
+		if f.metadataDirs[dir] {
+			return true
+		}
+	}
+	return false
+}
+
+// describedFiles surveys the metadata, and lists the first file of each of its rows.
+func (f *folder) describedFiles() (names []string, err error) {
 	for _, name := range f.metadata {
 		switch {
 		case extension(name) == "parquet":
-			return fmt.Errorf("%s: metadata is read from CSV and JSON Lines only; save it as metadata.jsonl", f.path(name))
+			return nil, fmt.Errorf("%s: metadata is read from CSV and JSON Lines only; save it as metadata.jsonl", f.path(name))
 		case extension(name) != extension(f.metadata[0]):
-			return fmt.Errorf("%s and %s are metadata of two kinds; keep one kind", f.path(f.metadata[0]), f.path(name))
+			return nil, fmt.Errorf("%s and %s are metadata of two kinds; keep one kind", f.path(f.metadata[0]), f.path(name))
 		case extension(name) == "csv":
 			if err := f.csvColumns.survey(f.path(name)); err != nil {
-				return err
+				return nil, err
 			}
 		}
-		if !slices.ContainsFunc(splits, func(s card.Split) bool { return slices.Contains(s.Files, name) }) {
-			f.shared = append(f.shared, name)
-		}
 	}
-	return f.csvColumns.settle(f.options.Notify)
+	if err := f.csvColumns.settle(f.options.Notify); err != nil {
+		return nil, err
+	}
+	err = f.readMetadata(func(_ value, named []string) error {
+		names = append(names, named[0])
+		return f.ctx.Err()
+	})
+	return names, err
 }
 
-// metadataRows makes a row of each row of the split's metadata. A row of a file
-// that is in no split goes where its own file does.
-func (f *folder) metadataRows(split card.Split, visit func(value) error) error {
-	members := map[string]bool{}
-	for _, name := range split.Files {
-		members[name] = true
-	}
+// readMetadata gives visit each row of each metadata file, and the files that it names.
+func (f *folder) readMetadata(visit func(row value, named []string) error) error {
 	for _, name := range f.metadata {
-		if !members[name] && !slices.Contains(f.shared, name) {
-			continue
-		}
 		read := readJSONLines
 		if extension(name) == "csv" {
 			read = f.csvColumns.read
 		}
-		err := read(f.path(name), func(v value) error {
+		err := read(f.path(name), func(_ int, row value) error {
 			var named []string
-			if err := f.findFiles(&v, path.Dir(name), &named); err != nil {
+			if err := f.findFiles(&row, path.Dir(name), &named); err != nil {
 				return err
 			}
 			if named == nil {
 				return errors.New("the row names no file; give it a file_name, spelled so, or remove it")
 			}
-			if !members[name] && !members[named[0]] {
-				return nil
-			}
-			for _, name := range named {
-				f.used[name] = true
-			}
-			beside, err := f.readSidecars(named[0])
-			if err != nil {
-				return err
-			}
-			v.items = append(v.items, beside...)
-			return visit(v)
+			return visit(row, named)
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// metadataRows makes a row of each row of metadata whose first file is in the split.
+func (f *folder) metadataRows(split card.Split, visit func(value) error) error {
+	return f.readMetadata(func(row value, named []string) error {
+		if _, isMember := slices.BinarySearch(split.Files, named[0]); !isMember {
+			return nil
+		}
+		beside, err := f.readSidecars(named[0])
+		if err != nil {
+			return err
+		}
+		row.items = append(row.items, beside...)
+		return visit(row)
+	})
 }
 
 // findFiles puts files in the place of their names, at any depth, and lists them.
@@ -122,12 +135,13 @@ func (f *folder) findFile(v *value, dir string, named *[]string) error {
 	if path.IsAbs(relative) || strings.HasPrefix(relative+"/", "../") || strings.Contains(v.text, "://") {
 		return fmt.Errorf("the file %q is outside the metadata's folder; name one in it or below it", v.text)
 	}
-	name := path.Join(dir, relative)
-	used, exists := f.used[name]
+	name, exists := f.find(path.Join(dir, relative))
 	if !exists {
+		if err := f.checkArchives(slices.Sorted(maps.Keys(f.used))); err != nil {
+			return fmt.Errorf("the file %q is missing, and %w", v.text, err)
+		}
 		return fmt.Errorf("the file %q is missing or hidden; check its spelling, spaces and letter case, or remove the row", v.text)
 	}
 	*v, *named = f.file(name, f.media).named(v.name), append(*named, name)
-	f.used[name] = used // the row may belong to no split
 	return nil
 }

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 
@@ -45,7 +43,8 @@ func (w *Writer) Pack(location string, sidecars []string) error {
 	defer p.closeFiles()
 	var names []string
 	if info.IsDir() {
-		if names, err = p.list(); err != nil {
+		names, err = p.list(info)
+		if err != nil {
 			return err
 		}
 	}
@@ -57,8 +56,12 @@ func (w *Writer) Pack(location string, sidecars []string) error {
 	case sidecars != nil:
 		err = errors.New("each member of a tar file is a column already; leave out --sidecar")
 	case info.IsDir():
-		w.notifyLeftOut("they are not tar files", slices.DeleteFunc(names, func(name string) bool { return extension(name) == "tar" }))
+		others := slices.DeleteFunc(names, func(name string) bool { return extension(name) == "tar" })
+		err = p.checkArchives(others)
+		w.notifyLeftOut("they are not tar files", others)
 		in = p.tarInput(p.splitsOf(tars))
+	case extension(location) == "zip":
+		err = fmt.Errorf("%s is a zip file; unpack it, and give the folder", location)
 	case !info.Mode().IsRegular():
 		err = fmt.Errorf("%s is neither a folder nor a file; save the tar file first", location)
 	default:
@@ -69,68 +72,6 @@ func (w *Writer) Pack(location string, sidecars []string) error {
 		return err
 	}
 	return p.write(in)
-}
-
-// list finds the files of the folder, and those that its links lead to.
-func (p *packer) list() (names []string, err error) {
-	var hidden, special []string
-	output, _ := os.Stat(p.out)
-	// The trailing separator makes the walk follow a link to the folder itself.
-	err = filepath.WalkDir(p.dir+string(filepath.Separator), func(at string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		name, err := filepath.Rel(p.dir, at)
-		if name = filepath.ToSlash(name); err != nil || name == "." {
-			return err
-		}
-		isRegular := entry.Type().IsRegular()
-		switch {
-		case entry.IsDir():
-			if info, err := entry.Info(); err == nil && (os.SameFile(info, output) || p.draft.IsScratch(info)) {
-				return fs.SkipDir
-			}
-			if card.IsHidden(name + "/file") {
-				hidden = append(hidden, name+"/")
-				return fs.SkipDir
-			}
-			return p.ctx.Err()
-		case card.IsHidden(name):
-			hidden = append(hidden, name)
-			return nil
-		case !isRegular:
-			info, err := os.Stat(at)
-			isRegular = err == nil && info.Mode().IsRegular()
-		}
-		if isRegular {
-			names = append(names, name)
-		} else {
-			special = append(special, name)
-		}
-		return nil
-	})
-	p.notifyLeftOut("they are hidden", hidden)
-	p.notifyLeftOut("they are neither regular files nor links to one", special)
-	slices.Sort(names)
-	return names, err
-}
-
-// splitsOf sorts files into splits, and tells of those that are in none or in two.
-func (p *packer) splitsOf(names []string) []card.Split {
-	splits := card.DefaultSplits(names)
-	counts := map[string]int{}
-	for _, split := range splits {
-		for _, name := range split.Files {
-			counts[name]++
-		}
-	}
-	p.notifyLeftOut("other files are named for a split, and they are not", slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return counts[name] > 0 || isMetadata(path.Base(name))
-	}))
-	if i := slices.IndexFunc(names, func(name string) bool { return counts[name] > 1 }); i >= 0 {
-		p.notifyf("some files are in two splits, since their paths name both, such as %q", names[i])
-	}
-	return splits
 }
 
 // openFile opens a file until the end of the row.

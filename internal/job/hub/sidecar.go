@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,7 +22,7 @@ func (f *folder) withoutSidecars(names []string) []string {
 	taken := map[string]bool{}
 	for _, name := range names {
 		for _, sidecar := range f.sidecars {
-			if beside := sidecarName(name, sidecar.Extension); beside != name && mediaOf(name) != "" {
+			if beside, _ := f.find(sidecarName(name, sidecar.Extension)); beside != name && isMedia(name) {
 				taken[beside] = true
 			}
 		}
@@ -33,8 +34,8 @@ func (f *folder) withoutSidecars(names []string) []string {
 func (f *folder) readSidecars(name string) (fields []value, err error) {
 	for _, sidecar := range f.sidecars {
 		var v value
-		beside := sidecarName(name, sidecar.Extension)
-		if _, exists := f.used[beside]; exists && beside != name {
+		beside, exists := f.find(sidecarName(name, sidecar.Extension))
+		if exists && beside != name {
 			f.sidecarsFound[sidecar.Extension] = true
 			if v, err = f.readSidecar(beside); err != nil {
 				return nil, fmt.Errorf("%s: %w", f.path(beside), err)
@@ -53,7 +54,7 @@ func (f *folder) readSidecars(name string) (fields []value, err error) {
 }
 
 func (f *folder) readSidecar(name string) (value, error) {
-	v := f.file(name, mediaOf(name))
+	v := f.file(name, cmp.Or(mediaOf(name), familyOf(name)))
 	if v.media != "" {
 		return v, nil
 	}
@@ -80,16 +81,11 @@ var (
 	errTooLong = fmt.Errorf("it is over the limit of %d MiB for text; shorten it", maxText>>20)
 )
 
-// decoded honours a byte order mark.
-func decoded(r io.Reader) io.Reader {
-	return celltext.Decode(r)
-}
-
 func readText(content *io.SectionReader) (string, error) {
 	if content.Size() > maxText {
 		return "", errTooLong
 	}
-	whole, err := io.ReadAll(decoded(content))
+	whole, err := io.ReadAll(celltext.Decode(content))
 	if err == nil && !utf8.Valid(whole) {
 		err = errNotUTF8
 	}

@@ -145,7 +145,7 @@ func (t *tarReader) decode(name string, content *io.SectionReader) (value, error
 		if err != nil {
 			err = fmt.Errorf("%.40q is not the whole number that its extension calls for; name it .txt", whole)
 		}
-		return value{kind: integer, whole: number}, err
+		return value{kind: integer, whole: number, text: strconv.FormatInt(number, 10)}, err
 	case "json", "jsn":
 		whole, err := readText(content)
 		if err != nil {

@@ -18,17 +18,19 @@ import (
 type kind string
 
 const (
-	null      kind = ""
-	boolean   kind = "true or false"
-	integer   kind = "a whole number"
-	float     kind = "a number"
-	timestamp kind = "a date"
-	text      kind = "text"
-	blob      kind = "bytes"
-	class     kind = "a class"
-	file      kind = "a file"
-	list      kind = "a list"
-	record    kind = "an object"
+	null    kind = ""
+	boolean kind = "true or false"
+	integer kind = "a whole number"
+	// longInteger does not fit 64 bits. It is stored as text, which keeps every digit.
+	longInteger kind = "a whole number of more than 64 bits"
+	float       kind = "a number"
+	timestamp   kind = "a date"
+	text        kind = "text"
+	blob        kind = "bytes"
+	class       kind = "a class"
+	file        kind = "a file"
+	list        kind = "a list"
+	record      kind = "an object"
 )
 
 // value is a row that is being packed, or a part of one.
@@ -37,7 +39,7 @@ type value struct {
 	name  string  // in the record that holds it
 	whole int64   // a boolean, an integer, a class, or a timestamp's milliseconds
 	real  float64 // a float
-	text  string  // also a timestamp as it was spelled, and a file's name
+	text  string  // also a timestamp or a whole number as it was spelled, and a file's name
 	items []value // of a list or a record
 	// absent is set for a null whose kind is known all the same.
 	absent bool
@@ -71,16 +73,24 @@ type shape struct {
 	items   []*shape // a record's fields, or the one shape of a list's items
 }
 
+// holds reports whether a column of one kind can hold values of another.
+func holds(wide, narrow kind) bool {
+	return wide == narrow || narrow == integer && (wide == float || wide == longInteger) || narrow == timestamp && wide == text
+}
+
+// isExactAsFloat reports whether a float64 keeps every digit of a whole number.
+func isExactAsFloat(n int64) bool { return -1<<53 <= n && n <= 1<<53 }
+
 // widen makes the shape hold one more value. room is how many fields may be added.
 func (s *shape) widen(v value, room *int) error {
-	switch pair := [2]kind{s.kind, v.kind}; {
+	switch {
 	case v.kind == null:
 		return nil
 	case s.kind == null:
 		s.kind, s.media = v.kind, v.media
-	case pair == [2]kind{integer, float}, pair == [2]kind{timestamp, text}:
+	case holds(v.kind, s.kind):
 		s.kind = v.kind
-	case s.kind != v.kind && pair != [2]kind{float, integer} && pair != [2]kind{text, timestamp}:
+	case !holds(s.kind, v.kind):
 		return fmt.Errorf("%q is %s here and %s earlier; give it one type", s.name, v.kind, s.kind)
 	}
 	if s.kind == list && s.items == nil {
@@ -122,7 +132,7 @@ var scalars = map[kind]struct {
 }
 
 func (s *shape) stored() kind {
-	if s.kind == null || s.kind == record && s.items == nil {
+	if s.kind == null || s.kind == longInteger || s.kind == record && s.items == nil {
 		return text
 	}
 	return s.kind
@@ -132,6 +142,8 @@ func (s *shape) node(name string) *parquet.Node {
 	n := scalars[s.stored()].node
 	n.Name, n.Repetition = name, parquet.Optional
 	switch s.stored() {
+	case timestamp:
+		return n.With(parquet.Details{NoZone: true})
 	case file:
 		n.Children = []*parquet.Node{(&shape{kind: blob}).node("bytes"), (&shape{kind: text}).node("path")}
 	case list:
@@ -221,6 +233,8 @@ func (v value) cell(t parquet.Type) (c cell, err error) {
 		c.Value = []byte{byte(v.whole)}
 	case t == parquet.Int64:
 		c.Value = binary.LittleEndian.AppendUint64(nil, uint64(v.whole))
+	case t == parquet.Double && v.kind == integer && !isExactAsFloat(v.whole):
+		err = fmt.Errorf("%d would lose digits in a column that also has fractions; put that column's values in quotes", v.whole)
 	case t == parquet.Double:
 		if v.kind == integer {
 			v.real = float64(v.whole)
