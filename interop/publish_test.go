@@ -12,7 +12,7 @@ func TestDatasetsLoadsTheHubFormatAsItsInput(t *testing.T) {
 	t.Parallel()
 	output := runScript(t, clitest.New(t), testutil.Python(t), nil, "publish.py", testutil.Testdata())
 	cases := parse[map[string]struct{ Got, Want json.RawMessage }](t, output)
-	if len(cases) != 16 {
+	if len(cases) != 17 {
 		t.Errorf("%d cases ran", len(cases))
 	}
 	for name, c := range cases {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -14,11 +15,20 @@ import (
 // parser reads the value of a flag.
 type parser[T any] func(text string) (T, error)
 
-// into makes a flag that sets a variable.
+// into makes a flag that sets a variable. It may be repeated only with the same value,
+// since either of two might be the one that was meant.
 func into[T any](variable *T, parse parser[T]) func(string) error {
-	return func(text string) (err error) {
-		*variable, err = parse(text)
-		return err
+	var earlier *string
+	return func(text string) error {
+		value, err := parse(text)
+		if err != nil {
+			return err
+		}
+		if earlier != nil && !reflect.DeepEqual(value, *variable) {
+			return fmt.Errorf("it takes one value, and was already given %q; leave one of the two out", *earlier)
+		}
+		*variable, earlier = value, &text
+		return nil
 	}
 }
 

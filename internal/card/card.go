@@ -15,7 +15,6 @@ package card
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -45,7 +44,7 @@ type Dataset struct {
 	readme, override, legacy *document // each may be nil
 }
 
-// InvalidError says that a file of the description cannot be understood.
+// InvalidError says that a file of the description is wrong, or cannot be understood.
 type InvalidError struct {
 	File string
 	// HasClasses is false if the file plainly names no class.
@@ -211,55 +210,4 @@ func splitRecords(info *yaml.Node) map[string]*yaml.Node {
 		}
 	}
 	return records
-}
-
-// Check compares the rows that each file records with those of the shards, which must
-// be all that the repository has.
-func (d *Dataset) Check(rows map[string]int64) (flaws []error) {
-	if d == nil {
-		return nil
-	}
-	configs, err := d.Configs(slices.Collect(maps.Keys(rows)))
-	if err != nil {
-		return []error{err}
-	}
-	for _, doc := range d.documents() {
-		infos := doc.infos()
-		for _, config := range configs {
-			if child(d.declaration(config.Name), "filters") != nil { // it counts what they leave
-				continue
-			}
-			for _, flaw := range miscounts(infos[config.Name], config, rows) {
-				flaws = append(flaws, fmt.Errorf("%s %s", doc.name, flaw))
-			}
-		}
-	}
-	return flaws
-}
-
-func miscounts(info *yaml.Node, config Config, rows map[string]int64) (flaws []string) {
-	// A config without any shard has just not been downloaded.
-	if child(info, "splits") == nil || config.size() == 0 {
-		return nil
-	}
-	of := ""
-	if config.Name != DefaultConfig {
-		of = " of the config " + config.Name
-	}
-	records := splitRecords(info)
-	for _, split := range config.Splits {
-		if records[split.Name] == nil {
-			flaws = append(flaws, fmt.Sprintf("does not count the rows of the split %s%s", split.Name, of))
-		}
-	}
-	for _, split := range slices.Sorted(maps.Keys(records)) {
-		var actual int64
-		for _, file := range config.files(split) {
-			actual += rows[file]
-		}
-		if recorded := numberOf(child(records[split], "num_examples")); recorded != actual {
-			flaws = append(flaws, fmt.Sprintf("says that the split %s%s has %d rows, but its shards have %d", split, of, recorded, actual))
-		}
-	}
-	return flaws
 }

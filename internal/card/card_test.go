@@ -143,6 +143,10 @@ func TestFeaturesAtAnyDepth(t *testing.T) {
 		"sounds": {"feature": {"sampling_rate": 8, "_type": "Audio"}, "_type": "LargeList"},
 		"grid": {"shape": [null, 3], "dtype": "int8", "_type": "Array2D"},
 		"counted": {"num_classes": 2, "_type": "ClassLabel"}}}}`))
+	if again := testutil.Must(card.FooterFeatures(f.Footer())); again.Footer() != f.Footer() {
+		t.Errorf("%s became %s", f.Footer(), again.Footer())
+	}
+	f = testutil.Must(card.FooterFeatures(f.Footer()))
 	got := fmt.Sprintln(f.Classes("old", "c"), f.Classes("new", "c"), f.Classes("counted"), f.Classes("new"), f.Kind("new", "i"), f.Kind("sounds"),
 		f.Lengths("old"), f.Lengths("old", "box"), f.Lengths("new"), f.Lengths("grid"), f.Dimensions("grid"))
 	if want := "[a] [a] [0 1] [] an image a sound file [] [0 4] [2] [0 3] 2\n"; got != want {

@@ -3,6 +3,7 @@ package card
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -88,23 +89,23 @@ type update struct {
 	old, draft           *Dataset
 	oldShards, newShards []string
 	byOld, byNew         map[string]ShardEdit
+	rows                 map[string]int64 // of each of newShards
 }
 
 func newUpdate(d *Dataset, e Edit) *update {
-	u := &update{Edit: e, old: d, byOld: map[string]ShardEdit{}, byNew: map[string]ShardEdit{}}
+	u := &update{Edit: e, old: d, byOld: map[string]ShardEdit{}, byNew: map[string]ShardEdit{}, rows: map[string]int64{}}
 	u.draft = &Dataset{d.readme.draft(), d.override.draft(), d.legacy.draft()}
-	for name := range e.Kept {
-		u.oldShards, u.newShards = append(u.oldShards, name), append(u.newShards, name)
-	}
+	maps.Copy(u.rows, e.Kept)
+	u.oldShards = slices.Collect(maps.Keys(e.Kept))
 	for _, shard := range e.Shards {
 		if shard.Old != "" {
 			u.oldShards, u.byOld[shard.Old] = append(u.oldShards, shard.Old), shard
 		}
 		if shard.New != "" {
-			u.newShards, u.byNew[shard.New] = append(u.newShards, shard.New), shard
+			u.rows[shard.New], u.byNew[shard.New] = shard.Rows, shard
 		}
 	}
-	slices.Sort(u.newShards)
+	u.newShards = slices.Sorted(maps.Keys(u.rows))
 	return u
 }
 
@@ -190,17 +191,6 @@ func (u *update) growthOf(before, after []string) (g growth) {
 	return g
 }
 
-// rowsOf counts the rows of some shards after the edit.
-func (u *update) rowsOf(shards []string) (rows int64, isKnown bool) {
-	for _, name := range shards {
-		if u.Kept[name] == UnknownRows {
-			return 0, false
-		}
-		rows += u.Kept[name] + u.byNew[name].Rows
-	}
-	return rows, true
-}
-
 func (u *update) updateCounts(info *yaml.Node, before, after Config) {
 	var total growth
 	splits, records := child(info, "splits"), splitRecords(info)
@@ -223,7 +213,7 @@ func (u *update) updateCounts(info *yaml.Node, before, after Config) {
 		if record == nil {
 			record = addSplitRecord(splits, split.Name)
 		}
-		rows, isKnown := u.rowsOf(split.Files)
+		rows, isKnown := sumRows(split.Files, u.rows)
 		if !isKnown {
 			rows = numberOf(child(record, "num_examples")) + g.rows
 		}

@@ -167,7 +167,7 @@ func TestAnAliasKeepsItsOtherValue(t *testing.T) {
 	before := readme("configs: [{config_name: a, data_files: a}, {config_name: b, data_files: b}]\n" +
 		"dataset_info:\n- config_name: a\n  splits: &s\n  - {name: train, num_examples: 1}\n- config_name: b\n  splits: *s")
 	after := testutil.Must(before.apply(card.Edit{Kept: map[string]int64{"a": 1}, Shards: []card.ShardEdit{{Old: "b", New: "b", OldRows: 1, Rows: 2}}}))
-	if flaws := testutil.Must(after.load()).Check(map[string]int64{"a": 1, "b": 2}); flaws != nil {
+	if flaws := testutil.Must(testutil.Must(after.load()).Check(map[string]int64{"a": 1, "b": 2})); flaws != nil {
 		t.Errorf("%v in %s", flaws, after)
 	}
 }

@@ -64,7 +64,7 @@ func (u *update) wantedConfigs(before []Config) (wanted []Config, err error) {
 			now.add(shard.Split, shard.New)
 		}
 		for _, split := range now.Splits {
-			rows, isKnown := u.rowsOf(split.Files)
+			rows, isKnown := sumRows(split.Files, u.rows)
 			if isKnown && rows == 0 && u.growthOf(config.files(split.Name), split.Files).isEdited {
 				return nil, fmt.Errorf("the split %s would have shards but no rows, which `datasets` refuses", split.Name)
 			}

@@ -141,8 +141,9 @@ func (f Features) classLabel(path []string) *yaml.Node {
 const maxClasses = maxNodes
 
 // Classes returns the names of a ClassLabel by number, or nil.
-func (f Features) Classes(path ...string) []string {
-	settings := f.classLabel(path)
+func (f Features) Classes(path ...string) []string { return classesOf(f.classLabel(path)) }
+
+func classesOf(settings *yaml.Node) []string {
 	names := child(settings, "names")
 	if names == nil {
 		var classes []string

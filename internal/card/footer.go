@@ -35,6 +35,9 @@ func EditFooter(value func(key string) string, classes []ClassEdit, columns []Co
 }
 
 func editFeatures(footer string, classes []ClassEdit, columns []ColumnEdit) (string, error) {
+	if len(classes)+len(columns) == 0 {
+		return footer, nil
+	}
 	old, err := parse(FooterKey, footer)
 	if err != nil {
 		return "", err

@@ -176,7 +176,7 @@ func (c *converter) plan(ctx context.Context, files []*datafile.File, j Options)
 		return plan, err
 	}
 	plan.Extras = c.others.fields
-	plan.Features = packed.KeepFeatures(files[0].Value(packed.HuggingFaceKey), c.others.renamed)
+	plan.Features = packed.KeepFeatures(files[0].FeaturesKey(), c.others.renamed)
 	if settings != nil {
 		plan.Features = withFeature(plan.Features, plan.Feature.Column(), settings)
 	}

@@ -88,6 +88,8 @@ func TestMetadataAsPeopleSaveIt(t *testing.T) {
 		"clean.csv":       "file_name,the_text,score\nb.jpg,\"é; 1,2\",0.5\na.jpg,,2\n",
 		"spreadsheet.csv": "\ufeffMy \"pets\";;\r\n;;\r\nFile Name;The Text;Score;\r\nb.jpg;\"é; 1,2\";0,5;\r\n;;;\r\n\r\n.\\a.jpg;;2;",
 		"typed.csv":       "file_name, the_text, score\nb.jpg, \"é; 1,2\", 0.5\na.jpg , , 2\n",
+		"mac.csv":         "file_name,the_text,score\rb.jpg,\"é; 1,2\",0.5\ra.jpg,,2\r",
+		"mac.jsonl":       `{"file_name":"b.jpg","the_text":"é; 1,2","score":0.5}` + "\r" + `{"score":2,"file_name":"a.jpg"}`,
 		"tabs.csv":        "file_name\tthe_text\tscore\nb.jpg\té; 1,2\t0.5\na.jpg\t\t2\n",
 		"windows.jsonl":   "\ufeff" + `{"file_name":"b.jpg","the_text":"é; 1,2","score":0.5}` + "\r\n\r\n" + `{"score":2,"file_name":"a.jpg"}`,
 	} {
@@ -111,7 +113,8 @@ func TestMetadataThatIsRefusedOrRemarkedOn(t *testing.T) {
 		{"csv", "file_name,x,x\na.jpg,1,2\n", `two columns would be called "x"`},
 		{"csv", "file_name;x\na.jpg;1.234\n", "decimal mark or groups thousands"},
 		{"csv", "file_name,x\na.jpg,\"0,5\"\n", `line 2: the column "x" stays text`},
-		{"csv", "file_name,x\na.jpg,007\n", "read as a number"},
+		{"csv", "file_name,x\na.jpg,1\rb.jpg,2\r", "carriage return alone"},
+		{"jsonl", `{"file_name":"a.jpg","x":9007199254740993}` + "\n" + `{"file_name":"b.jpg","x":0.5}`, "line 1: 9007199254740993 would lose digits"},
 		{"csv", "file_name,x\na.jpg, cat\n", "keeps the spaces"},
 		{"csv", "file_name\na.jpg\n", `no row of metadata names them: 1, such as "b.jpg"`},
 		{"jsonl", `{"file_name":"a.jpg","x":NaN}` + "\n" + `{"file_name":"b.jpg","x":"NaN"}`, `line 2: "x" is text here and a number earlier`},
@@ -159,16 +162,17 @@ func TestPackHubTakesSidecars(t *testing.T) {
 }
 
 func TestPackHubSplitFoldersAreNoClassesAndShareMetadata(t *testing.T) {
-	dir := packDir(t, map[string][]byte{"train/a.png": {1}, "test/b.png": {2}, "stray.png": {3}})
+	dir := packDir(t, map[string][]byte{"train/a.png": {1}, "test/b.png": {2}})
 	r := newHubRun(t)
 	r.out, r.Force = filepath.Join(dir, "train", "out"), true
 	testutil.Check(t, r.pack(dir))
 	if got := r.rows("test"); got != `{"file_name":"b.png"}`+"\n" {
 		t.Errorf("got %s", got)
 	}
+	testutil.Check(t, os.WriteFile(filepath.Join(dir, "stray.png"), nil, 0o666))
 	testutil.Check(t, os.WriteFile(filepath.Join(dir, "metadata.csv"), []byte("file_name,n\ntest/b.png,1\ntrain/a.png,2\n"), 0o666))
 	testutil.Check(t, r.pack(dir))
-	if got := r.rows("train"); got != `{"file_name":"a.png","n":2}`+"\n" || len(r.notices) != 2 {
+	if got := r.rows("train"); got != `{"file_name":"a.png","n":2}`+"\n" || len(r.notices) != 1 {
 		t.Errorf("got %s and %q", got, r.notices)
 	}
 	r.wantNotice("stray.png")

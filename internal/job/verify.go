@@ -44,6 +44,7 @@ func Verify(ctx context.Context, s *source.Source, problem func(error), progress
 	v.directory(ctx, view.Root, ".")
 	if ctx.Err() == nil {
 		v.census.Check(v.problem)
+		s.Catalog().CheckCards(s.Env(), v.problem)
 	}
 	v.pages(ctx, true)
 	return v.Verified, ctx.Err()

@@ -79,6 +79,7 @@ datasets.Audio.encode_example = lambda self, value: {"bytes": None, "path": valu
 
 check_folder(troubles / "class-folders")
 check_folder(troubles / "folder-with-csv")
+check_folder(troubles / "json-date-utc")
 write({f"sounds/{split}/{kind}/{i}.wav": sound(i) for split in ["train", "val"] for i, kind in enumerate(["hum", "buzz", "hum"])})
 check_folder("sounds")
 write({f"awkward/{name}/a.jpg": images[0] for name in awkward if "\n" not in name})  # datasets overlooks such a folder
@@ -86,7 +87,7 @@ check_folder("awkward")
 
 write({f"{folder}/{i}.jpg": image for folder in ["csv", "jsonl"] for i, image in enumerate(images)})
 write({"csv/metadata.csv": 'n,file_name,gap,flag,maybe,none,"on: 1",mixed,mask_file_name\n'
-       '1,1.jpg,2,True,false,,"a ""b""\nc",1,2.jpg\n-2,0.jpg,NA,FALSE,,,N/A,x,3.jpg\n3,1.jpg,1e3,true,TRUE,,,2.5,0.jpg\n'})
+       '1,1.jpg,2,True,false,,"a ""b""\nc",1,2.jpg\n-2,0.jpg,NA,FALSE,,,,x,3.jpg\n3,1.jpg,1e3,true,TRUE,,,2.5,0.jpg\n'})
 check_folder("csv")
 write({"jsonl/metadata.jsonl": "".join(json.dumps(row) + "\n" for row in [
     {"file_name": "0.jpg", "n": 1, "when": "2024-02-03 04:05:06", "tags": awkward, "objects": {"box": [[1, 2.5], []], "ok": True}, "at": [{"x": 1}]},

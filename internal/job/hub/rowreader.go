@@ -6,14 +6,12 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/parquet"
 )
-
-// arrowKey is the footer key with the types that Parquet's own cannot tell apart.
-const arrowKey = "ARROW:schema"
 
 // rowReader reads whole rows of a table. The bytes that a reference points to
 // take its place, since it would point to nothing from the new file.
@@ -39,7 +37,7 @@ func newRowReader(f *datafile.File, verify bool) (*rowReader, error) {
 	found = slices.DeleteFunc(found, func(p *filevalue.Column) bool {
 		return p.Inline != nil && p.Inline.Type != parquet.ByteArray || slices.Contains(f.Added, p.Node.Name)
 	})
-	r := &rowReader{file: f, verify: verify, layout: &layout{footer: map[string]string{}}}
+	r := &rowReader{file: f, verify: verify, layout: new(layout)}
 	root := withBytes(f.Schema().Root(), found)
 	var err error
 	if r.layout.schema, err = parquet.NewSchema(root.Children...); err != nil {
@@ -47,15 +45,25 @@ func newRowReader(f *datafile.File, verify bool) (*rowReader, error) {
 	}
 	r.row, r.cursors = make(row, len(r.layout.schema.Columns())), make([]*parquet.Cursor, len(r.layout.schema.Columns()))
 	r.pair(f.Schema().Root(), r.layout.schema.Root(), found)
-	for _, key := range []string{packed.HuggingFaceKey, arrowKey} {
-		if value := f.Value(key); value != "" {
-			r.layout.footer[key] = value
-		}
+	r.layout.footer, err = card.EditFooter(f.Value, cardClasses(f), nil)
+	if err != nil {
+		return nil, err
 	}
 	if len(f.Added) > 0 || slices.ContainsFunc(found, func(p *filevalue.Column) bool { return p.Inline == nil }) {
-		delete(r.layout.footer, arrowKey)
+		delete(r.layout.footer, card.ArrowKey)
 	}
 	return r, nil
+}
+
+// cardClasses makes a footer name the classes that its card does.
+func cardClasses(f *datafile.File) (edits []card.ClassEdit) {
+	for _, column := range f.Schema().Columns() {
+		path := celltext.FieldPath(column)
+		if names := f.Card.Classes(path...); names != nil {
+			edits = append(edits, card.ClassEdit{Path: path, Names: names})
+		}
+	}
+	return edits
 }
 
 func payloadAt(n *parquet.Node, payloads []*filevalue.Column) *filevalue.Column {

@@ -83,7 +83,7 @@ func LoadDataset(s *store.Store, folder string) (*card.Dataset, error) {
 // inFolder makes an error of package card name its file in full.
 func inFolder(folder string, err error) error {
 	if invalid, ok := errors.AsType[*card.InvalidError](err); ok {
-		invalid.File = store.Display(store.Join(folder, invalid.File))
+		return &card.InvalidError{File: store.Display(store.Join(folder, invalid.File)), HasClasses: invalid.HasClasses, Err: invalid.Err}
 	}
 	return err
 }

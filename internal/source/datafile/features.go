@@ -25,3 +25,11 @@ func (f *File) WithClasses(classes celltext.Labels) *File {
 	other.rules = func() celltext.Rules { return rules }
 	return &other
 }
+
+// FeaturesKey returns the value of card.FooterKey for a copy that leaves its card behind.
+func (f *File) FeaturesKey() string {
+	if f.Card.Columns() == nil {
+		return f.Value(card.FooterKey)
+	}
+	return f.Features().Footer()
+}

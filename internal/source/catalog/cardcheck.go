@@ -1,0 +1,58 @@
+package catalog
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+)
+
+// CheckCards gives problem each count in a card that is not that of the shards. A split
+// that has shards outside the source is not checked.
+func (c *Catalog) CheckCards(env *datafile.Env, problem func(error)) {
+	datasets, rows := map[string]*card.Dataset{}, map[string]map[string]int64{}
+	failures := map[string]error{}
+	for _, shard := range c.Shards() {
+		file, err := shard.Load(env)
+		if err != nil { // reading the shard reports that
+			continue
+		}
+		m, err := shard.Membership()
+		if err != nil {
+			failures[err.Error()] = err // shards share their card
+		}
+		if m.Dataset == nil {
+			continue
+		}
+		if datasets[m.Root] == nil {
+			datasets[m.Root], rows[m.Root] = m.Dataset, map[string]int64{}
+		}
+		rows[m.Root][m.Name] = file.Rows()
+	}
+	for _, text := range slices.Sorted(maps.Keys(failures)) {
+		problem(failures[text])
+	}
+	for _, root := range slices.Sorted(maps.Keys(datasets)) {
+		if err := checkCard(env, root, datasets[root], rows[root], problem); err != nil {
+			problem(inFolder(root, err))
+		}
+	}
+}
+
+func checkCard(env *datafile.Env, root string, d *card.Dataset, rows map[string]int64, problem func(error)) error {
+	listed, err := env.Store.List(root)
+	if err != nil {
+		return err
+	}
+	for _, file := range listed {
+		if _, isRead := rows[file.Path]; !isRead {
+			rows[file.Path] = card.UnknownRows
+		}
+	}
+	flaws, err := d.Check(rows)
+	for _, flaw := range flaws {
+		problem(inFolder(root, flaw))
+	}
+	return err
+}
