@@ -201,7 +201,9 @@ func (p *projector) shapeOf(group *Node) (*Node, error) {
 func (p *projector) footer(schema *Schema) format.FileMetaData {
 	footer := p.from.footer
 	footer.Schema = schema.root.appendElements(nil)
-	footer.KeyValues = slices.DeleteFunc(slices.Clone(footer.KeyValues), func(pair format.KeyValue) bool { return pair.Key == "ARROW:schema" })
+	footer.KeyValues = slices.DeleteFunc(slices.Clone(footer.KeyValues), func(pair format.KeyValue) bool {
+		return pair.Key == "ARROW:schema" || pair.Key == "org.apache.spark.sql.parquet.row.metadata" // copies of the old schema
+	})
 	if len(footer.ColumnOrders) == len(p.from.schema.columns) {
 		footer.ColumnOrders = pick(footer.ColumnOrders, p.indexes, format.ColumnOrder{TypeDefined: &format.Opaque{}})
 	} else {

@@ -2,6 +2,7 @@ package delta
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,21 +14,51 @@ import (
 )
 
 // action is one line of a commit, or one row of a checkpoint. It leaves out what
-// a reader has no use for.
+// we have no use for.
 type action struct {
-	Add, Remove *addFile
-	MetaData    *metadata
-	Protocol    *protocol
+	Add      *addFile  `json:"add,omitempty"`
+	Remove   *addFile  `json:"remove,omitempty"`
+	CDC      *addFile  `json:"cdc,omitempty"`
+	MetaData *metadata `json:"metaData,omitempty"`
+	Protocol *protocol `json:"protocol,omitempty"`
 	// These are only in a checkpoint.
-	Sidecar            *struct{ Path string }
-	CheckpointMetadata *struct{ Tags map[string]string }
+	Sidecar            *struct{ Path string }            `json:"sidecar,omitempty"`
+	CheckpointMetadata *struct{ Tags map[string]string } `json:"checkpointMetadata,omitempty"`
 }
 
+// file returns the data file that the action adds or removes, or nil.
+func (a action) file() *addFile { return cmp.Or(a.Add, a.Remove) }
+
+// addFile has the fields of an add, a remove and a cdc.
 type addFile struct {
-	Path                   string
-	PartitionValues        map[string]string
-	Size, ModificationTime int64
-	DeletionVector         *vector
+	Path                 string          `json:"path"`
+	PartitionValues      partitionValues `json:"partitionValues"`
+	Size                 int64           `json:"size"`
+	DataChange           bool            `json:"dataChange"`
+	ModificationTime     int64           `json:"modificationTime,omitempty"`
+	DeletionTimestamp    int64           `json:"deletionTimestamp,omitempty"`
+	ExtendedFileMetadata bool            `json:"extendedFileMetadata,omitempty"`
+	DeletionVector       *vector         `json:"deletionVector,omitempty"`
+	Stats                unread          `json:"stats,omitempty"`
+}
+
+// unread is text that we write, and that a reader need not hold in memory.
+type unread string
+
+func (*unread) UnmarshalJSON([]byte) error { return nil }
+
+// partitionValues has "" for a null, which Delta takes to be the same.
+type partitionValues map[string]string
+
+func (p partitionValues) MarshalJSON() ([]byte, error) {
+	values := map[string]*string{}
+	for key, text := range p {
+		values[key] = nil
+		if text != "" {
+			values[key] = &text
+		}
+	}
+	return json.Marshal(values)
 }
 
 // fileKey is what a remove must share with the add that it undoes.
@@ -46,7 +77,7 @@ type state struct {
 func (f *addFile) key() fileKey {
 	key := fileKey{path: decodePath(f.Path, "./")}
 	if f.DeletionVector != nil {
-		key.vector = f.DeletionVector.vectorKey
+		key.vector = f.DeletionVector.key()
 	}
 	return key
 }

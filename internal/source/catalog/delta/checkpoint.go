@@ -17,8 +17,8 @@ import (
 // only there for vacuuming.
 var wanted = map[string][]string{
 	"add":                {"path", "partitionValues", "size", "modificationTime", "deletionVector"},
-	"metaData":           {"format", "schemaString", "partitionColumns", "configuration"},
-	"protocol":           {"minReaderVersion", "readerFeatures"},
+	"metaData":           {"id", "name", "description", "createdTime", "format", "schemaString", "partitionColumns", "configuration"},
+	"protocol":           {"minReaderVersion", "readerFeatures", "minWriterVersion", "writerFeatures"},
 	"sidecar":            {"path"},
 	"checkpointMetadata": {"version", "tags"},
 }

@@ -1,24 +1,48 @@
-// Package delta reads the log of a Delta table.
+// Package delta reads the log of a Delta table, and adds to it.
 //
 // A version is the newest complete checkpoint at or before it, and then each
 // commit in turn. Both are lists of actions, which add and remove data files and
 // set the schema. The log's folder is always listed, so _last_checkpoint and the
 // .crc files serve only to show that something is missing.
+//
+// A new version is written in two steps, and the first touches nothing in the table:
+//
+//	t, err := snapshot.Begin()
+//	... t.Remove(old), t.Add(draft, rows) ...
+//	actions, err := t.Actions()
+//
+//	err = Commit(folder, writer, actions, message) // can be repeated
+//
+// No file is ever changed or deleted. Checkpoints and vacuuming are left to the table's engine.
 package delta
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 )
 
+// Snapshot is one version of a table.
+type Snapshot struct {
+	*lake.Table
+	Partitions []PartitionColumn
+
+	log      *log
+	number   int64
+	metadata *metadata
+	protocol *protocol
+}
+
 // Read returns a version of a table, or for "" the newest.
-func Read(folder lake.Folder, snapshot string) (*lake.Table, error) {
+func Read(folder lake.Folder, snapshot string) (*Snapshot, error) {
 	l, err := listLog(folder)
 	if err != nil {
 		return nil, err
@@ -33,10 +57,11 @@ func Read(folder lake.Folder, snapshot string) (*lake.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	table, err := s.table(folder)
+	table, err := s.snapshot(folder)
 	if err != nil {
 		return nil, err
 	}
+	table.log, table.number = l, version
 	table.Version, table.Versions = strconv.FormatInt(version, 10), l.versions
 	return table, l.checkCount(version, len(table.Files))
 }
@@ -71,7 +96,7 @@ func WritesIceberg(folder lake.Folder) (bool, error) {
 	if err != nil || s.metadata == nil {
 		return false, err
 	}
-	return strings.Contains(strings.ToLower(s.metadata.Configuration["delta.universalFormat.enabledFormats"]), "iceberg"), nil
+	return strings.Contains(strings.ToLower(s.metadata.property(uniFormProperty)), "iceberg"), nil
 }
 
 // checkCount finds a commit that was cut at the end of a line, if its writer left
@@ -125,8 +150,8 @@ func (l *log) versions() ([]lake.Version, error) {
 	})
 }
 
-// table turns the outcome of the actions into a table.
-func (s *state) table(folder lake.Folder) (*lake.Table, error) {
+// snapshot turns the outcome of the actions into a table.
+func (s *state) snapshot(folder lake.Folder) (*Snapshot, error) {
 	if s.protocol == nil || s.metadata == nil {
 		return nil, lake.Damaged("its log", errors.New("it has no protocol or no schema"))
 	}
@@ -138,6 +163,8 @@ func (s *state) table(folder lake.Folder) (*lake.Table, error) {
 		return nil, err
 	}
 	table := &lake.Table{Fields: fields, Files: make([]*lake.File, 0, len(s.files))}
+	mode, _ := s.metadata.mapping(s.protocol) // columns has checked it
+	table.Fingerprint = fingerprint(mode, s.metadata.SchemaString, s.metadata.PartitionColumns)
 	for key, add := range s.files {
 		file := &lake.File{Path: key.path, Size: lake.Unknown, Rows: lake.Unknown, ModTime: lake.Time(add.ModificationTime)}
 		if add.Size > 0 {
@@ -149,7 +176,14 @@ func (s *state) table(folder lake.Folder) (*lake.Table, error) {
 		if add.DeletionVector != nil {
 			file.Deleted = add.DeletionVector.reader(folder)
 		}
+		file.Fingerprint = fingerprint(table.Fingerprint, add.Size, add.PartitionValues, key.vector)
 		table.Files = append(table.Files, file)
 	}
-	return table, nil
+	slices.SortFunc(table.Files, func(a, b *lake.File) int { return strings.Compare(a.Path, b.Path) })
+	return &Snapshot{Table: table, Partitions: partitions, metadata: s.metadata, protocol: s.protocol}, nil
+}
+
+func fingerprint(parts ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", parts))
+	return hex.EncodeToString(sum[:12])
 }

@@ -28,7 +28,7 @@ func FuzzInlineVector(f *testing.F) {
 		}
 	}
 	parse := func(text string, size int64) (*roaring64.Bitmap, error) {
-		return (&vector{vectorKey{PathOrInlineDv: text}, size, 3}).inline(8)
+		return (&vector{PathOrInlineDv: text, SizeInBytes: size, Cardinality: 3}).inline(8)
 	}
 	if got, err := parse(string(text), int64(len(data))); err != nil || !slices.Equal(got.ToArray(), []uint64{3, 4, 7}) {
 		f.Errorf("got %v, %v", got, err)
@@ -50,7 +50,7 @@ func FuzzCommit(f *testing.F) {
 		if s.commit(data) != nil {
 			return
 		}
-		if table, err := s.table(nil); err == nil && len(table.Files) != len(s.files) {
+		if table, err := s.snapshot(nil); err == nil && len(table.Files) != len(s.files) {
 			t.Errorf("%d adds gave %d files", len(s.files), len(table.Files))
 		}
 	})

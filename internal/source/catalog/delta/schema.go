@@ -12,8 +12,8 @@ import (
 )
 
 type protocol struct {
-	MinReaderVersion int
-	ReaderFeatures   []string
+	MinReaderVersion, MinWriterVersion int
+	ReaderFeatures, WriterFeatures     []string
 }
 
 // knownFeatures are those that we read, or that ask nothing of a reader who
@@ -40,37 +40,60 @@ func (p *protocol) mapsColumns() bool {
 	return p.MinReaderVersion == 2 || p.MinReaderVersion > 2 && slices.Contains(p.ReaderFeatures, "columnMapping")
 }
 
+// metadata has every field, since a commit that adds a column must repeat them all.
 type metadata struct {
-	Format           struct{ Provider string }
-	SchemaString     string
-	PartitionColumns []string
-	Configuration    map[string]string
+	ID          string  `json:"id"`
+	Name        *string `json:"name,omitempty"`
+	Description *string `json:"description,omitempty"`
+	CreatedTime *int64  `json:"createdTime,omitempty"`
+	Format      struct {
+		Provider string            `json:"provider"`
+		Options  map[string]string `json:"options"`
+	} `json:"format"`
+	SchemaString     string            `json:"schemaString"`
+	PartitionColumns []string          `json:"partitionColumns"`
+	Configuration    map[string]string `json:"configuration"`
 }
 
-// partitionColumn has the key under which an add gives the column's value.
-type partitionColumn struct {
+const uniFormProperty = "delta.universalFormat.enabledFormats"
+
+func (m *metadata) property(name string) string { return m.Configuration[name] }
+
+func (m *metadata) isOn(property string) bool { return strings.EqualFold(m.property(property), "true") }
+
+func (m *metadata) mapping(p *protocol) (mapping, error) {
+	mode := mapping(strings.ToLower(cmp.Or(m.property("delta.columnMapping.mode"), "none")))
+	switch {
+	case !p.mapsColumns():
+		return "none", nil
+	case mode != "none" && mode != "name" && mode != "id":
+		return "", lake.Unsupported("it maps columns by %q", mode)
+	}
+	return mode, nil
+}
+
+// PartitionColumn is a column whose value is in the log.
+type PartitionColumn struct {
 	lake.Field
-	key string
+	// StoredName is its key there.
+	StoredName string
 }
 
-func (c partitionColumn) valueIn(add *addFile) lake.Value {
-	text := add.PartitionValues[c.key]
+func (c PartitionColumn) valueIn(add *addFile) lake.Value {
+	text := add.PartitionValues[c.StoredName]
 	if text == "" { // which is a null too
 		return lake.Value{}
 	}
 	return lake.Value{Text: c.Respell(text), Valid: true}
 }
 
-func (m *metadata) columns(p *protocol) ([]lake.Field, []partitionColumn, error) {
+func (m *metadata) columns(p *protocol) ([]lake.Field, []PartitionColumn, error) {
 	if provider := m.Format.Provider; provider != "" && !strings.EqualFold(provider, "parquet") {
 		return nil, nil, lake.Unsupported("its data files are %q", provider)
 	}
-	mode := mapping(strings.ToLower(cmp.Or(m.Configuration["delta.columnMapping.mode"], "none")))
-	switch {
-	case !p.mapsColumns():
-		mode = "none"
-	case mode != "none" && mode != "name" && mode != "id":
-		return nil, nil, lake.Unsupported("it maps columns by %q", mode)
+	mode, err := m.mapping(p)
+	if err != nil {
+		return nil, nil, err
 	}
 	top, err := mode.parse([]byte(m.SchemaString), 0)
 	if err != nil {
@@ -81,13 +104,13 @@ func (m *metadata) columns(p *protocol) ([]lake.Field, []partitionColumn, error)
 	}
 	var schema dataType
 	_ = json.Unmarshal([]byte(m.SchemaString), &schema) // it has just parsed
-	var partitions []partitionColumn
+	var partitions []PartitionColumn
 	for _, name := range m.PartitionColumns {
 		i := slices.IndexFunc(schema.Fields, func(f structField) bool { return strings.EqualFold(f.Name, name) })
 		if i < 0 {
 			return nil, nil, lake.Damaged("the schema in its log", fmt.Errorf("it lacks the partition column %q", name))
 		}
-		partitions = append(partitions, partitionColumn{top.Fields[i], mode.storedName(schema.Fields[i])})
+		partitions = append(partitions, PartitionColumn{top.Fields[i], mode.storedName(schema.Fields[i])})
 	}
 	return top.Fields, partitions, nil
 }
@@ -97,16 +120,18 @@ type dataType struct {
 	Type                            string
 	Fields                          []structField
 	ElementType, KeyType, ValueType json.RawMessage
+	ContainsNull, ValueContainsNull *bool
 	SQLType                         json.RawMessage // how a user-defined type is stored
 }
 
 type structField struct {
-	Name     string
-	Type     json.RawMessage
+	Name     string          `json:"name"`
+	Type     json.RawMessage `json:"type"`
+	Nullable *bool           `json:"nullable"`
 	Metadata struct {
-		ID           *int32 `json:"delta.columnMapping.id"`
-		PhysicalName string `json:"delta.columnMapping.physicalName"`
-	}
+		ID           *int32 `json:"delta.columnMapping.id,omitempty"`
+		PhysicalName string `json:"delta.columnMapping.physicalName,omitempty"`
+	} `json:"metadata"`
 }
 
 // mapping is how columns are found in data files: "none", "name" or "id".
@@ -149,23 +174,27 @@ func (m mapping) parse(text []byte, depth int) (field lake.Field, err error) {
 	case "struct":
 		field.Type, parts = lake.Struct, t.Fields
 	case "array":
-		field.Type, parts = lake.List, []structField{{Type: t.ElementType}}
+		field.Type, parts = lake.List, []structField{{Type: t.ElementType, Nullable: t.ContainsNull}}
 	case "map":
-		field.Type, parts = lake.Map, []structField{{Type: t.KeyType}, {Type: t.ValueType}}
+		field.Type, parts = lake.Map, []structField{{Type: t.KeyType}, {Type: t.ValueType, Nullable: t.ValueContainsNull}}
 	}
 	for _, part := range parts {
 		child, err := m.parse(part.Type, depth+1)
 		if err != nil {
 			return field, err
 		}
-		switch child.Name = part.Name; {
+		child.Name, child.IsRequired = part.Name, part.Nullable != nil && !*part.Nullable
+		if m != "none" && part.Metadata.ID != nil {
+			child.ID = *part.Metadata.ID
+		}
+		switch {
 		case field.Type != lake.Struct:
 		case m != "id":
 			child.StoredNames = []string{m.storedName(part)}
 		case part.Metadata.ID == nil:
 			return field, fmt.Errorf("the column %q has no id", part.Name)
 		default:
-			child.ID, child.ByID = *part.Metadata.ID, true
+			child.ByID = true
 		}
 		field.Fields = append(field.Fields, child)
 	}

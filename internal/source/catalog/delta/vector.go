@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -16,13 +17,20 @@ import (
 
 // vector says where a deletion vector is.
 type vector struct {
-	vectorKey
-	SizeInBytes, Cardinality int64
+	StorageType    string `json:"storageType"`
+	PathOrInlineDv string `json:"pathOrInlineDv"`
+	Offset         *int64 `json:"offset,omitempty"` // a remove must have it just as its add has
+	SizeInBytes    int64  `json:"sizeInBytes"`
+	Cardinality    int64  `json:"cardinality"`
 }
 
 type vectorKey struct {
-	StorageType, PathOrInlineDv string
-	Offset                      int64
+	storageType, pathOrInline string
+	offset                    int64
+}
+
+func (v *vector) key() vectorKey {
+	return vectorKey{v.StorageType, v.PathOrInlineDv, *cmp.Or(v.Offset, new(int64))}
 }
 
 func (v *vector) reader(folder lake.Folder) func(*parquet.File) (*roaring64.Bitmap, error) {
@@ -47,7 +55,7 @@ func (v *vector) reader(folder lake.Folder) func(*parquet.File) (*roaring64.Bitm
 			return nil, lake.Unsupported("%s has the storage type %q", name, v.StorageType)
 		}
 		// A file of vectors starts with a byte for its version.
-		return lake.ReadVector(folder, location, max(v.Offset, 1), v.SizeInBytes+lake.VectorFrame, v.Cardinality, stored.Rows())
+		return lake.ReadVector(folder, location, max(v.key().offset, 1), v.SizeInBytes+lake.VectorFrame, v.Cardinality, stored.Rows())
 	}
 }
 
@@ -73,7 +81,7 @@ func (v *vector) relativePath() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return "./" + path.Join(v.PathOrInlineDv[:at], fmt.Sprintf("deletion_vector_%x-%x-%x-%x-%x.bin", id[:4], id[4:6], id[6:8], id[8:10], id[10:])), nil
+	return "./" + path.Join(v.PathOrInlineDv[:at], "deletion_vector_"+spellUUID(id)+".bin"), nil
 }
 
 const z85Digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"

@@ -19,10 +19,14 @@ type Field struct {
 	Type string
 	// Fields holds a struct's fields, a list's element, or a map's key and value.
 	Fields []Field
+	// IsRequired is set if a writer must not leave it null.
+	IsRequired bool
 
 	// ID finds the field in a data file that has field ids, if ByID is set.
 	ID   int32
 	ByID bool
+	// WritesID gives the field its ID in a projection, for a file that is to be written.
+	WritesID bool
 	// StoredNames find it otherwise.
 	StoredNames []string
 	// Default is its value in a file that does not store it.
@@ -101,6 +105,9 @@ func (f Field) Node() *parquet.Node {
 		n = &parquet.Node{Type: parquet.Int32, Annotation: parquet.AsOther}
 	}
 	n.Name, n.Repetition = f.Name, parquet.Optional
+	if f.WritesID {
+		return n.With(parquet.Details{FieldID: &f.ID})
+	}
 	return n
 }
 

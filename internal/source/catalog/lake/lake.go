@@ -36,6 +36,8 @@ var ErrTooManyFiles = fmt.Errorf("the table is over the limit of %d files", MaxF
 type Table struct {
 	Fields []Field
 	Files  []*File
+	// Fingerprint differs whenever the Fields do. It may be "", as may a file's.
+	Fingerprint string
 	// Version is as --snapshot takes it, or "" for a table that has none yet.
 	Version string
 	// Versions lists those that can be shown, oldest first.
@@ -59,6 +61,8 @@ type File struct {
 	// Size and Rows are what the log says, or Unknown.
 	Size, Rows int64
 	Partition  []Partition
+	// Fingerprint differs whenever the table has other rows or columns of the same file.
+	Fingerprint string
 	// Deleted finds the rows that the table no longer has. It may be nil.
 	Deleted func(stored *parquet.File) (*roaring64.Bitmap, error)
 }

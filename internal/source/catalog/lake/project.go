@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -59,6 +60,9 @@ func (file *File) projectFields(fields []Field, group *parquet.Node, prefix stri
 			return nil, err
 		}
 		p.Name = f.Name
+		if f.WritesID && p.From != nil {
+			p.As = cmp.Or(p.As, p.From).With(parquet.Details{FieldID: &f.ID})
+		}
 		all = append(all, p)
 	}
 	return all, nil
