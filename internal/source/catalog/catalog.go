@@ -116,10 +116,10 @@ func (l *lister) addSource(source string, isAlone bool) error {
 	}
 	object, err := publish.Open(l.env.Store, source)
 	switch {
-	case errors.Is(err, store.ErrIsDir) && name == deltaLog:
+	case errors.Is(err, store.ErrIsDir) && name == DeltaLog:
 		root := store.Parent(source)
 		l.found = append(l.found, foundLake{
-			source: root, root: root, format: store.Delta, log: deltaLog,
+			source: root, root: root, format: store.Delta, log: DeltaLog,
 			top: placed(naming.SafeComponent(store.Base(root))), isSource: true,
 		})
 		return nil

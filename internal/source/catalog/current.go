@@ -55,14 +55,11 @@ func (f lakeFolder) checkOnlyDelta() error {
 		return errors.Join(err, deltaErr)
 	}
 	return &UndecidedError{
-		Folder: f.root, Choices: []string{"./" + deltaLog, metadata},
+		Folder: f.root, Choices: []string{"./" + DeltaLog, metadata},
 		text: fmt.Sprintf("it has Iceberg metadata too, and either may be left from before a move to the other; as the source, "+
-			"give %s for the Delta table, or %s for the Iceberg table", f.display(deltaLog), f.display(metadata)),
+			"give %s for the Delta table, or %s for the Iceberg table", f.display(DeltaLog), f.display(metadata)),
 	}
 }
-
-// deltaLog names a Delta table as a source, whatever else its folder has.
-const deltaLog = "_delta_log"
 
 // quiet is for a look at a table that will not be shown.
 type quiet struct{ lakeFolder }

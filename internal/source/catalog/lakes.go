@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -29,6 +30,11 @@ type Lake struct {
 	// Table is nil if Err says why the log could not be read.
 	*lake.Table
 	Err error
+	// Delta is nil for another format.
+	Delta *delta.Snapshot
+
+	folder  lakeFolder
+	isWhole bool // it is all of the source
 }
 
 // foundLake is a lake whose log is yet to be read.
@@ -54,13 +60,13 @@ func (l *lister) addLakes(source string) error {
 	}
 	showsAny := len(l.Shards()) > 0
 	for _, found := range l.found {
-		t := &Lake{Location: found.source, Format: found.format}
+		t := &Lake{Location: found.source, Format: found.format, isWhole: found.isSource && found.top == "."}
+		t.folder = newLakeFolder(l, found.root, found.inCatalog)
 		l.Lakes = append(l.Lakes, t)
-		folder := lakeFolder{l, found.root, found.inCatalog, new(sync.Map)}
-		table, err := found.read(folder)
+		table, err := found.read(t)
 		if err == nil {
 			t.Table, showsAny = table, true
-			if err := l.addLake(t, folder, found.top); err != nil {
+			if err := l.addLake(t, found.top); err != nil {
 				return err
 			}
 			continue
@@ -79,10 +85,11 @@ func (l *lister) addLakes(source string) error {
 	return nil
 }
 
-func (f foundLake) read(folder lakeFolder) (table *lake.Table, err error) {
+func (f foundLake) read(t *Lake) (table *lake.Table, err error) {
+	folder := t.folder
 	switch f.format {
 	case store.Delta:
-		table, err = f.readDelta(folder)
+		table, err = f.readDelta(t)
 	case store.Iceberg:
 		table, err = f.readIceberg(folder)
 	default:
@@ -108,13 +115,17 @@ func (f foundLake) read(folder lakeFolder) (table *lake.Table, err error) {
 	return table, nil
 }
 
-func (f foundLake) readDelta(folder lakeFolder) (*lake.Table, error) {
+func (f foundLake) readDelta(t *Lake) (_ *lake.Table, err error) {
 	if f.log == "" {
-		if err := folder.checkOnlyDelta(); err != nil {
+		if err := t.folder.checkOnlyDelta(); err != nil {
 			return nil, err
 		}
 	}
-	return delta.Read(folder, folder.env.Options.Snapshot)
+	t.Delta, err = delta.Read(t.folder, t.folder.env.Options.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	return t.Delta.Table, nil
 }
 
 func (f foundLake) readIceberg(folder lakeFolder) (_ *lake.Table, err error) {
@@ -140,13 +151,9 @@ func (f foundLake) readIceberg(folder lakeFolder) (_ *lake.Table, err error) {
 
 // checkLiveOnce refuses a log that has one file twice, under any spelling.
 func (f lakeFolder) checkLiveOnce(files []*lake.File) error {
-	root := f.root
-	if !store.IsRemote(root) {
-		root, _ = filepath.Abs(root)
-	}
 	live := make(map[string]bool, len(files))
 	for _, file := range files {
-		name := strings.TrimPrefix(path.Clean(file.Path), path.Clean(root)+"/")
+		name := f.nameOf(file)
 		if live[name] {
 			return corrupt.Errorf("its log has the data file %s twice, so that its rows would show twice; "+
 				"pick an older version with --snapshot, or repair the table with its own engine", strings.TrimPrefix(file.Path, "./"))
@@ -156,7 +163,21 @@ func (f lakeFolder) checkLiveOnce(files []*lake.File) error {
 	return nil
 }
 
-func (l *lister) addLake(t *Lake, folder lakeFolder, top string) error {
+// nameOf gives a data file one name, however the log spells its path.
+func (f lakeFolder) nameOf(file *lake.File) string {
+	name := path.Clean(file.Path)
+	if strings.HasPrefix(file.Path, "./") {
+		return name
+	}
+	root := f.root
+	if !store.IsRemote(root) {
+		root, _ = filepath.Abs(root)
+	}
+	return strings.TrimPrefix(name, path.Clean(root)+"/")
+}
+
+func (l *lister) addLake(t *Lake, top string) error {
+	folder := t.folder
 	if _, err := l.directory(top, time.Time{}); err != nil {
 		return err
 	}
@@ -167,7 +188,8 @@ func (l *lister) addLake(t *Lake, folder lakeFolder, top string) error {
 			dir = path.Join(dir, hiveFolder(partition))
 		}
 		err := l.add(dir, &Shard{
-			Location: folder.location(file.Path), Lake: t, name: file.Path, root: folder.root, modTime: file.ModTime, adaptation: log,
+			Location: folder.location(file.Path), Lake: t, File: file, name: file.Path, root: folder.root,
+			modTime: file.ModTime, adaptation: cmp.Or(file.Fingerprint, log),
 			open:  func() (store.Object, error) { return folder.Open(file.Path) },
 			adapt: func(stored *datafile.File) (*datafile.File, error) { return t.adapt(file, stored) },
 		})
@@ -214,6 +236,10 @@ type lakeFolder struct {
 	inCatalog *rest.Table // nil unless a catalog says how to reach its files
 	// opened has the path and version of each file that was opened, as keys.
 	opened *sync.Map
+}
+
+func newLakeFolder(l *lister, root string, inCatalog *rest.Table) lakeFolder {
+	return lakeFolder{l, root, inCatalog, new(sync.Map)}
 }
 
 // digest identifies a table by the files of the log that it was read from. They

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -16,6 +17,8 @@ type Shard struct {
 	Location string
 	// Lake is the Delta or Iceberg table that it belongs to, or nil.
 	Lake *Lake
+	// File is what that table's log says of it.
+	File *lake.File
 
 	name    string // by which it is ordered
 	root    string // the folder that its references may stay inside

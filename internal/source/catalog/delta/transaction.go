@@ -257,11 +257,14 @@ func encodePath(path string) string {
 	return strings.ReplaceAll((&url.URL{Path: path}).EscapedPath(), ":", "%3A")
 }
 
-// Actions returns what Commit takes.
+// Actions returns what Commit takes, or nil if nothing changes.
 func (t *Transaction) Actions() ([]byte, error) {
 	info, actions := t.info, t.actions
 	if t.next.SchemaString != t.metadata.SchemaString {
 		actions = slices.Concat([]action{{MetaData: t.next.complete()}}, actions)
+	}
+	if len(actions) == 0 {
+		return nil, nil
 	}
 	adds := slices.ContainsFunc(actions, func(a action) bool { return a.Add != nil })
 	removes := slices.ContainsFunc(actions, func(a action) bool { return a.Remove != nil })

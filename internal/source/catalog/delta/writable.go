@@ -77,6 +77,11 @@ func (s *Snapshot) unwrittenFeature() string {
 	if use := unwrittenColumn([]byte(s.metadata.SchemaString), ""); use != "" {
 		return use
 	}
+	for _, column := range s.Partitions {
+		if column.Type == "binary" { // engines differ on how the log spells those
+			return fmt.Sprintf("it is partitioned by the binary column %s", column.Name)
+		}
+	}
 	return unwrittenType(s.Fields, "")
 }
 

@@ -1,0 +1,136 @@
+package catalog
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// Delta returns the Delta table that is the whole of the source, or nil.
+func (c *Catalog) Delta() *Lake {
+	if len(c.Lakes) == 1 && c.Lakes[0].isWhole && c.Lakes[0].Delta != nil {
+		return c.Lakes[0]
+	}
+	return nil
+}
+
+// DeltaShards returns the shards of that table, by their names in a publish.Identity.
+// One more has the table's columns and no rows, and is called DeltaLog. The catalog gets
+// it only if it has no other, since new rows need a shard as their model.
+func (c *Catalog) DeltaShards() (map[string]*Shard, error) {
+	t := c.Delta()
+	shards := map[string]*Shard{}
+	for _, s := range c.Shards() {
+		shards[t.folder.nameOf(s.File)] = s
+	}
+	if shards[DeltaLog] != nil {
+		return shards, nil
+	}
+	blank, err := t.blankShard()
+	if err != nil {
+		return nil, err
+	}
+	if len(shards) == 0 {
+		c.Directories[0].Shards = []*Shard{blank}
+	}
+	shards[DeltaLog] = blank
+	return shards, nil
+}
+
+func (t *Lake) blankShard() (*Shard, error) {
+	var columns []*parquet.Node
+	for _, f := range t.Fields {
+		columns = append(columns, f.Node())
+	}
+	schema, err := parquet.NewSchema(columns...)
+	if err != nil {
+		return nil, err
+	}
+	var data bytes.Buffer
+	w, err := parquet.NewWriter(&data, schema, parquet.WriterOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if err := w.Close(); err != nil {
+		return nil, err
+	}
+	location := store.InFolder(t.folder.root, DeltaLog)
+	info := store.Info{Location: store.Display(location), Size: int64(data.Len())}
+	return &Shard{
+		Location: location, Lake: t, File: &lake.File{Path: DeltaLog}, root: t.folder.root, adaptation: t.Fingerprint,
+		open: func() (store.Object, error) { return inMemory{bytes.NewReader(data.Bytes()), info}, nil },
+		adapt: func(stored *datafile.File) (*datafile.File, error) {
+			adapted := *stored
+			for _, column := range t.Delta.Partitions {
+				adapted.Added = append(adapted.Added, column.Name)
+			}
+			return &adapted, nil
+		},
+	}, nil
+}
+
+// inMemory is a store.Object.
+type inMemory struct {
+	*bytes.Reader
+	info store.Info
+}
+
+func (m inMemory) Info() store.Info    { return m.info }
+func (inMemory) WillRead(int64, int64) {}
+func (inMemory) Close() error          { return nil }
+
+func (m inMemory) CopyTo(w io.Writer, offset, size int64) error {
+	_, err := io.Copy(w, io.NewSectionReader(m, offset, size))
+	return err
+}
+
+// Directory returns the one that shows a partition of a Delta table.
+func (t *Lake) Directory(partition []lake.Value) string {
+	dir := "."
+	for i, column := range t.Delta.Partitions {
+		dir = path.Join(dir, hiveFolder(lake.Partition{Column: column.Name, Value: partition[i]}))
+	}
+	return dir
+}
+
+// ParseDirectory is the inverse of Directory.
+func (t *Lake) ParseDirectory(dir string) (partition []lake.Value, _ error) {
+	names := strings.Split(dir, "/")
+	for i, column := range t.Delta.Partitions {
+		key, text := "", ""
+		if i < len(names) {
+			key, text, _ = strings.Cut(names[i], "=")
+		}
+		if hiveUnescape(key) != column.Name {
+			return nil, fmt.Errorf("a file must be in the folder of a partition, as in %s", t.directoryForm())
+		}
+		value := lake.Value{}
+		if text != hiveNull {
+			value = lake.Value{Text: column.Respell(hiveUnescape(text)), Valid: true}
+			if _, err := column.Parse(value.Text); err != nil || !utf8.ValidString(value.Text) {
+				return nil, fmt.Errorf("the partition column %s takes a %s, and %q is none", column.Name, column.Type, value.Text)
+			}
+		}
+		if spelt := hiveFolder(lake.Partition{Column: column.Name, Value: value}); spelt != names[i] {
+			return nil, fmt.Errorf("the folder of that partition is called %s, and not %s", spelt, names[i])
+		}
+		partition = append(partition, value)
+	}
+	return partition, nil
+}
+
+func (t *Lake) directoryForm() string {
+	var names []string
+	for _, column := range t.Delta.Partitions {
+		names = append(names, hiveEscape(column.Name)+"=VALUE")
+	}
+	return path.Join(names...)
+}
