@@ -42,7 +42,7 @@ func (f field) footerItem() *yaml.Node {
 	if settings == nil && !slices.Contains([]string{"image", "audio", "video", "pdf", "nifti", "json"}, kind) {
 		return put(mapping("dtype", text(kind)), "_type", text("Value"))
 	}
-	feature := &yaml.Node{Kind: yaml.MappingNode, Content: pairsExcept(settings, "names")}
+	feature := &yaml.Node{Kind: yaml.MappingNode, Content: pairsExcept(settings, "names", "num_classes")}
 	if kind == "class_label" {
 		names := sequence()
 		for _, name := range classesOf(settings) {
