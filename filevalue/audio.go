@@ -11,7 +11,7 @@ import (
 // IsAudio reports whether each value is decoded audio, as older releases of Hugging
 // Face's datasets store it: a group of array, sampling_rate and perhaps path. Its bytes
 // are those of a WAV file.
-func (c *Column) IsAudio() bool { return c.rate != nil }
+func (c *Column) IsAudio() bool { return c.SamplingRate != nil }
 
 // audioGroups finds the groups of decoded samples at or below a node.
 func audioGroups(n *parquet.Node) (found []*Column) {
@@ -35,7 +35,7 @@ func asAudio(n *parquet.Node) *Column {
 	if !hasSamples || !hasRate {
 		return nil
 	}
-	column := &Column{Node: n, Inline: sample, rate: rate}
+	column := &Column{Node: n, Inline: sample, SamplingRate: rate}
 	if path := n.Child("path"); path != nil && path.Type == parquet.ByteArray && path.Repetition != parquet.Repeated {
 		column.Path = path
 	}
@@ -45,7 +45,7 @@ func asAudio(n *parquet.Node) *Column {
 // wave makes the file of one value's samples.
 func (c *Cursor) wave(v Value, elements []parquet.Entry) ([]byte, error) {
 	file := c.resolver.file
-	rates, err := file.Cursor(c.column.rate).Row(v.Row)
+	rates, err := file.Cursor(c.column.SamplingRate).Row(v.Row)
 	if err != nil {
 		return nil, err
 	}

@@ -18,8 +18,8 @@ type Column struct {
 	URI, Offset, Size, ContentType, Checksum, Inline *parquet.Node
 	// Path is the other field of a Hugging Face group.
 	Path *parquet.Node
-
-	rate *parquet.Node // nil unless Inline holds samples of audio
+	// SamplingRate is nil unless Inline holds samples of audio.
+	SamplingRate *parquet.Node
 }
 
 // Group returns an optional group with all of FILE's fields, for a new schema.

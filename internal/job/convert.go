@@ -114,7 +114,7 @@ func (c *converter) add(ctx context.Context, o *output, it item) error {
 // tellOfRows says how the output's rows differ from the source's.
 func (c *converter) tellOfRows(sources []string) {
 	env := c.source.Env()
-	if count := c.others.rowsNotSeen(env.Options.Where); count > 0 && c.lost.count == 0 {
+	if count := c.others.rowsNotSeen(env.Selection.Where); count > 0 && c.lost.count == 0 {
 		env.Notify(fmt.Sprintf("rows left out because they hold no file: %d; their other columns are only in the source", count))
 	}
 	if c.others.repeats > 0 {

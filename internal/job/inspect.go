@@ -240,6 +240,8 @@ func kindOf(c *filevalue.Column) string {
 	switch {
 	case c.Node.Annotation == parquet.AsFile:
 		return "FILE"
+	case c.IsAudio():
+		return "audio samples"
 	case c.Node.Child("bytes") != nil:
 		return "huggingface"
 	case c.Node.Type == parquet.Group:

@@ -166,7 +166,7 @@ func appendAbsent(columns []*parquet.Node, to *parquet.Writer) error {
 
 // rowsNotSeen counts the rows that were wanted, but whose other columns were not
 // carried over.
-func (c *otherColumns) rowsNotSeen(condition string) (count int64) {
+func (c *otherColumns) rowsNotSeen(condition *where.Condition) (count int64) {
 	for f, own := range c.files {
 		if len(own.kept) == 0 || schema.HasTreeColumns(f.Schema()) {
 			continue
@@ -182,15 +182,11 @@ func (c *otherColumns) rowsNotSeen(condition string) (count int64) {
 }
 
 // wantedRows applies --where, whose faults the walk has reported.
-func wantedRows(f *datafile.File, condition string) func(row int64) bool {
-	if condition == "" {
+func wantedRows(f *datafile.File, condition *where.Condition) func(row int64) bool {
+	if condition == nil {
 		return func(int64) bool { return true }
 	}
-	var filters []*where.Filter
-	parsed, err := where.Parse(condition)
-	if err == nil {
-		filters, err = parsed.BindShards(where.Shard{File: f.File, Classes: f.Classes()})
-	}
+	filters, err := condition.BindShards(where.Shard{File: f.File, Classes: f.Classes()})
 	if err != nil {
 		return func(int64) bool { return false }
 	}

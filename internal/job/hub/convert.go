@@ -138,12 +138,9 @@ func (c *configCopier) load(name string, shard *catalog.Shard) error {
 
 // filters has none without --where.
 func (c *configCopier) filters() (map[string]*where.Filter, error) {
-	if c.env.Options.Where == "" {
+	condition := c.env.Selection.Where
+	if condition == nil {
 		return nil, nil
-	}
-	condition, err := where.Parse(c.env.Options.Where)
-	if err != nil {
-		return nil, err
 	}
 	names := slices.Sorted(maps.Keys(c.files))
 	var shards []where.Shard

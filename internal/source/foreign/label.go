@@ -383,6 +383,6 @@ func (l *labeller) templateField(field string) (string, error) {
 		}
 		return strings.TrimPrefix(extension, "."), err
 	}
-	value, err := l.text(l.Payload.Fields[field])
+	value, err := l.text(l.Fields[field])
 	return naming.SafeComponent(value), err
 }

@@ -191,7 +191,7 @@ func (c *optionCheck) add(s *shard) error {
 			return err
 		}
 		for _, field := range c.fields() {
-			if err := c.addNamed(s, field, p.Payload.Fields[field]); err != nil {
+			if err := c.addNamed(s, field, p.Fields[field]); err != nil {
 				return err
 			}
 		}
