@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -64,6 +65,15 @@ type Index struct {
 	// block returns the data of a block that has passed its check.
 	block func(number int64) ([]byte, error)
 	file  *indexFile // nil in memory
+	// recent spares parsing an entry, and those above it, for each of the calls that
+	// reading one file takes.
+	recent [256]atomic.Pointer[parsedEntry]
+}
+
+type parsedEntry struct {
+	Entry
+	number uint32
+	path   atomic.Pointer[string] // nil until it is asked for
 }
 
 func parseIndex(s *Spec, block func(int64) ([]byte, error)) (*Index, error) {
@@ -128,12 +138,27 @@ func (x *Index) Attachment(nth int) ([]byte, error) {
 
 // Entry returns the entry with a number.
 func (x *Index) Entry(number uint32) (Entry, error) {
-	var e Entry
-	if number >= x.Len() {
-		return e, ErrDamaged
+	parsed, err := x.parse(number)
+	if err != nil {
+		return Entry{}, err
 	}
-	err := x.scan(number, number+1, &e, func(uint32) {})
-	return e, err
+	return parsed.Entry, nil
+}
+
+func (x *Index) parse(number uint32) (*parsedEntry, error) {
+	recent := &x.recent[number%uint32(len(x.recent))]
+	if parsed := recent.Load(); parsed != nil && parsed.number == number {
+		return parsed, nil
+	}
+	if number >= x.Len() {
+		return nil, ErrDamaged
+	}
+	parsed := &parsedEntry{number: number}
+	if err := x.scan(number, number+1, &parsed.Entry, func(uint32) {}); err != nil {
+		return nil, err
+	}
+	recent.Store(parsed)
+	return parsed, nil
 }
 
 // Each visits the entries in order. The Entry is used again for the next.
@@ -257,15 +282,23 @@ func (x *Index) Path(number uint32) (string, error) {
 	if number == Root {
 		return ".", nil
 	}
-	var parts []string
-	for number != Root {
-		e, err := x.Entry(number)
+	parsed, err := x.parse(number)
+	if err != nil {
+		return "", err
+	}
+	if known := parsed.path.Load(); known != nil {
+		return *known, nil
+	}
+	parts := []string{parsed.Name}
+	for above := parsed; above.Parent != Root; {
+		above, err = x.parse(above.Parent)
 		if err != nil {
 			return "", err
 		}
-		parts = append(parts, e.Name)
-		number = e.Parent
+		parts = append(parts, above.Name)
 	}
 	slices.Reverse(parts)
-	return strings.Join(parts, "/"), nil
+	path := strings.Join(parts, "/")
+	parsed.path.Store(&path)
+	return path, nil
 }
