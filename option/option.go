@@ -3,6 +3,8 @@
 // default. Name the fields in a literal: later releases add more.
 package option
 
+import "net/http"
+
 // Read says how a source becomes a tree.
 type Read struct {
 	// Columns picks the payload columns by dotted path. By default they are
@@ -56,6 +58,9 @@ type Read struct {
 	CacheDir string
 	// DiskCacheSize bounds the remote bytes in CacheDir. The default is 1 GiB.
 	DiskCacheSize int64
+	// HTTPClient makes the requests for remote sources and outputs, in place of a client
+	// of our own. Its CheckRedirect is not used. It has no flag.
+	HTTPClient *http.Client
 
 	// Notify receives one-line notices, such as how many names were changed. It
 	// may be called from any goroutine.

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parquetfs/parquetfs/internal/daemon"
-	_ "github.com/parquetfs/parquetfs/internal/store/s3"
+	_ "github.com/parquetfs/parquetfs/s3"
 )
 
 // Exit statuses.

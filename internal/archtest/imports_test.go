@@ -14,6 +14,7 @@ const module = "github.com/parquetfs/parquetfs/"
 // only those of later layers.
 var layers = [][]string{
 	{"cmd/parquetfs"},
+	{"s3"},
 	{"fs", "fs/tree", "internal/daemon", "internal/store/s3"},
 	{"internal/job", "internal/serve"},
 	{"internal/workspace", "internal/job/extract", "internal/job/hub", "internal/job/treediff"},
@@ -38,7 +39,8 @@ var layers = [][]string{
 var soleImporter = map[string]string{
 	"github.com/hanwen/go-fuse/": "fs",
 	"github.com/aws/":            "internal/store/s3",
-	module + "internal/store/s3": "cmd/parquetfs",
+	module + "internal/store/s3": "s3",
+	module + "s3":                "cmd/parquetfs",
 }
 
 func layerOf(name string) int {

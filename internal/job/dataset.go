@@ -49,7 +49,7 @@ func (j Options) writeDataset(ctx context.Context, out string, fill func(*hub.Wr
 	if err := workspace.CheckReplace(out, j.Read.CacheDir); err != nil {
 		return Summary{}, err
 	}
-	s := store.New(store.Config{CacheDir: j.Read.CacheDir, Notify: j.Read.Notify})
+	s := store.New(store.ConfigFor(j.Read))
 	defer s.Close()
 	if j.Write.Unconditional {
 		s.AllowUnconditional()

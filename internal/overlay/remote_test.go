@@ -88,14 +88,16 @@ func (f *fakeObject) get(_ context.Context, byteRange, ifETag string) (*store.Re
 
 func (f *fakeObject) List(string) ([]store.Listed, error) { return nil, fs.ErrNotExist }
 
-func (f *fakeObject) Head(context.Context, string) (etag, tag string, err error) {
+func (f *fakeObject) Head(_ context.Context, location string) (etag, tag string, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.data == nil {
+	if f.data == nil || store.Base(location) == store.MarkerName {
 		err = &store.StatusError{Code: http.StatusNotFound}
 	}
 	return f.etag, f.tag, err
 }
+
+func (f *fakeObject) Delete(context.Context, string, string) error { return errors.ErrUnsupported }
 
 func (f *fakeObject) CheckWritable(context.Context, string, bool) error { return nil }
 

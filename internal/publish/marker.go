@@ -6,14 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
@@ -29,99 +27,6 @@ import (
 //  3. Each draft takes its name, and obsolete files and empty folders go.
 //
 // The marker is locked meanwhile, so the others wait.
-
-// maxMarker is far above the plan for the most shards that a source may have.
-const maxMarker = 64 << 20
-
-// plan is what a marker holds. Its JSON is a stored format.
-type plan struct {
-	Moves    []move   `json:"moves"`
-	Obsolete []string `json:"obsolete,omitempty"`
-	// Old has the version that the commit replaces, for the names that it touches.
-	Old Identity `json:"old"`
-	// Parking names a draft that exists until all shards are parked.
-	Parking string `json:"parking,omitempty"`
-}
-
-// move gives a draft its name. With From, the draft is that shard, once it is parked.
-type move struct {
-	NewFile
-	From string `json:"from,omitempty"`
-}
-
-func newPlan(base Identity, c Change) plan {
-	p := plan{Old: Identity{}}
-	for _, f := range c.Files {
-		p.Moves = append(p.Moves, move{NewFile: f})
-	}
-	for _, r := range c.Renamed {
-		p.Moves = append(p.Moves, move{NewFile{newDraftName(), r.To, base[r.From]}, r.From})
-	}
-	next := c.Apply(base)
-	for _, name := range c.Obsolete {
-		if _, retaken := next[name]; !retaken {
-			p.Obsolete = append(p.Obsolete, name)
-		}
-	}
-	for _, name := range p.names() {
-		if fingerprint, existed := base[name]; existed {
-			p.Old[name] = fingerprint
-		}
-	}
-	return p
-}
-
-// names lists the files that a plan replaces, creates, renames or removes.
-func (p plan) names() []string {
-	names := slices.Clone(p.Obsolete)
-	for _, m := range p.Moves {
-		names = append(names, m.Name)
-		if m.From != "" {
-			names = append(names, m.From)
-		}
-	}
-	return names
-}
-
-// touches reports whether a plan changes a slash-separated path, or anything in it.
-func (p plan) touches(path string) bool {
-	return path == "." || slices.ContainsFunc(p.names(), func(name string) bool { return strings.HasPrefix(name+"/", path+"/") })
-}
-
-// readPlan takes nothing on trust, since a marker may have come with a download.
-func readPlan(r io.Reader) (p plan, err error) {
-	if json.NewDecoder(io.LimitReader(r, maxMarker)).Decode(&p) != nil {
-		return p, errors.New("its plan is damaged")
-	}
-	for _, name := range p.names() {
-		if !isTracked(name) {
-			return p, fmt.Errorf("its plan names %q, which is neither a shard nor a card", name)
-		}
-	}
-	for _, m := range p.Moves {
-		if !isDraftName(m.Draft) || p.Parking != "" && !isDraftName(p.Parking) {
-			return p, errors.New("its plan is damaged")
-		}
-	}
-	return p, nil
-}
-
-// UnfinishedError is the error for a commit that is half in place, and cannot be finished.
-type UnfinishedError struct {
-	Folder string
-	Cause  error
-}
-
-func (e *UnfinishedError) Error() string {
-	return fmt.Sprintf("%s is half way through a commit, which cannot be finished: %v. Put that right and try again, "+
-		"or restore the folder from a copy. %s lists the files that the commit changes",
-		store.Display(e.Folder), e.Cause, store.Display(store.Join(e.Folder, store.MarkerName)))
-}
-
-// Is hides any cause but a lack of space: a missing draft is not a missing table.
-func (e *UnfinishedError) Is(target error) bool {
-	return sys.IsFull(target) && errors.Is(e.Cause, target)
-}
 
 // localFolder is a folder whose files a plan moves.
 type localFolder struct {
@@ -198,8 +103,8 @@ func (f localFolder) tryFinish(path string) (busy bool, err error) {
 		return false, err
 	}
 	defer marker.Close()
-	p, err := readPlan(marker)
-	if err != nil || !p.touches(path) {
+	var p plan
+	if err := readPlan(marker, &p, &p); err != nil || !p.touches(path) {
 		return false, err
 	}
 	// Otherwise anyone who can write to /tmp could have us remove our files below it.
@@ -254,7 +159,7 @@ func (f localFolder) check(p plan) error {
 		}
 		found, err := fingerprintPath(f.path(name))
 		if !isAbsent(err) && (err != nil || found != p.Old[name] && found != next[name]) {
-			return cmp.Or(err, fmt.Errorf("%s has been changed since, and must be moved away", f.path(name)))
+			return cmp.Or(err, changedSince(f.path(name)))
 		}
 	}
 	return nil

@@ -11,56 +11,62 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-// objectCommitter is for one object in a bucket. Its fingerprint is its ETag, and an upload
-// is tagged with its draft's name, by which it is known if the answer is lost.
-type objectCommitter struct {
-	Remote
-	bucket store.Bucket
-}
+// One object needs no claim. Its upload is tagged with its draft's name, by which it is
+// known if the answer is lost.
 
-func (o *objectCommitter) head(ctx context.Context) (found Identity, tag string, err error) {
-	etag, tag, err := o.bucket.Head(ctx, o.Location)
+func (b *bucketCommitter) headObject(ctx context.Context) (found Identity, tag string, err error) {
+	etag, tag, err := b.bucket.Head(ctx, b.Location)
 	// Without the right to list, a missing object is a 403. The upload's own condition still holds.
-	if errors.Is(err, fs.ErrNotExist) || o.Output && errors.Is(err, fs.ErrPermission) {
+	if errors.Is(err, fs.ErrNotExist) || b.Output && errors.Is(err, fs.ErrPermission) {
 		return Identity{}, "", nil
 	}
 	return Identity{"": etag}, tag, err
 }
 
-func (o *objectCommitter) Identify(ctx context.Context) (Identity, error) {
-	if o.Output && (strings.HasSuffix(o.Location, "/") || strings.Count(o.Location, "/") < 3) {
-		return nil, fmt.Errorf("%w; name an object, as in s3://BUCKET/table.parquet", store.ErrIsDir)
+// identifyObject gives store.ErrIsDir for a prefix.
+func (b *bucketCommitter) identifyObject(ctx context.Context) (Identity, error) {
+	if strings.HasSuffix(b.Location, "/") || strings.Count(b.Location, "/") < len("///") {
+		return nil, fmt.Errorf("%w; name an object, as in s3://BUCKET/table.parquet, or pass --shard-size", store.ErrIsDir)
 	}
-	found, _, err := o.head(ctx)
+	if !b.Output && !isParquet(b.Location) {
+		if _, err := b.bucket.Open(b.Location, nil); errors.Is(err, store.ErrIsDir) {
+			return nil, err
+		}
+	}
+	found, _, err := b.headObject(ctx)
+	if len(found) == 0 && !b.Output {
+		if _, err := b.bucket.List(b.Location); err == nil {
+			return nil, store.ErrIsDir
+		}
+	}
 	return found, err
 }
 
-func (o *objectCommitter) CheckWritable(ctx context.Context, current Identity) error {
+func (b *bucketCommitter) checkObject(ctx context.Context, current Identity) error {
 	if len(current) == 0 {
-		if _, err := o.bucket.List(o.Location); store.HasStatus(err, http.StatusNotFound) {
+		if _, err := b.bucket.List(b.Location); store.HasStatus(err, http.StatusNotFound) {
 			return err // a misspelt bucket
 		}
 	}
-	return o.bucket.CheckWritable(ctx, o.Location, len(current) > 0)
+	return b.bucket.CheckWritable(ctx, b.Location, len(current) > 0)
 }
 
-func (o *objectCommitter) Publish(ctx context.Context, base Identity, c Change) (Identity, error) {
-	if len(c.Files) != 1 {
-		return nil, errors.New("a remote source must be one object")
+func (b *bucketCommitter) publishObject(ctx context.Context, base Identity, draft NewFile) (Identity, error) {
+	if err := finishAround(ctx, b.Store, b.Location, nil); err != nil {
+		return nil, err
 	}
-	draft := c.Files[0]
-	found, tag, err := o.head(ctx)
+	found, tag, err := b.headObject(ctx)
 	if err != nil || tag == draft.Draft {
 		return found, err
 	}
 	if found[""] != base[""] {
 		return nil, store.ErrConflict
 	}
-	f, size, err := o.OpenDraft(draft)
+	f, size, err := b.OpenDraft(draft)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	etag, err := o.bucket.Put(ctx, o.Location, store.Upload{Body: f, Size: size, IfETag: base[""], Tag: draft.Draft})
+	etag, err := b.bucket.Put(ctx, b.Location, store.Upload{Body: f, Size: size, IfETag: base[""], Tag: draft.Draft})
 	return Identity{"": etag}, err
 }

@@ -139,6 +139,10 @@ func (d *Output) checkRemote() error {
 			return holdsOther(name)
 		}
 	}
+	// The Hub keeps every version, and a bucket may not.
+	if bucket, ok := d.committer.(*bucketCommitter); ok && d.shape == dataset && len(replaced) > 0 && !bucket.isSealed() {
+		return errNotSealed
+	}
 	if len(replaced) > 0 && !d.force {
 		return errTaken
 	}

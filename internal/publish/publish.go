@@ -163,7 +163,7 @@ type Config struct {
 	Disk sys.Disk
 	// Output is set for a job's output, whose location need not exist yet.
 	Output bool
-	// Folder says that a remote location is a folder of shards, and not one file.
+	// Folder says that a remote location is a folder of shards, even if it has none yet.
 	Folder bool
 }
 
@@ -182,10 +182,7 @@ func NewCommitter(c Config) (Committer, error) {
 	case Provider:
 		return backend.Committer(c)
 	case store.Bucket:
-		if c.Folder {
-			return nil, errors.New("shards cannot be written to S3; write them to a local folder and copy that")
-		}
-		return &objectCommitter{Remote{c}, backend}, nil
+		return &bucketCommitter{Remote{c}, backend}, nil
 	case store.Walker:
 		return newLocalCommitter(c.Disk, c.Location, c.Dir), nil
 	}

@@ -1,10 +1,12 @@
 package publish
 
 import (
+	"context"
 	"errors"
+	"io/fs"
 	"path"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
@@ -13,61 +15,113 @@ import (
 // maxListings is how often a folder is listed in the hope of finding it at rest.
 const maxListings = 30
 
-// Open is Store.Open for a source. It first finishes any commit that is half way through
-// changing the location, or waits for the writer to.
+var errRestless = errors.New("its files keep changing; try again when it has been written")
+
+// Open is Store.Open for a source. If a commit is half way through changing the location,
+// it finishes that, or waits for the writer to.
 func Open(s *store.Store, location string) (store.Object, error) {
-	if !store.IsRemote(location) {
-		if err := finishAround(s, location); err != nil {
-			return nil, err
-		}
+	object, err := s.Open(location)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) { // a folder is left to Survey
+		return nil, err
+	}
+	if !isMarkedAround(s, location) {
+		return object, err
+	}
+	if object != nil {
+		_ = object.Close() // it was only opened
+	}
+	if err := finishAround(s.Context(), s, location, nil); err != nil {
+		return nil, err
 	}
 	return s.Open(location)
 }
 
 // Survey is Store.Survey for a source. The files that it lists are all of one version.
 func Survey(s *store.Store, folder string) (store.Contents, error) {
-	if store.IsRemote(folder) {
-		return s.Survey(folder)
+	before, err := s.Survey(folder)
+	// A lake's log says which of its files count.
+	if err != nil || len(placesAround(s, folder)) == 0 || len(before.Files) == 0 && len(before.Lakes) > 0 {
+		return before, err
 	}
 	// A whole commit can pass while a folder is being listed. But files that are the same
 	// before and after a moment without a marker were a version at that moment.
-	var before *store.Contents
 	for range maxListings {
-		after, err := s.Survey(folder)
-		if err != nil {
-			return after, err
-		}
-		if before != nil && slices.EqualFunc(before.Files, after.Files, isSameFile) && slices.Equal(before.Marked, after.Marked) {
-			return after, nil
-		}
-		before = &after
-		if err := finishAround(s, folder); err != nil {
-			return after, err
-		}
-		for _, marked := range after.Marked {
-			if err := finishAround(s, store.Join(folder, marked)); err != nil {
-				return after, err
+		err := finishAround(s.Context(), s, folder, nil)
+		for _, marked := range before.Marked {
+			if err == nil && marked != "." {
+				err = finishAround(s.Context(), s, store.Join(folder, marked), nil)
 			}
 		}
+		if err != nil {
+			return before, err
+		}
+		after, err := s.Survey(folder)
+		if err != nil || slices.EqualFunc(before.Files, after.Files, isSameFile) && slices.Equal(before.Marked, after.Marked) {
+			return after, err
+		}
+		before = after
 	}
-	return store.Contents{}, store.Failure(folder, errors.New("its files keep changing; try again when it has been written"))
+	return before, store.Failure(folder, errRestless)
 }
 
 func isSameFile(a, b store.Listed) bool { return a.Path == b.Path && a.ETag == b.ETag }
 
-// finishAround finishes the commits to a location of the folders at and above it.
-func finishAround(s *store.Store, location string) error {
-	at, err := store.Resolve(location)
-	if err != nil {
-		return nil // whoever goes on to open it can say best what is wrong
+// place is a folder that may have a marker, and the path of a location in it.
+type place struct{ folder, inside string }
+
+// placesAround lists the folders at and above a location, on disk or in a bucket.
+func placesAround(s *store.Store, location string) (places []place) {
+	backend, _ := s.Backend(location)
+	switch backend.(type) {
+	case store.Walker:
+		// Whoever goes on to open it can say best what is wrong with it.
+		location, _ = store.Resolve(location)
+	case store.Bucket:
+		location = strings.TrimRight(location, "/") + "/"
+	default:
+		return nil
 	}
-	for dir, inside := at, "."; ; {
-		if err := (localFolder{sys.OS{}, dir}).finish(s.Context(), inside); err != nil {
+	for at := (place{location, "."}); location != ""; {
+		places = append(places, at)
+		parent := store.Parent(at.folder)
+		if parent == at.folder {
+			break
+		}
+		at = place{parent, path.Join(store.Base(at.folder), at.inside)}
+	}
+	return places
+}
+
+// isMarkedAround is for one file, and errs on the side of yes.
+func isMarkedAround(s *store.Store, location string) bool {
+	backend, _ := s.Backend(location)
+	bucket, inBucket := backend.(store.Bucket)
+	return slices.ContainsFunc(placesAround(s, location), func(at place) bool {
+		marker := store.Join(at.folder, store.MarkerName)
+		if !inBucket {
+			return exists(marker)
+		}
+		if !isTracked(at.inside) {
+			return false
+		}
+		_, _, err := bucket.Head(s.Context(), marker)
+		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission)
+	})
+}
+
+// finishAround finishes the commits to a location of the folders at and above it.
+func finishAround(ctx context.Context, s *store.Store, location string, own *prefixCommit) error {
+	backend, _ := s.Backend(location)
+	for _, at := range placesAround(s, location) {
+		var err error
+		if bucket, ok := backend.(store.Bucket); ok {
+			err = prefix{s, bucket, at.folder}.finish(ctx, at.inside, own)
+		} else {
+			err = localFolder{sys.OS{}, at.folder}.finish(ctx, at.inside)
+		}
+		if err != nil {
 			return err
 		}
-		if dir == filepath.Dir(dir) {
-			return nil
-		}
-		dir, inside = filepath.Dir(dir), path.Join(filepath.Base(dir), inside)
 	}
+	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"sync"
 )
 
@@ -38,8 +37,11 @@ type Bucket interface {
 	// Head returns an object's ETag, and the Tag that it was uploaded with, if any.
 	// The error for a missing object matches fs.ErrNotExist.
 	Head(ctx context.Context, location string) (etag, tag string, err error)
-	// CheckWritable fails if the server is found to lack the condition for replacing
-	// an object, or else for creating one.
+	// Delete removes an object, unless ifETag is given and is not its version, which is
+	// an ErrConflict. A missing object is no error.
+	Delete(ctx context.Context, location, ifETag string) error
+	// CheckWritable fails if a Put that replaces an object, or else creates one, is
+	// found to be refused.
 	CheckWritable(ctx context.Context, location string, replace bool) error
 }
 
@@ -52,6 +54,16 @@ type Upload struct {
 	// Tag is stored with an object, and must be unique to these bytes: it is how an
 	// upload whose answer was lost is recognised. The default is a random one.
 	Tag string
+
+	// An object keeps the settings of the one that it replaces, such as its key and its
+	// ACL. If there is none, it takes those of Like, which is in the same bucket.
+	Like string
+	// CopyOf is Like's ETag if Body is that object, so that the server can copy it.
+	CopyOf string
+	// IsMoved says that Like is about to go, so that its retention is taken too.
+	IsMoved bool
+	// Guard, unless nil, can stop the upload at the last moment.
+	Guard func(context.Context) error
 }
 
 // registry has a func(*Store) Backend for each scheme.
@@ -73,7 +85,7 @@ func (s *Store) Backend(location string) (Backend, error) {
 	start, ok := registry.Load(scheme)
 	switch {
 	case !ok && scheme == "s3":
-		return nil, Failure(location, errors.New("this program is built without S3; use the parquetfs command, or a presigned https:// URL"))
+		return nil, Failure(location, errors.New("this program is built without S3; import the package parquetfs/s3, or use a presigned https:// URL"))
 	case !ok:
 		return nil, Failure(location, fmt.Errorf("%s: is not supported; use a path, or an http://, https://, s3:// or hf:// URL", scheme))
 	}
@@ -130,6 +142,3 @@ func (s *Store) Context() context.Context { return s.ctx }
 
 // Config returns the store's settings, with the defaults filled in.
 func (s *Store) Config() Config { return s.config }
-
-// Transport makes a backend's HTTP requests. It follows no redirect.
-func (s *Store) Transport() http.RoundTripper { return s.transport }

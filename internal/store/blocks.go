@@ -22,6 +22,10 @@ func idOf(location, version string) objectID {
 	return objectID(sum[:])
 }
 
+// cacheKey differs from idOf, under which release 1360705 may have cached one file's bytes
+// as another's.
+func cacheKey(scope, version string) objectID { return idOf("2\x00"+scope, version) }
+
 type blockKey struct {
 	object objectID
 	index  int64

@@ -289,3 +289,37 @@ func TestErrorsHoldNoSecrets(t *testing.T) {
 		storetest.WantError(t, err, want)
 	}
 }
+
+func TestOneETagUnderTwoDates(t *testing.T) {
+	data := storetest.RandomBytes(1, 8*MiB)
+	server := newServer(t, func(w http.ResponseWriter, _ *http.Request) bool {
+		w.Header().Set("ETag", `"same"`)
+		return false
+	})
+	o := storetest.Open(t, server.put(t, "t", data))
+	server.put(t, "t", data) // as from another mirror
+	storetest.WantRange(t, o, data, 0, 100)
+	server.put(t, "t", storetest.RandomBytes(2, len(data)))
+	storetest.WantIs(t, storetest.ReadError(o, 4*MiB), store.ErrChanged)
+}
+
+func TestLengthsThatAServerMakesUp(t *testing.T) {
+	for _, size := range []int64{store.MaxSize, store.MaxSize + 1, 1<<63 - 1, -1} {
+		server := newServer(t, func(w http.ResponseWriter, r *http.Request) bool {
+			if !strings.HasPrefix(r.Header.Get("Range"), "bytes=-") {
+				return answer(w, http.StatusRequestedRangeNotSatisfiable)
+			}
+			w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", size-store.TailSize, size-1, size))
+			w.WriteHeader(http.StatusPartialContent)
+			_, _ = w.Write(make([]byte, store.TailSize))
+			return true
+		})
+		o, err := storetest.NewStore(t, store.Config{}).Open(server.URL)
+		if size != store.MaxSize {
+			storetest.WantError(t, err, "unusable Content-Range")
+			continue
+		}
+		testutil.Check(t, storetest.ReadError(o, size-100))
+		storetest.WantIs(t, o.CopyTo(io.Discard, 0, size), store.ErrChanged)
+	}
+}

@@ -147,11 +147,7 @@ func (p *referencePool) add(key referenceKey, name uint64, o Object) bool {
 	// Version is too strict here: it counts a chmod, and every opening on a
 	// server that names no version.
 	info := o.Info()
-	stamp := info.ETag
-	if stamp == "" {
-		stamp = info.ModTime.UTC().String()
-	}
-	version := xxhash.Sum64String(fmt.Sprint(info.Size, " ", stamp))
+	version := xxhash.Sum64String(fmt.Sprintln(info.Size, info.ETag, info.ModTime.UTC()))
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

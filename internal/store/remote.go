@@ -19,6 +19,9 @@ import (
 // footer is there, and usually the page index.
 const TailSize = 256 << 10
 
+// MaxSize is the greatest length that a server is believed to have a file of.
+const MaxSize = 1 << 50
+
 // Response is a successful answer to a GET.
 type Response struct {
 	Body         io.ReadCloser
@@ -48,7 +51,7 @@ func (r *Response) Extent() (start, end, size int64, err error) {
 		return 0, 0, 0, nil // no range of an empty object is valid, so servers improvise
 	}
 	_, err = fmt.Sscanf(r.ContentRange, "bytes %d-%d/%d", &start, &end, &size)
-	if err != nil || start < 0 || end < start || end >= size || size > 1<<60 || r.Length >= 0 && r.Length != end+1-start {
+	if err != nil || start < 0 || end < start || end >= size || size > MaxSize || r.Length >= 0 && r.Length != end+1-start {
 		return 0, 0, 0, fmt.Errorf("the server sent an unusable Content-Range, %.80q", r.ContentRange)
 	}
 	return start, end + 1, size, nil
@@ -77,23 +80,28 @@ type Known struct {
 	Unchanging bool
 }
 
-// id has the length too, since blocks that were cached under another would not fit.
-func (k Known) id() objectID { return idOf(k.Scope, fmt.Sprint(k.Version, " ", k.Size)) }
-
 // OpenKnown makes no request.
 func (s *Store) OpenKnown(location string, get Getter, k Known) Object {
 	o := s.newRemote(location, get)
 	k.Location = o.info.Location
-	o.info, o.id, o.unchanging = k.Info, k.id(), k.Unchanging
+	o.info, o.unchanging = k.Info, k.Unchanging
+	o.setVersion(k.Scope, k.Version)
 	return o
 }
 
-// HasTail reports whether the disk cache has the last block of a version.
-func (s *Store) HasTail(k Known) bool {
-	disk := s.disk.open(k.id())
-	defer disk.close()
-	last := (k.Size - 1) / blockSize
-	return disk.get(last, k.Size-last*blockSize) != nil
+// OpenListed is OpenRemote for a version that a listing describes in full. If a file of that
+// description has been opened before, it makes no request.
+func (s *Store) OpenListed(location string, get Getter, description string, listed Info) (Object, error) {
+	name := fmt.Sprintf("%q %q %d", location, description, listed.Size)
+	if version, ok := strings.CutPrefix(string(s.Note(name)), fmt.Sprint(listed.Size, ":")); ok {
+		listed.Version = version
+		return s.OpenKnown(location, get, Known{Info: listed, Scope: location}), nil
+	}
+	o, err := s.OpenRemote(location, get, listed.ETag)
+	if err == nil && o.Info().ETag == listed.ETag && o.Info().ModTime.Equal(listed.ModTime) {
+		s.KeepNote(name, []byte(o.Info().Version))
+	}
+	return o, err
 }
 
 // OpenRemote learns an object's size and version, in one request if the server
@@ -158,17 +166,18 @@ func (o *remoteObject) keepTail(response *Response) error {
 		return CutShort(err)
 	}
 	o.info.Size = size
-	// Many servers date and tag a file by the second. The footer tells two versions
-	// from one second apart.
-	content := cmp.Or(response.Hash, fmt.Sprintf("%s %x %x", o.info.ETag, size, xxhash.Sum64(tail)))
-	switch {
+	// Many servers date and tag a file by the second, and some give all files one tag or
+	// hash. The footer tells two versions apart even so.
+	o.tail, o.tailSum = span{start, start + int64(len(tail))}, xxhash.Sum64(tail)
+	content := cmp.Or(response.Hash, fmt.Sprintf("%s %x %x", o.info.ETag, size, o.tailSum))
+	switch isWhole := int64(len(tail)) == size; {
 	case response.Hash != "":
-		o.setVersion(response.Hash)
-	case o.info.ETag == "" && o.lastModified.IsZero() && start > 0:
-		o.setVersion(rand.Text())
+		o.setVersion(o.location, fmt.Sprintf("%s %x %x", content, o.tailSum, o.lastModified.Unix()))
+	case !isWhole && (end < size || BareETag(o.info.ETag) == "" && o.lastModified.IsZero()):
+		o.setVersion(o.location, rand.Text())
 		content += o.store.salt // any other byte may have changed
 	default:
-		o.setVersion(fmt.Sprintf("%s %x", content, o.lastModified.Unix()))
+		o.setVersion(o.location, fmt.Sprintf("%s %x", content, o.lastModified.Unix()))
 	}
 	o.info.ModTime = o.store.ModTime(o.location, o.lastModified, content)
 	disk := o.store.disk.open(o.id)
@@ -187,7 +196,7 @@ func (o *remoteObject) keepTail(response *Response) error {
 // keepWhole downloads an object into the caches, from a server that ignores Range.
 func (o *remoteObject) keepWhole(response *Response) error {
 	limit := o.store.config.DiskCacheSize
-	o.setVersion(rand.Text())
+	o.setVersion(o.location, rand.Text())
 	disk, content := o.store.disk.open(o.id), xxhash.New()
 	defer disk.close()
 	for index := int64(0); max(o.info.Size, response.Length) <= limit; index++ {
@@ -215,8 +224,11 @@ func (o *remoteObject) keepWhole(response *Response) error {
 	return fmt.Errorf("the server ignores Range requests, and the file is larger than the %d MiB cache; raise --disk-cache-size, or download it and use the copy", limit>>20)
 }
 
-func (o *remoteObject) setVersion(version string) {
-	o.info.Version, o.id = version, idOf(o.location, fmt.Sprint(version, " ", o.info.Size))
+// setVersion gives the object its key in every cache. With the length in the key, a cached
+// block is always as long as its place in the object.
+func (o *remoteObject) setVersion(scope, version string) {
+	o.info.Version = fmt.Sprintf("%d:%s", o.info.Size, version)
+	o.id = cacheKey(scope, o.info.Version)
 }
 
 func (o *remoteObject) keep(disk *cachedObject, index int64, data []byte) {
@@ -242,6 +254,9 @@ func (o *remoteObject) request(ctx context.Context, start, end int64) (io.ReadCl
 		return nil, err
 	}
 	from, _, size, err := response.Extent()
+	if err == nil && ifETag != "" && size == o.info.Size {
+		err = o.checkDate(ctx, response.ModTime)
+	}
 	switch {
 	case err != nil:
 	case size >= 0 && size != o.info.Size, BareETag(response.ETag) != BareETag(o.info.ETag), ifETag == "" && !response.ModTime.Equal(o.lastModified):
@@ -256,4 +271,26 @@ func (o *remoteObject) request(ctx context.Context, start, end int64) (io.ReadCl
 	}
 	_ = response.Body.Close()
 	return nil, err
+}
+
+// checkDate looks at the footer again when a server gives the same ETag another date.
+// Mirrors do that to one version, and so does a server whose ETags mean nothing to two.
+func (o *remoteObject) checkDate(ctx context.Context, date time.Time) error {
+	if o.tail.end == 0 || date.IsZero() || o.lastModified.IsZero() || date.Equal(o.lastModified) || o.otherDate.Load() == date.Unix() {
+		return nil
+	}
+	response, err := o.get(ctx, RangeHeader(o.tail.start, o.tail.end), "")
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	digest := xxhash.New()
+	if _, err := io.CopyN(digest, response.Body, o.tail.end-o.tail.start); err != nil {
+		return CutShort(err)
+	}
+	if digest.Sum64() != o.tailSum {
+		return ErrChanged
+	}
+	o.otherDate.Store(date.Unix())
+	return nil
 }

@@ -2,8 +2,10 @@ package store
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,6 +15,8 @@ const (
 	maxSpan = 16 << 20
 	// Fetching again this many blocks that are at hand beats a second request.
 	maxGap = 4
+	// stallMemory is how long reads of an object fail at once after one has stalled.
+	stallMemory = time.Second
 )
 
 // remoteObject is one version of a file on a server. Its bytes live in the
@@ -25,11 +29,22 @@ type remoteObject struct {
 	id       objectID
 	// lastModified is the server's own time, which info may not have.
 	lastModified time.Time
-	unchanging   bool // it is named by its commit, so a refusal is no sign of a change
+	otherDate    atomic.Int64 // in Unix seconds: one under which it has been found the same
+	// tail is what came with opening it, if anything did.
+	tail       span
+	tailSum    uint64
+	stall      atomic.Pointer[stall]
+	unchanging bool // it is named by its commit, so a refusal is no sign of a change
 
 	runs   runs
 	ctx    context.Context // ends with Close
 	cancel context.CancelFunc
+}
+
+// stall is a fetch that has failed after a long wait.
+type stall struct {
+	err error
+	at  time.Time
 }
 
 func (o *remoteObject) Info() Info { return o.info }
@@ -137,7 +152,12 @@ func (o *remoteObject) fetch(missing []*block) {
 	defer disk.close()
 
 	last := missing[len(missing)-1].key.index
+	start := time.Now()
 	err := o.store.Retry(ctx, func() (progress bool, err error) {
+		// The kernel repeats a read that has failed, which must not double the wait.
+		if stalled := o.stall.Load(); stalled != nil && time.Since(stalled.at) < stallMemory {
+			return false, stalled.err
+		}
 		// A pause holds no slot, so that it stops no read from another server.
 		o.store.requests <- struct{}{}
 		defer func() { <-o.store.requests }()
@@ -161,6 +181,9 @@ func (o *remoteObject) fetch(missing []*block) {
 		}
 		return true, nil
 	})
+	if _, isTransient := errors.AsType[*transientError](err); isTransient && time.Since(start) > patience/2 {
+		o.stall.Store(&stall{errors.New(err.Error()), time.Now()})
+	}
 	for _, b := range missing {
 		b.abandoned = ctx.Err() != nil
 		o.store.blocks.settle(b, nil, err)

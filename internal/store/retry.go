@@ -33,6 +33,7 @@ const (
 type StatusError struct {
 	Code   int
 	Header http.Header
+	Reason string // the code by which the server names it; may be ""
 	Advice string // what the user can do; may be ""
 }
 
@@ -113,7 +114,7 @@ func NetworkError(err error) error {
 	case untrusted, notTLS, dns != nil && dns.IsNotFound, errors.Is(err, context.Canceled):
 		return err
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return &transientError{"timed out waiting for the server"}
+		return &transientError{"timed out waiting for the server, which is silent or sends under 1 KiB a second"}
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return &transientError{"the server closed the connection"}
 	}
@@ -186,41 +187,4 @@ func (s *Store) announcePause(pause time.Duration) {
 	if told := s.pauseEnds.Load(); now.Unix() >= told && s.pauseEnds.CompareAndSwap(told, now.Add(pause).Unix()) {
 		s.config.Notify(fmt.Sprintf("the server's rate limit is reached (429); waiting %v for it to be renewed", pause.Round(time.Second)))
 	}
-}
-
-// TuneTransport sets up a transport for ranged reads: bytes as they are stored,
-// a connection for each request in flight, and an end to any that stays silent
-// for timeout.
-func TuneTransport(t *http.Transport, timeout time.Duration) {
-	t.DisableCompression = true
-	t.MaxIdleConnsPerHost, t.MaxIdleConns = maxRequests, 2*maxRequests
-	// Under HTTP/2, one stream could stall while its connection looks alive.
-	t.Protocols = new(http.Protocols)
-	t.Protocols.SetHTTP1(true)
-	if t.TLSClientConfig != nil {
-		t.TLSClientConfig.NextProtos = nil
-	}
-	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return &watchedConn{conn, timeout}, nil
-	}
-}
-
-// watchedConn fails once nothing has moved in either direction for timeout.
-type watchedConn struct {
-	net.Conn
-	timeout time.Duration
-}
-
-func (c *watchedConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.timeout))
-	return c.Conn.Read(p)
-}
-
-func (c *watchedConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.timeout))
-	return c.Conn.Write(p)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -49,6 +50,10 @@ func TestReplacingKeepsTheKeyAndTheRest(t *testing.T) {
 		"X-Amz-Server-Side-Encryption": {"aws:kms"}, "X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id": {"arn:aws:kms:us-east-1:1:key/own"},
 		"X-Amz-Server-Side-Encryption-Bucket-Key-Enabled": {"true"}, "X-Amz-Storage-Class": {"STANDARD_IA"},
 		"X-Amz-Tagging": {"a=b%20c&d=e%2Bf"}, "X-Amz-Meta-Owner": {"me"}, "Cache-Control": {"max-age=60"}, "Content-Type": {"text/x-own"},
+		"X-Amz-Server-Side-Encryption-Context": {"e30="}, "X-Amz-Grant-Read": {`uri="http://acs.amazonaws.com/groups/global/AllUsers"`},
+		"X-Amz-Object-Lock-Mode": {"GOVERNANCE"}, "X-Amz-Object-Lock-Retain-Until-Date": {"2200-01-01T00:00:00Z"},
+		"X-Amz-Object-Lock-Legal-Hold": {"ON"}, "Content-Encoding": {"identity"},
+		"X-Amz-Checksum-Sha1": {"wqawPxkN+ytKqR+K+NR3qbw0Adw="}, // of "new"
 	}
 	var denied atomic.Value
 	denied.Store("none")
@@ -65,13 +70,17 @@ func TestReplacingKeepsTheKeyAndTheRest(t *testing.T) {
 			t.Errorf("%s is %q", name, got[name])
 		}
 	}
-	denied.Store("partNumber")
+	denied.Store("acl")
+	storetest.WantError(t, overwrite(t, s, fakeObject, "newer"), "s3:GetObjectAcl")
+	denied.Store("uploads")
 	storetest.WantError(t, overwrite(t, s, fakeObject, "newer"), "kms:GenerateDataKey")
 	wantOnly(t, fake, []byte("new"))
 	denied.Store("tagging")
 	if err := overwrite(t, s, fakeObject, "newer"); err != nil || said.Count("s3:GetObjectTagging") != 1 {
 		t.Errorf("without the right to read tags: %v, %q", err, said.Said)
 	}
+	fake.Put(fakeKey, []byte("old"), http.Header{"Content-Encoding": {"gzip"}})
+	storetest.WantError(t, overwrite(t, s, fakeObject, "new"), "Content-Encoding is gzip")
 }
 
 func TestServersWithoutConditionalWrites(t *testing.T) {
@@ -113,6 +122,15 @@ func TestServersWithoutConditionalWrites(t *testing.T) {
 			wantOnly(t, fake, []byte("new"))
 		})
 	}
+	t.Run("has them only on one request", func(t *testing.T) {
+		fake := startFake(t, func(w http.ResponseWriter, r *http.Request) bool {
+			return r.Method == http.MethodPost && rejects("If-Match", "If-None-Match")(w, r)
+		})
+		fake.Put(fakeKey, []byte("old"), nil)
+		large := make([]byte, 9*MiB)
+		testutil.Check(t, overwrite(t, storetest.NewStore(t, store.Config{}), fakeObject, string(large)))
+		wantOnly(t, fake, large)
+	})
 	t.Run("rejects, and allows one key", func(t *testing.T) {
 		fake := startFake(t, func(w http.ResponseWriter, r *http.Request) bool {
 			return !strings.HasSuffix(r.URL.Path, fakeKey) && s3test.Refuse(w, 403, "AccessDenied") || rejects("If-Match")(w, r)
@@ -272,5 +290,33 @@ func TestS3SecondEpochOnlyLists(t *testing.T) {
 	}
 	if other, _ := epoch(storetest.RandomBytes(2, MiB)); other.ModTime.Unix() == first.ModTime.Unix() {
 		t.Error("two versions from one second have one time")
+	}
+}
+
+// Gateways to a filesystem give every object an ETag that only looks like a digest.
+func TestS3ETagThatMeansNothing(t *testing.T) {
+	for _, etag := range []string{strings.Repeat("0", 32) + "-1", strings.Repeat("ab", 16)} {
+		var data []byte
+		startFake(t, func(w http.ResponseWriter, r *http.Request) bool {
+			w.Header().Set("ETag", `"`+etag+`"`)
+			http.ServeContent(w, r, "", time.Unix(1e9, 0), bytes.NewReader(data))
+			return true
+		})
+		c := store.Config{CacheDir: t.TempDir()}
+		for seed, size := range []int{MiB, MiB, 100} {
+			data = storetest.RandomBytes(byte(seed), size)
+			storetest.WantRange(t, testutil.Must(storetest.NewStore(t, c).Open(fakeObject)), data, 0, size)
+		}
+	}
+}
+
+func TestS3ListingWithAnImpossibleLength(t *testing.T) {
+	for _, size := range []int64{-1, 1<<63 - 1} {
+		startFake(t, func(w http.ResponseWriter, _ *http.Request) bool {
+			fmt.Fprintf(w, "<ListBucketResult><Contents><Key>d/a.parquet</Key><Size>%d</Size></Contents></ListBucketResult>", size)
+			return true
+		})
+		_, err := storetest.NewStore(t, store.Config{}).List("s3://tables/d")
+		storetest.WantError(t, err, "impossible length")
 	}
 }

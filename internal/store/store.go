@@ -26,6 +26,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/parquetfs/parquetfs/option"
 )
 
 var (
@@ -47,8 +49,15 @@ type Config struct {
 	Timeout time.Duration
 	// Backoff is the wait before the first retry, and doubles: 200 ms.
 	Backoff time.Duration
+	// HTTPClient, unless nil, makes every request.
+	HTTPClient *http.Client
 	// Notify receives one-line notices, from any goroutine.
 	Notify func(message string)
+}
+
+// ConfigFor returns the settings that a user's options give.
+func ConfigFor(o option.Read) Config {
+	return Config{CacheDir: o.CacheDir, DiskCacheSize: o.DiskCacheSize, HTTPClient: o.HTTPClient, Notify: o.Notify}
 }
 
 // Info describes an Object.
@@ -59,7 +68,7 @@ type Info struct {
 	// Where the server's own does not, it is derived from the version.
 	ModTime time.Time
 	// Version changes whenever the bytes may have, and for a local file also
-	// with a rename or chmod. With the absolute location, it can key an index.
+	// with a rename or chmod. It covers the length. With the absolute location, it can key an index.
 	Version string
 	ETag    string // as the server sent it, quotes included; "" for a local file
 }
@@ -127,9 +136,8 @@ func New(c Config) *Store {
 		blocks:    newBlockCache(memoryBlocks),
 		disk:      newDiskCache(c.CacheDir, c.DiskCacheSize),
 		requests:  make(chan struct{}, maxRequests),
-		transport: &http.Transport{Proxy: http.ProxyFromEnvironment},
+		transport: TuneTransport(&http.Transport{Proxy: http.ProxyFromEnvironment}),
 	}
-	TuneTransport(s.transport, c.Timeout)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }

@@ -15,9 +15,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/s3test"
 	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
@@ -33,8 +35,9 @@ func through(t *testing.T, server *s3test.Server, handle func(w http.ResponseWri
 	return storetest.NewStore(t, store.Config{})
 }
 
+// isCompletion recognises the request with which an upload takes effect.
 func isCompletion(r *http.Request) bool {
-	return r.Method == http.MethodPost && r.URL.Query().Has("uploadId")
+	return r.Method == http.MethodPost && r.URL.Query().Has("uploadId") || r.Method == http.MethodPut && !r.URL.Query().Has("uploadId")
 }
 
 func testUploads(t *testing.T, server *s3test.Server) {
@@ -83,6 +86,29 @@ func testUploads(t *testing.T, server *s3test.Server) {
 		if sent.Load() > 10*MiB || head.Metadata["owner"] != "me" || len(tags) != 1 || *tags[0].Value != "b c" {
 			t.Errorf("%d bytes were sent, with the metadata %v and %d tags", sent.Load(), head.Metadata, len(tags))
 		}
+	})
+	t.Run("a prefix, whose large shards the server copies", func(t *testing.T) {
+		data := storetest.RandomBytes(6, 9*MiB)
+		testutil.Must(server.Client.PutObject(t.Context(), &awss3.PutObjectInput{
+			Bucket: aws.String(s3test.Bucket), Key: aws.String("shards/a.parquet"), Body: bytes.NewReader(data), ChecksumAlgorithm: types.ChecksumAlgorithmSha256,
+		}))
+		server.Put(t, "shards/b.parquet", []byte("b"))
+		var sent atomic.Int64
+		s := through(t, server, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+			sent.Add(r.ContentLength)
+			forward.ServeHTTP(w, r)
+		})
+		c := testutil.Must(publish.NewCommitter(publish.Config{Store: s, Location: at("shards"), Dir: t.TempDir(), Disk: sys.OS{}}))
+		base := testutil.Must(c.Identify(t.Context()))
+		testutil.Check(t, c.CheckWritable(t.Context(), base))
+		next := testutil.Must(c.Publish(t.Context(), base, publish.Change{Renamed: []publish.Rename{
+			{From: "a.parquet", To: "b.parquet"}, {From: "b.parquet", To: "new/c.parquet"},
+		}}))
+		if names := testutil.Must(s.Names(at("shards"))); len(next) != 2 || len(names) != 1 || sent.Load() > MiB {
+			t.Errorf("%d bytes were sent for the version %v, and the prefix has %q", sent.Load(), next, names)
+		}
+		wantObject(t, "shards/b.parquet", data)
+		wantObject(t, "shards/new/c.parquet", []byte("b"))
 	})
 	t.Run("conditions", func(t *testing.T) {
 		s := storetest.NewStore(t, store.Config{})

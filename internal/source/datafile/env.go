@@ -73,7 +73,7 @@ func NewEnv(o option.Read) (e *Env, err error) {
 	}
 	o.CacheDir, _ = store.CacheDir(o.CacheDir) // without one, nothing is kept on disk
 	e.Options = o
-	e.Store = store.New(store.Config{CacheDir: o.CacheDir, DiskCacheSize: o.DiskCacheSize, Notify: e.Notify})
+	e.Store = store.New(store.ConfigFor(o))
 	e.cache = parquet.NewCache(cmp.Or(o.CacheSize, defaultCacheSize), o.CacheDir)
 	e.Store.KeepWithin(e.Cache())
 	return e, nil

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -21,8 +22,9 @@ func init() {
 
 type backend struct {
 	store   *store.Store
-	clients sync.Map // of func() (*client, error), by *store.Access
-	copies  sync.Map // of *copyNotes, by the location of an object that may be replaced
+	clients sync.Map    // of func() (*client, error), by *store.Access
+	copies  sync.Map    // of *copyNotes, by key
+	writing atomic.Bool // so copies are worth noting
 }
 
 // key names an object.
@@ -62,28 +64,49 @@ func (b *backend) Head(ctx context.Context, location string) (etag, tag string, 
 	return etag, tag, failure(location, err)
 }
 
-func (b *backend) CheckWritable(ctx context.Context, location string, replace bool) error {
-	b.copyNotes(location)
+func (b *backend) Delete(ctx context.Context, location, ifETag string) error {
 	c, at, err := b.locate(location)
-	if err == nil && !b.store.AllowsUnconditional() {
-		err = c.CheckConditions(ctx, at, replace)
+	if err == nil {
+		err = c.remove(ctx, at, ifETag)
 	}
 	return failure(location, err)
 }
 
-func (b *backend) Put(ctx context.Context, location string, what store.Upload) (etag string, err error) {
-	if err := b.CheckWritable(ctx, location, what.IfETag != ""); err != nil {
-		return "", err
-	}
+func (b *backend) newUpload(location string, what store.Upload) (*upload, error) {
 	c, at, err := b.locate(location)
+	u := &upload{client: c, at: at, Upload: what, unconditional: b.store.AllowsUnconditional()}
+	if err == nil && what.Like != "" {
+		_, u.like, err = b.locate(what.Like)
+	}
+	if what.IfETag != "" && what.CopyOf == "" {
+		u.like = at
+	}
+	return u, err
+}
+
+func (b *backend) CheckWritable(ctx context.Context, location string, replace bool) error {
+	b.writing.Store(true)
+	u, err := b.newUpload(location, store.Upload{})
+	if err == nil {
+		err = u.rehearse(ctx, replace)
+	}
+	return failure(location, err)
+}
+
+func (b *backend) Put(ctx context.Context, location string, what store.Upload) (string, error) {
+	u, err := b.newUpload(location, what)
 	if err != nil {
 		return "", failure(location, err)
 	}
-	notes := b.copyNotes(location)
-	u := &upload{client: c, at: at, Upload: what, copies: notes.in(what.Body, what.IfETag), unconditional: b.store.AllowsUnconditional()}
-	etag, err = u.run(ctx)
-	if err == nil {
-		notes.forget()
+	notes := b.copyNotes(u.like)
+	if what.CopyOf != "" {
+		u.copies, u.copiedETag = []sharedRange{{Size: what.Size}}, what.CopyOf
+	} else if what.Size > minPartSize {
+		u.copies, u.copiedETag = notes.in(what.Body)
+	}
+	etag, err := u.run(ctx)
+	if err == nil && what.IfETag != "" {
+		b.copies.Delete(u.at)
 	}
 	return etag, failure(location, err)
 }

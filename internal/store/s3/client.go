@@ -50,13 +50,12 @@ func connect(ctx context.Context, config store.Config, access store.Access) (*cl
 	if !ok {
 		base = awshttp.NewBuildableClient()
 	}
+	transport := store.TuneTransport(base.GetTransport())
+	if access.Proxy != nil {
+		transport.Proxy = http.ProxyURL(access.Proxy)
+	}
 	withTimeout := func(timeout time.Duration) aws.HTTPClient {
-		return base.WithTransportOptions(func(t *http.Transport) {
-			store.TuneTransport(t, timeout)
-			if access.Proxy != nil {
-				t.Proxy = http.ProxyURL(access.Proxy)
-			}
-		}).Freeze()
+		return boundedClient{config.Watch(transport, timeout)}
 	}
 	c.patient = withTimeout(8 * timeout)
 	c.api = s3.NewFromConfig(settings, func(o *s3.Options) {
@@ -73,6 +72,23 @@ func connect(ctx context.Context, config store.Config, access store.Access) (*cl
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	})
 	return c, nil
+}
+
+// maxAnswer bounds all but an object's own bytes, since the SDK reads those answers whole.
+const maxAnswer = 32 << 20
+
+// boundedClient follows no redirect.
+type boundedClient struct{ transport http.RoundTripper }
+
+func (c boundedClient) Do(request *http.Request) (*http.Response, error) {
+	response, err := c.transport.RoundTrip(request)
+	if err != nil {
+		return nil, &url.Error{Op: request.Method, Err: err}
+	}
+	if response.StatusCode >= http.StatusMultipleChoices || request.URL.Query().Get("x-id") != "GetObject" {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswer)
+	}
+	return response, nil
 }
 
 // call runs an operation in the bucket's region and the server's style of address,
@@ -128,7 +144,7 @@ func (c *client) translate(err error) error {
 	}
 	status := &store.StatusError{Code: response.StatusCode, Header: response.Header}
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
-		status.Advice = fmt.Sprintf("S3 says %.60q", api.ErrorCode())
+		status.Reason, status.Advice = api.ErrorCode(), fmt.Sprintf("S3 says %.60q", api.ErrorCode())
 	} else if status.Code < http.StatusMultipleChoices {
 		return store.NetworkError(errors.New("the answer was cut short or is not S3's"))
 	}
@@ -164,14 +180,14 @@ func (c *client) Get(ctx context.Context, at key, byteRange, ifETag string) (*st
 		Body: output.Body, ContentRange: aws.ToString(output.ContentRange), Length: -1,
 		ETag: aws.ToString(output.ETag), ModTime: aws.ToTime(output.LastModified),
 	}
-	if output.ContentLength != nil {
+	if output.ContentLength != nil && *output.ContentLength >= 0 {
 		response.Length = *output.ContentLength
 	}
 	return response, nil
 }
 
-func (c *client) head(ctx context.Context, at key) (*s3.HeadObjectOutput, error) {
-	input, pathStyle := &s3.HeadObjectInput{Bucket: &at.Bucket, Key: &at.Key}, c.api.Options().UsePathStyle && !c.hostStyle.Load()
+func (c *client) head(ctx context.Context, at key, checksums types.ChecksumMode) (*s3.HeadObjectOutput, error) {
+	input, pathStyle := &s3.HeadObjectInput{Bucket: &at.Bucket, Key: &at.Key, ChecksumMode: checksums}, c.api.Options().UsePathStyle && !c.hostStyle.Load()
 	output, err := call(ctx, c, at.Bucket, c.api.HeadObject, input)
 	if pathStyle && errors.Is(err, fs.ErrPermission) {
 		// The answer to a HEAD has no body in which to ask for another style.
@@ -186,7 +202,7 @@ func (c *client) head(ctx context.Context, at key) (*s3.HeadObjectOutput, error)
 }
 
 func (c *client) Head(ctx context.Context, at key) (etag, tag string, err error) {
-	output, err := c.head(ctx, at)
+	output, err := c.head(ctx, at, "")
 	if err != nil {
 		return "", "", err
 	}
@@ -215,7 +231,7 @@ func (c *client) List(ctx context.Context, prefix key, visit func(key, etag stri
 			return nil
 		}
 		next := aws.ToString(page.NextContinuationToken)
-		if seen[next] {
+		if seen[next] || len(seen) > maxListed/100 {
 			return errors.New("the server cut the listing short and gave no way to continue it")
 		}
 		seen[next], input.ContinuationToken = true, &next

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"io/fs"
 	"net/http"
 	"path"
 	"strings"
@@ -24,47 +23,64 @@ func isUnsupported(err error) bool {
 		return false
 	}
 	return status.Code == http.StatusNotImplemented || status.Code == http.StatusMethodNotAllowed || status.Code == http.StatusBadRequest &&
-		(strings.Contains(status.Advice, `"NotImplemented"`) || strings.Contains(status.Advice, `"InvalidArgument"`))
+		(status.Reason == "NotImplemented" || status.Reason == "InvalidArgument")
 }
 
 type condition struct {
 	bucket  string
 	replace bool // If-Match, and otherwise If-None-Match
+	inParts bool
 }
 
-// CheckConditions passes a server that leaves the question open, as one does that
-// lets us write a single key. The upload itself is still conditional.
-func (c *client) CheckConditions(ctx context.Context, at key, replace bool) error {
-	if c.api.Options().BaseEndpoint == nil {
-		return nil // Amazon has them
+// choose says whether to upload in parts. That suits a large object, but some servers have
+// conditions only on an upload in one request.
+func (u *upload) choose(ctx context.Context, replace bool) (inParts bool, err error) {
+	isLarge := u.Size > minPartSize
+	if u.unconditional || u.api.Options().BaseEndpoint == nil { // Amazon has them all
+		return isLarge, nil
 	}
-	lacks, known := c.lacksCondition.Load(condition{at.Bucket, replace})
-	if !known {
-		lacks = c.probe(ctx, at, replace)
-		if err := ctx.Err(); err != nil {
-			return err
+	for _, inParts := range []bool{isLarge, !isLarge} {
+		if !inParts && u.Size > maxPutSize {
+			continue
 		}
-		c.lacksCondition.Store(condition{at.Bucket, replace}, lacks)
+		wanted := condition{u.at.Bucket, replace, inParts}
+		lacks, known := u.lacksCondition.Load(wanted)
+		if !known {
+			lacks = u.probe(ctx, u.at, wanted)
+			if err := ctx.Err(); err != nil {
+				return false, err
+			}
+			u.lacksCondition.Store(wanted, lacks)
+		}
+		if !lacks.(bool) {
+			return inParts, nil
+		}
 	}
-	if lacks.(bool) {
-		return errNoConditions
-	}
-	return nil
+	return false, errNoConditions
 }
 
 // probe reports whether a server rejects or ignores a condition. It tries one that
 // must fail, on a key of its own beside the object, so most servers store nothing.
-func (c *client) probe(ctx context.Context, beside key, replace bool) (lacks bool) {
+// It passes a server that leaves the question open, as one does that lets us write a single
+// key. The upload itself is still conditional.
+func (c *client) probe(ctx context.Context, beside key, wanted condition) (lacks bool) {
+	replace := wanted.replace
 	folder, _ := path.Split(beside.Key)
 	at := key{Bucket: beside.Bucket, Key: folder + ".parquetfs-probe-" + rand.Text()}
 	mayExist := false
 	write := func(ifETag string) error {
 		u := &upload{client: c, at: at, Upload: store.Upload{Body: strings.NewReader("?"), Size: 1, IfETag: ifETag}}
-		parts, err := u.send(ctx, &s3.CreateMultipartUploadInput{Bucket: &at.Bucket, Key: &at.Key})
-		if err != nil {
-			return errors.New("the condition was not reached")
+		input := &s3.CreateMultipartUploadInput{Bucket: &at.Bucket, Key: &at.Key}
+		var err error
+		if wanted.inParts {
+			parts, unsent := u.send(ctx, input)
+			if unsent != nil {
+				return errors.New("the condition was not reached")
+			}
+			_, err = u.complete(ctx, parts, true)
+		} else {
+			_, err = u.putWhole(ctx, input, true)
 		}
-		_, err = u.complete(ctx, parts, true)
 		if _, refused := errors.AsType[*store.StatusError](err); !refused {
 			mayExist = true
 		}
@@ -79,7 +95,7 @@ func (c *client) probe(ctx context.Context, beside key, replace bool) (lacks boo
 		}
 		ctx, cancel := c.afterwards(ctx)
 		defer cancel()
-		if _, err := call(ctx, c, at.Bucket, c.api.DeleteObject, &s3.DeleteObjectInput{Bucket: &at.Bucket, Key: &at.Key}); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := c.remove(ctx, at, ""); err != nil {
 			c.notify("s3://" + at.Bucket + "/" + at.Key + " was a test of conditional writes, and can be removed: " + err.Error())
 		}
 	}()

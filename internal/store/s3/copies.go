@@ -12,7 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-// sharedRange is a range of an upload that the object which it replaces has too, so that
+// sharedRange is a range of an upload that another object has too, so that
 // the server can copy it.
 type sharedRange struct{ To, From, Size int64 }
 
@@ -32,30 +32,28 @@ type copyNotes struct {
 
 const maxCopyNotes = 1 << 20
 
-// copyNotes returns a location's notes, which are kept from then on.
-func (b *backend) copyNotes(location string) *copyNotes {
-	notes, _ := b.copies.LoadOrStore(location, new(copyNotes))
+func (b *backend) copyNotes(at key) *copyNotes {
+	notes, _ := b.copies.LoadOrStore(at, new(copyNotes))
 	return notes.(*copyNotes)
 }
 
 // object takes note of what is copied from it.
 type object struct {
 	store.Object
-	backend  *backend
-	location string
+	backend *backend
+	at      key
 }
 
 func (o object) CopyTo(w io.Writer, off, n int64) error {
-	known, isTarget := o.backend.copies.Load(o.location)
 	to, isFile := positionOf(w)
-	if !isTarget || !isFile {
+	if !o.backend.writing.Load() || !isFile {
 		return store.CopyBuffered(w, o, off, n)
 	}
 	hash := xxhash.New()
 	if err := store.CopyBuffered(io.MultiWriter(w, hash), o, off, n); err != nil {
 		return err
 	}
-	c := known.(*copyNotes)
+	c := o.backend.copyNotes(o.at)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.notes) < maxCopyNotes {
@@ -72,17 +70,20 @@ func positionOf(w io.Writer) (int64, bool) {
 	return 0, false
 }
 
-// in returns the ranges of a version that a draft really has, in order and joined.
+// in returns the ranges of the latest version that a draft really has, in order and joined.
 // The others are of a draft that was given up.
-func (c *copyNotes) in(draft io.ReaderAt, etag string) (copies []sharedRange) {
+func (c *copyNotes) in(draft io.ReaderAt) (copies []sharedRange, etag string) {
 	c.mu.Lock()
 	notes := slices.Clone(c.notes)
 	c.mu.Unlock()
+	if len(notes) > 0 {
+		etag = notes[len(notes)-1].etag
+	}
 	slices.SortFunc(notes, func(a, b notedCopy) int { return cmp.Compare(a.To, b.To) })
 	var end int64
 	buffer := make([]byte, 256<<10)
 	for _, note := range notes {
-		if note.To < end || store.BareETag(note.etag) != store.BareETag(etag) {
+		if note.To < end || note.etag != etag {
 			continue
 		}
 		hash := xxhash.New()
@@ -96,11 +97,5 @@ func (c *copyNotes) in(draft io.ReaderAt, etag string) (copies []sharedRange) {
 		}
 		end = note.To + note.Size
 	}
-	return copies
-}
-
-func (c *copyNotes) forget() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.notes = nil
+	return copies, etag
 }

@@ -1,57 +1,124 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"net/url"
+	"path"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
+
+var contentTypes = map[string]string{".json": "application/json", ".md": "text/markdown; charset=utf-8", ".yaml": "application/yaml"}
 
 // describe says what the new object is to be like. S3 carries nothing over from the
 // one that it replaces, and would encrypt it under the bucket's default key.
 func (u *upload) describe(ctx context.Context) (*s3.CreateMultipartUploadInput, error) {
-	input := &s3.CreateMultipartUploadInput{
-		Bucket: &u.at.Bucket, Key: &u.at.Key, Metadata: map[string]string{},
-		ContentType: aws.String("application/vnd.apache.parquet"),
-	}
+	input := &s3.CreateMultipartUploadInput{Bucket: &u.at.Bucket, Key: &u.at.Key, Metadata: map[string]string{}}
+	model := u.like
 	if u.IfETag != "" {
-		if err := u.inherit(ctx, input); err != nil {
-			return nil, fmt.Errorf("finding the encryption, tags and metadata to keep: %w", err)
+		model = u.at
+	}
+	if model.Key != "" {
+		if err := u.inherit(ctx, model, input); err != nil {
+			return nil, fmt.Errorf("finding the settings of %s to keep: %w", path.Base(model.Key), err)
 		}
+	}
+	// A hidden object does not know yet what it will be called.
+	if input.ContentType == nil || u.CopyOf != "" && *input.ContentType == parquetType {
+		input.ContentType = aws.String(cmp.Or(contentTypes[path.Ext(u.at.Key)], parquetType))
 	}
 	input.Metadata[tagKey] = u.Tag
 	return input, nil
 }
 
-func (u *upload) inherit(ctx context.Context, input *s3.CreateMultipartUploadInput) error {
-	old, err := u.head(ctx, u.at)
+const parquetType = "application/vnd.apache.parquet"
+
+func (u *upload) inherit(ctx context.Context, model key, input *s3.CreateMultipartUploadInput) error {
+	old, err := u.head(ctx, model, types.ChecksumModeEnabled)
 	if err != nil {
 		return err
 	}
 	input.ServerSideEncryption, input.SSEKMSKeyId, input.BucketKeyEnabled = old.ServerSideEncryption, old.SSEKMSKeyId, old.BucketKeyEnabled
+	// The SDK has no field for it, since Amazon does not tell.
+	if raw, ok := awsmiddleware.GetRawResponse(old.ResultMetadata).(*smithyhttp.Response); ok {
+		input.SSEKMSEncryptionContext = optional(raw.Header.Get("X-Amz-Server-Side-Encryption-Context"))
+	}
 	input.CacheControl, input.ContentDisposition, input.ContentLanguage = old.CacheControl, old.ContentDisposition, old.ContentLanguage
 	input.Expires, input.WebsiteRedirectLocation = old.Expires, old.WebsiteRedirectLocation //nolint:staticcheck // the input takes no other form
-	if old.ContentType != nil {
-		input.ContentType = old.ContentType
-	}
+	input.ContentType, input.ChecksumAlgorithm = old.ContentType, checksumOf(old)
 	maps.Copy(input.Metadata, old.Metadata)
 	if class := old.StorageClass; class == types.StorageClassGlacier || class == types.StorageClassDeepArchive {
-		u.notify(fmt.Sprintf("s3://%s/%s does not stay in the storage class %s, where it could not be read", u.at.Bucket, u.at.Key, class))
+		u.notify(fmt.Sprintf("s3://%s/%s does not stay in the storage class %s, where it could not be read", model.Bucket, model.Key, class))
 	} else {
 		input.StorageClass = class
 	}
-	if isDirectoryBucket(u.at.Bucket) {
-		return nil // it has no tags
+	if model == u.at || u.IsMoved {
+		inheritLocks(old, input)
 	}
+	input.ContentEncoding, err = encodingOf(old)
+	if err != nil || isDirectoryBucket(model.Bucket) { // it has no tags or ACLs
+		return err
+	}
+	if err := u.inheritTags(ctx, model, old, input); err != nil {
+		return err
+	}
+	return u.inheritACL(ctx, model, input)
+}
+
+func inheritLocks(old *s3.HeadObjectOutput, input *s3.CreateMultipartUploadInput) {
+	// A date that has passed is refused.
+	if aws.ToTime(old.ObjectLockRetainUntilDate).After(time.Now()) {
+		input.ObjectLockMode, input.ObjectLockRetainUntilDate = old.ObjectLockMode, old.ObjectLockRetainUntilDate
+	}
+	if old.ObjectLockLegalHoldStatus == types.ObjectLockLegalHoldStatusOn {
+		input.ObjectLockLegalHoldStatus = old.ObjectLockLegalHoldStatus
+	}
+}
+
+func checksumOf(old *s3.HeadObjectOutput) types.ChecksumAlgorithm {
+	switch {
+	case old.ChecksumSHA256 != nil:
+		return types.ChecksumAlgorithmSha256
+	case old.ChecksumSHA1 != nil:
+		return types.ChecksumAlgorithmSha1
+	case old.ChecksumCRC32C != nil:
+		return types.ChecksumAlgorithmCrc32c
+	case old.ChecksumCRC32 != nil:
+		return types.ChecksumAlgorithmCrc32
+	case old.ChecksumCRC64NVME != nil:
+		return types.ChecksumAlgorithmCrc64nvme
+	}
+	return ""
+}
+
+func encodingOf(old *s3.HeadObjectOutput) (*string, error) {
+	var kept []string
+	for encoding := range strings.SplitSeq(aws.ToString(old.ContentEncoding), ",") {
+		switch encoding = strings.TrimSpace(encoding); strings.ToLower(encoding) {
+		case "", "aws-chunked": // how it was uploaded, which some servers keep as a label
+		case "gzip", "x-gzip", "br", "zstd", "deflate", "compress":
+			return nil, fmt.Errorf("its Content-Encoding is %s, which would not be true of the new bytes; remove the object or that header first", encoding)
+		default:
+			kept = append(kept, encoding)
+		}
+	}
+	return optional(strings.Join(kept, ",")), nil
+}
+
+func (u *upload) inheritTags(ctx context.Context, model key, old *s3.HeadObjectOutput, input *s3.CreateMultipartUploadInput) error {
 	// Not every server counts tags, and Amazon does only for those who may read them.
-	tagging, err := call(ctx, u.client, u.at.Bucket, u.api.GetObjectTagging, &s3.GetObjectTaggingInput{Bucket: &u.at.Bucket, Key: &u.at.Key})
+	tagging, err := call(ctx, u.client, model.Bucket, u.api.GetObjectTagging, &s3.GetObjectTaggingInput{Bucket: &model.Bucket, Key: &model.Key})
 	switch {
 	case err == nil:
 		tags := url.Values{}
@@ -63,10 +130,42 @@ func (u *upload) inherit(ctx context.Context, input *s3.CreateMultipartUploadInp
 		return fmt.Errorf("%w (keeping tags needs s3:GetObjectTagging)", err)
 	case errors.Is(err, fs.ErrPermission):
 		u.tagsUnread.Do(func() {
-			u.notify(fmt.Sprintf("if s3://%s/%s has tags, they are not kept: that needs s3:GetObjectTagging", u.at.Bucket, u.at.Key))
+			u.notify(fmt.Sprintf("if s3://%s/%s has tags, they are not kept: that needs s3:GetObjectTagging", model.Bucket, model.Key))
 		})
 	case !isUnsupported(err) && !errors.Is(err, fs.ErrNotExist):
 		return err
+	}
+	return nil
+}
+
+func (u *upload) inheritACL(ctx context.Context, model key, input *s3.CreateMultipartUploadInput) error {
+	acl, err := call(ctx, u.client, model.Bucket, u.api.GetObjectAcl, &s3.GetObjectAclInput{Bucket: &model.Bucket, Key: &model.Key})
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w (keeping its ACL needs s3:GetObjectAcl)", err)
+	case isUnsupported(err), errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	}
+	owner := aws.ToString(cmp.Or(acl.Owner, &types.Owner{}).ID)
+	grantees, isShared := map[types.Permission][]string{}, false
+	for _, grant := range acl.Grants {
+		to := cmp.Or(grant.Grantee, &types.Grantee{})
+		grantee := fmt.Sprintf("id=%q", aws.ToString(to.ID))
+		if to.URI != nil {
+			grantee = fmt.Sprintf("uri=%q", *to.URI)
+		} else if to.EmailAddress != nil {
+			grantee = fmt.Sprintf("emailAddress=%q", *to.EmailAddress)
+		}
+		isShared = isShared || grantee != fmt.Sprintf("id=%q", owner)
+		grantees[grant.Permission] = append(grantees[grant.Permission], grantee)
+	}
+	// The owner's alone is the default, and a bucket without ACLs refuses to be told it.
+	if isShared {
+		with := func(p types.Permission) *string { return optional(strings.Join(grantees[p], ", ")) }
+		input.GrantFullControl, input.GrantRead = with(types.PermissionFullControl), with(types.PermissionRead)
+		input.GrantReadACP, input.GrantWriteACP = with(types.PermissionReadAcp), with(types.PermissionWriteAcp)
 	}
 	return nil
 }
@@ -78,6 +177,12 @@ func withRights(err error, input *s3.CreateMultipartUploadInput) error {
 	}
 	if errors.Is(err, fs.ErrPermission) && input.Tagging != nil {
 		err = fmt.Errorf("%w (keeping tags needs s3:PutObjectTagging)", err)
+	}
+	if errors.Is(err, fs.ErrPermission) && cmp.Or(input.GrantFullControl, input.GrantRead, input.GrantReadACP, input.GrantWriteACP) != nil {
+		err = fmt.Errorf("%w (keeping its ACL needs s3:PutObjectAcl)", err)
+	}
+	if errors.Is(err, fs.ErrPermission) && (input.ObjectLockMode != "" || input.ObjectLockLegalHoldStatus != "") {
+		err = fmt.Errorf("%w (keeping its lock needs s3:PutObjectRetention and s3:PutObjectLegalHold)", err)
 	}
 	return err
 }

@@ -26,6 +26,14 @@ const (
 
 // sendParts makes all parts but the last the same size, which some servers demand.
 func (u *upload) sendParts(ctx context.Context) ([]types.CompletedPart, error) {
+	// One part needs no range, so there is nothing to check it against, and nothing to download.
+	if u.CopyOf != "" && u.Size <= maxPutSize {
+		whole := types.CompletedPart{PartNumber: aws.Int32(1)}
+		if u.requestCopy(ctx, &whole, "") != nil {
+			return []types.CompletedPart{whole}, nil
+		}
+		u.copyFailed.Store(true)
+	}
 	partSize := max(minPartSize, (u.Size+maxParts-1)/maxParts)
 	parts := make([]types.CompletedPart, max((u.Size+partSize-1)/partSize, 1))
 	group, ctx := errgroup.WithContext(ctx)
@@ -45,18 +53,19 @@ func (u *upload) sendPart(ctx context.Context, part *types.CompletedPart, off, s
 		return err
 	}
 	digest, crc := md5.New(), crc32.NewIEEE()
-	if _, err := io.CopyN(io.MultiWriter(digest, crc), io.NewSectionReader(u.Body, off, size), size); err != nil {
-		return fmt.Errorf("reading what is to be uploaded: %w", err)
+	if err := u.readInto(io.MultiWriter(digest, crc), off, size); err != nil {
+		return err
 	}
 	input := &s3.UploadPartInput{
 		Bucket: &u.at.Bucket, Key: &u.at.Key, UploadId: u.id, PartNumber: part.PartNumber,
-		Body: io.NewSectionReader(u.Body, off, size), ContentLength: &size,
+		Body: io.NewSectionReader(u.Body, off, size), ContentLength: &size, ChecksumAlgorithm: u.checksum,
 	}
-	// Content-MD5 is the one check in transit that every other server knows.
-	if isDirectoryBucket(u.at.Bucket) {
+	if u.checksum == types.ChecksumAlgorithmCrc32 {
 		part.ChecksumCRC32 = aws.String(base64.StdEncoding.EncodeToString(crc.Sum(nil)))
 		input.ChecksumCRC32 = part.ChecksumCRC32
-	} else {
+	}
+	// Content-MD5 is the one check in transit that every other server knows.
+	if !isDirectoryBucket(u.at.Bucket) {
 		input.ContentMD5 = aws.String(base64.StdEncoding.EncodeToString(digest.Sum(nil)))
 	}
 	if from, ok := u.sourceOf(off, size); ok && !u.copyFailed.Load() {
@@ -67,7 +76,8 @@ func (u *upload) sendPart(ctx context.Context, part *types.CompletedPart, off, s
 	}
 	output, err := call(ctx, u.client, u.at.Bucket, u.api.UploadPart, input, u.slowly)
 	if err == nil {
-		part.ETag = output.ETag
+		part.ETag, part.ChecksumCRC32, part.ChecksumCRC32C = output.ETag, input.ChecksumCRC32, output.ChecksumCRC32C
+		part.ChecksumCRC64NVME, part.ChecksumSHA1, part.ChecksumSHA256 = output.ChecksumCRC64NVME, output.ChecksumSHA1, output.ChecksumSHA256
 	}
 	return err
 }
@@ -84,19 +94,31 @@ func (u *upload) sourceOf(off, size int64) (from int64, ok bool) {
 // copyPart has the server copy a part. After any failure the part is uploaded
 // instead, and if the object has changed, the completion says so.
 func (u *upload) copyPart(ctx context.Context, part *types.CompletedPart, from, size int64, md5Hex string) bool {
-	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(u.at.Bucket + "/" + u.at.Key))
-	output, err := call(ctx, u.client, u.at.Bucket, u.api.UploadPartCopy, &s3.UploadPartCopyInput{
-		Bucket: &u.at.Bucket, Key: &u.at.Key, UploadId: u.id, PartNumber: part.PartNumber,
-		CopySource: &source, CopySourceIfMatch: &u.IfETag, CopySourceRange: aws.String(fmt.Sprintf("bytes=%d-%d", from, from+size-1)),
-	}, u.slowly)
-	if err != nil || output.CopyPartResult == nil || output.CopyPartResult.ETag == nil {
+	crc := part.ChecksumCRC32
+	output := u.requestCopy(ctx, part, fmt.Sprintf("bytes=%d-%d", from, from+size-1))
+	if output == nil {
 		return false
 	}
-	part.ETag = output.CopyPartResult.ETag
-	if part.ChecksumCRC32 != nil {
-		return aws.ToString(output.CopyPartResult.ChecksumCRC32) == *part.ChecksumCRC32
+	if crc != nil {
+		return aws.ToString(part.ChecksumCRC32) == *crc
 	}
 	// An ETag that looks like an MD5 is one, except under a KMS key.
 	etag := strings.Trim(*part.ETag, `"`)
 	return strings.EqualFold(etag, md5Hex) || len(etag) != len(md5Hex) || strings.HasPrefix(string(output.ServerSideEncryption), "aws:kms")
+}
+
+// requestCopy returns nil if the server did not copy the range, which is "" for all.
+func (u *upload) requestCopy(ctx context.Context, part *types.CompletedPart, byteRange string) *s3.UploadPartCopyOutput {
+	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(u.like.Bucket + "/" + u.like.Key))
+	output, err := call(ctx, u.client, u.at.Bucket, u.api.UploadPartCopy, &s3.UploadPartCopyInput{
+		Bucket: &u.at.Bucket, Key: &u.at.Key, UploadId: u.id, PartNumber: part.PartNumber,
+		CopySource: &source, CopySourceIfMatch: &u.copiedETag, CopySourceRange: optional(byteRange),
+	}, u.slowly)
+	if err != nil || output.CopyPartResult == nil || output.CopyPartResult.ETag == nil {
+		return nil
+	}
+	result := output.CopyPartResult
+	part.ETag, part.ChecksumCRC32, part.ChecksumCRC32C = result.ETag, result.ChecksumCRC32, result.ChecksumCRC32C
+	part.ChecksumCRC64NVME, part.ChecksumSHA1, part.ChecksumSHA256 = result.ChecksumCRC64NVME, result.ChecksumSHA1, result.ChecksumSHA256
+	return output
 }

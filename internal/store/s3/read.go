@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,16 +11,20 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/store/web"
 )
 
+const maxListed = 10_000_000
+
 var digestETag = regexp.MustCompile(`^[0-9a-f]{32}(-\d+)?$`)
 
 // contentHash returns what stands for an object's content, or "" if its ETag is not a
-// digest, as that of a gateway to a filesystem may not be.
+// digest, as that of a gateway to a filesystem may not be. Some give 32 zeros.
 func contentHash(etag string, size int64) string {
-	if etag = store.BareETag(etag); digestETag.MatchString(etag) {
+	if etag = store.BareETag(etag); digestETag.MatchString(etag) && strings.Trim(etag[:32], etag[:1]) != "" {
 		return fmt.Sprintf("%s %x", etag, size)
 	}
 	return ""
@@ -62,8 +67,7 @@ func (b *source) get(ctx context.Context, byteRange, ifETag string) (*store.Resp
 	return response, err
 }
 
-// listed describes an object of a listing. If that version is in the disk cache,
-// opening it takes no request.
+// listed describes an object of a listing. Opening that version again takes no request.
 func (b *backend) listed(client *client, at key, etag string, size int64, lastModified time.Time) store.Listed {
 	location, hash := "s3://"+at.Bucket+"/"+at.Key, contentHash(etag, size)
 	lastModified = lastModified.Truncate(time.Second)
@@ -74,11 +78,15 @@ func (b *backend) listed(client *client, at key, etag string, size int64, lastMo
 	}
 	file.ModTime = b.store.ModTime(location, lastModified, hash)
 	file.Open = func() (store.Object, error) {
-		known := store.Known{Scope: location, Info: store.Info{Size: size, ETag: file.ETag, ModTime: file.ModTime, Version: hash}}
-		if !b.store.HasTail(known) {
-			return b.open(location, etag)
+		description := fmt.Sprint(aws.ToString(client.api.Options().BaseEndpoint), " ", hash, " ", lastModified.Unix())
+		o, err := b.store.OpenListed(location, b.getter(client, at), description, store.Info{Size: size, ETag: file.ETag, ModTime: file.ModTime})
+		if errors.Is(err, fs.ErrNotExist) {
+			err = store.Failure(location, store.ErrChanged)
 		}
-		return object{b.store.OpenKnown(location, b.getter(client, at), known), b, location}, nil
+		if err != nil {
+			return nil, err
+		}
+		return object{o, b, at}, nil
 	}
 	return file
 }
@@ -97,7 +105,7 @@ func (b *backend) open(location, ifETag string) (store.Object, error) {
 	}
 	o, err := b.store.OpenRemote(location, b.getter(client, at), ifETag)
 	if err == nil {
-		o = object{o, b, location}
+		o = object{o, b, at}
 	}
 	if ifETag != "" {
 		if errors.Is(err, fs.ErrNotExist) {
@@ -127,9 +135,14 @@ func (b *backend) List(location string) ([]store.Listed, error) {
 	}
 	at = at.asFolder()
 	var found []store.Listed
+	var invalid error
 	exists := at.Key == ""
 	err = client.List(b.store.Context(), at, func(name, etag string, size int64, modTime time.Time) bool {
 		exists = true
+		if size < 0 || size > store.MaxSize || len(found) == maxListed {
+			invalid = fmt.Errorf("its listing gives %.200q an impossible length, or is over the limit of %d objects", name, maxListed)
+			return false
+		}
 		path := strings.TrimPrefix(name, at.Key)
 		// A doubled slash is legal in a key, but would be a folder with no name.
 		segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
@@ -140,6 +153,7 @@ func (b *backend) List(location string) ([]store.Listed, error) {
 		}
 		return true
 	})
+	err = cmp.Or(err, invalid)
 	if err == nil && !exists {
 		err = fs.ErrNotExist
 	}

@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,8 +24,11 @@ type upload struct {
 	*client
 	store.Upload
 	at         key
-	id         *string
-	copies     []sharedRange // in order
+	id         *string                 // nil unless it is in parts
+	checksum   types.ChecksumAlgorithm // of its parts
+	like       key                     // as Upload.Like, or the object that is replaced; it may be empty
+	copiedETag string                  // of like, which has the copies
+	copies     []sharedRange           // in order
 	copyFailed atomic.Bool
 	// unconditional goes on without the condition, if the server rejects it.
 	unconditional bool
@@ -34,41 +38,79 @@ func (u *upload) run(ctx context.Context) (string, error) {
 	if etag, err := u.verdict(ctx); etag != "" || errors.Is(err, store.ErrConflict) {
 		return etag, err
 	}
+	inParts, err := u.choose(ctx, u.IfETag != "")
+	if err != nil {
+		return "", err
+	}
 	input, err := u.describe(ctx)
 	if err != nil {
 		return "", err
 	}
-	parts, err := u.send(ctx, input)
-	if err != nil {
-		return "", withRights(err, input)
+	finish := func(conditional bool) (string, error) { return u.putWhole(ctx, input, conditional) }
+	if inParts {
+		parts, err := u.send(ctx, input)
+		if err != nil {
+			return "", withRights(err, input)
+		}
+		// Looking again narrows the gap on a server that ignores the condition.
+		if _, err := u.verdict(ctx); errors.Is(err, store.ErrConflict) {
+			return "", u.abort(ctx, err)
+		}
+		finish = func(conditional bool) (string, error) { return u.complete(ctx, parts, conditional) }
 	}
-	// Looking again narrows the gap on a server that ignores the condition.
-	if _, err := u.verdict(ctx); errors.Is(err, store.ErrConflict) {
-		return "", u.abort(ctx, err)
+	if u.Guard != nil {
+		if err := u.Guard(ctx); err != nil {
+			return "", u.abort(ctx, err)
+		}
 	}
-	etag, err := u.complete(ctx, parts, true)
+	etag, err := finish(true)
 	if isUnsupported(err) {
 		if !u.unconditional {
 			return "", u.abort(ctx, fmt.Errorf("%w: %w", err, errNoConditions))
 		}
-		etag, err = u.complete(ctx, parts, false)
+		etag, err = finish(false)
 	}
 	if err != nil {
-		return u.settle(ctx, err)
+		return u.settle(ctx, withRights(err, input))
 	}
 	return etag, nil
 }
 
-// send starts the upload and sends its parts.
-func (u *upload) send(ctx context.Context, input *s3.CreateMultipartUploadInput) ([]types.CompletedPart, error) {
+// rehearse starts an upload and gives it up, to find a refusal before there are edits to lose.
+func (u *upload) rehearse(ctx context.Context, replace bool) error {
+	if replace {
+		u.like = u.at
+	}
+	if _, err := u.choose(ctx, replace); err != nil {
+		return err
+	}
+	input, err := u.describe(ctx)
+	if err != nil {
+		return err
+	}
+	if err := u.start(ctx, input); errors.Is(err, fs.ErrPermission) {
+		return withRights(err, input)
+	}
+	_ = u.abort(ctx, context.Canceled) // it has no parts to be charged for
+	return nil
+}
+
+func (u *upload) start(ctx context.Context, input *s3.CreateMultipartUploadInput) error {
 	if isDirectoryBucket(u.at.Bucket) {
-		input.ChecksumAlgorithm = types.ChecksumAlgorithmCrc32
+		input.ChecksumAlgorithm = cmp.Or(input.ChecksumAlgorithm, types.ChecksumAlgorithmCrc32)
 	}
 	started, err := call(ctx, u.client, u.at.Bucket, u.api.CreateMultipartUpload, input)
-	if err != nil {
+	if err == nil {
+		u.id, u.checksum = started.UploadId, input.ChecksumAlgorithm
+	}
+	return err
+}
+
+// send starts the upload and sends its parts.
+func (u *upload) send(ctx context.Context, input *s3.CreateMultipartUploadInput) ([]types.CompletedPart, error) {
+	if err := u.start(ctx, input); err != nil {
 		return nil, err
 	}
-	u.id = started.UploadId
 	parts, err := u.sendParts(ctx)
 	if err != nil {
 		return nil, u.abort(ctx, err)
@@ -93,24 +135,33 @@ func (u *upload) verdict(ctx context.Context) (string, error) {
 
 func (u *upload) slowly(o *s3.Options) { o.HTTPClient = u.patient }
 
+func (u *upload) condition() (ifMatch, ifNoneMatch *string) {
+	if u.IfETag == "" {
+		return nil, aws.String("*")
+	}
+	return &u.IfETag, nil
+}
+
 func (u *upload) complete(ctx context.Context, parts []types.CompletedPart, conditional bool) (string, error) {
 	input := &s3.CompleteMultipartUploadInput{
 		Bucket: &u.at.Bucket, Key: &u.at.Key, UploadId: u.id,
 		MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
 	}
-	if conditional && u.IfETag == "" {
-		input.IfNoneMatch = aws.String("*")
-	} else if conditional {
-		input.IfMatch = &u.IfETag
+	if conditional {
+		input.IfMatch, input.IfNoneMatch = u.condition()
 	}
 	output, err := call(ctx, u.client, u.at.Bucket, u.api.CompleteMultipartUpload, input, u.slowly)
 	if err != nil {
 		return "", err
 	}
-	if aws.ToString(output.ETag) == "" {
+	return confirmed(output.ETag)
+}
+
+func confirmed(etag *string) (string, error) {
+	if aws.ToString(etag) == "" {
 		return "", errors.New("the server did not confirm the upload")
 	}
-	return *output.ETag, nil
+	return *etag, nil
 }
 
 // settle finds out what a failed completion did. It may have succeeded and lost
@@ -137,6 +188,9 @@ func (u *upload) settle(ctx context.Context, cause error) (string, error) {
 // abort discards the parts, which S3 would otherwise keep and charge for, and
 // returns cause.
 func (u *upload) abort(ctx context.Context, cause error) error {
+	if u.id == nil {
+		return cause
+	}
 	ctx, cancel := u.afterwards(ctx)
 	defer cancel()
 	_, err := call(ctx, u.client, u.at.Bucket, u.api.AbortMultipartUpload, &s3.AbortMultipartUploadInput{Bucket: &u.at.Bucket, Key: &u.at.Key, UploadId: u.id})

@@ -83,7 +83,14 @@ func (f *Fake) put(key string, data []byte, header http.Header) string {
 	return etagOf(data)
 }
 
-// State returns the objects, the number of unfinished uploads, and the bytes of all the parts that were sent.
+// Clear removes every object.
+func (f *Fake) Clear() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	clear(f.objects)
+}
+
+// State returns the objects, the number of unfinished uploads, and the bytes of all the parts and objects that were sent.
 func (f *Fake) State() (objects map[string]Object, uploads, received int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -106,8 +113,7 @@ func (f *Fake) serve(w http.ResponseWriter, r *http.Request) {
 	switch u := f.uploads[query.Get("uploadId")]; {
 	case query.Has("uploads"):
 		id := rand.Text()
-		f.uploads[id] = &fakeUpload{r.Header.Clone(), map[int][]byte{}}
-		maps.DeleteFunc(f.uploads[id].header, func(name string, _ []string) bool { return !isStored(name) })
+		f.uploads[id] = &fakeUpload{storedOf(r.Header), map[int][]byte{}}
 		fmt.Fprintf(w, "<InitiateMultipartUploadResult><UploadId>%s</UploadId></InitiateMultipartUploadResult>", id)
 	case query.Has("uploadId") && u == nil:
 		Refuse(w, http.StatusNotFound, "NoSuchUpload")
@@ -115,11 +121,19 @@ func (f *Fake) serve(w http.ResponseWriter, r *http.Request) {
 		f.takePart(w, r, u, body)
 	case u != nil && r.Method == http.MethodPost:
 		f.complete(w, r, key, body)
-	case r.Method == http.MethodDelete:
-		if delete(f.uploads, query.Get("uploadId")); u == nil {
-			delete(f.objects, key)
-		}
+	case u != nil && r.Method == http.MethodDelete:
+		delete(f.uploads, query.Get("uploadId"))
 		w.WriteHeader(http.StatusNoContent)
+	case r.Method == http.MethodDelete:
+		if f.meetsCondition(w, r, key) {
+			delete(f.objects, key)
+			w.WriteHeader(http.StatusNoContent)
+		}
+	case r.Method == http.MethodPut:
+		f.received += len(body)
+		if hasDigest(w, r, body) && f.meetsCondition(w, r, key) {
+			w.Header().Set("ETag", f.put(key, body, storedOf(r.Header)))
+		}
 	case query.Has("list-type"):
 		fmt.Fprint(w, "<ListBucketResult>")
 		for _, key := range slices.Sorted(maps.Keys(f.objects)) {
@@ -138,15 +152,32 @@ func (f *Fake) serve(w http.ResponseWriter, r *http.Request) {
 			fmt.Fprintf(w, "<Tag><Key>%s</Key><Value>%s</Value></Tag>", name, tags.Get(name))
 		}
 		fmt.Fprint(w, "</TagSet></Tagging>")
+	case query.Has("acl"):
+		fmt.Fprint(w, `<AccessControlPolicy><Owner><ID>owner</ID></Owner><AccessControlList>`)
+		fmt.Fprint(w, `<Grant><Grantee><ID>owner</ID></Grantee><Permission>FULL_CONTROL</Permission></Grant>`)
+		if uri, ok := strings.CutPrefix(o.Header.Get("X-Amz-Grant-Read"), "uri="); ok {
+			fmt.Fprintf(w, `<Grant><Grantee><URI>%s</URI></Grantee><Permission>READ</Permission></Grant>`, strings.Trim(uri, `"`))
+		}
+		fmt.Fprint(w, `</AccessControlList></AccessControlPolicy>`)
 	default:
 		maps.Copy(w.Header(), o.Header)
+		maps.DeleteFunc(w.Header(), func(name string, _ []string) bool {
+			return strings.HasPrefix(name, "X-Amz-Grant-") || strings.HasPrefix(name, "X-Amz-Checksum-") && r.Header.Get("X-Amz-Checksum-Mode") == ""
+		})
 		w.Header().Del("X-Amz-Tagging")
 		http.ServeContent(w, r, "", fakeTime, bytes.NewReader(o.Data))
 	}
 }
 
+func storedOf(header http.Header) http.Header {
+	stored := header.Clone()
+	maps.DeleteFunc(stored, func(name string, _ []string) bool { return !isStored(name) })
+	return stored
+}
+
 func isStored(header string) bool {
-	return slices.ContainsFunc([]string{"X-Amz-Meta-", "X-Amz-Server-Side-", "X-Amz-Storage-", "X-Amz-Tagging", "Cache-Control", "Content-Type", "Content-Disp"},
+	return slices.ContainsFunc([]string{"X-Amz-Meta-", "X-Amz-Server-Side-", "X-Amz-Storage-", "X-Amz-Tagging", "X-Amz-Grant-",
+		"X-Amz-Object-Lock-", "X-Amz-Checksum-", "Cache-Control", "Content-Type", "Content-Disp", "Content-Encoding"},
 		func(prefix string) bool { return strings.HasPrefix(header, prefix) })
 }
 
@@ -167,13 +198,28 @@ func (f *Fake) takePart(w http.ResponseWriter, r *http.Request, u *fakeUpload, b
 		fmt.Fprintf(w, "<CopyPartResult><ETag>%s</ETag></CopyPartResult>", etagOf(u.parts[number]))
 		return
 	}
-	digest, crc := md5.Sum(body), binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(body))
-	if r.Header.Get("Content-Md5") != base64.StdEncoding.EncodeToString(digest[:]) && r.Header.Get("X-Amz-Checksum-Crc32") != base64.StdEncoding.EncodeToString(crc) {
-		Refuse(w, http.StatusBadRequest, "BadDigest")
-		return
+	if hasDigest(w, r, body) {
+		u.parts[number] = body
+		w.Header().Set("ETag", etagOf(body))
 	}
-	u.parts[number] = body
-	w.Header().Set("ETag", etagOf(body))
+}
+
+// hasDigest and meetsCondition answer a request that they refuse.
+func hasDigest(w http.ResponseWriter, r *http.Request, body []byte) bool {
+	digest, crc := md5.Sum(body), binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(body))
+	return r.Header.Get("Content-Md5") == base64.StdEncoding.EncodeToString(digest[:]) ||
+		r.Header.Get("X-Amz-Checksum-Crc32") == base64.StdEncoding.EncodeToString(crc) || !Refuse(w, http.StatusBadRequest, "BadDigest")
+}
+
+func (f *Fake) meetsCondition(w http.ResponseWriter, r *http.Request, key string) bool {
+	old, exists := f.objects[key]
+	switch want := r.Header.Get("If-Match"); {
+	case want != "" && !exists:
+		return !Refuse(w, http.StatusNotFound, "NoSuchKey")
+	case want != "" && want != old.Header.Get("ETag"), exists && r.Header.Get("If-None-Match") == "*":
+		return !Refuse(w, http.StatusPreconditionFailed, "PreconditionFailed")
+	}
+	return true
 }
 
 func (f *Fake) complete(w http.ResponseWriter, r *http.Request, key string, body []byte) {
@@ -194,13 +240,7 @@ func (f *Fake) complete(w http.ResponseWriter, r *http.Request, key string, body
 		}
 		data = append(data, sent...)
 	}
-	old, exists := f.objects[key]
-	switch want := r.Header.Get("If-Match"); {
-	case want != "" && !exists:
-		Refuse(w, http.StatusNotFound, "NoSuchKey")
-	case want != "" && want != old.Header.Get("ETag"), exists && r.Header.Get("If-None-Match") == "*":
-		Refuse(w, http.StatusPreconditionFailed, "PreconditionFailed")
-	default:
+	if f.meetsCondition(w, r, key) {
 		fmt.Fprintf(w, "<CompleteMultipartUploadResult><ETag>%s</ETag></CompleteMultipartUploadResult>", f.put(key, data, f.uploads[id].header))
 		delete(f.uploads, id)
 	}

@@ -43,7 +43,7 @@ func connect(s *store.Store, name string) (c *client, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c.http, err = newHTTPClient(c.settings, s.Config().Timeout)
+	c.http, err = newHTTPClient(c.settings, s.Config())
 	if err == nil {
 		c.login, err = newLogin(c)
 	}
@@ -81,7 +81,7 @@ func isSameOrigin(a, b *url.URL) bool {
 }
 
 // newHTTPClient follows no redirect, which could take a secret elsewhere.
-func newHTTPClient(s settings, timeout time.Duration) (*http.Client, error) {
+func newHTTPClient(s settings, config store.Config) (*http.Client, error) {
 	security := new(tls.Config)
 	if path := s["ssl.cabundle"]; path != "" {
 		bundle, err := os.ReadFile(path)
@@ -101,9 +101,8 @@ func newHTTPClient(s settings, timeout time.Duration) (*http.Client, error) {
 		security.Certificates = []tls.Certificate{certificate}
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: security, DisableKeepAlives: true}
-	store.TuneTransport(transport, timeout)
 	return &http.Client{
-		Transport: transport, Timeout: longestWait,
+		Transport: config.Watch(store.TuneTransport(transport), config.Timeout), Timeout: longestWait,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}, nil
 }
