@@ -164,12 +164,7 @@ func TestTwoWritersToOneObject(t *testing.T) {
 
 	mounts[loser].Signal(unix.SIGTERM)
 	wantFailure(t, cli.Run("commit", object), "someone else")
-	staging, _ := filepath.Glob(filepath.Join(cli.CacheDir, "staging", "*"))
-	if len(staging) != 1 {
-		t.Fatalf("the loser's staging is %q", staging)
-	}
-	put(t, filepath.Join(staging[0], "reapply"), nil)
-	cli.Must("commit", object)
+	cli.Must("commit", "--reapply", object)
 	for i := range clis {
 		wantStored(t, cli, fmt.Sprint(i), noise(byte(i), 100_000), object)
 	}

@@ -167,7 +167,7 @@ func TestReplacedSourceIsNotOverwritten(t *testing.T) {
 	cli.Shell("cmp t.parquet theirs.parquet")
 	wantStored(t, cli, "ours", []byte("ours"), ".t.parquet.parquetfs/unmerged.parquet")
 
-	cli.Shell("touch .t.parquet.parquetfs/reapply; parquetfs commit t.parquet")
+	cli.Must("commit", "--reapply", "t.parquet")
 	wantStored(t, cli, "ours", []byte("ours"), "t.parquet")
 	wantStored(t, cli, "theirs", []byte("theirs"), "t.parquet")
 	wantNoStaging(t, cli.Dir)

@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/overlay"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 	"github.com/parquetfs/parquetfs/option"
@@ -35,11 +36,17 @@ type Options struct {
 	Staging string
 	// CommitAfter is how long after the last edit a commit starts. Under a steady
 	// writer, edits wait at most 20 times as long. Zero means 30 seconds, or longer
-	// if commits would take over a twentieth of the time. A negative value means never.
+	// if commits would take over a twentieth of the time, for a table that parquetfs
+	// packed, and never for another writer's. A negative value means never.
 	CommitAfter time.Duration
 	// CommitProgress, unless nil, is called now and then during a commit, with the
 	// bytes read from edited files and written since the last call.
 	CommitProgress func(bytes int64)
+	// Reapply lets the edits that are waiting in a journal go to the version that another
+	// writer has put in place since.
+	Reapply bool
+	// Message describes the first commit, for a source that keeps its versions.
+	Message string
 
 	// AllowOther lets other users in, as far as modes and owners allow.
 	AllowOther bool
@@ -58,9 +65,13 @@ type Committed struct {
 	// Compressed counts the payload bytes that went through the codec, and
 	// Copied the stored bytes that were carried over without it.
 	Compressed, Copied int64
+	// Counts sums up what was stored.
+	Counts change.Counts
 }
 
-func committed(r overlay.Result) Committed { return Committed{r.Changed, r.Compressed, r.Copied} }
+func committed(r overlay.Result) Committed {
+	return Committed{r.Changed, r.Compressed, r.Copied, r.Counts}
+}
 
 func (o Options) logger() *slog.Logger {
 	if o.Log == nil {
@@ -72,11 +83,12 @@ func (o Options) logger() *slog.Logger {
 func (o Options) editing() workspace.Options {
 	return workspace.Options{
 		Read: o.Read, Write: o.Write, Staging: o.Staging, CommitAfter: o.CommitAfter, Progress: o.CommitProgress, Log: o.logger(),
+		Reapply: o.Reapply, Message: o.Message,
 	}
 }
 
 // Recover commits the edits that a crash or a failed commit left in the journal
-// of source. It needs no FUSE, and fails if source is mounted for writing.
+// of source. If there are problems, the error is a *change.Refused. It needs no FUSE, and fails if source is mounted for writing.
 func Recover(source string, o Options) (Committed, error) {
 	return RecoverContext(context.Background(), source, o)
 }

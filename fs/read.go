@@ -14,7 +14,7 @@ import (
 
 const (
 	// forever is how long the kernel may keep what it is told. Nothing changes
-	// a mount except through the kernel.
+	// a mount except through the kernel, or by Discard, which tells it.
 	forever = 365 * 24 * time.Hour
 	// preferredIO is st_blksize, from which programs size their buffers.
 	preferredIO = 128 << 10

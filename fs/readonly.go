@@ -36,8 +36,7 @@ func newReadOnly(tree openTree, f *faults) *readOnly {
 	return r
 }
 
-func (r *readOnly) Encrypted() bool                           { return r.tree.Encrypted() }
-func (r *readOnly) commit(context.Context) (Committed, error) { return Committed{}, nil }
+func (r *readOnly) Encrypted() bool { return r.tree.Encrypted() }
 func (r *readOnly) close() error {
 	r.stop()
 	return r.tree.Close()

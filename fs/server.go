@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/workspace"
@@ -24,7 +25,6 @@ type backend interface {
 	// mounted is called once the kernel lists the mount.
 	mounted(device, dir string) error
 	Encrypted() bool
-	commit(context.Context) (Committed, error)
 	// close makes the last commit, and releases everything.
 	close() error
 }
@@ -34,6 +34,7 @@ type Server struct {
 	dir     string
 	device  string
 	backend backend
+	kernel  *fuse.Server
 	gone    chan struct{} // closed when the kernel has let go
 	done    chan struct{} // closed when err is set
 	once    sync.Once
@@ -87,7 +88,7 @@ func serve(dir string, b backend, options *fuse.MountOptions) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, b.close())
 	}
-	s := &Server{dir: dir, backend: b, gone: make(chan struct{}), done: make(chan struct{})}
+	s := &Server{dir: dir, backend: b, kernel: kernel, gone: make(chan struct{}), done: make(chan struct{})}
 	go func() {
 		kernel.Serve()
 		close(s.gone)
@@ -133,15 +134,54 @@ func (s *Server) Encrypted() bool { return s.backend.Encrypted() }
 
 // Commit makes the edits so far a new, durable version of the source. Reads and
 // writes go on meanwhile. After a failure nothing is lost, and Commit can be
-// called again.
+// called again. If there are problems, the error is a *change.Refused.
 func (s *Server) Commit() (Committed, error) { return s.CommitContext(context.Background()) }
 
 // CommitContext is a Commit that gives up, with nothing lost, when ctx ends.
-func (s *Server) CommitContext(ctx context.Context) (Committed, error) {
+func (s *Server) CommitContext(ctx context.Context) (Committed, error) { return s.CommitAs(ctx, "") }
+
+// CommitAs is CommitContext with a message, for a source that keeps its versions.
+func (s *Server) CommitAs(ctx context.Context, message string) (Committed, error) {
 	if s.unmounted() {
 		return Committed{}, s.Wait()
 	}
-	return s.backend.commit(ctx)
+	if w, isWritable := s.backend.(*writable); isWritable {
+		return w.commit(ctx, message)
+	}
+	return Committed{}, nil
+}
+
+// Status says what a commit would store now, and what keeps it from doing so.
+func (s *Server) Status(ctx context.Context) (change.Set, error) {
+	w, isWritable := s.backend.(*writable)
+	if !isWritable {
+		return change.Set{}, nil
+	}
+	if err := w.flushMappings(ctx); err != nil {
+		return change.Set{}, err
+	}
+	return w.edits.Status(ctx)
+}
+
+// Discard gives up the edits that are waiting: those at or below some paths in the mount
+// or, without any, all of them. The mount shows that at once.
+func (s *Server) Discard(ctx context.Context, paths ...string) error {
+	w, isWritable := s.backend.(*writable)
+	if !isWritable {
+		return nil
+	}
+	if err := w.flushMappings(ctx); err != nil {
+		return err
+	}
+	stale, err := w.edits.Discard(ctx, paths)
+	// The kernel refuses to hear of what it has not cached, which is as good.
+	for _, name := range stale.Names {
+		s.kernel.EntryNotify(uint64(name.Dir), name.Name)
+	}
+	for _, id := range stale.Nodes {
+		s.kernel.InodeNotify(uint64(id), 0, -1)
+	}
+	return err
 }
 
 // Unmount commits, unmounts, and commits what came between. If the first commit

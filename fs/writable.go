@@ -54,12 +54,12 @@ func (w *writable) mounted(device, dir string) error {
 	return w.edits.Mounted(device, dir)
 }
 
-func (w *writable) commit(ctx context.Context) (Committed, error) {
+func (w *writable) commit(ctx context.Context, message string) (Committed, error) {
 	unflushed := w.flushMappings(ctx)
 	if unflushed != nil {
 		w.report("commit", unflushed)
 	}
-	result, err := w.edits.Commit(ctx)
+	result, err := w.edits.Commit(ctx, message)
 	return committed(result), errors.Join(err, unflushed)
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/internal/change"
+	"github.com/parquetfs/parquetfs/change"
 )
 
 // jsonChange is a change as `diff --json` and `status --json` give it.

@@ -4,24 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/fs"
 	"github.com/parquetfs/parquetfs/internal/daemon"
-	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/internal/sys"
-	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
 func (a *app) commitCommand() *cobra.Command {
 	return withFlags(&cobra.Command{
 		Use: "commit DIR|SOURCE", SuggestFor: []string{"sync", "save", "flush", "recover"},
-		Short: "commit a live mount, or a journal left by a crash",
-		Long: `Writes the edits so far as a new version of the source, and prints how many bytes were
-			compressed and how many were copied as stored.` + "\n\n" +
+		Short: "store the edits of a live mount, or of a journal left by a crash",
+		Long: `Writes the edits so far as a new version of the source, and prints what it has stored. If any
+			edit cannot be stored, it names each one and stores nothing.` + "\n\n" +
 			`A live mount may be named by its DIR or its SOURCE, and uses the flags that it was mounted
 			with. Any other SOURCE has its journal replayed, which needs no FUSE. Ctrl-C abandons the
 			commit, and loses nothing.`,
@@ -39,9 +37,23 @@ func (a *app) commitCommand() *cobra.Command {
 			case !done.Changed:
 				return a.printf("nothing to commit\n")
 			}
-			return a.printf("committed: %d bytes compressed, %d bytes copied\n", done.Compressed, done.Copied)
+			if err := a.printf("committed: %d bytes compressed, %d bytes copied\n", done.Compressed, done.Copied); err != nil {
+				return err
+			}
+			return a.printCounts(done.Counts)
 		},
-	}, []flag{a.stagingFlag()}, slices.Concat(a.readGroups(), a.writeGroups())...)
+	}, []flag{
+		a.commitMessageFlag(),
+		{name: "reapply", help: "if someone else has changed SOURCE, unmount it and apply the edits to their version", set: into(&a.Reapply, parseSwitch)},
+		a.stagingFlag(),
+	}, slices.Concat(a.readGroups(), a.writeGroups())...)
+}
+
+func (a *app) printCounts(counts change.Counts) error {
+	if counts == (change.Counts{}) {
+		return nil
+	}
+	return a.printf("%s\n", counts)
 }
 
 // committing runs work that waits for a commit, and shows its progress.
@@ -52,73 +64,50 @@ func (a *app) committing(ctx context.Context, work func(context.Context) error) 
 	return abandonably(ctx, "no edit is lost, and running the command again finishes the work", work)
 }
 
-// tell shows what a daemon reports while it commits.
-func (a *app) tell(news daemon.News) {
-	a.CommitProgress(news.Bytes)
-	for _, message := range news.Notices {
-		a.notice(message)
-	}
-}
-
-// mountOf finds the mount that target names, by its directory or by its source.
-func mountOf(target string) (daemon.Mount, bool) {
-	defer sys.DeflectSignals()()
-	mount, top, err := daemon.Find(target)
-	if info, statErr := os.Stat(target); top || err == nil && statErr == nil && info.IsDir() {
-		return mount, true
-	}
-	return writerOf(target)
-}
-
 func (a *app) commit(ctx context.Context, target string) (fs.Committed, error) {
-	if mount, ok := mountOf(target); ok {
-		return a.commitMount(ctx, mount)
+	e, err := a.findEdited(ctx, target)
+	if err != nil {
+		return fs.Committed{}, err
 	}
-	_, statErr := os.Stat(target)
-	// A crash before the first commit leaves a journal without a source.
-	if waiting, err := workspace.Await(target, a.Read.CacheDir); err == nil && !waiting && !store.IsRemote(target) {
-		switch {
-		case statErr != nil:
-			return fs.Committed{}, notMounted(target, errors.Unwrap(statErr))
-		case !holdsTables(target):
-			return fs.Committed{}, notMounted(target, errors.New("neither a parquetfs mount nor a folder of shards"))
-		}
+	if e.mount != nil {
+		return a.commitMount(ctx, e)
 	}
-	return fs.RecoverContext(ctx, target, a.Options)
+	return a.commitJournal(ctx, e)
 }
 
-func (a *app) commitMount(ctx context.Context, mount daemon.Mount) (fs.Committed, error) {
-	defer sys.DeflectSignals()()
-	switch {
-	case mount.Dead():
-		return fs.Committed{}, fmt.Errorf("%s is a dead mount, left by a daemon that crashed; run: parquetfs unmount %s && parquetfs commit %s",
-			mount.Dir, quoted(mount.Dir), quoted(mount.Source))
-	case !mount.Writable:
-		return fs.Committed{}, fmt.Errorf("%s is mounted read-only, so it has no edits; mount with --rw to make some", mount.Dir)
+func (a *app) commitJournal(ctx context.Context, e edited) (fs.Committed, error) {
+	done, err := fs.RecoverContext(ctx, e.source, a.Options)
+	if refused, isRefused := errors.AsType[*change.Refused](err); isRefused {
+		return done, a.refused(e, refused.Problems)
 	}
-	reply, err := mount.Call(ctx, daemon.Commit, a.tell)
+	return done, err
+}
+
+func (a *app) commitMount(ctx context.Context, e edited) (fs.Committed, error) {
+	reply, err := a.call(ctx, *e.mount, "commit", daemon.Request{Action: daemon.Commit, Message: a.Message})
 	switch {
 	case err != nil:
-		err = fmt.Errorf("cannot commit %s: %w", mount.Dir, err)
+	case reply.Conflict && a.Reapply:
+		return a.reapply(ctx, *e.mount)
+	case reply.Changes != nil:
+		err = a.refused(e, reply.Changes.Problems)
 	case reply.Error != "":
-		err = fmt.Errorf("commit FAILED: %s\n%s still has its edits; put that right, then commit again", reply.Error, mount.Dir)
+		err = fmt.Errorf("commit FAILED: %s\n%s still has its edits; put that right, then commit again", reply.Error, e.mount.Dir)
 	}
-	return fs.Committed{Changed: reply.Changed, Compressed: reply.Compressed, Copied: reply.Copied}, err
+	return fs.Committed{Changed: reply.Changed, Compressed: reply.Compressed, Copied: reply.Copied, Counts: reply.Counts}, err
 }
 
-// writerOf finds a live mount of this user's that is editing source.
-func writerOf(source string) (daemon.Mount, bool) {
-	mounts, _ := daemon.Mounts()
-	for _, mount := range mounts {
-		if mount.Writable && mount.Owner == os.Geteuid() && sameSource(source, mount.Source) && !mount.Dead() {
-			return mount, true
-		}
+// reapply ends a mount, which shows a version that is gone, and commits its journal.
+func (a *app) reapply(ctx context.Context, mount daemon.Mount) (fs.Committed, error) {
+	if err := mount.Remove(false); errors.Is(err, syscall.EBUSY) {
+		return fs.Committed{}, busy(mount.Dir, mount)
+	} else if err != nil {
+		return fs.Committed{}, fmt.Errorf("cannot unmount %s: %w", mount.Dir, err)
 	}
-	return daemon.Mount{}, false
+	a.noticef("unmounted %s, which showed the old version", mount.Dir)
+	return a.commitJournal(ctx, edited{name: mount.Source, source: mount.Source})
 }
 
-func sameSource(a, b string) bool {
-	first, errFirst := os.Stat(a)
-	second, errSecond := os.Stat(b)
-	return a == b || errFirst == nil && errSecond == nil && os.SameFile(first, second)
+func (a *app) commitMessageFlag() flag {
+	return flag{name: "message", short: "m", value: "TEXT", help: "describe the new version", set: into(&a.Message, parseText)}
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
+
+	"github.com/parquetfs/parquetfs/internal/naming"
 )
 
 // console is standard output, for data, and standard error, for messages. Data
@@ -99,12 +101,7 @@ func escape(text string) string {
 }
 
 // quoted makes a path fit for a command that the user is invited to paste.
-func quoted(path string) string {
-	if strings.ContainsAny(path, " \t\n'\"\\$`&;|<>()*?[]{}#~!") {
-		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
-	}
-	return path
-}
+var quoted = naming.ShellWord
 
 // counted gives "1 file" or "2 files".
 func counted(n int64, one, many string) string {

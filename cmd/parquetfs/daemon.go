@@ -14,10 +14,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/fs"
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
 // service is a mount that is up, in the process that serves it.
@@ -126,21 +128,32 @@ func (s *service) wait() error {
 }
 
 func (s *service) answer(ctx context.Context, request daemon.Request) (reply daemon.Reply) {
-	var err error
-	switch request {
-	case daemon.Commit:
-		err = task.Catch(func() error {
-			done, err := s.server.CommitContext(ctx)
-			reply = daemon.Reply{Changed: done.Changed, Compressed: done.Compressed, Copied: done.Copied}
-			return err
-		})
-	case daemon.Unmount:
-		err = task.Catch(func() error { return s.server.UnmountContext(ctx) })
-	default:
-		err = fmt.Errorf("this daemon, version %s, is too old for that; unmount and mount again", version())
-	}
+	err := task.Catch(func() (err error) {
+		reply, err = s.carryOut(ctx, request)
+		return err
+	})
 	if err != nil {
-		reply.Error, reply.Busy = err.Error(), errors.Is(err, syscall.EBUSY)
+		reply.Error, reply.Busy, reply.Conflict = err.Error(), errors.Is(err, syscall.EBUSY), errors.Is(err, workspace.ErrConflict)
+	}
+	if refused, isRefused := errors.AsType[*change.Refused](err); isRefused {
+		reply.Changes = &daemon.Changes{Set: change.Set{Problems: refused.Problems}}
 	}
 	return reply
+}
+
+func (s *service) carryOut(ctx context.Context, request daemon.Request) (daemon.Reply, error) {
+	switch request.Action {
+	case daemon.Status:
+		set, err := s.server.Status(ctx)
+		return daemon.Reply{Changes: &daemon.Changes{Set: set}}, err
+	case daemon.Discard:
+		return daemon.Reply{}, s.server.Discard(ctx, request.Paths...)
+	case daemon.Commit, daemon.Unmount:
+		done, err := s.server.CommitAs(ctx, request.Message)
+		if err == nil && request.Action == daemon.Unmount {
+			err = s.server.UnmountContext(ctx)
+		}
+		return daemon.Reply{Changed: done.Changed, Compressed: done.Compressed, Copied: done.Copied, Counts: done.Counts}, err
+	}
+	return daemon.Reply{}, fmt.Errorf("this daemon, version %s, is too old for that; unmount and mount again", version())
 }

@@ -55,7 +55,7 @@ func newApp(c *console) *app {
 		Use:   "parquetfs",
 		Short: "show the files inside Parquet tables as ordinary files",
 		Long: `A SOURCE is a Parquet file, a folder of them, a Delta or Iceberg table, or an http://, https://,
-			s3://, hf:// or iceberg:// URL. Only mount, unmount and commit DIR need FUSE.` + "\n\n" +
+			s3://, hf:// or iceberg:// URL. Only a mount needs FUSE.` + "\n\n" +
 			`'parquetfs SOURCE DIR' means mount, so 'mount -t fuse.parquetfs' and fstab work.`,
 		Example: "parquetfs mount photos.parquet mnt",
 		// A SOURCE may stand where a command does, so paths complete there too.
@@ -66,7 +66,7 @@ func newApp(c *console) *app {
 	cobra.EnableCommandSorting = false
 	help := a.helpCommand()
 	for _, cmd := range []*cobra.Command{
-		a.mountCommand(), a.unmountCommand(), a.commitCommand(),
+		a.mountCommand(), a.unmountCommand(), a.statusCommand(), a.commitCommand(), a.discardCommand(),
 		a.lsCommand(), a.catCommand(), a.extractCommand(), a.serveCommand(),
 		a.packCommand(), a.convertCommand(), a.pruneCommand(),
 		a.inspectCommand(), a.verifyCommand(), a.diffCommand(),

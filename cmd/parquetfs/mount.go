@@ -33,7 +33,8 @@ func (a *app) mountCommand() *cobra.Command {
 			The daemon logs to a file that mount names. A file that cannot be read gives an I/O error,
 			and the log says why.` + "\n\n" +
 			`With --rw, SOURCE is created if it is missing. Edits go to a journal, and are committed as a new
-			version of SOURCE on unmount, on SIGINT or SIGTERM, by the commit command, and after a pause in writing.`,
+			version of SOURCE by the commit command, on unmount, and on SIGINT or SIGTERM. A table that pack wrote is also
+			committed after a pause in writing. The status command shows what is waiting.`,
 		Example: `parquetfs mount photos.parquet mnt
 			parquetfs mount --rw new.parquet mnt
 			parquetfs mount --name '{label}/{name}' train-*.parquet mnt`,
@@ -42,7 +43,7 @@ func (a *app) mountCommand() *cobra.Command {
 		{name: "rw", help: "accept edits; under -o, write writable", set: into(&a.Writable, parseSwitch)},
 		{name: "foreground", short: "f", help: "stay in the foreground, and log to standard error", set: into(&a.foreground, parseSwitch)},
 	}, slices.Insert(slices.Concat(a.readGroups(), a.writeGroups()), 1, flagGroup{title: "Mounting", flags: []flag{
-		{name: "commit-after", value: "TIME", help: "commit after this long without an edit; 0 or never turns that off (default 30s, or longer for a large table)", set: into(&a.CommitAfter, parseDelay)},
+		{name: "commit-after", value: "TIME", help: "commit after this long without an edit; 0 or never turns that off (default 30s or more for a packed table, else never)", set: into(&a.CommitAfter, parseDelay)},
 		a.stagingFlag(),
 		{name: "allow-other", help: "let other users in, as far as modes allow", set: into(&a.AllowOther, parseSwitch)},
 		{name: "log", value: "FILE", help: "append the log to this file", set: into(&m.logFile, parseText)},

@@ -10,37 +10,66 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
 func (a *app) unmountCommand() *cobra.Command {
-	return &cobra.Command{
+	var discards bool
+	return withFlags(&cobra.Command{
 		Use: "unmount DIR", SuggestFor: []string{"umount", "eject", "close"},
 		Short: "commit, then unmount",
 		Long: `Returns when the edits are durable and DIR is unmounted. If the commit fails or the mount
 			is in use, it says why and DIR stays mounted. It also clears a dead mount left by a crash.`,
 		Example: "parquetfs unmount mnt",
 		RunE: func(cmd *cobra.Command, operands []string) error {
-			return a.committing(cmd.Context(), func(ctx context.Context) error { return a.unmount(ctx, operands[0]) })
+			var stored change.Counts
+			err := a.committing(cmd.Context(), func(ctx context.Context) (err error) {
+				stored, err = a.unmount(ctx, operands[0], discards)
+				return err
+			})
+			return errors.Join(err, a.printCounts(stored))
 		},
-	}
+	}, []flag{
+		a.commitMessageFlag(),
+		{name: "discard", help: "give up the edits that are waiting, instead of committing them", set: into(&discards, parseSwitch)},
+	})
 }
 
-func (a *app) unmount(ctx context.Context, dir string) error {
+// unmount returns what it has committed, also if the mount then stays.
+func (a *app) unmount(ctx context.Context, dir string, discards bool) (change.Counts, error) {
+	var none change.Counts
 	defer sys.DeflectSignals()()
 	mount, top, err := daemon.Find(dir)
 	switch {
 	case err != nil:
-		return notMounted(dir, err)
+		return none, notMounted(dir, err)
 	case !top:
-		return fmt.Errorf("%s is inside a mount; leave it, then run: parquetfs unmount %s", dir, quoted(mount.Dir))
+		return none, fmt.Errorf("%s is inside a mount; leave it, then run: parquetfs unmount %s", dir, quoted(mount.Dir))
+	case mount.Dead() && discards && mount.Writable:
+		if err := mount.Remove(true); err != nil {
+			return none, fmt.Errorf("cannot clear the dead mount at %s: %w", mount.Dir, err)
+		}
+		return none, workspace.Discard(ctx, mount.Source, a.editing(), nil)
 	case mount.Dead():
-		return a.clearDead(mount)
+		return none, a.clearDead(mount)
+	}
+	e := edited{name: dir, mount: &mount}
+	if discards && mount.Writable {
+		if err := a.discard(ctx, e, nil); err != nil {
+			return none, err
+		}
 	}
 	_ = os.Chdir("/") // or this very process might keep the mount busy
-	reply, err := mount.Call(ctx, daemon.Unmount, a.tell)
+	reply, err := mount.Call(ctx, daemon.Request{Action: daemon.Unmount, Message: a.Message}, a.tell)
+	return reply.Counts, a.explainUnmount(e, reply, err)
+}
+
+func (a *app) explainUnmount(e edited, reply daemon.Reply, err error) error {
+	dir, mount := e.name, *e.mount
 	switch {
 	case err != nil && mount.Dead():
 		return a.clearDead(mount)
@@ -52,6 +81,11 @@ func (a *app) unmount(ctx context.Context, dir string) error {
 		err = fmt.Errorf("%w; 'fusermount3 -u %s' unmounts it, and the daemon then commits", err, quoted(dir))
 	case reply.Busy:
 		return busy(dir, mount)
+	case reply.Changes != nil:
+		if _, isMounted, _ := daemon.Find(mount.Dir); !isMounted {
+			e = edited{name: mount.Source, source: mount.Source}
+		}
+		return a.refused(e, reply.Changes.Problems)
 	case reply.Error != "":
 		return unmountFailed(mount.Dir, reply.Error)
 	}

@@ -19,9 +19,11 @@ var layers = [][]string{
 	{"internal/job", "internal/serve"},
 	{"internal/workspace", "internal/job/extract", "internal/job/hub", "internal/job/treediff"},
 	{"internal/source", "internal/overlay", "internal/job/scan", "internal/readahead"},
+	{"internal/edit"},
 	{"internal/source/foreign"},
-	{"internal/source/packed", "internal/source/catalog"},
+	{"internal/source/packed", "internal/source/layout", "internal/source/names", "internal/source/catalog"},
 	{"internal/source/catalog/delta", "internal/source/catalog/iceberg", "internal/source/catalog/rest", "internal/source/datafile"},
+	{"internal/source/selection"},
 	{"internal/source/catalog/lake", "internal/source/catalog/avrofile", "internal/source/schema", "internal/source/where"},
 	{"internal/source/celltext"},
 	{"filevalue"},
@@ -32,7 +34,7 @@ var layers = [][]string{
 	{"internal/card", "internal/codec/crypt", "internal/codec/encoding", "internal/codec/thrift"},
 	{"chunk", "option", "internal/cache", "internal/checksum", "internal/keys", "internal/naming", "internal/sys"},
 	{"internal/codec/arrow", "internal/view", "internal/corrupt", "internal/task"},
-	{"internal/change"},
+	{"change"},
 }
 
 // soleImporter names the one package that may use each of these libraries.

@@ -1,8 +1,12 @@
 package daemon
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/gob"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,34 +18,87 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 // Anybody can connect to a control socket, or make one with an address like it, so
 // each end asks the kernel who the other is.
 //
-// A client sends a Request, and gets a Reply as JSON. Each further byte that it
-// sends asks for one interim Reply before that. An old client sends none, and an
-// old daemon reads none. A client that hangs up abandons its request.
+// A client sends the byte of its Action, and gets a Reply as JSON. Each further byte that
+// it sends asks for one interim Reply before that. A client that hangs up abandons its
+// request. One that has more to say than an Action sends detailed in its place, and then
+// the whole Request as a gob, which an older daemon refuses by name.
 
-// Request is what a command asks of a daemon, as one byte.
-type Request byte
+// Action is what a command asks a daemon to do.
+type Action byte
 
-// The requests.
+// The actions.
 const (
-	Commit  Request = 'c'
-	Unmount Request = 'u'
+	Commit  Action = 'c'
+	Unmount Action = 'u'
+	Status  Action = 's'
+	Discard Action = 'd'
+
+	detailed Action = '+'
 )
+
+// Request is an Action, and what it needs.
+type Request struct {
+	Action  Action
+	Message string   // of a commit
+	Paths   []string // to discard
+}
+
+func (r Request) writeTo(w io.Writer) error {
+	if r.Message == "" && r.Paths == nil {
+		_, err := w.Write([]byte{byte(r.Action)})
+		return err
+	}
+	if _, err := w.Write([]byte{byte(detailed)}); err != nil {
+		return err
+	}
+	return gob.NewEncoder(w).Encode(r)
+}
+
+func readRequest(in *bufio.Reader) (r Request, err error) {
+	first, err := in.ReadByte()
+	r.Action = Action(first)
+	if err == nil && r.Action == detailed {
+		err = gob.NewDecoder(in).Decode(&r)
+	}
+	return r, err
+}
+
+// Changes is a change.Set whose paths need not be UTF-8, as those in JSON must.
+type Changes struct{ change.Set }
+
+// MarshalText implements encoding.TextMarshaler.
+func (c Changes) MarshalText() ([]byte, error) {
+	var encoded bytes.Buffer
+	err := gob.NewEncoder(&encoded).Encode(c.Set)
+	return base64.StdEncoding.AppendEncode(nil, encoded.Bytes()), err
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (c *Changes) UnmarshalText(text []byte) error {
+	return gob.NewDecoder(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(text))).Decode(&c.Set)
+}
 
 // Reply is a daemon's answer. A daemon may be older than the command that
 // calls it, so fields are only ever added.
 type Reply struct {
 	Error string `json:"error,omitempty"`
 	Busy  bool   `json:"busy,omitempty"` // the error is that the mount is in use
+	// Conflict says that the error is that someone else has changed the source.
+	Conflict bool `json:"conflict,omitempty"`
+	// Changes answers Status, and has the problems of a commit that was refused.
+	Changes *Changes `json:"changes,omitempty"`
 
-	Changed    bool  `json:"changed,omitempty"`
-	Compressed int64 `json:"compressed,omitempty"`
-	Copied     int64 `json:"copied,omitempty"`
+	Changed    bool          `json:"changed,omitempty"`
+	Compressed int64         `json:"compressed,omitempty"`
+	Copied     int64         `json:"copied,omitempty"`
+	Counts     change.Counts `json:"counts,omitzero"`
 
 	News
 	Interim bool `json:"interim,omitempty"`
@@ -96,9 +153,10 @@ func (m Mount) Listen(audience *Audience, answer Answerer) (stop func(), err err
 
 func serve(conn *net.UnixConn, audience *Audience, answer Answerer) {
 	defer conn.Close()
-	var request [1]byte
+	in := bufio.NewReader(conn)
 	_ = conn.SetReadDeadline(time.Now().Add(requestTimeout))
-	if _, err := io.ReadFull(conn, request[:]); err != nil {
+	request, err := readRequest(in)
+	if err != nil {
 		return
 	}
 	_ = conn.SetReadDeadline(time.Time{})
@@ -109,14 +167,14 @@ func serve(conn *net.UnixConn, audience *Audience, answer Answerer) {
 	var asked atomic.Bool
 	go func() {
 		defer abandon()
-		for next := make([]byte, 1); ; asked.Store(true) {
-			if _, err := conn.Read(next); err != nil {
+		for ; ; asked.Store(true) {
+			if _, err := in.ReadByte(); err != nil {
 				return
 			}
 		}
 	}()
 	answered := make(chan Reply, 1)
-	go func() { answered <- answer(ctx, Request(request[0])) }()
+	go func() { answered <- answer(ctx, request) }()
 	for out := json.NewEncoder(conn); ; {
 		select {
 		case reply := <-answered:
@@ -144,8 +202,9 @@ func (m Mount) Call(ctx context.Context, request Request, tell func(News)) (Repl
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	if err = ctx.Err(); err == nil {
-		_, err = conn.Write([]byte{byte(request), askForNews})
+		err = request.writeTo(conn)
 	}
+	_, _ = conn.Write([]byte{askForNews}) // the daemon may have answered and gone
 	for in := json.NewDecoder(conn); err == nil; {
 		var reply Reply
 		if err = in.Decode(&reply); err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/option"
@@ -44,7 +44,7 @@ type keptColumn struct {
 func findOtherColumns(files []*datafile.File, o option.Read, taken []string) (*otherColumns, error) {
 	c := &otherColumns{renamed: map[string]string{}, files: map[*datafile.File]*fileColumns{}, nameColumn: o.NameColumn}
 	for _, f := range files {
-		payloads, err := foreign.Payloads(f, o)
+		payloads, err := layout.Columns(f, o)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Name(), err)
 		}
@@ -166,7 +166,7 @@ func appendAbsent(columns []*parquet.Node, to *parquet.Writer) error {
 
 // rowsNotSeen counts the rows that were wanted, but whose other columns were not
 // carried over.
-func (c *otherColumns) rowsNotSeen(condition string) (count int64) {
+func (c *otherColumns) rowsNotSeen(condition *where.Condition) (count int64) {
 	for f, own := range c.files {
 		if len(own.kept) == 0 || schema.HasTreeColumns(f.Schema()) {
 			continue
@@ -182,15 +182,11 @@ func (c *otherColumns) rowsNotSeen(condition string) (count int64) {
 }
 
 // wantedRows applies --where, whose faults the walk has reported.
-func wantedRows(f *datafile.File, condition string) func(row int64) bool {
-	if condition == "" {
+func wantedRows(f *datafile.File, condition *where.Condition) func(row int64) bool {
+	if condition == nil {
 		return func(int64) bool { return true }
 	}
-	var filters []*where.Filter
-	parsed, err := where.Parse(condition)
-	if err == nil {
-		filters, err = parsed.BindShards(where.Shard{File: f.File, Classes: f.Classes()})
-	}
+	filters, err := condition.BindShards(where.Shard{File: f.File, Classes: f.Classes()})
 	if err != nil {
 		return func(int64) bool { return false }
 	}

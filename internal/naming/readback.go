@@ -66,10 +66,16 @@ func ComponentValue(component string) string {
 
 var litter = regexp.MustCompile(`(?s)(^|/)(` +
 	`\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|\.directory|\.goutputstream-\w+|` + // file managers
-	`(\.Trash[^/]*|\.ipynb_checkpoints|__MACOSX)/.*|` +
+	`(\.ipynb_checkpoints|__MACOSX)/.*|` +
 	`[^/]*~|\.[^/]*\.sw[a-px]|4913|#[^/]*#|\.#[^/]*|\.~lock\.[^/]*|[^/]*___jb_\w+___|[^/]*\.kate-swp|sed[A-Za-z0-9]{6}` + // editors
 	`)$`)
 
 // IsLitter reports whether a path is one that editors and file managers make for
 // their own use.
 func IsLitter(path string) bool { return litter.MatchString(path) }
+
+var trash = regexp.MustCompile(`(^|/)(\.Trash(es|-\d+)?|\$RECYCLE\.BIN)$`)
+
+// IsTrash reports whether a path is that of a folder in which a file manager keeps what
+// the user has deleted.
+func IsTrash(path string) bool { return trash.MatchString(path) }

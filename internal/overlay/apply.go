@@ -47,7 +47,7 @@ func (o *Overlay) newNode(mode uint32) *node {
 // cannot fail. So memory never runs ahead of the journal.
 func (o *Overlay) perform(data []byte, steps ...step) error {
 	// A node that is gone has no future to record, but its data needs a place.
-	gone := steps[0].op != opCreate && !steps[0].n.linked()
+	gone := steps[0].op != opCreate && steps[0].op != opRestore && !steps[0].n.linked()
 	if gone && data == nil {
 		o.apply(steps[0], o.journal.next, extent{})
 		return nil
@@ -108,6 +108,7 @@ func stagingError(err error) error {
 // apply changes the tree in memory, for an edit and for its replay alike.
 func (o *Overlay) apply(s step, generation uint64, data extent) {
 	n := s.n
+	o.applied++
 	if n.linked() || s.parent != nil {
 		if o.changedAt = time.Now(); o.changed != generation {
 			o.changed, o.begunAt[generation] = generation, o.changedAt
@@ -125,10 +126,10 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 		}
 		o.remember(n)
 		place{s.parent, s.name}.fill(n)
-		n.arrive(s.time, generation)
+		o.noteArrival(n, generation)
 		s.parent.count(n, +1, s.time, generation)
 	case opDetach:
-		n.leave(s.time, generation)
+		o.noteLeaving(n, generation)
 		o.takeOut(n, s.time, generation)
 	case opLink:
 		o.addName(n, place{s.parent, s.name}, s.record, generation)
@@ -139,11 +140,14 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 		n.attr.Mtime, n.rewritten = s.time, generation
 	case opAttach:
 		place{s.parent, s.name}.fill(n)
-		n.arrive(s.time, generation)
+		o.noteArrival(n, generation)
 		if n.at == n.home {
 			delete(n.home.dir.vacated, n.home.name)
 		}
 		delete(o.removed, n)
+		s.parent.count(n, +1, s.time, generation)
+	case opRestore:
+		o.restore(n)
 		s.parent.count(n, +1, s.time, generation)
 	case opAttr:
 		n.attr.Mode, n.attr.UID, n.attr.GID, n.attr.Mtime = s.mode, s.uid, s.gid, s.time
@@ -170,6 +174,7 @@ func (o *Overlay) takeOut(n *node, t time.Time, generation uint64) {
 	}
 	delete(n.at.dir.children, n.at.name)
 	n.at.dir.count(n, -1, t, generation)
+	n.left = n.at
 	if n.at = (place{}); n.home.dir != nil || n.frozen.dir != nil {
 		o.removed[n] = struct{}{}
 	}

@@ -20,6 +20,7 @@ type topic uint8
 
 const (
 	aboutChild topic = iota
+	aboutAttributes
 	aboutEntries
 	aboutNames
 	aboutTarget
@@ -100,6 +101,10 @@ func (q question) put(ctx context.Context) (a answer) {
 		if f.row, a.err = q.table.Lookup(ctx, q.row, q.name); a.err == nil {
 			f.stat(ctx, q.table)
 		}
+		a.entries = []found{f}
+	case aboutAttributes:
+		f := found{row: q.row}
+		f.stat(ctx, q.table)
 		a.entries = []found{f}
 	case aboutEntries, aboutNames:
 		a.err = q.table.List(ctx, q.row, 0, func(e view.Entry) bool {

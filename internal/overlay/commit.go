@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
@@ -22,6 +23,8 @@ import (
 type Result struct {
 	Changed bool
 	view.Cost
+	// Counts are those of the last version that was written.
+	Counts change.Counts
 }
 
 // Backlog is what waits to be committed.
@@ -48,7 +51,10 @@ func (o *Overlay) Uncommitted() (b Backlog, waiting bool) {
 // Commit makes the edits so far a durable version of the source. Reads and edits
 // go on meanwhile. It gives up when ctx ends. After a failure nothing is lost, and
 // it can be called again.
-func (o *Overlay) Commit(ctx context.Context) (Result, error) {
+func (o *Overlay) Commit(ctx context.Context) (Result, error) { return o.CommitAs(ctx, "") }
+
+// CommitAs is Commit with a message, for a place that keeps a history.
+func (o *Overlay) CommitAs(ctx context.Context, message string) (Result, error) {
 	if err := o.committing.take(ctx); err != nil {
 		return Result{}, fmt.Errorf("waiting for another commit of %s: %w", o.name, err)
 	}
@@ -56,13 +62,14 @@ func (o *Overlay) Commit(ctx context.Context) (Result, error) {
 	if o.closed {
 		return Result{}, o.outcome
 	}
+	o.message = cmp.Or(message, o.message)
 	return o.commitAll(ctx)
 }
 
 func (o *Overlay) commitAll(ctx context.Context) (Result, error) {
 	err := o.commit(ctx)
 	if sys.IsFull(err) {
-		if punched := o.punchGarbage() == nil; o.giveSpare(mostSpare) || punched {
+		if punched := o.punchGarbage(false) == nil; o.giveSpare(mostSpare) || punched {
 			err = o.commit(ctx)
 		}
 	}
@@ -70,12 +77,15 @@ func (o *Overlay) commitAll(ctx context.Context) (Result, error) {
 	switch {
 	case err == nil:
 		result := o.unreported
-		o.unreported = Result{}
+		o.unreported, o.message = Result{}, ""
 		return result, nil
 	case errors.Is(err, ErrConflict):
 		return Result{}, o.conflict()
 	case sys.IsFull(err):
 		err = fmt.Errorf("%w: free some space", err)
+	}
+	if _, isRefused := errors.AsType[*change.Refused](err); isRefused {
+		return Result{}, fmt.Errorf("cannot commit %s: %w; the edits are kept, and `parquetfs status` lists them", o.name, err)
 	}
 	return Result{}, fmt.Errorf("cannot commit %s: %w; the edits are kept in %s, and `parquetfs commit` tries again",
 		o.name, err, o.staging.dir)
@@ -143,7 +153,7 @@ func (o *Overlay) writePending(ctx context.Context, patience int64) error {
 		return err
 	}
 	p.First = s.first
-	o.pending = &pending{p, Result{true, written.Cost}, map[*node]*version{}}
+	o.pending = &pending{p, Result{p.writesAnything(), written.Cost, written.Counts}, map[*node]*version{}}
 	return nil
 }
 
@@ -152,14 +162,17 @@ func (o *Overlay) write(a *attempt, s *snapshot) (next successor, written view.W
 	if err := s.complete(a.ctx, o.table); err != nil {
 		return next, written, err
 	}
-	inFolder := o.table.Sharded() && o.table.Exists()
+	inFolder := o.table.Sharded() && o.table.Exists() || o.base.InRoot != ""
 	drafts, keep := publish.NewDrafts(a, o.target, inFolder), false
 	defer func() { drafts.Close(keep) }()
 	if written, err = o.table.Write(a.ctx, s.Edits, drafts.Create); err == nil {
 		err = o.disk.Sync(o.target.DraftDir(inFolder))
 	}
 	keep, next = err == nil, successor{State: written.State, Change: drafts.Change()}
-	next.Obsolete = written.Obsolete
+	next.Obsolete, next.Card, next.Message = written.Obsolete, written.Card, o.message
+	for _, renamed := range written.Renamed {
+		next.Renamed = append(next.Renamed, publish.Rename(renamed))
+	}
 	return next, written, err
 }
 
@@ -206,7 +219,9 @@ func (o *Overlay) settle(ctx context.Context) error {
 		table.drop()
 		return err
 	}
-	o.unreported.Changed = true
+	if o.pending.result.Changed {
+		o.unreported.Changed, o.unreported.Counts = true, o.pending.result.Counts
+	}
 	o.unreported.Add(o.pending.result.Cost)
 	o.endPending()
 	o.removeDrafts(p)
@@ -222,11 +237,16 @@ func (o *Overlay) endPending() {
 }
 
 func (o *Overlay) install(ctx context.Context, p *successor) (base, error) {
-	installed, err := o.target.Publish(ctx, o.base.Identity, p.Change)
+	next := base{First: p.First, State: p.State, Identity: o.base.Identity, InRoot: o.base.InRoot}
+	if !p.writesAnything() {
+		return next, nil
+	}
+	var err error
+	next.Identity, err = o.target.Publish(ctx, o.base.Identity, p.Change)
 	if errors.Is(err, store.ErrConflict) {
 		err = ErrConflict
 	}
-	return base{First: p.First, State: p.State, Identity: installed}, err
+	return next, err
 }
 
 func (o *Overlay) draftPath(p *successor, f publish.NewFile) string {
@@ -260,7 +280,7 @@ func (o *Overlay) abandon(p *successor, cause error) error {
 
 // openTable opens the version in place, which must be b.
 func (o *Overlay) openTable(ctx context.Context, b base) (*version, error) {
-	table, err := o.open(b.State)
+	table, err := o.config.Open(b.State)
 	if err != nil {
 		return nil, err
 	}
@@ -284,6 +304,7 @@ func (o *Overlay) checkSource(ctx context.Context, want publish.Identity) error 
 func (o *Overlay) rebase(table *version, b base) {
 	old := o.table
 	o.table, o.base = table, b
+	o.forgetHistory()
 	nodes := slices.Collect(maps.Values(o.nodes))
 	for n := range o.removed {
 		if o.nodes[n.id] == nil {
@@ -323,10 +344,8 @@ func (o *Overlay) rehome(n *node) {
 	if n.at != n.home {
 		n.vacate()
 	}
-	n.kept, n.keptData, n.replaces = n.frozenKept, n.frozenData, nil
+	n.kept, n.keptData = n.frozenKept, n.frozenData
 	n.punched = slices.DeleteFunc(n.punched, func(h hole) bool { return !o.dirty(h.generation) })
-	maps.DeleteFunc(n.lastLeft, func(_ string, left *node) bool { return !o.dirty(left.changed) })
-	n.trail = slices.DeleteFunc(n.trail, func(s stop) bool { return !o.dirty(s.generation) })
 	n.staged.dropBefore(o.base.First)
 	if !o.dirty(n.rewritten) {
 		n.rewritten = 0

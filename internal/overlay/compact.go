@@ -33,10 +33,12 @@ func (o *Overlay) whenNotCommitting(upkeep func() error) error {
 	return upkeep()
 }
 
-// compact replaces a journal that is mostly garbage.
+// compact replaces a journal that is mostly garbage. A checkpoint keeps only the outcome
+// of the edits, so a journal whose history matters stays, and has its garbage punched out.
 func (o *Overlay) compact() error {
 	defer o.vacateSegments(context.Background())
-	return o.locked(func() (err error) {
+	var mustStay bool
+	err := o.locked(func() (err error) {
 		var live int64
 		for _, n := range o.dirtyNodes() {
 			live += int64(2+len(n.punched))*recordCost + int64(len(encodeXattrs(n.xattrs)))
@@ -44,12 +46,18 @@ func (o *Overlay) compact() error {
 				live += recordCost + e.size
 			}
 		}
-		if o.pending == nil && o.journal.size() > 2*live+o.slack && !o.needsHistory() {
+		isWasteful := o.pending == nil && o.journal.size() > 2*live+o.slack
+		mustStay = isWasteful && len(o.history) > 0
+		if isWasteful && !mustStay {
 			err = o.checkpoint()
 		}
 		o.compactAt = max(2*live, o.journal.size()) + o.slack
 		return err
 	})
+	if mustStay {
+		return o.punchGarbage(true)
+	}
+	return err
 }
 
 func (o *Overlay) dirtyNodes() []*node {
@@ -198,8 +206,9 @@ func (w *checkpointWriter) copy(n *node) {
 }
 
 // punchGarbage frees the data that nothing refers to any more. Unlike a
-// checkpoint it needs no space, so it works on a full disk.
-func (o *Overlay) punchGarbage() error {
+// checkpoint it needs no space, so it works on a full disk. Unless it
+// keepsRemoved, a copy of an edited file that was removed can no longer be known by its bytes.
+func (o *Overlay) punchGarbage(keepsRemoved bool) error {
 	garbage := map[*segment][]run{}
 	err := o.locked(func() error {
 		type key struct {
@@ -210,6 +219,15 @@ func (o *Overlay) punchGarbage() error {
 		for _, n := range o.nodes {
 			for e := range n.staged.all() {
 				live[key{e.segment, e.run}] = true
+			}
+		}
+		for _, m := range o.history {
+			if !keepsRemoved {
+				m.content = nil
+			} else if m.content != nil {
+				for _, e := range m.content.staged {
+					live[key{e.segment, e.run}] = true
+				}
 			}
 		}
 		for _, s := range o.journal.segments {

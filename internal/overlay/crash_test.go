@@ -193,7 +193,7 @@ func (p *play) act(action rune) {
 	case 'k':
 		_ = p.s.locked(p.s.checkpoint)
 	case 'p':
-		_ = p.s.punchGarbage()
+		_ = p.s.punchGarbage(false)
 	case 'r':
 		p.s.kill()
 		p.open()

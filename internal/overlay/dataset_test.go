@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/sys"
@@ -118,11 +120,14 @@ func (c *curator) step(kind edittest.Kind, at, name, data string) {
 func (c *curator) commitUnseen() {
 	c.t.Helper()
 	before := c.tree()
-	c.commit()
+	// In the middle of a save, a temporary file or a backup is a problem.
+	if _, err := c.Commit(c.t.Context()); !errors.As(err, new(*change.Refused)) {
+		testutil.Check(c.t, err)
+	}
 	after := c.tree()
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after))) {
 		// An attribute is listed only until it has become a column.
-		if was, _, _ := strings.Cut(before[name], "map["); after[name] != was+"map[]" {
+		if was, _, _ := strings.Cut(before[name], "map["); after[name] != was+"map[]" && after[name] != before[name] {
 			c.t.Fatalf("a commit changed %s from %q to %q", name, before[name], after[name])
 		}
 	}
@@ -309,7 +314,7 @@ func TestUntouchedShardsStayAsTheyAre(t *testing.T) {
 	}
 }
 
-func TestOnlyTheLastShardsMayBeEmpty(t *testing.T) {
+func TestAShardThatIsEmptiedGoes(t *testing.T) {
 	c := &curator{t: t, random: newRandom(1), folder: filepath.Join(t.TempDir(), "repo"), shownIn: map[string]string{}}
 	testutil.Check(t, os.CopyFS(c.folder, os.DirFS(testutil.Testdata("troubles", "hub-repo"))))
 	c.rows, _ = readSamples(t, c.folder)
@@ -327,7 +332,7 @@ func TestOnlyTheLastShardsMayBeEmpty(t *testing.T) {
 		c.commitUnseen()
 		c.wantRows(c.folder)
 		_, shards := readSamples(t, c.folder)
-		if used := len(slices.Compact(slices.Sorted(maps.Values(shards)))); used != []int{4, 4, 2}[round] || round == 2 && !strings.Contains(shards["data/train/new.png"], "00000-of") {
+		if used := len(slices.Compact(slices.Sorted(maps.Values(shards)))); used != []int{3, 3, 2}[round] || round == 2 && !strings.Contains(shards["data/train/new.png"], "00000-of") {
 			t.Errorf("after round %d, the rows are in %v", round, shards)
 		}
 	}

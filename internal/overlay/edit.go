@@ -201,7 +201,9 @@ func (o *Overlay) Remove(dir view.ID, name string, isDir bool) error {
 		if err != nil {
 			return err
 		}
-		return o.perform(nil, leaving(n, now()))
+		err = o.perform(nil, leaving(n, now()))
+		n.isRemovedDir = isDir && err == nil
+		return err
 	})
 }
 

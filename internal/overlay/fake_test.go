@@ -72,6 +72,13 @@ func (t *fakeTable) State() []byte                              { return []byte(
 func (t *fakeTable) MaxFileSize() int64                         { return 1 << 40 }
 func (t *fakeTable) Allow(context.Context, view.Proposal) error { return nil }
 
+func (t *fakeTable) IsForeign() bool    { return false }
+func (t *fakeTable) Unstored() []string { return nil }
+
+func (t *fakeTable) Preview(context.Context, view.Edits) (*view.Preview, error) {
+	return new(view.Preview), nil
+}
+
 func (t *fakeTable) LargestShard() (size int64) {
 	for _, data := range t.files {
 		size = max(size, int64(len(data)))

@@ -1,9 +1,11 @@
 package overlay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path"
 	"slices"
@@ -29,12 +31,28 @@ type snapshot struct {
 
 // freeze takes the edits so far, and sends later ones to another segment.
 func (o *Overlay) freeze(a *attempt) (*snapshot, error) {
+	s, err := o.snapshot(a.ctx, a.watch)
+	if err != nil {
+		return nil, err
+	}
+	for n := range o.removed {
+		n.frozen = place{}
+	}
+	for _, n := range o.nodes {
+		n.frozen, n.frozenKept, n.frozenData = n.at, n.attr.Size, n.data()
+	}
+	o.journal.frozen, o.attempt = true, a
+	return s, nil
+}
+
+// snapshot takes the edits so far. watch gives the reader of each edited file.
+func (o *Overlay) snapshot(ctx context.Context, watch func(*node, *content) io.ReaderAt) (*snapshot, error) {
 	dirty := o.dirtyNodes()
 	for _, n := range slices.AppendSeq(slices.Clip(dirty), maps.Keys(o.removed)) {
 		if _, _, err := o.locate(n); stops(err) {
 			return nil, err
 		}
-		if n.damage != nil && n.linked() {
+		if n.damage != nil && n.linked() && n.restoredAt == 0 {
 			return nil, fmt.Errorf("a file was damaged after it was edited; remove or replace it: %w", n.damage)
 		}
 	}
@@ -42,28 +60,21 @@ func (o *Overlay) freeze(a *attempt) (*snapshot, error) {
 		return nil, err
 	}
 	s := &snapshot{first: o.journal.next, edited: map[view.ID]bool{}}
-	s.Trails, s.LastXattrs = map[view.ID][]view.Stop{}, map[view.ID][]view.Xattr{}
 	for n := range o.removed {
-		if n.frozen = (place{}); n.row != 0 {
+		if n.row != 0 {
 			s.Removed, s.edited[n.row] = append(s.Removed, n.row), false
-			if s.noteTrail(n); n.annotated != 0 {
-				s.LastXattrs[n.row] = n.xattrs
-			}
 		}
 	}
 	slices.Sort(s.Removed)
-	for _, n := range o.nodes {
-		n.frozen, n.frozenKept, n.frozenData = n.at, n.attr.Size, n.data()
-	}
-	dirty = slices.DeleteFunc(dirty, func(n *node) bool { return n.of != nil })
+	s.History = o.steps(ctx)
+	dirty = slices.DeleteFunc(dirty, func(n *node) bool { return n.of != nil || n.damage != nil })
 	// In the order of creation, which a table may keep for new rows.
-	slices.SortFunc(dirty, func(a, b *node) int { return int(a.id) - int(b.id) })
+	slices.SortFunc(dirty, func(a, b *node) int { return cmp.Compare(a.id, b.id) })
 	s.Put = make([]view.Put, len(dirty))
 	for i, n := range dirty {
-		put := view.Put{Path: n.at.path(), From: n.row, Attr: n.attr, Target: n.target, Xattrs: n.xattrs}
+		put := view.Put{File: view.FileKey(n.id), Path: n.at.path(), From: n.row, Attr: n.attr, Target: n.target, Xattrs: n.xattrs}
 		if n.inTable() {
 			s.edited[n.row] = n.at == n.home
-			s.noteTrail(n)
 			if n.annotated == 0 {
 				s.unread = append(s.unread, i)
 			}
@@ -73,8 +84,8 @@ func (o *Overlay) freeze(a *attempt) (*snapshot, error) {
 		}
 		if n.kind() == syscall.S_IFREG && o.dirty(n.rewritten) {
 			c := n.content()
-			c.ctx, c.table, c.row = a.ctx, o.table, n.row
-			put.Content, put.Unchanged = a.watch(n, c), c.unchanged()
+			c.ctx, c.table, c.row = ctx, o.table, n.row
+			put.Content, put.Unchanged = watch(n, c), c.unchanged()
 		}
 		if n.hasOtherNames() {
 			s.linked = append(s.linked, linkedPut{i, n.newNames(), n.inTable() && o.dirty(n.altered)})
@@ -83,33 +94,7 @@ func (o *Overlay) freeze(a *attempt) (*snapshot, error) {
 		}
 		s.Put[i] = put
 	}
-	o.journal.frozen, o.attempt = true, a
 	return s, nil
-}
-
-func (s *snapshot) noteTrail(n *node) {
-	for _, left := range n.trail {
-		if at, known := left.lastPath(); known {
-			s.Trails[n.row] = append(s.Trails[n.row], view.Stop{Path: at, Until: left.until})
-		}
-	}
-}
-
-// lastPath takes a directory that has been removed to be where it last was.
-func (p place) lastPath() (at string, known bool) {
-	for range view.MaxDepth {
-		switch at = path.Join(p.name, at); {
-		case p.dir.id == view.Root:
-			return at, true
-		case p.dir.linked():
-			p = p.dir.at
-		case len(p.dir.trail) == 0:
-			return "", false
-		default:
-			p = p.dir.trail[len(p.dir.trail)-1].place
-		}
-	}
-	return "", false
 }
 
 // thaw lets the last segment go on after a commit has come to nothing. On a

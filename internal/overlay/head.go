@@ -22,6 +22,8 @@ type base struct {
 	First    uint64           `json:"first"`
 	State    []byte           `json:"state"`
 	Identity publish.Identity `json:"identity"`
+	// InRoot is the source's path in the folder that the identity is of, or "" if that is the source.
+	InRoot string `json:"in_root,omitempty"`
 }
 
 // successor is a version that is written and synced, but may not be in place yet.
@@ -30,6 +32,8 @@ type successor struct {
 	State []byte `json:"state"`
 	publish.Change
 }
+
+func (s *successor) writesAnything() bool { return len(s.Files)+len(s.Renamed)+len(s.Obsolete) > 0 }
 
 func (o *Overlay) headPath() string { return filepath.Join(o.staging.dir, headName) }
 
@@ -74,11 +78,19 @@ func (o *Overlay) readHead() (h head, err error) {
 
 // valid keeps recovery from renaming or removing anything but the source.
 func (h head) valid() bool {
+	if h.Base.InRoot != "" && !filepath.IsLocal(h.Base.InRoot) {
+		return false
+	}
 	if h.Next == nil {
 		return h.Base.First > 0
 	}
 	for _, f := range h.Next.Files {
 		if !strings.HasPrefix(f.Draft, publish.DraftPrefix) || filepath.Base(f.Draft) != f.Draft || f.Name != "" && !filepath.IsLocal(f.Name) {
+			return false
+		}
+	}
+	for _, renamed := range h.Next.Renamed {
+		if !filepath.IsLocal(renamed.From) || !filepath.IsLocal(renamed.To) {
 			return false
 		}
 	}

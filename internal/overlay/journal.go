@@ -116,10 +116,16 @@ func (o *Overlay) Sync() error {
 	if err := o.settle(context.Background()); err != nil {
 		return stagingError(err)
 	}
-	if o.flush() == nil {
+	failure := o.flush()
+	if failure == nil {
 		return nil
 	}
-	return stagingError(o.locked(o.checkpoint))
+	return stagingError(o.locked(func() error {
+		if len(o.history) > 0 { // which a checkpoint would lose
+			return failure
+		}
+		return o.checkpoint()
+	}))
 }
 
 // flush syncs the segments, in order. Edits do not wait for it.

@@ -78,7 +78,7 @@ func TestNewerFormatIsRefusedByName(t *testing.T) {
 	le.PutUint32(img[segment][len(magic):], formatVersion+1)
 	img.restore(t, root)
 	_, err := Open(t.Context(), plain.config(t, sourceIn(root)))
-	wantError(t, err, segment, "format 2", "newer parquetfs")
+	wantError(t, err, segment, "format 3", "newer parquetfs")
 }
 
 // replayAll checks that whatever replays can be committed, unless its data is damaged.
@@ -150,7 +150,7 @@ func TestPunchedGarbageIsNotATornTail(t *testing.T) {
 	s.writeFile("garbage", strings.Repeat("x", 10_000))
 	testutil.Check(t, s.Remove(view.Root, "garbage", false))
 	s.writeFile("f", "synced")
-	testutil.Check(t, s.punchGarbage())
+	testutil.Check(t, s.punchGarbage(false))
 	for seed := range uint64(20) {
 		disk.crash(newRandom(seed), 0.5).restore(t, restored)
 		recovered := start(t, plain.config(t, sourceIn(restored)))

@@ -92,7 +92,7 @@ func runModel(t *testing.T, f flavor, r *rand.Rand) {
 				apply(edittest.Op{Kind: edittest.Rename, Path: from, Name: path.Join(path.Dir(to), fmt.Sprint("moved", r.IntN(4)))})
 			}
 		case 7:
-			_ = s.punchGarbage()
+			_ = s.punchGarbage(false)
 		case 8, 9:
 			s.kill()
 			restart("a kill")

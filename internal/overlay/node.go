@@ -41,10 +41,15 @@ type node struct {
 	home   place // where it is in the table
 	frozen place // where it is in the version that is being committed
 
-	trail    []stop           // where it has been since it was at home
-	replaces *node            // the file of the table whose place this new one took
-	vacancy  place            // the place that it, or what replaced it, has last left empty
-	lastLeft map[string]*node // of a directory: whose vacancy each name may be
+	left     place // where it was when it was last detached
+	lastMove *move // while it is detached
+	// restoredAt counts the steps that had been applied when its edits were last given up.
+	restoredAt uint64
+	// isRemovedDir is set if a caller has seen it removed.
+	isRemovedDir bool
+
+	// stored is what the table has of it, once its edits are about to be given up.
+	stored *found
 
 	row view.ID // its ID in the table; 0 until locate has looked for it
 	// A node that is gone from the tree, but still in use, outlives the table and

@@ -44,6 +44,17 @@ type Config struct {
 	Open   view.Opener
 	// Create makes a missing source. Otherwise that is an error.
 	Create bool
+	// InRoot is the source's path in the folder whose files its commits replace, such as
+	// data in a dataset's repository. It is "" if they replace only the source.
+	InRoot string
+	// Reapply lets waiting edits go to another writer's version. Rebase gives the state for
+	// that, from the names in the source of the files that differ.
+	Reapply bool
+	Rebase  func(state []byte, changed []string) ([]byte, error)
+	// Discard gives up the edits that are waiting, without reading them.
+	Discard bool
+	// Message is that of the first commit.
+	Message string
 	// Secret, unless nil, encrypts everything that is staged.
 	Secret []byte
 	// Staging is a directory for the journal, in place of the one with the lock.
@@ -62,7 +73,7 @@ type Config struct {
 // commits too, until they are forgotten.
 type Overlay struct {
 	name     string // of the source, for messages
-	open     view.Opener
+	config   Config
 	disk     sys.Disk
 	staging  *staging
 	target   publish.Committer
@@ -76,10 +87,14 @@ type Overlay struct {
 	committing turn
 	pending    *pending
 	unreported Result
+	message    string // of the next commit
 	closed     bool
 	outcome    error // of Close
 
 	syncing sync.Mutex
+
+	previewing turn
+	previewed  previewed
 
 	mu        sync.Mutex
 	table     *version
@@ -91,6 +106,8 @@ type Overlay struct {
 	byLink    map[uint64]*node    // the files that have had several names
 	inodes    map[uint64]struct{} // the numbers below freshInodes that nodes have
 	removed   map[*node]struct{}  // that the table has, or the next one will
+	history   []*move             // if the table needs it
+	applied   uint64              // counts the steps that have changed the tree
 	lastID    view.ID
 	changed   uint64 // the generation of the last edit
 	changedAt time.Time
@@ -134,7 +151,7 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	}
 	s := &staging{Lock: lock, disk: d, dir: lock.Home}
 	o := &Overlay{
-		name: name, open: c.Open, disk: d, staging: s, slack: defaultSlack, compactAt: defaultSlack,
+		name: name, config: c, message: c.Message, previewing: make(turn, 1), disk: d, staging: s, slack: defaultSlack, compactAt: defaultSlack,
 		nodes: map[view.ID]*node{}, removed: map[*node]struct{}{}, listings: map[*Listing]struct{}{}, remote: remote,
 		byLink: map[uint64]*node{}, inodes: map[uint64]struct{}{}, begunAt: map[uint64]time.Time{}, committing: make(turn, 1),
 		patience: worthRestarting, progress: c.Progress,
@@ -148,25 +165,20 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 		return nil, err
 	}
 	o.journal = journal{disk: d, dir: s.dir, secret: c.Secret}
-	drafts := s.Home // on the source's own disk
-	if remote {
-		drafts = s.dir
-	}
-	if o.target, err = publish.NewCommitter(publish.Config{Store: c.Store, Location: s.Source, Dir: drafts, Disk: d}); err != nil {
-		return nil, err
-	}
 	if err := o.recover(ctx); err != nil {
 		return nil, err
 	}
-	if remote && o.table.Sharded() {
+	if remote && o.table.Sharded() && !o.table.IsForeign() {
 		return nil, fmt.Errorf("%s: only a single object can be edited in S3: name one, without --shard-size", name)
 	}
 	// Better now than at the commit, with edits waiting.
-	if err := o.target.CheckWritable(ctx, o.base.Identity); err != nil {
-		return nil, err
+	if c.Create {
+		if err := o.target.CheckWritable(ctx, o.base.Identity); err != nil {
+			return nil, err
+		}
 	}
 	switch {
-	case o.table.Exists():
+	case o.table.Exists(), c.Discard:
 	case c.Create:
 		if err := o.commit(ctx); err != nil {
 			return nil, fmt.Errorf("cannot create %s: %w", name, err)
@@ -226,6 +238,34 @@ func (o *Overlay) Close(ctx context.Context) (Result, error) {
 	}
 	o.shutDown()
 	return result, err
+}
+
+// Leave gives up the lock without a commit. Any edits stay in the journal.
+func (o *Overlay) Leave() error {
+	err := o.Sync()
+	_ = o.committing.take(context.Background())
+	defer o.committing.leave()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.closed {
+		o.closed, o.outcome = true, os.ErrClosed
+		o.shutDown()
+	}
+	return err
+}
+
+// IsForeign is that of the table.
+func (o *Overlay) IsForeign() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.table.IsForeign()
+}
+
+// Unstored is that of the table. It may be called after Close.
+func (o *Overlay) Unstored() []string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.table.Unstored()
 }
 
 func (o *Overlay) shutDown() {

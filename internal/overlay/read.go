@@ -234,8 +234,11 @@ func indexOf(xattrs []view.Xattr, name string) int {
 
 // Xattr returns a stored or an unlisted attribute. The unlisted ones describe
 // what is in the table, so an edit hides them until it is committed, but for the
-// columns that it has not set.
+// columns, which have the values that a commit would store.
 func (o *Overlay) Xattr(ctx context.Context, id view.ID, name string) (value []byte, err error) {
+	if column, isColumn := strings.CutPrefix(name, view.ColumnXattr); isColumn && o.mayChangeAnyColumn(id) {
+		return o.previewColumn(ctx, id, column)
+	}
 	err = o.read(ctx, id, func(n *node) error {
 		if !n.inTable() || n.annotated != 0 || n.rewritten != 0 || n.damage != nil {
 			xattrs, err := o.xattrsOf(n)

@@ -29,6 +29,10 @@ const (
 	opLink   op = 8  // give it the further name in dir; offset is its view.Attr.Link
 	opUnlink op = 9  // take the name in dir from it, which is not its last
 	opPunch  op = 10 // make a hole at offset; value is its length, as a varint
+
+	// This came with format 3. It gives the number to the entry that the table has as name
+	// in dir, which has been detached, and puts it back as the table has it.
+	opRestore op = 11
 )
 
 // record is one step of an edit. Every kind has the same fields, stored in this
@@ -90,7 +94,7 @@ func (p *parser) text() string {
 
 func (p *parser) record() record {
 	return record{
-		op:     op(p.number(uint64(opPunch))),
+		op:     op(p.number(uint64(opRestore))),
 		node:   view.ID(p.number(math.MaxInt64)),
 		dir:    view.ID(p.number(math.MaxInt64)),
 		mode:   uint32(p.number(math.MaxUint16)),

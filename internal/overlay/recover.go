@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -21,7 +26,19 @@ func (o *Overlay) unmergedPath() string {
 	return filepath.Join(o.target.DraftDir(false), unmergedName)
 }
 
-func (o *Overlay) reapplyPath() string { return filepath.Join(o.staging.dir, reapplyName) }
+// rootAt makes commits replace files in the folder in which the source has a path.
+func (o *Overlay) rootAt(inRoot string) (err error) {
+	root := o.staging.Source
+	for rest := path.Clean(inRoot); rest != "."; rest = path.Dir(rest) {
+		root = store.Parent(root)
+	}
+	drafts := o.staging.Home // on the source's own disk
+	if o.remote {
+		drafts = o.staging.dir
+	}
+	o.target, err = publish.NewCommitter(publish.Config{Store: o.config.Store, Location: root, Dir: drafts, Disk: o.disk})
+	return err
+}
 
 // conflict says where both versions are, and how to go on.
 func (o *Overlay) conflict() error {
@@ -30,8 +47,8 @@ func (o *Overlay) conflict() error {
 		ours = ", and the old version with your edits is " + o.unmergedPath()
 	}
 	return fmt.Errorf("%s was %w, and has been left as it is. Your edits are kept in %s%s. "+
-		"To apply them to the new version, `umount` the mount if it is still there, then run `touch %s` and `parquetfs commit %[1]s`. "+
-		"To give them up, remove %[6]s", o.name, ErrConflict, o.staging.dir, ours, o.reapplyPath(), o.staging.folders())
+		"To apply them to the new version, run `parquetfs commit --reapply %[5]s`. To give them up, run `parquetfs discard %[5]s`",
+		o.name, ErrConflict, o.staging.dir, ours, naming.ShellWord(o.name))
 }
 
 // recover opens the source with whatever edits an earlier writer left.
@@ -40,33 +57,59 @@ func (o *Overlay) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	needsEdits := len(found) > 0 && !o.config.Discard
 	h, err := o.readHead()
-	if err != nil && len(found) > 0 {
+	if err != nil && needsEdits {
 		return o.unrecoverable(err)
+	} else if err != nil {
+		h = head{}
 	}
-	reapply, _ := exists(o.reapplyPath())
-	if o.base = h.Base; err == nil && h.Next != nil {
-		next, err := o.install(ctx, h.Next)
-		if err == nil {
-			o.base, o.unreported.Changed = next, true
-			err = o.writeHead(head{Base: next})
-		}
-		if errors.Is(err, publish.ErrUntouched) {
-			err = o.abandon(h.Next, err) // the journal still has the edits
-		}
-		if err != nil && (!errors.Is(err, ErrConflict) || len(found) > 0 && !reapply) {
+	o.base = h.Base
+	if err := o.rootAt(o.base.InRoot); err != nil {
+		return err
+	}
+	if h.Next != nil {
+		err := o.finishCommit(ctx, h.Next)
+		if err != nil && (!errors.Is(err, ErrConflict) || needsEdits && !o.config.Reapply) {
 			return o.unrecoverable(err)
 		}
 	}
 	current := slices.DeleteFunc(slices.Clone(found), func(generation uint64) bool { return !o.dirty(generation) })
-	if len(current) == 0 {
+	if len(current) == 0 || o.config.Discard {
+		if o.config.Discard {
+			_ = o.disk.Remove(o.unmergedPath())
+		}
 		return o.startAfresh(ctx, found)
 	}
+	if err := o.resume(ctx, current); err != nil {
+		return err
+	}
+	return o.tidy(found)
+}
 
-	err = o.checkSource(ctx, o.base.Identity)
-	if reapply = reapply && errors.Is(err, ErrConflict); reapply {
-		o.base.State = nil
-		o.base.Identity, err = o.target.Identify(ctx)
+// finishCommit puts in place the version that an earlier writer had written.
+func (o *Overlay) finishCommit(ctx context.Context, written *successor) error {
+	next, err := o.install(ctx, written)
+	if errors.Is(err, publish.ErrUntouched) {
+		return o.abandon(written, err) // the journal still has the edits
+	}
+	if err != nil {
+		return err
+	}
+	o.base, o.unreported.Changed = next, written.writesAnything()
+	return o.writeHead(head{Base: next})
+}
+
+// resume replays the segments of some generations.
+func (o *Overlay) resume(ctx context.Context, current []uint64) error {
+	err := o.checkSource(ctx, o.base.Identity)
+	reapplies := o.config.Reapply && errors.Is(err, ErrConflict)
+	if reapplies {
+		err = o.adoptTheirs(ctx)
+	}
+	movesRoot := o.base.InRoot != o.config.InRoot // a card has come or gone, or a release knew of none
+	if err == nil && movesRoot {
+		err = o.moveRoot(ctx)
 	}
 	if err == nil {
 		err = o.start(ctx)
@@ -74,17 +117,56 @@ func (o *Overlay) recover(ctx context.Context) error {
 	if err == nil {
 		err = o.replay(current)
 	}
-	if err == nil && reapply {
-		err = o.rebaseOnTheirs()
+	if err == nil && reapplies {
+		err = o.checkReapplied()
 	}
-	if reapply && errors.Is(err, errMisfit) {
+	if reapplies && errors.Is(err, errMisfit) {
 		return fmt.Errorf("the edits in %s cannot be applied to the new version of %s (%w): "+
-			"put the old version back and commit, or remove %s to give them up", o.staging.dir, o.name, err, o.staging.folders())
+			"put the old version back and commit, or give them up with `parquetfs discard %s`", o.staging.dir, o.name, err, naming.ShellWord(o.name))
+	}
+	if err == nil && (reapplies || movesRoot) {
+		err = o.recordBase()
 	}
 	if err != nil {
 		return o.unrecoverable(err)
 	}
-	return o.tidy(found)
+	return nil
+}
+
+func (o *Overlay) recordBase() error {
+	if err := o.target.Sync(o.base.Identity); err != nil {
+		return err
+	}
+	return o.writeHead(head{Base: o.base})
+}
+
+// adoptTheirs makes someone else's version the base, as the user has asked.
+func (o *Overlay) adoptTheirs(ctx context.Context) error {
+	theirs, err := o.target.Identify(ctx)
+	if err != nil {
+		return err
+	}
+	changed := []string{}
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(theirs)), slices.Collect(maps.Keys(o.base.Identity))) {
+		inSource, isInSource := strings.CutPrefix(name, o.base.InRoot)
+		if isInSource && theirs[name] != o.base.Identity[name] {
+			changed = append(changed, strings.TrimPrefix(inSource, "/"))
+		}
+	}
+	o.base.Identity = theirs
+	if o.config.Rebase != nil {
+		o.base.State, err = o.config.Rebase(o.base.State, changed)
+	}
+	return err
+}
+
+func (o *Overlay) moveRoot(ctx context.Context) (err error) {
+	o.base.InRoot = o.config.InRoot
+	if err := o.rootAt(o.base.InRoot); err != nil {
+		return err
+	}
+	o.base.Identity, err = o.target.Identify(ctx)
+	return err
 }
 
 func (o *Overlay) unrecoverable(err error) error {
@@ -119,6 +201,9 @@ func (o *Overlay) startAfresh(ctx context.Context, committed []uint64) error {
 	if err := o.tidy(committed); err != nil {
 		return err
 	}
+	if err := o.rootAt(o.config.InRoot); err != nil {
+		return err
+	}
 	found, err := o.target.Identify(ctx)
 	if err == nil {
 		err = o.target.Sync(found)
@@ -126,7 +211,7 @@ func (o *Overlay) startAfresh(ctx context.Context, committed []uint64) error {
 	if err != nil {
 		return err
 	}
-	o.base = base{First: 1, Identity: found}
+	o.base = base{First: 1, Identity: found, InRoot: o.config.InRoot}
 	if err := o.start(ctx); errors.Is(err, ErrConflict) {
 		return fmt.Errorf("%s was %w while it was being opened: try again", o.name, err)
 	} else if err != nil {
@@ -135,17 +220,14 @@ func (o *Overlay) startAfresh(ctx context.Context, committed []uint64) error {
 	return o.writeHead(head{Base: o.base})
 }
 
-// rebaseOnTheirs makes someone else's version the base, as the user has asked.
-func (o *Overlay) rebaseOnTheirs() error {
+// checkReapplied says why the edits cannot go to someone else's version.
+func (o *Overlay) checkReapplied() error {
 	for _, n := range o.dirtyNodes() {
 		if n.kind() == syscall.S_IFREG && n.rewritten != 0 && n.kept > 0 {
 			return fmt.Errorf("%w: it changes part of a file, and the rest may differ now", errMisfit)
 		}
 	}
-	if err := o.target.Sync(o.base.Identity); err != nil {
-		return err
-	}
-	return o.writeHead(head{Base: o.base})
+	return nil
 }
 
 // tidy durably removes what recovery had no use for.
@@ -160,9 +242,6 @@ func (o *Overlay) tidy(found []uint64) error {
 				return err
 			}
 		}
-	}
-	if err := removeIfPresent(o.disk, o.reapplyPath()); err != nil {
-		return err
 	}
 	sweep(o.disk, o.staging.dir)
 	publish.Sweep(o.disk, o.target.DraftDir(false))

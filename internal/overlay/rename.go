@@ -58,11 +58,15 @@ func (o *Overlay) Rename(fromDir view.ID, fromName string, toDir view.ID, toName
 			steps = slices.Insert(steps, 0, leaving(other, t))
 			if mode == Exchange {
 				steps = append(steps, arriving(other, from, t))
-			} else {
+			} else if !o.table.IsForeign() { // whose editor goes by the history
 				steps = append(steps, inheritColumns(n.file(), other.file())...)
 			}
 		}
-		return o.perform(nil, steps...)
+		err = o.perform(nil, steps...)
+		if other != nil {
+			other.isRemovedDir = other.isDir() && !other.linked()
+		}
+		return err
 	})
 }
 
@@ -71,28 +75,36 @@ func (o *Overlay) renamable(n, other *node, to place, mode RenameMode) (err erro
 	// Letting go of what is below one may let go of a hard link to the other.
 	n.lookups++
 	defer func() { n.lookups-- }()
+	var replaced *node
 	if other != nil {
 		other.lookups++
 		defer func() { other.lookups-- }()
 		if mode == Exchange {
-			err = o.movable(other, n.at)
+			err = o.movable(other, n.at, nil)
 		} else {
-			err = o.removable(other, n.isDir())
+			replaced, err = other, o.removable(other, n.isDir())
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return o.movable(n, to)
+	return o.movable(n, to, replaced)
 }
 
-// movable checks the move of n and of everything below it.
-func (o *Overlay) movable(n *node, to place) error {
+// movable checks the move of n and of everything below it. replaced may be nil.
+func (o *Overlay) movable(n *node, to place, replaced *node) (err error) {
 	depth := to.dir.depth() + 1
 	if depth > view.MaxDepth {
 		return syscall.ENAMETOOLONG
 	}
-	if err := o.allow(view.Move, n, to); err != nil || !n.isDir() {
+	proposal := view.Proposal{Action: view.Move, Before: n.at.path(), Replaces: replaced != nil}
+	if replaced != nil {
+		_, proposal.Replaced, err = o.locate(replaced)
+		if err != nil {
+			return err
+		}
+	}
+	if err := o.propose(proposal, n, to); err != nil || !n.isDir() {
 		return err
 	}
 	can, err := o.canMove(view.Root, view.MaxDepth)

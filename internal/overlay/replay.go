@@ -98,7 +98,7 @@ func (o *Overlay) replaySegment(s *segment, length int64) error {
 func (o *Overlay) resolve(s step, dataSize int64, inCheckpoint bool) (*node, error) {
 	n, fits := s.n, false
 	var there *node
-	if s.op == opBind || s.op == opCreate || s.op == opAttach || s.op == opLink || s.op == opUnlink {
+	if s.op == opBind || s.op == opCreate || s.op == opAttach || s.op == opLink || s.op == opUnlink || s.op == opRestore {
 		if s.parent == nil || !s.parent.isDir() || !s.parent.under(o.nodes[view.Root]) || checkName(s.name) != nil {
 			return nil, errMisfit
 		}
@@ -116,6 +116,12 @@ func (o *Overlay) resolve(s step, dataSize int64, inCheckpoint bool) (*node, err
 	case s.op == opCreate:
 		fits = n == nil && there == nil && checkKind(s.mode, s.value) == nil && s.parent.depth() < view.MaxDepth
 		n = o.newNode(s.mode)
+	case s.op == opRestore:
+		gone := s.parent.vacated[s.name]
+		if there != nil || gone == nil || gone.linked() || gone.of != nil || n != nil && n != gone {
+			break
+		}
+		return gone, o.findStored(gone)
 	case n == nil:
 	case s.op == opAttach:
 		fits = there == nil && !n.linked()

@@ -24,7 +24,7 @@ import (
 // which lies before it, from a tail that a crash tore, which lies after it.
 const (
 	magic         = "PQFSJRNL"
-	formatVersion = 2
+	formatVersion = 3
 
 	fixedHeader = 48
 	markOffset  = 52

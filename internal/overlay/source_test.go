@@ -34,7 +34,7 @@ func TestStrangersVersionIsKept(t *testing.T) {
 	s.writeFile("ours", "ours")
 	theirs := replaceWithStranger(t, c.Source, "theirs")
 	_, err := s.Close(t.Context())
-	wantError(t, err, "someone else", s.unmergedPath(), s.reapplyPath())
+	wantError(t, err, "someone else", s.unmergedPath(), "commit --reapply")
 	_, err = Open(t.Context(), c)
 	if now, _ := os.ReadFile(c.Source); !errors.Is(err, ErrConflict) || !bytes.Equal(now, theirs) {
 		t.Fatalf("a second attempt gave %v, and left %q", err, now)
@@ -43,7 +43,7 @@ func TestStrangersVersionIsKept(t *testing.T) {
 	unmerged.wantFile("ours", "ours")
 	unmerged.close()
 
-	testutil.Check(t, os.WriteFile(s.reapplyPath(), nil, 0o600))
+	c.Reapply = true
 	start(t, c).close()
 	wantOnlySource(t, c.Source)
 	s = start(t, c)
@@ -59,7 +59,7 @@ func TestReapplyNeverMixesTwoVersionsOfAFile(t *testing.T) {
 	s.kill()
 	testutil.Check(t, os.Rename(c.Source, c.Source+".old"))
 	replaceWithStranger(t, c.Source, "f")
-	testutil.Check(t, os.WriteFile(s.reapplyPath(), nil, 0o600))
+	c.Reapply = true
 	_, err := Open(t.Context(), c)
 	wantError(t, err, "cannot be applied", "put the old version back")
 	testutil.Check(t, os.Rename(c.Source+".old", c.Source))

@@ -61,7 +61,7 @@ func (o *Overlay) giveSpare(n int64) bool {
 // reclaim frees the space of deleted files and of dead data in the journal.
 func (o *Overlay) reclaim() {
 	o.journal.freeing.Wait()
-	_ = o.whenNotCommitting(o.punchGarbage)
+	_ = o.whenNotCommitting(func() error { return o.punchGarbage(false) })
 }
 
 // isWorthReclaiming reports whether much staged data has been removed while the

@@ -17,7 +17,6 @@ import (
 const (
 	headName     = "head"
 	unmergedName = "unmerged.parquet"
-	reapplyName  = "reapply"
 	relicName    = "relic"
 	spareName    = "spare"
 	draftSuffix  = ".new" // of a file of the journal
@@ -99,7 +98,7 @@ func (s *staging) vacate() error {
 	if err := s.disk.Sync(s.dir); err != nil {
 		return err
 	}
-	for _, path := range []string{filepath.Join(s.dir, headName), filepath.Join(s.dir, reapplyName), filepath.Join(s.Home, publish.PointerName)} {
+	for _, path := range []string{filepath.Join(s.dir, headName), filepath.Join(s.Home, publish.PointerName)} {
 		if err := removeIfPresent(s.disk, path); err != nil {
 			return err
 		}

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -43,7 +42,7 @@ func (s *Source) checkShards() (unreadable map[*catalog.Shard]bool, _ error) {
 		if shard.Lake != nil {
 			unreadable[shard] = shard.Lake.Err != nil
 		} else if !store.IsRemote(shard.Location) {
-			if err := shard.Check(s.env); err != nil {
+			if err := s.hold(shard); err != nil {
 				failures, unreadable[shard] = append(failures, err), true
 			}
 		}
@@ -63,6 +62,16 @@ func (s *Source) checkShards() (unreadable map[*catalog.Shard]bool, _ error) {
 	return unreadable, nil
 }
 
+// hold opens a local shard for good and reads its card, so that the mount shows this
+// version even if they are replaced before its first visit.
+func (s *Source) hold(shard *catalog.Shard) error {
+	if _, err := shard.Object(); err != nil {
+		return err
+	}
+	shard.Adaptation()
+	return shard.Check(s.env)
+}
+
 // checkFirstTable opens a table only if its first shard or its log leaves a doubt,
 // since that loads all its names.
 func (s *Source) checkFirstTable(unreadable map[*catalog.Shard]bool) error {
@@ -71,7 +80,7 @@ func (s *Source) checkFirstTable(unreadable map[*catalog.Shard]bool) error {
 	if o.NameColumn != "" {
 		named = append(named, o.NameColumn)
 	}
-	if template, err := naming.ParseTemplate(o.Name); o.Name != "" && err == nil {
+	if template := s.env.Selection.Name; template != nil {
 		named = append(named, slices.DeleteFunc(template.Fields(), func(f string) bool { return f == "row" || f == "name" || f == "ext" })...)
 	}
 	first := slices.IndexFunc(s.catalog.Directories, func(d *catalog.Directory) bool {
@@ -93,7 +102,7 @@ func (s *Source) checkFirstTable(unreadable map[*catalog.Shard]bool) error {
 		return err
 	}
 	if !slices.ContainsFunc(named, func(path string) bool { return file.Schema().Find(path) == nil }) && !needsTable {
-		if _, err := foreign.Payloads(file, o); err == nil {
+		if _, err := layout.Columns(file, o); err == nil {
 			return nil
 		}
 	}

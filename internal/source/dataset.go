@@ -2,103 +2,148 @@ package source
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
-	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/edit"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
+	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// dataset opens other writers' shards as one tree, which has the catalog's
+// openForeign opens other writers' shards as one tree, which has the catalog's
 // directories in it.
-func (w *Writable) dataset(v *version) (datafile.Tree, view.Editor, error) {
-	d := foreign.Dataset{Name: store.Display(w.location), State: v.state.Overrides, Options: v.optionsFor, Externals: v.externals}
-	var tracked []string
-	if v.sharded {
-		if store.IsRemote(w.location) {
-			return nil, nil, fmt.Errorf("%s: a folder of shards is edited only on disk; download it first", d.Name)
-		}
-		var err error
-		if tracked, err = publish.Tracked(w.location); err != nil {
-			return nil, nil, err
-		}
-		if slices.Contains(tracked, card.Name) {
-			d.Folder = w.location
-		}
+func (w *Writable) openForeign(v *version) (*edit.Version, error) {
+	if o := v.env.Options; o.Metadata || o.Decode != "" {
+		return nil, errors.New("edits cannot be followed through --metadata or --decode; leave those out, or use --sidecar json and `parquetfs convert --decode base64`")
 	}
-	for _, dir := range v.catalog.Directories {
-		own := foreign.Directory{Place: datafile.Place{Path: dir.Path, Taken: dir.Names}, ModTime: dir.ModTime}
-		for _, shard := range dir.Shards {
-			file, name, err := w.storedShard(v, shard)
-			if err != nil {
-				return nil, nil, err
-			}
-			if _, found := slices.BinarySearch(tracked, name); v.sharded && !found {
-				return nil, nil, fmt.Errorf("%s: --rw edits only files named *.parquet, outside linked folders and those that start with _; "+
-					"rename or move it", file.Name())
-			}
-			own.Files, own.Names = append(own.Files, file), append(own.Names, name)
-		}
-		d.Directories = append(d.Directories, own)
+	from := edit.Source{
+		Name: store.Display(w.location), Catalog: v.catalog, Shards: shardsIn(w.location, v.catalog),
+		InRoot: w.inRoot, Options: v.optionsFor, Externals: v.externals,
 	}
-	flat := catalog.Empty()
-	flat.Directories[0].Shards = v.catalog.Shards()
-	v.catalog, v.ownTop = flat, true
-	return foreign.OpenDataset(v.env, d)
+	if w.inRoot != "" {
+		from.Others = w.otherShards
+	}
+	if err := w.checkTracked(from); err != nil {
+		return nil, err
+	}
+	// The editor closes the shards that it opens, and may hand them on to the next version.
+	v.catalog, v.ownTop = catalog.Empty(), true
+	return edit.Open(v.env, from, v.state.Pins, w.lastWriter.Load())
 }
 
-// storedShard returns a shard without its partition values, which a commit must not
-// write into it, and its name in the folder.
-func (w *Writable) storedShard(v *version, shard *catalog.Shard) (file *datafile.File, name string, err error) {
-	inTable, err := v.load(v.env, shard)
-	if err == nil {
-		file, err = shard.Load(v.env)
+// shardsIn returns the shards of a source by their names in its folder, or by "".
+func shardsIn(location string, c *catalog.Catalog) map[string]*catalog.Shard {
+	shards := map[string]*catalog.Shard{}
+	folder := strings.TrimSuffix(store.Join(location, "_"), "_")
+	for _, shard := range c.Shards() {
+		name := ""
+		if !c.IsOneFile {
+			name = filepath.ToSlash(strings.TrimPrefix(shard.Location, folder))
+		}
+		shards[name] = shard
 	}
-	if err != nil || !v.sharded {
-		return file, "", err
+	return shards
+}
+
+// checkTracked refuses a local shard that a commit would not notice a change to.
+func (w *Writable) checkTracked(from edit.Source) error {
+	if from.Catalog.IsOneFile || store.IsRemote(w.location) {
+		return nil
 	}
-	if inTable.Added != nil && foreign.StandsForColumns(v.env.Options) {
-		return nil, "", fmt.Errorf("%s: --rw cannot follow partition values through --where, --sidecar or --name; "+
-			"mount one partition's folder, or leave those out", file.Name())
+	tracked, err := publish.Tracked(w.location)
+	for name, shard := range from.Shards {
+		if _, found := slices.BinarySearch(tracked, name); !found && err == nil {
+			return fmt.Errorf("%s: --rw edits only files named *.parquet, outside linked folders and those that start with _; "+
+				"rename or move it", shard.Location)
+		}
 	}
-	encryption, err := file.Encryption()
-	if err != nil || !isSameEncryption(w.encryption, encryption) {
-		return nil, "", fmt.Errorf("%s: --rw needs every shard to be encrypted like the first, and all their keys; mount this one alone", file.Name())
+	return err
+}
+
+// findRoot finds the dataset that a source is a part of. Its card must follow the edits,
+// and so must the classes in its other shards.
+func (w *Writable) findRoot(c *catalog.Catalog) error {
+	shards := shardsIn(w.location, c)
+	for _, name := range slices.Sorted(maps.Keys(shards)) {
+		m, err := shards[name].Membership()
+		if err != nil {
+			return fmt.Errorf("the dataset's card must follow the edits: %w", err)
+		}
+		if m.Dataset == nil || len(m.Name) <= len(name) {
+			continue
+		}
+		w.root, w.inRoot = m.Root, strings.TrimSuffix(strings.TrimSuffix(m.Name, name), "/")
+		if store.IsRemote(w.location) {
+			return nil
+		}
+		root, rootErr := store.Resolve(m.Root)
+		source, sourceErr := store.Resolve(w.location)
+		if rootErr == nil && sourceErr == nil && filepath.Join(root, w.inRoot) != source {
+			return fmt.Errorf("%s is a link out of the dataset %s, whose card must follow the edits; mount that folder", w.location, m.Root)
+		}
+		return cmp.Or(rootErr, sourceErr)
 	}
-	name, err = filepath.Rel(w.location, shard.Location)
-	return file, filepath.ToSlash(name), err
+	return nil
+}
+
+// InRoot is the source's path in the dataset that it is a part of, or "".
+func (w *Writable) InRoot() string { return w.inRoot }
+
+// otherShards lists those of the dataset that lie outside the source.
+func (w *Writable) otherShards() (map[string]*catalog.Shard, error) {
+	c, err := catalog.List(w.env, []string{w.root})
+	if err != nil {
+		return nil, err
+	}
+	others := shardsIn(w.root, c)
+	for name, shard := range others {
+		m, err := shard.Membership()
+		if err != nil {
+			return nil, err
+		}
+		if m.Dataset == nil || m.Name != name || strings.HasPrefix(name+"/", path.Clean(w.inRoot)+"/") {
+			delete(others, name)
+		}
+	}
+	return others, nil
 }
 
 // optionsFor gives the options for writing another writer's file again.
 func (v *version) optionsFor(file *datafile.File) (schema.Options, error) {
-	stored, err := schema.OptionsOf(file.File)
-	if asked := v.state.Write; err == nil && (asked.ShardSize > 0 || asked.Format != "" && asked.Format != stored.Format) {
-		err = fmt.Errorf("%s: --rw keeps this table's schema, so --format and --shard-size do not apply; "+
-			"leave them out, or use `parquetfs convert`", file.Name())
+	if err := v.checkForeign(file); err != nil {
+		return schema.Options{}, fmt.Errorf("%s: %w", file.Name(), err)
 	}
-	if err == nil && v.state.Write.Dedupes() {
-		err = fmt.Errorf("%s: --rw keeps this table's schema, which has no place for duplicates; leave out --dedupe, or use `parquetfs convert`", file.Name())
+	stored, err := schema.OptionsOf(file.File)
+	if asked := v.state.Write.Format; err == nil && asked != "" && asked != stored.Format {
+		err = fmt.Errorf("%s: --rw keeps this table's schema, so --format does not apply; leave it out, or use `parquetfs convert`", file.Name())
 	}
 	options := v.state.Write.Over(stored)
 	v.env.NotePageVersion(options.PageVersion, file.Encrypted())
 	return options, cmp.Or(err, v.checkExternal(options))
 }
 
-// noteCardAbove warns of a card that counts a source's rows, but that its commits
-// cannot reach.
-func (w *Writable) noteCardAbove(first *datafile.File) {
-	if store.IsRemote(w.location) {
-		return
+func (v *version) checkForeign(file *datafile.File) error {
+	selects := v.sharded || v.state.Where != "" || v.state.Sidecars != nil
+	encryption, err := file.Encryption()
+	switch {
+	case packed.IsTree(file), schema.HasTreeColumns(file.Schema()) && (selects || file.HasDigests()):
+		return errors.New("a packed tree is edited alone, whole and under its own names; mount just that, or the folder of its shards, " +
+			"and leave out --column, --name-column, --name, --where and --sidecar")
+	case err != nil || !isSameEncryption(v.writable.encryption, encryption):
+		return errors.New("--rw needs every shard to be encrypted like the first, and all their keys; mount this one alone")
+	case v.state.Write.ShardSize > 0 && !v.sharded:
+		return errors.New("--rw cannot cut one file into shards, so --shard-size does not apply; leave it out, or use `parquetfs convert`")
+	case v.state.Write.Dedupes():
+		return errors.New("--rw keeps this table's schema, which has no place for duplicates; leave out --dedupe, or use `parquetfs convert`")
 	}
-	if top := foreign.CardAbove(w.location, first.Location); top != "" {
-		w.env.NotifyOnce("card", fmt.Sprintf("warning: %s records the rows and classes of %s, and will not follow these edits; mount %s instead",
-			filepath.Join(top, card.Name), w.location, top))
-	}
+	return nil
 }

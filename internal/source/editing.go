@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -23,7 +24,17 @@ func (v *version) CanMove(ctx context.Context, dir view.ID, room int) bool {
 	return can && err == nil
 }
 
+func (v *version) Unstored() []string {
+	if v.foreign == nil {
+		return nil
+	}
+	return v.foreign.Unstored()
+}
+
 func (v *version) LargestShard() (size int64) {
+	if v.foreign != nil {
+		return v.foreign.LargestShard()
+	}
 	for _, shard := range v.catalog.Shards() {
 		// Opening the version has loaded them all.
 		if file, err := shard.Load(v.env); err == nil {
@@ -59,6 +70,12 @@ func (v *version) write(ctx context.Context, edits view.Edits, create view.Creat
 	}
 	if err != nil {
 		return written, err
+	}
+	if v.foreign != nil {
+		v.writable.lastWriter.Store(v.foreign)
+	} else {
+		// Counts are not worth failing for, and an entry whose name is lost has none.
+		_ = v.describePacked(ctx, edits, func(c change.Change) { written.Counts.Add(c.Kind) })
 	}
 	written.Copied += v.externals.Written()
 	return written, v.externals.Publish()

@@ -18,6 +18,9 @@ func idIn(d *catalog.Directory, local view.ID) view.ID {
 }
 
 func (s *Source) split(id view.ID) (*catalog.Directory, view.ID) {
+	if len(s.catalog.Directories) == 1 { // its table may use every bit
+		return s.catalog.Directories[0], id
+	}
 	return s.catalog.Directories[id>>datafile.IDBits], id & (1<<datafile.IDBits - 1)
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/edit"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -18,9 +19,11 @@ import (
 type version struct {
 	*Source
 	// editor is that of its one table, whose State is only a part of the version's.
-	editor  view.Editor
-	state   state
-	sharded bool
+	editor          view.Editor
+	state           state
+	sharded, exists bool
+	// foreign is the editor of another writer's table, and nil for a packed tree.
+	foreign *edit.Version
 
 	writable  *Writable
 	externals *publish.Externals
@@ -28,14 +31,15 @@ type version struct {
 	writing sync.Mutex
 }
 
-func (v *version) Exists() bool       { return len(v.catalog.Directories[0].Shards) > 0 }
+func (v *version) Exists() bool       { return v.exists }
+func (v *version) IsForeign() bool    { return v.foreign != nil }
 func (v *version) Sharded() bool      { return v.sharded }
 func (v *version) MaxFileSize() int64 { return v.editor.MaxFileSize() }
 func (v *version) State() []byte      { return v.stateWith(v.editor.State()) }
 
-func (v *version) stateWith(overrides []byte) []byte {
+func (v *version) stateWith(pins []byte) []byte {
 	st := v.state
-	st.Overrides = overrides
+	st.Pins = pins
 	encoded, _ := json.Marshal(st) // plain data cannot fail
 	return encoded
 }
@@ -58,6 +62,12 @@ func (v *version) Write(ctx context.Context, edits view.Edits, create view.Creat
 			edits.Put[i].Content = gatedContent{g, put.Content, put.Attr.Size}
 		}
 	}
+	edits.History = slices.Clone(edits.History)
+	for i, step := range edits.History {
+		if step.Content != nil {
+			edits.History[i].Content = gatedContent{g, step.Content, step.Size}
+		}
+	}
 	if v.needsAwait(ctx) {
 		defer g.drain()
 		written, err = task.Await(ctx, func() (view.Written, error) {
@@ -75,6 +85,10 @@ func (v *version) Write(ctx context.Context, edits view.Edits, create view.Creat
 
 // Close leaves open what the versions share.
 func (v *version) Close() (err error) {
+	if v.foreign != nil {
+		v.writable.lastWriter.CompareAndSwap(v.foreign, nil)
+		return v.foreign.Close()
+	}
 	for _, shard := range v.catalog.Shards() {
 		err = errors.Join(err, shard.Close())
 	}

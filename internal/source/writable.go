@@ -11,12 +11,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/edit"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -31,6 +32,10 @@ type Writable struct {
 	location   string
 	flags      schema.Options
 	encryption *parquet.Encryption // nil for a plain table
+	// root is the dataset that the source is a part of, and inRoot its path there, or "".
+	root, inRoot string
+	// lastWriter is the last version of another writer's table that wrote a successor.
+	lastWriter atomic.Pointer[edit.Version]
 }
 
 // state is what a journal keeps for a table. It is part of the journal's format.
@@ -42,15 +47,13 @@ type state struct {
 	SelfRefs   string         `json:"self_refs,omitempty"`
 	Where      string         `json:"where,omitempty"`
 	Sidecars   []string       `json:"sidecars,omitempty"`
-	// Dataset says that one file is edited as a foreign.Dataset, as any folder of
-	// another writer's is.
-	Dataset   bool   `json:"dataset,omitempty"`
-	Overrides []byte `json:"pins,omitempty"`
+	// Pins is the state of the editor of another writer's table.
+	Pins []byte `json:"pins,omitempty"`
 }
 
 // OpenWritable finds the keys of a source, which need not exist.
 func OpenWritable(location string, r option.Read, w option.Write) (*Writable, error) {
-	if err := errors.Join(CheckRead(r), CheckWrite(w), foreign.CheckEditable(r)); err != nil {
+	if err := errors.Join(CheckRead(r), CheckWrite(w)); err != nil {
 		return nil, err
 	}
 	// What a commit decodes, it gives new checksums, so it must check the old.
@@ -63,13 +66,28 @@ func OpenWritable(location string, r option.Read, w option.Write) (*Writable, er
 		env.Store.AllowUnconditional()
 	}
 	writable := &Writable{env: env, location: location, flags: schema.Options(w)}
-	if err = catalog.CheckUnshared(env.Store, location); err == nil {
-		err = writable.findEncryption(w)
-	}
-	if err != nil {
+	if err := writable.survey(w); err != nil {
 		return nil, errors.Join(err, env.Close())
 	}
 	return writable, nil
+}
+
+// survey finds out what must be known before the lock is taken.
+func (w *Writable) survey(flags option.Write) error {
+	if err := catalog.CheckUnshared(w.env.Store, w.location); err != nil {
+		return err
+	}
+	c, _, err := w.list()
+	if err != nil {
+		return err
+	}
+	if err := w.findEncryption(c, flags); err != nil || c == nil {
+		return err
+	}
+	if first, _ := c.Shards()[0].Load(w.env); packed.IsTree(first) { // it has been loaded
+		return nil
+	}
+	return w.findRoot(c)
 }
 
 // list returns nil for a source that is yet to be created.
@@ -93,11 +111,7 @@ func (w *Writable) list() (c *catalog.Catalog, isFolder bool, err error) {
 	return c, !c.IsOneFile, nil
 }
 
-func (w *Writable) findEncryption(flags option.Write) error {
-	c, _, err := w.list()
-	if err != nil {
-		return err
-	}
+func (w *Writable) findEncryption(c *catalog.Catalog, flags option.Write) (err error) {
 	var old *parquet.Encryption
 	if c != nil {
 		file, err := c.Shards()[0].Load(w.env)
@@ -164,13 +178,15 @@ func (w *Writable) Close() error { return w.env.Close() }
 // Open is a view.Opener.
 func (w *Writable) Open(encoded []byte) (view.Table, error) {
 	o := w.env.Options
-	st := state{Columns: o.Columns, NameColumn: o.NameColumn, Name: o.Name, SelfRefs: o.SelfRefs, Where: o.Where, Sidecars: o.Sidecars, Dataset: foreign.StandsForColumns(o)}
+	st := state{Columns: o.Columns, NameColumn: o.NameColumn, Name: o.Name, SelfRefs: o.SelfRefs, Where: o.Where, Sidecars: o.Sidecars}
 	if encoded != nil {
 		// The edits name files as those options did, so they win over the flags.
-		st = state{}
-		if err := json.Unmarshal(encoded, &st); err != nil {
-			return nil, corrupt.Errorf("%s: the options in its journal are not valid: %w", store.Display(w.location), err)
+		journalled, err := w.decodeState(encoded)
+		if err != nil {
+			return nil, err
 		}
+		w.noteOverruled(st, journalled)
+		st = journalled
 		st.SelfRefs = cmp.Or(o.SelfRefs, st.SelfRefs)
 	}
 	st.Write = w.flags.Over(st.Write)
@@ -184,12 +200,12 @@ func (w *Writable) Open(encoded []byte) (view.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	open := w.existing
-	if c == nil {
+	open, exists := w.existing, c != nil
+	if !exists {
 		c, open = catalog.Empty(), w.blank
 		isFolder = isFolder || st.Write.ShardSize > 0
 	}
-	v := &version{Source: newSource(env, c, w.location), state: st, sharded: isFolder, writable: w}
+	v := &version{Source: newSource(env, c, w.location), state: st, sharded: isFolder, writable: w, exists: exists}
 	v.externals = publish.NewExternals(env.Store, w.location, isFolder)
 	var tree datafile.Tree
 	if tree, v.editor, err = open(v); err != nil {
@@ -197,6 +213,40 @@ func (w *Writable) Open(encoded []byte) (view.Table, error) {
 	}
 	v.tables[0].tree.Store(&tree)
 	return v, nil
+}
+
+func (w *Writable) decodeState(encoded []byte) (st state, err error) {
+	if err := json.Unmarshal(encoded, &st); err != nil {
+		return st, corrupt.Errorf("%s: the options in its journal are not valid: %w", store.Display(w.location), err)
+	}
+	if st.Pins == nil {
+		st.Pins = edit.ReleasedState()
+	}
+	return st, nil
+}
+
+// noteOverruled tells a user who has asked for another tree than the journal's.
+func (w *Writable) noteOverruled(asked, journalled state) {
+	describe := func(st state) string {
+		return fmt.Sprintf("%q", []string{st.Name, st.Where, st.NameColumn, strings.Join(st.Sidecars, ","), strings.Join(st.Columns, ",")})
+	}
+	if describe(asked) != describe(journalled) && describe(asked) != describe(state{}) {
+		w.env.NotifyOnce("overruled", store.Display(w.location)+" has edits waiting that were made under other flags for choosing and naming, "+
+			"and those apply instead; commit or discard the edits to use your own")
+	}
+}
+
+// Rebase returns the state for another writer's version, in which some files differ.
+func (w *Writable) Rebase(encoded []byte, changed []string) ([]byte, error) {
+	st, err := w.decodeState(encoded)
+	if err != nil {
+		return nil, err
+	}
+	st.Pins, err = edit.Rebase(st.Pins, changed)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(st)
 }
 
 const defaultShardSize = 256 << 20
@@ -240,23 +290,20 @@ func (w *Writable) blank(v *version) (datafile.Tree, view.Editor, error) {
 	return packed.Blank(v.env, plan)
 }
 
-func (w *Writable) existing(v *version) (datafile.Tree, view.Editor, error) {
-	files, err := v.loadAll(v.catalog.Shards())
+func (w *Writable) existing(v *version) (_ datafile.Tree, _ view.Editor, err error) {
+	var files []*datafile.File
+	if v.catalog.IsOneTable() {
+		files, err = v.loadAll(v.catalog.Shards())
+	}
+	if err == nil && !v.sharded {
+		err = store.KeepReadable(files[0].Object)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	if !v.sharded {
-		if err := store.KeepReadable(files[0].Object); err != nil {
-			return nil, nil, err
-		}
-	}
-	if !v.catalog.IsOneTable() || !v.isPacked(files) {
-		w.noteCardAbove(files[0])
-		// A tree's own columns are of more use than those that only its names stand for.
-		if v.sharded || v.state.Where != "" || v.state.Sidecars != nil || v.state.Dataset && !schema.HasTreeColumns(files[0].Schema()) {
-			return w.dataset(v)
-		}
-		return w.othersTable(v, files[0])
+	if files == nil || !v.isPacked(files) {
+		v.foreign, err = w.openForeign(v)
+		return v.foreign, v.foreign, err
 	}
 	own, err := packed.Open(v.env, files, datafile.Place{Path: "."})
 	if err != nil {
@@ -271,16 +318,4 @@ func (w *Writable) existing(v *version) (datafile.Tree, view.Editor, error) {
 	}
 	editor, err := own.Edit(plan)
 	return own, editor, err
-}
-
-func (w *Writable) othersTable(v *version, file *datafile.File) (datafile.Tree, view.Editor, error) {
-	if packed.IsTree(file) {
-		return nil, nil, fmt.Errorf("%s: a packed tree is edited whole and under its own names; mount the folder of a shard, "+
-			"and leave out --column, --name-column, --name and --metadata", file.Name())
-	}
-	options, err := v.optionsFor(file)
-	if err != nil {
-		return nil, nil, err
-	}
-	return foreign.OpenEditable(v.env, file, options, v.externals, v.state.Overrides)
 }

@@ -3,7 +3,8 @@ package view
 import (
 	"context"
 	"io"
-	"time"
+
+	"github.com/parquetfs/parquetfs/change"
 )
 
 // Opener opens the version of a writable source that is in place now. state is
@@ -19,6 +20,7 @@ type Table interface {
 	Namer
 	Editor
 	Mover
+	Previewer
 	io.Closer
 
 	// Exists is false for a source that is yet to be created. Its tree is an
@@ -29,6 +31,11 @@ type Table interface {
 	// LargestShard is the length of its largest file, which a small edit may have
 	// to write again.
 	LargestShard() int64
+	// IsForeign reports whether it is another writer's table, in which a file is a part
+	// of a row. Its Edits must have their History.
+	IsForeign() bool
+	// Unstored lists the files that it shows only until the mount ends.
+	Unstored() []string
 }
 
 // Editor is the part of a Table that writes its successor.
@@ -57,6 +64,30 @@ type Mover interface {
 	CanMove(ctx context.Context, dir ID, room int) bool
 }
 
+// Previewer is an Editor that can say what Write would store.
+type Previewer interface {
+	Preview(ctx context.Context, edits Edits) (*Preview, error)
+}
+
+// Preview is what some edits mean. All but Set may be nil.
+type Preview struct {
+	change.Set
+	// Column returns the value that a column of a file's row would have. from is as in a Put.
+	Column func(path string, from ID, column string) ColumnValue
+	// Together holds, by a path that a file has or had, the paths of the other files whose
+	// edits are a part of its own.
+	Together map[string][]string
+	// Backups has the paths of the files that others have replaced.
+	Backups map[string]bool
+}
+
+// ColumnValue is Text if IsSet, and otherwise that of the entry From. It is null if that is 0.
+type ColumnValue struct {
+	Text  []byte
+	IsSet bool
+	From  ID
+}
+
 // Create makes one file of a new version. Whoever supplies it syncs and closes
 // the file, and puts it in place.
 type Create func() (Output, error)
@@ -73,10 +104,17 @@ type Output interface {
 type Written struct {
 	// Obsolete lists the shards to remove. No new shard has one of these names.
 	Obsolete []string
+	Renamed  []Rename
+	// Card is the edit that gave the new card, as publish.Change has it.
+	Card   []byte
+	Counts change.Counts
 	// State opens the successor.
 	State []byte
 	Cost
 }
+
+// Rename gives a shard another name.
+type Rename struct{ From, To string }
 
 // Cost is the work that writing a table took.
 type Cost struct {
@@ -100,22 +138,30 @@ type Edits struct {
 	// one under a moved directory too. Hard links may have the same From, and are then
 	// alike but for their paths.
 	Put []Put
-	// Trails holds, in order, the last few places that each removed or moved entry
-	// has left, and then those of any new file that replaced it. It may lack some.
-	Trails map[ID][]Stop
-	// LastXattrs holds the attributes of each removed entry that had them edited, for
-	// the sake of a file that takes over its row.
-	LastXattrs map[ID][]Xattr
+	// History lists, in order, how files have come, moved and gone. It leaves out
+	// directories, and the files that have only gone along with one.
+	History []Step
 }
 
-// Stop is a place where an entry was, by the path that the place has now.
-type Stop struct {
-	Path  string
-	Until time.Time
+// FileKey tells the files of some Edits apart, new ones too. It is 0 in a Put that has no Step.
+type FileKey uint64
+
+// Step is one change of a file's place. Its paths are those that the places have now.
+type Step struct {
+	File  FileKey
+	Entry ID // as a Put's From
+	// From is "" when the file is created, and To when it is removed.
+	From, To string
+	// Xattrs are those that had been set on it.
+	Xattrs []Xattr
+	// Content may hold the Size bytes of a removed file that had been written to.
+	Content io.ReaderAt
+	Size    int64
 }
 
 // Put is an entry as it is to be stored.
 type Put struct {
+	File   FileKey
 	Path   string // relative and slash-separated; "." is the root
 	From   ID     // the entry of the Table that this one was, or 0 if it is new
 	Attr   Attr   // Ino, Links and Holes are ignored
@@ -156,6 +202,11 @@ type Proposal struct {
 	Path   string // where the entry will be
 	From   ID     // the entry in the Table, or 0 if it has none yet
 	Type   uint32 // the S_IFMT bits of its mode
+	// Before is where a Move takes it from.
+	Before string
+	// Replaces says that a Move removes what is at Path, which is Replaced in the Table.
+	Replaces bool
+	Replaced ID
 	// Xattr is the attribute of a SetXattr, which Removes it or gives it a Value.
 	Xattr, Value string
 	Removes      bool

@@ -11,6 +11,19 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
+// ErrConflict is matched by the error for a source that someone else has changed.
+var ErrConflict = overlay.ErrConflict
+
+// WaitingUnder is Await for all the names of a table. It returns those under which edits
+// are waiting, such as one of a folder's shards.
+func WaitingUnder(ctx context.Context, location, cacheDir string) ([]string, error) {
+	s, err := publish.LocateStaging(location, cacheDir)
+	if err != nil {
+		return nil, err
+	}
+	return s.Await(ctx)
+}
+
 // Await waits for a writer that is unmounted but still committing a source, and
 // never for a live mount. It reports whether edits are waiting in a journal that
 // nobody holds. cacheDir matters only for a remote source.

@@ -4,13 +4,16 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"strings"
 	"time"
 
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/overlay"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
@@ -26,6 +29,8 @@ type Options struct {
 	Staging     string
 	CommitAfter time.Duration
 	Progress    func(bytes int64)
+	Reapply     bool
+	Message     string
 	Log         *slog.Logger
 }
 
@@ -43,7 +48,7 @@ type Workspace struct {
 // Open takes a source's lock, and recovers the edits that are waiting. It creates
 // a source that is missing.
 func Open(ctx context.Context, location string, o Options) (*Workspace, error) {
-	w, err := open(ctx, location, o, true)
+	w, err := open(ctx, location, o, overlay.Config{Create: true})
 	if err != nil {
 		return nil, err
 	}
@@ -55,20 +60,44 @@ func Open(ctx context.Context, location string, o Options) (*Workspace, error) {
 
 // Recover commits the edits that a crash or a failed commit left in a journal.
 func Recover(ctx context.Context, location string, o Options) (overlay.Result, error) {
-	w, err := open(ctx, location, o, false)
+	w, err := open(ctx, location, o, overlay.Config{})
 	if err != nil {
 		return overlay.Result{}, err
 	}
 	result, err := w.Overlay.Close(ctx)
-	return result, errors.Join(err, w.source.Close())
+	return result, w.release(err)
 }
 
-func open(ctx context.Context, location string, o Options, create bool) (w *Workspace, err error) {
+// Status says what Recover would store.
+func Status(ctx context.Context, location string, o Options) (change.Set, error) {
+	w, err := open(ctx, location, o, overlay.Config{})
+	if err != nil {
+		return change.Set{}, err
+	}
+	set, err := w.Status(ctx)
+	return set, errors.Join(err, w.Leave())
+}
+
+// Discard gives up the edits in a journal: those of some paths or, without any, all.
+func Discard(ctx context.Context, location string, o Options, paths []string) error {
+	w, err := open(ctx, location, o, overlay.Config{Discard: len(paths) == 0})
+	if err != nil {
+		return err
+	}
+	if len(paths) > 0 {
+		_, err = w.Discard(ctx, paths)
+	}
+	return errors.Join(err, w.Leave())
+}
+
+// open completes c, which says only how to open the overlay.
+func open(ctx context.Context, location string, o Options, c overlay.Config) (w *Workspace, err error) {
 	// A writer that is finishing may yet replace what OpenWritable would look at.
 	waiting, err := Await(location, o.Read.CacheDir)
 	if err != nil {
 		return nil, err
 	}
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	w = &Workspace{options: o, remote: store.IsRemote(location), unheard: &unheard{notify: o.Read.Notify}}
 	o.Read.Notify = w.unheard.say
 	if w.source, err = source.OpenWritable(location, o.Read, o.Write); err != nil {
@@ -79,10 +108,10 @@ func open(ctx context.Context, location string, o Options, create bool) (w *Work
 		}
 		return nil, err
 	}
-	w.Overlay, err = overlay.Open(ctx, overlay.Config{
-		Source: location, Open: w.source.Open, Create: create, Secret: w.source.Secret(),
-		Staging: o.Staging, CacheDir: o.Read.CacheDir, Store: w.source.Store(), Progress: o.Progress,
-	})
+	c.Source, c.InRoot, c.Open, c.Rebase = location, w.source.InRoot(), w.source.Open, w.source.Rebase
+	c.Secret, c.Store = w.source.Secret(), w.source.Store()
+	c.Staging, c.CacheDir, c.Progress, c.Reapply, c.Message = o.Staging, o.Read.CacheDir, o.Progress, o.Reapply, o.Message
+	w.Overlay, err = overlay.Open(ctx, c)
 	if err != nil {
 		return nil, errors.Join(err, w.source.Close())
 	}
@@ -94,26 +123,46 @@ func open(ctx context.Context, location string, o Options, create bool) (w *Work
 func (w *Workspace) Encrypted() bool { return w.source.Secret() != nil }
 
 // Mounted names the mount that serves the workspace, as overlay.Mounted does, and
-// starts the timed commits.
+// starts the timed commits. Another writer's table has none unless they are asked for,
+// since what an edit means may depend on the next one.
 func (w *Workspace) Mounted(device, dir string) error {
-	if w.options.CommitAfter >= 0 {
+	if after := w.options.CommitAfter; after > 0 || after == 0 && !w.IsForeign() {
 		go newSchedule(w.options.CommitAfter, w.remote).run(w.timer, timed{w})
 	}
 	return w.Overlay.Mounted(device, dir)
 }
 
-// Commit is the overlay's, and logs its outcome. It repeats the notices of the
+// Commit is the overlay's CommitAs, and logs its outcome. It repeats the notices of the
 // timed commits since the last one.
-func (w *Workspace) Commit(ctx context.Context) (overlay.Result, error) {
+func (w *Workspace) Commit(ctx context.Context, message string) (overlay.Result, error) {
 	defer w.unheard.repeat()
-	return w.logged(ctx, w.Overlay.Commit)
+	return w.logged(ctx, func(ctx context.Context) (overlay.Result, error) { return w.CommitAs(ctx, message) })
 }
 
 // Close makes the last commit, and releases everything.
 func (w *Workspace) Close(ctx context.Context) error {
 	w.stop()
 	_, err := w.logged(ctx, w.Overlay.Close)
-	return errors.Join(err, w.source.Close())
+	return w.release(err)
+}
+
+// Leave releases everything without a commit. Any edits stay in the journal.
+func (w *Workspace) Leave() error {
+	w.stop()
+	return errors.Join(w.Overlay.Leave(), w.source.Close())
+}
+
+// release follows the last commit, and names the files that go with the tree.
+func (w *Workspace) release(outcome error) error {
+	const few = 10
+	if lost := w.Unstored(); outcome == nil && len(lost) > 0 {
+		list := ""
+		if !w.Encrypted() { // notices go to a log
+			list = ": " + strings.Join(lost[:min(len(lost), few)], ", ")
+		}
+		w.unheard.say(fmt.Sprintf("editors' litter and the sidecars of removed files are not stored, and have gone (%d)%s", len(lost), list))
+	}
+	return errors.Join(outcome, w.source.Close())
 }
 
 func (w *Workspace) logged(ctx context.Context, commit func(context.Context) (overlay.Result, error)) (result overlay.Result, err error) {

@@ -13,8 +13,9 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/source/selection"
+	"github.com/parquetfs/parquetfs/option"
 )
 
 const labelColumn = "label"
@@ -23,7 +24,7 @@ const labelColumn = "label"
 type folder struct {
 	*packer
 	media    packed.Feature
-	sidecars []foreign.Sidecar
+	sidecars []selection.Sidecar
 	used     map[string]bool // has every file, and is true once a row holds it
 	classes  []string        // nil if the folders are no classes
 	// byNFC finds a name that is in another Unicode form, as macOS may store it.
@@ -40,9 +41,11 @@ func isMetadata(base string) bool {
 
 func (p *packer) folderInput(names, sidecars []string) (in input, err error) {
 	f := &folder{packer: p, used: map[string]bool{}, byNFC: map[string]string{}, metadataDirs: map[string]bool{}, sidecarsFound: map[string]bool{}}
-	if f.sidecars, err = foreign.ParseSidecars(sidecars); err != nil {
+	selected, err := selection.Parse(option.Read{Sidecars: sidecars})
+	if err != nil {
 		return in, err
 	}
+	f.sidecars = selected.Sidecars
 	for _, name := range names {
 		f.used[name] = isMetadata(path.Base(name))
 		if f.used[name] {
@@ -112,7 +115,7 @@ func className(name string) string { return naming.Escape(path.Base(path.Dir(nam
 
 // findClasses takes folders for classes if there are several, all equally deep.
 func (f *folder) findClasses(splits []card.Split) {
-	if slices.ContainsFunc(f.sidecars, func(s foreign.Sidecar) bool { return s.Column == labelColumn || s.Column == "" }) {
+	if slices.ContainsFunc(f.sidecars, func(s selection.Sidecar) bool { return s.Column == labelColumn || s.Column == "" }) {
 		return
 	}
 	classes, byDepth := map[string]bool{}, map[int]string{}

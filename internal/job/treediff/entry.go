@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/internal/change"
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/checksum"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/view"

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/parquetfs/parquetfs/internal/change"
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/job/treediff"
 	"github.com/parquetfs/parquetfs/internal/source"
 	. "github.com/parquetfs/parquetfs/internal/testutil/memtree" //nolint:staticcheck // trees read best bare

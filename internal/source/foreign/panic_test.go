@@ -52,13 +52,13 @@ func openBuggy(t *testing.T) (*datafile.Env, []*datafile.File, *buggy) {
 func TestAPanicWhileLoadingNamesIsAnError(t *testing.T) {
 	env, files, object := openBuggy(t)
 	object.armed.Store(true)
-	_, err := foreign.Open(env, files, datafile.Place{Path: "."})
+	_, err := openFiles(env, foreign.Past{}, files...)
 	wantError(t, err, "panic: a bug")
 }
 
 func TestAPanicWhileMeasuringAheadDoesNotEndTheProcess(t *testing.T) {
 	env, files, object := openBuggy(t)
-	table := testutil.Must(foreign.Open(env, files, datafile.Place{Path: "."}))
+	table := testutil.Must(openFiles(env, foreign.Past{}, files...))
 	entries := testutil.Must(view.Entries(t.Context(), table, view.Root))
 	testutil.Must(table.Stat(t.Context(), entries[0].ID))
 	object.armed.Store(true)

@@ -16,13 +16,25 @@ import (
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
+func shardsOf(files ...*datafile.File) (shards []foreign.Shard) {
+	for _, file := range files {
+		read := func(*datafile.Env) (*datafile.File, error) { return file, nil }
+		shards = append(shards, foreign.Shard{Location: file.Location, Info: file.Object.Info(), Read: read})
+	}
+	return shards
+}
+
+func openFiles(env *datafile.Env, past foreign.Past, files ...*datafile.File) (*foreign.Table, error) {
+	return foreign.Open(env, shardsOf(files...), datafile.Place{Path: "."}, past)
+}
+
 // openAdjusted opens one file as a lake table's catalog would hand it over.
 func openAdjusted(t *testing.T, path string, o option.Read, adjust func(*datafile.File)) datafile.Tree {
 	env := testutil.Must(datafile.NewEnv(o))
 	t.Cleanup(func() { _ = env.Close() })
 	file := testutil.Must(env.Open(testutil.Must(env.Store.Open(path)), path, filepath.Dir(path)))
 	adjust(file)
-	return testutil.Must(foreign.Open(env, []*datafile.File{file}, datafile.Place{Path: "."}))
+	return testutil.Must(openFiles(env, foreign.Past{}, file))
 }
 
 func TestDeletedRowsShowNothing(t *testing.T) {

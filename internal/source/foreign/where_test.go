@@ -82,6 +82,7 @@ for table in range(20):
 	}
 }
 
+// Once the names are known, which may take every row's first bytes.
 func TestWhereReadsNoRejectedPayload(t *testing.T) {
 	dir := t.TempDir()
 	python(t, dir, `
@@ -91,8 +92,13 @@ blobs = [r.randbytes(100_000) if i % 9 else None for i in range(40)]
 for table, columns in dict(nameless={"data": blobs}, named={"name": [f"d/img.{i}.png" for i in range(40)], "data": blobs}, lists={"data": [[b] for b in blobs]}).items():
     pq.write_table(pa.table(columns | {"n": range(40)}), table + ".parquet", compression="zstd", row_group_size=1)`)
 	for _, table := range []string{"nameless", "named", "lists"} {
+		path, o := filepath.Join(dir, table+".parquet"), option.Read{CacheDir: t.TempDir()}
+		if table != "named" {
+			open(t, path, o)
+		}
 		before := bytesRead(t, os.Getpid())
-		got := files(t, open(t, filepath.Join(dir, table+".parquet"), option.Read{Where: "n = 7", Sidecars: []string{"json"}}))
+		o.Where, o.Sidecars = "n = 7", []string{"json"}
+		got := files(t, open(t, path, o))
 		if cost := bytesRead(t, os.Getpid()) - before; len(got) != 2 || cost > 600_000 {
 			t.Errorf("%s: read %d bytes for %d files", table, cost, len(got))
 		}

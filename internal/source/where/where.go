@@ -8,6 +8,7 @@ package where
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -43,19 +44,79 @@ func (c *Condition) Bind(files ...*parquet.File) ([]*Filter, error) {
 // BindShards returns a filter for each shard of a table. A column that only some of
 // them have is null in the others.
 func (c *Condition) BindShards(shards ...Shard) ([]*Filter, error) {
-	binders := make([]*binder, len(shards))
-	for i, shard := range shards {
-		binders[i] = &binder{Filter: &Filter{file: shard.File}, labels: shard.Classes, table: binders}
-	}
-	filters := make([]*Filter, len(shards))
-	for i, b := range binders {
-		var err error
-		if b.test, err = b.bind(c.top); err != nil {
-			return nil, fmt.Errorf("%s: %w", b.file.Name(), err)
+	table := c.Binder(func(yield func(Shard, error) bool) {
+		for _, shard := range shards {
+			if !yield(shard, nil) {
+				return
+			}
 		}
-		filters[i] = b.Filter
+	})
+	var filters []*Filter
+	for _, shard := range shards {
+		filter, err := table.Bind(shard)
+		if err != nil {
+			return nil, err
+		}
+		filters = append(filters, filter)
 	}
 	return filters, nil
+}
+
+// Binder is BindShards for a table that is too large to hold all its shards. It goes
+// through them only to look for a column or a class that one lacks.
+type Binder struct {
+	top    *expression
+	shards iter.Seq2[Shard, error]
+	found  map[wanted]bool
+	err    error // of reading a shard
+}
+
+// wanted is a column, or one of its classes.
+type wanted struct {
+	column, class string
+	isClass       bool
+}
+
+func (w wanted) isIn(shard Shard) bool {
+	n := find(shard.File.Schema(), w.column)
+	return n != nil && (!w.isClass || slices.Contains(shard.Classes[n], w.class))
+}
+
+// Binder returns one for the shards of a table.
+func (c *Condition) Binder(shards iter.Seq2[Shard, error]) *Binder {
+	return &Binder{top: c.top, shards: shards, found: map[wanted]bool{}}
+}
+
+// Bind returns the filter for one of the table's shards.
+func (t *Binder) Bind(shard Shard) (*Filter, error) {
+	b := &binder{Filter: &Filter{file: shard.File}, labels: shard.Classes, table: t}
+	test, err := b.bind(t.top)
+	if t.err != nil {
+		return nil, t.err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", shard.File.Name(), err)
+	}
+	b.test = test
+	return b.Filter, nil
+}
+
+// has reports whether any shard has something.
+func (t *Binder) has(w wanted) bool {
+	if t.found[w] {
+		return true
+	}
+	for shard, err := range t.shards {
+		if err != nil {
+			t.err = err
+			return false
+		}
+		if w.isIn(shard) {
+			t.found[w] = true
+			return true
+		}
+	}
+	return false
 }
 
 // Columns lists the leaves that the filter reads.

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/workspace"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return withFlags(&cobra.Command{
+		Use: "status DIR|SOURCE", SuggestFor: []string{"pending", "changes"},
+		Short: "show the edits that are waiting to be committed",
+		Long: `Lists what a commit would store: the files that are added, removed, renamed and modified, and each
+			column with its old and its new value. It takes a live mount, or a SOURCE whose journal has edits.` + "\n\n" +
+			`An edit that cannot be stored is a problem. While there is one, nothing is committed, and the exit status is 1.`,
+		Example: "parquetfs status mnt",
+		RunE: func(cmd *cobra.Command, operands []string) error {
+			e, err := a.findEdited(cmd.Context(), operands[0])
+			if err != nil {
+				return err
+			}
+			set, err := a.waitingChanges(cmd.Context(), e)
+			if err != nil {
+				return err
+			}
+			return a.printStatus(set, e.describeProblem)
+		},
+	}, []flag{a.jsonFlag(), a.stagingFlag()}, a.readGroups()...)
+}
+
+func (a *app) waitingChanges(ctx context.Context, e edited) (change.Set, error) {
+	if e.mount == nil && !e.isWaiting {
+		return change.Set{}, nil
+	}
+	if e.mount == nil {
+		return workspace.Status(ctx, e.source, a.editing())
+	}
+	reply, err := a.call(ctx, *e.mount, "ask", daemon.Request{Action: daemon.Status})
+	if err != nil {
+		return change.Set{}, err
+	}
+	if reply.Error != "" {
+		return change.Set{}, errors.New(reply.Error)
+	}
+	return reply.Changes.Set, nil
+}
+
+// printStatus prints a change set, and fails if it has a problem.
+func (a *app) printStatus(set change.Set, describe func(change.Problem) string) error {
+	print := a.printChanges
+	if a.json {
+		print = a.printChangesAsJSON
+	}
+	if err := print(set, describe); err != nil || len(set.Problems) == 0 {
+		return err
+	}
+	return exitStatus(exitFailed)
+}
+
+func (a *app) printChanges(set change.Set, describe func(change.Problem) string) error {
+	var lines [][2]string
+	for _, c := range set.Changes {
+		lines = append(lines, [2]string{string(c.Kind), a.describeChange(c)})
+	}
+	for _, c := range set.Table {
+		lines = append(lines, [2]string{string(c.Of), a.shown(describeTableChange(c))})
+	}
+	for _, p := range set.Problems {
+		lines = append(lines, [2]string{"problem", a.shown(describe(p))})
+	}
+	for _, line := range lines {
+		if err := a.printf("%-8s %s\n", line[0], line[1]); err != nil {
+			return err
+		}
+	}
+	return a.printf("%s\n", cmp.Or(set.Counts().String(), "nothing to commit"))
+}
+
+func describeTableChange(c change.TableChange) string {
+	text := fmt.Sprintf("%s is %s", c.Name, c.Kind)
+	if c.Kind == change.Renamed {
+		text = c.From + " -> " + c.Name
+	}
+	if c.Column != "" {
+		text = c.Column + ": " + text
+	}
+	return text
+}
+
+type jsonProblem struct {
+	Path    string `json:"path"`
+	RawPath []byte `json:"raw_path,omitempty"`
+	Message string `json:"message"`
+}
+
+func (a *app) printChangesAsJSON(set change.Set, describe func(change.Problem) string) error {
+	problems := []jsonProblem{}
+	for _, p := range set.Problems {
+		problem := jsonProblem{Message: describe(p)}
+		problem.Path, problem.RawPath = jsonName(p.Path)
+		problems = append(problems, problem)
+	}
+	table, err := json.Marshal(append([]change.TableChange{}, set.Table...))
+	if err != nil {
+		return err
+	}
+	if err := a.printf(`{"changes":`); err != nil {
+		return err
+	}
+	if err := printArray(a.console, set.Changes, newJSONChange, fmt.Sprintf(`,"table":%s,"problems":`, asciiJSON(table))); err != nil {
+		return err
+	}
+	return printArray(a.console, problems, func(p jsonProblem) jsonProblem { return p }, "}")
+}
+
+func printArray[T, J any](c *console, elements []T, convert func(T) J, after string) error {
+	array := jsonArray[J]{console: c}
+	for _, element := range elements {
+		if err := array.add(convert(element)); err != nil {
+			return err
+		}
+	}
+	return array.end(after)
+}

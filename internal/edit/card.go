@@ -1,0 +1,99 @@
+package edit
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/parquetfs/parquetfs/internal/card"
+)
+
+// changesFooter reports whether a shard's footer names classes that change.
+func (c *Changes) changesFooter(s *shard) bool {
+	values, err := card.EditFooter(s.Value, c.classEdits(s), nil)
+	for key, value := range values {
+		if value != s.Value(key) {
+			return true
+		}
+	}
+	return err != nil // writing it gives the reason
+}
+
+func (p *plan) inRoot(out *output) string {
+	if out.old != nil && out.name == out.old.name {
+		return out.old.inRoot
+	}
+	return path.Join(p.source.InRoot, out.name)
+}
+
+// cardUpdate is what one card must follow.
+type cardUpdate struct {
+	dataset *card.Dataset
+	edit    card.Edit
+}
+
+// cardUpdates returns, by its folder in the root, the edit of each card that has one.
+func (p *plan) cardUpdates() map[string]*cardUpdate {
+	updates := map[string]*cardUpdate{}
+	editOf := func(s *shard) *card.Edit {
+		if updates[s.cardDir] == nil {
+			updates[s.cardDir] = &cardUpdate{s.card, card.Edit{Kept: map[string]int64{}}}
+		}
+		return &updates[s.cardDir].edit
+	}
+	for _, s := range p.dropped {
+		if e := editOf(s); s.card != nil {
+			e.Shards = append(e.Shards, card.ShardEdit{Old: s.inCard(), OldRows: s.Rows(), Bytes: -s.plainSize(), Stored: -s.Object.Info().Size})
+		}
+	}
+	for _, out := range p.outputs {
+		if e := editOf(out.like); out.like.card != nil {
+			p.addShardEdit(e, out)
+		}
+	}
+	maps.DeleteFunc(updates, func(_ string, u *cardUpdate) bool { return len(u.edit.Shards)+len(u.edit.Classes) == 0 })
+	return updates
+}
+
+func (p *plan) addShardEdit(e *card.Edit, out *output) {
+	name := below(p.inRoot(out), out.like.cardDir)
+	if out.old == nil {
+		added := card.ShardEdit{New: name, Rows: out.rows, Bytes: out.size, Stored: out.size, Like: out.like.inCard()}
+		if p.tableAt[out.dir] == nil {
+			added.Split = path.Base(out.dir)
+		}
+		e.Shards = append(e.Shards, added)
+		return
+	}
+	e.Classes = append(e.Classes, p.classEdits(out.old)...)
+	if out.isWritten || name != out.old.inCard() {
+		growth := out.size - out.old.Object.Info().Size
+		e.Shards = append(e.Shards, card.ShardEdit{Old: out.old.inCard(), New: name, OldRows: out.old.Rows(), Rows: out.rows, Bytes: growth, Stored: growth})
+		return
+	}
+	e.Kept[name] = out.rows
+}
+
+// editCards returns the new text of each file of a card, by its name in the root. A card
+// that cannot follow the changes is a problem.
+func (p *plan) editCards() map[string][]byte {
+	texts, updates := map[string][]byte{}, p.cardUpdates()
+	for _, dir := range slices.Sorted(maps.Keys(updates)) {
+		changed, err := updates[dir].dataset.Apply(updates[dir].edit)
+		if err != nil {
+			p.problem(path.Join(dir, card.Name), "cannot follow the edits: %v", err)
+		}
+		for name, text := range changed {
+			texts[path.Join(dir, name)] = text
+		}
+	}
+	for _, g := range p.groups {
+		isMisnamed := func(s *shard) bool {
+			return s.card != nil && s.table != nil && s.table.IgnoresCard && !slices.Equal(s.card.Features(s.inCard()).Classes(g.column), g.old)
+		}
+		if at := slices.IndexFunc(g.shards, isMisnamed); at >= 0 && g.isChanged() {
+			p.problem(path.Join(g.shards[at].cardDir, card.Name), "names the classes of %s otherwise than the shards do; move the files out of the new class", g.column)
+		}
+	}
+	return texts
+}

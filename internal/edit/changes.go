@@ -1,0 +1,203 @@
+package edit
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// Changes is how the rows of a version differ from those of the next. It is not safe
+// for concurrent use.
+type Changes struct {
+	*Version
+	ctx context.Context
+
+	rows   []*row // in the order in which they were first touched
+	rowAt  map[storedRow]*row
+	groups []*classGroup
+	// labels holds the classes of each shard in which some change.
+	labels   map[*shardFile]celltext.Labels
+	problems []change.Problem
+	// notices are for the user, once the changes are written.
+	notices []string
+
+	readers map[*shardFile]*rowReader
+}
+
+type storedRow struct {
+	shard *shard
+	index int64
+}
+
+// row is the change to one row. Its nodes are those of the shard that it is in or, if it
+// is new, of the one that it goes to.
+type row struct {
+	storedRow
+	number    int64 // in its table
+	isNew     bool
+	isRemoved bool
+	to        destination
+
+	// cells holds the top-level columns that are set.
+	cells map[*parquet.Node]celltext.Cell
+	// leaves holds all the entries of each column that changes because it describes a file.
+	leaves map[*parquet.Node][]parquet.Entry
+	// contents holds the files that get new bytes, or become null.
+	contents map[slot]*content
+	// files says the same to the user.
+	files []fileChange
+}
+
+// content is the new bytes of a file. A nil *content is a null.
+type content struct {
+	io.ReaderAt
+	size int64
+	name string // for its media type
+}
+
+// fileChange is what happens to one of a row's files. from is "" for a new one, and path
+// for one that is removed.
+type fileChange struct {
+	from, path    string
+	fileType      uint32
+	isModified    bool
+	hasAttributes bool // that change
+	isSidecar     bool
+}
+
+func (v *Version) newChanges(ctx context.Context) *Changes {
+	return &Changes{
+		Version: v, ctx: ctx, rowAt: map[storedRow]*row{},
+		labels: map[*shardFile]celltext.Labels{}, readers: map[*shardFile]*rowReader{},
+	}
+}
+
+func (c *Changes) reader(s *shard) *rowReader {
+	if c.readers[s.shardFile] == nil {
+		c.readers[s.shardFile] = s.newReader()
+	}
+	return c.readers[s.shardFile]
+}
+
+// rowOf returns the change to a stored row, and the slot that an address names.
+func (c *Changes) rowOf(a address) (*row, slot, error) {
+	at, err := c.locate(a)
+	if err != nil {
+		return nil, slot{}, err
+	}
+	key := storedRow{at.shard, at.row}
+	if c.rowAt[key] == nil {
+		r := &row{storedRow: key, number: a.Row, to: destination{a.Table, at.shard}}
+		c.rowAt[key], c.rows = r, append(c.rows, r)
+	}
+	return c.rowAt[key], at.slot, nil
+}
+
+// addRow starts a row that is null in every column.
+func (c *Changes) addRow(to destination) *row {
+	r := &row{storedRow: storedRow{shard: to.shard}, isNew: true, to: to}
+	c.rows = append(c.rows, r)
+	return r
+}
+
+// isMoved reports whether a stored row goes to another table.
+func (r *row) isMoved() bool { return !r.isNew && !r.isRemoved && r.to.dir != r.shard.table.Path }
+
+// arrives reports whether a row comes to the end of a table.
+func (r *row) arrives() bool { return r.isNew && !r.isRemoved || r.isMoved() }
+
+// leavesShard reports whether a stored row is no longer in its place.
+func (r *row) leavesShard() bool { return !r.isNew && (r.isRemoved || r.isMoved()) }
+
+func (r *row) hasNewValues() bool { return len(r.cells)+len(r.leaves)+len(r.contents) > 0 }
+
+// setCell sets a top-level column, unless it has that value.
+func (c *Changes) setCell(r *row, field *parquet.Node, cell celltext.Cell) {
+	delete(r.cells, field)
+	if !r.isNew {
+		old, err := c.storedCell(r, field)
+		if err == nil && old.Equal(cell) { // a damaged one may be set, too
+			return
+		}
+	}
+	if r.cells == nil {
+		r.cells = map[*parquet.Node]celltext.Cell{}
+	}
+	r.cells[field] = cell
+}
+
+func (c *Changes) storedCell(r *row, field *parquet.Node) (celltext.Cell, error) {
+	cell := celltext.Cell{}
+	for _, leaf := range field.Columns() {
+		entries, err := c.reader(r.shard).entries(leaf, r.index)
+		if err != nil {
+			return nil, err
+		}
+		cell[leaf] = entries
+	}
+	return cell, nil
+}
+
+func (r *row) setLeaf(leaf *parquet.Node, entries []parquet.Entry) {
+	if r.leaves == nil {
+		r.leaves = map[*parquet.Node][]parquet.Entry{}
+	}
+	r.leaves[leaf] = entries
+}
+
+func (r *row) setContent(at slot, bytes *content) {
+	if r.contents == nil {
+		r.contents = map[slot]*content{}
+	}
+	r.contents[at] = bytes
+}
+
+// newEntries returns those of every leaf that changes, but for the fields that hold files.
+func (r *row) newEntries() map[*parquet.Node][]parquet.Entry {
+	entries := make(map[*parquet.Node][]parquet.Entry, len(r.leaves)+len(r.cells))
+	maps.Copy(entries, r.leaves)
+	for _, cell := range r.cells {
+		maps.Copy(entries, cell)
+	}
+	return entries
+}
+
+// present lists the leaves that a new row has values for.
+func (r *row) present() []*parquet.Node {
+	nodes := slices.Collect(maps.Keys(r.newEntries()))
+	for at, bytes := range r.contents {
+		if bytes != nil {
+			nodes = append(nodes, at.column.Column.Fields()...)
+		}
+	}
+	return nodes
+}
+
+// parseText reads the value of a top-level column, as an attribute or a sidecar gives it.
+func (f *shardFile) parseText(rules celltext.Rules, column string, text []byte) (*parquet.Node, celltext.Cell, error) {
+	field, err := f.settable(column)
+	if err != nil {
+		return nil, nil, err
+	}
+	cell, err := rules.Parse(field, text)
+	return field, cell, err
+}
+
+// problem notes an edit that cannot be stored. The message continues the path.
+func (c *Changes) problem(at, format string, args ...any) {
+	c.problems = append(c.problems, change.Problem{Path: at, Message: fmt.Sprintf(format, args...)})
+}
+
+// notice notes something about a file for the user.
+func (c *Changes) notice(at, format string, args ...any) {
+	if c.env.Encrypted() { // notices go to a log
+		at = "a file"
+	}
+	c.notices = append(c.notices, at+" "+fmt.Sprintf(format, args...))
+}
