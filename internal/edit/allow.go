@@ -271,7 +271,7 @@ func (v *Version) allowXattr(old *entry, p view.Proposal) error {
 	if s == nil || p.Type != syscall.S_IFREG || old.Kind == sidecarKind || isSidecar && old.Kind != fileKind {
 		return refuse(syscall.ENOTSUP, "a column is set on a row's own file")
 	}
-	if _, _, err := s.parseText(s.rules, name, []byte(p.Value)); err != nil && !p.Removes {
+	if _, _, err := s.parseAttribute(s.rules, name, []byte(p.Value)); err != nil && !p.Removes {
 		return refuse(syscall.EINVAL, "%v", err)
 	}
 	return nil

@@ -179,13 +179,23 @@ func (r *row) present() []*parquet.Node {
 	return nodes
 }
 
-// parseText reads the value of a top-level column, as an attribute or a sidecar gives it.
+// parseText reads the value of a top-level column, as a sidecar gives it.
 func (f *shardFile) parseText(rules celltext.Rules, column string, text []byte) (*parquet.Node, celltext.Cell, error) {
 	field, err := f.settable(column)
 	if err != nil {
 		return nil, nil, err
 	}
 	cell, err := rules.Parse(field, text)
+	return field, cell, err
+}
+
+// parseAttribute is parseText, but takes no text for a null in a column of neither text nor bytes.
+func (f *shardFile) parseAttribute(rules celltext.Rules, column string, text []byte) (*parquet.Node, celltext.Cell, error) {
+	field, err := f.settable(column)
+	if err != nil || len(text) > 0 || field.Type == parquet.ByteArray {
+		return f.parseText(rules, column, text)
+	}
+	cell, err := rules.Null(field)
 	return field, cell, err
 }
 

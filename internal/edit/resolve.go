@@ -388,7 +388,7 @@ func (r *resolution) applyAttributes() error {
 			if !isColumn {
 				continue
 			}
-			field, cell, misfit := f.row.shard.parseText(r.rulesOf(f.row.shard), name, x.Value)
+			field, cell, misfit := f.row.shard.parseAttribute(r.rulesOf(f.row.shard), name, x.Value)
 			if misfit != nil {
 				r.problem(f.path, "has an attribute that does not fit: %v; set it again", misfit)
 				continue

@@ -110,6 +110,9 @@ func (v *Version) openShards(t *table, kept map[string]*shardFile) (fresh []*sha
 		listed := v.source.Shards[s.name]
 		old := kept[s.name]
 		switch {
+		case listed == nil && old != nil: // another writer has removed it
+			s.shardFile = old
+			errs[i] = s.findCard(old.listed)
 		case listed == nil:
 			errs[i] = fmt.Errorf("%s: its journal names the shard %s, which is gone; put it back", v.source.Name, s.name)
 		case old != nil && old.listed.Adaptation() == listed.Adaptation():

@@ -195,7 +195,7 @@ func (o *Overlay) settle(ctx context.Context) error {
 	}
 	o.copyWhatIsInUse(ctx)
 	defer o.endSwitch()
-	next, err := o.install(ctx, p)
+	next, published, err := o.install(ctx, p)
 	if (errors.Is(err, ErrConflict) || errors.Is(err, publish.ErrUntouched)) && o.abandon(p, err) == nil {
 		o.endPending()
 		o.thaw()
@@ -203,7 +203,7 @@ func (o *Overlay) settle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	table, err := o.openTable(ctx, next)
+	table, err := o.openTable(ctx, next.State, published)
 	if err != nil {
 		return err
 	}
@@ -236,17 +236,20 @@ func (o *Overlay) endPending() {
 	o.pending = nil
 }
 
-func (o *Overlay) install(ctx context.Context, p *successor) (base, error) {
-	next := base{First: p.First, State: p.State, Identity: o.base.Identity, InRoot: o.base.InRoot}
+// install also returns what is in place, which may have another writer's changes too.
+func (o *Overlay) install(ctx context.Context, p *successor) (next base, published publish.Identity, err error) {
+	next = base{First: p.First, State: p.State, Identity: o.base.Identity, InRoot: o.base.InRoot}
 	if !p.writesAnything() {
-		return next, nil
+		return next, next.Identity, nil
 	}
-	var err error
-	next.Identity, err = o.target.Publish(ctx, o.base.Identity, p.Change)
+	published, err = o.target.Publish(ctx, o.base.Identity, p.Change)
 	if errors.Is(err, store.ErrConflict) {
 		err = ErrConflict
 	}
-	return next, err
+	if err == nil {
+		next.Identity = p.Seen(o.base.Identity, published)
+	}
+	return next, published, err
 }
 
 func (o *Overlay) draftPath(p *successor, f publish.NewFile) string {
@@ -278,13 +281,13 @@ func (o *Overlay) abandon(p *successor, cause error) error {
 	return nil
 }
 
-// openTable opens the version in place, which must be b.
-func (o *Overlay) openTable(ctx context.Context, b base) (*version, error) {
-	table, err := o.config.Open(b.State)
+// openTable opens the version in place, which must be want.
+func (o *Overlay) openTable(ctx context.Context, state []byte, want publish.Identity) (*version, error) {
+	table, err := o.config.Open(state)
 	if err != nil {
 		return nil, err
 	}
-	if err := o.checkSource(ctx, b.Identity); err != nil {
+	if err := o.checkSource(ctx, want); err != nil {
 		return nil, errors.Join(err, table.Close())
 	}
 	return newVersion(table), nil

@@ -89,7 +89,7 @@ func (o *Overlay) recover(ctx context.Context) error {
 
 // finishCommit puts in place the version that an earlier writer had written.
 func (o *Overlay) finishCommit(ctx context.Context, written *successor) error {
-	next, err := o.install(ctx, written)
+	next, _, err := o.install(ctx, written)
 	if errors.Is(err, publish.ErrUntouched) {
 		return o.abandon(written, err) // the journal still has the edits
 	}
@@ -183,7 +183,7 @@ func (o *Overlay) unrecoverable(err error) error {
 // start opens the base.
 func (o *Overlay) start(ctx context.Context) (err error) {
 	o.target.Distrust()
-	if o.table, err = o.openTable(ctx, o.base); err != nil {
+	if o.table, err = o.openTable(ctx, o.base.State, o.base.Identity); err != nil {
 		return err
 	}
 	if o.base.State == nil {

@@ -3,6 +3,7 @@ package publish
 import (
 	"encoding/json"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/card"
@@ -52,6 +53,25 @@ func (c Change) Rebase(base, theirs Identity, read func(name string) ([]byte, er
 	}
 	c.Files = slices.DeleteFunc(slices.Clone(c.Files), func(f NewFile) bool { return isCard(f.Name) })
 	return c, cards, err
+}
+
+// Seen returns the version that a writer has read, once its change is published. Shards
+// that another writer changed meanwhile keep their old fingerprints, so that a later
+// change to one of them is a conflict, and does not undo that writer's.
+func (c Change) Seen(base, published Identity) Identity {
+	seen, own := maps.Clone(published), c.Apply(base)
+	for _, name := range changedNames(own, published) {
+		isWritten := slices.ContainsFunc(c.Files, func(f NewFile) bool { return f.Name == name }) ||
+			slices.ContainsFunc(c.Renamed, func(r Rename) bool { return r.To == name })
+		if isWritten || !isParquet(name) {
+			continue
+		}
+		delete(seen, name)
+		if fingerprint, wasSeen := own[name]; wasSeen {
+			seen[name] = fingerprint
+		}
+	}
+	return seen
 }
 
 // changedNames lists the files that differ between two versions.
