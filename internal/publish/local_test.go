@@ -42,7 +42,7 @@ func localCommitter(t *testing.T, s *store.Store, folder string) publish.Committ
 
 func TestAListingIsOfOneVersionWhileCommitsGoOn(t *testing.T) {
 	s, folder := storetest.NewStore(t, store.Config{}), t.TempDir()+"/repo"
-	c, names := localCommitter(t, s, folder), []string{"a/0.parquet", "b/0.parquet", "c/0.parquet", "d.parquet"}
+	c, names := localCommitter(t, s, folder), []string{"a/0.parquet", "b/0.parquet", "c/0.parquet", "d.parquet", "README.md"}
 	testutil.Check(t, commit(t, c, false, publish.Change{}, "", names...))
 	for length := 1; length < 15; length++ {
 		done := make(chan error)
@@ -54,8 +54,9 @@ func TestAListingIsOfOneVersionWhileCommitsGoOn(t *testing.T) {
 				running = false
 			default:
 			}
-			files := testutil.Must(publish.Survey(s, folder)).Files
-			if len(files) != len(names) || slices.ContainsFunc(files, func(f store.Listed) bool { return f.Size != files[0].Size }) {
+			var card []byte
+			files := testutil.Must(publish.SurveyWith(s, folder, func(store.Contents) { card, _ = os.ReadFile(folder + "/README.md") })).Files
+			if len(files) != len(names)-1 || slices.ContainsFunc(files, func(f store.Listed) bool { return f.Size != int64(len(card)) }) {
 				t.Errorf("a mix: %+v", files)
 			}
 		}
@@ -105,4 +106,19 @@ func TestACommitOfTheLastReleaseIsFinished(t *testing.T) {
 	if len(next) != 3 {
 		t.Errorf("the next version is %v", next)
 	}
+}
+
+func FuzzMarker(f *testing.F) {
+	f.Add(`{"moves": [{"draft": ".parquetfs-draft-A", "name": "new/a.parquet", "fingerprint": "0:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
+		"from": "a.parquet"}], "obsolete": ["b.parquet"], "old": {}, "parking": ".parquetfs-draft-P"}`)
+	f.Fuzz(func(t *testing.T, plan string) {
+		dir := t.TempDir()
+		for _, name := range []string{"outside.parquet", "repo/notes.txt", "repo/a.parquet", "repo/.parquetfs-draft-P"} {
+			storetest.WriteFile(t, filepath.Join(dir, name), nil)
+		}
+		storetest.WriteFile(t, dir+"/repo/"+store.MarkerName, []byte(plan))
+		_, _ = publish.Survey(storetest.NewStore(t, store.Config{}), dir+"/repo")
+		wantEntries(t, dir, "outside.parquet", "repo")
+		testutil.Must(os.Stat(dir + "/repo/notes.txt"))
+	})
 }

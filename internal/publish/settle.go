@@ -38,19 +38,24 @@ func Open(s *store.Store, location string) (store.Object, error) {
 
 // Survey is Store.Survey for a source. The files that it lists are all of one version.
 func Survey(s *store.Store, folder string) (store.Contents, error) {
+	return SurveyWith(s, folder, nil)
+}
+
+// SurveyWith also calls read, so that the caller can read the cards of that same version.
+// Only the last call counts.
+func SurveyWith(s *store.Store, folder string, read func(store.Contents)) (store.Contents, error) {
 	before, err := s.Survey(folder)
-	// A lake's log says which of its files count.
-	if err != nil || len(placesAround(s, folder)) == 0 || len(before.Files) == 0 && len(before.Lakes) > 0 {
+	isLakes := len(before.Lakes) > 0 && len(before.Files)+len(before.Marked) == 0 // their logs say which files count
+	if err != nil || isLakes || len(placesAround(s, folder)) == 0 {
 		return before, err
 	}
 	// A whole commit can pass while a folder is being listed. But files that are the same
 	// before and after a moment without a marker were a version at that moment.
 	for range maxListings {
-		err := finishAround(s.Context(), s, folder, nil)
-		for _, marked := range before.Marked {
-			if err == nil && marked != "." {
-				err = finishAround(s.Context(), s, store.Join(folder, marked), nil)
-			}
+		err := finishAll(s, folder, before.Marked)
+		if err == nil && read != nil {
+			read(before)
+			err = finishAll(s, folder, before.Marked)
 		}
 		if err != nil {
 			return before, err
@@ -62,6 +67,17 @@ func Survey(s *store.Store, folder string) (store.Contents, error) {
 		before = after
 	}
 	return before, store.Failure(folder, errRestless)
+}
+
+// finishAll finishes the commits of a folder, of those above it, and of some in it.
+func finishAll(s *store.Store, folder string, inside []string) error {
+	err := finishAround(s.Context(), s, folder, nil)
+	for _, name := range inside {
+		if err == nil && name != "." {
+			err = finishAround(s.Context(), s, store.Join(folder, name), nil)
+		}
+	}
+	return err
 }
 
 func isSameFile(a, b store.Listed) bool { return a.Path == b.Path && a.ETag == b.ETag }

@@ -150,6 +150,21 @@ func (f *cardFinder) folder(location string) *cardFolder {
 	return known.(*cardFolder)
 }
 
+// readAll reads now every description that find may need for a folder's files.
+func (f *cardFinder) readAll(folder string, files []store.Listed) {
+	seen := map[string]bool{}
+	for _, file := range files {
+		dir := path.Dir(file.Path)
+		if seen[dir] {
+			continue
+		}
+		seen[dir] = true
+		for _, m := range placesForCard(store.Join(folder, file.Path), strings.Count(file.Path, "/")) {
+			_, _ = f.folder(m.Root).dataset() // find reports a fault, if it gets there
+		}
+	}
+}
+
 // find takes a shard that is depth folders below the source.
 func (f *cardFinder) find(location string, depth int) (Membership, error) {
 	for _, m := range placesForCard(location, depth) {

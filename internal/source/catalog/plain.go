@@ -26,7 +26,7 @@ var (
 
 // addFolder shows a folder's tables below top.
 func (l *lister) addFolder(folder, top string) error {
-	contents, err := publish.Survey(l.env.Store, folder)
+	contents, cards, err := l.survey(folder)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (l *lister) addFolder(folder, top string) error {
 	partitions := hivePartitions(top, files)
 	for _, file := range files {
 		shard := &Shard{Location: store.Join(folder, file.Path), name: path.Base(file.Path), root: folder, modTime: file.ModTime, open: file.Open}
-		shard.cards, shard.depth = l.cards, strings.Count(file.Path, "/")
+		shard.cards, shard.depth = cards, strings.Count(file.Path, "/")
 		if columns := partitions[path.Dir(file.Path)]; columns != nil {
 			shard.adapt, shard.adaptation = columns.addTo, fmt.Sprintf("%#v", columns)
 		}
@@ -64,6 +64,21 @@ func (l *lister) addFolder(folder, top string) error {
 		}
 	}
 	return nil
+}
+
+// survey lists a folder. On disk it reads the cards at the same time, since the shards
+// may still be readable when a later commit has given the classes other numbers.
+func (l *lister) survey(folder string) (contents store.Contents, cards *cardFinder, err error) {
+	cards = l.cards
+	if store.IsRemote(folder) {
+		contents, err = publish.Survey(l.env.Store, folder)
+		return contents, cards, err
+	}
+	contents, err = publish.SurveyWith(l.env.Store, folder, func(listed store.Contents) {
+		cards = &cardFinder{store: l.env.Store}
+		cards.readAll(folder, listed.Files)
+	})
+	return contents, cards, err
 }
 
 // ownShards picks the files of a folder that `pack --shard-size` made. A commit
