@@ -23,8 +23,8 @@ type Read struct {
 	Where string
 	// Decode is "base64" for payloads that are stored as text.
 	Decode string
-	// Snapshot is an earlier version of a Delta table, or a snapshot id, branch or
-	// tag of an Iceberg table.
+	// Snapshot is an earlier version: an id that `parquetfs log` lists, a branch or a
+	// tag, or a date or a time such as "2025-12-31" or "2025-12-31T18:30Z".
 	Snapshot string
 
 	// SelfRefs is "raw" or "inherited". By default each file is examined.
@@ -133,6 +133,12 @@ type Write struct {
 	NoStoreAADPrefix bool
 	// Decrypt lets a conversion of an encrypted table write plaintext.
 	Decrypt bool
+
+	// History starts a folder beside a local table that keeps its older versions. Once
+	// that is there, every write adds to it.
+	History bool
+	// Message describes the new version, where versions are kept.
+	Message string
 
 	// Unconditional writes to an S3 server that has no conditional writes, where
 	// another writer's version may be overwritten unnoticed.

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/internal/history"
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/job/treediff"
 	"github.com/parquetfs/parquetfs/internal/source"
@@ -92,7 +93,7 @@ func (a *app) openSide(s, other *diffSide) (err error) {
 	if store.IsRemote(s.location) || !isFolder(s.location) || s.snapshot != "" {
 		return s.tableErr
 	}
-	s.directory, err = treediff.OpenDirectory(s.location, other.location)
+	s.directory, err = treediff.OpenDirectory(s.location, other.location, history.Folder(other.location))
 	return err
 }
 

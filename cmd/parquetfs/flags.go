@@ -40,6 +40,10 @@ func (a *app) salvageFlag() flag {
 	return flag{name: "salvage", help: "save all that can be proved right of a damaged table", set: into(&a.Read.Salvage, parseSwitch)}
 }
 
+func (a *app) messageFlag() flag {
+	return flag{name: "message", short: "m", value: "TEXT", help: "describe the new version", set: into(&a.Write.Message, parseText)}
+}
+
 func (a *app) stagingFlag() flag {
 	return flag{name: "staging", value: "DIR", help: "keep edits here until they are committed, not beside SOURCE", set: into(&a.Staging, parseText)}
 }
@@ -55,17 +59,21 @@ func (a *app) readGroups() []flagGroup {
 			{name: "metadata", help: "add a metadata.jsonl with the other columns", set: into(&r.Metadata, parseSwitch)},
 			{name: "column", value: "PATH", help: "show the values of this column or group, by dotted path; repeatable", set: onto(&r.Columns, parseText)},
 			{name: "name-column", value: "PATH", help: "name files by this column", set: into(&r.NameColumn, parseText)},
-			{name: "snapshot", value: "ID", help: "show this version of a Delta table, or snapshot, branch or tag of an Iceberg table", set: into(&r.Snapshot, parseText)},
+			{name: "snapshot", value: "ID", help: "show this version, by an id that 'log' lists, a branch, a tag, a date or a time", set: into(&r.Snapshot, parseText)},
 			{name: "decode", value: "NAME", choices: []string{"base64"}, help: "decode values that are stored as text", set: into(&r.Decode, parseText)},
 		}},
-		{title: "Resolving", flags: []flag{
-			{name: "self-refs", value: "DIALECT", choices: []string{"raw", "inherited"}, help: "how self-references are stored, if a file does not show it", set: into(&r.SelfRefs, parseText)},
-			{name: "allow-external", value: "PREFIX", help: "follow references into this path or URL; repeatable", set: onto(&r.AllowExternal, parseText)},
-			{name: "map-external", value: "FROM=TO", help: "rewrite the start of references; repeatable", set: onto(&r.MapExternal, parseText)},
-			{name: "no-verify", help: "skip page CRCs and the checksums of values", set: into(&r.NoVerify, parseSwitch)},
-		}},
-		a.keyGroup(), a.generalGroup(),
+		a.resolvingGroup(), a.keyGroup(), a.generalGroup(),
 	}
+}
+
+func (a *app) resolvingGroup() flagGroup {
+	r := &a.Read
+	return flagGroup{title: "Resolving", flags: []flag{
+		{name: "self-refs", value: "DIALECT", choices: []string{"raw", "inherited"}, help: "how self-references are stored, if a file does not show it", set: into(&r.SelfRefs, parseText)},
+		{name: "allow-external", value: "PREFIX", help: "follow references into this path or URL; repeatable", set: onto(&r.AllowExternal, parseText)},
+		{name: "map-external", value: "FROM=TO", help: "rewrite the start of references; repeatable", set: onto(&r.MapExternal, parseText)},
+		{name: "no-verify", help: "skip page CRCs and the checksums of values", set: into(&r.NoVerify, parseSwitch)},
+	}}
 }
 
 func (a *app) keyGroup() flagGroup {
@@ -102,6 +110,7 @@ func (a *app) writeGroups() []flagGroup {
 			{name: "page-version", value: "N", choices: []string{"1", "2"}, firstIsDefault: true, help: "the kind of data page", set: into(&w.PageVersion, parseInteger[int])},
 			{name: "row-group-size", value: "SIZE", help: "end a row group by this size (default 128M)", set: into(&w.RowGroupSize, positive(parseSize))},
 			{name: "shard-size", value: "SIZE", help: "write a folder of shards of about this size", set: into(&w.ShardSize, positive(parseSize))},
+			{name: "history", help: "keep older versions in a folder NAME.history, from now on", set: into(&w.History, parseSwitch)},
 			{name: "risk-lost-updates", help: "write to an S3 server that cannot refuse to overwrite another writer's version", set: into(&w.Unconditional, parseSwitch)},
 		}},
 		{title: "Chunking", flags: []flag{

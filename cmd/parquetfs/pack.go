@@ -35,6 +35,7 @@ func (a *app) packCommand() *cobra.Command {
 		},
 	}, []flag{
 		a.forceFlag(),
+		a.messageFlag(),
 		{name: "sidecar", value: "EXT[=COLUMN]", help: "with --format hub, take a column from the file beside each one; repeatable", set: onto(&a.Read.Sidecars, parseText)},
 	}, slices.Concat(a.writeGroups(), []flagGroup{a.keyGroup(), a.generalGroup()})...)
 }

@@ -30,29 +30,39 @@ func (a *app) verifyCommand() *cobra.Command {
 		Short: "read every value, and check all that can be checked",
 		Long: `Checks digests, page CRCs, authentication tags and the checksums of values. It goes on
 			past a bad value, names each one, and then exits with status 1. It says how much
-			had no checksum. Another writer's wrong page index is mentioned, and is no failure.`,
+			had no checksum. Another writer's wrong page index is mentioned, and is no failure.
+			A table's history is checked too.`,
 		Example: "parquetfs verify photos.parquet",
 		RunE: func(cmd *cobra.Command, operands []string) error {
 			a.Read.NoVerify = false
 			return a.withSource(operands[0], func(tree *source.Source) error {
-				return a.verify(cmd.Context(), tree, store.Display(operands[0]))
+				return a.verify(cmd.Context(), tree, operands[0])
 			})
 		},
 	}, []flag{a.jsonFlag()}, a.readGroups()...)
 }
 
-func (a *app) verify(ctx context.Context, tree *source.Source, name string) error {
+func (a *app) verify(ctx context.Context, tree *source.Source, location string) error {
+	name := store.Display(location)
 	problems := []string{}
 	advance, stop := a.progress(ctx, "verifying", sizeOf(tree))
-	read, err := job.Verify(ctx, tree, func(err error) {
+	report := func(err error) {
 		a.problem(err)
 		if a.json {
 			a.mu.Lock()
 			defer a.mu.Unlock()
 			problems = append(problems, err.Error())
 		}
-	}, advance)
+	}
+	read, err := job.Verify(ctx, tree, report, advance)
 	stop()
+	if err != nil {
+		return err
+	}
+	inTable, versions := a.problems.Load(), 0
+	if a.Read.Snapshot == "" {
+		versions, err = job.VerifyHistory(ctx, location, report)
+	}
 	if err != nil {
 		return err
 	}
@@ -71,12 +81,17 @@ func (a *app) verify(ctx context.Context, tree *source.Source, name string) erro
 			OK: found == 0, Files: read.Files, Bytes: read.Bytes, Problems: problems, Notes: notes,
 			ChecksummedFiles: read.Checksummed, PageBytes: read.Pages.Stored, ChecksummedPageBytes: read.Pages.Checksummed,
 		})
+	case found > 0 && inTable == 0:
+		return fmt.Errorf("%s: %s in its history; the table itself is intact: %s", name, counted(found, "problem", "problems"), amount)
 	case found > 0:
 		return fmt.Errorf("%s: %s; 'parquetfs extract --salvage' saves what is intact: %s", name, counted(found, "problem", "problems"), amount)
 	}
 	if pages := read.Pages; pages.Checksummed < pages.Stored {
 		a.noticef("%s: %d of %s and %d%% of the pages' bytes had a checksum; the rest was only decoded, which can miss damage",
 			name, read.Checksummed, counted(read.Files, "file", "files"), 100*pages.Checksummed/pages.Stored)
+	}
+	if versions > 0 {
+		amount += "; " + counted(int64(versions), "version", "versions") + " in its history"
 	}
 	return a.printf("%s: ok: %s\n", a.shown(name), amount)
 }

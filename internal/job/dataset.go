@@ -9,7 +9,6 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
-	"github.com/parquetfs/parquetfs/internal/workspace"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -46,7 +45,7 @@ func (j Options) writeDataset(ctx context.Context, out string, fill func(*hub.Wr
 	if err := CheckWrite(j.Write); err != nil {
 		return Summary{}, err
 	}
-	if err := workspace.CheckReplace(out, j.Read.CacheDir); err != nil {
+	if err := j.checkOutput(out); err != nil {
 		return Summary{}, err
 	}
 	s := store.New(store.ConfigFor(j.Read))

@@ -67,7 +67,7 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 	if err := checkExternal(&plan, out); err != nil {
 		return Summary{}, fmt.Errorf("%s: %w", store.Display(out), err)
 	}
-	if err := workspace.CheckReplace(out, j.Read.CacheDir); err != nil {
+	if err := j.checkOutput(out); err != nil {
 		return Summary{}, err
 	}
 	plan.TempDir = publish.TempDirFor(out)
@@ -79,6 +79,7 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 		return Summary{}, err
 	}
 	defer draft.Abort()
+	draft.Message, draft.StartsHistory = j.Write.Message, j.Write.History
 	var folder string
 	if plan.WritesExternal() {
 		if plan.Externals, folder, err = draft.Externals(ctx, env.Store); err != nil {
@@ -124,6 +125,13 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 		Entries: written.Entries, SelfRefs: written.SelfRefs, Bytes: written.Bytes, Stored: written.Stored,
 		Cost: written.Cost, Encrypted: plan.Encryption != nil,
 	}, nil
+}
+
+func (j Options) checkOutput(out string) error {
+	if j.Write.History && store.IsRemote(out) {
+		return store.Failure(out, publish.ErrRemoteHistory)
+	}
+	return workspace.CheckReplace(out, j.Read.CacheDir)
 }
 
 // checkExternal refuses a threshold that the output cannot have, and drops one of never.

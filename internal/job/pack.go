@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/parquetfs/parquetfs/internal/history"
 	"github.com/parquetfs/parquetfs/internal/job/hub"
 	"github.com/parquetfs/parquetfs/internal/job/scan"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
@@ -41,7 +42,7 @@ func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err
 	if plan.Format == schema.HuggingFace {
 		plan.Feature = commonFeature(tree.Names)
 	} else {
-		tree.Ignore(out)
+		tree.Ignore(out, history.Folder(out))
 		if plan.HasLinks, err = tree.FindLinks(ctx); err != nil {
 			return summary, notWritten(out, err)
 		}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/history"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
@@ -21,22 +22,35 @@ import (
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
-// Prune removes the external files that a table no longer names, unless another table
-// beside it does. In any doubt it removes nothing.
-func Prune(ctx context.Context, location string, read option.Read) (count publish.Pruned, err error) {
+// PruneOptions is the settings of Prune.
+type PruneOptions struct {
+	Read   option.Read
+	Keep   Keep
+	DryRun bool
+}
+
+// Pruned counts the external files, and the versions, that Prune has removed and kept.
+type Pruned struct {
+	publish.Pruned
+	Versions publish.Pruned
+}
+
+// Prune drops a table's older versions. It then removes the external files that no version
+// names, unless another table beside it does. In any doubt it removes nothing.
+func Prune(ctx context.Context, location string, o PruneOptions) (count Pruned, err error) {
 	if store.IsRemote(location) {
 		return count, fmt.Errorf("%s: only a table on disk can be pruned", store.Display(location))
 	}
 	if _, err := os.Stat(location); err != nil {
 		return count, fmt.Errorf("%s: %w; check the path", location, errors.Unwrap(err))
 	}
-	p := &pruner{ctx: ctx, table: workspace.Resolved(location), read: read}
-	p.lock, err = workspace.Hold(ctx, p.table, read.CacheDir)
+	p := &pruner{ctx: ctx, table: workspace.Resolved(location), read: o.Read}
+	p.lock, err = workspace.Hold(ctx, p.table, o.Read.CacheDir)
 	if err == nil {
 		defer p.lock.Release()
-		err = p.prune(&count)
+		err = p.prune(o, &count)
 	}
-	if err != nil && count.Removed == 0 {
+	if err != nil && count.Removed+count.Versions.Removed == 0 {
 		err = fmt.Errorf("nothing was removed: %w", err)
 	}
 	return count, err
@@ -47,6 +61,8 @@ type pruner struct {
 	table string // with no link in it
 	read  option.Read
 	lock  *publish.Lock
+	// versions are those of its own history, of which the first are dropped.
+	versions, dropped []history.Version
 }
 
 // names is the external files that some tables refer to, by the name of their folder.
@@ -61,13 +77,23 @@ func (n names) add(uri string) {
 	}
 }
 
-func (p *pruner) prune(count *publish.Pruned) error {
+func (p *pruner) prune(o PruneOptions, count *Pruned) error {
 	own, shards, folders, err := p.survey()
 	if err != nil {
 		return err
 	}
+	env, err := datafile.NewEnv(p.read)
+	if err != nil {
+		return err
+	}
+	defer env.Close()
+	if err := p.planHistory(env, o.Keep); err != nil {
+		return err
+	}
 	others := names{}
+	var dirs []string
 	for _, folder := range folders {
+		dirs = append(dirs, filepath.Dir(folder))
 		// The folder's namesake may be a source of its own.
 		if owner := ownerOf(folder); !p.lock.Covers(owner) {
 			lock, err := publish.Hold(p.ctx, owner, p.read.CacheDir)
@@ -76,7 +102,7 @@ func (p *pruner) prune(count *publish.Pruned) error {
 			}
 			defer lock.Release()
 		}
-		if err := p.readNeighbours(filepath.Dir(folder), shards, others); err != nil {
+		if err := p.readNeighbours(env, filepath.Dir(folder), shards, others); err != nil {
 			return fmt.Errorf("a table beside it may name the same files: %w; mend it, give its keys, or move it elsewhere", err)
 		}
 	}
@@ -90,12 +116,45 @@ func (p *pruner) prune(count *publish.Pruned) error {
 			maps.Copy(wanted, sums)
 		}
 	}
+	if len(folders) > 0 {
+		if err := p.readVersions(env, dirs, wanted); err != nil {
+			return err
+		}
+	}
+	// The versions go first, so that none outlives a file that it names.
+	if err := p.dropVersions(o.DryRun, &count.Versions); err != nil {
+		return err
+	}
+	prune := publish.Prune
+	if o.DryRun {
+		prune = countUnwanted
+	}
 	for _, folder := range folders {
-		if err := publish.Prune(p.ctx, folder, func(sum [sha256.Size]byte) bool { return wanted[sum] }, count); err != nil {
+		if err := prune(p.ctx, folder, func(sum [sha256.Size]byte) bool { return wanted[sum] }, &count.Pruned); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// countUnwanted counts what publish.Prune would remove.
+func countUnwanted(_ context.Context, folder string, isWanted func([sha256.Size]byte) bool, count *publish.Pruned) error {
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		switch sum, isSum := store.ParseSum(entry.Name()); {
+		case !isSum || !entry.Type().IsRegular():
+		case isWanted(sum):
+			count.Kept++
+		default:
+			info, err := entry.Info()
+			if err != nil {
+				return err
+			}
+			count.Removed++
+			count.Bytes += info.Size()
+		}
+	}
+	return err
 }
 
 // ownerOf returns the source that a folder of external files is named after, or is in.
@@ -156,16 +215,11 @@ func existing(folders []string) (found []string, err error) {
 
 // readNeighbours adds what the other Parquet files of a directory name, whatever their
 // endings. A copy of a table names the folder of the original.
-func (p *pruner) readNeighbours(dir string, shards map[string]bool, into names) (err error) {
+func (p *pruner) readNeighbours(env *datafile.Env, dir string, shards map[string]bool, into names) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
-	env, err := datafile.NewEnv(p.read)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, env.Close()) }()
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		if !entry.Type().IsRegular() || shards[path] || strings.HasPrefix(entry.Name(), publish.DraftPrefix) {

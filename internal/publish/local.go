@@ -118,7 +118,7 @@ func (t *localCommitter) Publish(ctx context.Context, base Identity, c Change) (
 	case !isOnTheWay(base, found, c, rest):
 		return nil, store.ErrConflict
 	}
-	if err := t.install(ctx, found, rest); err != nil {
+	if err := t.installWithHistory(ctx, found, rest); err != nil {
 		return nil, err
 	}
 	return rest.Apply(found).withoutIdleCards(), t.syncNames(newPlan(base, c).names())

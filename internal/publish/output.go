@@ -23,6 +23,8 @@ type Output struct {
 	*Drafts
 	// Message describes the output, for a place that keeps a history.
 	Message string
+	// StartsHistory gives a local output a history, if it has none.
+	StartsHistory bool
 
 	store    *store.Store
 	location string
@@ -238,8 +240,13 @@ func (d *Output) publishRemote(ctx context.Context) error {
 }
 
 func (d *Output) publishLocal(ctx context.Context) error {
+	if d.StartsHistory {
+		if err := StartHistory(ctx, d.store, d.path); err != nil {
+			return err
+		}
+	}
 	if d.shape != oneFile {
-		return d.swapFolder()
+		return d.swapFolder(ctx)
 	}
 	var base Identity
 	var err error
@@ -253,14 +260,14 @@ func (d *Output) publishLocal(ctx context.Context) error {
 }
 
 // swapFolder replaces all the shards at once, so it needs no marker.
-func (d *Output) swapFolder() error {
+func (d *Output) swapFolder(ctx context.Context) error {
 	if err := d.local.folder().carryOut(newPlan(nil, d.change)); err != nil {
 		return err
 	}
 	if err := d.checkFolder(); err != nil {
 		return err
 	}
-	return publishFolder(d.scratch, d.path)
+	return d.publishFolderWithHistory(ctx)
 }
 
 // checkFolder fails for a local folder that may not be replaced.

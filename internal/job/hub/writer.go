@@ -130,6 +130,7 @@ func NewWriter(ctx context.Context, out string, o Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	draft.Message, draft.StartsHistory = o.Write.Message, o.Write.History
 	return &Writer{ctx: ctx, options: o, out: out, draft: draft}, nil
 }
 

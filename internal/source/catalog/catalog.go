@@ -76,13 +76,17 @@ func List(env *datafile.Env, sources []string) (*Catalog, error) {
 	if len(sources) == 0 {
 		return nil, errors.New("no source was given")
 	}
-	l := &lister{Catalog: Empty(), env: env, examined: map[string]bool{}, cards: &cardFinder{store: env.Store}}
-	for _, source := range sources {
-		if err := l.addSource(source, len(sources) == 1); err != nil {
+	l, err := findTables(env, sources)
+	if env.Options.Snapshot != "" && len(l.found) == 0 {
+		if err := showVersion(env, sources, err); err != nil {
 			return nil, err
 		}
+		l, err = findTables(env, sources)
 	}
-	if err := l.addLakes(sources[0]); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := l.addLakes(); err != nil {
 		return nil, err
 	}
 	for _, d := range l.Directories {
@@ -93,6 +97,17 @@ func List(env *datafile.Env, sources []string) (*Catalog, error) {
 		}
 	}
 	return l.Catalog, nil
+}
+
+// findTables reads no lake's log yet. With an error it returns what it has found so far.
+func findTables(env *datafile.Env, sources []string) (*lister, error) {
+	l := &lister{Catalog: Empty(), env: env, examined: map[string]bool{}, cards: &cardFinder{store: env.Store}}
+	for _, source := range sources {
+		if err := l.addSource(source, len(sources) == 1); err != nil {
+			return l, err
+		}
+	}
+	return l, nil
 }
 
 func (l *lister) addSource(source string, isAlone bool) error {

@@ -50,12 +50,8 @@ type foundLake struct {
 
 // addLakes fails for a lake that was named. One that is merely below a source
 // fails its own directory, like any table there, unless nothing else is left.
-func (l *lister) addLakes(source string) error {
-	switch snapshot := l.env.Options.Snapshot; {
-	case snapshot != "" && len(l.found) == 0:
-		return fmt.Errorf("%s: --snapshot is for a Delta or Iceberg table, and this is neither; give the table's own folder, or leave the flag out",
-			store.Display(source))
-	case snapshot != "" && len(l.found) > 1:
+func (l *lister) addLakes() error {
+	if l.env.Options.Snapshot != "" && len(l.found) > 1 {
 		return fmt.Errorf("--snapshot is for one table, and there are %d; give the folder of one, such as %s", len(l.found), store.Display(l.found[0].source))
 	}
 	showsAny := len(l.Shards()) > 0
@@ -87,13 +83,24 @@ func (l *lister) addLakes(source string) error {
 
 func (f foundLake) read(t *Lake) (table *lake.Table, err error) {
 	folder := t.folder
+	var readVersion func(t *Lake, id string) (*lake.Table, error)
 	switch f.format {
 	case store.Delta:
-		table, err = f.readDelta(t)
+		readVersion = f.readDelta
 	case store.Iceberg:
-		table, err = f.readIceberg(folder)
+		readVersion = f.readIceberg
 	default:
 		return nil, lake.Unsupported("only the log of %s says which of its rows are live", f.format)
+	}
+	id := folder.env.Options.Snapshot
+	if _, isMoment := parseMoment(id, time.Local); isMoment {
+		table, err = readVersion(t, "")
+		if err == nil {
+			id, err = resolveInLake(table, id)
+		}
+	}
+	if err == nil {
+		table, err = readVersion(t, id)
 	}
 	if err != nil {
 		return nil, err
@@ -115,21 +122,22 @@ func (f foundLake) read(t *Lake) (table *lake.Table, err error) {
 	return table, nil
 }
 
-func (f foundLake) readDelta(t *Lake) (_ *lake.Table, err error) {
+func (f foundLake) readDelta(t *Lake, id string) (_ *lake.Table, err error) {
 	if f.log == "" {
 		if err := t.folder.checkOnlyDelta(); err != nil {
 			return nil, err
 		}
 	}
-	t.Delta, err = delta.Read(t.folder, t.folder.env.Options.Snapshot)
+	t.Delta, err = delta.Read(t.folder, id)
 	if err != nil {
 		return nil, err
 	}
 	return t.Delta.Table, nil
 }
 
-func (f foundLake) readIceberg(folder lakeFolder) (_ *lake.Table, err error) {
-	o := iceberg.Options{Snapshot: folder.env.Options.Snapshot, NoVerify: folder.env.Options.NoVerify}
+func (f foundLake) readIceberg(t *Lake, id string) (_ *lake.Table, err error) {
+	folder := t.folder
+	o := iceberg.Options{Snapshot: id, NoVerify: folder.env.Options.NoVerify}
 	if table := f.inCatalog; table != nil {
 		folder.env.Store.Grant(f.root, table.Access(f.root+"/"))
 		folder.opened.Store(fmt.Sprintf("%x", sha256.Sum256(table.Metadata)), true)

@@ -17,7 +17,6 @@
 package delta
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -115,39 +114,6 @@ func (l *log) checkCount(version int64, files int) error {
 		return lake.Damaged("its log", fmt.Errorf("version %d has %d data files, but %s counts %d", version, files, path, *summary.NumFiles))
 	}
 	return nil
-}
-
-func (l *log) versions() ([]lake.Version, error) {
-	var versions []lake.Version
-	var paths []string
-	var described []int // for each path, an index in versions
-	reached := int64(-1)
-	for _, v := range l.numbers() {
-		if l.checkpoints[v] == nil && (l.commits[v] == "" || v != reached+1) {
-			continue
-		}
-		if reached = v; l.commits[v] != "" {
-			paths, described = append(paths, l.commits[v]), append(described, len(versions))
-		}
-		versions = append(versions, lake.Version{ID: strconv.FormatInt(v, 10)})
-	}
-	return versions, lake.ReadFiles(l.folder, paths, func(i int, data []byte) error {
-		// What is in commitInfo is up to each writer, so one that does not parse says nothing.
-		for line := range bytes.Lines(data) {
-			var a struct {
-				CommitInfo *struct {
-					Timestamp int64
-					Operation string
-				}
-			}
-			if json.Unmarshal(line, &a) == nil && a.CommitInfo != nil {
-				v := &versions[described[i]]
-				v.Time, v.Operation = lake.Time(a.CommitInfo.Timestamp), a.CommitInfo.Operation
-				break
-			}
-		}
-		return nil
-	})
 }
 
 // snapshot turns the outcome of the actions into a table.

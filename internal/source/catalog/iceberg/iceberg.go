@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -37,6 +36,7 @@ type metadata struct {
 	Properties        map[string]string
 	CurrentSnapshotID json.Number `json:"current-snapshot-id"`
 	Snapshots         []snapshot
+	SnapshotLog       []logEntry `json:"snapshot-log"`
 	Refs              map[string]struct {
 		SnapshotID json.Number `json:"snapshot-id"`
 		Type       string
@@ -51,6 +51,7 @@ type metadata struct {
 
 type snapshot struct {
 	ID           json.Number `json:"snapshot-id"`
+	ParentID     json.Number `json:"parent-snapshot-id"`
 	Timestamp    int64       `json:"timestamp-ms"`
 	SchemaID     *int        `json:"schema-id"`
 	KeyID        string      `json:"key-id"`
@@ -84,7 +85,7 @@ func Read(folder lake.Folder, name string, data []byte, o Options) (table *lake.
 	if err := r.readSchemas(schemaID); err != nil {
 		return nil, lake.Damaged(name, err)
 	}
-	table = &lake.Table{Fields: r.schemas[0], Versions: r.versions}
+	table = &lake.Table{Fields: r.schemas[0], Versions: r.versions, Timeline: r.timeline()}
 	if chosen != nil {
 		table.Version = chosen.ID.String()
 		table.Files, err = r.files(chosen, o.NoVerify)
@@ -147,18 +148,6 @@ func (m *metadata) choose(name string) (chosen *snapshot, schemaID int, err erro
 		return &m.Snapshots[i], m.CurrentSchemaID, nil
 	}
 	return &m.Snapshots[i], *m.Snapshots[i].SchemaID, nil
-}
-
-func (m *metadata) versions() (versions []lake.Version, _ error) {
-	refs := map[json.Number][]string{}
-	for _, name := range slices.Sorted(maps.Keys(m.Refs)) {
-		refs[m.Refs[name].SnapshotID] = append(refs[m.Refs[name].SnapshotID], name)
-	}
-	for _, s := range m.Snapshots {
-		versions = append(versions, lake.Version{ID: s.ID.String(), Time: lake.Time(s.Timestamp), Operation: s.Summary["operation"], Refs: refs[s.ID]})
-	}
-	slices.SortStableFunc(versions, func(a, b lake.Version) int { return a.Time.Compare(b.Time) })
-	return versions, nil
 }
 
 func respell(path string) string { return strings.TrimPrefix(lake.Respell(path), "./") }

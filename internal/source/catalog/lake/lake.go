@@ -42,6 +42,8 @@ type Table struct {
 	Version string
 	// Versions lists those that can be shown, oldest first.
 	Versions func() ([]Version, error)
+	// Timeline says from when each was the current one, oldest first. It is nil if Versions does.
+	Timeline []Version
 }
 
 // Version is an entry of a table's history. Its JSON is part of the output of
@@ -51,6 +53,22 @@ type Version struct {
 	Time      time.Time `json:"time,omitzero"`
 	Operation string    `json:"operation,omitempty"`
 	Refs      []string  `json:"refs,omitempty"` // branches and tags
+
+	// Only `log` shows these.
+	Message string `json:"-"`
+	Counts  `json:"-"`
+}
+
+// Counts is what is known of the size of a version, and of how it differs from the one before.
+type Counts struct {
+	Rows          *int64 `json:"rows,omitempty"`
+	AddedRows     *int64 `json:"added_rows,omitempty"`
+	RemovedRows   *int64 `json:"removed_rows,omitempty"`
+	AddedShards   *int64 `json:"added_shards,omitempty"`
+	RemovedShards *int64 `json:"removed_shards,omitempty"`
+	Bytes         *int64 `json:"bytes,omitempty"`
+	// KeptBytes is what a local table's history holds for this version alone.
+	KeptBytes *int64 `json:"kept_bytes,omitempty"`
 }
 
 // File is a live data file.

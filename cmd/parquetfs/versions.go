@@ -1,0 +1,123 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/parquetfs/parquetfs/internal/job"
+	"github.com/parquetfs/parquetfs/internal/source/catalog"
+	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+// jsonVersion is an element of log --json. Its fields are promised for good.
+type jsonVersion struct {
+	ID      string    `json:"id"`
+	Time    time.Time `json:"time,omitzero"`
+	Message string    `json:"message"`
+	Refs    []string  `json:"refs,omitempty"`
+	lake.Counts
+}
+
+func (a *app) logCommand() *cobra.Command {
+	return withFlags(&cobra.Command{
+		Use: "log SOURCE", SuggestFor: []string{"history", "versions", "snapshots"},
+		Short: "list a table's versions, newest first",
+		Long: `Lists the versions of a Delta or Iceberg table, of a Hub repository, or of a table on disk
+			that was written with --history. Any command that reads takes one of these ids as --snapshot.`,
+		Example: "parquetfs log project.parquet",
+		RunE:    func(cmd *cobra.Command, operands []string) error { return a.log(cmd.Context(), operands[0]) },
+	}, []flag{a.jsonFlag()}, a.resolvingGroup(), a.keyGroup(), a.generalGroup())
+}
+
+func (a *app) log(ctx context.Context, location string) error {
+	a.awaitCommit(location)
+	env, err := datafile.NewEnv(a.readOnce())
+	if err != nil {
+		return err
+	}
+	defer env.Close()
+	log, err := catalog.OpenLog(ctx, env, location)
+	if err != nil {
+		return err
+	}
+	array := jsonArray[jsonVersion]{console: a.console}
+	width := 0 // of the longest id, which a newer one mostly is
+	for v, err := range log.Versions(ctx) {
+		if err != nil {
+			return err
+		}
+		v.Message = cmp.Or(v.Message, v.Operation)
+		width = max(width, len(v.ID))
+		if a.json {
+			err = array.add(jsonVersion{v.ID, v.Time.UTC(), v.Message, v.Refs, v.Counts})
+		} else {
+			err = a.printf("%-*s  %s\n", width, a.shown(v.ID), a.shown(describeVersion(v)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if a.json {
+		return array.end("")
+	}
+	return nil
+}
+
+func describeVersion(v catalog.Version) string {
+	when := fmt.Sprintf("%-*s", len(time.DateTime), "at an unknown time")
+	if !v.Time.IsZero() {
+		when = v.Time.Local().Format(time.DateTime)
+	}
+	parts := []string{when}
+	if v.Bytes != nil {
+		parts = append(parts, fmt.Sprintf("%10s", formatSize(*v.Bytes)))
+	}
+	if title, _, _ := strings.Cut(v.Message, "\n"); title != "" {
+		parts = append(parts, title)
+	}
+	if v.Rows != nil {
+		parts = append(parts, "("+counted(*v.Rows, "row", "rows")+")")
+	}
+	if len(v.Refs) > 0 {
+		parts = append(parts, "["+strings.Join(v.Refs, ", ")+"]")
+	}
+	return strings.Join(parts, "  ")
+}
+
+func (a *app) revertCommand() *cobra.Command {
+	var snapshot string
+	return withFlags(&cobra.Command{
+		Use: "revert SOURCE", SuggestFor: []string{"undo", "restore", "rollback", "checkout"},
+		Short: "make a new version with the files of an older one",
+		Long: `Undoes the last commit, or with --snapshot all those after a version. No version is lost:
+			the result is a new one, which can be reverted in turn. SOURCE is a table on disk that has a
+			history, a Delta table or a Hub repository.`,
+		Example: `parquetfs revert repo
+			parquetfs revert --snapshot 2025-12-22 -m "Before the relabelling" repo`,
+		RunE: func(cmd *cobra.Command, operands []string) error {
+			var done job.Reverted
+			err := interruptibly(cmd.Context(), func(ctx context.Context) (err error) {
+				done, err = job.Revert(ctx, operands[0], snapshot, job.Options{Read: a.readOnce(), Write: a.Write})
+				return err
+			})
+			switch name := a.shown(store.Display(operands[0])); {
+			case err != nil:
+				return err
+			case done.Made == "":
+				return a.printf("%s already has the files of version %s\n", name, done.To)
+			default:
+				return a.printf("%s: version %s has the files of version %s\n", name, done.Made, done.To)
+			}
+		},
+	}, []flag{
+		{name: "snapshot", value: "ID", help: "the version or date to go back to (default the one before the last)", set: into(&snapshot, parseText)},
+		a.messageFlag(),
+	}, a.resolvingGroup(), a.keyGroup(), a.generalGroup())
+}
