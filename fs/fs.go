@@ -45,8 +45,6 @@ type Options struct {
 	// Reapply lets the edits that are waiting in a journal go to the version that another
 	// writer has put in place since.
 	Reapply bool
-	// Message describes the first commit, for a source that keeps its versions.
-	Message string
 
 	// AllowOther lets other users in, as far as modes and owners allow.
 	AllowOther bool
@@ -83,7 +81,7 @@ func (o Options) logger() *slog.Logger {
 func (o Options) editing() workspace.Options {
 	return workspace.Options{
 		Read: o.Read, Write: o.Write, Staging: o.Staging, CommitAfter: o.CommitAfter, Progress: o.CommitProgress, Log: o.logger(),
-		Reapply: o.Reapply, Message: o.Message,
+		Reapply: o.Reapply,
 	}
 }
 

@@ -43,7 +43,7 @@ func (a *app) commitCommand() *cobra.Command {
 			return a.printCounts(done.Counts)
 		},
 	}, []flag{
-		a.commitMessageFlag(),
+		a.messageFlag(),
 		{name: "reapply", help: "if someone else has changed SOURCE, unmount it and apply the edits to their version", set: into(&a.Reapply, parseSwitch)},
 		a.stagingFlag(),
 	}, slices.Concat(a.readGroups(), a.writeGroups())...)
@@ -84,7 +84,7 @@ func (a *app) commitJournal(ctx context.Context, e edited) (fs.Committed, error)
 }
 
 func (a *app) commitMount(ctx context.Context, e edited) (fs.Committed, error) {
-	reply, err := a.call(ctx, *e.mount, "commit", daemon.Request{Action: daemon.Commit, Message: a.Message})
+	reply, err := a.call(ctx, *e.mount, "commit", daemon.Request{Action: daemon.Commit, Message: a.Write.Message})
 	switch {
 	case err != nil:
 	case reply.Conflict && a.Reapply:
@@ -106,8 +106,4 @@ func (a *app) reapply(ctx context.Context, mount daemon.Mount) (fs.Committed, er
 	}
 	a.noticef("unmounted %s, which showed the old version", mount.Dir)
 	return a.commitJournal(ctx, edited{name: mount.Source, source: mount.Source})
-}
-
-func (a *app) commitMessageFlag() flag {
-	return flag{name: "message", short: "m", value: "TEXT", help: "describe the new version", set: into(&a.Message, parseText)}
 }

@@ -185,7 +185,7 @@ func (a *app) printDiffJSON(set change.Set, common *commonBytes) error {
 	var rest string
 	if len(set.Table) > 0 {
 		text, _ := json.Marshal(set.Table) // plain data cannot fail
-		rest = `,"table_changes":` + string(asciiJSON(text))
+		rest = `,"table":` + string(asciiJSON(text))
 	}
 	if common != nil {
 		rest += fmt.Sprintf(`,"shared_bytes":%d,"total_bytes":%d`, common.shared, common.total)
@@ -200,7 +200,7 @@ func (a *app) printDiff(set change.Set, common *commonBytes) error {
 		}
 	}
 	for _, c := range set.Table {
-		if err := a.printf("%-10s %s %s\n", c.Kind, c.Of, a.shown(c.Name)); err != nil {
+		if err := a.printf("%-10s %s\n", c.Of, a.shown(describeTableChange(c))); err != nil {
 			return err
 		}
 	}

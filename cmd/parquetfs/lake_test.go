@@ -170,7 +170,7 @@ func TestInspectListsTheVersionsThatSnapshotTakes(t *testing.T) {
 		fails(t, cli.Run("ls", "lakes/"+name, "--snapshot", "99"), `"99"`, "parquetfs inspect")
 	}
 	fails(t, cli.Run("ls", "lakes", "--snapshot", "1"), "there are 2")
-	fails(t, cli.Run("ls", testutil.Testdata("troubles", "hive-column"), "--snapshot", "1"), "this is neither")
+	fails(t, cli.Run("ls", testutil.Testdata("troubles", "hive-column"), "--snapshot", "1"), "has no history")
 	fails(t, cli.Run("mount", "--rw", "new.parquet", "mnt", "--snapshot", "1"), "read-only")
 }
 

@@ -48,7 +48,7 @@ func TestSuggestions(t *testing.T) {
 
 func TestTheCommandIsFoundAmongFlags(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for _, folder := range []string{"logs", "db", "in"} { // near to a command, but no slip for one
+	for _, folder := range []string{"maps", "db", "in"} { // near to a command, but no slip for one
 		testutil.Check(t, os.Mkdir(folder, 0o755))
 	}
 	for line, want := range map[string]string{
@@ -57,7 +57,7 @@ func TestTheCommandIsFoundAmongFlags(t *testing.T) {
 		"--name cat ls a":         "ls --name cat a",
 		"--level=1 pack a b":      "pack --level=1 a b",
 		"-o ro a.parquet ls":      "mount -o ro a.parquet ls",
-		"--rw logs mnt":           "mount --rw logs mnt",
+		"--rw maps mnt":           "mount --rw maps mnt",
 		"db mnt -o writable":      "mount db mnt -o writable",
 		"in mnt -o writable":      "mount in mnt -o writable",
 		"-f -- ./a.parquet ./mnt": "mount -f -- ./a.parquet ./mnt",

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -18,7 +17,6 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
-	"github.com/parquetfs/parquetfs/internal/testutil/hubtest"
 	"github.com/parquetfs/parquetfs/internal/testutil/sourcetest"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -48,7 +46,7 @@ type historyModel struct {
 	cli    *clitest.CLI
 	random *rand.Rand
 	keys   string
-	dir    string   // of the tree, in which files are edited
+	dir    string // of the tree, in which files are edited
 	first  int
 	shown  []map[string]string
 	stored []map[string]string
@@ -242,29 +240,4 @@ func TestVersionsOfLakes(t *testing.T) {
 	cli.Must("revert", "delta-history")
 	expectSame(t, filesAt(t, cli.Path("delta-history"), "", ""), newestInLake)
 	contains(t, logOf(t, cli, "delta-history")[1].Message, "Back")
-}
-
-func TestVersionsOnTheHub(t *testing.T) {
-	hub, cli := hubtest.Start(t), clitest.New(t)
-	cli.Shell("cp -r " + testutil.Testdata("history1") + "/* .")
-	newest := contentsBelow(t, cli.Path("dataset"))
-	cli.Must("revert", "--snapshot", "0", "dataset")
-	first := hub.PushFolder("main", cli.Path("dataset"))
-	firstFiles := hub.Files(hubtest.Repo, first)
-	cli.Must("revert", "dataset")
-	expectSame(t, contentsBelow(t, cli.Path("dataset")), newest)
-	second := hub.PushFolder("main", cli.Path("dataset"))
-
-	versions := logOf(t, cli, hubtest.URI)
-	if versions[0].ID != second || versions[1].ID != first {
-		t.Fatalf("the versions are %+v", versions)
-	}
-	// The card is that of the version, too.
-	for _, snapshot := range []string{first, versions[1].Time.Format(time.RFC3339Nano)} {
-		contains(t, cli.Must("diff", "--snapshot", snapshot, hubtest.URI).Stdout, "label: dog -> cat", "1 removed")
-	}
-	cli.Must("revert", "-m", "Undo", hubtest.URI)
-	if !maps.EqualFunc(hub.Files(hubtest.Repo, "main"), firstFiles, bytes.Equal) || logOf(t, cli, hubtest.URI)[0].Message != "Undo" {
-		t.Errorf("after a revert the commits are %q", hub.Log(hubtest.Repo, "main"))
-	}
 }

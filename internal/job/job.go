@@ -128,8 +128,8 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 }
 
 func (j Options) checkOutput(out string) error {
-	if j.Write.History && store.IsRemote(out) {
-		return store.Failure(out, publish.ErrRemoteHistory)
+	if err := publish.CheckHistory(out); err != nil && j.Write.History {
+		return err
 	}
 	return workspace.CheckReplace(out, j.Read.CacheDir)
 }

@@ -15,14 +15,19 @@ import (
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
-// ErrRemoteHistory is the error for asking for a history on a server.
-var ErrRemoteHistory = errors.New("only a table on disk can be given a history; a Hub repository and a Delta table keep their own")
+// CheckHistory fails for a location that cannot be given a history.
+func CheckHistory(location string) error {
+	if store.IsRemote(location) || exists(filepath.Join(location, "_delta_log")) {
+		return store.Failure(location, errors.New("only a plain table on disk can be given a history; a Hub repository and a Delta table keep their own"))
+	}
+	return nil
+}
 
 // StartHistory gives a table a history, unless it has one. Every commit and job then adds to
 // it. The caller holds the table's lock.
 func StartHistory(ctx context.Context, s *store.Store, location string) error {
-	if store.IsRemote(location) {
-		return store.Failure(location, ErrRemoteHistory)
+	if err := CheckHistory(location); err != nil {
+		return err
 	}
 	if err := finishAround(ctx, s, location, nil); err != nil {
 		return err

@@ -100,7 +100,7 @@ func (w *Writable) list() (c *catalog.Catalog, isFolder bool, err error) {
 	}
 	switch {
 	case w.env.Options.Snapshot != "":
-		return nil, false, errors.New("--snapshot is for Delta and Iceberg tables, which are read-only; leave out --rw or --snapshot")
+		return nil, false, errors.New("an older version cannot be edited; leave out --snapshot, or make that version the newest with `parquetfs revert`")
 	case errors.Is(err, catalog.ErrNoTables):
 		return nil, true, nil
 	case errors.Is(err, fs.ErrNotExist):

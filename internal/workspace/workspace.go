@@ -15,6 +15,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/overlay"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -30,7 +31,6 @@ type Options struct {
 	CommitAfter time.Duration
 	Progress    func(bytes int64)
 	Reapply     bool
-	Message     string
 	Log         *slog.Logger
 }
 
@@ -48,9 +48,18 @@ type Workspace struct {
 // Open takes a source's lock, and recovers the edits that are waiting. It creates
 // a source that is missing.
 func Open(ctx context.Context, location string, o Options) (*Workspace, error) {
+	if err := publish.CheckHistory(location); err != nil && o.Write.History {
+		return nil, err
+	}
 	w, err := open(ctx, location, o, overlay.Config{Create: true})
 	if err != nil {
 		return nil, err
+	}
+	if err := w.source.StartHistory(ctx); err != nil {
+		return nil, errors.Join(err, w.Leave())
+	}
+	if w.IsForeign() {
+		w.source.MentionHistory()
 	}
 	if _, waiting := w.Uncommitted(); waiting {
 		o.Log.Info("recovered the edits that were waiting in the journal")
@@ -63,6 +72,9 @@ func Recover(ctx context.Context, location string, o Options) (overlay.Result, e
 	w, err := open(ctx, location, o, overlay.Config{})
 	if err != nil {
 		return overlay.Result{}, err
+	}
+	if err := w.source.StartHistory(ctx); err != nil {
+		return overlay.Result{}, errors.Join(err, w.Leave())
 	}
 	result, err := w.Overlay.Close(ctx)
 	return result, w.release(err)
@@ -110,7 +122,7 @@ func open(ctx context.Context, location string, o Options, c overlay.Config) (w 
 	}
 	c.Source, c.InRoot, c.Open, c.Rebase = location, w.source.InRoot(), w.source.Open, w.source.Rebase
 	c.Secret, c.Store = w.source.Secret(), w.source.Store()
-	c.Staging, c.CacheDir, c.Progress, c.Reapply, c.Message = o.Staging, o.Read.CacheDir, o.Progress, o.Reapply, o.Message
+	c.Staging, c.CacheDir, c.Progress, c.Reapply, c.Message = o.Staging, o.Read.CacheDir, o.Progress, o.Reapply, o.Write.Message
 	w.Overlay, err = overlay.Open(ctx, c)
 	if err != nil {
 		return nil, errors.Join(err, w.source.Close())

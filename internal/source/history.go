@@ -1,0 +1,27 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/parquetfs/parquetfs/internal/history"
+	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+// StartHistory gives the source, or the dataset that it is a part of, a history if the
+// write options ask for one. The caller holds its lock.
+func (w *Writable) StartHistory(ctx context.Context) error {
+	if !w.flags.History {
+		return nil
+	}
+	return publish.StartHistory(ctx, w.env.Store, cmp.Or(w.root, w.location))
+}
+
+// MentionHistory tells the user of a table on disk whose commits could not be undone.
+func (w *Writable) MentionHistory() {
+	if publish.CheckHistory(w.location) == nil && len(history.Over(w.location)) == 0 {
+		w.env.Notify(fmt.Sprintf("a commit to %s is final; mount it with --history to be able to revert", store.Display(w.location)))
+	}
+}
