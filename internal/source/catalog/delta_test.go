@@ -114,3 +114,21 @@ func TestDeltaColumnsAreMappedByID(t *testing.T) {
 	put(t, dir, "data", dataFile(t, "a"))
 	expectRefusal(t, dir, o, "no field ids")
 }
+
+func TestAPartitionValueHasOneFolderHoweverItIsSpelt(t *testing.T) {
+	for _, c := range []struct{ kind, first, second, want string }{
+		{"decimal(12,2)", "1", "1.00", "1.00"},
+		{"double", "1000000", "1.0E6", "1000000.0"},
+		{"timestamp_ntz", "2024-03-01", "2024-03-01 00:00:00.000000", "2024-03-01 00%3A00%3A00"},
+		{"timestamp", "2024-03-01T10:00:00.500000Z", "2024-03-01 10:00:00.5", "2024-03-01 10%3A00%3A00.5"},
+		{"string", "01", "01", "01"},
+	} {
+		dir := t.TempDir()
+		put(t, dir, "x", dataFile(t, "a"))
+		put(t, dir, "y", dataFile(t, "b"))
+		start := deltaStart(plainFields+`,{"name":"p","type":"`+c.kind+`"}`, "none", "")
+		commit(t, dir, 0, strings.Replace(start, `"configuration"`, `"partitionColumns":["p"],"configuration"`, 1),
+			fmt.Sprintf(`{"add":{"path":"x","partitionValues":{"p":%q}}}`, c.first), fmt.Sprintf(`{"add":{"path":"y","partitionValues":{"p":%q}}}`, c.second))
+		expectPaths(t, dir, option.Read{}, "p="+c.want+"/a", "p="+c.want+"/b")
+	}
+}
