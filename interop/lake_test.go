@@ -7,14 +7,108 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil/s3test"
 )
 
+func filesBelow(t *testing.T, dir string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	testutil.Check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[name] = string(testutil.Must(os.ReadFile(filepath.Join(dir, name))))
+		}
+		return err
+	}))
+	return files
+}
+
+// Each table's files have different schemas. The script also writes its rows as one plain
+// file, under the table's schema, as pyarrow casts them or as pyiceberg reads them.
+func TestALakeShowsItsFilesUnderItsOwnSchema(t *testing.T) {
+	testutil.OnlyLoopback(t, func() {
+		for format, python := range map[string]func(testing.TB) string{"delta": testutil.DeltaPython, "iceberg": testutil.IcebergPython} {
+			cli := clitest.New(t)
+			source := strings.TrimSpace(string(runScript(t, cli, python(t), nil, "lake_schema.py", format, cli.Path("t"), cli.Path("plain.parquet"))))
+			for i, flags := range [][]string{
+				{}, {"--column", "content", "--sidecar", "json"}, {"--column", "content", "--name", "{count}/{price}/{name}", "--where", "price > 1"},
+			} {
+				got, want := cli.Path(fmt.Sprint("got", i)), cli.Path(fmt.Sprint("want", i))
+				cli.Must(append([]string{"extract", source, got}, flags...)...)
+				cli.Must(append([]string{"extract", "plain.parquet", want}, flags...)...)
+				if got, want := filesBelow(t, got), filesBelow(t, want); len(want) < 2 || !maps.Equal(got, want) {
+					t.Errorf("%s, %q:\n got %q\nwant %q", format, flags, got, want)
+				}
+			}
+			cli.Must("verify", source)
+			cli.Must("convert", "--format", "hub", source, "hub")
+		}
+	})
+}
+
+func TestEveryCommandReadsFromSeaweedFSsCatalog(t *testing.T) {
+	testutil.OnlyLoopback(t, func() {
+		python, server, cli := testutil.IcebergPython(t), s3test.StartWithCatalog(t), clitest.New(t)
+		settings := fmt.Sprintf(`catalog:
+  prod:
+    uri: %s
+    prefix: %s
+    rest.sigv4-enabled: true
+    rest.signing-name: s3
+    rest.signing-region: us-east-1
+    client.access-key-id: test-access
+    client.secret-access-key: test-secret
+    s3.endpoint: %s
+    s3.region: us-east-1
+`, server.Catalog, s3test.CatalogPrefix, server.Endpoint)
+		testutil.Check(t, os.WriteFile(cli.Path(".pyiceberg.yaml"), []byte(settings), 0o600))
+		first := strings.TrimSpace(string(runScript(t, cli, python, nil, "lake_catalog.py")))
+
+		const source = "iceberg://prod/media/photos"
+		want := map[string]string{"label=cat/a.txt": "a two", "label=dog/c.txt": "c one"}
+		cli.Must("extract", source, "out")
+		cli.Must("convert", source, "copy.parquet")
+		cli.Must("extract", "copy.parquet", "copy")
+		for _, dir := range []string{cli.Mount(source).Dir, cli.Path("out"), cli.Path("copy")} {
+			if got := filesBelow(t, dir); !maps.Equal(got, want) {
+				t.Errorf("%s: got %q", dir, got)
+			}
+		}
+		for _, c := range []struct {
+			args   []string
+			status int
+			want   string
+		}{
+			{[]string{"ls", "-R", source}, 0, "label=dog/c.txt"},
+			{[]string{"cat", "--snapshot", first, source, "label=cat/a.txt"}, 0, "a one"},
+			{[]string{"inspect", source}, 0, first},
+			{[]string{"verify", source}, 0, ""},
+			{[]string{"diff", "--snapshot", first, source}, 1, "label=cat/b.txt"},
+			{[]string{"mount", "--rw", source, "rw"}, 1, "only reads the Iceberg table"},
+			{[]string{"ls", "iceberg://prod/media/dropped"}, 1, `no table "dropped" in the namespace "media"; it has photos`},
+			{[]string{"ls", "iceberg://prod/other/photos"}, 1, `"other"`},
+		} {
+			if r := cli.Run(c.args...); r.Status != c.status || !strings.Contains(r.Stdout+r.Stderr, c.want) {
+				t.Errorf("%q: got %+v", c.args, r)
+			}
+		}
+		cli.Env = append(cli.Env, "PYICEBERG_CATALOG__PROD__CLIENT__SECRET_ACCESS_KEY=wrong")
+		if r := cli.Run("ls", source); r.Status != 1 || !strings.Contains(r.Stderr, "refused the login") {
+			t.Errorf("with a wrong key: got %+v", r)
+		}
+	})
+}
+
 func TestLakeHistoriesShowWhatTheirWritersRead(t *testing.T) {
+	testutil.OnlyLoopback(t, func() { checkHistories(t) })
+}
+
+func checkHistories(t *testing.T) {
 	type version struct {
 		ID, Column string
 		Files      map[string]string
@@ -38,13 +132,8 @@ func TestLakeHistoriesShowWhatTheirWritersRead(t *testing.T) {
 					if v.ID != "" {
 						args = append(args, "--snapshot", v.ID)
 					}
-					mount, got := cli.Mount(args...), map[string]string{}
-					testutil.Check(t, fs.WalkDir(os.DirFS(mount.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
-						if err == nil && !entry.IsDir() {
-							got[name] = string(testutil.Must(os.ReadFile(mount.Path(name))))
-						}
-						return err
-					}))
+					mount := cli.Mount(args...)
+					got := filesBelow(t, mount.Dir)
 					if mount.Unmount(); !maps.Equal(got, v.Files) {
 						t.Errorf("version %s: got %q, want %q", v.ID, got, v.Files)
 					}
