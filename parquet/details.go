@@ -18,10 +18,10 @@ func (n *Node) FieldID() (int32, bool) {
 // Details is what a schema may say of a field, beyond what a [Node] has. A zero
 // value leaves the field as it is.
 type Details struct {
-	FieldID   *int32
-	Bits      int  // 8 or 16, for a signed integer that is narrower than its Int32
-	Precision int  // the most digits of a decimal
-	NoZone    bool // a time or a timestamp is a clock's reading, and not in UTC
+	FieldID   *int32 // by which a table format knows the field
+	Bits      int    // 8 or 16, for a signed integer that is narrower than its Int32
+	Precision int    // the most digits of a decimal
+	NoZone    bool   // a time or a timestamp is a clock's reading, and not in UTC
 }
 
 // With returns a copy of a field that has these details.

@@ -32,7 +32,7 @@ var partitions = regexp.MustCompile(`/[^/]*=.*`)
 func OpenRepository(s *source.Source, location string) (*Repository, error) {
 	r := &Repository{source: s, shards: map[string]*catalog.Shard{}}
 	paths := map[string]string{}
-	if !s.Catalog().IsOneFile {
+	if s.Catalog().IsPlainFolder() {
 		listed, err := s.Env().Store.List(location)
 		if err != nil {
 			return nil, err
@@ -116,7 +116,7 @@ func columnNames(s *parquet.Schema) (names []string) {
 }
 
 func (c *configCopier) load(name string, shard *catalog.Shard) error {
-	f, err := shard.Load(c.env)
+	f, err := shard.InTable(c.env)
 	if err == nil {
 		err = f.CheckFooterKey()
 	}

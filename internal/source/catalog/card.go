@@ -52,7 +52,7 @@ func DatasetOf(env *datafile.Env, location string) (root string, d *card.Dataset
 			return m.Root, m.Dataset, err
 		}
 	}
-	if c.IsOneFile {
+	if !c.IsPlainFolder() {
 		return "", nil, nil
 	}
 	// One that says nothing yet may have to.

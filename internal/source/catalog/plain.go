@@ -108,6 +108,11 @@ func DirectoryFor(file string) string {
 	return path.Join(dir, naming.SafeComponent(stem))
 }
 
+// IsPlainFolder reports whether the source is neither one file nor one lake.
+func (c *Catalog) IsPlainFolder() bool {
+	return !c.IsOneFile && !slices.ContainsFunc(c.Lakes, func(t *Lake) bool { return t.isWhole })
+}
+
 // IsOneTable reports whether the source is one file, or looks like the folder
 // that `pack --shard-size` makes.
 func (c *Catalog) IsOneTable() bool {
