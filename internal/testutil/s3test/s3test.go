@@ -27,6 +27,8 @@ import (
 const (
 	// Bucket exists, empty, when Start returns.
 	Bucket = "tables"
+	// CatalogPrefix is also the bucket of the catalog's tables.
+	CatalogPrefix = "lake"
 
 	accessKey, secretKey = "test-access", "test-secret"
 	region               = "us-east-1"
@@ -36,6 +38,10 @@ const (
 type Server struct {
 	Endpoint string
 	Client   *s3.Client
+	// Catalog is the URL of its Iceberg REST catalog, if it has one.
+	Catalog string
+
+	master string // its address
 }
 
 // Env returns NAME=VALUE settings that point the AWS SDK at an endpoint with the
@@ -61,9 +67,28 @@ func Setenv(t testing.TB, endpoint string) {
 // 15 s, so share one between subtests, and start it before t.Parallel.
 func Start(t testing.TB) *Server {
 	t.Helper()
+	return startOnFreePorts(t, false)
+}
+
+// StartWithCatalog is Start with an Iceberg REST catalog, whose prefix is CatalogPrefix
+// and whose requests are signed for the service s3.
+func StartWithCatalog(t testing.TB) *Server {
+	t.Helper()
+	s := startOnFreePorts(t, true)
+	shell := exec.CommandContext(t.Context(), testutil.Weed(t), "shell", "-master="+s.master)
+	shell.Env = []string{"HOME=" + t.TempDir(), "AWS_EC2_METADATA_DISABLED=true"}
+	shell.Stdin = strings.NewReader("s3tables.bucket -create -name " + CatalogPrefix + " -account 000000000000\n")
+	if said, err := shell.CombinedOutput(); err != nil || bytes.Contains(said, []byte("error:")) {
+		t.Fatalf("weed shell: %v\n%s", err, said)
+	}
+	return s
+}
+
+func startOnFreePorts(t testing.TB, hasCatalog bool) *Server {
+	t.Helper()
 	// Another process may take a port between its choice and its use.
 	for attempt := 1; ; attempt++ {
-		s, err := start(t)
+		s, err := start(t, hasCatalog)
 		if err == nil {
 			return s
 		}
@@ -73,7 +98,7 @@ func Start(t testing.TB) *Server {
 	}
 }
 
-func start(t testing.TB) (*Server, error) {
+func start(t testing.TB, hasCatalog bool) (*Server, error) {
 	weed, dir := testutil.Weed(t), t.TempDir()
 	identities := fmt.Sprintf(`{"identities": [{"name": "test", "actions": ["Admin", "Read", "Write", "List", "Tagging"],
 		"credentials": [{"accessKey": %q, "secretKey": %q}]}]}`, accessKey, secretKey)
@@ -83,9 +108,16 @@ func start(t testing.TB) (*Server, error) {
 	args := []string{
 		"-logtostderr", "server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
 		"-dir=" + dir, "-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=64MiB",
-		"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
+		"-s3", "-s3.config=s3.json", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
 	}
-	ports := freePorts(t, 8)
+	ports := freePorts(t, 9)
+	s := &Server{Endpoint: "http://127.0.0.1:" + ports[0], master: "127.0.0.1:" + ports[2] + "." + ports[3]}
+	if hasCatalog {
+		s.Catalog = "http://127.0.0.1:" + ports[8]
+	} else {
+		ports[8] = "0"
+	}
+	args = append(args, "-s3.port.iceberg="+ports[8])
 	for i, service := range []string{"s3", "master", "volume", "filer"} {
 		args = append(args, "-"+service+".port="+ports[2*i], "-"+service+".port.grpc="+ports[2*i+1])
 	}
@@ -112,7 +144,6 @@ func start(t testing.TB) (*Server, error) {
 	})
 	t.Cleanup(stop)
 
-	s := &Server{Endpoint: "http://127.0.0.1:" + ports[0]}
 	s.Client = s3.New(s3.Options{
 		BaseEndpoint: &s.Endpoint, UsePathStyle: true, Region: region, Retryer: aws.NopRetryer{},
 		Credentials: credentials.NewStaticCredentialsProvider(accessKey, secretKey, ""),
