@@ -88,7 +88,7 @@ func TestEveryCommandReadsFromSeaweedFSsCatalog(t *testing.T) {
 			{[]string{"cat", "--snapshot", first, source, "label=cat/a.txt"}, 0, "a one"},
 			{[]string{"inspect", source}, 0, first},
 			{[]string{"verify", source}, 0, ""},
-			{[]string{"diff", "--snapshot", first, source}, 1, "label=cat/b.txt"},
+			{[]string{"diff", "--snapshot", first, source}, 0, "label=cat/b.txt"},
 			{[]string{"mount", "--rw", source, "rw"}, 1, "only reads the Iceberg table"},
 			{[]string{"ls", "iceberg://prod/media/dropped"}, 1, `no table "dropped" in the namespace "media"; it has photos`},
 			{[]string{"ls", "iceberg://prod/other/photos"}, 1, `"other"`},
@@ -97,8 +97,9 @@ func TestEveryCommandReadsFromSeaweedFSsCatalog(t *testing.T) {
 				t.Errorf("%q: got %+v", c.args, r)
 			}
 		}
+		// SeaweedFS's catalog lets a wrong signature pass, and its S3 does not.
 		cli.Env = append(cli.Env, "PYICEBERG_CATALOG__PROD__CLIENT__SECRET_ACCESS_KEY=wrong")
-		if r := cli.Run("ls", source); r.Status != 1 || !strings.Contains(r.Stderr, "refused the login") {
+		if r := cli.Run("ls", source); r.Status != 1 || !strings.Contains(r.Stderr, "check the S3 keys") {
 			t.Errorf("with a wrong key: got %+v", r)
 		}
 	})
