@@ -9,12 +9,24 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store/web"
 )
 
+func howToLogIn() string {
+	if variable := web.OwnTokenVariable(); variable != "" {
+		return "change or unset " + variable + ", which comes before $HF_TOKEN and `hf auth login`"
+	}
+	return "run `hf auth login` or set $HF_TOKEN"
+}
+
+// explain adds advice to a refusal with this status, and passes any other error on.
+func explain(err error, status int, advice string) error {
+	if store.HasStatus(err, status) {
+		return fmt.Errorf("%w; %s", err, advice)
+	}
+	return err
+}
+
 // advice says what to do about one of the Hub's refusals.
 func (c *client) advice(response *http.Response, hadToken bool) string {
-	login := "run `hf auth login` or set $HF_TOKEN"
-	if variable := web.OwnTokenVariable(); variable != "" {
-		login = "change or unset " + variable + ", which comes before $HF_TOKEN and `hf auth login`"
-	}
+	login := howToLogIn()
 	code, status := response.Header.Get("X-Error-Code"), response.StatusCode
 	switch {
 	case strings.Contains(response.Header.Get("X-Error-Message"), "Invalid credentials"):
@@ -29,7 +41,7 @@ func (c *client) advice(response *http.Response, hadToken bool) string {
 		return "this revision has no such file or folder: check the path"
 	case code != "RepoNotFound" && status != http.StatusUnauthorized:
 		if message := response.Header.Get("X-Error-Message"); message != "" {
-			return fmt.Sprintf("the Hub says %.200q", message)
+			return fmt.Sprintf("the Hub says %.300q", message)
 		}
 		return ""
 	case c.Kind == "models":

@@ -24,7 +24,11 @@ type hubFile struct {
 	Hash    string
 	XetHash string `json:",omitempty"`
 	Commit  string `json:",omitempty"`
+	// Text is set in place of Commit for a file that is in none: see view.
+	Text []byte `json:",omitempty"`
 }
+
+func (f hubFile) isLarge() bool { return len(f.Hash) == 2*sha256.Size }
 
 func (f hubFile) lacksHash() bool { return f.Hash == "" }
 

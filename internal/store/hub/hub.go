@@ -1,20 +1,29 @@
 // Package hub is the store's backend for repositories on the Hugging Face Hub. A revision
 // is pinned to a commit when it is first used. Nothing in a commit ever changes, so what is
 // learnt of one is kept on disk, and a file's bytes are cached under its content's hash.
+//
+// It is also the Hub's publish.Committer. A change becomes a transaction: its large files
+// are uploaded, through Xet or else LFS, and one request then commits them on top of a
+// parent that it names. If the branch has moved, the transaction is planned again on the
+// new head. Each commit carries an id in its description, by which it is found if the
+// answer is lost.
 package hub
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/url"
 	"path"
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/store/web"
@@ -39,13 +48,15 @@ const maxLoneFiles = 16
 type snapshot struct {
 	client
 	revision string
+	// proposing says that commits are to go to a new pull request.
+	proposing atomic.Bool
 
 	pinning sync.Mutex
 	listing sync.Mutex
 	partial sync.Once
 
 	mu        sync.Mutex
-	commit    string
+	view      view                 // with no Commit until it is pinned
 	folders   map[string][]hubFile // each with all that is below it, sorted
 	loneFiles int
 }
@@ -60,7 +71,7 @@ func (b *backend) snapshot(p store.HubPath, via *store.Referral) *snapshot {
 	if !ok {
 		fresh := &snapshot{client: client{store: b.store, HubRepo: p.HubRepo}, revision: key.Revision, folders: map[string][]hubFile{}}
 		if hubCommit.MatchString(key.Revision) {
-			fresh.commit = key.Revision
+			fresh.view.Commit = key.Revision
 		}
 		if via != nil {
 			from, err := store.ParseHub(via.From())
@@ -82,17 +93,29 @@ func (b *backend) Revision(location string) string {
 	return ""
 }
 
-func (n *snapshot) pinned() string {
+func (n *snapshot) current() view {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.commit
+	return n.view
+}
+
+func (n *snapshot) pinned() string { return n.current().Commit }
+
+// show makes all that is opened or listed from now on come from another view.
+func (n *snapshot) show(v view) {
+	n.listing.Lock()
+	defer n.listing.Unlock()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.view = v
+	clear(n.folders)
 }
 
 func (n *snapshot) pinTo(commit string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if hubCommit.MatchString(commit) {
-		n.commit = commit
+		n.view.Commit = commit
 	}
 }
 
@@ -153,17 +176,20 @@ func (n *snapshot) countLoneFile() int {
 }
 
 // openFile makes no request.
-func (n *snapshot) openFile(location string, file hubFile) (store.Object, error) {
-	source, err := n.source(n.ResolveURL(file.Commit, file.Path))
+func (c *client) openFile(location string, file hubFile) (store.Object, error) {
+	source, err := c.source(c.ResolveURL(file.Commit, file.Path))
 	if err != nil {
 		return nil, store.Failure(location, err)
 	}
-	return n.object(location, file, source), nil
+	return c.object(location, file, source), nil
 }
 
-func (n *snapshot) object(location string, file hubFile, source *web.Source) store.Object {
+func (c *client) object(location string, file hubFile, source *web.Source) store.Object {
 	version := file.version()
 	get := func(ctx context.Context, byteRange, _ string) (*store.Response, error) {
+		if file.Text != nil {
+			return &store.Response{Body: io.NopCloser(bytes.NewReader(file.Text)), Length: file.Size, ETag: `"` + version + `"`}, nil
+		}
 		// The CDN's ETags are its own, and need not agree from host to host.
 		response, err := source.Get(ctx, byteRange, "")
 		if err == nil {
@@ -172,7 +198,7 @@ func (n *snapshot) object(location string, file hubFile, source *web.Source) sto
 		return response, err
 	}
 	info := store.Info{Size: file.Size, ETag: `"` + version + `"`, Version: version, ModTime: store.DerivedTime(version)}
-	return n.store.OpenKnown(location, get, store.Known{Info: info, Scope: n.Page(), Unchanging: true})
+	return c.store.OpenKnown(location, get, store.Known{Info: info, Scope: c.Page(), Unchanging: true})
 }
 
 // openLone opens a file that has not been listed, by the resolve that reading it

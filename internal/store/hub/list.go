@@ -55,6 +55,11 @@ func (n *snapshot) covering(name string) ([]hubFile, bool) {
 
 // find looks a file up in what has been listed.
 func (n *snapshot) find(name string) (hubFile, error) {
+	if file, changed := n.current().Changed[name]; changed && file == nil {
+		return hubFile{}, errNoEntry
+	} else if changed {
+		return *file, nil
+	}
 	files, ok := n.covering(name)
 	if !ok {
 		return hubFile{}, errNotListed
@@ -75,7 +80,7 @@ func (n *snapshot) list(folder string) ([]hubFile, error) {
 	files, ok := n.covering(folder)
 	if !ok {
 		var err error
-		files, err = n.listCommit(n.store.Context(), n.pinned(), folder)
+		files, err = n.listView(n.store.Context(), n.current(), folder)
 		if err != nil {
 			return nil, err
 		}
@@ -124,7 +129,7 @@ func (c *client) fetchListing(ctx context.Context, first string) (files []hubFil
 		}
 	}
 	sortFiles(files)
-	return slices.Compact(files), nil
+	return slices.CompactFunc(files, func(a, b hubFile) bool { return a.Path == b.Path }), nil
 }
 
 func sortFiles(files []hubFile) {

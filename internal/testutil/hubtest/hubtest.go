@@ -81,12 +81,13 @@ type Traffic struct {
 // Requests is the number of all requests.
 func (t Traffic) Requests() int { return t.API + t.Resolves + t.Downloads + t.Limited + t.Uploads }
 
-// Hub is a running stand-in. It fails the test if the Hub's token is sent to another server.
+// Hub is a running stand-in. Its methods may be called at any time.
 type Hub struct {
 	URL string
 
-	t        testing.TB
 	cdn, cas string
+	servers  []*httptest.Server
+	complain func(format string, args ...any)
 
 	mu          sync.Mutex
 	settings    Settings
@@ -102,14 +103,28 @@ type Hub struct {
 	spent       map[string]int // in it, by quota
 }
 
-// Start runs a Hub until the test ends, and points this process and its children at
-// it, with no token.
-func Start(t testing.TB) *Hub {
-	h := &Hub{t: t, served: map[string]int64{}, repos: map[string]*repo{Repo: newRepo(Repo)},
-		blobs: map[string]*blob{}, parts: map[string][]byte{}, xet: newXetState()}
+// New runs a Hub until Close. complain hears of a token that went astray.
+func New(complain func(format string, args ...any)) *Hub {
+	h := &Hub{complain: complain}
+	h.Reset()
 	h.URL = h.listen("127.0.0.1", h.hubRoutes())
 	h.cdn = h.listen("127.0.0.2", h.cdnRoutes())
 	h.cas = h.listen("127.0.0.3", h.xetRoutes())
+	return h
+}
+
+// Close stops the servers.
+func (h *Hub) Close() {
+	for _, server := range h.servers {
+		server.Close()
+	}
+}
+
+// Start runs a Hub until the test ends, and points this process and its children at
+// it, with no token.
+func Start(t testing.TB) *Hub {
+	h := New(t.Errorf)
+	t.Cleanup(h.Close)
 	for _, name := range []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "HF_HUB_DISABLE_IMPLICIT_TOKEN", "PARQUETFS_TOKEN", "PARQUETFS_TOKEN_FILE"} {
 		t.Setenv(name, "")
 		testutil.Check(t, os.Unsetenv(name))
@@ -121,10 +136,18 @@ func Start(t testing.TB) *Hub {
 	return h
 }
 
+// Reset forgets all settings, repositories and files. Commits then get the same ids again.
+func (h *Hub) Reset() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.settings, h.repos, h.xet = Settings{}, map[string]*repo{Repo: newRepo(Repo)}, newXetState()
+	h.served, h.blobs, h.parts = map[string]int64{}, map[string]*blob{}, map[string][]byte{}
+}
+
 func (h *Hub) listen(address string, routes http.Handler) string {
 	serve := func(w http.ResponseWriter, r *http.Request) {
 		if address != "127.0.0.1" && strings.Contains(r.Header.Get("Authorization"), Token) {
-			h.t.Errorf("the Hub's token was sent to another origin, for %s", r.URL.Path)
+			h.complain("the Hub's token was sent to another origin, for %s", r.URL.Path)
 		}
 		h.mu.Lock()
 		delay, interceptor := h.settings.Delay, h.interceptor
@@ -141,7 +164,7 @@ func (h *Hub) listen(address string, routes http.Handler) string {
 		Config:   &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(serve)},
 	}
 	server.Start()
-	h.t.Cleanup(server.Close)
+	h.servers = append(h.servers, server)
 	return server.URL
 }
 
@@ -214,13 +237,13 @@ func (h *Hub) Push(branch string, files map[string][]byte, deleted ...string) st
 // PushFolder pushes all the files below a folder.
 func (h *Hub) PushFolder(branch, dir string) string {
 	files := map[string][]byte{}
-	testutil.Check(h.t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			files[strings.TrimPrefix(path, dir+"/")], err = os.ReadFile(path)
 		}
 		return err
-	}))
-	return h.Push(branch, files)
+	})
+	return h.Push(branch, testutil.Must(files, err))
 }
 
 // Files returns the files of a revision, or nil if there is none.

@@ -186,7 +186,7 @@ func sign(method, path string, query url.Values) string {
 
 func (h *Hub) checkSignature(c *call) *refusal {
 	if c.token != "" {
-		h.t.Errorf("a token was sent to the CDN, for %s", c.URL.Path)
+		h.complain("a token was sent to the CDN, for %s", c.URL.Path)
 	}
 	if c.Method != http.MethodPut {
 		h.traffic.Downloads++

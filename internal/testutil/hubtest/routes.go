@@ -72,6 +72,7 @@ func (h *Hub) hubRoutes() http.Handler {
 	api("POST", "/preupload/{revision}", findBranch, mayWrite, preupload)
 	api("POST", "/commit/{revision}", findBranch, mayWrite, h.commit)
 	api("POST", "/branch/{branch}", mayWrite, createBranch)
+	mux.Handle("GET /api/whoami-v2", h.handle(h.chargeAPI, describeAccount))
 	mux.Handle("POST /api/repos/create", h.handle(h.chargeAPI, h.createRepo))
 	mux.Handle("POST /api/validate-yaml", h.handle(h.chargeAPI, validateCard))
 	mux.Handle("POST /datasets/{owner}/{name}/info/lfs/objects/batch", h.handle(h.chargeAPI, h.findRepo, h.batch))
@@ -128,6 +129,18 @@ func (c *call) hasValidToken() bool {
 }
 
 func (c *call) isOwner() bool { return c.token == Token || c.token == ReadToken }
+
+func describeAccount(c *call) *refusal {
+	if c.token == "" || !c.hasValidToken() {
+		return errBadToken
+	}
+	role := "write"
+	if c.token == ReadToken {
+		role = "read"
+	}
+	reply(c.w, object{"type": "user", "auth": object{"type": "access_token", "accessToken": object{"role": role}}})
+	return nil
+}
 
 func (h *Hub) findRepo(c *call) *refusal {
 	c.repo = h.repos[c.PathValue("owner")+"/"+strings.TrimSuffix(c.PathValue("name"), ".git")]

@@ -18,7 +18,6 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -43,8 +42,6 @@ type File struct {
 	// Old is the stored file that it replaces, and OldHash its Xet hash. Old may be nil.
 	Old     *io.SectionReader
 	OldHash Hash
-	// Progress is told how many of its bytes are stored so far, from any goroutine.
-	Progress func(stored int64)
 }
 
 // Upload stores a file, so that a commit can name it by its SHA-256.
@@ -66,7 +63,7 @@ func (u *Uploader) Upload(ctx context.Context, f File) error {
 	}
 	r, added := plan(chunks, u.stored)
 	r.sha256 = f.SHA256
-	if err := u.sendXorbs(ctx, r.xorbs, f); err != nil {
+	if err := u.sendXorbs(ctx, r.xorbs, f.Content); err != nil {
 		return err
 	}
 	encoded := r.encode()
@@ -92,13 +89,11 @@ func (u *Uploader) learn(ctx context.Context, hash Hash, file *io.SectionReader)
 		return nil
 	}
 	chunks, err := Split(ctx, fromStart(file))
-	if err != nil {
-		return err
-	}
-	if FileHash(chunks) == hash { // or else its writer cut it elsewhere
+	// A file that cannot be read, or that its writer cut elsewhere, only makes the upload larger.
+	if err == nil && FileHash(chunks) == hash {
 		u.stored.add(Hash{}, placesOf(chunks, reconstruction.Terms))
 	}
-	return nil
+	return ctx.Err()
 }
 
 type storedTerm struct {
@@ -182,24 +177,12 @@ func (r *recipe) xorbFor(c Chunk) *xorb {
 	return r.xorbs[len(r.xorbs)-1]
 }
 
-func (u *Uploader) sendXorbs(ctx context.Context, xorbs []*xorb, f File) error {
-	var stored atomic.Int64
-	stored.Store(f.Content.Size())
-	for _, x := range xorbs {
-		stored.Add(-sizeOf(x.chunks))
-	}
-	f.Progress(stored.Load())
+func (u *Uploader) sendXorbs(ctx context.Context, xorbs []*xorb, file io.ReaderAt) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelXorbs)
 	for _, x := range xorbs {
-		group.Go(func() error {
-			open := func() io.Reader { return x.open(f.Content) }
-			err := u.service.post(ctx, "/v1/xorbs/default/"+x.hash.String(), open, x.size)
-			if err == nil {
-				f.Progress(stored.Add(sizeOf(x.chunks)))
-			}
-			return err
-		})
+		open := func() io.Reader { return x.open(file) }
+		group.Go(func() error { return u.service.post(ctx, "/v1/xorbs/default/"+x.hash.String(), open, x.size) })
 	}
 	return group.Wait()
 }

@@ -1,0 +1,261 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/store"
+)
+
+// committer commits to a file or folder of a repository. The version that it identifies is
+// the one that its store reads, and it moves that on with each commit.
+type committer struct {
+	publish.Remote
+	*snapshot
+	path string
+	to   destination
+	// pending is the last transaction, if it failed. It remembers what has been uploaded.
+	pending *transaction
+}
+
+// positionKey is where an Identity has a position, beside the hash of each file.
+const positionKey = "@position"
+
+// position is all that is needed to go on from a version in another process. Its JSON is
+// part of the journal's format.
+type position struct {
+	View view // with no Commit if the repository is yet to be created
+	To   destination
+}
+
+func positionOf(id publish.Identity) (p position, err error) {
+	if json.Unmarshal([]byte(id[positionKey]), &p) != nil || p.To.Branch == "" {
+		return p, errors.New("the version that the edits start from is not one of the Hub's")
+	}
+	return p, nil
+}
+
+func snapshotOf(s *store.Store, location string) (*snapshot, store.HubPath, error) {
+	p, err := store.ParseHub(location)
+	if err != nil {
+		return nil, p, err
+	}
+	b, err := s.Backend(location)
+	if err != nil {
+		return nil, p, err
+	}
+	return b.(*backend).snapshot(p, nil), p, nil
+}
+
+// UsePullRequest is Store.UsePullRequest.
+func (b *backend) UsePullRequest(location string) error {
+	n, _, err := snapshotOf(b.store, location)
+	if err != nil {
+		return store.Failure(location, err)
+	}
+	n.proposing.Store(true)
+	return nil
+}
+
+// Committer makes the backend a publish.Provider.
+func (b *backend) Committer(config publish.Config) (publish.Committer, error) {
+	return newCommitter(config)
+}
+
+func newCommitter(config publish.Config) (*committer, error) {
+	n, p, err := snapshotOf(config.Store, config.Location)
+	_, isDownload := store.HubDownload(config.Location)
+	switch {
+	case err != nil:
+	case isDownload:
+		err = fmt.Errorf("a download URL cannot be written; use %s", p.URI())
+	case p.Kind != "datasets":
+		err = fmt.Errorf("only a dataset can be written, as in hf://datasets/%s", p.ID())
+	case hubCommit.MatchString(p.Revision), strings.HasPrefix(p.Revision, "refs/convert/"):
+		err = errors.New("only a branch or a pull request can be written; name one after the @, or none for main")
+	case config.Output && !config.Folder && p.Path == "":
+		err = fmt.Errorf("%w; name a file in it, as in %s/table.parquet, or write shards", store.ErrIsDir, p.URI())
+	}
+	if err != nil {
+		return nil, store.Failure(config.Location, err)
+	}
+	c := &committer{Remote: publish.Remote{Config: config}, snapshot: n, path: p.Path}
+	c.to = c.asked()
+	return c, nil
+}
+
+// asked is the destination that the user gave.
+func (c *committer) asked() destination {
+	return destination{c.revision, c.proposing.Load() && !strings.HasPrefix(c.revision, pullRequestPrefix)}
+}
+
+// version has the files at the committer's path, by their names in an Identity.
+type version map[string]hubFile
+
+func (c *committer) fullPath(name string) string { return path.Join(c.path, name) }
+
+func (c *committer) filesIn(ctx context.Context, v view) (version, error) {
+	files, err := c.listView(ctx, v, c.path)
+	if isMissingEntry(err) && c.path != "" { // it may be a file
+		parent, _ := path.Split(c.path)
+		files, err = c.listView(ctx, v, strings.TrimSuffix(parent, "/"))
+	}
+	if err != nil && !isMissingEntry(err) {
+		return nil, err
+	}
+	found := version{}
+	if i, isFile := searchFiles(files, c.path); isFile {
+		found[""] = files[i]
+	}
+	for _, f := range filesBelow(files, c.path) {
+		found[strings.TrimPrefix(f.Path, asPrefix(c.path))] = f
+	}
+	return found, nil
+}
+
+func isCard(name string) bool { return slices.Contains(card.Names(), name) }
+
+// hashes leaves out the files that no change of ours touches.
+func (v version) hashes() publish.Identity {
+	id := publish.Identity{}
+	for name, f := range v {
+		if name == "" || isCard(name) || strings.HasSuffix(name, ".parquet") {
+			id[name] = f.version()
+		}
+	}
+	return id
+}
+
+func (v version) identity(at position) publish.Identity {
+	id := v.hashes()
+	encoded, _ := json.Marshal(at) // it holds only text and numbers
+	id[positionKey] = string(encoded)
+	return id
+}
+
+func (c *committer) Identify(ctx context.Context) (publish.Identity, error) {
+	err := c.pin()
+	if c.Output && isMissingRepository(err) && c.to == (destination{Branch: "main"}) {
+		return version{}.identity(position{To: c.to}), nil
+	}
+	if err != nil {
+		return nil, store.Failure(c.Location, err)
+	}
+	at := position{c.current(), c.to}
+	files, err := c.filesIn(ctx, at.View)
+	if err == nil && c.Output && !c.Folder && len(files) > 0 && files[""].Path == "" {
+		err = fmt.Errorf("%w; name a file in it, or write shards", store.ErrIsDir)
+	}
+	if err != nil {
+		return nil, store.Failure(c.Location, err)
+	}
+	return files.identity(at), nil
+}
+
+func isMissingRepository(err error) bool {
+	status, ok := errors.AsType[*store.StatusError](err)
+	return ok && status.Code == http.StatusNotFound && cmp.Or(status.Header.Get("X-Error-Code"), "RepoNotFound") == "RepoNotFound"
+}
+
+// Resume makes the committer a publish.Resumer.
+func (c *committer) Resume(ctx context.Context, base publish.Identity, newest bool) error {
+	at := position{To: c.asked()}
+	var err error
+	if base != nil {
+		at, err = positionOf(base)
+	}
+	switch {
+	case err != nil:
+	case newest:
+		at.View = view{}
+		at.View.Commit, err = c.head(ctx, at.To.Branch)
+	default:
+		_, err = c.filesIn(ctx, at.View)
+		if errors.Is(err, fs.ErrNotExist) && !isMissingRepository(err) {
+			err = store.ErrConflict // the history was rewritten
+		}
+	}
+	if err != nil {
+		return store.Failure(c.Location, err)
+	}
+	c.to = at.To
+	c.show(at.View)
+	return nil
+}
+
+// destinationFrom lets the user ask for a pull request after the edits were made, but
+// never takes one back.
+func (c *committer) destinationFrom(at position) destination {
+	if asked := c.asked(); asked.NewPullRequest && asked.Branch == at.To.Branch {
+		return asked
+	}
+	return at.To
+}
+
+func (c *committer) Publish(ctx context.Context, base publish.Identity, change publish.Change) (publish.Identity, error) {
+	next, err := c.publish(ctx, base, change)
+	if err != nil {
+		return nil, store.Failure(c.Location, err)
+	}
+	return next, nil
+}
+
+func (c *committer) publish(ctx context.Context, base publish.Identity, change publish.Change) (publish.Identity, error) {
+	from, err := positionOf(base)
+	if err != nil {
+		return nil, err
+	}
+	if err := change.Validate(base); err != nil {
+		return nil, fmt.Errorf("%w (%w)", err, publish.ErrUntouched)
+	}
+	p, err := c.newProposal(ctx, base, change)
+	if err != nil {
+		return nil, err
+	}
+	if from.View.Commit == "" {
+		if err := c.create(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	if id := p.id(); c.pending == nil || c.pending.id != id {
+		usual := "Edit with parquetfs"
+		if c.Output {
+			usual = "Upload with parquetfs"
+		}
+		c.pending = &transaction{uploader: c.newUploader(c.destinationFrom(from)), id: id, message: orDefault(change.Message, usual), since: from.View.Commit}
+	}
+	t := c.pending
+	t.plan = func(ctx context.Context, parent string) (operations, error) { return p.plan(ctx, t, parent) }
+	landed, err := t.run(ctx)
+	if inPlace, ok := errors.AsType[inPlaceError](err); ok {
+		landed, err = landing{inPlace.commit, t.to.Branch}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.pending, c.to = nil, destination{Branch: landed.branch}
+	if c.Output { // nothing goes on from it
+		return nil, nil
+	}
+	// The commit is made, so an interrupt comes too late.
+	files, v, err := p.outcome(context.WithoutCancel(ctx), from.View, landed.commit)
+	if err != nil {
+		return nil, fmt.Errorf("commit %.10s has landed, but cannot be listed: %w", landed.commit, err)
+	}
+	c.show(v)
+	return files.identity(position{v, c.to}), nil
+}
+
+// sameFiles reports whether two versions have the same shards and cards.
+func sameFiles(a, b version) bool { return maps.Equal(a.hashes(), b.hashes()) }
