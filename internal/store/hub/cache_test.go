@@ -1,14 +1,22 @@
 package hub_test
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/testutil"
@@ -50,15 +58,25 @@ func TestAGatedDatasetListedBeforeALogin(t *testing.T) {
 	}
 }
 
+// keepReleasedNote writes a note into a cache, as release 1360705 did.
+func keepReleasedNote(t *testing.T, cache, name string, note []byte) {
+	sum := sha256.Sum256([]byte("note\x00" + name))
+	id, folder := sum[:16], filepath.Join(cache, "remote-blocks-1073741824")
+	checksum := xxhash.Sum64(slices.Concat(id, make([]byte, 8))) ^ xxhash.Sum64(note)
+	testutil.Check(t, os.MkdirAll(folder, 0o700))
+	storetest.WriteFile(t, filepath.Join(folder, hex.EncodeToString(id)), binary.LittleEndian.AppendUint64(slices.Clone(note), checksum))
+}
+
 func TestNotesOfTheLastReleaseAreIgnored(t *testing.T) {
-	hub, s := hubtest.Start(t), storetest.NewStore(t, store.Config{})
+	hub, cache := hubtest.Start(t), t.TempDir()
+	s := storetest.NewStore(t, store.Config{CacheDir: cache})
 	commit := hub.Push("main", unlikeShards)
 	var notes []json.RawMessage
 	for name, data := range unlikeShards {
 		notes = append(notes, fmt.Appendf(nil, `{"Path":%q,"Size":%d,"Hash":%q}`, name, len(data), strings.Repeat("*", 64)))
-		s.KeepNote(hub.URL+"/datasets/owner/name/resolve/"+commit+"/"+name, notes[len(notes)-1])
+		keepReleasedNote(t, cache, hub.URL+"/datasets/owner/name/resolve/"+commit+"/"+name, notes[len(notes)-1])
 	}
-	s.KeepNote(hub.URL+"/api/datasets/owner/name/tree/"+commit+"?recursive=true", testutil.Must(json.Marshal(notes)))
+	keepReleasedNote(t, cache, hub.URL+"/api/datasets/owner/name/tree/"+commit+"?recursive=true", testutil.Must(json.Marshal(notes)))
 	for name, data := range unlikeShards {
 		storetest.WantRange(t, testutil.Must(s.Open(hubtest.URI+"/"+name)), data, 0, len(data))
 	}

@@ -8,12 +8,7 @@ import (
 	"strings"
 )
 
-const (
-	maxFileSize = 1 << 60
-	// noteFormat starts the name of each note that is kept on disk. Notes without it
-	// may have masks for hashes.
-	noteFormat = "hub 2 "
-)
+const maxFileSize = 1 << 60
 
 // hubFile is a file in a commit.
 type hubFile struct {

@@ -210,7 +210,7 @@ func (n *snapshot) openLone(location, name string) (store.Object, error) {
 		return nil, store.Failure(location, err)
 	}
 	file := hubFile{Path: name, Commit: n.pinned()}
-	if json.Unmarshal(n.store.Note(noteFormat+resolve), &file) == nil {
+	if json.Unmarshal(n.store.Note(resolve), &file) == nil {
 		return n.object(location, file, source), nil
 	}
 	err = n.store.Retry(n.store.Context(), func() (bool, error) {
@@ -236,7 +236,7 @@ func (n *snapshot) openLone(location, name string) (store.Object, error) {
 		return nil, store.Failure(location, err)
 	}
 	if note, err := json.Marshal(file); err == nil && file.Hash != "" {
-		n.store.KeepNote(noteFormat+resolve, note)
+		n.store.KeepNote(resolve, note)
 	}
 	return n.object(location, file, source), nil
 }
