@@ -2,15 +2,28 @@ package store
 
 import "errors"
 
-// UsePullRequest makes the commits to a location go to a new pull request.
+// A proposer is a Backend whose commits can go to a pull request.
+type proposer interface {
+	UsePullRequest(location string) error
+	UsesPullRequest(location string) bool
+}
+
+// UsePullRequest makes the next commit to a location open a pull request, and later ones go to it.
 func (s *Store) UsePullRequest(location string) error {
 	b, err := s.Backend(location)
 	if err != nil {
 		return err
 	}
-	hub, ok := b.(interface{ UsePullRequest(location string) error })
+	p, ok := b.(proposer)
 	if !ok {
 		return Failure(location, errors.New("only a dataset on the Hub, as in hf://datasets/OWNER/NAME, takes pull requests"))
 	}
-	return hub.UsePullRequest(location)
+	return p.UsePullRequest(location)
+}
+
+// UsesPullRequest reports whether UsePullRequest has been called for a location.
+func (s *Store) UsesPullRequest(location string) bool {
+	b, _ := s.Backend(location)
+	p, ok := b.(proposer)
+	return ok && p.UsesPullRequest(location)
 }

@@ -20,7 +20,7 @@ func (c *committer) CheckWritable(ctx context.Context, current publish.Identity)
 	if err == nil && at.View.Commit == "" {
 		err = c.checkMayCreate(ctx)
 	} else if err == nil {
-		err = c.checkMayCommit(ctx, c.destinationFrom(at))
+		err = c.checkMayCommit(ctx, at.To.proposingIf(c.proposing.Load()))
 	}
 	if err != nil {
 		return store.Failure(c.Location, fmt.Errorf("it cannot be written: %w", err))

@@ -24,7 +24,6 @@ type committer struct {
 	publish.Remote
 	*snapshot
 	path string
-	to   destination
 	// pending is the last transaction, if it failed. It remembers what has been uploaded.
 	pending *transaction
 }
@@ -68,6 +67,12 @@ func (b *backend) UsePullRequest(location string) error {
 	return nil
 }
 
+// UsesPullRequest is Store.UsesPullRequest.
+func (b *backend) UsesPullRequest(location string) bool {
+	n, _, err := snapshotOf(b.store, location)
+	return err == nil && n.proposing.Load()
+}
+
 // Committer makes the backend a publish.Provider.
 func (b *backend) Committer(config publish.Config) (publish.Committer, error) {
 	return newCommitter(config)
@@ -90,14 +95,15 @@ func newCommitter(config publish.Config) (*committer, error) {
 	if err != nil {
 		return nil, store.Failure(config.Location, err)
 	}
-	c := &committer{Remote: publish.Remote{Config: config}, snapshot: n, path: p.Path}
-	c.to = c.asked()
-	return c, nil
+	return &committer{Remote: publish.Remote{Config: config}, snapshot: n, path: p.Path}, nil
 }
 
-// asked is the destination that the user gave.
-func (c *committer) asked() destination {
-	return destination{c.revision, c.proposing.Load() && !strings.HasPrefix(c.revision, pullRequestPrefix)}
+// destination is where the next commit goes.
+func (c *committer) destination() destination {
+	if c.to.Branch == "" {
+		c.to = destination{Branch: c.revision}.proposingIf(c.proposing.Load())
+	}
+	return c.to
 }
 
 // version has the files at the committer's path, by their names in an Identity.
@@ -146,13 +152,13 @@ func (v version) identity(at position) publish.Identity {
 
 func (c *committer) Identify(ctx context.Context) (publish.Identity, error) {
 	err := c.pin()
-	if c.Output && isMissingRepository(err) && c.to == (destination{Branch: "main"}) {
+	if c.Output && isMissingRepository(err) && c.destination() == (destination{Branch: "main"}) {
 		return version{}.identity(position{To: c.to}), nil
 	}
 	if err != nil {
 		return nil, store.Failure(c.Location, err)
 	}
-	at := position{c.current(), c.to}
+	at := position{c.current(), c.destination()}
 	files, err := c.filesIn(ctx, at.View)
 	if err == nil && c.Output && !c.Folder && len(files) > 0 && files[""].Path == "" {
 		err = fmt.Errorf("%w; name a file in it, or write shards", store.ErrIsDir)
@@ -170,7 +176,7 @@ func isMissingRepository(err error) bool {
 
 // Resume makes the committer a publish.Resumer.
 func (c *committer) Resume(ctx context.Context, base publish.Identity, newest bool) error {
-	at := position{To: c.asked()}
+	at := position{To: destination{Branch: c.revision}.proposingIf(c.proposing.Load())}
 	var err error
 	if base != nil {
 		at, err = positionOf(base)
@@ -192,15 +198,6 @@ func (c *committer) Resume(ctx context.Context, base publish.Identity, newest bo
 	c.to = at.To
 	c.show(at.View)
 	return nil
-}
-
-// destinationFrom lets the user ask for a pull request after the edits were made, but
-// never takes one back.
-func (c *committer) destinationFrom(at position) destination {
-	if asked := c.asked(); asked.NewPullRequest && asked.Branch == at.To.Branch {
-		return asked
-	}
-	return at.To
 }
 
 func (c *committer) Publish(ctx context.Context, base publish.Identity, change publish.Change) (publish.Identity, error) {
@@ -233,7 +230,8 @@ func (c *committer) publish(ctx context.Context, base publish.Identity, change p
 		if c.Output {
 			usual = "Upload with parquetfs"
 		}
-		c.pending = &transaction{uploader: c.newUploader(c.destinationFrom(from)), id: id, message: orDefault(change.Message, usual), since: from.View.Commit}
+		to := from.To.proposingIf(change.PullRequest || c.proposing.Load())
+		c.pending = &transaction{uploader: c.newUploader(to), id: id, message: orDefault(change.Message, usual), since: from.View.Commit}
 	}
 	t := c.pending
 	t.plan = func(ctx context.Context, parent string) (operations, error) { return p.plan(ctx, t, parent) }

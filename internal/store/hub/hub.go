@@ -50,6 +50,8 @@ type snapshot struct {
 	revision string
 	// proposing says that commits are to go to a new pull request.
 	proposing atomic.Bool
+	// to is where commits go, once a commit or a journal has said. One writer uses it.
+	to destination
 
 	pinning sync.Mutex
 	listing sync.Mutex

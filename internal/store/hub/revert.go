@@ -29,7 +29,7 @@ func (c *committer) revert(ctx context.Context, commit, message string) (landing
 	if err := c.pin(); err != nil {
 		return landing{}, err
 	}
-	if err := c.checkMayCommit(ctx, c.to); err != nil {
+	if err := c.checkMayCommit(ctx, c.destination()); err != nil {
 		return landing{}, err
 	}
 	now, err := c.filesIn(ctx, c.current())
@@ -40,7 +40,7 @@ func (c *committer) revert(ctx context.Context, commit, message string) (landing
 	if err != nil || maps.EqualFunc(now, old, sameContent) {
 		return landing{}, err
 	}
-	t := &transaction{uploader: c.newUploader(c.to), id: rand.Text(), message: message, since: c.pinned()}
+	t := &transaction{uploader: c.newUploader(c.destination()), id: rand.Text(), message: message, since: c.pinned()}
 	t.plan = func(ctx context.Context, parent string) (operations, error) {
 		theirs, err := c.filesIn(ctx, view{Commit: parent})
 		if err != nil {

@@ -32,6 +32,12 @@ type destination struct {
 	NewPullRequest bool `json:",omitempty"`
 }
 
+// proposingIf opens a pull request if that is asked for, unless the destination is one.
+func (d destination) proposingIf(asked bool) destination {
+	d.NewPullRequest = d.NewPullRequest || asked && !strings.HasPrefix(d.Branch, pullRequestPrefix)
+	return d
+}
+
 func (d destination) url(c *client, call string) string {
 	location := c.API() + "/" + call + "/" + url.PathEscape(d.Branch)
 	if d.NewPullRequest {
