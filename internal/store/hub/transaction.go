@@ -186,7 +186,7 @@ func (t *transaction) announce(landed landing) {
 	if number, ok := strings.CutPrefix(landed.branch, pullRequestPrefix); ok {
 		where = "the pull request " + store.Display(t.Page()) + "/discussions/" + number
 	}
-	t.store.Config().Notify(fmt.Sprintf("sent %s to %s, as commit %.10s in %s", mebibytes(t.sent.Load()), t.ID(), landed.commit, where))
+	t.store.Config().Notify(fmt.Sprintf("sent %s to %s, as commit %.10s in %s", t.amountSent(), t.ID(), landed.commit, where))
 }
 
 func orDefault(message, usual string) string { return cmp.Or(strings.TrimSpace(message), usual) }

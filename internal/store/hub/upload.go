@@ -154,7 +154,7 @@ func (u *uploader) uploadAll(ctx context.Context, writes []write) error {
 	defer stop()
 	telling.Go(func() {
 		for pause := 3 * time.Second; sleep(ctx, pause) == nil; pause = min(2*pause, time.Minute) {
-			u.store.Config().Notify(fmt.Sprintf("uploading file %d of %d to %s: %s sent so far", done.Load()+1, len(writes), u.ID(), mebibytes(u.sent.Load())))
+			u.store.Config().Notify(fmt.Sprintf("uploading file %d of %d to %s: %s sent so far", done.Load()+1, len(writes), u.ID(), u.amountSent()))
 		}
 	})
 	for i, w := range writes {
@@ -170,7 +170,14 @@ func (u *uploader) uploadAll(ctx context.Context, writes []write) error {
 	return nil
 }
 
-func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
+// amountSent is for a notice.
+func (u *uploader) amountSent() string {
+	sent := float64(u.sent.Load())
+	if sent < 1<<20 {
+		return fmt.Sprintf("%.1f KiB", sent/(1<<10))
+	}
+	return fmt.Sprintf("%.1f MiB", sent/(1<<20))
+}
 
 func (u *uploader) upload(ctx context.Context, w write, file *io.SectionReader) error {
 	if u.xet != nil {
