@@ -57,6 +57,8 @@ type Change struct {
 	// Card is the edit that gave the new card, so that a committer can make it again
 	// on top of another writer's commit.
 	Card json.RawMessage `json:"card,omitempty"`
+	// PullRequest proposes the change, and leaves the branch as it is.
+	PullRequest bool `json:"pull_request,omitempty"`
 }
 
 // Apply returns the version that a change leads to. A new file has its draft's fingerprint.
