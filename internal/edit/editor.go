@@ -138,26 +138,29 @@ func (v *Version) entryOfRow(r *row) view.ID {
 }
 
 // together is view.Preview's: a row's file takes along whatever else has changed its row.
-func (r *resolution) together() map[string][]string {
-	along := map[string][]string{}
+func (r *resolution) together() map[view.Spot][]view.Spot {
+	along := map[view.Spot][]view.Spot{}
+	join := func(from, to view.Spot) { along[from] = append(along[from], to) }
 	for _, role := range r.roles {
-		if role.entry != nil && role.holder != nil && role.holder.path != role.entry.Path {
-			along[role.entry.Path] = append(along[role.entry.Path], role.holder.path)
-			along[role.holder.path] = append(along[role.holder.path], role.entry.Path)
+		if role.entry == nil {
+			continue
 		}
-		if role.is(sidecarKind) && r.roleOf[role.entry.Address] != nil {
-			owner := r.roleOf[role.entry.Address].entry.Path
-			along[owner] = append(along[owner], role.entry.Path)
+		stored := view.Spot{Path: role.entry.Path, IsStored: true}
+		if role.holder != nil {
+			join(stored, view.Spot{Path: role.holder.path})
+			join(view.Spot{Path: role.holder.path}, stored)
+		}
+		if owner := r.roleOf[role.entry.Address]; owner != nil && role.is(sidecarKind) {
+			join(view.Spot{Path: owner.entry.Path, IsStored: true}, stored)
 		}
 	}
 	for f, sidecars := range r.sidecarsOf {
 		for _, s := range sidecars {
-			along[f.path] = append(along[f.path], s.path)
+			join(view.Spot{Path: f.path}, view.Spot{Path: s.path})
 		}
 	}
 	for _, f := range r.backups {
-		original := r.originalOf(f)
-		along[original] = append(along[original], f.path)
+		join(view.Spot{Path: r.originalOf(f)}, view.Spot{Path: f.path})
 	}
 	return along
 }

@@ -289,11 +289,13 @@ func (c *choice) choose(edited []*node, paths []string) ([]*node, error) {
 	}
 	along := c.spread(isNamed)
 	for _, n := range edited {
-		now := ""
+		now, home := "", n.homePath()
 		if n.linked() {
 			now = n.at.path()
 		}
-		byHome, byPlace := isNamed(n.homePath()) || along[n.homePath()], isNamed(now) || along[now]
+		// What was removed from a folder that has moved is named by that folder's new path, too.
+		byHome := isNamed(home) || along[view.Spot{Path: home, IsStored: true}] || !n.linked() && isNamed(n.home.lastPath())
+		byPlace := isNamed(now) || along[view.Spot{Path: now}]
 		switch {
 		case byHome, byPlace && n.inTable() && !c.preview.Backups[now]:
 			c.restore(n)
@@ -315,11 +317,11 @@ func (c *choice) choose(edited []*node, paths []string) ([]*node, error) {
 	return chosen, nil
 }
 
-// spread returns the paths whose edits are a part of those of the named ones.
-func (c *choice) spread(isNamed func(string) bool) map[string]bool {
-	along := map[string]bool{}
-	var add func(at string)
-	add = func(at string) {
+// spread returns the files whose edits are a part of those of the named ones.
+func (c *choice) spread(isNamed func(string) bool) map[view.Spot]bool {
+	along := map[view.Spot]bool{}
+	var add func(at view.Spot)
+	add = func(at view.Spot) {
 		for _, other := range c.preview.Together[at] {
 			if !along[other] {
 				along[other] = true
@@ -328,7 +330,7 @@ func (c *choice) spread(isNamed func(string) bool) map[string]bool {
 		}
 	}
 	for at := range c.preview.Together {
-		if isNamed(at) {
+		if isNamed(at.Path) {
 			add(at)
 		}
 	}

@@ -74,11 +74,16 @@ type Preview struct {
 	change.Set
 	// Column returns the value that a column of a file's row would have. from is as in a Put.
 	Column func(path string, from ID, column string) ColumnValue
-	// Together holds, by a path that a file has or had, the paths of the other files whose
-	// edits are a part of its own.
-	Together map[string][]string
+	// Together holds, for a file, the others whose edits are a part of its own.
+	Together map[Spot][]Spot
 	// Backups has the paths of the files that others have replaced.
 	Backups map[string]bool
+}
+
+// Spot is a file by its path in the table if IsStored, and otherwise by its path now.
+type Spot struct {
+	Path     string
+	IsStored bool
 }
 
 // ColumnValue is Text if IsSet, and otherwise that of the entry From. It is null if that is 0.
