@@ -168,9 +168,6 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	if err := o.recover(ctx); err != nil {
 		return nil, err
 	}
-	if remote && o.table.Sharded() && !o.table.IsForeign() {
-		return nil, fmt.Errorf("%s: only a single object can be edited in S3: name one, without --shard-size", name)
-	}
 	// Better now than at the commit, with edits waiting.
 	if c.Create {
 		if err := o.target.CheckWritable(ctx, o.base.Identity); err != nil {

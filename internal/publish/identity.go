@@ -92,10 +92,15 @@ func identify(source string, fingerprint func(path string, info os.FileInfo) (st
 	return found.withoutIdleCards(), nil
 }
 
-// Tracked lists, in order, the files of a local folder that a commit can replace.
-func Tracked(folder string) ([]string, error) {
-	found, err := identify(folder, func(string, os.FileInfo) (string, error) { return "", nil })
-	return slices.Sorted(maps.Keys(found)), err
+// Tracked lists, in order, those of a folder's files that a commit can replace.
+func Tracked(folder string, names []string) ([]string, error) {
+	names = slices.DeleteFunc(slices.Sorted(slices.Values(names)), func(name string) bool { return !isTracked(name) })
+	if store.IsRemote(folder) {
+		return names, nil
+	}
+	// A commit follows no link to a folder.
+	found, err := identify(folder, func(string, os.FileInfo) (string, error) { return "found", nil })
+	return slices.DeleteFunc(names, func(name string) bool { return found[name] == "" }), err
 }
 
 var packedShard = regexp.MustCompile(`^part-[0-9a-f]{16}\.parquet$`)

@@ -54,16 +54,16 @@ func shardsIn(location string, c *catalog.Catalog) map[string]*catalog.Shard {
 	return shards
 }
 
-// checkTracked refuses a local shard that a commit would not notice a change to.
+// checkTracked refuses a shard that a commit would not notice a change to.
 func (w *Writable) checkTracked(from edit.Source) error {
-	if from.Catalog.IsOneFile || store.IsRemote(w.location) {
+	if from.Catalog.IsOneFile || len(from.Catalog.Lakes) > 0 {
 		return nil
 	}
-	tracked, err := publish.Tracked(w.location)
+	tracked, err := publish.Tracked(w.location, slices.Collect(maps.Keys(from.Shards)))
 	for name, shard := range from.Shards {
 		if _, found := slices.BinarySearch(tracked, name); !found && err == nil {
 			return fmt.Errorf("%s: --rw edits only files named *.parquet, outside linked folders and those that start with _; "+
-				"rename or move it", shard.Location)
+				"rename or move it", store.Display(shard.Location))
 		}
 	}
 	return err
