@@ -206,7 +206,7 @@ func TestLakesAreNotWritten(t *testing.T) {
 			contains(t, r.Stderr, "inside the "+reason+" table")
 		}
 	}
-	for _, folder := range []string{"lakes", "lakes/delta-history", "lakes/iceberg-history/data", "lakes/hudi", "links", "hub/datasets--a--b/snapshots/abc"} {
+	for _, folder := range []string{"lakes", "lakes/delta-history/_delta_log", "lakes/" + madeIceberg, "lakes/iceberg-history/data", "lakes/hudi", "links", "hub/datasets--a--b/snapshots/abc"} {
 		r := cli.Run("mount", "--rw", folder, "mnt")
 		if fails(t, r); strings.Contains(r.Stderr, "one of its files") {
 			t.Errorf("%s: advises: %s", folder, r.Stderr)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -43,6 +44,8 @@ type row struct {
 	isNew     bool
 	isRemoved bool
 	to        destination
+	// partition has the values that it is stored under in a Delta table.
+	partition []lake.Value
 
 	// cells holds the top-level columns that are set.
 	cells map[*parquet.Node]celltext.Cell

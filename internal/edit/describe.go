@@ -11,6 +11,10 @@ import (
 // check plans the changes, and finds the problems that only all of them together show.
 func (c *Changes) check() (*plan, change.Set, error) {
 	var set change.Set
+	if err := c.followPartitions(); err != nil {
+		return nil, set, err
+	}
+	c.checkDeltaRows()
 	var withNulls []*row
 	for _, r := range c.rows {
 		if r.isNew && c.checkNewRow(r) {

@@ -67,7 +67,7 @@ func (p *plan) store(set change.Set, create view.Create) (view.Written, error) {
 func (p *plan) keptFiles() map[string]*shardFile {
 	kept := map[string]*shardFile{}
 	for _, out := range p.outputs {
-		if out.dir != "" && !out.isWritten && out.name == out.old.name && !p.isOneFile() {
+		if out.dir != "" && out.old != nil && !out.isWritten && out.name == out.old.name && !p.isOneFile() {
 			kept[out.name] = out.old.shardFile
 		}
 	}

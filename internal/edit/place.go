@@ -53,13 +53,16 @@ type placement struct {
 // in. from is the table that its row is in, or nil.
 func (v *Version) destinationOf(at string, from *table) (p placement, err error) {
 	t := v.tableAround(path.Dir(at))
-	if t != nil {
+	switch {
+	case v.isPartitioned():
+		p.dir, t, err = v.partitionAround(at, from)
+	case t != nil:
 		p.dir = t.Path
-	} else {
+	default:
 		p.dir, t, err = v.newTableAround(at, from)
-		if err != nil {
-			return p, err
-		}
+	}
+	if err != nil {
+		return p, err
 	}
 	p.rest = below(at, p.dir)
 	title := ""
@@ -162,8 +165,8 @@ func (v *Version) placeMoved(old *entry, in *shard, file *value, at string) (pla
 	if p.column.Title != file.column.Title {
 		return p, refuse(syscall.EXDEV, "a value cannot move to another column")
 	}
-	if p.dir == in.table.Path {
-		p.shard = in
+	if p.dir == in.table.Path || p.dir == was.dir { // a row whose partition was set stays in its old folder
+		p.destination = destination{in.table.Path, in}
 	} else if err := v.checkTransfer(in, file, p.destination); err != nil {
 		return p, err
 	}
@@ -318,11 +321,13 @@ func (v *Version) checkTransfer(from *shard, file *value, to destination) error 
 
 // checkMove says why a row cannot go to another table.
 func (v *Version) checkMove(from *shard, r *rowReader, row int64, to destination) error {
-	if !from.hasColumnsOf(to.shard.shardFile) {
+	if v.delta() == nil && !from.hasColumnsOf(to.shard.shardFile) {
 		return refuse(syscall.EPERM, "a row cannot move to %s, whose columns or classes differ; copy the file to make a new row", to.dir)
 	}
 	name := to.shard.name
-	if to.dir != to.shard.table.Path {
+	if v.delta() != nil {
+		name = v.newDataFile(to.dir, 0)
+	} else if to.dir != to.shard.table.Path {
 		name, _ = v.firstShardName(to.dir, to.shard.table) // it has been checked
 	}
 	if path.Dir(name) == path.Dir(from.name) {

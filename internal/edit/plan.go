@@ -52,6 +52,10 @@ func (c *Changes) plan() (*plan, error) {
 		}
 		arrivals[r.to.dir] = append(arrivals[r.to.dir], r)
 	}
+	if c.delta() != nil {
+		p.planDelta(edited, arrivals, newDirs)
+		return p, nil
+	}
 	byTable := make([][]*output, len(c.tables))
 	for i, t := range c.tables {
 		for _, s := range t.shards {

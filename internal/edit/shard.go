@@ -38,7 +38,8 @@ type shard struct {
 
 // shardFile is an open Parquet file, which versions share until it is replaced.
 type shardFile struct {
-	// File is as it is stored, and shown has its partition values too.
+	// File is as it is stored, and shown has its partition values too. In a Delta table,
+	// both are as the table has it.
 	*datafile.File
 	shown    *datafile.File
 	listed   *catalog.Shard
@@ -82,6 +83,9 @@ func (s *shard) open(env *datafile.Env, listed *catalog.Shard, ignoresCard bool)
 	f.shown, err = listed.InTable(env)
 	if err != nil {
 		return err
+	}
+	if listed.Lake != nil {
+		f.File = f.shown
 	}
 	if ignoresCard {
 		f.File, f.shown = withOwnClasses(f.File), withOwnClasses(f.shown)
@@ -131,7 +135,7 @@ func (v *Version) findColumns(f *shardFile, shared []string) error {
 		return nil
 	case err != nil:
 		return err
-	case f.shown.Added != nil && v.standsForColumns(f.layout):
+	case f.shown.Added != nil && v.delta() == nil && v.standsForColumns(f.layout):
 		return fmt.Errorf("%s: --rw cannot follow partition values through --where, --sidecar or --name; "+
 			"mount one partition's folder, or leave those out", f.Name())
 	case schema.HasDuplicates(f.File.File):
@@ -209,6 +213,9 @@ func (v *Version) prepare(f *shardFile) error {
 		return err
 	}
 	if err := f.findThreshold(); err != nil {
+		return err
+	}
+	if err := f.checkDeltaShard(); err != nil {
 		return err
 	}
 	// A rehearsal finds a missing key, or a codec that cannot be written.

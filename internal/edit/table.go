@@ -110,7 +110,7 @@ func (v *Version) openShards(t *table, kept map[string]*shardFile) (fresh []*sha
 		listed := v.source.Shards[s.name]
 		old := kept[s.name]
 		switch {
-		case listed == nil && old != nil: // another writer has removed it
+		case old != nil && (listed == nil || listed.Lake != nil): // another writer may have removed it, or rows of it
 			s.shardFile = old
 			errs[i] = s.findCard(old.listed)
 		case listed == nil:

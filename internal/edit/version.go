@@ -140,8 +140,19 @@ func (v *Version) adoptCatalog(s *state) {
 	for name, listed := range v.source.Shards {
 		nameOf[listed] = name
 	}
+	dirOf := map[string]string{} // of the shards in either version
+	for _, t := range s.Tables {
+		for _, known := range t.Shards {
+			dirOf[known.Name] = t.Path
+		}
+	}
+	for _, dir := range v.source.Catalog.Directories {
+		for _, listed := range dir.Shards {
+			dirOf[nameOf[listed]] = dir.Path
+		}
+	}
 	for _, t := range slices.Clone(s.Tables) {
-		isChanged := func(name string) bool { return catalog.DirectoryFor(name) == t.Path || name == "" }
+		isChanged := func(name string) bool { return dirOf[name] == t.Path || name == "" }
 		if slices.ContainsFunc(s.Changed, isChanged) {
 			s.forget(t.Path)
 		}

@@ -3,6 +3,7 @@ package edit
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 
@@ -13,6 +14,9 @@ import (
 
 // write writes the shards that change, and the card.
 func (p *plan) write(create view.Create) (written view.Written, err error) {
+	if p.delta() != nil {
+		return p.writeDelta(create)
+	}
 	for _, s := range p.dropped {
 		written.Obsolete = append(written.Obsolete, s.inRoot)
 		if err := store.KeepReadable(s.Object); err != nil {
@@ -81,7 +85,7 @@ func (p *plan) writeOutput(out *output, create view.Create, written *view.Writte
 	return file.Finish(name)
 }
 
-func (p *plan) writeShard(out *output, file view.Output) (view.Cost, error) {
+func (p *plan) writeShard(out *output, file io.Writer) (view.Cost, error) {
 	like := out.like
 	if !like.isPrepared { // it lies outside the source
 		if err := p.prepare(like.shardFile); err != nil {

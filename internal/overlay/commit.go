@@ -294,8 +294,8 @@ func (o *Overlay) openTable(ctx context.Context, state []byte, want publish.Iden
 }
 
 func (o *Overlay) checkSource(ctx context.Context, want publish.Identity) error {
-	found, err := o.target.Identify(ctx)
-	if err == nil && !want.Matches(found) {
+	isCurrent, err := publish.IsCurrent(ctx, o.target, want)
+	if err == nil && !isCurrent {
 		return ErrConflict
 	}
 	return err

@@ -47,6 +47,8 @@ type Config struct {
 	// InRoot is the source's path in the folder whose files its commits replace, such as
 	// data in a dataset's repository. It is "" if they replace only the source.
 	InRoot string
+	// NewCommitter is publish's by default.
+	NewCommitter func(publish.Config) (publish.Committer, error)
 	// Reapply lets waiting edits go to another writer's version. Rebase gives the state for
 	// that, from the names in the source of the files that differ.
 	Reapply bool
@@ -132,7 +134,10 @@ func Open(ctx context.Context, c Config) (*Overlay, error) { return open(ctx, c,
 func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	name := store.Display(c.Source)
 	remote := store.IsRemote(c.Source)
-	if _, err := publish.NewCommitter(publish.Config{Store: c.Store, Location: c.Source}); err != nil {
+	if c.NewCommitter == nil {
+		c.NewCommitter = publish.NewCommitter
+	}
+	if _, err := c.NewCommitter(publish.Config{Store: c.Store, Location: c.Source}); err != nil {
 		return nil, err
 	}
 	at, err := publish.LocateStaging(c.Source, c.CacheDir)

@@ -36,7 +36,7 @@ func (o *Overlay) rootAt(inRoot string) (err error) {
 	if o.remote {
 		drafts = o.staging.dir
 	}
-	o.target, err = publish.NewCommitter(publish.Config{Store: o.config.Store, Location: root, Dir: drafts, Disk: o.disk})
+	o.target, err = o.config.NewCommitter(publish.Config{Store: o.config.Store, Location: root, Dir: drafts, Disk: o.disk})
 	return err
 }
 

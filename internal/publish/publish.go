@@ -155,6 +155,18 @@ type Committer interface {
 	Sync(Identity) error
 }
 
+// Appendable is a Committer to whose source other writers may add files without harm.
+type Appendable interface{ IsAppendable() }
+
+// IsCurrent reports whether a version is still the one in place.
+func IsCurrent(ctx context.Context, c Committer, version Identity) (bool, error) {
+	found, err := c.Identify(ctx)
+	if _, ok := c.(Appendable); ok {
+		maps.DeleteFunc(found, func(name, _ string) bool { return version[name] == "" })
+	}
+	return version.Matches(found), err
+}
+
 // Config says what a Committer is for.
 type Config struct {
 	Store *store.Store

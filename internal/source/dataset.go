@@ -42,6 +42,9 @@ func (w *Writable) openForeign(v *version) (*edit.Version, error) {
 
 // shardsIn returns the shards of a source by their names in its folder, or by "".
 func shardsIn(location string, c *catalog.Catalog) map[string]*catalog.Shard {
+	if c.Delta() != nil {
+		return c.DeltaShards()
+	}
 	shards := map[string]*catalog.Shard{}
 	folder := strings.TrimSuffix(store.Join(location, "_"), "_")
 	for _, shard := range c.Shards() {

@@ -34,6 +34,7 @@ type Writable struct {
 	encryption *parquet.Encryption // nil for a plain table
 	// root is the dataset that the source is a part of, and inRoot its path there, or "".
 	root, inRoot string
+	isDelta      bool
 	// lastWriter is the last version of another writer's table that wrote a successor.
 	lastWriter atomic.Pointer[edit.Version]
 }
@@ -84,6 +85,7 @@ func (w *Writable) survey(flags option.Write) error {
 	if err := w.findEncryption(c, flags); err != nil || c == nil {
 		return err
 	}
+	w.isDelta = c.Delta() != nil
 	if first, _ := c.Shards()[0].Load(w.env); packed.IsTree(first) { // it has been loaded
 		return nil
 	}
@@ -108,7 +110,18 @@ func (w *Writable) list() (c *catalog.Catalog, isFolder bool, err error) {
 	case err != nil:
 		return nil, false, err
 	}
-	return c, !c.IsOneFile, nil
+	if c.Delta() != nil {
+		err = c.AddBlankShard()
+	}
+	return c, !c.IsOneFile, err
+}
+
+// NewCommitter returns what puts the source's new versions in place.
+func (w *Writable) NewCommitter(c publish.Config) (publish.Committer, error) {
+	if w.isDelta {
+		return catalog.NewDeltaCommitter(w.env, c), nil
+	}
+	return publish.NewCommitter(c)
 }
 
 func (w *Writable) findEncryption(c *catalog.Catalog, flags option.Write) (err error) {

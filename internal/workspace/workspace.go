@@ -121,7 +121,7 @@ func open(ctx context.Context, location string, o Options, c overlay.Config) (w 
 		return nil, err
 	}
 	c.Source, c.InRoot, c.Open, c.Rebase = location, w.source.InRoot(), w.source.Open, w.source.Rebase
-	c.Secret, c.Store = w.source.Secret(), w.source.Store()
+	c.Secret, c.Store, c.NewCommitter = w.source.Secret(), w.source.Store(), w.source.NewCommitter
 	c.Staging, c.CacheDir, c.Progress, c.Reapply, c.Message = o.Staging, o.Read.CacheDir, o.Progress, o.Reapply, o.Write.Message
 	w.Overlay, err = overlay.Open(ctx, c)
 	if err != nil {

@@ -53,6 +53,9 @@ func (c deltaCommitter) Identify(context.Context) (publish.Identity, error) {
 	return id, nil
 }
 
+// IsAppendable says that other writers may add files at any time.
+func (deltaCommitter) IsAppendable() {}
+
 func (c deltaCommitter) CheckWritable(ctx context.Context, _ publish.Identity) error {
 	backend, err := c.Store.Backend(c.Location)
 	if err != nil {

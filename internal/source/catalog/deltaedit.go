@@ -22,27 +22,26 @@ func (c *Catalog) Delta() *Lake {
 	return nil
 }
 
-// DeltaShards returns the shards of that table, by their names in a publish.Identity.
-// One more has the table's columns and no rows, and is called DeltaLog. The catalog gets
-// it only if it has no other, since new rows need a shard as their model.
-func (c *Catalog) DeltaShards() (map[string]*Shard, error) {
+// AddBlankShard prepares that table for editing. New rows need a shard as their model, so it
+// gets one with its columns and no rows, which a directory has only if there is no other.
+func (c *Catalog) AddBlankShard() (err error) {
 	t := c.Delta()
-	shards := map[string]*Shard{}
+	t.blank, err = t.blankShard()
+	if err == nil && len(t.Files) == 0 {
+		c.Directories[0].Shards = []*Shard{t.blank}
+	}
+	return err
+}
+
+// DeltaShards returns the shards of that table, by their names in a publish.Identity. The
+// blank one is called DeltaLog.
+func (c *Catalog) DeltaShards() map[string]*Shard {
+	t := c.Delta()
+	shards := map[string]*Shard{DeltaLog: t.blank}
 	for _, s := range c.Shards() {
 		shards[t.folder.nameOf(s.File)] = s
 	}
-	if shards[DeltaLog] != nil {
-		return shards, nil
-	}
-	blank, err := t.blankShard()
-	if err != nil {
-		return nil, err
-	}
-	if len(shards) == 0 {
-		c.Directories[0].Shards = []*Shard{blank}
-	}
-	shards[DeltaLog] = blank
-	return shards, nil
+	return shards
 }
 
 func (t *Lake) blankShard() (*Shard, error) {
@@ -62,10 +61,11 @@ func (t *Lake) blankShard() (*Shard, error) {
 	if err := w.Close(); err != nil {
 		return nil, err
 	}
+	file := &lake.File{Path: DeltaLog, Partition: make([]lake.Partition, len(t.Delta.Partitions))}
 	location := store.InFolder(t.folder.root, DeltaLog)
 	info := store.Info{Location: store.Display(location), Size: int64(data.Len())}
 	return &Shard{
-		Location: location, Lake: t, File: &lake.File{Path: DeltaLog}, root: t.folder.root, adaptation: t.Fingerprint,
+		Location: location, Lake: t, File: file, root: t.folder.root, adaptation: t.Fingerprint,
 		open: func() (store.Object, error) { return inMemory{bytes.NewReader(data.Bytes()), info}, nil },
 		adapt: func(stored *datafile.File) (*datafile.File, error) {
 			adapted := *stored

@@ -34,7 +34,8 @@ type Lake struct {
 	Delta *delta.Snapshot
 
 	folder  lakeFolder
-	isWhole bool // it is all of the source
+	blank   *Shard // nil until it is edited
+	isWhole bool   // it is all of the source
 }
 
 // foundLake is a lake whose log is yet to be read.

@@ -92,8 +92,14 @@ func CheckUnshared(s *store.Store, location string) error {
 
 // CheckUnshared is the same for all that a catalog of one folder shows.
 func (c *Catalog) CheckUnshared(s *store.Store) error {
+	if t := c.Delta(); t != nil {
+		if err := t.Delta.CheckWritable(); err != nil {
+			return fmt.Errorf("the Delta table %s cannot be edited: %w", store.Display(t.Location), err)
+		}
+		return nil
+	}
 	if len(c.Lakes) > 0 {
-		return lakeIsReadOnly("--rw cannot edit", c.Lakes[0].Format, c.Lakes[0].Location)
+		return lakeIsReadOnly("this folder cannot be edited, since it is or holds", c.Lakes[0].Format, c.Lakes[0].Location)
 	}
 	for _, shard := range c.Shards() {
 		if info, err := os.Lstat(shard.Location); err == nil && info.Mode().Type() == os.ModeSymlink {
@@ -114,7 +120,10 @@ func (sharedError) Is(target error) bool { return target == ErrShared }
 
 func lakeIsReadOnly(subject string, format store.LakeFormat, folder string) error {
 	wayOut := "change the table with its own engine"
-	if format == store.Delta || format == store.Iceberg {
+	switch format {
+	case store.Delta:
+		wayOut = "to change the table, give its own folder to `parquetfs mount --rw` or `parquetfs edit`"
+	case store.Iceberg:
 		wayOut += ", or make a copy elsewhere with `parquetfs convert` and change that"
 	}
 	return sharedError{fmt.Errorf("%s the %s table %s, whose log records the size of each file, so that a change would break it; %s",

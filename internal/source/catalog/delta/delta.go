@@ -142,11 +142,15 @@ func (s *state) snapshot(folder lake.Folder) (*Snapshot, error) {
 		if add.DeletionVector != nil {
 			file.Deleted = add.DeletionVector.reader(folder)
 		}
-		file.Fingerprint = fingerprint(table.Fingerprint, add.Size, add.PartitionValues, key.vector)
+		file.Fingerprint = add.fingerprint(table.Fingerprint)
 		table.Files = append(table.Files, file)
 	}
 	slices.SortFunc(table.Files, func(a, b *lake.File) int { return strings.Compare(a.Path, b.Path) })
 	return &Snapshot{Table: table, Partitions: partitions, metadata: s.metadata, protocol: s.protocol}, nil
+}
+
+func (f *addFile) fingerprint(schema string) string {
+	return fingerprint(schema, f.Size, f.PartitionValues, f.key().vector)
 }
 
 func fingerprint(parts ...any) string {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -87,8 +88,8 @@ func (t *Transaction) Remove(file *lake.File) error {
 	switch {
 	case t.IsAppendOnly():
 		return ErrAppendOnly
-	case add == nil:
-		return fmt.Errorf("version %d has no data file %s", t.number, file.Path)
+	case add == nil || add.fingerprint(t.Fingerprint) != file.Fingerprint:
+		return fmt.Errorf("%w: version %d no longer has all the rows of %s", store.ErrConflict, t.number, file.Path)
 	}
 	remove := addFile{
 		Path: add.Path, PartitionValues: add.PartitionValues, Size: add.Size, DeletionVector: add.DeletionVector,

@@ -149,3 +149,33 @@ func (file *File) projectMap(key, value Field, node *parquet.Node, path string) 
 	pairs := parquet.Projection{Name: "key_value", From: pair, As: &parquet.Node{}, Fields: []parquet.Projection{keys, values}}
 	return parquet.Projection{From: node, As: &parquet.Node{Annotation: parquet.AsMap}, Fields: []parquet.Projection{pairs}}, err
 }
+
+// RequiredIn returns the nodes below a projected group that could be null, and that the
+// table says must not be.
+func RequiredIn(group *parquet.Node, fields []Field) (required []*parquet.Node) {
+	for _, f := range fields {
+		if n := group.Child(f.Name); n != nil {
+			required = append(required, f.requiredAt(n)...)
+		}
+	}
+	return required
+}
+
+func (f Field) requiredAt(n *parquet.Node) (required []*parquet.Node) {
+	if f.IsRequired && n.Repetition == parquet.Optional {
+		required = append(required, n)
+	}
+	switch {
+	case f.Type == Struct:
+		return append(required, RequiredIn(n, f.Fields)...)
+	case f.Type == List && n.Annotation != parquet.AsList: // it is its own element
+		return append(required, f.Fields[0].requiredAt(n)...)
+	case f.Type == List:
+		element := cmp.Or(n.Child("array"), n.Children[0].Child("element"))
+		return append(required, f.Fields[0].requiredAt(element)...)
+	case f.Type == Map:
+		pair := n.Children[0]
+		return slices.Concat(required, f.Fields[0].requiredAt(pair.Children[0]), f.Fields[1].requiredAt(pair.Children[1]))
+	}
+	return required
+}
