@@ -62,7 +62,8 @@ func (c *hubClient) must(call ...any) string {
 }
 
 // wantDownload downloads a revision through Xet, and compares it with what the stand-in holds.
-func (c *hubClient) wantDownload(hub *hubtest.Hub, repo, revision string) {
+// It returns the folder.
+func (c *hubClient) wantDownload(hub *hubtest.Hub, repo, revision string) string {
 	c.t.Helper()
 	var xorbs atomic.Int32
 	hub.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -82,6 +83,7 @@ func (c *hubClient) wantDownload(hub *hubtest.Hub, repo, revision string) {
 	if xorbs.Load() == 0 {
 		c.t.Error("nothing came through Xet")
 	}
+	return folder
 }
 
 func (c *hubClient) write(name string, data []byte) string {
@@ -147,6 +149,49 @@ func TestHubClientWritesToTheStandIn(t *testing.T) {
 				t.Errorf("got %s, want %s", c.got, c.want)
 			}
 		}
+	})
+}
+
+func TestHubClientReadsWhatWeCommit(t *testing.T) {
+	testutil.OnlyLoopback(t, func() {
+		hub := hubtest.Start(t)
+		t.Setenv("HF_TOKEN", hubtest.Token)
+		cli := clitest.New(t)
+		client := startHubClient(t, cli)
+		cli.Shell("mkdir -p photos/cat photos/dog")
+		for i := range 300 {
+			client.write(fmt.Sprintf("photos/%s/%d.jpg", []string{"cat", "dog"}[i%2], i), append([]byte("\xff\xd8\xff"), noise(i, 110_000)...))
+		}
+
+		// Their upload, and then our edit, which must find its chunks.
+		const repo, shard = "owner/theirs", "data/train-00000-of-00001.parquet"
+		cli.Must("pack", "--format", "hub", "photos", "local")
+		client.must("create", repo)
+		client.must("commit", repo, keywords{shard: cli.Path("local", shard), "README.md": cli.Path("local", "README.md")}, keywords{})
+		hub.Set(hubtest.Settings{NoChunkIndex: true})
+		mount := cli.Mount("--rw", "--name", "{label}/{name}", "hf://datasets/"+repo)
+		testutil.Check(t, os.Rename(mount.Path("data/train/cat/100.jpg"), mount.Path("data/train/dog/100.jpg")))
+		testutil.Check(t, os.Remove(mount.Path("data/train/cat/200.jpg")))
+		hub.Traffic()
+		cli.Must("unmount", "-m", "Fix a label", mount.Dir)
+		if sent, size := hub.Traffic().Uploaded, len(hub.Files(repo, "main")[shard]); size < 30e6 || sent > int64(size)/20 {
+			t.Errorf("the edit sent %d bytes of %d", sent, size)
+		}
+		if got := client.must("count_classes", client.wantDownload(hub, repo, "main")); got != `{"cat": 148, "dog": 151}` {
+			t.Errorf("datasets counts %s", got)
+		}
+		if got := client.must("log", repo, "main"); got != `["Fix a label", "From Python", "initial commit"]` {
+			t.Errorf("the commits are %s", got)
+		}
+
+		// Our own datasets: a shard through Xet, and another through LFS in parts.
+		cli.Must("pack", "--format", "hub", "photos/cat", "hf://datasets/owner/ours")
+		hub.Set(hubtest.Settings{NoXet: true, PartSize: 1 << 20})
+		if said := cli.Must("pack", "photos/dog", "hf://datasets/owner/ours/dogs.parquet").Stderr; !strings.Contains(said, "through LFS") {
+			t.Errorf("pack says %q", said)
+		}
+		folder := client.wantDownload(hub, "owner/ours", "main")
+		cli.Must("diff", "photos/dog", folder+"/dogs.parquet")
 	})
 }
 

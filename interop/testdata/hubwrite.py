@@ -3,6 +3,7 @@
 Each line of input is a JSON array: a function below, and its arguments. Each line of output is its result.
 """
 
+import collections
 import json
 import sys
 import tempfile
@@ -58,11 +59,11 @@ def may_write(repo, token):
     api.auth_check(repo, write=True, token=token, **DATASET)
 
 
-def load(repo, split, column):
+def count_classes(folder):
     import datasets
 
-    table = datasets.load_dataset(repo, split=split)
-    return [table.features[column].int2str(row[column]) for row in table]
+    table = datasets.load_dataset(folder, split="train")
+    return collections.Counter(sorted(table.features["label"].int2str(list(table["label"]))))
 
 
 for line in sys.stdin:
