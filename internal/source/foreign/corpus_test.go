@@ -2,11 +2,8 @@ package foreign_test
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -16,56 +13,20 @@ import (
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/option"
 )
 
-// fixture is a table from another writer, with that writer's answers.
-type fixture struct {
-	Source, File string
-	Refuse       bool
-	Keys         map[string]string
-	AADPrefix    string `json:"aad_prefix"`
-	Values       []struct {
-		Name, Path, SHA256 string
-		Row                int64
-		Mtime              int64 `json:"mtime_ns"`
-	}
-}
-
-func fixtures(t *testing.T, folder string) []fixture {
-	text, err := os.ReadFile(testutil.Testdata(folder, "manifest.json"))
-	testutil.Check(t, err)
-	var manifest struct{ Cases, Files []fixture }
-	testutil.Check(t, json.Unmarshal(text, &manifest))
-	for i := range manifest.Files {
-		manifest.Files[i].Source = manifest.Files[i].File
-	}
-	return slices.DeleteFunc(append(manifest.Cases, manifest.Files...), func(f fixture) bool { return f.Refuse })
-}
-
-func fixtureNamed(t *testing.T, folder, name string) fixture {
+func fixtureNamed(t *testing.T, folder, name string) tabletest.Fixture {
 	all := fixtures(t, folder)
-	return all[slices.IndexFunc(all, func(f fixture) bool { return f.Source == name })]
-}
-
-func (f fixture) options(t *testing.T) option.Read {
-	if f.Keys == nil {
-		return option.Read{}
-	}
-	var lines []byte
-	for id, key := range f.Keys {
-		lines = fmt.Appendf(lines, "%s=%s\n", id, key)
-	}
-	path := filepath.Join(t.TempDir(), "keys")
-	testutil.Check(t, os.WriteFile(path, lines, 0o600))
-	return option.Read{KeyFile: path, AADPrefix: f.AADPrefix}
+	return all[slices.IndexFunc(all, func(f tabletest.Fixture) bool { return f.Source == name })]
 }
 
 func TestCorpusShowsEachValueOnce(t *testing.T) {
 	for _, folder := range []string{"tables", "keytools", "file-values"} {
 		for _, f := range fixtures(t, folder) {
 			t.Run(f.Source, func(t *testing.T) {
-				source := open(t, testutil.Testdata(folder, f.Source), f.options(t))
+				source := open(t, testutil.Testdata(folder, f.Source), f.Options(t))
 				shown := map[string][]string{}
 				items := snapshot(t, source)
 				for name, i := range items {
@@ -123,9 +84,9 @@ func TestCorpusNames(t *testing.T) {
 func TestMissingColumnKeys(t *testing.T) {
 	without := func(name string) (all, partial map[string]*item, said *notices) {
 		f, path := fixtureNamed(t, "file-values", name), testutil.Testdata("file-values", name)
-		all = snapshot(t, open(t, path, f.options(t)))
+		all = snapshot(t, open(t, path, f.Options(t)))
 		delete(f.Keys, "kc")
-		o, said := f.options(t), new(notices)
+		o, said := f.Options(t), new(notices)
 		o.Notify = said.add
 		return all, snapshot(t, open(t, path, o)), said
 	}

@@ -195,7 +195,7 @@ func TestIndexIsNeverStaleOrSecret(t *testing.T) {
 		t.Errorf("got %d indexes", got)
 	}
 
-	o = fixtureNamed(t, "file-values", "enc-ctr.parquet").options(t)
+	o = fixtureNamed(t, "file-values", "enc-ctr.parquet").Options(t)
 	o.CacheDir = t.TempDir()
 	files(t, open(t, testutil.Testdata("file-values", "enc-ctr.parquet"), o))
 	if got := indexFiles(t, o.CacheDir); got != nil {

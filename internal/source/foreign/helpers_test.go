@@ -4,36 +4,34 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
-	"testing/fstest"
 
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }
 
-func wantError(t testing.TB, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Fatalf("got the error %v, want one with %q", err, part)
-		}
-	}
-}
+var (
+	wantError     = testutil.WantError
+	python        = tabletest.Python
+	pyarrowTables = tabletest.Shapes
+	fixtures      = tabletest.Fixtures
+	binaryField   = tabletest.Binary
+	writeTable    = tabletest.Write
+	writeNamed    = tabletest.WriteNamed
+	copyOf        = tabletest.Copy
+)
 
 // notices collects what the user is told.
 type notices struct {
@@ -150,88 +148,4 @@ func wantSame(t testing.TB, got, want map[string]*item) {
 	}
 }
 
-// python runs a script in a directory, with pyarrow as pa and pq.
-func python(t testing.TB, dir, script string) {
-	t.Helper()
-	if !strings.Contains(script, "import datasets") {
-		script = testutil.WithoutPandas + script
-	}
-	cmd := exec.Command(testutil.Python(t), "-c", "import pyarrow as pa, pyarrow.parquet as pq\n"+script)
-	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "HF_HUB_OFFLINE=1", "HF_DATASETS_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1", "DO_NOT_TRACK=1", "HF_HOME="+t.TempDir())
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-}
-
-// madeTables is what testdata/tables.py wrote when it was first needed.
-var madeTables struct {
-	sync.Mutex
-	files fstest.MapFS
-}
-
-// pyarrowTables writes the tables of testdata/tables.py into a new directory.
-func pyarrowTables(t testing.TB) string {
-	madeTables.Lock()
-	defer madeTables.Unlock()
-	dir := t.TempDir()
-	if madeTables.files != nil {
-		testutil.Check(t, os.CopyFS(dir, madeTables.files))
-		return dir
-	}
-	python(t, dir, string(testutil.Must(os.ReadFile("testdata/tables.py"))))
-	made := fstest.MapFS{}
-	testutil.Check(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, e fs.DirEntry, err error) error {
-		if err == nil && !e.IsDir() {
-			made[name] = &fstest.MapFile{Data: testutil.Must(os.ReadFile(filepath.Join(dir, name)))}
-		}
-		return err
-	}))
-	madeTables.files = made
-	return dir
-}
-
-func binaryField(name string) *parquet.Node {
-	return &parquet.Node{Name: name, Type: parquet.ByteArray, Repetition: parquet.Optional}
-}
-
-// writeTable writes flat rows, in which nil is a null.
-func writeTable(t testing.TB, path string, options parquet.WriterOptions, fields []*parquet.Node, rows ...[][]byte) string {
-	t.Helper()
-	schema, err := parquet.NewSchema(fields...)
-	testutil.Check(t, err)
-	var out bytes.Buffer
-	w, err := parquet.NewWriter(&out, schema, options)
-	testutil.Check(t, err)
-	for _, row := range rows {
-		for i, leaf := range schema.Columns() {
-			e := parquet.Entry{Def: leaf.MaxDef(), Value: row[i]}
-			if row[i] == nil {
-				e.Def--
-			}
-			testutil.Check(t, w.Column(leaf).Append(e))
-		}
-	}
-	testutil.Check(t, w.Close())
-	testutil.Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	testutil.Check(t, os.WriteFile(path, out.Bytes(), 0o644))
-	return path
-}
-
-// writeNamed writes the columns name and data, from pairs of those.
-func writeNamed(t testing.TB, path string, options parquet.WriterOptions, pairs ...string) string {
-	var rows [][][]byte
-	for pair := range slices.Chunk(pairs, 2) {
-		rows = append(rows, [][]byte{[]byte(pair[0]), []byte(pair[1])})
-	}
-	return writeTable(t, path, options, []*parquet.Node{binaryField("name"), binaryField("data")}, rows...)
-}
-
 func temporary(t testing.TB) string { return filepath.Join(t.TempDir(), "t.parquet") }
-
-// copyOf copies a folder of the shared test data, and returns a file in it.
-func copyOf(t testing.TB, folder, name string) string {
-	dir := t.TempDir()
-	testutil.Check(t, os.CopyFS(dir, os.DirFS(testutil.Testdata(folder))))
-	return filepath.Join(dir, name)
-}

@@ -104,7 +104,7 @@ func TestIndexedTableConverts(t *testing.T) {
 
 func TestEncryptedTableHasNoNameIndex(t *testing.T) {
 	for _, f := range fixtures(t, "keytools") {
-		o := f.options(t)
+		o := f.Options(t)
 		o.CacheDir = t.TempDir()
 		if all := openTables(t, testutil.Testdata("keytools", f.Source), o, true); len(all.trees) != 1 || all.trees[0] == nil {
 			t.Errorf("%s has the trees %v", f.Source, all.trees)
