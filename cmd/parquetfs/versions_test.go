@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -240,4 +241,22 @@ func TestVersionsOfLakes(t *testing.T) {
 	cli.Must("revert", "delta-history")
 	expectSame(t, filesAt(t, cli.Path("delta-history"), "", ""), newestInLake)
 	contains(t, logOf(t, cli, "delta-history")[1].Message, "Back")
+}
+
+func TestDiffGivesWhatStatusGave(t *testing.T) {
+	cli := clitest.New(t)
+	cli.Shell("cp " + testutil.Testdata("history1", "dataset", "data") + "/*.parquet t.parquet")
+	flags := []string{"--name", "{label}/{stem}.jpg", "--sidecar", "json"}
+	contains(t, cli.Mount(append(flags, "--rw", "t.parquet")...).Notices, "--history")
+	cli.Shell("cp t.parquet kept.parquet")
+	mount := cli.Mount(append(flags, "--rw", "--history", "kept.parquet")...)
+	cli.Shell("cd " + mount.Dir + "; rm cat/0.*; mkdir -p dog; mv cat/2.* dog/")
+	var status, diff struct{ Changes []jsonChange }
+	testutil.Check(t, json.Unmarshal([]byte(cli.Must("status", "--json", mount.Dir).Stdout), &status))
+	cli.Must("unmount", "-m", "Tidy", mount.Dir)
+	testutil.Check(t, json.Unmarshal([]byte(cli.Must(append(flags, "diff", "--json", "--snapshot", "0", "kept.parquet")...).Stdout), &diff))
+	diff.Changes = slices.DeleteFunc(diff.Changes, func(c jsonChange) bool { return c.Type == "directory" })
+	if len(diff.Changes) != 2 || !reflect.DeepEqual(diff, status) || logOf(t, cli, "kept.parquet")[0].Message != "Tidy" {
+		t.Errorf("diff gave %+v, and status %+v", diff, status)
+	}
 }

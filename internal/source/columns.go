@@ -37,6 +37,8 @@ type Row struct {
 	// Numbered is set if the file's path has the row's number in it, which changes
 	// when an earlier row is deleted.
 	Numbered bool
+	// IsSidecar is set if the file only spells out cells of another file's row.
+	IsSidecar bool
 }
 
 // Cell is the value of one column, as metadata.jsonl spells it.
@@ -67,6 +69,7 @@ func (r *rowReader) read(ctx context.Context, id view.ID, _ string) (Row, error)
 	}
 	row := Row{Numbered: origin.Numbered}
 	if origin.Column == nil {
+		row.IsSidecar = len(r.source.env.Options.Sidecars) > 0
 		return row, nil
 	}
 	if r.file != origin.File {

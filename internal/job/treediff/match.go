@@ -47,6 +47,14 @@ func (c *comparison) match(ctx context.Context) {
 			numbered[e.shape()] = true
 		}
 	}
+	for _, s := range []*side{c.before, c.after} {
+		for _, e := range s.differing {
+			if s.rows == nil && rowNumber.MatchString(e.path) && numbered[e.shape()] { // it was extracted from such a table
+				e.Numbered = true
+			}
+		}
+	}
+
 	// Rows that have only got another number.
 	c.digest(ctx, func(e *entry) bool { return numbered[e.shape()] })
 	c.pair(func(e *entry) (string, bool) { return fmt.Sprint(e.digest, e.shape(), e.Cells), e.digest != "" })

@@ -142,7 +142,10 @@ func (c *comparison) visit(ctx context.Context, name string, old, now view.Entry
 	if err := cmp.Or(errBefore, errAfter); err != nil {
 		return err
 	}
-	if old.Type == now.Type {
+	if c.before.rows != nil && c.after.rows != nil { // the cells say what their sidecars would
+		was, is = unlessSidecar(was), unlessSidecar(is)
+	}
+	if was != nil && is != nil && was.kind == is.kind {
 		same, err := c.sameContent(ctx, was, is)
 		if err != nil {
 			return err
@@ -161,6 +164,13 @@ func (c *comparison) visit(ctx context.Context, name string, old, now view.Entry
 	return nil
 }
 
+func unlessSidecar(e *entry) *entry {
+	if e != nil && e.IsSidecar {
+		return nil
+	}
+	return e
+}
+
 // load gives nil for the zero Entry.
 func (s *side) load(ctx context.Context, name string, listed view.Entry) (e *entry, err error) {
 	if listed.ID == 0 {
@@ -171,7 +181,8 @@ func (s *side) load(ctx context.Context, name string, listed view.Entry) (e *ent
 	if err == nil && s.rows != nil && e.kind == syscall.S_IFREG {
 		e.Row, err = s.rows(ctx, e.id, name)
 	}
-	if e.Numbered {
+	// A directory may have been extracted from a table.
+	if e.Numbered || s.rows == nil && rowNumber.MatchString(name) {
 		series := e.series()
 		e.rank = s.ranks[series]
 		s.ranks[series]++

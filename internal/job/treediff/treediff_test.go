@@ -117,6 +117,14 @@ func (t table) Rows() source.RowReader {
 	return func(_ context.Context, _ view.ID, path string) (source.Row, error) { return t.rows[path], nil }
 }
 
+func TestADirectoryIsMatchedWithTheRowsThatItCameFrom(t *testing.T) {
+	extracted := New(File("000000.j", "a"), File("000001.j", "b"), File("000002.j", "c"), File("000003.j", "d"))
+	set, err := treediff.Compare(t.Context(), extracted, newTable("#.j b", "#.j x", "#.j d"), func(err error) { t.Error(err) })
+	if got, want := lines(set), []string{"removed 000000.j", "modified 000001.j"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestRowsAreMatchedByContent(t *testing.T) {
 	for name, c := range map[string]struct{ before, after, want string }{
 		"deleted":              {"#.j a, #.j b, #.j c, #.j d", "#.j a, #.j c, #.j d", "removed 000001.j"},

@@ -100,6 +100,9 @@ func (o Options) Over(base Options) Options {
 	}
 	if o.Format != "" && o.Format != cmp.Or(base.Format, Portable) {
 		base.SelfRefThreshold = nil
+		if o.Format == File && o.PageSize == 0 && base.PageSize == defaultPageSize {
+			base.PageSize = 0 // the same pages, but not a threshold that nobody chose
+		}
 	}
 	if o.Format == HuggingFace {
 		base.ExternalThreshold, base.Dedupe = nil, nil
