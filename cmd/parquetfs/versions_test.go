@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil/hubtest"
 	"github.com/parquetfs/parquetfs/internal/testutil/sourcetest"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -258,5 +260,32 @@ func TestDiffGivesWhatStatusGave(t *testing.T) {
 	diff.Changes = slices.DeleteFunc(diff.Changes, func(c jsonChange) bool { return c.Type == "directory" })
 	if len(diff.Changes) != 2 || !reflect.DeepEqual(diff, status) || logOf(t, cli, "kept.parquet")[0].Message != "Tidy" {
 		t.Errorf("diff gave %+v, and status %+v", diff, status)
+	}
+}
+
+func TestVersionsOnTheHub(t *testing.T) {
+	hub := hubtest.Start(t)
+	t.Setenv("HF_TOKEN", hubtest.Token)
+	cli := clitest.New(t)
+	cli.Shell("cp -r " + testutil.Testdata("history1") + "/* .")
+	newest := contentsBelow(t, cli.Path("dataset"))
+	cli.Must("revert", "--snapshot", "0", "dataset")
+	first := hub.PushFolder("main", cli.Path("dataset"))
+	firstFiles := hub.Files(hubtest.Repo, first)
+	cli.Must("revert", "dataset")
+	expectSame(t, contentsBelow(t, cli.Path("dataset")), newest)
+	second := hub.PushFolder("main", cli.Path("dataset"))
+
+	versions := logOf(t, cli, hubtest.URI)
+	if versions[0].ID != second || versions[1].ID != first {
+		t.Fatalf("the versions are %+v", versions)
+	}
+	// The card is that of the version, too.
+	for _, snapshot := range []string{first, versions[1].Time.Format(time.RFC3339Nano)} {
+		contains(t, cli.Must("diff", "--snapshot", snapshot, hubtest.URI).Stdout, "label: dog -> cat", "1 removed")
+	}
+	cli.Must("revert", "-m", "Undo", hubtest.URI)
+	if !maps.EqualFunc(hub.Files(hubtest.Repo, "main"), firstFiles, bytes.Equal) || logOf(t, cli, hubtest.URI)[0].Message != "Undo" {
+		t.Errorf("after a revert the commits are %q", hub.Log(hubtest.Repo, "main"))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/hub"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
@@ -64,7 +65,7 @@ func Revert(ctx context.Context, location, snapshot string, j Options) (done Rev
 	case log.Lake != nil:
 		done.Made, err = revertDelta(ctx, env, table, done.To, message)
 	default:
-		err = store.Failure(location, errors.ErrUnsupported)
+		done.Made, err = hub.Revert(ctx, env.Store, location, done.To, message)
 	}
 	return done, err
 }

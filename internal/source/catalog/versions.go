@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/history"
@@ -81,7 +82,14 @@ func (l *Log) Versions(ctx context.Context) iter.Seq2[Version, error] {
 		}
 		return newestFirst(versions, nil)
 	}
-	return newestFirst(nil, store.Failure(l.location, errors.ErrUnsupported))
+	return func(yield func(Version, error) bool) {
+		for commit, err := range hub.Log(ctx, l.env.Store, l.location) {
+			message := strings.TrimSpace(commit.Title + "\n\n" + commit.Message)
+			if !yield(Version{ID: commit.ID, Time: commit.Date, Message: message}, err) {
+				return
+			}
+		}
+	}
 }
 
 func newestFirst(versions []Version, err error) iter.Seq2[Version, error] {
