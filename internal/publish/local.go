@@ -118,7 +118,11 @@ func (t *localCommitter) Publish(ctx context.Context, base Identity, c Change) (
 	case !isOnTheWay(base, found, c, rest):
 		return nil, store.ErrConflict
 	}
-	if err := t.installWithHistory(ctx, found, rest); err != nil {
+	err = t.installWithHistory(ctx, found, rest)
+	if errors.Is(err, ErrUntouched) && len(rest.Files) < len(c.Files) {
+		err = &UnfinishedError{t.source, err} // the drafts that are left are needed
+	}
+	if err != nil {
 		return nil, err
 	}
 	return rest.Apply(found).withoutIdleCards(), t.syncNames(newPlan(base, c).names())
@@ -161,7 +165,7 @@ func (t *localCommitter) install(ctx context.Context, current Identity, c Change
 		return t.replace(folder.path(c.Files[0].Draft), folder.path(names[0]), current[names[0]] != "")
 	}
 	if err := folder.mark(p); err != nil {
-		return err
+		return untouched(err)
 	}
 	return folder.finish(ctx, ".")
 }

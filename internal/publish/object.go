@@ -68,5 +68,8 @@ func (b *bucketCommitter) publishObject(ctx context.Context, base Identity, draf
 	}
 	defer f.Close()
 	etag, err := b.bucket.Put(ctx, b.Location, store.Upload{Body: f, Size: size, IfETag: base[""], Tag: draft.Draft})
+	if errors.Is(err, fs.ErrPermission) {
+		err = untouched(err)
+	}
 	return Identity{"": etag}, err
 }

@@ -119,7 +119,8 @@ func (c *prefixCommit) run(ctx context.Context) (Identity, error) {
 			continue
 		}
 		if err != nil {
-			if c.Output || errors.Is(err, store.ErrConflict) {
+			// After a fault on the way, the next run can use what has been uploaded.
+			if c.Output || errors.Is(err, store.ErrConflict) || errors.Is(err, ErrUntouched) {
 				contents, _ = c.prefix().list()
 				c.unstage(context.WithoutCancel(ctx), contents)
 			}
@@ -233,14 +234,19 @@ func (c *prefixCommit) stage(ctx context.Context, contents listing) (claim, erro
 	err = inParallel(ctx, p.Moves, func(ctx context.Context, m *move) (err error) {
 		// A refusal after the claim would leave the commit half in place.
 		if _, isReplaced := current[m.Name]; isReplaced {
-			err = c.bucket.CheckWritable(ctx, store.Join(c.Location, m.Name), true)
+			if err := c.bucket.CheckWritable(ctx, store.Join(c.Location, m.Name), true); err != nil {
+				return untouched(err)
+			}
 		}
-		if err == nil && m.Fingerprint == "" {
+		if m.Fingerprint == "" {
 			c.staged.Store(m.Draft, true)
 			m.Fingerprint, err = c.upload(ctx, *m, cards[m.Name], current)
 		}
 		if !slices.Contains(p.Obsolete, m.From) {
 			m.From = ""
+		}
+		if errors.Is(err, fs.ErrPermission) {
+			return untouched(err)
 		}
 		return err
 	})

@@ -304,6 +304,23 @@ func TestReaderThatMayNotWriteRefusesAClaim(t *testing.T) {
 	storetest.WantIs(t, w.committer.CheckWritable(t.Context(), w.base), fs.ErrPermission)
 }
 
+func TestARefusalComesBeforeTheClaim(t *testing.T) {
+	b := startBucket(t, nil)
+	b.reset()
+	b.Put("repo/"+train1of2, []byte("b"), http.Header{"Content-Encoding": {"gzip"}})
+	storetest.WantIs(t, prepare(t, edit{write: files{train0of2: "A", train1of2: "B"}}).publish(), publish.ErrUntouched)
+	b.want("after a refusal", firstVersion())
+}
+
+func TestANewShardConflictsWithAChangeToItsModel(t *testing.T) {
+	b := startBucket(t, nil)
+	b.reset()
+	const extra = "data/extra-00000-of-00001.parquet"
+	w := prepare(t, edit{write: files{extra: "x"}, change: withCard(publish.Change{}, card.ShardEdit{New: extra, Rows: 1, Like: test0, Split: "extra"})})
+	testutil.Check(t, prepare(t, addToTest).publish())
+	storetest.WantIs(t, w.publish(), store.ErrConflict)
+}
+
 func TestOutputToAPrefix(t *testing.T) {
 	b, s := startBucket(t, nil), storetest.NewStore(t, store.Config{})
 	dataset := func(force bool, name string) error {

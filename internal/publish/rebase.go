@@ -36,6 +36,10 @@ func (c Change) Rebase(base, theirs Identity, read func(name string) ([]byte, er
 	if len(edit.Classes)+len(edit.Columns) > 0 { // their shards would not follow
 		return c, nil, store.ErrConflict
 	}
+	// A new shard has the classes and columns that its model had.
+	if slices.ContainsFunc(edit.Shards, func(s card.ShardEdit) bool { return s.Old == "" && slices.Contains(changed, s.Like) }) {
+		return c, nil, store.ErrConflict
+	}
 	edit.Kept = map[string]int64{}
 	for name := range theirs {
 		if isTracked(name) && !isCard(name) && !slices.ContainsFunc(edit.Shards, func(s card.ShardEdit) bool { return s.Old == name }) {
