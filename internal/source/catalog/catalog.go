@@ -140,7 +140,7 @@ func (l *lister) addSource(source string, isAlone bool) error {
 		return nil
 	case errors.Is(err, store.ErrIsDir):
 		return l.addFolder(source, placed(naming.SafeComponent(name)))
-	case errors.Is(err, fs.ErrNotExist) && !strings.Contains(err.Error(), ";"):
+	case errors.Is(err, fs.ErrNotExist) && !store.IsRemote(source): // a server's refusal has its own advice
 		return fmt.Errorf("%w; check the path", err)
 	case err != nil:
 		return err

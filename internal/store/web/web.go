@@ -257,6 +257,8 @@ func (h *Source) advice(response *http.Response, at *url.URL) string {
 	switch status := response.StatusCode; {
 	case h.HubAdvice != nil && h.isHome(at):
 		return h.HubAdvice(response, response.Request.Header.Get("Authorization") != "")
+	case status == http.StatusNotFound:
+		return "check the path"
 	case status != http.StatusUnauthorized && status != http.StatusForbidden:
 		return ""
 	case !h.isHome(at):
