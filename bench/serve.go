@@ -6,60 +6,153 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
+	"sync/atomic"
 )
 
-// firstPage times a browser's request for the folder of a dataset's images.
-func (b *bench) firstPage(d dataset, withStart bool) measure {
-	return func() (elapsed float64, err error) {
-		program, err := b.parquetfs()
-		if err != nil {
-			return 0, err
-		}
-		dir, err := b.warmDataset(d)
-		if err != nil {
-			return 0, err
-		}
-		cmd, messages := b.command(program, "serve", dir)
-		out, err := cmd.StdoutPipe()
-		if err != nil {
-			return 0, err
-		}
-		var url string
-		start := func() (err error) {
-			if err = cmd.Start(); err == nil {
-				url, err = bufio.NewReader(out).ReadString('\n')
-			}
-			return err
-		}
-		fetch := func() error { return fetchPage(strings.TrimSpace(url) + "data/train/") }
-		if withStart {
-			elapsed, err = timed(start, fetch)
-		} else if err = start(); err == nil {
-			elapsed, err = timed(fetch)
-		}
-		if cmd.Process != nil {
-			err = errors.Join(err, cmd.Process.Signal(os.Interrupt), cmd.Wait())
-		}
-		return elapsed, explain(cmd, messages, err)
+const (
+	pageSize    = 24
+	imageFolder = "data/train/"
+)
+
+func (b *bench) serveTests() []test {
+	against200 := func(name, title string, of func(dataset) measure) test {
+		return test{name: name, title: title, unit: "ms", ours: of(hub), rivals: []rival{{name: "200 files", maxRatio: 3, measure: of(fewHub)}}}
+	}
+	return []test{
+		{name: "page/hub/counts", title: "The counts of HUB, which arrive after its first page", unit: "ms", ours: secondOf(b.counting(hub))},
+		against200("page/hub/middle", "Its middle page, once counted", func(d dataset) measure { return b.laterPage(d, d.rows/pageSize/2) }),
+		against200("page/hub/last", "Its last page, once counted", func(d dataset) measure { return b.laterPage(d, d.rows/pageSize+1) }),
+		{
+			name: "page/remote", title: "Fetched over HTTP for the counts of 130 MiB of PHOTOS", unit: "MiB",
+			ours: b.fetchedToCount(b.pyarrowTable(photos, "snappy", 100)), limit: 4, exact: true,
+		},
 	}
 }
 
-func fetchPage(url string) error {
+// serving runs `serve` for as long as use does, which is also told how long the start took.
+func (b *bench) serving(source input, use func(url string, start float64) (float64, error)) (value float64, err error) {
+	program, err := b.parquetfs()
+	if err != nil {
+		return 0, err
+	}
+	location, err := source()
+	if err != nil {
+		return 0, err
+	}
+	cmd, messages := b.command(program, "serve", location)
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return 0, err
+	}
+	var url string
+	start, err := timed(cmd.Start, func() (err error) {
+		url, err = bufio.NewReader(out).ReadString('\n')
+		return err
+	})
+	if err == nil {
+		value, err = use(strings.TrimSpace(url), start)
+	}
+	if cmd.Process != nil {
+		err = errors.Join(err, cmd.Process.Signal(os.Interrupt), cmd.Wait())
+	}
+	return value, explain(cmd, messages, err)
+}
+
+func (b *bench) servingDataset(d dataset, use func(url string, start float64) (float64, error)) measure {
+	return func() (float64, error) {
+		return b.serving(func() (string, error) { return b.warmDataset(d) }, use)
+	}
+}
+
+// firstPage times a browser's request for the folder of a dataset's images.
+func (b *bench) firstPage(d dataset, withStart bool) measure {
+	return b.servingDataset(d, func(url string, start float64) (float64, error) {
+		elapsed, err := timePage(url+imageFolder, pageSize)
+		if withStart {
+			elapsed += start
+		}
+		return elapsed, err
+	})
+}
+
+// counting times the request that a page's script makes.
+func (b *bench) counting(d dataset) measure {
+	return b.servingDataset(d, func(url string, _ float64) (float64, error) { return timePage(url+imageFolder+"?wait", pageSize) })
+}
+
+// laterPage gives the median of five visits to a page, after the first page has got its counts.
+func (b *bench) laterPage(d dataset, number int) measure {
+	return b.servingDataset(d, func(url string, _ float64) (float64, error) {
+		if _, err := timePage(url+imageFolder+"?wait", pageSize); err != nil {
+			return 0, err
+		}
+		var times []float64
+		for range 5 {
+			elapsed, err := timePage(fmt.Sprintf("%s%s?page=%d", url, imageFolder, number), min(pageSize, d.rows-(number-1)*pageSize))
+			if err != nil {
+				return 0, err
+			}
+			times = append(times, elapsed)
+		}
+		slices.Sort(times)
+		return times[len(times)/2], nil
+	})
+}
+
+func timePage(url string, rows int) (float64, error) {
+	var page string
+	elapsed, err := timed(func() (err error) {
+		page, err = fetchPage(url)
+		return err
+	})
+	if err == nil && strings.Count(page, "a picture of number") != rows {
+		err = fmt.Errorf("got no page of %d labelled pictures from %s", rows, url)
+	}
+	return elapsed, err
+}
+
+func fetchPage(url string) (string, error) {
 	request, err := http.NewRequest(http.MethodGet, url, nil)
 	if err != nil {
-		return err
+		return "", err
 	}
 	request.Header.Set("Accept", "text/html")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	if err == nil && (response.StatusCode != http.StatusOK || strings.Count(string(page), "a picture of number") < 24) {
-		err = fmt.Errorf("got %s, and no page of labelled pictures: %.200s", response.Status, page)
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("got %s from %s", response.Status, url)
 	}
-	return err
+	page, err := io.ReadAll(response.Body)
+	return string(page), err
+}
+
+// countingWriter adds up the bytes of answers.
+type countingWriter struct {
+	http.ResponseWriter
+	sent *atomic.Int64
+}
+
+func (w countingWriter) Write(p []byte) (int, error) {
+	w.sent.Add(int64(len(p)))
+	return w.ResponseWriter.Write(p)
+}
+
+// fetchedToCount gives what a server sends of a table for its first page and its counts, without the pictures.
+func (b *bench) fetchedToCount(table input) measure {
+	return b.withTable(table, func(_, path string) (float64, error) {
+		var sent atomic.Int64
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(countingWriter{w, &sent}, r, path) }))
+		defer server.Close()
+		return b.serving(func() (string, error) { return server.URL + "/table.parquet", nil }, func(url string, _ float64) (float64, error) {
+			_, err := fetchPage(url + "?wait")
+			return float64(sent.Load()) / mib, err
+		})
+	})
 }

@@ -46,7 +46,9 @@ func newBrowser(t *testing.T) browser {
 // turn does something that loads a page.
 func (b browser) turn(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	_, err := chromedp.RunResponse(b.ctx, steps...)
+	ctx, giveUp := context.WithTimeout(b.ctx, time.Minute)
+	defer giveUp()
+	_, err := chromedp.RunResponse(ctx, steps...)
 	testutil.Check(b.t, err)
 }
 
@@ -59,52 +61,31 @@ func (b browser) each(selector, script string) []string {
 	return texts
 }
 
+// want checks what a script gives for each element that a selector finds.
+func (b browser) want(selector, script string, want ...string) {
+	b.t.Helper()
+	if got := b.each(selector, script); !slices.Equal(got, want) {
+		b.t.Fatalf("%s at %s: %s gives %q, want %q", selector, b.each("html", "location.href"), script, got, want)
+	}
+}
+
+// await waits until a script is true.
+func (b browser) await(script string) {
+	b.t.Helper()
+	b.each("html", fmt.Sprintf("new Promise(done => { const look = () => %s ? done() : setTimeout(look, 20); look() })", script))
+}
+
+// press types into an element, and waits for the page that that loads.
+func (b browser) press(selector, keys string) {
+	b.t.Helper()
+	b.want("html", fmt.Sprintf("(e.querySelector(%q).focus(), document.activeElement.matches(%[1]q))", selector), "true")
+	b.turn(chromedp.KeyEvent(keys))
+}
+
 // shoot saves a picture for a person to look at, if $SCREENSHOTS names a folder.
 func (b browser) shoot(name string) {
 	if dir := os.Getenv("SCREENSHOTS"); dir != "" {
 		testutil.Check(b.t, os.WriteFile(filepath.Join(dir, name+".png"), testutil.Must(chromedp.Run(b.ctx, chromedp.CaptureScreenshot())), 0o644))
-	}
-}
-
-func TestABrowserShowsFiltersAndPagesADataset(t *testing.T) {
-	// The command is built first, so that this does not count against the browser's time.
-	top := clitest.New(t).Serve(testutil.Testdata("troubles", "hub-repo")).URL
-	b := newBrowser(t)
-	want := func(step, start, count int) {
-		t.Helper()
-		var cards []string
-		for i := start; len(cards) < count; i += step {
-			cards = append(cards, fmt.Sprintf("train_%05d %s true", i, []string{"cat", "dog", "bird"}[i%3]))
-		}
-		got := b.each("li", `(i => (i.loading = "eager", i.decode()).then(() =>
-			[e.querySelector("span").textContent.split(".")[0], e.querySelector("dd").textContent, i.naturalWidth > 0].join(" ")))(e.querySelector("img"))`)
-		if !slices.Equal(got, cards) {
-			t.Fatalf("the page shows %q, want %q", got, cards)
-		}
-	}
-	// By keyboard alone.
-	press := func(selector, keys string) {
-		b.turn(chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent(keys+"\r"))
-	}
-	b.turn(chromedp.Navigate(top))
-	press(`a[href$="/data/"]`, "")
-	press(`a[href$="/train/"]`, "")
-	want(1, 0, 24)
-	b.shoot("grid")
-	press("a[rel=next]", "")
-	want(1, 24, 6)
-	press("a[rel=prev]", "")
-	press("#where", "label = 'dog'")
-	want(3, 1, 10)
-
-	testutil.Check(t, chromedp.Do(b.ctx, chromedp.EmulateViewport(360, 700)))
-	if got := b.each("html", "e.scrollWidth"); got[0] != "360" {
-		t.Errorf("on a phone, the page is %s wide", got)
-	}
-	b.shoot("phone")
-	b.turn(chromedp.Navigate(top + "data/train/?where=" + url.QueryEscape("lable = 1")))
-	if got := b.each("[role=alert]", "e.textContent"); len(got) != 1 || !strings.Contains(got[0], "lable") {
-		t.Errorf("a typo gives %q", got)
 	}
 }
 
@@ -136,10 +117,14 @@ func TestAHostileTableRunsNothingInABrowser(t *testing.T) {
 	b, top := newBrowser(t), cli.Serve("t.parquet").URL
 	b.turn(chromedp.Navigate(top))
 	b.shoot("hostile")
-	if names := b.each("li span", "e.textContent"); len(names) != len(files) || !slices.Contains(names, name) || !slices.Contains(b.each("pre", "e.textContent"), markup) {
+	if names := b.each(".card h2", "e.textContent"); len(names) != len(files) || !slices.Contains(names, name) || !slices.Contains(b.each("pre", "e.textContent"), markup) {
 		t.Errorf("the page shows %q", names)
 	}
-	for _, page := range append(b.each("li > a", "e.href"), top, top+"?where="+url.QueryEscape(markup)) {
+	pages := append(b.each(".card h2 a, .facet a", "e.href"), top+"?where="+url.QueryEscape(markup), top+url.PathEscape(markup))
+	for _, file := range files {
+		pages = append(pages, top+url.PathEscape(file[0]))
+	}
+	for _, page := range pages {
 		if !strings.HasPrefix(page, top) {
 			t.Fatalf("a link leads to %s", page)
 		}
@@ -147,7 +132,7 @@ func TestAHostileTableRunsNothingInABrowser(t *testing.T) {
 		if ran, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](`String(document.documentElement.hasAttribute("ran"))`)); ran != "false" {
 			t.Errorf("%s: ran is %q", page, ran)
 		}
-		if strings.HasSuffix(page, "/") && len(b.each("script, [onerror]", "1")) > 0 {
+		if len(b.each(".top", "1")) > 0 && len(b.each("script:not([type=module]), [onerror]", "1")) > 0 {
 			t.Errorf("%s holds the table's markup", page)
 		}
 	}

@@ -7,12 +7,11 @@ import (
 	"net"
 	"os/signal"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/parquetfs/parquetfs/internal/serve"
-	"github.com/parquetfs/parquetfs/internal/source"
-	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -28,13 +27,21 @@ parquetfs serve --listen 8080 --name '{label}/{name}' dataset`,
 			for _, location := range sources {
 				a.awaitCommit(location)
 			}
-			tree, err := source.Open(sources, a.Read)
+			// The source is opened again whenever it changes, and has the same to say each time.
+			var said sync.Map
+			sayOnce := func(message string) {
+				if _, isRepeat := said.LoadOrStore(message, true); !isRepeat {
+					a.notice(message)
+				}
+			}
+			read := a.Read
+			read.Notify = sayOnce
+			server, err := serve.Open(sources, read, func(err error) { a.notice(err.Error()) })
 			if err != nil {
 				return err
 			}
-			defer tree.Close()
-			server, err := serve.Listen(tree, store.Base(store.Display(sources[0])), address, func(err error) { a.notice(err.Error()) })
-			if err != nil {
+			defer server.Close()
+			if err := server.Listen(address); err != nil {
 				return fmt.Errorf("%w; give another address with --listen", err)
 			}
 			if !server.IsLocal() {

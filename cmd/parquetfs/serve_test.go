@@ -102,11 +102,14 @@ func TestServeRefuses(t *testing.T) {
 		t.Errorf("the URL is %s", top)
 	}
 	for _, path := range []string{"", "/", "/d/f", u.Path[:10] + "/d/f", "/x" + u.Path + "d/f"} {
-		for _, method := range []string{"GET", "OPTIONS", "PROPFIND"} {
+		for _, method := range []string{"GET", "PROPFIND"} {
 			if a := ask(t, method, "http://"+u.Host+path, "", "Depth: 1").want(t, 404); strings.Contains(a.body, u.Path[10:]) {
 				t.Errorf("%s gives the token away", path)
 			}
 		}
+	}
+	if a := ask(t, "OPTIONS", "http://"+u.Host+"/", "").want(t, 200); a.Header.Get("DAV") != "1" || a.body != "" {
+		t.Errorf("Windows, which asks this first, gets %v", a.Header)
 	}
 	ask(t, "GET", top+"in", "", "Host: localhost:1").want(t, 200, "inside")
 	ask(t, "GET", top+"in", "", "Host: rebound.example").want(t, 421)
@@ -126,7 +129,7 @@ func TestServeRefuses(t *testing.T) {
 	if a := ask(t, "GET", top, "", "X: "+strings.Repeat("x", 80_000)); a.StatusCode != 431 && a.broken == nil {
 		t.Errorf("long headers got %d", a.StatusCode)
 	}
-	ask(t, "GET", top+"?from=x", "", "Accept: text/html").want(t, 400)
+	ask(t, "GET", top+"?page=x", "", "Accept: text/html").want(t, 400)
 
 	var slow sync.WaitGroup
 	for _, part := range []string{"GET / HT", "PROPFIND " + u.Path + " HTTP/1.1\r\nHost: localhost\r\nDepth: 0\r\nContent-Length: 9\r\n\r\n<"} {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"strings"
 	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
@@ -15,9 +16,9 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// etag changes with a file's bytes, since its inode number or its time does.
-func etag(a view.Attr) string {
-	return fmt.Sprintf(`"%x"`, xxhash.Sum64String(fmt.Sprint(a.Ino, a.Size, a.Mtime.UnixNano())))
+// etag changes whenever a file's bytes may have.
+func (v *version) etag(a view.Attr) string {
+	return fmt.Sprintf(`"%x"`, xxhash.Sum64String(fmt.Sprint(v.number, a.Ino, a.Size, a.Mtime.UnixNano())))
 }
 
 // mediaType reads the start of a file only if neither its row nor its name tells.
@@ -39,7 +40,8 @@ func cleanType(stored string) string {
 	if err != nil || mediaType == unknownType {
 		return ""
 	}
-	if mediaType == "text/plain" {
+	// Markup names its own encoding.
+	if strings.HasPrefix(mediaType, "text/") && mediaType != "text/html" && mediaType != "text/xml" {
 		parameters["charset"] = cmp.Or(parameters["charset"], "utf-8")
 	}
 	return mime.FormatMediaType(mediaType, parameters)
@@ -50,8 +52,13 @@ func (x *exchange) sendFile(e entry) error {
 	if err != nil {
 		return err
 	}
-	x.Header().Set("Content-Type", x.mediaType(e))
-	x.Header().Set("ETag", etag(attr))
+	mediaType := x.mediaType(e)
+	if strings.HasPrefix(mediaType, "audio/") || strings.HasPrefix(mediaType, "video/") {
+		// The browser's own player fetches the file again, which it may only from the file's origin.
+		x.Header().Set("Content-Security-Policy", "sandbox allow-same-origin; "+filePolicy)
+	}
+	x.Header().Set("Content-Type", mediaType)
+	x.Header().Set("ETag", x.etag(attr))
 	content := &watched{content: view.Content(x.ctx, x.tree, e.id, attr.Size)}
 	response := &lateHeader{exchange: x}
 	http.ServeContent(response, x.request, "", attr.Mtime, io.NewSectionReader(content, 0, attr.Size))

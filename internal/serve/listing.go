@@ -3,42 +3,42 @@ package serve
 import (
 	"bufio"
 	"cmp"
-	"encoding/xml"
 	"errors"
 	"fmt"
-	"html"
-	"io"
 	"net/http"
 	"path"
-	"slices"
-	"strconv"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/browse"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// child resolves an entry of a listing. It reports false for a symbolic link that
-// leads to nothing in the tree.
-func (x *exchange) child(dir entry, e view.Entry) (entry, bool) {
-	listed := entry{naming.Join(dir.path, e.Name), e.ID, e.Type}
-	if e.Type != syscall.S_IFLNK {
-		return listed, true
-	}
-	target, err := x.find(listed.path)
+// follow resolves a symbolic link. It reports false for one that leads to nothing in the tree.
+func (x *exchange) follow(link entry) (entry, bool) {
+	target, err := x.find(link.path)
 	if err == nil {
 		return target, true
 	}
 	// One that cannot be read shows as a file that cannot.
-	return listed, !view.IsAnswer(err) && !errors.Is(err, view.ErrOutside)
+	return link, !isMissing(err)
 }
 
-// each lists all of a directory for a program. It leaves out links to directories,
-// round which the program might go for ever.
+// forProgram resolves an entry for a program. It reports false for a link to nothing,
+// and for one to a directory, round which the program might go for ever.
+func (x *exchange) forProgram(e entry) (entry, bool) {
+	if e.kind != syscall.S_IFLNK {
+		return e, true
+	}
+	target, ok := x.follow(e)
+	return target, ok && !target.isDir()
+}
+
+// each lists all of a directory for a program.
 func (x *exchange) each(dir entry, visit func(entry) error) error {
 	var stopped error
 	err := x.tree.List(x.ctx, dir.id, 0, func(e view.Entry) bool {
-		if child, ok := x.child(dir, e); ok && (e.Type != syscall.S_IFLNK || !child.isDir()) {
+		if child, ok := x.forProgram(entry{path: naming.Join(dir.path, e.Name), id: e.ID, kind: e.Type}); ok {
 			stopped = cmp.Or(visit(child), x.ctx.Err())
 		}
 		return stopped == nil
@@ -46,15 +46,56 @@ func (x *exchange) each(dir entry, visit func(entry) error) error {
 	return cmp.Or(stopped, err)
 }
 
+// selected returns the rows that the URL picks, for a program. That could not tell
+// if some were missing, so any problem is an error.
+func (x *exchange) selected(dir entry) (*browse.Selection, error) {
+	selection, err := x.rows.Select(x.ctx, x.state.query(dir))
+	if err != nil {
+		return nil, err
+	}
+	if problems := selection.Problems(); len(problems) > 0 {
+		return nil, errors.New(problems[0])
+	}
+	return selection, nil
+}
+
+// eachSelected lists the files of a selection for a program.
+func (x *exchange) eachSelected(selection *browse.Selection, visit func(entry) error) error {
+	for position := range selection.Len() {
+		for _, id := range selection.Files(position) {
+			listed, err := x.entryOf(id)
+			if err != nil {
+				return err
+			}
+			if e, ok := x.forProgram(listed); ok {
+				if err := cmp.Or(visit(e), x.ctx.Err()); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
 // sendIndex gives a client that is no browser a link to every entry, and to nothing
-// else: fsspec, rclone and wget would take one page of the grid for the whole.
+// else: fsspec, rclone and wget would take one page of the grid for the whole. Under
+// a filter it links to the files at any depth, so that no filter is lost on the way down.
 func (x *exchange) sendIndex(dir entry) error {
+	list := func(visit func(entry) error) error { return x.each(dir, visit) }
+	if x.state.query(dir).IsFiltered() {
+		selection, err := x.selected(dir)
+		if err != nil {
+			return err
+		}
+		list = func(visit func(entry) error) error { return x.eachSelected(selection, visit) }
+	}
+	x.Header().Set("Content-Type", htmlType)
 	if x.request.Method == http.MethodHead {
 		return nil
 	}
 	out := bufio.NewWriter(x)
 	_, _ = out.WriteString("<!doctype html>\n<pre>\n")
-	err := x.each(dir, func(e entry) error {
+	err := list(func(e entry) error {
 		_, err := fmt.Fprintf(out, "<a href=\"%s\">%s</a>\n", x.href(e.path, e.isDir()), escapePath(path.Base(e.path)))
 		return err
 	})
@@ -63,85 +104,4 @@ func (x *exchange) sendIndex(dir entry) error {
 	}
 	_, _ = out.WriteString("</pre>\n")
 	return out.Flush()
-}
-
-// propfind is the body of a request. Without Prop, it asks for all properties.
-type propfind struct {
-	XMLName xml.Name `xml:"DAV: propfind"`
-	Prop    struct {
-		Names []struct{ XMLName xml.Name } `xml:",any"`
-	} `xml:"DAV: prop"`
-}
-
-type property struct{ name, content string }
-
-// sendProperties answers PROPFIND as it lists. x/net's webdav would hold the whole
-// directory in memory, and pass over an entry that cannot be read.
-func (x *exchange) sendProperties(e entry) error {
-	depth := x.request.Header.Get("Depth")
-	if depth != "0" && depth != "1" {
-		x.Header().Set("Content-Type", "application/xml; charset=utf-8")
-		x.WriteHeader(http.StatusForbidden)
-		_, err := io.WriteString(x, xml.Header+`<D:error xmlns:D="DAV:"><D:propfind-finite-depth/></D:error>`)
-		return err
-	}
-	var asked propfind
-	if err := xml.NewDecoder(http.MaxBytesReader(x, x.request.Body, maxBody)).Decode(&asked); err != nil && !errors.Is(err, io.EOF) {
-		return refusal{http.StatusBadRequest, "the body is not a propfind: " + err.Error()}
-	}
-	const maxProperties = 100
-	if len(asked.Prop.Names) > maxProperties {
-		return refusal{http.StatusRequestEntityTooLarge, "ask for at most " + strconv.Itoa(maxProperties) + " properties"}
-	}
-	x.Header().Set("Content-Type", "application/xml; charset=utf-8")
-	out := bufio.NewWriterSize(&lateHeader{x, http.StatusMultiStatus}, 32<<10)
-	_, _ = out.WriteString(xml.Header + `<D:multistatus xmlns:D="DAV:">`)
-	describe := func(e entry) error { return x.describe(out, e, &asked) }
-	err := describe(e)
-	if err == nil && e.isDir() && depth == "1" {
-		err = x.each(e, describe)
-	}
-	if err != nil {
-		return err
-	}
-	_, _ = out.WriteString("</D:multistatus>\n")
-	return out.Flush()
-}
-
-// properties has only the type of an entry that cannot be read. A client then lists
-// it, and meets the error when it fetches it.
-func (x *exchange) properties(e entry) []property {
-	known := []property{{"resourcetype", ""}}
-	if e.isDir() {
-		known[0].content = "<D:collection/>"
-	}
-	attr, err := x.tree.Stat(x.ctx, e.id)
-	if err != nil {
-		return known
-	}
-	known = append(known, property{"getlastmodified", attr.Mtime.UTC().Format(http.TimeFormat)})
-	if e.isDir() {
-		return known
-	}
-	return append(known, property{"getcontentlength", strconv.FormatInt(attr.Size, 10)}, property{"getetag", etag(attr)},
-		property{"getcontenttype", cmp.Or(naming.TypeByName(e.path), unknownType)})
-}
-
-func (x *exchange) describe(out *bufio.Writer, e entry, asked *propfind) error {
-	known, missing := x.properties(e), ""
-	for _, wanted := range asked.Prop.Names {
-		if name := wanted.XMLName; name.Space != "DAV:" || !slices.ContainsFunc(known, func(p property) bool { return p.name == name.Local }) {
-			missing += "<" + name.Local + ` xmlns="` + html.EscapeString(name.Space) + `"/>`
-		}
-	}
-	_, _ = fmt.Fprintf(out, "<D:response><D:href>%s</D:href><D:propstat><D:prop>", x.href(e.path, e.isDir()))
-	for _, p := range known {
-		_, _ = fmt.Fprintf(out, "<D:%s>%s</D:%[1]s>", p.name, p.content)
-	}
-	_, _ = out.WriteString("</D:prop><D:status>HTTP/1.1 200 OK</D:status></D:propstat>")
-	if missing != "" {
-		_, _ = fmt.Fprintf(out, "<D:propstat><D:prop>%s</D:prop><D:status>HTTP/1.1 404 Not Found</D:status></D:propstat>", missing)
-	}
-	_, err := out.WriteString("</D:response>\n")
-	return err
 }

@@ -1,119 +1,132 @@
 package serve
 
 import (
-	"cmp"
-	_ "embed"
-	"errors"
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
 	"html/template"
 	"net/http"
-	"net/url"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
-	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/internal/naming"
 )
 
-const (
-	pageSize = 24
-	// maxPassedOver bounds the entries that a filter rejects for one page.
-	maxPassedOver = 200_000
-	// maxTrail is how many pages back Previous can go.
-	maxTrail = 100
+var (
+	//go:embed web/*.html
+	templateFiles embed.FS
+	//go:embed web/style.css
+	style string
+	//go:embed web/script.js
+	script string
 )
 
-//go:embed page.html
-var pageText string
+// The style and the script are inside each page, so that every path is left to the
+// tree. The policy names them by their hashes, so no script of a table can pass for ours.
+var pagePolicy = sync.OnceValue(func() string {
+	return "default-src 'none'; script-src " + hashSource(script) + "; style-src " + hashSource(style) + "; " +
+		"img-src 'self' data:; media-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+})
 
-var pageTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("page").Parse(pageText)) })
+func hashSource(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
 
-// page is part of a directory, for a browser.
-type page struct {
-	Title          string
-	Above          []link
-	Where, Problem string
-	Cards          []card
-	Previous, Next string
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"style":  func() template.CSS { return template.CSS(style) },
+		"script": func() template.JS { return template.JS(script) },
+		"number": number,
+		"count":  count,
+	}).ParseFS(templateFiles, "web/*.html"))
+})
+
+// frame is what every page has around it.
+type frame struct {
+	Title    string
+	Above    []link
+	State    state
+	Problems []string
 }
 
 type link struct{ Name, Href string }
 
-// sendPage shows a directory from the last position in the query's from, whose
-// others are those of the pages before.
-func (x *exchange) sendPage(dir entry) error {
-	query := x.request.URL.Query()
-	p := page{Title: x.name, Where: strings.TrimSpace(query.Get("where"))}
-	for at := dir.path; at != "."; at = path.Dir(at) {
-		above := link{x.name, x.href(path.Dir(at), true) + pageQuery(p.Where, nil)}
-		if path.Dir(at) != "." {
-			above.Name = shown(path.Base(path.Dir(at)))
+// frameFor links to each folder above a path, and keeps the state.
+func (x *exchange) frameFor(name string) frame {
+	f := frame{Title: x.name, State: x.state}
+	at := "."
+	for part := range strings.SplitSeq(name, "/") {
+		if part == "." || part == "" {
+			continue
 		}
-		p.Title, p.Above = shown(path.Base(dir.path)), slices.Insert(p.Above, 0, above)
+		f.Above = append(f.Above, link{f.Title, x.href(at, true) + x.state.String()})
+		f.Title, at = shown(part), naming.Join(at, part)
 	}
-	trail := strings.Fields(query.Get("from"))
-	var from uint64
-	if len(trail) > 0 {
-		var err error
-		if from, err = strconv.ParseUint(trail[len(trail)-1], 10, 62); err != nil {
-			return refusal{http.StatusBadRequest, "from is not a position in a listing"}
-		}
-		p.Previous = x.href(dir.path, true) + pageQuery(p.Where, trail[:len(trail)-1])
-	}
-	next, err := x.fill(&p, dir, from)
-	if next != 0 {
-		p.Next = x.href(dir.path, true) + pageQuery(p.Where, append(trail, strconv.FormatUint(next, 10)))
-	}
-	x.Header().Set("Content-Security-Policy", "default-src 'none'; img-src 'self' data:; media-src 'self'; style-src 'unsafe-inline'; "+
-		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
-	if refused, ok := errors.AsType[refusal](err); ok {
-		p.Problem = refused.reason
-		x.WriteHeader(refused.status)
-	} else if err != nil {
-		p.Problem = "This listing is incomplete: " + err.Error()
-		x.WriteHeader(http.StatusInternalServerError)
-	}
-	return pageTemplate().Execute(x, p)
+	return f
 }
 
-func pageQuery(where string, trail []string) string {
-	query := url.Values{}
-	if where != "" {
-		query.Set("where", where)
+func render[Page any](x *exchange, status int, name string, page Page) error {
+	var out bytes.Buffer
+	if err := templates().ExecuteTemplate(&out, name, page); err != nil {
+		return err
 	}
-	if len(trail) > 0 {
-		query.Set("from", strings.Join(trail[max(0, len(trail)-maxTrail):], " "))
-	}
-	return strings.TrimSuffix("?"+query.Encode(), "?")
+	x.Header().Set("Content-Type", htmlType)
+	x.Header().Set("Content-Security-Policy", pagePolicy())
+	x.Header().Set("Referrer-Policy", "same-origin") // under no-referrer, a form would not say where it is from
+	x.WriteHeader(status)
+	_, err := x.Write(out.Bytes())
+	return err
 }
 
-// fill returns where the next page starts, or 0. It looks at no more of the
-// directory than it takes, so a page costs the same in a directory of any size.
-func (x *exchange) fill(p *page, dir entry, from uint64) (next uint64, err error) {
-	filter, err := x.newFilter(p.Where)
-	if err != nil {
-		return 0, err
+type failurePage struct {
+	frame
+	Heading, Path, Reason string
+	Back                  link
+}
+
+func (x *exchange) sendFailure(refused refusal) error {
+	name := path.Clean("/" + naming.Join(strings.Trim(x.path, "/"), x.request.URL.Query().Get("row")))[1:]
+	p := failurePage{frame: x.frameFor(name), Heading: "This cannot be shown", Path: shown(name), Reason: shown(refused.reason)}
+	switch {
+	case refused.status == http.StatusNotFound:
+		p.Heading, p.Reason = "Not found", x.name+" has no file or folder at this path."
+	case x.request.Method == http.MethodPost:
+		p.Heading = "This could not be done"
 	}
-	var stopped error
-	passedOver := 0
-	err = x.tree.List(x.ctx, dir.id, from, func(e view.Entry) bool {
-		child, found := x.child(dir, e)
-		keep := p.Where == "" || child.isDir()
-		if !keep && found {
-			keep, stopped = filter(child)
-		}
-		if keep && len(p.Cards) == pageSize || passedOver == maxPassedOver {
-			next = from
-			return false
-		}
-		if from = e.Next; keep {
-			p.Cards = append(p.Cards, x.card(child, found, p.Where))
-		} else {
-			passedOver++
-		}
-		stopped = cmp.Or(stopped, x.ctx.Err())
-		return stopped == nil
-	})
-	return next, cmp.Or(stopped, err)
+	p.Back = link{x.name, x.href(".", true)}
+	return render(x, refused.status, "failure.html", p)
+}
+
+func shown(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for limit > 0 && !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	return text[:limit] + "…"
+}
+
+// number puts a comma between thousands.
+func number(n int) string {
+	digits := strconv.Itoa(n)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+// count gives "1 row" or "1,000 rows".
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return number(n) + " " + noun + "s"
 }
