@@ -1,8 +1,10 @@
 package interop
 
 import (
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -28,6 +30,7 @@ func TestThePagesInABrowser(t *testing.T) {
 	cli := clitest.New(t)
 	writeGallery(t, cli, "300")
 	pets, segments, media := cli.Serve(testutil.Testdata("troubles", "hub-repo")).URL, cli.Serve("segments/t.parquet").URL, cli.Serve("media/t.parquet").URL
+	editable := cli.Serve("--rw", "balloons").URL
 	shared := newBrowser(t)
 	run := func(name string, test func(browser)) {
 		t.Run(name, func(t *testing.T) { test(browser{t, shared.ctx}) })
@@ -35,9 +38,12 @@ func TestThePagesInABrowser(t *testing.T) {
 	run("by keyboard", func(b browser) { browseByKeyboard(b, pets) })
 	run("masks, boxes and late counts", func(b browser) { browseSegments(b, segments) })
 	run("each kind of media", func(b browser) { browseMedia(b, media) })
+	run("editing", func(b browser) { editByKeyboard(b, cli, editable) })
 	run("on a phone", func(b browser) {
 		testutil.Check(b.t, chromedp.Do(b.ctx, chromedp.EmulateViewport(360, 700)))
-		for _, page := range []string{pets, pets + "?where=lable+%3D+1", pets + "nothing", segments + "?sort=label", segments + "?row=image/IMG_0002.jpg", media + "?row=tone.wav"} {
+		for _, page := range []string{
+			pets + "?where=lable+%3D+1", pets + "nothing", segments + "?sort=label", segments + "?row=image/IMG_0002.jpg", editable, editable + "?changes",
+		} {
 			b.turn(chromedp.Navigate(page))
 			b.want("html", "e.scrollWidth <= 360", "true")
 		}
@@ -94,7 +100,7 @@ func (b browser) awaitPage(script string) {
 		if holds {
 			return
 		}
-		testutil.Check(b.t, chromedp.Do(b.ctx, chromedp.Sleep(50e6)))
+		testutil.Check(b.t, chromedp.Do(b.ctx, chromedp.Sleep(50*time.Millisecond)))
 	}
 }
 
@@ -156,5 +162,40 @@ func browseMedia(b browser, top string) {
 		b.want("pre", text, want)
 		b.press("figcaption a", kb.Enter)
 		b.want("pre", text, want)
+	}
+}
+
+func editByKeyboard(b browser, cli *clitest.CLI, top string) {
+	b.turn(chromedp.Navigate(top + "data/train/?where=label+%3D+'glacier'"))
+	names := b.each(".card .name", text)
+	for _, card := range []string{"#row-1", "#row-2"} {
+		b.each(card+" h2 a", "e.focus()")
+		testutil.Check(b.t, chromedp.Do(b.ctx, chromedp.KeyEvent("x")))
+	}
+	b.want("output", "e.value", "2 selected")
+	b.press("#value", "desert"+kb.Enter)
+	b.want(".card ins", text, "desert", "desert")
+
+	b.press("#row-3 h2 a", kb.Enter)
+	b.each("details", "e.open = true")
+	b.press("[name=column][value=caption] + textarea", kb.End+"!\t"+kb.Enter)
+	b.want("ins", `e.textContent.endsWith("!")`, "true")
+	b.press("a[rel=up]", kb.ArrowRight)
+	b.press("[value=delete]", kb.Enter)
+	b.press("#review", kb.Enter)
+	b.want(".changes .kind", text, "edited", "edited", "edited", "deleted")
+	b.shoot("changes")
+	b.press("li:nth-child(2) [value=undo]", kb.Enter)
+	b.press("[name=message]", "Relabel"+kb.Enter)
+	b.want("[role=status]", text, "Committed")
+
+	list := func(condition string) string {
+		return cli.Must("ls", "--where", condition, "balloons", "data/train").Stdout
+	}
+	if got := list("label = 'desert' and caption like '%glacier%'") + list("caption like '%!'"); got != names[0]+"\n"+names[2]+"\n" {
+		b.t.Errorf("the changed rows are %q, of %q", got, names)
+	}
+	if all := strings.Fields(list("true")); len(all) != 299 || slices.Contains(all, names[3]) {
+		b.t.Errorf("%d rows are left", len(all))
 	}
 }

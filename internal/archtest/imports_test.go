@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"s3"},
 	{"fs", "fs/tree", "internal/daemon", "internal/store/s3"},
 	{"internal/job", "internal/serve"},
-	{"internal/workspace", "internal/job/extract", "internal/job/hub", "internal/job/treediff"},
+	{"internal/workspace", "internal/browse", "internal/job/extract", "internal/job/hub", "internal/job/treediff"},
 	{"internal/source", "internal/overlay", "internal/job/scan", "internal/readahead"},
 	{"internal/edit"},
 	{"internal/source/foreign"},
@@ -35,7 +35,7 @@ var layers = [][]string{
 	{"internal/store"},
 	{"internal/card", "internal/codec/crypt", "internal/codec/encoding", "internal/codec/thrift"},
 	{"chunk", "option", "internal/cache", "internal/checksum", "internal/keys", "internal/naming", "internal/sys"},
-	{"internal/codec/arrow", "internal/view", "internal/corrupt", "internal/task"},
+	{"internal/codec/arrow", "internal/view", "internal/corrupt", "internal/task", "internal/thumbnail"},
 	{"change"},
 }
 

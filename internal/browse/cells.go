@@ -22,10 +22,12 @@ type Reader struct {
 type Cell struct {
 	Column string
 	// Text is as celltext.Text gives it.
-	Text             string
-	IsNull, IsNested bool
-	// Classes lists the names that a class label can have.
-	Classes []string
+	Text                      string
+	IsNull, IsNested, IsClass bool
+	// IsFixed is set for a column that cannot be set from its Text.
+	IsFixed bool
+	// Choices lists the values that it can have, if they are few.
+	Choices []string
 	Err     error
 }
 
@@ -52,8 +54,7 @@ func (r *Reader) Cells(ctx context.Context, id view.ID) ([]Cell, error) {
 // passes over those that make up a packed tree, and bytes that are not text.
 func (r *Reader) Summary(ctx context.Context, id view.ID, limit int) (cells []Cell, others int, err error) {
 	return r.cells(ctx, id, func(field *parquet.Node, taken int) bool {
-		isBytes := field.Type != parquet.Group && r.kindOf(field) == opaque
-		return taken < limit && !r.isPlumbing(field) && !isBytes
+		return taken < limit && !r.isPlumbing(field) && !r.isBytes(field)
 	})
 }
 
@@ -74,10 +75,44 @@ func (r *Reader) cells(ctx context.Context, id view.ID, wants func(field *parque
 	return cells, others, err
 }
 
+// Settable describes the columns of a file's row that can be set, class labels first. It reads no value.
+func (r *Reader) Settable(ctx context.Context, id view.ID) (cells []Cell) {
+	if origin, _ := r.turnTo(ctx, id); origin.File == nil {
+		return nil
+	}
+	var others []Cell
+	for _, field := range r.file.Schema().Root().Children {
+		switch c := r.emptyCell(field); {
+		case c.IsFixed:
+		case c.IsClass:
+			cells = append(cells, c)
+		default:
+			others = append(others, c)
+		}
+	}
+	return append(cells, others...)
+}
+
+func (c *columns) isBytes(field *parquet.Node) bool {
+	return field.Type != parquet.Group && field.MaxRep() == 0 && c.kindOf(field) == opaque
+}
+
+func (c *columns) emptyCell(field *parquet.Node) Cell {
+	holdsFiles := slices.ContainsFunc(field.Columns(), c.isHidden)
+	cell := Cell{
+		Column: field.Name, IsNested: field.Type == parquet.Group || field.MaxRep() > 0, IsClass: c.classes[field] != nil, Choices: c.classes[field],
+		IsFixed: holdsFiles || c.isBytes(field) || slices.Contains(c.treeFields, field.Name) || slices.Contains(c.file.Added, field.Name),
+	}
+	if field.Type == parquet.Boolean && !cell.IsNested {
+		cell.Choices = []string{"true", "false"}
+	}
+	return cell
+}
+
 func (r *Reader) cell(field *parquet.Node, row int64) Cell {
-	c := Cell{Column: field.Name, IsNested: field.Type == parquet.Group || field.MaxRep() > 0, Classes: r.classes[field]}
+	c := r.emptyCell(field)
 	var text []byte
-	if !c.IsNested && r.kindOf(field) == opaque {
+	if r.isBytes(field) {
 		text, c.Err = r.text.AppendJSON(nil, field, row) // in Base64
 		c.IsNull = string(text) == "null"
 	} else {

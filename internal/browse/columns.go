@@ -53,13 +53,14 @@ func (c *columns) describes(leaf *parquet.Node) bool {
 		return true
 	}
 	top := leaf
-	for n := leaf; n.Parent() != nil; n = n.Parent() {
-		if slices.Contains(c.hidden, n) {
-			return false
-		}
-		top = n
+	for top.Parent().Parent() != nil {
+		top = top.Parent()
 	}
-	return !c.isPlumbing(top)
+	return !c.isHidden(leaf) && !c.isPlumbing(top)
+}
+
+func (c *columns) isHidden(n *parquet.Node) bool {
+	return n != nil && (slices.Contains(c.hidden, n) || c.isHidden(n.Parent()))
 }
 
 // isPlumbing is true of the fields of a packed tree, apart from a file's length and time.

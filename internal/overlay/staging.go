@@ -142,6 +142,9 @@ var ErrLocked = publish.ErrLocked
 // by the mount with a device number, as MAJOR:MINOR, and a directory.
 func (o *Overlay) Mounted(device, dir string) error { return o.staging.Mounted(device, dir) }
 
+// Serving is Mounted for an overlay that takes its edits from a browser.
+func (o *Overlay) Serving() error { return o.staging.Serving() }
+
 // Await waits for a writer that is unmounted but still committing source, and
 // never for a live mount. It reports whether edits are waiting in a journal that
 // nobody holds. cacheDir matters only for a remote source.

@@ -27,12 +27,14 @@ import (
 //	(empty)                starting, recovering or making a last commit; others wait
 //	MAJOR:MINOR DIRECTORY  serving that mount; writers are refused
 //	job                    writing for long, without a journal; writers are refused
+//	serve                  taking edits from a browser; writers are refused
 //
 // Since umount returns before the holder hears of it, the kernel's list of mounts has
 // the last word.
 const (
-	lockName = "lock"
-	jobText  = "job\n"
+	lockName  = "lock"
+	jobText   = "job\n"
+	serveText = "serve\n"
 
 	pollInterval = 10 * time.Millisecond
 	// unlistedGrace is how long a holder may name a mount that is not listed.
@@ -244,6 +246,9 @@ func (s Staging) awaitHolder(ctx context.Context) (string, error) {
 		if text == jobText {
 			return "is being written by another command; try again when that has ended", nil
 		}
+		if text == serveText {
+			return isServed, nil
+		}
 		line, whole := strings.CutSuffix(text, "\n")
 		if device, dir, ok := strings.Cut(line, " "); whole && ok {
 			unlisted += pollInterval
@@ -279,6 +284,21 @@ func (l *Lock) say(text string) error {
 // Mounted tells others not to wait while the holder serves the mount with a device
 // number, as MAJOR:MINOR, and a directory.
 func (l *Lock) Mounted(device, dir string) error { return l.say(device + " " + dir + "\n") }
+
+// Serving tells others not to wait while the holder takes edits from a browser.
+func (l *Lock) Serving() error { return l.say(serveText) }
+
+const isServed = "is being edited through `parquetfs serve`: use its pages, or stop it first"
+
+// CheckNotServed fails while a server holds the table's edits, which no other process can ask it about.
+func (s Staging) CheckNotServed() error {
+	for _, other := range append(s.overlapping(), s) {
+		if text, held, _ := other.readLock(); held && text == serveText {
+			return s.refusal(other, isServed)
+		}
+	}
+	return nil
+}
 
 // Leaving tells others to wait, since the holder is making its last commit.
 func (l *Lock) Leaving() { _ = l.file.Truncate(0) }

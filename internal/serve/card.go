@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/browse"
 )
 
@@ -19,6 +20,8 @@ type card struct {
 	Position     int // from 1
 	Folder, Name string
 	Href         string
+	Escaped      string // its path from the folder, for a form
+	Waiting      change.Kind
 	Previews     []preview
 	OtherFiles   int
 	Cells        []cell
@@ -30,6 +33,7 @@ type card struct {
 type cell struct {
 	browse.Cell
 	Problem string
+	Was     *cell // if a change to it is waiting
 }
 
 func newCell(c browse.Cell) cell {
@@ -38,6 +42,13 @@ func newCell(c browse.Cell) cell {
 		return cell{Cell: c, Problem: shown(c.Err.Error())}
 	}
 	return cell{Cell: c}
+}
+
+func (c *cell) shorten() {
+	c.Text = shorten(c.Text, cardCell)
+	if c.Was != nil {
+		c.Was.shorten()
+	}
 }
 
 func (x *exchange) rowHref(dir entry, file entry) string {
@@ -50,7 +61,7 @@ func (x *exchange) newCard(dir entry, selection *browse.Selection, position int,
 	if err != nil {
 		return card{}, err
 	}
-	c := card{Position: position + 1, Href: x.rowHref(dir, first)}
+	c := card{Position: position + 1, Href: x.rowHref(dir, first), Escaped: escapePath(dir.relative(first.path))}
 	c.Folder, c.Name = path.Split(shown(dir.relative(first.path)))
 	if !selection.IsPartial() {
 		files, err = selection.AllFiles(x.ctx, first.id)
@@ -59,9 +70,9 @@ func (x *exchange) newCard(dir entry, selection *browse.Selection, position int,
 		}
 	}
 	const mostLayers = 16
-	c.Previews = x.previews(files[:min(len(files), cardFiles+mostLayers)], smallSize, reader, choices)
-	c.OtherFiles = len(files) - len(c.Previews)
-	c.Previews = slices.DeleteFunc(c.Previews, func(p preview) bool { return p.isLayer })
+	previews := x.previews(files[:min(len(files), cardFiles+mostLayers)], smallSize, reader, choices)
+	c.OtherFiles = len(files) - len(previews)
+	c.Previews = slices.DeleteFunc(slices.Clone(previews), func(p preview) bool { return p.isLayer })
 	if len(c.Previews) > cardFiles {
 		c.OtherFiles += len(c.Previews) - cardFiles
 		c.Previews = c.Previews[:cardFiles]
@@ -74,9 +85,12 @@ func (x *exchange) newCard(dir entry, selection *browse.Selection, position int,
 	c.OtherCells = others
 	for _, read := range cells {
 		if read.Text != c.Name {
-			read.Text = shorten(read.Text, cardCell)
 			c.Cells = append(c.Cells, newCell(read))
 		}
+	}
+	c.Cells, c.Waiting = x.showWaiting(previews, c.Cells)
+	for i := range c.Cells {
+		c.Cells[i].shorten()
 	}
 	return c, nil
 }

@@ -53,7 +53,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	err := x.answerFromLatest()
-	if errors.Is(err, store.ErrChanged) && !x.begun {
+	if errors.Is(err, store.ErrChanged) && !x.begun && r.Method != http.MethodPost {
 		err = x.answerFromLatest()
 	}
 	if err != nil {
@@ -80,7 +80,7 @@ func (x *exchange) admit() *refusal {
 
 func (x *exchange) answerFromLatest() (err error) {
 	// A browser says this when a person reloads the page.
-	isReload := x.wantsPage() && x.request.Header.Get("Cache-Control") != ""
+	isReload := x.request.Method == http.MethodGet && x.wantsPage() && x.request.Header.Get("Cache-Control") != ""
 	x.version, err = x.versions.acquire(isReload)
 	if err != nil {
 		return err
@@ -100,7 +100,8 @@ func (x *exchange) wantsPage() bool {
 
 func (x *exchange) dispatch() error {
 	r := x.request
-	if r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != "PROPFIND" {
+	isEdit := r.Method == http.MethodPost && x.editor != nil && strings.HasSuffix(r.URL.Path, "/")
+	if !isEdit && r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != "PROPFIND" {
 		return refusal{http.StatusMethodNotAllowed, "the tree is read-only"}
 	}
 	e, err := x.find(x.path)
@@ -108,6 +109,8 @@ func (x *exchange) dispatch() error {
 	switch format := query.Get("format"); {
 	case err != nil:
 		return err
+	case isEdit:
+		return x.post(e)
 	case r.Method == "PROPFIND":
 		return x.sendProperties(e)
 	case !e.isDir() && query.Has("thumbnail"):
@@ -123,6 +126,8 @@ func (x *exchange) dispatch() error {
 		return x.sendOverview(e)
 	case format != "":
 		return refusal{http.StatusBadRequest, "format must be zip or json"}
+	case query.Has("changes") && x.editor != nil:
+		return x.sendChanges()
 	case query.Has("row"):
 		return x.sendRow(e, query.Get("row"))
 	}

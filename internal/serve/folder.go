@@ -31,6 +31,7 @@ type folderPage struct {
 	Drawing      drawingChoices
 	Pager        *pager
 	Sortable     []string
+	Settable     []browse.Cell
 	IsFiltered   bool
 	// Overview is nil until the rows have been counted. Counted is the page that waits for that.
 	Overview        *overview
@@ -108,6 +109,9 @@ func (x *exchange) fillFolder(p *folderPage, dir entry) error {
 			return err
 		}
 		p.Cards = append(p.Cards, c)
+	}
+	if x.editor != nil && len(p.Cards) > 0 {
+		p.Settable = reader.Settable(x.ctx, selection.Files(p.Pager.Last - 1)[0])
 	}
 	return nil
 }

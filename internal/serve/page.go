@@ -52,13 +52,14 @@ type frame struct {
 	Above    []link
 	State    state
 	Problems []string
+	Editing  *editing // nil if the source is read-only
 }
 
 type link struct{ Name, Href string }
 
 // frameFor links to each folder above a path, and keeps the state.
 func (x *exchange) frameFor(name string) frame {
-	f := frame{Title: x.name, State: x.state}
+	f := frame{Title: x.name, State: x.state, Editing: x.editing()}
 	at := "."
 	for part := range strings.SplitSeq(name, "/") {
 		if part == "." || part == "" {
@@ -92,13 +93,13 @@ type failurePage struct {
 func (x *exchange) sendFailure(refused refusal) error {
 	name := path.Clean("/" + naming.Join(strings.Trim(x.path, "/"), x.request.URL.Query().Get("row")))[1:]
 	p := failurePage{frame: x.frameFor(name), Heading: "This cannot be shown", Path: shown(name), Reason: shown(refused.reason)}
+	p.Back = link{x.name, x.href(".", true)}
 	switch {
+	case x.request.Method == http.MethodPost:
+		p.Heading, p.Path, p.Back = "This could not be done", "", link{"the page", x.request.URL.RequestURI()}
 	case refused.status == http.StatusNotFound:
 		p.Heading, p.Reason = "Not found", x.name+" has no file or folder at this path."
-	case x.request.Method == http.MethodPost:
-		p.Heading = "This could not be done"
 	}
-	p.Back = link{x.name, x.href(".", true)}
 	return render(x, refused.status, "failure.html", p)
 }
 

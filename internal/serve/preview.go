@@ -28,7 +28,8 @@ type preview struct {
 	Layers           []string // masks to lay over it
 	Boxes            *drawing
 
-	file    entry
+	stored  string // its path
+	file    entry  // at the end of any link
 	isLayer bool
 }
 
@@ -73,6 +74,7 @@ func (x *exchange) fillPreview(p *preview, id view.ID, size previewSize) error {
 	if err != nil {
 		return err
 	}
+	p.stored = e.path
 	p.Path, p.Name, p.Href = shown(e.path), shown(path.Base(e.path)), x.href(e.path, false)
 	if e.kind == syscall.S_IFLNK {
 		var found bool

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/browse"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -22,6 +23,8 @@ const rowFiles = 48
 type rowPage struct {
 	frame
 	Row        string // its path from the folder
+	Escaped    string // the same, for a form
+	Waiting    change.Kind
 	Figures    []figure
 	OtherFiles []link
 	Cells      []cell
@@ -51,7 +54,7 @@ func (x *exchange) sendRow(dir entry, name string) error {
 	if err != nil {
 		return err
 	}
-	p := &rowPage{frame: x.frameFor(file.path), Row: name, Back: x.href(dir.path, true) + x.state.String()}
+	p := &rowPage{frame: x.frameFor(file.path), Row: name, Escaped: escapePath(name), Back: x.href(dir.path, true) + x.state.String()}
 	selection, err := x.place(p, dir, id)
 	if err != nil {
 		return err
@@ -61,7 +64,8 @@ func (x *exchange) sendRow(dir entry, name string) error {
 		return err
 	}
 	reader := x.rows.NewReader()
-	if err := x.fillFiles(p, files, reader); err != nil {
+	previews := x.previews(files[:min(len(files), rowFiles)], largeSize, reader, &p.Drawing)
+	if err := x.fillFiles(p, previews, files[len(previews):]); err != nil {
 		return err
 	}
 	cells, err := reader.Cells(x.ctx, id)
@@ -74,6 +78,7 @@ func (x *exchange) sendRow(dir entry, name string) error {
 		}
 		p.Cells = append(p.Cells, newCell(c))
 	}
+	p.Cells, p.Waiting = x.showWaiting(previews, p.Cells)
 	if origin, _ := x.tree.Origin(x.ctx, id); origin.File != nil {
 		p.Shard, p.ShardRow = shown(store.Base(origin.File.Name())), origin.Row
 	}
@@ -108,9 +113,8 @@ func (x *exchange) place(p *rowPage, dir entry, id view.ID) (*browse.Selection, 
 	return selection, nil
 }
 
-func (x *exchange) fillFiles(p *rowPage, files []view.ID, reader *browse.Reader) error {
-	first := min(len(files), rowFiles)
-	for _, previewed := range x.previews(files[:first], largeSize, reader, &p.Drawing) {
+func (x *exchange) fillFiles(p *rowPage, previews []preview, others []view.ID) error {
+	for _, previewed := range previews {
 		f := figure{preview: previewed}
 		if f.file.id != 0 {
 			if attr, err := x.tree.Stat(x.ctx, f.file.id); err == nil {
@@ -119,7 +123,7 @@ func (x *exchange) fillFiles(p *rowPage, files []view.ID, reader *browse.Reader)
 		}
 		p.Figures = append(p.Figures, f)
 	}
-	for _, id := range files[first:] {
+	for _, id := range others {
 		name, err := x.tree.Path(x.ctx, id)
 		if err != nil {
 			return err

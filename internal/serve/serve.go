@@ -53,16 +53,31 @@ type Server struct {
 	problem  func(error)
 }
 
-// Open opens the sources. problem hears of what cannot be read.
-func Open(sources []string, read option.Read, problem func(error)) (*Server, error) {
-	s := &Server{
-		versions: versions{sources: sources, read: read},
-		name:     shown(store.Base(store.Display(sources[0]))), token: strings.ToLower(rand.Text()), problem: problem,
-	}
+// Config says what to serve.
+type Config struct {
+	Sources []string
+	Read    option.Read
+	// Writable lets pages edit the one source. Their journal is in Staging, or beside it.
+	Writable bool
+	Staging  string
+	// Problem hears of what cannot be read.
+	Problem func(error)
+}
+
+// Open opens the sources.
+func Open(c Config) (*Server, error) {
+	s := &Server{versions: versions{Config: c}, name: shown(store.Base(store.Display(c.Sources[0]))), token: strings.ToLower(rand.Text()), problem: c.Problem}
 	return s, s.versions.reopen()
 }
 
-// Close closes the sources.
+// HasEdits reports whether any are waiting to be committed.
+func (s *Server) HasEdits() bool {
+	s.versions.mu.Lock()
+	defer s.versions.mu.Unlock()
+	return s.versions.latest.hasEdits()
+}
+
+// Close closes the sources. It lets a commit finish, and leaves other edits in the journal.
 func (s *Server) Close() error { return s.versions.close() }
 
 // Listen opens address, as HOST:PORT.

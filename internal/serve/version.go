@@ -1,6 +1,8 @@
 package serve
 
 import (
+	"errors"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,7 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/option"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
 // version is the source as it was when it was opened. Each request is answered from one.
@@ -20,10 +22,13 @@ type version struct {
 	rows       *browse.Browser
 	thumbnails *cache.Cache
 	watch      *watch
+	editor     *editor // nil if the source is read-only
 
-	isGone atomic.Bool // a read has found that a shard is no longer there
+	isGone atomic.Bool // a read has found that a shard is no longer there, or a commit has replaced it
 	users  sync.WaitGroup
 }
+
+func (v *version) hasEdits() bool { return v.editor != nil && v.editor.waiting.Load().inJournal }
 
 func (v *version) close() error {
 	v.rows.Close()
@@ -32,8 +37,7 @@ func (v *version) close() error {
 
 // versions opens the source again when it has changed.
 type versions struct {
-	sources []string
-	read    option.Read
+	Config
 
 	mu     sync.Mutex
 	latest *version
@@ -44,7 +48,9 @@ type versions struct {
 func (vs *versions) acquire(isAsked bool) (*version, error) {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
-	if vs.latest.isGone.Load() || vs.latest.watch.hasChanged() || isAsked && slices.ContainsFunc(vs.sources, store.IsRemote) {
+	isOld := vs.latest.isGone.Load() || vs.latest.watch.hasChanged() || isAsked && slices.ContainsFunc(vs.Sources, store.IsRemote)
+	// Edits belong to their version, and their commit will report the conflict.
+	if isOld && !vs.latest.hasEdits() {
 		if err := vs.reopen(); err != nil {
 			return nil, err
 		}
@@ -54,13 +60,20 @@ func (vs *versions) acquire(isAsked bool) (*version, error) {
 }
 
 func (vs *versions) reopen() error {
-	opened := time.Now()
-	tree, err := source.Open(vs.sources, vs.read)
+	editor, err := vs.openEditor() // first, since its lock keeps other writers from coming between the two
 	if err != nil {
 		return err
 	}
+	opened := time.Now()
+	tree, err := source.Open(vs.Sources, vs.Read)
+	if err != nil {
+		return errors.Join(err, editor.leave())
+	}
 	budget := tree.Env().Cache()
-	next := &version{tree: tree, rows: browse.New(tree), thumbnails: budget.Part(budget.Limit() / 4), watch: newWatch(vs.sources, tree.Catalog(), opened)}
+	next := &version{
+		tree: tree, editor: editor, rows: browse.New(tree), thumbnails: budget.Part(budget.Limit() / 4),
+		watch: newWatch(vs.Sources, tree.Catalog(), opened),
+	}
 	if old := vs.latest; old != nil {
 		next.number = old.number + 1
 		go func() {
@@ -72,8 +85,22 @@ func (vs *versions) reopen() error {
 	return nil
 }
 
+// openEditor gives nil for a source that is read-only.
+func (vs *versions) openEditor() (*editor, error) {
+	if !vs.Writable {
+		return nil, nil
+	}
+	if vs.latest != nil {
+		vs.latest.isGone.Store(true) // in case no other can be opened yet
+		if err := vs.latest.editor.leave(); err != nil {
+			return nil, err
+		}
+	}
+	return openEditor(vs.Sources[0], workspace.Options{Read: vs.Read, Staging: vs.Staging, Log: slog.New(slog.DiscardHandler)})
+}
+
 func (vs *versions) close() error {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
-	return vs.latest.close()
+	return errors.Join(vs.latest.editor.leave(), vs.latest.close())
 }

@@ -15,10 +15,13 @@ import (
 var ErrConflict = overlay.ErrConflict
 
 // WaitingUnder is Await for all the names of a table. It returns those under which edits
-// are waiting, such as one of a folder's shards.
+// are waiting, such as one of a folder's shards. It fails if a server has them.
 func WaitingUnder(ctx context.Context, location, cacheDir string) ([]string, error) {
 	s, err := publish.LocateStaging(location, cacheDir)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.CheckNotServed(); err != nil {
 		return nil, err
 	}
 	return s.Await(ctx)

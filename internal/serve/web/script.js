@@ -12,6 +12,8 @@ addEventListener("keydown", event => {
   if (event.key === "/" && find("#q")) {
     event.preventDefault();
     find("#q").select();
+  } else if (event.key === "x") {
+    event.target.closest(".card")?.querySelector(".tick input")?.click();
   } else if (event.key in links) {
     find(links[event.key])?.click();
   }
@@ -61,14 +63,50 @@ function settle(picture) {
   else if (picture.naturalWidth * 4 < picture.width) picture.classList.add("tiny");
 }
 
-document.addEventListener("load", ({ target }) => target.matches?.("img") && settle(target), true);
-document.addEventListener("error", ({ target }) => target.matches?.("img, audio, video") && explain(target), true);
-for (const picture of document.images) {
+document.addEventListener("load", ({ target }) => target.matches?.(".picture img") && settle(target), true);
+document.addEventListener("error", ({ target }) => target.matches?.(".picture img, audio, video") && explain(target), true);
+for (const picture of document.querySelectorAll(".picture img")) {
   if (picture.complete && picture.currentSrc) settle(picture);
 }
 
 // Whoever opens a recording wants to hear it.
 find("figure:first-child audio")?.play().catch(() => {});
+
+// Editing
+
+const ticks = () => [...document.querySelectorAll(".tick input")];
+
+function showSelection() {
+  const form = find("#edit");
+  if (!form) return;
+  const ticked = ticks().filter(tick => tick.checked).length;
+  const all = find("#all").checked;
+  form.querySelector("output").value = all ? "Selected:" : ticked ? `${ticked} selected` : "Select";
+  for (const button of form.querySelectorAll("[name=action]")) button.disabled = !all && !ticked;
+  find("#page").hidden = all;
+  find("#page").textContent = ticked === ticks().length ? "None" : "This page";
+  find("#value")?.setAttribute("list", find("#column").selectedOptions[0].dataset.choices);
+}
+
+addEventListener("change", showSelection);
+addEventListener("pageshow", showSelection);
+addEventListener("click", event => {
+  const { confirm: question } = event.target.dataset;
+  if (question && !confirm(question)) event.preventDefault();
+  if (event.target.matches("#page")) {
+    const checked = ticks().some(tick => !tick.checked);
+    for (const tick of ticks()) tick.checked = checked;
+    showSelection();
+  }
+});
+
+// An edit comes back to the same page, and should to the same place on it.
+addEventListener("submit", ({ target }) => {
+  if (target.method === "post") sessionStorage.place = JSON.stringify([location.pathname + location.search, scrollY]);
+});
+const [placeURL, placeY] = JSON.parse(sessionStorage.place ?? "[]");
+if (placeURL === location.pathname + location.search) scrollTo(0, placeY);
+sessionStorage.removeItem("place");
 
 // Counts that the page did not wait for
 
@@ -81,7 +119,9 @@ async function count(url) {
   const response = await fetch(url, { headers: { Accept: "text/html" } });
   const counted = parts(new DOMParser().parseFromString(await response.text(), "text/html"));
   const focused = document.activeElement;
+  const ticked = ticks().filter(tick => tick.checked).map(tick => tick.value);
   parts(document).forEach((part, i) => counted[i].outerHTML !== sent[i] && part.replaceWith(counted[i]));
+  for (const tick of ticks()) tick.checked = ticked.includes(tick.value);
   if (!focused.isConnected) {
     const twin = [...document.querySelectorAll(focused.tagName)].find(e => e.id === focused.id && e.href === focused.href && e.rel === focused.rel);
     twin?.focus();
