@@ -89,8 +89,8 @@ func TestUntouchedRowsKeepTheirPaths(t *testing.T) {
 		{}, {Columns: []string{"data"}, Sidecars: []string{"txt=note", "m.txt=more", "json"}}, {Name: "{note}/{row}.{ext}"},
 		{Name: "{note}", Sidecars: []string{"png=more"}}, {Where: "note = 'p'", Sidecars: []string{"txt=note"}},
 	}
-	compared := 0
-	for seed := range testutil.Repeats[uint64](60, 600) {
+	compared, seeds := 0, testutil.Repeats[uint64](60, 600)
+	for seed := range seeds {
 		r, o := rand.New(rand.NewPCG(seed, 1)), options[seed%5]
 		o.CacheDir = t.TempDir()
 		env := testutil.Must(datafile.NewEnv(o))
@@ -147,7 +147,7 @@ func TestUntouchedRowsKeepTheirPaths(t *testing.T) {
 		compared += len(want)
 		testutil.Check(t, env.Close())
 	}
-	if compared < 500 {
+	if compared < 10*int(seeds) {
 		t.Errorf("only %d files were compared", compared)
 	}
 }
