@@ -23,12 +23,14 @@ type Builder struct {
 	summary
 	spec *Spec
 	out  blockWriter
-	// entries holds the records, spare their next version, and sorting is for each
-	// step's own use.
+	// entries holds the records, spare their next version, and sorting the claims
+	// and then the children.
 	entries, spare, sorting spill
 	record                  []byte
 	attachmentStarts        []int64
 	secret                  maphash.Seed
+	// These are of the round whose claims are being made.
+	lostEntries, lostSidecars *losers
 
 	directories []directory // in the order of their entries
 	// byName holds the directories that a later path may lead through.
@@ -61,6 +63,7 @@ func (s *Spec) write(to medium, folder string, fill Fill) (Result, error) {
 		scratch.file = file
 		scratch.reset(1)
 	}
+	b.startRound()
 	b.add(Root, "", Entry{})
 	result, err := fill(b)
 	if err != nil {
@@ -156,6 +159,7 @@ func (b *Builder) add(parent uint32, name string, e Entry) uint32 {
 	}
 	b.record = e.append(b.record[:0])
 	b.entries.add(0, b.record)
+	b.claimNames(number, &e)
 	return number
 }
 
@@ -204,12 +208,12 @@ func (b *Builder) describe(number uint32, e *Entry) {
 const childSize = 8 // a position among the children, and an entry
 
 // childWindow is how many children are put in order at once.
-func (b *Builder) childWindow() uint32 { return b.Entries/uint32(partsFor(int64(b.Entries))) + 1 }
+func (b *Builder) childWindow() uint32 { return b.Entries/partCount + 1 }
 
 // writeEntries also works out each entry's position in the list of children.
 func (b *Builder) writeEntries(visit func(uint32, *Entry)) {
 	window := b.childWindow()
-	b.sorting.reset(partsFor(int64(b.Entries)))
+	b.sorting.reset(partCount)
 	b.spare.reset(1)
 	noteStart := func() { b.spare.add(0, binary.LittleEndian.AppendUint64(b.record[:0], uint64(b.out.offset()))) }
 	var children uint32

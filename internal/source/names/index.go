@@ -26,7 +26,7 @@ import (
 const (
 	// Version must be part of every key. It changes with the format, and with any rule
 	// for collisions.
-	Version = 3
+	Version = 4
 
 	entryStride   = 8
 	bucketLoad    = 4
@@ -40,7 +40,7 @@ type summary struct {
 	Entries                                 uint32
 	Attachments                             int
 	AttachmentStarts, EntryStarts, Children int64
-	HashTables                              []hashTable
+	HashTables                              [partCount]hashTable
 }
 
 type hashTable struct{ Offset, Buckets int64 }
@@ -51,7 +51,7 @@ func nameHash(parent uint32, name string) uint64 {
 
 // The top 8 bits of a hash choose the table, the next 32 the bucket, and the rest are
 // kept in the item.
-func partOf(hash uint64, parts int) int { return int(hash>>56) * parts >> 8 }
+func partOf(hash uint64) int { return int(hash >> 56) }
 
 func (t hashTable) bucketOf(hash uint64) int64 {
 	return int64(uint64(uint32(hash>>24)) * uint64(t.Buckets) >> 32)
@@ -83,7 +83,7 @@ func parseIndex(s *Spec, block func(int64) ([]byte, error)) (*Index, error) {
 		return nil, err
 	}
 	err = gob.NewDecoder(bytes.NewReader(data)).Decode(&x.summary)
-	if err != nil || !bytes.Equal(x.summary.Key, s.Key) || x.summary.Entries == 0 || len(x.summary.HashTables) == 0 {
+	if err != nil || !bytes.Equal(x.summary.Key, s.Key) || x.summary.Entries == 0 {
 		return nil, ErrDamaged
 	}
 	return x, nil
@@ -217,7 +217,7 @@ func (x *Index) FindStem(parent uint32, stem string) (uint32, bool, error) {
 
 func (x *Index) find(parent uint32, name string) (number uint32, r role, found bool, err error) {
 	hash := nameHash(parent, name)
-	table := x.summary.HashTables[partOf(hash, len(x.summary.HashTables))]
+	table := x.summary.HashTables[partOf(hash)]
 	ends, err := x.read(table.Offset+4*table.bucketOf(hash), 8)
 	if err != nil {
 		return 0, 0, false, err

@@ -89,7 +89,7 @@ func TestNamesAreThoseOfTheModel(t *testing.T) {
 	for seed := range testutil.Repeats[uint64](100, 1000) {
 		files := randomFiles(seed, 5+int(seed%50))
 		spec := Spec{Key: []byte("key"), Sidecars: testSidecars, Cache: cache.New(1 << 20)}
-		if seed == 0 { // enough for several parts
+		if seed == 0 { // enough to spill
 			files, spec.Path = randomFiles(seed, 20_000), filepath.Join(t.TempDir(), "index")
 		}
 		x := testutil.Must(Build(spec, fillWith(files)))

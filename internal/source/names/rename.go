@@ -22,16 +22,23 @@ type renamer struct {
 	row      int64
 }
 
-// rename writes the entries again. Without sidecars it renames the entries that lost, and
-// with them the sidecars.
+// rename writes the entries again, for another round. Without sidecars it renames the entries
+// that lost, and otherwise the sidecars that did.
 func (b *Builder) rename(lost *losers, sidecars []string) {
 	r := renamer{Builder: b, losers: lost, taken: map[key]struct{}{}, attempts: map[place]int{}}
+	// A directory claimed its name before its own row was known.
+	for number, own := range b.described {
+		if lost.claims.Contains(loserID(number, ownName)) {
+			lost.addRow(own.Row)
+		}
+	}
 	for _, e := range b.all() {
 		for _, name := range namesOf(e, sidecars) {
 			r.remember(e.Parent, name, &lost.rows)
 		}
 	}
 	b.spare.reset(1)
+	b.startRound()
 	for number, e := range b.all() {
 		for role, name := range namesOf(e, sidecars) {
 			switch {
@@ -45,6 +52,7 @@ func (b *Builder) rename(lost *losers, sidecars []string) {
 		}
 		b.record = e.append(b.record[:0])
 		b.spare.add(0, b.record)
+		b.claimNames(number, e)
 	}
 	b.entries, b.spare = b.spare, b.entries
 }

@@ -84,8 +84,12 @@ func loserID(entry uint32, r role) uint64 { return uint64(r)<<32 | uint64(entry)
 
 func (l *losers) add(c *claim) {
 	l.claims.Add(loserID(c.entry, c.role))
-	if !l.rows.CheckedAdd(uint64(c.row)) {
-		l.crowded.Add(uint64(c.row))
+	l.addRow(c.row)
+}
+
+func (l *losers) addRow(row int64) {
+	if !l.rows.CheckedAdd(uint64(row)) {
+		l.crowded.Add(uint64(row))
 	}
 }
 
@@ -106,14 +110,14 @@ func (b *Builder) Settle(taken, reserved []string, visit func(number uint32, e *
 	start := b.out.next
 	for range 3 {
 		b.out.rewind(start)
-		entries, sidecars := b.writeHashTables()
+		b.writeHashTables()
 		switch {
 		case b.Err() != nil:
 			return b.Err()
-		case !entries.claims.IsEmpty():
-			b.rename(entries, nil)
-		case !sidecars.claims.IsEmpty():
-			b.rename(sidecars, b.spec.Sidecars)
+		case !b.lostEntries.claims.IsEmpty():
+			b.rename(b.lostEntries, nil)
+		case !b.lostSidecars.claims.IsEmpty():
+			b.rename(b.lostSidecars, b.spec.Sidecars)
 		default:
 			b.writeEntries(visit)
 			return b.Err()
@@ -147,24 +151,53 @@ func namesOf(e *Entry, sidecars []string) iter.Seq2[role, string] {
 	}
 }
 
-// writeHashTables gives each name to its strongest claim. It deals the claims into parts
-// by their hashes, and writes a table of each part's winners.
-func (b *Builder) writeHashTables() (entries, sidecars *losers) {
-	entries, sidecars = new(losers), new(losers)
-	lose := func(c *claim) {
-		switch {
-		case !c.needsName:
-		case c.role == ownName:
-			entries.add(c)
-		default:
-			sidecars.add(c)
+func (b *Builder) startRound() {
+	b.sorting.reset(partCount)
+	b.lostEntries, b.lostSidecars = new(losers), new(losers)
+}
+
+// claimNames deals an entry's claims into parts, by their hashes.
+func (b *Builder) claimNames(number uint32, e *Entry) {
+	if number == Root {
+		return
+	}
+	for r, name := range namesOf(e, b.spec.Sidecars) {
+		c := claim{b.keyOf(e.Parent, name), e.Row, number, r, e.Priority, e.Kind != Placeholder}
+		if r != ownName {
+			c.priority = ofSidecar
+		}
+		if len(name) > view.MaxName {
+			b.lose(&c)
+		} else {
+			b.deal(&c)
 		}
 	}
-	b.dealClaims(lose)
-	b.HashTables = nil
+	if e.Kind == File && len(b.spec.Sidecars) > 0 {
+		b.deal(&claim{b.keyOf(e.Parent, naming.Stem(e.Name)+stemSuffix), e.Row, number, stemName, ofSidecar, false})
+	}
+}
+
+func (b *Builder) deal(c *claim) {
+	b.record = c.append(b.record[:0])
+	b.sorting.add(partOf(c.hash), b.record)
+}
+
+func (b *Builder) lose(c *claim) {
+	switch {
+	case !c.needsName:
+	case c.role == ownName:
+		b.lostEntries.add(c)
+	default:
+		b.lostSidecars.add(c)
+	}
+}
+
+// writeHashTables gives each name to its strongest claim, and writes a table of each
+// part's winners.
+func (b *Builder) writeHashTables() {
 	var winners []claim
 	positions := map[key]int32{}
-	for part := range b.sorting.parts {
+	for part := range partCount {
 		winners = winners[:0]
 		clear(positions)
 		for record := range b.sorting.records(part, claimSize) {
@@ -178,47 +211,15 @@ func (b *Builder) writeHashTables() (entries, sidecars *losers) {
 			if c.beats(&winners[at]) {
 				c, winners[at] = winners[at], c
 			}
-			lose(&c)
+			b.lose(&c)
 		}
-		b.writeHashTable(winners)
-	}
-	return entries, sidecars
-}
-
-func (b *Builder) dealClaims(lose func(*claim)) {
-	sidecars := b.spec.Sidecars
-	parts := partsFor(int64(b.Entries) * int64(1+len(sidecars)))
-	b.sorting.reset(parts)
-	deal := func(c claim) {
-		b.record = c.append(b.record[:0])
-		b.sorting.add(partOf(c.hash, parts), b.record)
-	}
-	for number, e := range b.all() {
-		if number == Root {
-			continue
-		}
-		for r, name := range namesOf(e, sidecars) {
-			c := claim{b.keyOf(e.Parent, name), e.Row, number, r, e.Priority, e.Kind != Placeholder}
-			if r != ownName {
-				c.priority = ofSidecar
-			}
-			if len(name) > view.MaxName {
-				tooLong := c
-				lose(&tooLong)
-			} else {
-				deal(c)
-			}
-		}
-		if e.Kind == File && len(sidecars) > 0 {
-			deal(claim{b.keyOf(e.Parent, naming.Stem(e.Name)+stemSuffix), e.Row, number, stemName, ofSidecar, false})
-		}
+		b.HashTables[part] = b.writeHashTable(winners)
 	}
 }
 
 // writeHashTable is a counting sort by bucket, so that no choice of names can slow it.
-func (b *Builder) writeHashTable(winners []claim) {
+func (b *Builder) writeHashTable(winners []claim) hashTable {
 	table := hashTable{Offset: b.out.offset(), Buckets: int64(len(winners)/bucketLoad + 1)}
-	b.HashTables = append(b.HashTables, table)
 	starts := make([]uint32, table.Buckets+1)
 	for i := range winners {
 		starts[table.bucketOf(winners[i].hash)+1]++
@@ -240,4 +241,5 @@ func (b *Builder) writeHashTable(winners []claim) {
 	}
 	b.out.write(items)
 	b.record = items
+	return table
 }

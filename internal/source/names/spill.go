@@ -5,7 +5,10 @@ import (
 	"slices"
 )
 
-const chunkSize = 16 << 10
+const (
+	partCount = 256
+	chunkSize = 16 << 10
+)
 
 // spill deals records into parts in one scratch file, so that one part at a time can
 // be brought into memory. It keeps its first error for the end.
@@ -69,11 +72,4 @@ func (s *spill) records(part, size int) iter.Seq[[]byte] {
 			}
 		}
 	}
-}
-
-// partsFor returns how many parts some records are dealt into. Few enough are in each
-// to stay in the processor's cache, until the parts' own buffers would grow too large.
-func partsFor(records int64) int {
-	const perPart, most = 1 << 14, 256
-	return int(min(1+records/perPart, most))
 }
