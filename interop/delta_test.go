@@ -43,7 +43,7 @@ func readDelta(t *testing.T, cli *clitest.CLI, tables ...string) []deltaHistory 
 	return parse[[]deltaHistory](t, deltalake(t, cli, append([]string{"read"}, tables...)...))
 }
 
-func expectRows(t *testing.T, what string, got []string, want ...string) {
+func expectDeltaRows(t *testing.T, what string, got []string, want ...string) {
 	t.Helper()
 	if !slices.Equal(got, want) {
 		t.Errorf("%s:\n got %q\nwant %q", what, got, want)
@@ -65,11 +65,11 @@ func (h deltaHistory) expectEditedPartitions(t *testing.T, table string) {
 	if len(h.Versions) != 3 {
 		t.Fatalf("%s: got %q", table, h.Versions)
 	}
-	expectRows(t, table, h.Versions[0], firstDeltaRows...)
-	expectRows(t, table, h.Versions[1], "a2|dog|aaa|97|a", "c|cat|ccc|99|c", "d|dog|new|100|d", "e|fish|eee|101|e", "f|bird|f|None|None")
-	expectRows(t, table, h.Versions[2], "a2|dog|aaa|97|a", "c|cat|ccc|7|c", "d|dog|new|100|d", "e2|fish|eee|101|e")
+	expectDeltaRows(t, table, h.Versions[0], firstDeltaRows...)
+	expectDeltaRows(t, table, h.Versions[1], "a2|dog|aaa|97|a", "c|cat|ccc|99|c", "d|dog|new|100|d", "e|fish|eee|101|e", "f|bird|f|None|None")
+	expectDeltaRows(t, table, h.Versions[2], "a2|dog|aaa|97|a", "c|cat|ccc|7|c", "d|dog|new|100|d", "e2|fish|eee|101|e")
 	if strings.HasSuffix(table, "feed") {
-		expectRows(t, table, h.Feed, "1|delete|b|cat|bbb|98|b", "1|insert|f|bird|f|None|None",
+		expectDeltaRows(t, table, h.Feed, "1|delete|b|cat|bbb|98|b", "1|insert|f|bird|f|None|None",
 			"1|update_postimage|a2|dog|aaa|97|a", "1|update_postimage|d|dog|new|100|d", "1|update_postimage|e|fish|eee|101|e",
 			"1|update_preimage|a|cat|aaa|97|a", "1|update_preimage|d|dog|ddd|100|d", "1|update_preimage|e|x/y %|eee|101|e",
 			"2|delete|f|bird|f|None|None", "2|update_postimage|c|cat|ccc|7|c", "2|update_postimage|e2|fish|eee|101|e",
@@ -134,8 +134,8 @@ func TestADeltaTableCanBeEmptiedAndFilled(t *testing.T) {
 	}
 	for i, history := range readDelta(t, cli, kinds...) {
 		label := map[bool]string{true: "new", false: "None"}[strings.HasPrefix(kinds[i], "partitioned")]
-		expectRows(t, kinds[i], history.Versions[len(history.Versions)-3])
-		expectRows(t, kinds[i], history.newest(), "y|"+label+"|y|None|None")
+		expectDeltaRows(t, kinds[i], history.Versions[len(history.Versions)-3])
+		expectDeltaRows(t, kinds[i], history.newest(), "y|"+label+"|y|None|None")
 	}
 }
 
@@ -162,7 +162,7 @@ func TestADeltaTablesRulesAreKept(t *testing.T) {
 		mount.Unmount()
 	}
 	for i, history := range readDelta(t, cli, kinds...) {
-		expectRows(t, kinds[i], history.newest(), append(slices.Clone(firstDeltaRows), "f|dog|f|5|None")...)
+		expectDeltaRows(t, kinds[i], history.newest(), append(slices.Clone(firstDeltaRows), "f|dog|f|5|None")...)
 	}
 }
 
@@ -186,6 +186,6 @@ func TestACommitToDeltaGoesOnTopOfDeltalakes(t *testing.T) {
 	cli.Must("commit", "--reapply", kind)
 	cli.Must("revert", kind)
 	history := readDelta(t, cli, kind)[0]
-	expectRows(t, "reapplied", history.Versions[5], "a|cat|one|97|a", "b|cat|two|98|b", "e|x/y %|eee|101|e", "f|dog|fff|102|f")
-	expectRows(t, "reverted", history.newest(), history.Versions[4]...)
+	expectDeltaRows(t, "reapplied", history.Versions[5], "a|cat|one|97|a", "b|cat|two|98|b", "e|x/y %|eee|101|e", "f|dog|fff|102|f")
+	expectDeltaRows(t, "reverted", history.newest(), history.Versions[4]...)
 }
