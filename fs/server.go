@@ -151,6 +151,14 @@ func (s *Server) CommitAs(ctx context.Context, message string) (Committed, error
 	return Committed{}, nil
 }
 
+// UsePullRequest does what Options.Write.CreatePR does, from now on.
+func (s *Server) UsePullRequest() error {
+	if w, isWritable := s.backend.(*writable); isWritable {
+		return w.edits.UsePullRequest()
+	}
+	return nil
+}
+
 // Status says what a commit would store now, and what keeps it from doing so.
 func (s *Server) Status(ctx context.Context) (change.Set, error) {
 	w, isWritable := s.backend.(*writable)

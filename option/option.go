@@ -140,6 +140,10 @@ type Write struct {
 	// Message describes the new version, where versions are kept.
 	Message string
 
+	// CreatePR makes the first commit to a dataset on the Hub open a pull request, and
+	// later ones go to it.
+	CreatePR bool
+
 	// Unconditional writes to an S3 server that has no conditional writes, where
 	// another writer's version may be overwritten unnoticed.
 	Unconditional bool

@@ -84,7 +84,7 @@ func (a *app) commitJournal(ctx context.Context, e edited) (fs.Committed, error)
 }
 
 func (a *app) commitMount(ctx context.Context, e edited) (fs.Committed, error) {
-	reply, err := a.call(ctx, *e.mount, "commit", daemon.Request{Action: daemon.Commit, Message: a.Write.Message})
+	reply, err := a.call(ctx, *e.mount, "commit", daemon.Request{Action: daemon.Commit, Message: a.Write.Message, CreatePR: a.Write.CreatePR})
 	switch {
 	case err != nil:
 	case reply.Conflict && a.Reapply:

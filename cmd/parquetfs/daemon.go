@@ -142,6 +142,11 @@ func (s *service) answer(ctx context.Context, request daemon.Request) (reply dae
 }
 
 func (s *service) carryOut(ctx context.Context, request daemon.Request) (daemon.Reply, error) {
+	if request.CreatePR {
+		if err := s.server.UsePullRequest(); err != nil {
+			return daemon.Reply{}, err
+		}
+	}
 	switch request.Action {
 	case daemon.Status:
 		set, err := s.server.Status(ctx)

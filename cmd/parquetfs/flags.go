@@ -44,6 +44,10 @@ func (a *app) messageFlag() flag {
 	return flag{name: "message", short: "m", value: "TEXT", help: "describe the new version", set: into(&a.Write.Message, parseText)}
 }
 
+func (a *app) pullRequestFlag() flag {
+	return flag{name: "create-pr", help: "commit to a new pull request on the Hub, not to the branch", set: into(&a.Write.CreatePR, parseSwitch)}
+}
+
 func (a *app) stagingFlag() flag {
 	return flag{name: "staging", value: "DIR", help: "keep edits here until they are committed, not beside SOURCE", set: into(&a.Staging, parseText)}
 }
@@ -111,6 +115,7 @@ func (a *app) writeGroups() []flagGroup {
 			{name: "row-group-size", value: "SIZE", help: "end a row group by this size (default 128M)", set: into(&w.RowGroupSize, positive(parseSize))},
 			{name: "shard-size", value: "SIZE", help: "write a folder of shards of about this size", set: into(&w.ShardSize, positive(parseSize))},
 			{name: "history", help: "keep older versions in a folder NAME.history, from now on", set: into(&w.History, parseSwitch)},
+			a.pullRequestFlag(),
 			{name: "risk-lost-updates", help: "write to an S3 server that cannot refuse to overwrite another writer's version", set: into(&w.Unconditional, parseSwitch)},
 		}},
 		{title: "Chunking", flags: []flag{

@@ -35,6 +35,7 @@ func (a *app) unmountCommand() *cobra.Command {
 		},
 	}, []flag{
 		a.messageFlag(),
+		a.pullRequestFlag(),
 		{name: "discard", help: "give up the edits that are waiting, instead of committing them", set: into(&discards, parseSwitch)},
 	})
 }
@@ -64,7 +65,7 @@ func (a *app) unmount(ctx context.Context, dir string, discards bool) (change.Co
 		}
 	}
 	_ = os.Chdir("/") // or this very process might keep the mount busy
-	reply, err := mount.Call(ctx, daemon.Request{Action: daemon.Unmount, Message: a.Write.Message}, a.tell)
+	reply, err := mount.Call(ctx, daemon.Request{Action: daemon.Unmount, Message: a.Write.Message, CreatePR: a.Write.CreatePR}, a.tell)
 	return reply.Counts, a.explainUnmount(e, reply, err)
 }
 

@@ -48,10 +48,12 @@ type Request struct {
 	Action  Action
 	Message string   // of a commit
 	Paths   []string // to discard
+	// CreatePR makes a commit open a pull request.
+	CreatePR bool
 }
 
 func (r Request) writeTo(w io.Writer) error {
-	if r.Message == "" && r.Paths == nil {
+	if r.Message == "" && r.Paths == nil && !r.CreatePR {
 		_, err := w.Write([]byte{byte(r.Action)})
 		return err
 	}

@@ -50,8 +50,8 @@ func (j Options) writeDataset(ctx context.Context, out string, fill func(*hub.Wr
 	}
 	s := store.New(store.ConfigFor(j.Read))
 	defer s.Close()
-	if j.Write.Unconditional {
-		s.AllowUnconditional()
+	if err := s.PrepareToWrite(out, j.Write); err != nil {
+		return Summary{}, err
 	}
 	w, err := hub.NewWriter(ctx, out, hub.Options{Store: s, Write: j.Write, Force: j.Force, Notify: j.Read.Notify, Progress: j.Progress})
 	if err != nil {

@@ -71,8 +71,8 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 		return Summary{}, err
 	}
 	plan.TempDir = publish.TempDirFor(out)
-	if j.Write.Unconditional {
-		env.Store.AllowUnconditional()
+	if err := env.Store.PrepareToWrite(out, j.Write); err != nil {
+		return Summary{}, err
 	}
 	draft, err := publish.NewOutput(env.Store, out, plan.ShardSize > 0, j.Force)
 	if err != nil {

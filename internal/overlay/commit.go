@@ -170,6 +170,7 @@ func (o *Overlay) write(a *attempt, s *snapshot) (next successor, written view.W
 	}
 	keep, next = err == nil, successor{State: written.State, Change: drafts.Change()}
 	next.Obsolete, next.Card, next.Message = written.Obsolete, written.Card, o.message
+	next.PullRequest = o.config.Store.UsesPullRequest(o.config.Source)
 	for _, renamed := range written.Renamed {
 		next.Renamed = append(next.Renamed, publish.Rename(renamed))
 	}

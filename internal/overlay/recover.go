@@ -102,7 +102,10 @@ func (o *Overlay) finishCommit(ctx context.Context, written *successor) error {
 
 // resume replays the segments of some generations.
 func (o *Overlay) resume(ctx context.Context, current []uint64) error {
-	err := o.checkSource(ctx, o.base.Identity)
+	err := publish.Resume(ctx, o.target, o.base.Identity, o.config.Reapply)
+	if err == nil {
+		err = o.checkSource(ctx, o.base.Identity)
+	}
 	reapplies := o.config.Reapply && errors.Is(err, ErrConflict)
 	if reapplies {
 		err = o.adoptTheirs(ctx)
@@ -202,6 +205,9 @@ func (o *Overlay) startAfresh(ctx context.Context, committed []uint64) error {
 		return err
 	}
 	if err := o.rootAt(o.config.InRoot); err != nil {
+		return err
+	}
+	if err := publish.Resume(ctx, o.target, nil, true); err != nil {
 		return err
 	}
 	found, err := o.target.Identify(ctx)

@@ -63,8 +63,8 @@ func OpenWritable(location string, r option.Read, w option.Write) (*Writable, er
 	if err != nil {
 		return nil, err
 	}
-	if w.Unconditional {
-		env.Store.AllowUnconditional()
+	if err := env.Store.PrepareToWrite(location, w); err != nil {
+		return nil, errors.Join(err, env.Close())
 	}
 	writable := &Writable{env: env, location: location, flags: schema.Options(w)}
 	if err := writable.survey(w); err != nil {

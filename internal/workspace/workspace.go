@@ -37,12 +37,13 @@ type Options struct {
 // Workspace is an overlay together with its source.
 type Workspace struct {
 	*overlay.Overlay
-	source  *source.Writable
-	options Options
-	remote  bool
-	unheard *unheard
-	timer   context.Context // ends with Close
-	stop    context.CancelFunc
+	source   *source.Writable
+	location string
+	options  Options
+	remote   bool
+	unheard  *unheard
+	timer    context.Context // ends with Close
+	stop     context.CancelFunc
 }
 
 // Open takes a source's lock, and recovers the edits that are waiting. It creates
@@ -104,13 +105,17 @@ func Discard(ctx context.Context, location string, o Options, paths []string) er
 
 // open completes c, which says only how to open the overlay.
 func open(ctx context.Context, location string, o Options, c overlay.Config) (w *Workspace, err error) {
+	o, err = o.withoutHubTimer(location)
+	if err != nil {
+		return nil, err
+	}
 	// A writer that is finishing may yet replace what OpenWritable would look at.
 	waiting, err := Await(location, o.Read.CacheDir)
 	if err != nil {
 		return nil, err
 	}
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	w = &Workspace{options: o, remote: store.IsRemote(location), unheard: &unheard{notify: o.Read.Notify}}
+	w = &Workspace{location: location, options: o, remote: store.IsRemote(location), unheard: &unheard{notify: o.Read.Notify}}
 	o.Read.Notify = w.unheard.say
 	if w.source, err = source.OpenWritable(location, o.Read, o.Write); err != nil {
 		if waiting && !w.remote && errors.Is(err, catalog.ErrShared) { // the first release let such a file be edited

@@ -1,6 +1,21 @@
 package store
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/parquetfs/parquetfs/option"
+)
+
+// PrepareToWrite applies the options that say how a location is to be written.
+func (s *Store) PrepareToWrite(location string, w option.Write) error {
+	if w.Unconditional {
+		s.AllowUnconditional()
+	}
+	if w.CreatePR {
+		return s.UsePullRequest(location)
+	}
+	return nil
+}
 
 // A proposer is a Backend whose commits can go to a pull request.
 type proposer interface {
