@@ -101,7 +101,7 @@ func TestMissingColumnKeys(t *testing.T) {
 	}
 
 	all, partial, said := without("enc-gcm-inline-plain.parquet")
-	said.want(t, "made up without that column", 1)
+	said.wantOnce(t, "made up without that column")
 	contents := func(items map[string]*item) (data []string) {
 		for _, i := range items {
 			if testutil.Check(t, i.err); i.fileType() == syscall.S_IFREG {

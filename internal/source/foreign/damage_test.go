@@ -45,7 +45,7 @@ func TestDamagedPageSparesTheOthers(t *testing.T) {
 	wantError(t, items["second"].err, "row 1", "CRC")
 	items, said := damaged("second")
 	wantError(t, items["000001.bin"].err, "column name", "CRC")
-	said.want(t, "1 name was not readable", 1)
+	said.wantOnce(t, "1 name was not readable")
 }
 
 func TestClaimedRowsAreNotAllocated(t *testing.T) {

@@ -45,10 +45,10 @@ func (n *notices) add(line string) {
 	n.lines = append(n.lines, line)
 }
 
-func (n *notices) want(t testing.TB, part string, times int) {
+func (n *notices) wantOnce(t testing.TB, part string) {
 	t.Helper()
-	if got := strings.Count(strings.Join(n.lines, "\n"), part); got != times {
-		t.Errorf("%q was said %d times, want %d, in %q", part, got, times, n.lines)
+	if got := strings.Count(strings.Join(n.lines, "\n"), part); got != 1 {
+		t.Errorf("%q was said %d times in %q", part, got, n.lines)
 	}
 }
 

@@ -84,7 +84,7 @@ func TestContestedNames(t *testing.T) {
 	wantFiles(t, open(t, file, option.Read{Notify: said.add}), map[string]string{
 		"a.png": "0", "a~1~1.png": "1", "a~1.png": "2", "000003~3.txt": "3", "000003.txt": "4", "d~5": "5", "d/e": "6", "a~7.png": "7",
 	})
-	said.want(t, "3 names were changed", 1)
+	said.wantOnce(t, "3 names were changed")
 }
 
 func TestShards(t *testing.T) {
@@ -148,9 +148,9 @@ func TestShapes(t *testing.T) {
 
 	var said notices
 	absolute := open(t, filepath.Join(dir, "absolute.parquet"), option.Read{Notify: said.add})
-	said.want(t, "--allow-external /nonexistent/pics", 1)
+	said.wantOnce(t, "--allow-external /nonexistent/pics")
 	wantError(t, snapshot(t, absolute)["nonexistent/pics/b.png"].err, "row 1", "--allow-external")
-	said.want(t, "--allow-external /nonexistent/pics", 1)
+	said.wantOnce(t, "--allow-external /nonexistent/pics")
 }
 
 func TestDefaultAttributes(t *testing.T) {

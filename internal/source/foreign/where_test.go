@@ -232,7 +232,7 @@ func TestDamagedDirectoryRowSparesItsFiles(t *testing.T) {
 	var said notices
 	tree := open(t, path, option.Read{Columns: []string{"data"}, Notify: said.add})
 	wantFiles(t, tree, map[string]string{"d/f": "1"})
-	said.want(t, "mode 0700", 1)
+	said.wantOnce(t, "mode 0700")
 	wantError(t, tree.Verify(t.Context(), testutil.Must(tree.Resolve(t.Context(), "d"))), "CRC")
 }
 
@@ -249,6 +249,6 @@ func TestARowInDoubtFailsWhateverNamesIt(t *testing.T) {
 		if len(items) != 3 || items["a.png"].data != "0" || items["b.png"].err == nil {
 			t.Errorf("%s: got %d entries, and %+v for the row in doubt", column, len(items), items["b.png"])
 		}
-		said.want(t, "leaves in doubt (1)", 1)
+		said.wantOnce(t, "leaves in doubt (1)")
 	}
 }
