@@ -202,11 +202,25 @@ func (r *resolution) editStoredFile(role *role) error {
 	if err != nil {
 		return err
 	}
-	if f.put != nil {
-		what.hasAttributes, err = r.editAttributes(old, f.put, set)
+	put, err := r.putOf(f)
+	if err == nil {
+		what.hasAttributes, err = r.editAttributes(old, put, set)
 	}
 	changed.files = append(changed.files, what)
 	return cmp.Or(err, set.err)
+}
+
+// putOf also describes a file that takes another row without being touched itself.
+func (r *resolution) putOf(f *file) (*view.Put, error) {
+	if f.put != nil {
+		return f.put, nil
+	}
+	attr, err := r.Stat(r.ctx, f.old.id)
+	if err != nil {
+		return nil, err
+	}
+	xattrs, err := r.Xattrs(r.ctx, f.old.id)
+	return &view.Put{Attr: attr, Xattrs: xattrs}, err
 }
 
 // checkNamesHold keeps edits that are applied to another writer's version away from
