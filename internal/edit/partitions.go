@@ -97,7 +97,10 @@ func (c *Changes) followPartition(r *row) (err error) {
 		if entry[0].Def == field.MaxDef() {
 			value = lake.Value{Text: column.Spell(entry[0].Value), Valid: true}
 		}
+		_, spellingErr := column.Parse(value.Text)
 		switch {
+		case value.Valid && spellingErr != nil:
+			c.problem(r.path(), "has the %s %s, which a Delta partition cannot have; give it another", column.Name, value.Text)
 		case value.Valid && value.Text == "":
 			c.problem(r.path(), "has an empty %s, which Delta would take for a null in a partition column; give it a value, or a null", column.Name)
 		case isPlaced && (value.Valid != inFolder.Valid || value.Text != inFolder.Text):

@@ -188,3 +188,28 @@ func TestRestoringADeltaVersionNeedsItsFiles(t *testing.T) {
 		t.Errorf("got %v and %q", err, commits(dir))
 	}
 }
+
+// A value that its column cannot hold would make the whole table unreadable.
+func TestANewPartitionsFolderMustSpellAValueOfItsColumn(t *testing.T) {
+	for kind, texts := range map[string]struct{ good, bad []string }{
+		"byte":         {[]string{"-128", "127", "__HIVE_DEFAULT_PARTITION__"}, []string{"128", "-129", "03", "1.5", "x", ""}},
+		"short":        {[]string{"32767"}, []string{"32768"}},
+		"integer":      {[]string{"-2147483648"}, []string{"2147483648"}},
+		"decimal(4,2)": {[]string{"99.99", "-0.10"}, []string{"100.00", "-100.00", "1.234", "1"}},
+		"float":        {[]string{"0.1", "1.0E10"}, []string{"1e50", "1"}},
+		"boolean":      {[]string{"true"}, []string{"1", "yes"}},
+		"date":         {[]string{"2024-02-29"}, []string{"2023-02-29", "2024-2-1"}},
+		"timestamp":    {[]string{"2024-03-01 10%3A00%3A00.25"}, []string{"2024-03-01", "2024-03-01 10%3A00%3A00.0000001"}},
+		"string":       {[]string{"a%2Fb", "é"}, []string{"", "a:b", "%FF"}},
+	} {
+		dir := t.TempDir()
+		start := deltaStart(plainFields+`,{"name":"p","type":"`+kind+`"}`, "none", "")
+		commit(t, dir, 0, strings.Replace(start, `"configuration"`, `"partitionColumns":["p"],"configuration"`, 1))
+		table := testutil.Must(catalog.List(newEnv(t), []string{dir})).Delta()
+		for i, text := range append(texts.good, texts.bad...) {
+			if _, err := table.ParseDirectory("p=" + text); (err == nil) != (i < len(texts.good)) {
+				t.Errorf("%q as a %s: got %v", text, kind, err)
+			}
+		}
+	}
+}

@@ -101,6 +101,9 @@ func (f Field) Parse(text string) ([]byte, error) {
 		if !decimalText().MatchString(text) || number.UnmarshalText([]byte(text)) != nil {
 			return nil, errors.New("it is not a number")
 		}
+		if !f.hasRoomFor(number) {
+			return nil, errRange
+		}
 		return encodeExact(n, number)
 	case n.Type == parquet.Boolean:
 		is, err := strconv.ParseBool(text)
@@ -113,6 +116,22 @@ func (f Field) Parse(text string) ([]byte, error) {
 		return encodeFloat(n, number), err
 	}
 	return append([]byte{}, text...), nil
+}
+
+// hasRoomFor applies the limits of a type that is narrower than what it is stored in.
+func (f Field) hasRoomFor(number *big.Rat) bool {
+	n := f.Node()
+	if bits := n.Bits(); bits > 0 {
+		half := int64(1) << (bits - 1)
+		return number.Cmp(big.NewRat(-half, 1)) >= 0 && number.Cmp(big.NewRat(half, 1)) < 0
+	}
+	match := decimalType().FindStringSubmatch(f.Type)
+	if match == nil {
+		return true
+	}
+	precision, _ := strconv.Atoi(match[1])
+	limit := new(big.Rat).SetFrac(powerOfTen(precision), powerOfTen(n.Scale))
+	return new(big.Rat).Abs(number).Cmp(limit) < 0
 }
 
 // parseTime takes a date too, since a column of dates can be widened.
