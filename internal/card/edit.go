@@ -17,9 +17,10 @@ type Edit struct {
 	// Kept has the rows of every other shard of the repository. A split with a shard of
 	// UnknownRows keeps its recorded count, plus the rows that it gains.
 	Kept map[string]int64
-	// Classes are changed first, and then Columns in order.
-	Classes []ClassEdit
+	// Columns are changed first, in order, and then Classes. An edit that several shards
+	// of a config ask for is made once.
 	Columns []ColumnEdit
+	Classes []ClassEdit
 }
 
 // UnknownRows stands for the rows of a shard whose footer was not read.
@@ -156,16 +157,17 @@ func (u *update) updateConfig(doc *document, before, after Config) error {
 	u.updateCounts(info, before, after)
 	declared := declarationIn(doc.get("configs"), before.Name)
 	var errs []error
-	for _, features := range []*yaml.Node{child(info, "features"), child(declared, "features")} {
-		for _, class := range u.Classes {
-			if before.Has(class.Shard) {
-				errs = append(errs, class.apply(features))
-			}
+	isMade := map[ColumnEdit]bool{}
+	for _, column := range u.Columns {
+		key := ColumnEdit{Old: column.Old, New: column.New}
+		if !isMade[key] && before.Has(column.Shard) {
+			isMade[key] = true
+			errs = append(errs, column.apply(child(info, "features")), column.applyToConfig(declared))
 		}
 	}
-	for _, column := range u.Columns {
-		if before.Has(column.Shard) {
-			errs = append(errs, column.apply(child(info, "features")), column.applyToConfig(declared))
+	for _, class := range u.Classes {
+		if before.Has(class.Shard) {
+			errs = append(errs, class.apply(child(info, "features")), class.apply(child(declared, "features")))
 		}
 	}
 	return errors.Join(errs...)

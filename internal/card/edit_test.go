@@ -83,7 +83,7 @@ var everything = card.Edit{
 		{Old: test, OldRows: 2, Bytes: -190, Stored: -20},
 		{New: extra, Rows: 2, Bytes: 190, Stored: 21, Like: test, Split: "extra"},
 	},
-	Classes: []card.ClassEdit{{Shard: train, Path: []string{"label"}, Names: []string{"apple", "007", "yes", "a: b"}}},
+	Classes: []card.ClassEdit{{Shard: train, Path: []string{"no"}, Names: []string{"apple", "007", "yes", "a: b"}}},
 	Columns: []card.ColumnEdit{{Shard: train, Old: "caption"}, {Shard: train, Old: "label", New: "no"}, {Shard: train, New: "score", Feature: score}},
 }
 

@@ -146,3 +146,12 @@ func (e ColumnEdit) applyToConfig(declared *yaml.Node) error {
 func mentions(n *yaml.Node, word string) bool {
 	return n != nil && (n.Value == word || slices.ContainsFunc(n.Content, func(item *yaml.Node) bool { return mentions(item, word) }))
 }
+
+// Edited returns the features of a table whose columns have changed.
+func (f Features) Edited(columns []ColumnEdit) Features {
+	list := clone(f.list)
+	for _, column := range columns {
+		_ = column.apply(list) // a column without a feature means what its type does
+	}
+	return Features{list}
+}

@@ -44,13 +44,13 @@ func editFeatures(footer string, classes []ClassEdit, columns []ColumnEdit) (str
 	}
 	draft := old.draft()
 	features := child(draft.get("info"), "features")
-	for _, class := range classes {
-		if err := class.apply(features); err != nil {
+	for _, column := range columns {
+		if err := column.apply(features); err != nil {
 			return "", err
 		}
 	}
-	for _, column := range columns {
-		if err := column.apply(features); err != nil {
+	for _, class := range classes {
+		if err := class.apply(features); err != nil {
 			return "", err
 		}
 	}

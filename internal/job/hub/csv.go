@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/parquetfs/parquetfs/internal/bulk"
 )
 
 // maxTitleLines is how far down the header is looked for.
@@ -28,10 +30,6 @@ type sheet struct {
 	respelled bool
 }
 
-var asUnderscores = strings.NewReplacer(" ", "_", "-", "_")
-
-func respell(name string) string { return asUnderscores.Replace(strings.ToLower(name)) }
-
 func namesFiles(key string) bool { return fileColumn(key, "file") != "" }
 
 // takeHeader takes a line for the header if it has a column of files under some
@@ -45,7 +43,7 @@ func (s *sheet) takeHeader(line string) bool {
 		for i, name := range names {
 			names[i] = strings.TrimSpace(name)
 		}
-		if len(names) > len(s.header) && slices.ContainsFunc(names, func(name string) bool { return namesFiles(respell(name)) }) {
+		if len(names) > len(s.header) && slices.ContainsFunc(names, func(name string) bool { return namesFiles(bulk.Respell(name)) }) {
 			s.header, s.separator = names, separator
 		}
 	}
@@ -53,7 +51,7 @@ func (s *sheet) takeHeader(line string) bool {
 	s.respelled = !slices.ContainsFunc(s.header, namesFiles)
 	for i, name := range s.header {
 		if s.respelled {
-			s.header[i] = respell(name)
+			s.header[i] = bulk.Respell(name)
 		}
 	}
 	return s.header != nil

@@ -132,11 +132,17 @@ func (c *csvColumn) has(spellings ...spelling) bool {
 	return slices.ContainsFunc(spellings, func(s spelling) bool { return c.first[s].path != "" })
 }
 
-// settle gives each column its kind, once every file has been surveyed.
-func (c *csvColumns) settle(notify func(string)) error {
+func (c *csvColumn) isEmpty() bool { return len(c.first) == 1 && c.has(asMissing) }
+
+func (c *csvColumns) tellOfRespelling(notify func(string)) {
 	for _, path := range c.respelled {
 		notify(path + ": its header has file_name in another spelling, so all its names were put in lower case, with _ between words")
 	}
+}
+
+// settle gives each column its kind, once every file has been surveyed.
+func (c *csvColumns) settle(notify func(string)) error {
+	c.tellOfRespelling(notify)
 	for _, name := range slices.Sorted(maps.Keys(c.byName)) {
 		column := c.byName[name]
 		if namesFiles(name) {
@@ -163,6 +169,7 @@ func (c *csvColumn) settle(name string) error {
 	case c.has(asBoolean):
 		c.kind = boolean
 	case point && comma, c.has(asAmbiguous) && !c.has(asFloat, asCommaFloat):
+		c.kind = float
 		at := cmp.Or(c.first[asAmbiguous], c.first[asCommaFloat])
 		return at.errorf("it is not clear whether %q in the column %q has a decimal mark or groups thousands; "+
 			"save the file with commas between columns, decimal points, and no thousands marks", at.cell, name)
@@ -204,12 +211,15 @@ func (c *csvColumns) read(path string, visit func(line int, row value) error) er
 			if column == nil {
 				return errChanged
 			}
-			if s.header[i] == "" && len(column.first) == 1 && column.has(asMissing) {
+			if s.header[i] == "" && column.isEmpty() {
 				continue // a spreadsheet saves the empty columns that it has touched
 			}
 			v, err := column.parse(cell)
 			if err != nil {
 				return fmt.Errorf("%q does not fit the column %q; correct it", cell, name)
+			}
+			if column.kind != file {
+				v.typed = new(bulkCell(cell, s.separator))
 			}
 			fields = append(fields, v.named(name))
 		}

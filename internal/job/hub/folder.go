@@ -138,7 +138,7 @@ func (f *folder) findClasses(splits []card.Split) {
 func (f *folder) file(name string, media packed.Feature) value {
 	f.used[name] = true
 	return value{
-		kind: file, media: media, text: naming.Escape(path.Base(name)),
+		kind: file, media: media, text: naming.Escape(path.Base(name)), stored: storedFile{path: f.path(name)},
 		open: func() (*io.SectionReader, error) { return f.openFile(name) },
 	}
 }

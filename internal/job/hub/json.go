@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 )
 
 // maxNesting leaves room below Parquet's limit, where each list takes two levels.
@@ -140,16 +142,6 @@ func parseDate(s string) (time.Time, bool) {
 	if len(s) < len(time.DateOnly) || len(s) > len(time.RFC3339) || s[4] != '-' || strings.ContainsAny(s, ".,") {
 		return time.Time{}, false
 	}
-	s = strings.Replace(s, " ", "T", 1)
-	if when, err := time.Parse(time.DateOnly, s); err == nil {
-		return when, true
-	}
-	for _, clock := range []string{"15:04:05", "15:04", "15"} {
-		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
-			if when, err := time.Parse(time.DateOnly+"T"+clock+zone, s); err == nil {
-				return when, true
-			}
-		}
-	}
-	return time.Time{}, false
+	when, err := celltext.ParseTime(s)
+	return when, err == nil
 }

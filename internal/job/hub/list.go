@@ -56,7 +56,7 @@ func (l *lister) addHidden(name string) {
 
 // isOurs reports whether a folder is the output, or a part of writing it.
 func (l *lister) isOurs(info fs.FileInfo) bool {
-	return os.SameFile(info, l.output) || l.draft.IsScratch(info)
+	return os.SameFile(info, l.output) || l.draft != nil && l.draft.IsScratch(info)
 }
 
 // follow lists a folder, a link or a special file.

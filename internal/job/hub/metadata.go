@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -76,7 +75,7 @@ func (f *folder) readMetadata(visit func(row value, named []string) error) error
 				return err
 			}
 			if named == nil {
-				return errors.New("the row names no file; give it a file_name, spelled so, or remove it")
+				return errNoFileName
 			}
 			return visit(row, named)
 		})

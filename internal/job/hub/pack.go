@@ -35,20 +35,28 @@ func (p *packer) path(name string) string { return filepath.Join(p.dir, name) }
 
 // Pack adds the rows of a folder of media or of tar files, or of one tar file.
 func (w *Writer) Pack(location string, sidecars []string) error {
+	p := &packer{Writer: w}
+	defer p.closeFiles()
+	in, err := p.input(location, sidecars)
+	if err != nil {
+		return err
+	}
+	return p.write(in)
+}
+
+func (p *packer) input(location string, sidecars []string) (in input, err error) {
 	info, err := os.Stat(location)
 	if err != nil {
-		return fmt.Errorf("%w; check the path", err)
+		return in, fmt.Errorf("%w; check the path", err)
 	}
-	p := &packer{Writer: w, dir: location}
-	defer p.closeFiles()
+	p.dir = location
 	var names []string
 	if info.IsDir() {
 		names, err = p.list(info)
 		if err != nil {
-			return err
+			return in, err
 		}
 	}
-	var in input
 	tars := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return extension(name) != "tar" })
 	switch isTar := !info.IsDir() || len(tars) > 0 && commonMedia(names) == ""; {
 	case !isTar:
@@ -58,7 +66,7 @@ func (w *Writer) Pack(location string, sidecars []string) error {
 	case info.IsDir():
 		others := slices.DeleteFunc(names, func(name string) bool { return extension(name) == "tar" })
 		err = p.checkArchives(others)
-		w.notifyLeftOut("they are not tar files", others)
+		p.notifyLeftOut("they are not tar files", others)
 		in = p.tarInput(p.splitsOf(tars))
 	case extension(location) == "zip":
 		err = fmt.Errorf("%s is a zip file; unpack it, and give the folder", location)
@@ -68,10 +76,7 @@ func (w *Writer) Pack(location string, sidecars []string) error {
 		p.dir = filepath.Dir(location)
 		in = p.tarInput([]card.Split{{Name: card.Train, Files: []string{filepath.Base(location)}}})
 	}
-	if err != nil {
-		return err
-	}
-	return p.write(in)
+	return in, err
 }
 
 // openFile opens a file until the end of the row.
@@ -95,23 +100,33 @@ func (p *packer) closeFiles() {
 	p.open = p.open[:0]
 }
 
-func (p *packer) write(in input) error {
-	top, room := new(shape), maxColumns
+// survey reads the rows for their types. room is how many columns they may have.
+func (p *packer) survey(in input, room *int) (*shape, error) {
+	top := new(shape)
 	for _, split := range in.splits {
 		err := in.rows(split, func(v value) error {
 			p.closeFiles()
-			return errors.Join(top.widen(v, &room), p.ctx.Err())
+			return errors.Join(top.widen(v, room), p.ctx.Err())
 		})
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if top.items == nil {
-		return fmt.Errorf("%s holds no rows, and datasets refuses an empty dataset; check the path, and any metadata file", p.dir)
+		return nil, fmt.Errorf("%s holds no rows, and datasets refuses an empty dataset; check the path, and any metadata file", p.dir)
 	}
 	in.surveyed()
 	for _, field := range top.items {
 		field.classes = in.classes
+	}
+	return top, nil
+}
+
+func (p *packer) write(in input) error {
+	room := maxColumns
+	top, err := p.survey(in, &room)
+	if err != nil {
+		return err
 	}
 	l, features, err := layoutOf(top)
 	if err != nil {

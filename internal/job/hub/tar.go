@@ -71,6 +71,7 @@ func (t *tarReader) read(name string, visit func(value) error) error {
 			if err != nil {
 				return fmt.Errorf("%s.%s: %w", s.stem, m.column, err)
 			}
+			v.stored = storedFile{t.path(name), m.offset}
 			if v.kind == blob && slices.Contains(encodedExtensions, extension("."+m.column)) {
 				t.raw[m.column] = true
 			}

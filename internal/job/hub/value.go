@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/bulk"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/parquet"
 )
@@ -46,7 +47,10 @@ type value struct {
 
 	media packed.Feature // what a file is
 	// open gives the bytes of a file or a blob.
-	open func() (*io.SectionReader, error)
+	open   func() (*io.SectionReader, error)
+	stored storedFile // where a file is
+	// typed is a CSV cell as it was written, for a column whose type is given.
+	typed *bulk.Value
 }
 
 func (v value) named(name string) value {

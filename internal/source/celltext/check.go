@@ -171,3 +171,17 @@ func (c *checker) items(list *parquet.Node, count int) string {
 	}
 	return fmt.Sprint(count, " ", noun)
 }
+
+// Follow gives a field the rules that from has for its twin in another schema.
+func (r *Rules) Follow(field *parquet.Node, from Rules, twin *parquet.Node) {
+	if r.lists == nil {
+		r.Labels, r.lists = Labels{}, map[*parquet.Node]listRule{}
+	}
+	r.lists[field] = from.lists[twin]
+	if names := from.Labels[twin]; names != nil {
+		r.Labels[field] = names
+	}
+	for i, child := range field.Children {
+		r.Follow(child, from, twin.Children[i])
+	}
+}

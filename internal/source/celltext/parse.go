@@ -235,7 +235,7 @@ func parsePlain(n *parquet.Node, text string) (value []byte, takes string, err e
 	case isOpaque(n):
 		return []byte(text), fmt.Sprint(n.Width, " bytes"), unless(n.Type == parquet.ByteArray || len(text) == n.Width)
 	case n.Type == parquet.Boolean:
-		truth, err := strconv.ParseBool(word)
+		truth, err := strconv.ParseBool(strings.ToLower(word))
 		if value = []byte{0}; truth {
 			value[0] = 1
 		}
@@ -250,7 +250,7 @@ func parsePlain(n *parquet.Node, text string) (value []byte, takes string, err e
 		value, err = hex.DecodeString(strings.ReplaceAll(word, "-", ""))
 		return value, "a UUID", errors.Join(err, unless(len(value) == 16))
 	case isTimestamp(n):
-		t, err := time.Parse(time.RFC3339Nano, word)
+		t, err := ParseTime(word)
 		value = TimeValue(n, t, nil)
 		return value, "a time such as 2024-01-31T12:00:00Z, no finer than its unit", errors.Join(err, unless(Time(n, value).Equal(t)))
 	case n.Annotation == parquet.AsDate:

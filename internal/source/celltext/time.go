@@ -3,6 +3,7 @@ package celltext
 import (
 	"encoding/binary"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/parquetfs/parquetfs/parquet"
@@ -79,4 +80,17 @@ func IntValue(column *parquet.Node, number int64) []byte {
 		return binary.LittleEndian.AppendUint32(nil, uint32(number))
 	}
 	return binary.LittleEndian.AppendUint64(nil, uint64(number))
+}
+
+// ParseTime reads a date, or a date and a time, in ISO 8601. One without a zone is in UTC.
+func ParseTime(text string) (time.Time, error) {
+	text = strings.Replace(text, " ", "T", 1)
+	for _, clock := range []string{"15:04:05", "15:04", "15"} {
+		for _, zone := range []string{"Z07:00", "", "Z0700", "Z07"} {
+			if when, err := time.Parse(time.DateOnly+"T"+clock+zone, text); err == nil {
+				return when, nil
+			}
+		}
+	}
+	return time.Parse(time.DateOnly, text)
 }

@@ -1,0 +1,75 @@
+package bulk
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/parquetfs/parquetfs/change"
+)
+
+// Finder finds the file that each row of a sheet names: by its whole path, or else by an
+// end of it that no other has. It is shown every file once. R identifies a table's row.
+type Finder[R comparable] struct {
+	sheet  *Sheet
+	wanted map[string]*match[R]
+}
+
+type match[R comparable] struct {
+	row     R
+	path    string
+	other   string // the path of another row that fits as well
+	isWhole bool
+}
+
+// NewFinder starts looking for the files that a sheet names.
+func NewFinder[R comparable](sheet *Sheet) *Finder[R] {
+	f := &Finder[R]{sheet, make(map[string]*match[R], len(sheet.Rows))}
+	for _, row := range sheet.Rows {
+		f.wanted[normalName(row.FileName)] = new(match[R])
+	}
+	return f
+}
+
+// normalName takes a path as Windows and macOS may spell it.
+func normalName(name string) string {
+	return norm.NFC.String(path.Clean(strings.ReplaceAll(name, `\`, "/")))
+}
+
+// See considers one of the table's files.
+func (f *Finder[R]) See(at string, row R) {
+	for end, isWhole, hasMore := normalName(at), true, true; hasMore; isWhole = false {
+		switch m := f.wanted[end]; {
+		case m == nil, m.isWhole && !isWhole:
+		case m.path == "", isWhole && !m.isWhole:
+			*m = match[R]{row: row, path: at, isWhole: isWhole}
+		case m.row != row:
+			m.other = at
+		}
+		_, end, hasMore = strings.Cut(end, "/")
+	}
+}
+
+// Find returns the row that a row of the sheet names. Its error continues
+// the sentence of a Problem.
+func (f *Finder[R]) Find(named Row) (row R, err error) {
+	switch m := f.wanted[normalName(named.FileName)]; {
+	case m.path == "":
+		return row, fmt.Errorf("names %q, and no file has that path; spell it as `parquetfs ls -R` does under the same flags, or remove the line", named.FileName)
+	case m.other != "":
+		return row, fmt.Errorf("names %q, which fits both %s and %s; give more of its path", named.FileName, m.path, m.other)
+	default:
+		return m.row, nil
+	}
+}
+
+// Problem says what is wrong with a row of the sheet.
+func (s *Sheet) Problem(row Row, format string, args ...any) change.Problem {
+	message := fmt.Sprintf(format, args...)
+	if row.Line == 0 {
+		return change.Problem{Path: row.FileName, Message: message}
+	}
+	return change.Problem{Path: s.Name, Message: fmt.Sprintf("line %d %s", row.Line, message)}
+}
