@@ -49,6 +49,16 @@ func (f *File) originOf(column int) columnOrigin {
 	return f.origins[column]
 }
 
+// storedLike returns a column itself if it has pages, and otherwise the last one that has.
+func (f *File) storedLike(column *Node) *Node {
+	for _, other := range slices.Backward(append(slices.Clip(f.schema.columns), column)) {
+		if f.originOf(other.index).computed == nil {
+			return other
+		}
+	}
+	return column
+}
+
 // Project returns the same rows under another schema, which has only the fields
 // given, in that order. It reads nothing, and f stays as it is. Use the result
 // with the nodes of its own schema. Constant and converted columns have no pages.

@@ -105,7 +105,7 @@ func (w *Writer) start(out io.Writer, codecsOf *File) (err error) {
 	for _, column := range w.schema.columns {
 		codec, _ := w.options.codec()
 		if codecsOf != nil {
-			chunk, err := codecsOf.Chunk(0, column)
+			chunk, err := codecsOf.Chunk(0, codecsOf.storedLike(column))
 			if err != nil {
 				return err
 			}

@@ -68,7 +68,7 @@ func newApp(c *console) *app {
 	for _, cmd := range []*cobra.Command{
 		a.mountCommand(), a.unmountCommand(), a.statusCommand(), a.commitCommand(), a.discardCommand(),
 		a.lsCommand(), a.catCommand(), a.extractCommand(), a.serveCommand(),
-		a.packCommand(), a.convertCommand(), a.pruneCommand(),
+		a.editCommand(), a.packCommand(), a.convertCommand(), a.pruneCommand(),
 		a.inspectCommand(), a.verifyCommand(), a.diffCommand(), a.logCommand(), a.revertCommand(),
 		a.completionCommand(), help,
 	} {

@@ -33,7 +33,7 @@ func into[T any](variable *T, parse parser[T]) func(string) error {
 }
 
 // onto makes a flag that may be repeated.
-func onto(list *[]string, parse parser[string]) func(string) error {
+func onto[T any](list *[]T, parse parser[T]) func(string) error {
 	return func(text string) error {
 		value, err := parse(text)
 		*list = append(*list, value)

@@ -12,7 +12,6 @@ import (
 	"context"
 	"io/fs"
 	"path"
-	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -43,7 +42,7 @@ func Open(options option.Read, sources ...string) (*FS, error) {
 func (t *FS) Close() error { return t.source.Close() }
 
 func (t *FS) find(op, name string, followLast bool) (view.ID, error) {
-	if !fs.ValidPath(strings.ToValidUTF8(name, "?")) { // a stored name need not be UTF-8
+	if !isValidName(name) {
 		return 0, &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
 	}
 	id, _, err := view.Follow(context.Background(), t.source, name, followLast)

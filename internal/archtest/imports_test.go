@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"internal/source/foreign"},
 	{"internal/source/packed", "internal/source/layout", "internal/source/names", "internal/source/catalog"},
 	{"internal/source/catalog/delta", "internal/source/catalog/iceberg", "internal/source/catalog/rest", "internal/source/datafile"},
-	{"internal/source/selection"},
+	{"internal/source/selection", "internal/bulk"},
 	{"internal/source/catalog/lake", "internal/source/catalog/avrofile", "internal/source/schema", "internal/source/where"},
 	{"internal/source/celltext"},
 	{"filevalue"},

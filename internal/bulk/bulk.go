@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/change"
-	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -110,8 +110,8 @@ type Value struct {
 
 // File is a file that a new row holds.
 type File struct {
-	Name string // to store
-	Size int64
+	Name    string // to store
+	Size    int64
 	ModTime time.Time
 	io.ReaderAt
 }

@@ -65,7 +65,9 @@ func (p *plan) addShardEdit(e *card.Edit, out *output) {
 		e.Shards = append(e.Shards, added)
 		return
 	}
-	e.Classes = append(e.Classes, p.classEdits(out.old)...)
+	columns, classes := out.old.reshaped.edits()
+	e.Columns = append(e.Columns, columns...)
+	e.Classes = slices.Concat(e.Classes, classes, p.classEdits(out.old))
 	if out.isWritten || name != out.old.inCard() {
 		growth := out.size - out.old.Object.Info().Size
 		e.Shards = append(e.Shards, card.ShardEdit{Old: out.old.inCard(), New: name, OldRows: out.old.Rows(), Rows: out.rows, Bytes: growth, Stored: growth})

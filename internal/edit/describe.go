@@ -92,7 +92,7 @@ func (c *Changes) describeCells(r *row) (cells []change.Cell) {
 		cell.New = labels.CellJSON(field, r.cells[field])
 		if !r.isNew {
 			// A damaged value shows as a null, so that it can be replaced.
-			if old, err := c.reader(r.shard).AppendJSON(nil, field, r.index); err == nil {
+			if old, err := c.storedJSON(r, field); err == nil {
 				cell.Old = old
 			}
 		}

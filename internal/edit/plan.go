@@ -90,7 +90,7 @@ func (c *Changes) follow(s *shard, edited []*row) *output {
 		}
 	}
 	hasClassesInFooter := len(c.classEdits(s)) > 0 && s.Value(card.FooterKey)+s.Value(card.ArrowKey) != ""
-	out.isWritten = len(edited) > 0 || hasClassesInFooter && c.changesFooter(s)
+	out.isWritten = len(edited) > 0 || hasClassesInFooter && c.changesFooter(s) || s.reshaped != nil && s.reshaped.rewrites
 	return out
 }
 

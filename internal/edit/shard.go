@@ -53,6 +53,8 @@ type shardFile struct {
 	columns []*column
 	shows   int // how many show as files
 
+	reshaped *reshaping // nil unless a bulk edit changes its columns or classes
+
 	isPrepared bool
 	options    schema.Options
 	dialect    filevalue.Dialect

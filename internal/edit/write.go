@@ -105,7 +105,7 @@ func (p *plan) writeShard(out *output, file io.Writer) (view.Cost, error) {
 	if err != nil {
 		return view.Cost{}, fmt.Errorf("%s: its classes cannot be changed: %w", like.Name(), err)
 	}
-	if len(p.classEdits(like)) > 0 {
+	if len(p.classEdits(like)) > 0 || like.reshaped != nil {
 		for _, key := range slices.Sorted(maps.Keys(footer)) {
 			w.SetValue(key, footer[key])
 		}

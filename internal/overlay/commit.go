@@ -162,10 +162,16 @@ func (o *Overlay) write(a *attempt, s *snapshot) (next successor, written view.W
 	if err := s.complete(a.ctx, o.table); err != nil {
 		return next, written, err
 	}
+	return o.draft(a, func(create view.Create) (view.Written, error) { return o.table.Write(a.ctx, s.Edits, create) })
+}
+
+// draft makes the files that write creates durable.
+func (o *Overlay) draft(a *attempt, write func(view.Create) (view.Written, error)) (next successor, written view.Written, err error) {
 	inFolder := o.table.Sharded() && o.table.Exists() || o.base.InRoot != ""
 	drafts, keep := publish.NewDrafts(a, o.target, inFolder), false
 	defer func() { drafts.Close(keep) }()
-	if written, err = o.table.Write(a.ctx, s.Edits, drafts.Create); err == nil {
+	written, err = write(drafts.Create)
+	if err == nil {
 		err = o.disk.Sync(o.target.DraftDir(inFolder))
 	}
 	keep, next = err == nil, successor{State: written.State, Change: drafts.Change()}

@@ -300,6 +300,9 @@ func (s Staging) CheckNotServed() error {
 	return nil
 }
 
+// Working tells others not to wait while the holder, a command or a program, edits with no mount.
+func (l *Lock) Working() error { return l.say(jobText) }
+
 // Leaving tells others to wait, since the holder is making its last commit.
 func (l *Lock) Leaving() { _ = l.file.Truncate(0) }
 

@@ -57,14 +57,9 @@ func (v *version) checkExternal(o schema.Options) error {
 	return nil
 }
 
-// write has the editor write the drafts of a successor, and puts the external files
-// that they name in place.
+// write has the editor write the drafts of a successor.
 func (v *version) write(ctx context.Context, edits view.Edits, create view.Create) (view.Written, error) {
-	v.writing.Lock()
-	defer v.writing.Unlock()
-	v.externals.Begin(ctx)
-	defer v.externals.Close()
-	written, err := v.editor.Write(ctx, edits, create)
+	written, err := v.withExternals(ctx, func() (view.Written, error) { return v.editor.Write(ctx, edits, create) })
 	if errors.Is(err, parquet.ErrTooLarge) {
 		err = fmt.Errorf("%w to `parquetfs commit` after `umount`, or remove the file", schema.Options{}.Advise(err, v.writable.encryption != nil))
 	}
@@ -76,6 +71,19 @@ func (v *version) write(ctx context.Context, edits view.Edits, create view.Creat
 	} else {
 		// Counts are not worth failing for, and an entry whose name is lost has none.
 		_ = v.describePacked(ctx, edits, func(c change.Change) { written.Counts.Add(c.Kind) })
+	}
+	return written, nil
+}
+
+// withExternals puts the external files in place that write's drafts name.
+func (v *version) withExternals(ctx context.Context, write func() (view.Written, error)) (view.Written, error) {
+	v.writing.Lock()
+	defer v.writing.Unlock()
+	v.externals.Begin(ctx)
+	defer v.externals.Close()
+	written, err := write()
+	if err != nil {
+		return written, err
 	}
 	written.Copied += v.externals.Written()
 	return written, v.externals.Publish()

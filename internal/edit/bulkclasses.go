@@ -1,0 +1,204 @@
+package edit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/internal/bulk"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// reclassing is what becomes of the classes of one column of a shard.
+type reclassing struct {
+	names []string
+	// numbers has each old class's new number, or dropped.
+	numbers  []int
+	isMerged []bool // by old class
+}
+
+// dropped is the number of a class that goes. It is also "unlabelled" to `datasets`.
+const dropped = -1
+
+func newReclassing(names []string) *reclassing {
+	c := &reclassing{names: slices.Clone(names), isMerged: make([]bool, len(names))}
+	for number := range names {
+		c.numbers = append(c.numbers, number)
+	}
+	return c
+}
+
+// remove takes a class out, and gives its rows to another, or to none.
+func (c *reclassing) remove(class, heir int) {
+	c.names = slices.Delete(c.names, class, class+1)
+	for old, number := range c.numbers {
+		if number == class {
+			number, c.isMerged[old] = heir, true
+		}
+		if number > class {
+			number--
+		}
+		c.numbers[old] = number
+	}
+}
+
+func (c *reclassing) renumbers() bool {
+	for old, number := range c.numbers {
+		if number != old && number != dropped {
+			return true
+		}
+	}
+	return false
+}
+
+// oldClass returns an entry's class, unless it is null or has no name.
+func (c *reclassing) oldClass(leaf *parquet.Node, e parquet.Entry) (class int, isClass bool) {
+	return int(e.Int()), e.Def == leaf.MaxDef() && e.Int() >= 0 && e.Int() < int64(len(c.numbers))
+}
+
+func (c *reclassing) converter(leaf *parquet.Node) func([]byte) ([]byte, error) {
+	return func(value []byte) ([]byte, error) {
+		if class, isClass := c.oldClass(leaf, parquet.Entry{Def: leaf.MaxDef(), Value: value}); isClass {
+			return celltext.IntValue(leaf, int64(c.numbers[class])), nil
+		}
+		return value, nil
+	}
+}
+
+func (b *bulkEdit) changeClasses() error {
+	for _, class := range b.request.Classes {
+		if err := b.changeClass(class); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bulkEdit) changeClass(class bulk.ClassChange) error {
+	shards, err := b.withMates(b.tables)
+	if err != nil {
+		return err
+	}
+	var known []string
+	var described change.TableChange
+	renumbered := 0
+	for _, s := range shards {
+		r := b.reshapingOf(s)
+		leaf := r.classLeaf(class.Column)
+		if leaf == nil {
+			continue
+		}
+		c := cmp.Or(r.classes[leaf], newReclassing(s.rules.Labels[leaf]))
+		known = c.names
+		old, heir := slices.Index(c.names, class.Old), slices.Index(c.names, class.New)
+		switch {
+		case old < 0:
+			continue
+		case class.Old == class.New:
+			return nil
+		case class.New != "" && heir < 0:
+			c.names[old] = class.New
+			described = change.TableChange{Kind: change.Renamed, Of: change.Class, Column: class.Column, Name: class.New, From: class.Old}
+		default:
+			if class.New == "" { // though a class may have that name
+				heir = dropped
+			}
+			c.remove(old, heir)
+			renumbered = len(c.names) - old
+			described = change.TableChange{Kind: change.Removed, Of: change.Class, Column: class.Column, Name: class.Old}
+		}
+		r.classes[leaf] = c
+	}
+	switch {
+	case known == nil:
+		return fmt.Errorf("there is no column %q with classes", class.Column)
+	case described.Kind == "":
+		return fmt.Errorf("%s has no class %q; its classes are %s", class.Column, class.Old, few(known))
+	case renumbered > 0:
+		b.env.Notify(fmt.Sprintf("the classes of %s after %s (%d) are renumbered, so a model that was trained on the old numbers needs a mapping",
+			class.Column, class.Old, renumbered))
+	}
+	b.described = append(b.described, described)
+	return nil
+}
+
+func few(names []string) string {
+	const most = 20
+	if len(names) > most {
+		names = append(names[:most:most], "...")
+	}
+	return strings.Join(names, ", ")
+}
+
+// followClasses lists the rows of the classes that are merged, and refuses to drop a class
+// that keeps a row.
+func (b *bulkEdit) followClasses() error {
+	if len(b.request.Classes) == 0 {
+		return nil
+	}
+	all, err := b.allShards()
+	if err != nil {
+		return err
+	}
+	for _, s := range all {
+		if s.reshaped == nil {
+			continue
+		}
+		for leaf, c := range s.reshaped.classes {
+			if err := b.followClassesIn(s, leaf, c); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *bulkEdit) followClassesIn(s *shard, leaf *parquet.Node, c *reclassing) error {
+	if !slices.Contains(c.isMerged, true) {
+		return nil
+	}
+	origin, path := s.reshaped.origin, s.reshaped.pathOf(leaf)
+	field, _ := s.settable(path[0]) // nil if it also holds files
+	cursor := origin.Cursor(leaf)
+	for index := range s.Rows() {
+		entries, err := cursor.Row(index)
+		if err := cmp.Or(err, b.ctx.Err()); err != nil {
+			return err
+		}
+		for _, e := range entries {
+			at := storedRow{s, index}
+			class, isClass := c.oldClass(leaf, e)
+			if !isClass || !c.isMerged[class] {
+				continue
+			}
+			if r := b.rowAt[at]; r != nil && (r.isRemoved || r.cells[field] != nil) {
+				continue
+			}
+			if c.numbers[class] == dropped {
+				return fmt.Errorf("the class %s of %s still has rows, as in %s; delete or relabel them, or merge the class into another",
+					origin.rules.Labels[leaf][class], strings.Join(path, "."), s.Name())
+			}
+			if err := b.listMerged(at, field); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// listMerged sets a row's cell to the value that it has been given anyway, so that the user sees it.
+func (b *bulkEdit) listMerged(at storedRow, field *parquet.Node) error {
+	if field == nil || at.shard.table == nil {
+		return nil
+	}
+	r := b.changeTo(at)
+	cell, err := b.storedCell(r, field)
+	if r.cells == nil {
+		r.cells = map[*parquet.Node]celltext.Cell{}
+	}
+	r.cells[field] = cell
+	return err
+}

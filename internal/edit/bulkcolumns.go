@@ -1,0 +1,171 @@
+package edit
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/internal/bulk"
+	"github.com/parquetfs/parquetfs/internal/card"
+)
+
+// reshapingOf returns what has been decided so far for a shard's columns and classes.
+func (b *bulkEdit) reshapingOf(s *shard) *reshaping {
+	if b.reshapings[s] == nil {
+		b.reshapings[s] = newReshaping(s)
+	}
+	return b.reshapings[s]
+}
+
+// withMates returns the shards of some tables, and the others in their configs. Those must
+// keep the same columns and classes, also if they lie outside the source.
+func (b *bulkEdit) withMates(tables []*table) ([]*shard, error) {
+	all, err := b.allShards()
+	if err != nil {
+		return nil, err
+	}
+	isWanted := map[*shard]bool{}
+	for _, t := range tables {
+		first := t.shards[0]
+		mates, err := configMates(first, all)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range slices.Concat(t.shards, mates) {
+			// Without a card, only their columns tell splits from unrelated tables.
+			if s.table == t || s.card != nil || slices.Equal(topNames(s.Schema()), topNames(first.Schema())) {
+				isWanted[s] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(all, func(s *shard) bool { return !isWanted[s] }), nil
+}
+
+func (b *bulkEdit) noSuchColumn(name string) error {
+	return fmt.Errorf("there is no column %q; its columns are %s", name, strings.Join(b.reshapingOf(b.tables[0].shards[0]).columns(), ", "))
+}
+
+func (b *bulkEdit) changeColumns() error {
+	var renames []bulk.Rename
+	for _, name := range b.request.DropColumns {
+		renames = append(renames, bulk.Rename{Old: name})
+	}
+	for _, rename := range append(renames, b.request.RenameColumns...) {
+		if err := b.renameColumn(rename); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// renameColumn drops a column if its new name is "".
+func (b *bulkEdit) renameColumn(rename bulk.Rename) error {
+	shards, err := b.withMates(b.tables)
+	if err != nil {
+		return err
+	}
+	shards = slices.DeleteFunc(shards, func(s *shard) bool { return !slices.Contains(b.reshapingOf(s).names, rename.Old) })
+	if len(shards) == 0 {
+		return b.noSuchColumn(rename.Old)
+	}
+	if rename.Old == rename.New {
+		return nil
+	}
+	for _, s := range shards {
+		r := b.reshapingOf(s)
+		if slices.Contains(r.columns(), rename.New) {
+			return fmt.Errorf("there is a column %q already; drop or rename that one too", rename.New)
+		}
+		r.names[slices.Index(r.names, rename.Old)] = rename.New
+		r.columnEdits = append(r.columnEdits, card.ColumnEdit{Shard: s.inCard(), Old: rename.Old, New: rename.New})
+	}
+	described := change.TableChange{Kind: change.Renamed, Of: change.Column, Name: rename.New, From: rename.Old}
+	if rename.New == "" {
+		described = change.TableChange{Kind: change.Removed, Of: change.Column, Name: rename.Old}
+	}
+	b.described = append(b.described, described)
+	return nil
+}
+
+// addColumns gives the tables that a sheet concerns the columns of it that they lack.
+func (b *bulkEdit) addColumns() error {
+	var named, targets []*table
+	for _, row := range b.named {
+		if !slices.Contains(named, row.shard.table) {
+			named = append(named, row.shard.table)
+		}
+	}
+	for _, to := range b.targets {
+		targets = append(targets, to.shard.table)
+	}
+	return errors.Join(b.addColumnsOf(b.request.From, named), b.addColumnsOf(b.request.Add, targets))
+}
+
+func (b *bulkEdit) addColumnsOf(sheet *bulk.Sheet, tables []*table) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	shards, err := b.withMates(tables)
+	if err != nil {
+		return err
+	}
+	for _, c := range sheet.Columns {
+		hasColumn := func(s *shard) bool {
+			_, found := matchColumn(c, b.reshapingOf(s).columns(), classColumns(s.rules.Labels))
+			return found
+		}
+		if c.Field == nil || slices.ContainsFunc(shards, hasColumn) {
+			continue
+		}
+		if c.Remark != nil {
+			b.env.Notify(c.Remark.Error())
+		}
+		for _, s := range shards {
+			r := b.reshapingOf(s)
+			r.added = append(r.added, c.Field)
+			r.columnEdits = append(r.columnEdits, card.ColumnEdit{Shard: s.inCard(), New: c.Name, Feature: c.Feature})
+		}
+		b.described = append(b.described, change.TableChange{Kind: change.Added, Of: change.Column, Name: c.Name})
+	}
+	return nil
+}
+
+// reshape gives each shard whose columns or classes change its new ones.
+func (b *bulkEdit) reshape() error {
+	if len(b.described) == 0 {
+		return nil
+	}
+	all, err := b.allShards()
+	if err != nil {
+		return err
+	}
+	// The files have their names, which may have come from a column that is going.
+	options := b.env.Options
+	options.Name, options.Sidecars = "", nil
+	env, err := b.env.With(options)
+	if err != nil {
+		return err
+	}
+	unnamed := &Version{env: env.Diverted(func(_, _ string) {}), source: b.source}
+	for _, s := range all {
+		r := b.reshapings[s]
+		if r == nil || len(r.columnEdits)+len(r.classes) == 0 {
+			continue
+		}
+		s.shardFile, err = r.apply()
+		if err != nil {
+			return err
+		}
+		if s.table == nil {
+			continue
+		}
+		// Without its files' column a table takes no more files, but it can be written.
+		_ = unnamed.findColumns(s.shardFile, nil)
+		if err := unnamed.prepare(s.shardFile); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package edit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// reshaping changes the columns and classes of a shard. The shard is shown as if it had
+// the new ones already, so all that edits and writes rows needs no other care. Its pages
+// are still copied as they are stored.
+type reshaping struct {
+	origin *shardFile
+	inCard string
+	// names has the new name of each of the origin's top-level fields, or "" if it is dropped.
+	names       []string
+	added       []*parquet.Node
+	columnEdits []card.ColumnEdit
+	classes     map[*parquet.Node]*reclassing // by the origin's leaf
+
+	// These are set by apply. footer has the keys that describe the columns.
+	footer   map[string]string
+	rewrites bool
+}
+
+func newReshaping(s *shard) *reshaping {
+	return &reshaping{origin: s.shardFile, inCard: s.inCard(), names: topNames(s.Schema()), classes: map[*parquet.Node]*reclassing{}}
+}
+
+// columns names those that the shard will show, partition values too.
+func (r *reshaping) columns() []string {
+	names := slices.DeleteFunc(slices.Clone(r.names), func(name string) bool { return name == "" })
+	for _, field := range r.added {
+		names = append(names, field.Name)
+	}
+	return append(names, r.origin.shown.Added...)
+}
+
+// pathOf returns the new path of a leaf of the origin. It starts with "" if that is dropped.
+func (r *reshaping) pathOf(leaf *parquet.Node) []string {
+	path := celltext.FieldPath(leaf)
+	path[0] = r.names[slices.Index(topNames(r.origin.Schema()), path[0])]
+	return path
+}
+
+// classLeaf finds a column with classes by its new or its old dotted path, or returns nil.
+func (r *reshaping) classLeaf(column string) (found *parquet.Node) {
+	for leaf := range r.origin.rules.Labels {
+		switch path := r.pathOf(leaf); {
+		case path[0] == "":
+		case strings.Join(path, ".") == column:
+			return leaf
+		case strings.Join(celltext.FieldPath(leaf), ".") == column:
+			found = leaf
+		}
+	}
+	return found
+}
+
+// edits returns what the card must follow. r may be nil.
+func (r *reshaping) edits() (columns []card.ColumnEdit, classes []card.ClassEdit) {
+	if r == nil {
+		return nil, nil
+	}
+	for _, leaf := range r.origin.Schema().Columns() {
+		if c := r.classes[leaf]; c != nil {
+			classes = append(classes, card.ClassEdit{Shard: r.inCard, Path: r.pathOf(leaf), Names: c.names})
+		}
+	}
+	return r.columnEdits, classes
+}
+
+// apply returns the shard with its new columns and classes.
+func (r *reshaping) apply() (*shardFile, error) {
+	old := r.origin
+	file, err := r.project()
+	if err != nil {
+		return nil, err
+	}
+	columns, classes := r.edits()
+	r.footer, err = card.EditFooter(old.Value, classes, columns)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", old.Name(), err)
+	}
+	r.rewrites = file != old.File
+	for key, value := range r.footer {
+		r.rewrites = r.rewrites || value != old.Value(key)
+	}
+	f := &shardFile{shown: old.shown, listed: old.listed, maxSize: math.MaxInt64, reshaped: r}
+	f.features = sync.OnceValue(func() card.Features { return old.features().Edited(columns) })
+	for i, twin := range old.Schema().Root().Children {
+		if r.names[i] != "" {
+			f.rules.Follow(file.Schema().Root().Child(r.names[i]), old.rules, twin)
+		}
+	}
+	for leaf := range f.rules.Labels {
+		for _, class := range classes {
+			if slices.Equal(class.Path, celltext.FieldPath(leaf)) {
+				f.rules.Labels[leaf] = class.Names
+			}
+		}
+	}
+	f.File = file.WithClasses(f.rules.Labels)
+	return f, nil
+}
+
+// project returns the origin's own file if only the names of classes change.
+func (r *reshaping) project() (*datafile.File, error) {
+	old := r.origin
+	var fields []parquet.Projection
+	computes := len(r.added) > 0
+	for i, field := range old.Schema().Root().Children {
+		if r.names[i] != "" {
+			projection, converts := r.renumbered(field)
+			projection.Name = r.names[i]
+			fields, computes = append(fields, projection), computes || converts
+		}
+	}
+	for _, field := range r.added {
+		fields = append(fields, parquet.Projection{Constant: field})
+	}
+	switch {
+	case old.listed.Lake != nil:
+		return nil, errors.New("the columns of a Delta table are in its log; change them with its own engine")
+	case !computes && len(r.columnEdits) == 0:
+		return old.File, nil
+	case len(fields) == 0:
+		return nil, fmt.Errorf("%s would have no column left", old.Name())
+	case computes && old.Encrypted():
+		return nil, fmt.Errorf("%s is encrypted, and nothing says which key a new or renumbered column should have; "+
+			"edit a plain copy from `parquetfs convert --decrypt`", old.Name())
+	}
+	return old.Project(fields)
+}
+
+// renumbered projects a field, and reports whether any class in it gets another number.
+func (r *reshaping) renumbered(field *parquet.Node) (_ parquet.Projection, converts bool) {
+	p := parquet.Projection{From: field}
+	if c := r.classes[field]; c != nil && c.renumbers() {
+		p.Convert, converts = c.converter(field), true
+	}
+	for _, child := range field.Children {
+		inner, convertsInner := r.renumbered(child)
+		p.Fields, converts = append(p.Fields, inner), converts || convertsInner
+	}
+	return p, converts
+}
+
+// Value returns a footer key as it is to be written.
+func (f *shardFile) Value(key string) string {
+	if f.reshaped == nil {
+		return f.File.Value(key)
+	}
+	return cmp.Or(f.reshaped.footer[key], f.File.Value(key))
+}
+
+// storedJSON returns a cell of a row as the user last saw it, before any reshaping.
+func (c *Changes) storedJSON(r *row, field *parquet.Node) ([]byte, error) {
+	reshaped := r.shard.reshaped
+	if reshaped == nil {
+		return c.reader(r.shard).AppendJSON(nil, field, r.index)
+	}
+	i := slices.Index(reshaped.names, field.Name)
+	if i < 0 {
+		return []byte("null"), nil
+	}
+	origin := &shard{shardFile: reshaped.origin}
+	return c.reader(origin).AppendJSON(nil, origin.Schema().Root().Children[i], r.index)
+}
