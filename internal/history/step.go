@@ -8,11 +8,13 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 const maxCardCopy = 4 << 20
@@ -181,10 +183,31 @@ func (h *History) catchUp(ctx context.Context) error {
 	next := &version{Time: min(modified, time.Now().UnixNano())}
 	if len(h.index.Versions) > 0 {
 		next.Message = "Changed by another program"
-		next.Time = max(next.Time, s.back.Time+1)
+		next.Time = max(s.noticedAt(), s.back.Time+1)
 	}
 	h.index = s.index(next)
 	return nil
+}
+
+// noticedAt tells when another program last changed the table. A file's own time would not
+// do, since a copy may have kept that of its original.
+func (s *step) noticedAt() (latest int64) {
+	names := slices.Clone(s.back.Absent)
+	for _, old := range s.back.Files {
+		names = append(names, old.File.Name)
+	}
+	for _, name := range names {
+		path := s.history.tablePath(name)
+		info, err := os.Stat(path)
+		if err != nil {
+			info, err = os.Stat(filepath.Dir(path))
+		}
+		if err != nil {
+			return time.Now().UnixNano()
+		}
+		latest = max(latest, sys.StatOf(info).Ctime.UnixNano())
+	}
+	return latest
 }
 
 // listTable finds the table's files, by name.

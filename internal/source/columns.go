@@ -47,9 +47,8 @@ type Cell struct {
 	IsClass      bool
 }
 
-// RowReader gives the row of the file with an ID and a path. It is not safe for
-// concurrent use.
-type RowReader func(ctx context.Context, id view.ID, path string) (Row, error)
+// RowReader gives the row of the file with an ID. It is not safe for concurrent use.
+type RowReader func(ctx context.Context, id view.ID) (Row, error)
 
 // Rows returns a RowReader.
 func (s *Source) Rows() RowReader { return (&rowReader{source: s}).read }
@@ -62,7 +61,7 @@ type rowReader struct {
 	fields []*parquet.Node
 }
 
-func (r *rowReader) read(ctx context.Context, id view.ID, _ string) (Row, error) {
+func (r *rowReader) read(ctx context.Context, id view.ID) (Row, error) {
 	origin, err := r.source.Origin(ctx, id)
 	if err != nil || origin.File == nil {
 		return Row{}, err

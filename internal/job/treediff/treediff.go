@@ -179,7 +179,7 @@ func (s *side) load(ctx context.Context, name string, listed view.Entry) (e *ent
 	e = &entry{tree: s.Source, id: listed.ID, path: name, kind: listed.Type}
 	e.attr, err = s.Stat(ctx, e.id)
 	if err == nil && s.rows != nil && e.kind == syscall.S_IFREG {
-		e.Row, err = s.rows(ctx, e.id, name)
+		e.Row, err = s.rows(ctx, e.id)
 	}
 	// A directory may have been extracted from a table.
 	if e.Numbered || s.rows == nil && rowNumber.MatchString(name) {

@@ -13,6 +13,7 @@ import (
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/job/treediff"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/testutil"
 	. "github.com/parquetfs/parquetfs/internal/testutil/memtree" //nolint:staticcheck // trees read best bare
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -114,7 +115,11 @@ func newTable(rows ...string) table {
 }
 
 func (t table) Rows() source.RowReader {
-	return func(_ context.Context, _ view.ID, path string) (source.Row, error) { return t.rows[path], nil }
+	byID := map[view.ID]source.Row{}
+	for name, row := range t.rows {
+		byID[testutil.Must(view.Resolve(context.Background(), t, name))] = row
+	}
+	return func(_ context.Context, id view.ID) (source.Row, error) { return byID[id], nil }
 }
 
 func TestADirectoryIsMatchedWithTheRowsThatItCameFrom(t *testing.T) {
