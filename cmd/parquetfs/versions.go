@@ -119,5 +119,6 @@ func (a *app) revertCommand() *cobra.Command {
 	}, []flag{
 		{name: "snapshot", value: "ID", help: "the version or date to go back to (default the one before the last)", set: into(&snapshot, parseText)},
 		a.messageFlag(),
+		a.pullRequestFlag(),
 	}, a.resolvingGroup(), a.keyGroup(), a.generalGroup())
 }

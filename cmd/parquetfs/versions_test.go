@@ -284,6 +284,10 @@ func TestVersionsOnTheHub(t *testing.T) {
 	for _, snapshot := range []string{first, versions[1].Time.Format(time.RFC3339Nano)} {
 		contains(t, cli.Must("diff", "--snapshot", snapshot, hubtest.URI).Stdout, "label: dog -> cat", "1 removed")
 	}
+	contains(t, cli.Must("revert", "--create-pr", hubtest.URI).Stderr, "pull request")
+	if logOf(t, cli, hubtest.URI)[0].ID != second || !maps.EqualFunc(hub.Files(hubtest.Repo, "refs/pr/1"), firstFiles, bytes.Equal) {
+		t.Error("the revert did not go to a pull request alone")
+	}
 	cli.Must("revert", "-m", "Undo", hubtest.URI)
 	if !maps.EqualFunc(hub.Files(hubtest.Repo, "main"), firstFiles, bytes.Equal) || logOf(t, cli, hubtest.URI)[0].Message != "Undo" {
 		t.Errorf("after a revert the commits are %q", hub.Log(hubtest.Repo, "main"))

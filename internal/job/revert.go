@@ -27,6 +27,9 @@ func Revert(ctx context.Context, location, snapshot string, j Options) (done Rev
 		return done, err
 	}
 	defer func() { err = errors.Join(err, env.Close()) }()
+	if err := env.Store.PrepareToWrite(location, j.Write); err != nil {
+		return done, err
+	}
 	log, err := catalog.OpenLog(ctx, env, location)
 	if err != nil {
 		return done, err
