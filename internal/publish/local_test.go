@@ -36,13 +36,13 @@ func commit(t *testing.T, c publish.Committer, inFolder bool, change publish.Cha
 	return err
 }
 
-func localCommitter(t *testing.T, s *store.Store, folder string) publish.Committer {
+func localCommitter(s *store.Store, folder string) publish.Committer {
 	return testutil.Must(publish.NewCommitter(publish.Config{Store: s, Location: folder, Dir: filepath.Dir(folder), Disk: sys.OS{}}))
 }
 
 func TestAListingIsOfOneVersionWhileCommitsGoOn(t *testing.T) {
 	s, folder := storetest.NewStore(t, store.Config{}), t.TempDir()+"/repo"
-	c, names := localCommitter(t, s, folder), []string{"a/0.parquet", "b/0.parquet", "c/0.parquet", "d.parquet", "README.md"}
+	c, names := localCommitter(s, folder), []string{"a/0.parquet", "b/0.parquet", "c/0.parquet", "d.parquet", "README.md"}
 	testutil.Check(t, commit(t, c, false, publish.Change{}, "", names...))
 	for length := 1; length < 15; length++ {
 		done := make(chan error)
@@ -68,7 +68,7 @@ func TestAChangeThatCannotBeMadeChangesNothing(t *testing.T) {
 	storetest.WriteFile(t, dir+"/a.parquet", []byte("a"))
 	storetest.WriteFile(t, dir+"/b.parquet", []byte("b"))
 	testutil.Check(t, os.Symlink(t.TempDir(), dir+"/link"))
-	c := localCommitter(t, s, dir)
+	c := localCommitter(s, dir)
 	for _, to := range []string{"b.parquet", "../c.parquet", "link/c.parquet", "a.parquet/c.parquet", "c.txt", "_hidden/c.parquet", strings.Repeat("c", 300) + ".parquet"} {
 		change := publish.Change{Renamed: []publish.Rename{{From: "a.parquet", To: to}}}
 		storetest.WantIs(t, commit(t, c, true, change, "card", "README.md"), publish.ErrUntouched)
@@ -101,7 +101,7 @@ func TestACommitOfTheLastReleaseIsFinished(t *testing.T) {
 	var change publish.Change
 	testutil.Check(t, json.Unmarshal(fmt.Appendf(nil, `{"files": [{"draft": ".parquetfs-draft-A", "name": "a.parquet", "fingerprint": %q},
 		{"draft": ".parquetfs-draft-B", "name": "b.parquet", "fingerprint": %q}], "in_folder": true}`, of("new a"), of("new b")), &change))
-	next := testutil.Must(localCommitter(t, s, dir).Publish(t.Context(), publish.Identity{"a.parquet": of("a"), "b.parquet": of("b")}, change))
+	next := testutil.Must(localCommitter(s, dir).Publish(t.Context(), publish.Identity{"a.parquet": of("a"), "b.parquet": of("b")}, change))
 	wantContent(t, dir+"/b.parquet", "new b")
 	if len(next) != 3 {
 		t.Errorf("the next version is %v", next)
