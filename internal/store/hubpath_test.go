@@ -11,6 +11,14 @@ import (
 )
 
 // These names are only parsed.
+func TestARepositoryHasNoParent(t *testing.T) {
+	for _, top := range []string{"hf://datasets/a/b", "hf://datasets/a/b@refs/pr/1"} {
+		if got := Parent(Parent(Parent(top + "/data"))); got != top+"/" {
+			t.Errorf("%s is above %s", got, top)
+		}
+	}
+}
+
 func TestHubNames(t *testing.T) {
 	t.Setenv("HF_ENDPOINT", "http://127.0.0.1:9/mirror/")
 	for location, want := range map[string]string{

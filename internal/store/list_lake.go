@@ -124,6 +124,9 @@ func Parent(folder string) string {
 	if !IsRemote(folder) {
 		return filepath.Join(folder, "..")
 	}
+	if p, err := ParseHub(folder); err == nil && p.Path == "" { // what is beside it is another repository
+		return folder
+	}
 	u := splitURL(folder)
 	u.path = strings.TrimRight(u.path, "/")
 	u.path = u.path[:max(strings.LastIndexByte(u.path, '/'), 0)] + "/"
