@@ -119,6 +119,34 @@ func TestDeltalakeReadsOurCommitsOnSeaweedFS(t *testing.T) {
 	})
 }
 
+func TestEditCommitsToDelta(t *testing.T) {
+	kinds := []string{"partitioned+feed", "vectors+mapped", "plain"}
+	cli := withDeltaTables(t, kinds...)
+	cli.Shell(`printf '{"file_name":"a","note":"hi","Score":1}\n' > notes.jsonl
+		mkdir new; printf png > new/f.png; printf png > new/g.png; printf 'file_name,label\nf.png,bird\ng.png,\n' > new/metadata.csv`)
+	for _, kind := range kinds {
+		cli.Must("edit", kind, "--where", "score < 99 AND path <> 'a'", "--set", "label=dog")
+		cli.Must("edit", kind, "--where", "label = 'x/y %'", "--delete")
+		cli.Must("edit", kind, "--from", "notes.jsonl")
+		cli.Must("edit", kind, "--add", "new")
+		cli.Must("edit", kind, "--where", "path = 'c'", "--set", "label=cat") // which it is
+		if r := cli.Run("edit", kind, "--drop-column", "note"); r.Status != 1 || !strings.Contains(r.Stderr, "own engine") {
+			t.Errorf("%s: got %+v", kind, r)
+		}
+	}
+	for i, history := range readDelta(t, cli, kinds...) {
+		if len(history.Versions) != 5 {
+			t.Fatalf("%s: got %q", kinds[i], history.Versions)
+		}
+		expectDeltaRows(t, kinds[i], history.Versions[2], "a|cat|aaa|97|a", "b|dog|bbb|98|b", "c|cat|ccc|99|c", "d|dog|ddd|100|d")
+		expectDeltaRows(t, kinds[i], history.newest(), "a|cat|aaa|1|a|hi", "b|dog|bbb|98|b|None", "c|cat|ccc|99|c|None", "d|dog|ddd|100|d|None",
+			"f.png|bird|png|None|None|None", "g.png|None|png|None|None|None")
+		if i == 0 && len(history.Feed) != 7 {
+			t.Errorf("the feed has %q", history.Feed)
+		}
+	}
+}
+
 func TestADeltaTableCanBeEmptiedAndFilled(t *testing.T) {
 	kinds := []string{"plain", "partitioned", "empty", "partitioned+empty"}
 	cli := withDeltaTables(t, kinds...)

@@ -209,11 +209,11 @@ func (b *bulkEdit) findTargets() error {
 func (b *bulkEdit) tableForSplit(split string) (destination, error) {
 	isOtherSplit := func(line bulk.Row) bool { return line.Split != split }
 	isAlone := !slices.ContainsFunc(b.request.Add.Rows, isOtherSplit)
-	if t := b.tables[0]; len(b.tables) == 1 && isAlone && (split == card.Train || t.Path == ".") {
-		return t.end(), nil
-	}
 	if first := b.tables[0].end().shard; first.listed.Lake != nil && isAlone {
 		return destination{".", first}, nil // each row's values choose its partition
+	}
+	if t := b.tables[0]; len(b.tables) == 1 && isAlone && (split == card.Train || t.Path == ".") {
+		return t.end(), nil
 	}
 	fitting := slices.DeleteFunc(slices.Clone(b.tables), func(t *table) bool {
 		return path.Base(t.Path) != split && card.SplitNamedBy(path.Base(t.Path)+"/") != split

@@ -40,8 +40,19 @@ func (f *shardFile) checkDeltaShard() error {
 	return nil
 }
 
+// newDeltaColumns returns those that a bulk edit adds. It has given them to every shard.
+func (v *Version) newDeltaColumns() []*parquet.Node {
+	if reshaped := v.tables[0].shards[0].reshaped; reshaped != nil {
+		return reshaped.added
+	}
+	return nil
+}
+
 // planDelta is plan for a Delta table.
-func (p *plan) planDelta(edited map[*shard][]*row, arrivals map[string][]*row, newDirs []string) {
+func (p *plan) planDelta(edited map[*shard][]*row, arrivals map[string][]*row, newDirs []string) error {
+	if err := p.delta().Delta.CheckNewColumns(p.newDeltaColumns()); err != nil {
+		return fmt.Errorf("%s: %w", p.source.Name, err)
+	}
 	for _, t := range p.tables {
 		for _, s := range t.shards {
 			p.followDataFile(s, edited[s])
@@ -54,6 +65,7 @@ func (p *plan) planDelta(edited map[*shard][]*row, arrivals map[string][]*row, n
 	if len(p.outputs) == 0 { // the next rows need a model
 		p.outputs = []*output{{dir: ".", name: catalog.DeltaLog, like: p.dropped[0]}}
 	}
+	return nil
 }
 
 func (p *plan) followDataFile(s *shard, edited []*row) {
@@ -138,7 +150,7 @@ func (p *plan) writeDelta(create view.Create) (view.Written, error) {
 		return view.Written{}, err
 	}
 	c := &deltaCommit{plan: p, transaction: transaction, create: create}
-	for _, step := range []func() error{c.removeFiles, c.addFiles, c.addChangeFeed} {
+	for _, step := range []func() error{c.addColumns, c.removeFiles, c.addFiles, c.addChangeFeed} {
 		if err := step(); err != nil {
 			return c.written, err
 		}
@@ -149,6 +161,8 @@ func (p *plan) writeDelta(create view.Create) (view.Written, error) {
 	}
 	return c.written, writeFile(create, catalog.DeltaLog, actions)
 }
+
+func (c *deltaCommit) addColumns() error { return c.transaction.AddColumns(c.newDeltaColumns()) }
 
 func (c *deltaCommit) removeFiles() error {
 	replaced := slices.Clone(c.dropped)

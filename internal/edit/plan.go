@@ -53,8 +53,7 @@ func (c *Changes) plan() (*plan, error) {
 		arrivals[r.to.dir] = append(arrivals[r.to.dir], r)
 	}
 	if c.delta() != nil {
-		p.planDelta(edited, arrivals, newDirs)
-		return p, nil
+		return p, p.planDelta(edited, arrivals, newDirs)
 	}
 	byTable := make([][]*output, len(c.tables))
 	for i, t := range c.tables {

@@ -42,6 +42,9 @@ func (r *reshaping) columns() []string {
 	for _, field := range r.added {
 		names = append(names, field.Name)
 	}
+	if r.origin.listed.Lake != nil { // its shards have them among their own
+		return names
+	}
 	return append(names, r.origin.shown.Added...)
 }
 
@@ -95,6 +98,8 @@ func (r *reshaping) apply() (*shardFile, error) {
 	for key, value := range r.footer {
 		r.rewrites = r.rewrites || value != old.Value(key)
 	}
+	// A Delta table's log adds a column to all its files at once.
+	r.rewrites = r.rewrites && old.listed.Lake == nil
 	f := &shardFile{shown: old.shown, listed: old.listed, maxSize: math.MaxInt64, reshaped: r}
 	f.features = sync.OnceValue(func() card.Features { return old.features().Edited(columns) })
 	for i, twin := range old.Schema().Root().Children {
@@ -129,8 +134,8 @@ func (r *reshaping) project() (*datafile.File, error) {
 		fields = append(fields, parquet.Projection{Constant: field})
 	}
 	switch {
-	case old.listed.Lake != nil:
-		return nil, errors.New("the columns of a Delta table are in its log; change them with its own engine")
+	case old.listed.Lake != nil && (len(r.classes) > 0 || !slices.Equal(r.names, topNames(old.Schema()))):
+		return nil, errors.New("a Delta table's schema can only be given more columns here; make other changes with its own engine")
 	case !computes && len(r.columnEdits) == 0:
 		return old.File, nil
 	case len(fields) == 0:

@@ -15,16 +15,21 @@ import (
 
 const lastIDProperty = "delta.columnMapping.maxColumnId"
 
-// AddColumn adds a nullable column at the end of the schema.
-func (t *Transaction) AddColumn(column *parquet.Node) (err error) {
-	t.next, err = t.next.with(t.protocol, column)
-	return err
+// AddColumns adds nullable columns at the end of the schema.
+func (t *Transaction) AddColumns(columns []*parquet.Node) (err error) {
+	for _, column := range columns {
+		t.next, err = t.next.with(t.protocol, column)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// CheckNewColumn says why AddColumn would fail.
-func (s *Snapshot) CheckNewColumn(column *parquet.Node) error {
-	_, err := s.metadata.with(s.protocol, column)
-	return err
+// CheckNewColumns says why AddColumns would fail.
+func (s *Snapshot) CheckNewColumns(columns []*parquet.Node) error {
+	rehearsal := Transaction{Snapshot: s, next: *s.metadata}
+	return rehearsal.AddColumns(columns)
 }
 
 func (m metadata) with(p *protocol, column *parquet.Node) (metadata, error) {
