@@ -56,6 +56,15 @@ func TestEditingADatasetInS3(t *testing.T) {
 	wantNothingHidden(t, fake)
 }
 
+func TestEditWithoutAMountInS3(t *testing.T) {
+	cli, fake := startPrefix(t, nil)
+	cli.Must("edit", prefixURL, "--rename-class", "label:cat=lion")
+	cli.Must("edit", prefixURL+"/data", "--where", "label = 'dog'", "--move-to", "dogs")
+	cli.Must("verify", prefixURL)
+	contains(t, cli.Must("ls", "-R", "--name={label}/{name}", prefixURL).Stdout, "data/train/lion/train_00003.jpg", "data/dogs/dog/train_00001.jpg")
+	wantNothingHidden(t, fake)
+}
+
 func TestAMountThatIsKilledHalfWayThroughACommitToS3(t *testing.T) {
 	testutil.NeedFUSE(t)
 	var kill atomic.Pointer[func()]
