@@ -131,7 +131,7 @@ func (j Options) checkOutput(out string) error {
 	if err := publish.CheckHistory(out); err != nil && j.Write.History {
 		return err
 	}
-	return workspace.CheckReplace(out, j.Read.CacheDir)
+	return workspace.CheckReplace(out, j.Read)
 }
 
 // checkExternal refuses a threshold that the output cannot have, and drops one of never.

@@ -45,7 +45,7 @@ func Prune(ctx context.Context, location string, o PruneOptions) (count Pruned, 
 		return count, fmt.Errorf("%s: %w; check the path", location, errors.Unwrap(err))
 	}
 	p := &pruner{ctx: ctx, table: workspace.Resolved(location), read: o.Read}
-	p.lock, err = workspace.Hold(ctx, p.table, o.Read.CacheDir)
+	p.lock, err = workspace.Hold(ctx, p.table, o.Read)
 	if err == nil {
 		defer p.lock.Release()
 		err = p.prune(o, &count)

@@ -106,7 +106,7 @@ func revertDelta(ctx context.Context, env *datafile.Env, location, id, message s
 }
 
 func revertLocal(ctx context.Context, env *datafile.Env, log *catalog.Log, location, id, message string) (made string, err error) {
-	if err := workspace.CheckReplace(location, env.Options.CacheDir); err != nil {
+	if err := workspace.CheckReplace(location, env.Options); err != nil {
 		return "", err
 	}
 	old, err := log.Snapshot(ctx, id)

@@ -9,6 +9,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/option"
 )
 
 // ErrConflict is matched by the error for a source that someone else has changed.
@@ -36,17 +37,17 @@ func Await(location, cacheDir string) (waiting bool, err error) {
 
 // Hold keeps every other writer away from a table, until the lock is released. It fails
 // if one has the table, if edits are waiting, or if others count on the table's bytes.
-func Hold(ctx context.Context, location, cacheDir string) (*publish.Lock, error) {
-	if err := CheckReplace(location, cacheDir); err != nil {
+func Hold(ctx context.Context, location string, read option.Read) (*publish.Lock, error) {
+	if err := CheckReplace(location, read); err != nil {
 		return nil, err
 	}
-	return publish.Hold(ctx, location, cacheDir)
+	return publish.Hold(ctx, location, read.CacheDir)
 }
 
 // CheckReplace says why a job may not write its output at location: others count on the
 // bytes that are there. A new file may be written anywhere, since it replaces nothing.
-func CheckReplace(location, cacheDir string) error {
-	s := store.New(store.Config{CacheDir: cacheDir})
+func CheckReplace(location string, read option.Read) error {
+	s := store.New(store.ConfigFor(read))
 	defer s.Close()
 	refusal := catalog.CheckUnshared(s, location)
 	if refusal != nil {
