@@ -178,8 +178,9 @@ func editByKeyboard(b browser, cli *clitest.CLI, top string) {
 
 	b.press("#row-3 h2 a", kb.Enter)
 	b.each("details", "e.open = true")
-	b.press("[name=column][value=caption] + textarea", kb.End+"!\t"+kb.Enter)
-	b.want("ins", `e.textContent.endsWith("!")`, "true")
+	b.each("textarea", "e.select()")
+	b.press("[value=caption] + textarea", "Grüße!"+kb.Tab+kb.Enter)
+	b.want("ins", text, "Grüße!")
 	b.press("a[rel=up]", kb.ArrowRight)
 	b.press("[value=delete]", kb.Enter)
 	b.press("#review", kb.Enter)
@@ -192,7 +193,7 @@ func editByKeyboard(b browser, cli *clitest.CLI, top string) {
 	list := func(condition string) string {
 		return cli.Must("ls", "--where", condition, "balloons", "data/train").Stdout
 	}
-	if got := list("label = 'desert' and caption like '%glacier%'") + list("caption like '%!'"); got != names[0]+"\n"+names[2]+"\n" {
+	if got := list("label = 'desert' and caption like '%glacier%'") + list("caption = 'Grüße!'"); got != names[0]+"\n"+names[2]+"\n" {
 		b.t.Errorf("the changed rows are %q, of %q", got, names)
 	}
 	if all := strings.Fields(list("true")); len(all) != 299 || slices.Contains(all, names[3]) {

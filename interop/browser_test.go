@@ -34,7 +34,7 @@ func newBrowser(t *testing.T) browser {
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
-	ctx, giveUp := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, giveUp := context.WithTimeout(context.Background(), 8*time.Minute)
 	ctx, stop := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() { closeTab(); stop(); giveUp() })

@@ -31,6 +31,7 @@ func (a *app) serveCommand() *cobra.Command {
 	}, []flag{
 		{name: "listen", value: "ADDRESS", help: "HOST:PORT, or a PORT on loopback (default any free one)", set: into(&address, parseAddress)},
 		{name: "rw", help: "let the pages set columns, delete rows and commit", set: into(&a.Writable, parseSwitch)},
+		{name: "history", help: "with --rw, keep older versions in a folder NAME.history, from now on", set: into(&a.Write.History, parseSwitch)},
 		a.stagingFlag(),
 	}, a.readGroups()...)
 }
@@ -38,6 +39,9 @@ func (a *app) serveCommand() *cobra.Command {
 func (a *app) serve(ctx context.Context, sources []string, address string) error {
 	if a.Writable && len(sources) > 1 {
 		return usagef("--rw takes one SOURCE: a file, or the folder that holds the shards")
+	}
+	if !a.Writable && (a.Write.History || a.Staging != "") {
+		return usagef("--history and --staging concern edits; add --rw, or leave them out")
 	}
 	if !a.Writable {
 		for _, location := range sources {
@@ -53,7 +57,8 @@ func (a *app) serve(ctx context.Context, sources []string, address string) error
 		}
 	}
 	server, err := serve.Open(serve.Config{
-		Sources: sources, Read: read, Writable: a.Writable, Staging: a.Staging, Problem: func(err error) { a.notice(err.Error()) },
+		Sources: sources, Read: read, Writable: a.Writable, Staging: a.Staging, Write: a.Write,
+		Problem: func(err error) { a.notice(err.Error()) },
 	})
 	if err != nil {
 		return err

@@ -15,8 +15,9 @@ import (
 // submit sends a form from the page at target, as a browser would.
 func submit(t *testing.T, target, form string) answer {
 	t.Helper()
-	version := visit(t, target).all(`name="version" value="(\d+)"`)
-	return postFrom(t, "http://"+testutil.Must(url.Parse(target)).Host, target, form+"&version="+append(version, "")[0])
+	page, _, _ := strings.Cut(target, "?")
+	version := visit(t, page+"?wait").all(`name="version" value="(\d+)"`)
+	return postFrom(t, "http://"+testutil.Must(url.Parse(target)).Host, target, form+"&version="+version[0])
 }
 
 func postFrom(t *testing.T, origin, target, form string) answer {
@@ -35,6 +36,9 @@ func TestServeEditsOnlyForItsOwnPages(t *testing.T) {
 	readOnly := cli.Serve("pets").URL
 	postFrom(t, "http://"+testutil.Must(url.Parse(readOnly)).Host, readOnly, form).want(t, 405)
 
+	if r := cli.Run("serve", "--rw", "typo.parquet"); r.Status != 1 {
+		t.Errorf("a missing source: %+v", r)
+	}
 	top := cli.Serve("--rw", "pets").URL
 	own := "http://" + testutil.Must(url.Parse(top)).Host
 	for _, origin := range []string{"", "null", "http://127.0.0.1:1", "http://example.invalid"} {
@@ -61,7 +65,7 @@ func TestServeKeepsEditsUntilTheyAreCommittedOrDiscarded(t *testing.T) {
 	server := cli.Serve(flags...)
 	submit(t, server.URL+"data/train/?where=label+%3D+'dog'", "action=set&column=label&value=bird&all=on").want(t, 303)
 	submit(t, server.URL+"data/train/", "action=delete&row=cat/train_00003.jpg").want(t, 303)
-	visit(t, server.URL+"data/train/?q=00003").want(t, 200, `"card deleted"`, "Review 11 changes")
+	visit(t, server.URL+"data/train/?q=00003").want(t, 200, `"card deleted"`, "11 changes")
 	for _, command := range []string{"status", "commit", "discard"} {
 		if r := cli.Run(command, "pets"); r.Status != 1 || !strings.Contains(r.Stderr, "use its pages") {
 			t.Errorf("%s beside the server: %+v", command, r)

@@ -160,7 +160,7 @@ func TestServeShowsANewVersion(t *testing.T) {
 	shows := func(want ...string) {
 		t.Helper()
 		// On a busy machine the files may not be looked at again for a second.
-		for deadline := time.Now().Add(time.Minute); !slices.Equal(visit(t, top).want(t, 200).cards(), want); time.Sleep(10 * time.Millisecond) {
+		for deadline := time.Now().Add(time.Minute); !slices.Equal(visit(t, top+"?wait").want(t, 200).cards(), want); time.Sleep(10 * time.Millisecond) {
 			if time.Now().After(deadline) {
 				t.Fatalf("the page has %q, want %q", visit(t, top).cards(), want)
 			}

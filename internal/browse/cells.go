@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -99,9 +101,10 @@ func (c *columns) isBytes(field *parquet.Node) bool {
 
 func (c *columns) emptyCell(field *parquet.Node) Cell {
 	holdsFiles := slices.ContainsFunc(field.Columns(), c.isHidden)
+	namesFiles := naming.ColumnRank(field.Name) >= 0 && !slices.ContainsFunc(c.payloads, func(p *filevalue.Column) bool { return p.Path != nil })
 	cell := Cell{
 		Column: field.Name, IsNested: field.Type == parquet.Group || field.MaxRep() > 0, IsClass: c.classes[field] != nil, Choices: c.classes[field],
-		IsFixed: holdsFiles || c.isBytes(field) || slices.Contains(c.treeFields, field.Name) || slices.Contains(c.file.Added, field.Name),
+		IsFixed: holdsFiles || namesFiles || c.isBytes(field) || slices.Contains(c.treeFields, field.Name) || slices.Contains(c.file.Added, field.Name),
 	}
 	if field.Type == parquet.Boolean && !cell.IsNested {
 		cell.Choices = []string{"true", "false"}

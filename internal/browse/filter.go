@@ -9,19 +9,18 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/selection"
 	"github.com/parquetfs/parquetfs/internal/source/where"
+	"github.com/parquetfs/parquetfs/option"
 )
 
 // parseWhere gives nil for no condition.
 func parseWhere(text string) (*where.Condition, error) {
-	if text == "" {
-		return nil, nil
-	}
-	condition, err := where.Parse(text)
+	parsed, err := selection.Parse(option.Read{Where: text})
 	if err != nil {
 		return nil, QueryError{err}
 	}
-	return condition, nil
+	return parsed.Where, nil
 }
 
 // bind makes the filter of the first shard. The others tell a column that it lacks from a typo.

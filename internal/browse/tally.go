@@ -46,7 +46,7 @@ func (k kind) mostValues() int {
 		return maxClasses
 	case integer:
 		return maxIntegers
-	case fraction:
+	case fraction, timestamp:
 		return 0
 	}
 	return maxTexts
@@ -146,7 +146,7 @@ func (t *tally) facet(path string, rows int) (Facet, bool) {
 		return f, false
 	case len(t.edges) > 0:
 		f.Ranges, f.Values = t.buckets(columnName(t.leaf))
-	case t.hasTooMany.Load(), t.kind >= timestamp && t.seldomRepeats():
+	case t.hasTooMany.Load(), t.kind == text && t.seldomRepeats():
 		return f, false
 	default:
 		for _, bucket := range slices.SortedFunc(maps.Values(t.values), t.compareValues) {

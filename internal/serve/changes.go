@@ -20,7 +20,7 @@ const maxChanges = 500
 type editing struct {
 	Version int
 	Changes int
-	Review  string // the page of changes
+	Review  string // links to the page of changes, from any other
 }
 
 func (x *exchange) editing() *editing {
@@ -61,6 +61,7 @@ func (x *exchange) sendChanges() error {
 		frame: x.frameFor("Changes"), Summary: w.Counts().String(), Omitted: len(w.Changes) - len(listed), Table: w.Table,
 		WasCommitted: x.request.URL.Query().Has("committed"), Back: x.href(".", true),
 	}
+	p.Editing.Review = ""
 	if w.inJournal {
 		p.Summary = cmp.Or(p.Summary, "Edits that change no file or value")
 	}

@@ -2,7 +2,6 @@ package serve
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -83,8 +82,10 @@ func (x *exchange) commit(message string) error {
 	switch {
 	case err == nil:
 		x.isGone.Store(true)
-	case isRefused, errors.Is(err, workspace.ErrConflict):
+	case isRefused:
 		return refusal{http.StatusConflict, err.Error()}
+	case errors.Is(err, workspace.ErrConflict):
+		return refusal{http.StatusConflict, err.Error() + ". Stop this server before you run a command."}
 	}
 	return err
 }
@@ -113,17 +114,20 @@ func (x *exchange) editRows(dir entry, edit func(files []entry) error) error {
 }
 
 func describeFailedEdit(err error, file entry, done int) error {
-	described := fmt.Errorf("%s: %w", shown(file.path), err)
+	described := refusal{http.StatusUnprocessableEntity, shown(file.path) + ": " + err.Error()}
+	refused, isRefused := errors.AsType[*overlay.Refusal](err)
+	switch {
+	case isRefused: // its errno is for a program
+		described.reason = strings.TrimSuffix(described.reason, ": "+refused.Errno.Error())
+	case errors.Is(err, errOtherNames):
+		described.status = errOtherNames.status
+	case !view.IsAnswer(err):
+		return err // a fault's text goes to the log, and so names no file
+	}
 	if done > 0 {
-		described = fmt.Errorf("%w. The %s before it took the change, which can be discarded", described, count(done, "row"))
+		described.reason += ". The change was made to the " + count(done, "row") + " before it, and can be discarded"
 	}
-	if errors.Is(err, errOtherNames) {
-		return refusal{errOtherNames.status, described.Error()}
-	}
-	if _, isRefused := errors.AsType[*overlay.Refusal](err); isRefused || view.IsAnswer(err) {
-		return refusal{http.StatusUnprocessableEntity, described.Error()}
-	}
-	return err // a fault's text goes to the log, and so names no file
+	return described
 }
 
 // chosenRows returns a file of each row: those that were ticked, or all that the filter keeps.

@@ -22,8 +22,7 @@ const rowFiles = 48
 // rowPage shows one row, within the selection of a folder.
 type rowPage struct {
 	frame
-	Row        string // its path from the folder
-	Escaped    string // the same, for a form
+	Escaped    string // its path from the folder, for a form
 	Waiting    change.Kind
 	Figures    []figure
 	OtherFiles []link
@@ -54,7 +53,7 @@ func (x *exchange) sendRow(dir entry, name string) error {
 	if err != nil {
 		return err
 	}
-	p := &rowPage{frame: x.frameFor(file.path), Row: name, Escaped: escapePath(name), Back: x.href(dir.path, true) + x.state.String()}
+	p := &rowPage{frame: x.frameFor(file.path), Escaped: escapePath(name), Back: x.href(dir.path, true) + x.state.String()}
 	selection, err := x.place(p, dir, id)
 	if err != nil {
 		return err

@@ -60,6 +60,7 @@ type Config struct {
 	// Writable lets pages edit the one source. Their journal is in Staging, or beside it.
 	Writable bool
 	Staging  string
+	Write    option.Write
 	// Problem hears of what cannot be read.
 	Problem func(error)
 }

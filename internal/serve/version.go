@@ -96,7 +96,15 @@ func (vs *versions) openEditor() (*editor, error) {
 			return nil, err
 		}
 	}
-	return openEditor(vs.Sources[0], workspace.Options{Read: vs.Read, Staging: vs.Staging, Log: slog.New(slog.DiscardHandler)})
+	// A workspace would create a source that is missing, which here can only be a mistake.
+	listed, err := source.List(vs.Sources, vs.Read)
+	if err != nil {
+		return nil, err
+	}
+	if err := listed.Close(); err != nil {
+		return nil, err
+	}
+	return openEditor(vs.Sources[0], workspace.Options{Read: vs.Read, Write: vs.Write, Staging: vs.Staging, Log: slog.New(slog.DiscardHandler)})
 }
 
 func (vs *versions) close() error {
