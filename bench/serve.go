@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -104,11 +105,9 @@ func (b *bench) laterPage(d dataset, number int) measure {
 }
 
 func timePage(url string, rows int) (float64, error) {
-	var page string
-	elapsed, err := timed(func() (err error) {
-		page, err = fetchPage(url)
-		return err
-	})
+	start := time.Now()
+	page, err := fetchPage(url)
+	elapsed := time.Since(start).Seconds() * 1000
 	if err == nil && strings.Count(page, "a picture of number") != rows {
 		err = fmt.Errorf("got no page of %d labelled pictures from %s", rows, url)
 	}
