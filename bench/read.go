@@ -130,10 +130,15 @@ func randomBlocks(m *mount) (float64, error) {
 }
 
 // afterWalk returns a number from one of the daemon's files in /proc.
-func (b *bench) afterWalk(m *mount, file, field string) (value float64, err error) {
+func (b *bench) afterWalk(m *mount, file, field string) (float64, error) {
 	if _, err := b.find(m); err != nil {
 		return 0, err
 	}
+	return m.figure(file, field)
+}
+
+// figure reads a number from one of the daemon's files in /proc.
+func (m *mount) figure(file, field string) (value float64, err error) {
 	if _, err := fmt.Sscan(procField(fmt.Sprint(m.pid, "/", file), field), &value); err != nil {
 		return 0, fmt.Errorf("no %s in the daemon's %s: %w", field, file, err)
 	}

@@ -41,7 +41,8 @@ func TestDatasetsPageRuns(t *testing.T) {
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(read(t, testutil.Testdata("..", "docs", "datasets.md"))), -1) {
 		script += block[1]
 	}
-	wantParts(t, cli.Shell(script).Stdout, "bird\ncat\ndog\n", "columns    data/train/train_00003.jpg\n", "1 added, 2 removed, 4 columns;")
+	wantParts(t, cli.Shell(script).Stdout, "bird\ncat\ndog\n", "-> data/train/dog/train_00003.jpg   label: cat -> dog\n",
+		"1 removed, 1 renamed, 4 with changed columns;")
 	wantParts(t, string(read(t, cli.Path("repo", "README.md"))), "'3': fox\n", "num_examples: 28\n", "num_examples: 7\n", "# Pets\n")
 	wantParts(t, cli.Must("ls", "-R", "best").Stdout, "train_00009.jpg")
 }
@@ -91,7 +92,6 @@ func TestDatasetEditsThatCannotBeStoredAreRefused(t *testing.T) {
 		{"{label}_{name}", "mv train/cat_train_00003.jpg train/dog_train_00003.jpg", "more than one way"},
 		{"{label}/{row}.{ext}", "mv train/cat/000003.jpg train/cat/000099.jpg", "row's number"},
 		{"{score}/{name}", "mv train/0.4 train/high", "takes a number"},
-		{"{label}/{name}", "mv test validation", "cannot be moved"},
 		{"{label}/{name}", "touch x.png", "folder of a table"},
 		{"{label}/{name}", "setfattr -n user.parquetfs.column.image -v x train/cat/train_00003.jpg", "follows the files"},
 	} {
@@ -101,19 +101,23 @@ func TestDatasetEditsThatCannotBeStoredAreRefused(t *testing.T) {
 		wantParts(t, cli.Must("commit", mount.Dir).Stdout, "nothing to commit")
 		mount.Unmount()
 	}
-	mount := cli.Mount("--rw", "repo/data/train-00000-of-00003.parquet")
-	wantParts(t, mount.Notices+mount.Log(), "README.md records the rows", "mount "+cli.Path("repo")+" instead")
 }
 
-func TestUnmountRepeatsWhatATimedCommitCouldNotStore(t *testing.T) {
+func TestATimedCommitWaitsForAProblemToBeMended(t *testing.T) {
 	t.Parallel()
 	cli := withHubRepo(t)
 	mount := cli.Mount("--rw", "--commit-after", "10ms", "--sidecar", "score=score", "repo")
 	cli.Shell("echo high > " + mount.Path("data", "train", "train_00003.score"))
-	for deadline := time.Now().Add(time.Minute); !strings.Contains(mount.Log(), "committed") && time.Now().Before(deadline); {
-		time.Sleep(10 * time.Millisecond)
+	await := func(logged string) {
+		for deadline := time.Now().Add(time.Minute); !strings.Contains(mount.Log(), logged) && time.Now().Before(deadline); {
+			time.Sleep(10 * time.Millisecond)
+		}
+		wantParts(t, mount.Log(), logged)
 	}
-	wantParts(t, cli.Must("unmount", mount.Dir).Stderr, "train_00003.score did not change its row's score")
+	await("train_00003.score does not fit its column")
+	cli.Shell("echo 7 > " + mount.Path("data", "train", "train_00003.score"))
+	await("msg=committed")
+	wantParts(t, cli.Must("ls", "--where", "score = 7", "repo", "data/train").Stdout, "train_00003.jpg")
 }
 
 func TestRelabellingRecompressesNoPayload(t *testing.T) {

@@ -119,7 +119,7 @@ func TestADeadMountIsExplainedAndCleared(t *testing.T) {
 	for _, args := range [][]string{{"ls", "t.parquet"}, {"verify", "t.parquet"}, {"convert", "t.parquet", "u.parquet"}} {
 		contains(t, cli.Must(args...).Stderr, "are waiting", "parquetfs commit t.parquet")
 	}
-	fails(t, cli.Run("pack", "--force", "src", "t.parquet"), "are waiting")
+	fails(t, cli.Run("pack", "--force", "src", "t.parquet"), "edits waiting")
 	contains(t, cli.Must("commit", "t.parquet").Stdout, "committed")
 	if r := cli.Must("cat", "t.parquet", "new"); r.Stdout != "kept" || r.Stderr != "" {
 		t.Errorf("got %+v", r)

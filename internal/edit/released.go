@@ -79,6 +79,7 @@ func (old *releasedState) convert(env *datafile.Env, source Source) (*state, err
 	if err != nil {
 		return nil, err
 	}
+	fresh.files = nil // the catalog's shards are opened again with the new state
 	defer fresh.Close()
 	pinned := map[string]pin{}
 	for _, p := range s.Pins {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/curatetest"
 )
 
 const (
@@ -46,7 +47,7 @@ func (r rule) run(t *testing.T, alone bool) {
 	mount := d.MountAt("mnt", slices.Concat([]string{"--rw"}, r.flags, []string{source})...)
 	shell := func(script string) { d.Shell("MNT=$TOP/mnt; fails() { ! \"$@\"; }; cd " + train + "\n" + script) }
 	shell(r.script)
-	problems := statusOf(t, d.CLI, "mnt").Problems
+	problems := curatetest.StatusOf(t, d.CLI, "mnt").Problems
 	if r.problem != "" {
 		if len(problems) != 1 {
 			t.Fatalf("the problems are %q", problems)

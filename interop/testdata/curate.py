@@ -70,7 +70,7 @@ mv train/dog/train_00012.jpg train/dog/train_00012.jpg~
 cp train/dog/train_00001.jpg train/dog/train_00012.jpg
 rm train/dog/train_00012.jpg~
 mv train/dog/train_00013.jpg train/dog/renamed.png
-printf '\\xff' > train/bird/train_00014.txt
+printf '\\xff' > train/bird/train_00014.txt; if parquetfs commit "$top/mnt"; then exit 1; fi; parquetfs discard "$top/mnt" data/train/bird/train_00014.txt
 echo finder > train/.DS_Store
 ! cp train/dog/train_00001.jpg train/nowhere.png
 """.strip().splitlines()
@@ -98,7 +98,7 @@ for name, between in {"one commit": "", "many commits": 'parquetfs commit "$top/
     steps = [f"if {step[1:]}; then exit 1; fi" if step[0] == "!" else step for step in STEPS]
     said = edit("--name '{label}/{name}' --sidecar txt=caption", folder, f"\n{between}\n".join(["cd data"] + steps))
     cases[name] = {"got": load(folder), "want": (want, CLASSES)}
-    told = ["train_00014.txt did not change its row's caption", ".DS_Store is an editor's", "train_00003.jpg keeps its caption"]
+    told = ["train_00014.txt", "not UTF-8", "data/train/.DS_Store"]
     cases[name + ", notices"] = {"got": [part if part in said else said for part in told], "want": told}
 
 # Without the card, only the shards say what the classes are.
@@ -109,7 +109,7 @@ for shard in ["train-00002-of-00003", "test-00000-of-00001"]:
 # A shard may lose all its rows.
 shutil.copytree(TROUBLES + "hub-repo", "emptied")
 edit("", "emptied", "rm data/train/train_0000*")
-cases["an empty shard"] = {"got": sorted(load("emptied")[0]), "want": sorted(key for key in original if "train_0000" not in key)}
+cases["an emptied shard"] = {"got": sorted(load("emptied")[0]), "want": sorted(key for key in original if "train_0000" not in key)}
 
 # Masks, JSON and lists, through a filter.
 features = datasets.Features(image=datasets.Image(), mask=datasets.Image(), label=datasets.ClassLabel(names=["a", "b"]),
@@ -130,22 +130,24 @@ said = edit("--sidecar mask.png=mask --sidecar json --where 'n != 3'", "masks", 
     printf added > train/2.mask.png
     if cp train/0.png train/3.png; then exit 1; fi
     echo '{"tags": [' > train/0.json
-    parquetfs commit "$top/mnt"
+    if parquetfs commit "$top/mnt"; then exit 1; fi
     echo '{"tags": ["y", null, "z"], "label": "b", "n": 3}' > train/0.json
     sed -i 's/"n":1/"n":300/; s/\["x"\]/[]/' train/1.json
+    if parquetfs commit "$top/mnt"; then exit 1; fi
+    sed -i 's/"n":300/"n":1/' train/1.json
     mv train/4.* test/
     rm train/5.*
     printf new > train/9.png; printf its > train/9.mask.png; echo '{"n": 9}' > train/9.json
     parquetfs commit "$top/mnt"
     test -f train/0.png""")
-mask = lambda n, data: {"bytes": data, "path": f"{n}.mask.png"}
+mask = lambda data, path=None: {"bytes": data, "path": path}
 cases["masks"] = {
     "got": repr([pq.read_table(f"masks/{split}.parquet").to_pylist() for split in ["train", "test"]]),
-    "want": repr([[row(0, mask=mask(0, b"painted"), tags=["y", None, "z"], label=1, n=3), row(1, mask=None, tags=[]),
-                   row(2, mask=mask(2, b"added")), row(3),
-                   row(9, image={"bytes": b"new", "path": "9.png"}, mask=mask(9, b"its"), label=None, tags=None)], [row(6), row(4)]]),
+    "want": repr([[row(0, mask=mask(b"painted", "0.mask.png"), tags=["y", None, "z"], label=1, n=3), row(1, mask=None, tags=[]),
+                   row(2, mask=mask(b"added")), row(3),
+                   row(9, image={"bytes": b"new", "path": "9.png"}, mask=mask(b"its"), label=None, tags=None)], [row(6), row(4)]]),
 }
-cases["a value that does not fit"] = {"got": "train/1.json did not change its row's n" in said or said, "want": True}
+cases["a value that does not fit"] = {"got": "train/1.json" in said and "300" in said or said, "want": True}
 
 # One file, as it is, under a template, and packed.
 shutil.copy(TROUBLES + "hub-repo/data/train-00000-of-00003.parquet", "one.parquet")
