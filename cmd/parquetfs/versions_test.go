@@ -214,6 +214,7 @@ func TestAHistoryOfFormat1StillOpens(t *testing.T) {
 	}
 	contains(t, cli.Must("verify", "dataset").Stdout, "4 versions")
 	contains(t, cli.Must("diff", "--snapshot", "2", "dataset").Stdout, "label: hound -> cat")
+	contains(t, cli.Must("diff", "--snapshot", "1", "--snapshot", "2", "dataset").Stdout, "class      label: dog -> hound\n1 change to classes")
 	cli.Must("revert", "--snapshot", "0", "dataset/data")
 	contains(t, cli.Must("diff", "--snapshot", "0", "dataset").Stdout, "no changes found; 100.0%")
 }

@@ -143,7 +143,7 @@ func Open(ctx context.Context, s *store.Store, location string) (*History, error
 		return nil, store.Failure(location, ErrNone)
 	}
 	// A commit in between would look like the work of another program.
-	const attempts = 5
+	const attempts = 20
 	for attempt := 1; ; attempt++ {
 		h := &History{table: tables[0], store: s, unsaved: map[string]pieces{}}
 		before := h.readIndexes()
@@ -151,7 +151,12 @@ func Open(ctx context.Context, s *store.Store, location string) (*History, error
 		if err == nil {
 			err = h.catchUp(ctx)
 		}
-		if err == nil && h.index == h.saved || attempt == attempts || before.equal(h.readIndexes()) {
+		switch {
+		case err == nil && h.index == h.saved, attempt == attempts:
+			return h, err
+		case errors.Is(err, errHalfDone):
+			time.Sleep(50 * time.Millisecond)
+		case before.equal(h.readIndexes()):
 			return h, err
 		}
 	}

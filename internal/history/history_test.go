@@ -62,11 +62,8 @@ func (t table) store() *store.Store {
 	return s
 }
 
-// open first finishes a commit that is half in place, as every command does.
 func (t table) open() (*history.History, error) {
-	s := t.store()
-	_, _ = publish.Open(s, t.path)
-	return history.Open(t.Context(), s, t.path)
+	return publish.OpenHistory(t.Context(), t.store(), t.path)
 }
 
 func (t table) commit(disk sys.Disk, put files, c publish.Change) error {
@@ -414,6 +411,20 @@ func TestAFoldersHistoryFollowsATableInIt(t *testing.T) {
 	inner.expect(0, files{"": noise(1, 100)}, files{"": noise(3, 100)}, files{"": noise(4, 100)})
 	with := func(seed int) files { return files{"a.parquet": noise(seed, 100), "b.parquet": noise(2, 100)} }
 	folder.expect(0, with(1), with(3), with(4))
+}
+
+func TestHalfACommitIsNeverTakenForAVersion(t *testing.T) {
+	first := files{"a.parquet": noise(1, 100), "b.parquet": noise(2, 100), "c.parquet": noise(3, 100)}
+	second := files{"a.parquet": noise(4, 100), "b.parquet": noise(5, 100), "c.parquet": noise(3, 100)}
+	for calls := 0; ; calls++ {
+		tb := newTable(t, first)
+		if tb.commit(quickDisk{callsLeft: new(calls)}, files{"a.parquet": second["a.parquet"], "b.parquet": second["b.parquet"]}, publish.Change{}) == nil {
+			return
+		}
+		// The commit does not touch the shard that is named.
+		h := testutil.Must(publish.OpenHistory(t.Context(), tb.store(), filepath.Join(tb.path, "c.parquet")))
+		tb.expect(0, []files{first, second}[:len(h.Versions())]...)
+	}
 }
 
 func TestAnotherProgramsFolderIsLeftAlone(t *testing.T) {

@@ -19,6 +19,9 @@ import (
 
 const maxCardCopy = 4 << 20
 
+// errHalfDone keeps a mix of two versions from passing for the work of another program.
+var errHalfDone = errors.New("a commit to it is half in place; run `parquetfs log` on it, which finishes that, and try again")
+
 // step is the way from the newest version to the next.
 type step struct {
 	history *History
@@ -227,8 +230,11 @@ func (h *History) listTable() (map[string]store.Listed, error) {
 		add("")
 		return present, nil
 	}
-	files, err := h.store.List(h.table)
-	for _, listed := range files {
+	contents, err := h.store.Survey(h.table)
+	if len(contents.Marked) > 0 {
+		return nil, store.Failure(h.table, errHalfDone)
+	}
+	for _, listed := range contents.Files {
 		if isDeadLink := listed.ModTime.IsZero(); !isDeadLink && isVersioned(listed.Path) {
 			present[listed.Path] = listed
 		}

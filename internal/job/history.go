@@ -26,7 +26,7 @@ func VerifyHistory(ctx context.Context, location string, report func(error)) (ve
 	}
 	s := store.New(store.Config{})
 	defer s.Close()
-	h, err := history.Open(ctx, s, location)
+	h, err := publish.OpenHistory(ctx, s, location)
 	if err != nil {
 		report(err)
 		return 0, ctx.Err()
@@ -62,7 +62,7 @@ func (p *pruner) planHistory(env *datafile.Env, keep Keep) error {
 	if keep == (Keep{}) {
 		return nil
 	}
-	h, err := history.Open(p.ctx, env.Store, p.table)
+	h, err := publish.OpenHistory(p.ctx, env.Store, p.table)
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (p *pruner) readVersions(env *datafile.Env, dirs []string, wanted map[[sha2
 	slices.Sort(tables)
 	named, seen := names{}, map[string]bool{}
 	for _, table := range slices.Compact(tables) {
-		h, err := history.Open(p.ctx, env.Store, table)
+		h, err := publish.OpenHistory(p.ctx, env.Store, table)
 		if err != nil {
 			return err
 		}

@@ -35,6 +35,18 @@ func StartHistory(ctx context.Context, s *store.Store, location string) error {
 	return history.Start(ctx, location)
 }
 
+// OpenHistory is history.Open, after any commit that is half in place has been finished.
+func OpenHistory(ctx context.Context, s *store.Store, location string) (*history.History, error) {
+	if tables := history.Over(location); len(tables) > 0 {
+		if info, err := os.Stat(tables[0]); err == nil && info.IsDir() {
+			if _, err := Survey(s, tables[0]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return history.Open(ctx, s, location)
+}
+
 // installWithHistory is install, after the version that it replaces has been kept.
 func (t *localCommitter) installWithHistory(ctx context.Context, current Identity, c Change) error {
 	inSource := func(name string) string { return filepath.Join(t.source, name) }

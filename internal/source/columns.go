@@ -44,7 +44,8 @@ type Row struct {
 // Cell is the value of one column, as metadata.jsonl spells it.
 type Cell struct {
 	Column, JSON string
-	IsClass      bool
+	// Classes names those of a column of class labels.
+	Classes []string
 }
 
 // RowReader gives the row of the file with an ID. It is not safe for concurrent use.
@@ -80,7 +81,7 @@ func (r *rowReader) read(ctx context.Context, id view.ID) (Row, error) {
 		if err != nil {
 			return Row{}, err
 		}
-		row.Cells = append(row.Cells, Cell{field.Name, string(text), r.labels[field] != nil})
+		row.Cells = append(row.Cells, Cell{field.Name, string(text), r.labels[field]})
 	}
 	return row, nil
 }

@@ -136,19 +136,19 @@ func xattrs(s Source, ctx context.Context, id view.ID) (map[string]string, error
 
 const null = "null"
 
-func (e *entry) cell(column string) (value string, has bool) {
+func (e *entry) cell(column string) (cell source.Cell, has bool) {
 	i := slices.IndexFunc(e.Cells, func(c source.Cell) bool { return c.Column == column })
 	if i < 0 {
-		return null, false
+		return source.Cell{JSON: null}, false
 	}
-	return e.Cells[i].JSON, true
+	return e.Cells[i], true
 }
 
 // newCells gives the values of a new row.
 func newCells(is *entry) (cells []change.Cell) {
 	for _, now := range is.Cells {
 		if now.JSON != null && !namesFile(now.JSON, is.path) {
-			cells = append(cells, change.Cell{Column: now.Column, Old: []byte(null), New: []byte(now.JSON), IsClass: now.IsClass})
+			cells = append(cells, change.Cell{Column: now.Column, Old: []byte(null), New: []byte(now.JSON), IsClass: now.Classes != nil})
 		}
 	}
 	return cells
@@ -162,12 +162,25 @@ func changedCells(was, is *entry) (cells []change.Cell) {
 	}
 	for _, now := range is.Cells {
 		old, _ := was.cell(now.Column)
-		isName := was.path != is.path && namesFile(old, was.path) && namesFile(now.JSON, is.path)
-		if old != now.JSON && !isName {
-			cells = append(cells, change.Cell{Column: now.Column, Old: []byte(old), New: []byte(now.JSON), IsClass: now.IsClass})
+		isName := was.path != is.path && namesFile(old.JSON, was.path) && namesFile(now.JSON, is.path)
+		if old.JSON != now.JSON && !isName && renamedClass(old, now) == nil {
+			cells = append(cells, change.Cell{Column: now.Column, Old: []byte(old.JSON), New: []byte(now.JSON), IsClass: now.Classes != nil})
 		}
 	}
 	return cells
+}
+
+// renamedClass returns the change to the table, if a row has kept its class and that has a new name.
+func renamedClass(old, now source.Cell) *change.TableChange {
+	var from, to string
+	if old.Classes == nil || old.JSON == now.JSON || json.Unmarshal([]byte(old.JSON), &from) != nil || json.Unmarshal([]byte(now.JSON), &to) != nil {
+		return nil
+	}
+	number := slices.Index(old.Classes, from)
+	if number < 0 || number != slices.Index(now.Classes, to) || slices.Contains(old.Classes, to) || slices.Contains(now.Classes, from) {
+		return nil
+	}
+	return &change.TableChange{Kind: change.Renamed, Of: change.Class, Column: now.Column, Name: to, From: from}
 }
 
 // namesFile reports whether a cell holds the end of a path, which then says it all.

@@ -215,7 +215,7 @@ func (c *comparison) report(ctx context.Context, was, is *entry, hasSameContent 
 	return err
 }
 
-// compareColumns adds, once, each column that only one of two rows has.
+// compareColumns adds, once, each column that only one of two rows has, and each class that was renamed.
 func (c *comparison) compareColumns(was, is *entry) {
 	if !was.IsValue || !is.IsValue {
 		return
@@ -230,4 +230,10 @@ func (c *comparison) compareColumns(was, is *entry) {
 	}
 	add(change.Removed, was, is)
 	add(change.Added, is, was)
+	for _, now := range is.Cells {
+		old, _ := was.cell(now.Column)
+		if class := renamedClass(old, now); class != nil && !slices.Contains(c.Table, *class) {
+			c.Table = append(c.Table, *class)
+		}
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/history"
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -61,7 +62,7 @@ func openPlainLog(ctx context.Context, env *datafile.Env, location string, listE
 	if store.IsRemote(location) {
 		err = fmt.Errorf("%s has no versions: only a Delta or Iceberg table, a Hub repository and a table on disk keep any", store.Display(location))
 	} else {
-		log.History, err = history.Open(ctx, env.Store, location)
+		log.History, err = publish.OpenHistory(ctx, env.Store, location)
 	}
 	if listErr != nil && log.History == nil {
 		return nil, listErr
