@@ -86,7 +86,10 @@ func (s *Selection) sort(ctx context.Context) error {
 		case keys[b].isSet && !keys[a].isSet:
 			return 1
 		}
-		return cmp.Or(direction*keys[a].compare(keys[b]), inTree(a, b))
+		if order := keys[a].compare(keys[b]); order != 0 {
+			return direction * order
+		}
+		return inTree(a, b)
 	})
 	return nil
 }
