@@ -197,3 +197,33 @@ func TestARefusedOrInterruptedCommitKeepsTheEdits(t *testing.T) {
 	wantFruit(t, cli, hubtest.URI, fruitWithout("tr0", "tr3"))
 	wantCommits(t, hub, hubtest.Repo, "main", "Edit with parquetfs", "Push")
 }
+
+func TestEditTheHubWithoutAMount(t *testing.T) {
+	hub, cli := startFruitHub(t)
+	remove := []string{"edit", "--delete", "--where", "label = 'plum'", "-m", "No plums", hubtest.URI}
+	wantRefusal(t, withToken(cli, hubtest.ReadToken).Run(remove...), "a token that may write")
+	withToken(cli, "").Must(append(remove, "--dry-run")...)
+	withToken(cli, hubtest.StrangerToken).Must(append(remove, "--create-pr")...)
+	wantFruit(t, cli, hubtest.URI+"@refs/pr/1", fruitWithout("tr2", "tr5"))
+
+	// Another writer comes between our upload and our commit, whose answer is then lost.
+	var commits atomic.Int32
+	other := clitest.New(t)
+	hub.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.Contains(r.URL.Path, "/commit/") {
+			switch commits.Add(1) {
+			case 1:
+				other.Run("edit", "--delete", "--where", "label = 'apple'", "-m", "Theirs", hubtest.URI+"/data/test-00000-of-00001.parquet")
+			case 3:
+				hubtest.DropAnswer(r, next)
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
+	cli.Must(remove...)
+	wantFruit(t, cli, hubtest.URI, fruitWithout("tr2", "tr5", "te0"))
+
+	cli.Must("edit", "--rename-class", "label:pear=quince", "-m", "Quinces", hubtest.URI)
+	wantFruit(t, cli, hubtest.URI, strings.ReplaceAll(fruitWithout("tr2", "tr5", "te0"), "pear", "quince"))
+	wantCommits(t, hub, hubtest.Repo, "main", "Quinces", "No plums", "Theirs", "Push")
+}
