@@ -199,7 +199,7 @@ func TestOnTopOfAnotherWriter(t *testing.T) {
 }
 
 func TestRacingWriters(t *testing.T) {
-	server, dataset := startDataset(t)
+	server, _ := startDataset(t)
 	var racing sync.WaitGroup
 	var won atomic.Int32
 	var starts []func()
@@ -218,7 +218,7 @@ func TestRacingWriters(t *testing.T) {
 		racing.Go(start)
 	}
 	racing.Wait()
-	dataset = with(server.Files(hubtest.Repo, "main"), files{card.Name: cardOf(33, "")})
+	dataset := with(server.Files(hubtest.Repo, "main"), files{card.Name: cardOf(33, "")})
 	if wantFiles(t, server, "main", dataset, "Ours", "Ours", "Ours", "Push"); won.Load() != 3 {
 		t.Errorf("%d writers won", won.Load())
 	}
