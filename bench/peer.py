@@ -76,6 +76,17 @@ def dataset(out, rows, image_size, shards):
         pq.write_table(table, f"{out}/data/train-{shard:05d}-of-{shards:05d}.parquet", row_group_size=100)
 
 
+def add_column(folder, out):
+    os.environ.update(HF_HOME=out, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
+    import datasets
+
+    global start
+    start = time.perf_counter()  # importing it takes seconds
+    rows = datasets.load_dataset(folder, split="train")
+    rows.add_column("score", [0.5] * len(rows)).to_parquet(f"{out}/edited.parquet")
+    os.sync()
+
+
 def query(folder, name):
     [(image,)] = duckdb.execute("select image.bytes from read_parquet(?) where image.path = ?", [f"{folder}/data/*.parquet", name]).fetchall()
     assert image
@@ -83,5 +94,5 @@ def query(folder, name):
 
 pa.array([b""])  # the first array imports pandas, if it is installed
 start = time.perf_counter()
-{"write": write, "values": values, "extract": extract, "dataset": dataset, "query": query}[sys.argv[1]](*sys.argv[2:])
+{"write": write, "values": values, "extract": extract, "dataset": dataset, "query": query, "add_column": add_column}[sys.argv[1]](*sys.argv[2:])
 print((time.perf_counter() - start) * 1000)

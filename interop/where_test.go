@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
@@ -20,7 +22,8 @@ func keptRows(file *parquet.File, text string) (rows []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	filters, err := condition.Bind(file)
+	features, _ := card.FooterFeatures(file.Value(card.FooterKey))
+	filters, err := condition.BindShards(where.Shard{File: file, Classes: celltext.LabelsOf(file.Schema(), features)})
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil/hubtest"
+	"github.com/parquetfs/parquetfs/internal/testutil/s3test"
 )
 
 // strace kills the command as it enters each call that changes the folder, in turn.
@@ -58,5 +60,22 @@ func TestEditKeepsAwayFromOtherWriters(t *testing.T) {
 	mount := cli.Mount("--rw", "repo")
 	if result := cli.Run("edit", "--set", "caption=x", "repo/data"); result.Status != 1 || !strings.Contains(result.Stderr, mount.Dir) {
 		t.Errorf("got %+v", result)
+	}
+}
+
+func TestARemoteCardNamesTheClassesAndFollowsAnEdit(t *testing.T) {
+	hub, bucket, cli := hubtest.Start(t), s3test.StartFake(t, nil), clitest.New(t)
+	cli.Env = append(cli.Env, s3test.Env(bucket.Endpoint)...)
+	prefix := "s3://" + s3test.Bucket + "/repo"
+	hub.PushFolder("main", testutil.Testdata("edits", "card-only-classes"))
+	cli.Must("convert", "--format", "hub", hubtest.URI, prefix)
+	cli.Must("edit", "--rename-class", "label:apple=fig", prefix)
+	for repo, class := range map[string]string{hubtest.URI: "apple", prefix: "fig"} {
+		for _, part := range []string{"", "/data", "/data/train-00000-of-00001.parquet"} {
+			if got := cli.Must("ls", "-R", "--name", "{label}/{name}", repo+part).Stdout; !strings.Contains(got, class+"/tr0.png") {
+				t.Errorf("%s%s shows\n%s", repo, part, got)
+			}
+		}
+		cli.Must("verify", repo)
 	}
 }

@@ -35,10 +35,9 @@ func readSamples(t *testing.T, folder string) (rows samples, shards map[string]s
 	s, err := source.Open([]string{folder}, option.Read{CacheDir: filepath.Join(filepath.Dir(folder), "cache")})
 	testutil.Check(t, err)
 	defer s.Close()
-	c := testutil.Must(card.Parse(testutil.Must(os.ReadFile(filepath.Join(folder, card.Name)))))
+	c := testutil.Must(card.Load(func(name string) ([]byte, error) { return os.ReadFile(filepath.Join(folder, name)) }))
 	rows, shards = samples{}, map[string]string{}
 	for _, split := range []string{"data/train", "data/test"} {
-		before := len(rows)
 		testutil.Check(t, s.List(t.Context(), testutil.Must(s.Resolve(t.Context(), split)), 0, func(e view.Entry) bool {
 			column := func(name string) string {
 				value, _ := s.Xattr(t.Context(), e.ID, "user.parquetfs."+name)
@@ -50,12 +49,10 @@ func readSamples(t *testing.T, folder string) (rows samples, shards map[string]s
 			rows[key], shards[key] = sample{string(data), column("column.label"), column("column.caption"), column("column.score")}, column("source")
 			return true
 		}))
-		if count, _ := c.Count(card.DefaultConfig, path.Base(split)); count.Rows != int64(len(rows)-before) {
-			t.Fatalf("the card counts %d rows in %s, which has %d", count.Rows, split, len(rows)-before)
-		}
 	}
+	s.Catalog().CheckCards(s.Env(), func(err error) { t.Fatal(err) })
 	for _, file := range testutil.Must(s.Files()) {
-		own, want := testutil.Must(card.FooterFeatures(file.Value(card.FooterKey))).Classes("label"), c.Features(card.DefaultConfig).Classes("label")
+		own, want := testutil.Must(card.FooterFeatures(file.Value(card.FooterKey))).Classes("label"), c.ConfigFeatures(card.DefaultConfig).Classes("label")
 		if !slices.Equal(own, want) || !slices.Equal(own[:3], []string{"cat", "dog", "bird"}) {
 			t.Fatalf("%s has the classes %q, and the card %q", file.Name(), own, want)
 		}

@@ -204,7 +204,7 @@ func newField(name string, typeID int64, settings []value, children ...Field) Fi
 		inner.tables = append(inner.tables, child.table)
 	}
 	described := value{kind: oneTable, tables: []*table{{settings}}}
-	return Field{&table{[]value{textValue(name), number(1, 1), number(1, typeID), described, {}, inner}}}
+	return Field{&table{[]value{textValue(name), number(1, 1), number(1, typeID), described, {}, inner, {}}}}
 }
 
 // List returns a field that holds any number of items.

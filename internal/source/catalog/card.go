@@ -34,35 +34,6 @@ func (s *Shard) Membership() (Membership, error) {
 	return s.cards.find(s.Location, s.depth)
 }
 
-// DatasetOf finds the card of a folder or a shard, which may lie in a folder above. d is
-// nil if there is none.
-func DatasetOf(env *datafile.Env, location string) (root string, d *card.Dataset, err error) {
-	c, err := List(env, []string{location})
-	if err != nil {
-		return "", nil, err
-	}
-	defer func() {
-		for _, shard := range c.Shards() {
-			_ = shard.Close() // it was only read
-		}
-	}()
-	for _, shard := range c.Shards() {
-		m, err := shard.Membership()
-		if err != nil || m.Dataset != nil && strings.Count(m.Name, "/") >= shard.depth {
-			return m.Root, m.Dataset, err
-		}
-	}
-	if !c.IsPlainFolder() {
-		return "", nil, nil
-	}
-	// One that says nothing yet may have to.
-	d, err = LoadDataset(env.Store, location)
-	if d == nil {
-		return "", nil, err
-	}
-	return location, d, nil
-}
-
 // LoadDataset reads the description that is in a folder. It is nil if there is none.
 func LoadDataset(s *store.Store, folder string) (*card.Dataset, error) {
 	d, err := card.Load(func(name string) ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -29,7 +30,8 @@ func openFile(t *testing.T, path string) *parquet.File {
 func wantTexts(t *testing.T, file *parquet.File, field string, want ...string) {
 	t.Helper()
 	for row, w := range want {
-		text, null, err := celltext.NewReader(file, celltext.ClassLabels(file), nil).Text(file.Schema().Find(field), int64(row))
+		features, _ := card.FooterFeatures(file.Value(card.FooterKey))
+		text, null, err := celltext.NewReader(file, celltext.LabelsOf(file.Schema(), features), nil).Text(file.Schema().Find(field), int64(row))
 		if null {
 			text = []byte("NULL")
 		}

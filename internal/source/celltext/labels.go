@@ -25,12 +25,6 @@ func LabelsOf(schema *parquet.Schema, features card.Features) Labels {
 	return labels
 }
 
-// ClassLabels goes by a file's own footer, and not by its dataset's card.
-func ClassLabels(file *parquet.File) Labels {
-	features, _ := card.FooterFeatures(file.Value(card.FooterKey))
-	return LabelsOf(file.Schema(), features)
-}
-
 // FieldPath returns the names that lead to a node, without those that only spell a
 // list. It is how package card names a field.
 func FieldPath(n *parquet.Node) (path []string) {

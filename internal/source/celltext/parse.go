@@ -62,19 +62,6 @@ func (r Rules) ParseJSON(field *parquet.Node, text json.RawMessage) (Cell, error
 // Null is the cell of a top-level field that has no value, if its readers allow that.
 func (r Rules) Null(field *parquet.Node) (Cell, error) { return r.ParseJSON(field, null) }
 
-// Parse is that of Rules with only these labels.
-func (l Labels) Parse(field *parquet.Node, text []byte) (Cell, error) {
-	return Rules{Labels: l}.Parse(field, text)
-}
-
-// ParseJSON is that of Rules with only these labels.
-func (l Labels) ParseJSON(field *parquet.Node, text json.RawMessage) (Cell, error) {
-	return Rules{Labels: l}.ParseJSON(field, text)
-}
-
-// Null is that of Rules that add nothing.
-func Null(field *parquet.Node) (Cell, error) { return Rules{}.Null(field) }
-
 var null = json.RawMessage("null")
 
 // shredder takes JSON apart into leaves, as a Reader puts it together.

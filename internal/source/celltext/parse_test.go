@@ -91,7 +91,8 @@ func FuzzParse(f *testing.F) {
 		c := editable[int(kind)%len(editable)]
 		schema := testutil.Must(parquet.NewSchema(c.field))
 		field, labels := fieldOf(schema)
-		cell, err := labels.Parse(field, text)
+		rules := celltext.Rules{Labels: labels}
+		cell, err := rules.Parse(field, text)
 		if err != nil {
 			if string(text) == c.text {
 				t.Fatal(err)
@@ -105,7 +106,7 @@ func FuzzParse(f *testing.F) {
 		if null {
 			return
 		}
-		if cell, err = labels.Parse(field, shown); err != nil {
+		if cell, err = rules.Parse(field, shown); err != nil {
 			t.Fatalf("%q shows as %q, but %v", text, shown, err)
 		}
 		if again, _ := show(t, schema, cell); !bytes.Equal(again, shown) {

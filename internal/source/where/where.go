@@ -32,15 +32,6 @@ type Shard struct {
 	Classes celltext.Labels
 }
 
-// Bind is BindShards for files whose own footers name their classes.
-func (c *Condition) Bind(files ...*parquet.File) ([]*Filter, error) {
-	var shards []Shard
-	for _, file := range files {
-		shards = append(shards, Shard{file, celltext.ClassLabels(file)})
-	}
-	return c.BindShards(shards...)
-}
-
 // BindShards returns a filter for each shard of a table. A column that only some of
 // them have is null in the others.
 func (c *Condition) BindShards(shards ...Shard) ([]*Filter, error) {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/parquet"
@@ -44,7 +46,12 @@ func kept(text string, files ...*parquet.File) (rows string, err error) {
 	if err != nil {
 		return "", err
 	}
-	filters, err := condition.Bind(files...)
+	var shards []where.Shard
+	for _, file := range files {
+		features, _ := card.FooterFeatures(file.Value(card.FooterKey))
+		shards = append(shards, where.Shard{File: file, Classes: celltext.LabelsOf(file.Schema(), features)})
+	}
+	filters, err := condition.BindShards(shards...)
 	for i, filter := range filters {
 		cursor := filter.Cursor()
 		for row := range 4 {
