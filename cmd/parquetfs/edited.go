@@ -71,15 +71,15 @@ func (a *app) mountOf(target string) (daemon.Mount, bool) {
 	if info, statErr := os.Stat(target); top || err == nil && statErr == nil && info.IsDir() {
 		return mount, true
 	}
-	if mount, found := writerOf(target); found || store.IsRemote(target) {
-		return mount, found
+	if mount, found := writerOf(target); found {
+		return mount, true
 	}
 	table, err := publish.LocateStaging(target, a.Read.CacheDir)
-	if _, statErr := os.Stat(target); err != nil || statErr != nil {
+	if _, statErr := os.Stat(target); err != nil || statErr != nil && !store.IsRemote(target) {
 		return daemon.Mount{}, false
 	}
 	// A folder may hold several tables that are being edited.
-	writers := liveWriters(func(source string) bool { return !store.IsRemote(source) && table.Covers(source) })
+	writers := liveWriters(table.Covers)
 	if len(writers) != 1 {
 		return daemon.Mount{}, false
 	}

@@ -58,8 +58,10 @@ func TestEditADatasetOnTheHub(t *testing.T) {
 
 	mount := cli.MountAt(t.TempDir(), "--rw", byClass, hubtest.URI)
 	testutil.Check(t, os.Rename(mount.Path("data/train/pear/tr1.png"), mount.Path("data/train/plum/tr1.png")))
-	if said := cli.Must("status", mount.Dir).Stdout; !strings.Contains(said, "label: pear -> plum") {
-		t.Errorf("status says %q", said)
+	for _, name := range []string{mount.Dir, hubtest.URI + "@main/", hub.URL + "/datasets/" + hubtest.Repo} {
+		if said := cli.Must("status", name).Stdout; !strings.Contains(said, "label: pear -> plum") {
+			t.Errorf("status of %s says %q", name, said)
+		}
 	}
 	cli.Must("commit", "-m", "Fix a label", mount.Dir)
 	testutil.Check(t, os.Remove(mount.Path("data/train/plum/tr1.png")))

@@ -146,9 +146,13 @@ func (s Staging) overlapping() (found []Staging) {
 	})
 }
 
-// Covers reports whether the lock of a local source is that of a path too.
-func (s Staging) Covers(path string) bool {
-	return isWithin(datasetOf(s.Source), path) || isWithin(datasetOf(path), s.Source)
+// Covers reports whether the source's lock is that of another location too.
+func (s Staging) Covers(other string) bool {
+	if store.IsRemote(s.Source) || store.IsRemote(other) {
+		own, theirs := remoteScope(s.Source), remoteScope(other)
+		return strings.HasPrefix(own, theirs) || strings.HasPrefix(theirs, own)
+	}
+	return isWithin(datasetOf(s.Source), other) || isWithin(datasetOf(other), s.Source)
 }
 
 func isWithin(dir, path string) bool {
@@ -223,13 +227,12 @@ func isRegular(path string) bool {
 }
 
 func (s Staging) overlappingRemote() (found []Staging) {
-	parent, own := filepath.Dir(s.Home), remoteScope(s.Source)
+	parent := filepath.Dir(s.Home)
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		home := filepath.Join(parent, entry.Name())
 		source, _ := os.ReadFile(filepath.Join(home, sourceName))
-		theirs := remoteScope(string(source))
-		if len(source) > 0 && (strings.HasPrefix(own, theirs) || strings.HasPrefix(theirs, own)) {
+		if len(source) > 0 && s.Covers(string(source)) {
 			found = append(found, Staging{Source: string(source), Home: home})
 		}
 	}
