@@ -27,7 +27,8 @@ func TestRandomReadsAndCatFetchNoMoreThanTheFirstRelease(t *testing.T) {
 	}
 	big := noise(1, bigSize)
 	write(t, cli.Path("src", "big"), big)
-	cli.Must("pack", "src", "packed.parquet")
+	cli.Must("pack", "--page-size", "1M", "src", "packed.parquet") // as that release did
+	cli.Must("pack", "src", "small-pages.parquet")
 	writeImages(t, cli, "few.parquet", 0, files, size, "snappy")
 	writeImages(t, cli, "indexed.parquet", 0, rows, 300, "snappy")
 
@@ -84,6 +85,9 @@ func TestRandomReadsAndCatFetchNoMoreThanTheFirstRelease(t *testing.T) {
 		{"cat", "packed", cat(files, size), fetched{3, 1472}},
 		{"random files", "packed", randomFiles(files, size), fetched{41, 19712}},
 		{"random blocks", "packed", randomBlocks, fetched{59, 9408}},
+		// Small pages bring fewer neighbours along, so each file takes a request, but far fewer bytes.
+		{"cat", "small-pages", cat(files, size), fetched{3, 640}},
+		{"random files", "small-pages", randomFiles(files, size), fetched{62, 9000}},
 		{"cat", "few", cat(files, size), fetched{51, 6528}},
 		{"random files", "few", randomFiles(files, size), fetched{411, 35200}},
 		{"cat", "indexed", cat(rows, 300), fetched{182, 39296}},

@@ -171,7 +171,7 @@ func TestInspectListsTheVersionsThatSnapshotTakes(t *testing.T) {
 	}
 	fails(t, cli.Run("ls", "lakes", "--snapshot", "1"), "there are 2")
 	fails(t, cli.Run("ls", testutil.Testdata("troubles", "hive-column"), "--snapshot", "1"), "has no history")
-	fails(t, cli.Run("mount", "--rw", "new.parquet", "mnt", "--snapshot", "1"), "read-only")
+	fails(t, cli.Run("mount", "--rw", "new.parquet", "mnt", "--snapshot", "1"), "cannot be edited")
 }
 
 func TestLakesAreNotWritten(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -132,9 +133,14 @@ type quickDisk struct {
 	log       *[]string
 }
 
-var errKilled = errors.New("killed")
+var (
+	errKilled = errors.New("killed")
+	diskCalls sync.Mutex
+)
 
 func (d quickDisk) call(what, path string, do func() error) error {
+	diskCalls.Lock()
+	defer diskCalls.Unlock()
 	if d.log != nil {
 		*d.log = append(*d.log, what+" "+filepath.Base(path))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 // writer is a History that holds its lock. The table's own lock would not do, since a
@@ -19,11 +20,14 @@ type writer struct {
 	lock *os.File
 	// model is a file of the table, whose mode and owner keep the past as private as the present.
 	model fs.FileInfo
+	// syncing syncs files side by side, so that a commit waits for the disk only once.
+	syncing task.Group
 }
 
 // openWriter waits for any other writer.
 func openWriter(ctx context.Context, disk sys.Disk, table string) (*writer, error) {
 	w := &writer{History: &History{table: table, unsaved: map[string]pieces{}}, disk: disk}
+	w.syncing.SetLimit(16)
 	lock, err := os.OpenFile(w.path(lockName), os.O_RDWR|os.O_CREATE|sys.NoFollow, 0o666)
 	if err != nil {
 		return nil, err
@@ -47,6 +51,7 @@ func openWriter(ctx context.Context, disk sys.Disk, table string) (*writer, erro
 }
 
 func (w *writer) close() {
+	_ = w.syncing.Wait()
 	_ = w.store.Close()
 	_ = w.lock.Close()
 }
@@ -74,7 +79,7 @@ func (w *writer) open(ctx context.Context) error {
 	return err
 }
 
-// write makes a file durable, but not its name.
+// write writes a file, which is durable once save has returned.
 func (w *writer) write(name string, fill func(sys.File) error) error {
 	if err := w.disk.Remove(w.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -87,14 +92,13 @@ func (w *writer) write(name string, fill func(sys.File) error) error {
 	if err == nil {
 		err = fill(f)
 	}
-	if err == nil {
-		err = f.Sync()
-	}
-	err = errors.Join(err, f.Close())
 	if err != nil {
+		_ = f.Close()
 		_ = w.disk.Remove(w.path(name))
+		return err
 	}
-	return err
+	w.syncing.Go(func() error { return errors.Join(f.Sync(), f.Close()) })
+	return nil
 }
 
 func (w *writer) imitateTable(f sys.File) error {
@@ -126,6 +130,9 @@ func (w *writer) save(name string) error {
 		}
 	}
 	if err := w.writeAll(name, w.index.encode()); err != nil {
+		return err
+	}
+	if err := w.syncing.Wait(); err != nil {
 		return err
 	}
 	return w.disk.Sync(w.path(""))
