@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"filevalue"},
 	{"parquet"},
 	{"internal/codec/block", "internal/codec/format", "internal/store/hub"},
-	{"internal/publish"},
+	{"internal/publish", "internal/store/hub/xet"},
 	{"internal/history"},
 	{"internal/store/local", "internal/store/web"},
 	{"internal/store"},
