@@ -83,7 +83,7 @@ func (p *plan) editCards() map[string][]byte {
 	for _, dir := range slices.Sorted(maps.Keys(updates)) {
 		changed, err := updates[dir].dataset.Apply(updates[dir].edit)
 		if err != nil {
-			p.problem(path.Join(dir, card.Name), "cannot follow the edits: %v", err)
+			p.problem(".", "has edits that %s cannot follow: %v; undo them", path.Join(dir, card.Name), err)
 		}
 		for name, text := range changed {
 			texts[path.Join(dir, name)] = text

@@ -192,11 +192,26 @@ func (c *Changes) noteEmptiedClasses() error {
 				continue
 			}
 			isTold[argument] = true
-			if hasRows, err := c.hasRows(g, left.number, nil); err != nil {
+			if err := c.noteIfEmptied(g, left.number, argument); err != nil {
 				return err
-			} else if !hasRows {
-				c.noteEmptiedClass(argument)
 			}
+		}
+	}
+	return nil
+}
+
+// noteIfEmptied says nothing if no class has rows, since the whole table then goes.
+func (c *Changes) noteIfEmptied(g *classGroup, number int, argument string) error {
+	if hasRows, err := c.hasRows(g, number, nil); hasRows || err != nil {
+		return err
+	}
+	for other := range g.names {
+		hasRows, err := c.hasRows(g, other, nil)
+		if hasRows {
+			c.noteEmptiedClass(argument)
+		}
+		if hasRows || err != nil {
+			return err
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/parquet"
 )
 
@@ -23,6 +24,22 @@ func (r *resolution) addComponents(f *file, p placement) {
 }
 
 func (c component) field() *parquet.Node { return c.file.row.shard.Schema().Root().Child(c.column) }
+
+// agreesWith is false only if a stored row's column is not what a part of its path says.
+func (r *resolution) agreesWith(stored *row, column, text string) bool {
+	_, cell, err := stored.shard.parseComponent(stored.shard.rules, column, text)
+	if err != nil {
+		return true
+	}
+	held := celltext.Cell{}
+	for leaf := range cell {
+		held[leaf], err = r.reader(stored.shard).entries(leaf, stored.index)
+		if err != nil {
+			return true
+		}
+	}
+	return held.Equal(cell)
+}
 
 // applyComponents sets the columns that paths stand for. A folder that is no class
 // renames the class that it was, or else adds one.

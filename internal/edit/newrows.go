@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"path"
 	"slices"
 	"syscall"
 	"unicode/utf8"
@@ -17,7 +18,7 @@ import (
 type stemInTable struct{ table, stem string }
 
 // addRows gives a row to each free file that has found none. Files with one stem in
-// different columns get one row, also if an earlier commit has added one of them.
+// different columns get one row, also if the table already has one of them.
 func (r *resolution) addRows(free []*file) error {
 	partners := map[stemInTable][]*file{}
 	var homeless []*file
@@ -46,7 +47,11 @@ func (r *resolution) addFileRow(f *file, partners map[stemInTable][]*file) error
 		return err
 	}
 	key := stemInTable{p.dir, naming.Stem(p.rest)}
-	f.row, f.slot, err = r.partnerRow(partners[key], p)
+	stored, err := r.storedPartners(p)
+	if err != nil {
+		return err
+	}
+	f.row, f.slot, err = r.partnerRow(slices.Concat(partners[key], stored), p)
 	if err != nil {
 		return err
 	}
@@ -104,7 +109,24 @@ func (f *fields) setAll(put *view.Put) {
 	f.setXattrs(ordinaryXattrs(put))
 }
 
-// partnerRow returns the row of one of some new files that has room for another, or nil.
+// storedPartners returns the table's files that have a new one's stem in other columns' folders.
+func (r *resolution) storedPartners(p placement) (partners []*file, err error) {
+	for _, c := range p.shard.columns[:p.shard.shows] {
+		if c == p.column || !p.shard.table.hasColumnFolders {
+			continue
+		}
+		f, err := r.untouchedWithStem(path.Join(p.dir, c.Title, naming.Stem(p.rest)))
+		if err != nil {
+			return nil, err
+		}
+		if f != nil {
+			partners = append(partners, f)
+		}
+	}
+	return partners, nil
+}
+
+// partnerRow returns the row of one of some files that has room for another, or nil.
 func (r *resolution) partnerRow(partners []*file, p placement) (*row, slot, error) {
 	for _, partner := range partners {
 		if r.titleAt(partner.path) == p.column.Title {
@@ -139,12 +161,18 @@ func (c *Changes) checkContent(s *shard, into *column, bytes *content, isNewFile
 		c.problem(bytes.name, "is not UTF-8, and the column %s holds text; convert it, or move it out", into.Node.Path())
 	}
 	kind := s.features().Kind(celltext.FieldPath(into.Node)...)
-	if kind == "" || !isNewFile {
+	if kind == "" {
 		return
 	}
 	head, err := io.ReadAll(io.LimitReader(bytes.reader(), naming.SniffSize))
-	if err == nil && !kind.Accepts(bytes.name, head) {
+	switch {
+	case err != nil, kind.Accepts("", head):
+	case len(head) == 0:
+		c.problem(bytes.name, "is empty, so it is not %s; write it again, or remove it", kind)
+	case isNewFile && !kind.Accepts(bytes.name, head):
 		c.problem(bytes.name, "is not %s; move it out", kind)
+	default:
+		c.notice(bytes.name, "is stored, but does not start like %s of a known format; check that it opens", kind)
 	}
 }
 

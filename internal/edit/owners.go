@@ -91,12 +91,14 @@ type owners struct {
 
 	at       map[string]*file
 	lastLeft map[string]*role
+	// removedStems holds the roles of rows' files by the folder and stem that they were removed from.
+	removedStems map[string]*role
 }
 
 func findOwners(c *Changes, edits view.Edits) (*owners, error) {
 	o := &owners{
 		Changes: c, fileOf: map[view.ID]*file{}, byKey: map[view.FileKey]*file{}, roleOf: map[address]*role{},
-		at: map[string]*file{}, lastLeft: map[string]*role{},
+		at: map[string]*file{}, lastLeft: map[string]*role{}, removedStems: map[string]*role{},
 	}
 	if err := o.addFiles(edits); err != nil {
 		return nil, err
@@ -209,6 +211,9 @@ func (o *owners) giveOwnRole(f *file) {
 
 // play makes one move. isReplaced says that the next one brings another file to its path.
 func (o *owners) play(f *file, move *view.Step, isReplaced bool) error {
+	if move.From != "" {
+		o.takeByStem(f)
+	}
 	r := f.role
 	if move.From != "" {
 		if o.at[move.From] == f {
@@ -223,6 +228,9 @@ func (o *owners) play(f *file, move *view.Step, isReplaced bool) error {
 	if move.To == "" {
 		r.removal = move
 		r.release()
+		if r.is(fileKind) {
+			o.removedStems[naming.Stem(move.From)] = r
+		}
 		if !isReplaced {
 			o.findHolder(r)
 		}
@@ -241,6 +249,18 @@ func (o *owners) play(f *file, move *view.Step, isReplaced bool) error {
 		o.findHolder(left)
 	}
 	return nil
+}
+
+// takeByStem is for a file that is about to leave its path. If it is the conversion of a
+// row's file, as a.flac is of a.wav, this is the last that can be seen of that.
+func (o *owners) takeByStem(f *file) {
+	r := o.removedStems[naming.Stem(f.path)]
+	if r == nil || r.holder != nil || !f.mayTake(r) {
+		return
+	}
+	if _, _, isSidecar := o.sidecarShape(f.path); !isSidecar && mediumOf(f.path) == mediumOf(r.lastPath()) {
+		o.take(f, r)
+	}
 }
 
 // release leaves a role vacant. It keeps the columns that were set on its holder.

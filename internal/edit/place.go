@@ -93,10 +93,14 @@ func (v *Version) newTableAround(at string, from *table) (dir string, model *tab
 				model = t
 			}
 		}
-		if model != nil {
-			_, err := v.firstShardName(dir, model)
-			return dir, model, err
+		if model == nil {
+			continue
 		}
+		if key, _, isPartition := strings.Cut(path.Base(model.Path), "="); isPartition && !strings.HasPrefix(path.Base(dir), key+"=") {
+			return "", nil, refuse(syscall.EPERM, "a new partition's folder must be named %s=VALUE, like those beside it", key)
+		}
+		_, err := v.firstShardName(dir, model)
+		return dir, model, err
 	}
 	return "", nil, v.outsideTables()
 }

@@ -111,11 +111,26 @@ func TestReapplyKeepsBothWritersEdits(t *testing.T) {
 		d.Shell("(cd mnt; " + ours + "); REMOVED=tr0.png TARGET=mnt; " + theirs + "parquetfs commit --reapply mnt; parquetfs verify repo")
 		d.wantRows(want...)
 	})
+	const mended = "if parquetfs commit --reapply repo; then exit 1; fi; parquetfs discard repo data/train/$UNSURE; parquetfs commit repo"
 	t.Run("a name that now means another row", func(t *testing.T) {
 		d := newDataset(t, "unnamed")
-		d.crash("rm data/train/000001.png", "repo")
-		d.Shell("REMOVED=000000.png TARGET=repo; " + theirs + "if parquetfs commit --reapply repo; then exit 1; fi; parquetfs discard repo")
-		d.wantRows("train|null:#4 => gone")
+		d.crash("cd data/train; rm 000001.png; echo added > new.png", "repo")
+		d.Shell("REMOVED=000000.png TARGET=repo UNSURE=000001.png; " + theirs + mended)
+		d.wantRows("train|null:#4 => gone", "new => train|new.png:added|null")
+	})
+	for unsure, script := range map[string]string{"tr1.json": "sed -i s/fruit/food/ tr1.json", "tr1.png": "setfattr -n $COLUMN.label -v 0 tr1.png"} {
+		t.Run(script, func(t *testing.T) {
+			d := newDataset(t, "fruit")
+			d.crash("cd data/train; rm tr2.png; "+script, asJSON, "repo")
+			d.Shell("REMOVED=tr0.png TARGET=repo UNSURE=" + unsure + "; " + theirs + mended)
+			d.wantRows("train|tr0 => gone", "train|tr2 => gone")
+		})
+	}
+	t.Run("a file that is gone", func(t *testing.T) {
+		d := newDataset(t, "fruit")
+		d.crash("rm data/train/tr0.png", "repo")
+		said := d.Shell("REMOVED=tr0.png TARGET=repo; " + theirs + "if parquetfs commit --reapply repo; then exit 1; fi; parquetfs discard repo").Stderr
+		wantParts(t, said, "data/train/tr0.png", "parquetfs discard")
 	})
 }
 

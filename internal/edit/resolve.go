@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -170,7 +171,9 @@ func (a address) compare(b address) int {
 
 func (r *resolution) editStoredFile(role *role) error {
 	old, f := role.entry, role.holder
-	r.checkNamesHold(old)
+	if f != role.own || f.isWritten() || f.path != old.Path {
+		r.checkNamesHold(old)
+	}
 	changed, at, err := r.rowOf(old.Address)
 	if err != nil {
 		return err
@@ -223,14 +226,6 @@ func (r *resolution) putOf(f *file) (*view.Put, error) {
 	return &view.Put{Attr: attr, Xattrs: xattrs}, err
 }
 
-// checkNamesHold keeps edits that are applied to another writer's version away from
-// names that may now be those of other rows.
-func (c *Changes) checkNamesHold(e *entry) {
-	if e.IsMadeUp && c.tableAt[e.Address.Table].IsReplaced {
-		c.problem(e.Path, "has a name that was made up, and another writer has changed the rows since; make this edit again")
-	}
-}
-
 // follow takes a row to where its file has moved, and returns the name to store, if any.
 func (r *resolution) follow(old *entry, f *file, set *fields) (name string, err error) {
 	if f.path == old.home() || f.path == old.Path {
@@ -241,6 +236,10 @@ func (r *resolution) follow(old *entry, f *file, set *fields) (name string, err 
 		return "", err
 	}
 	f.row.to = p.destination
+	if f.old == old && !f.hasMoved {
+		// A folder's new name says nothing of a file that an attribute has taken out of it.
+		maps.DeleteFunc(p.fields, func(column, _ string) bool { return !r.agreesWith(f.row, column, p.former[column]) })
+	}
 	r.addComponents(f, p)
 	return p.name, nil
 }
@@ -407,6 +406,10 @@ func (r *resolution) applyAttributes() error {
 				r.problem(f.path, "has an attribute that does not fit: %v; set it again", misfit)
 				continue
 			}
+			if f.role.is(fileKind) {
+				r.checkNamesHold(f.role.entry)
+			}
+			r.checkNumberHolds(f, field, x.Value)
 			r.isGiven[f] = true
 			r.set(f.row, f.path, byAttribute, field, cell)
 		}

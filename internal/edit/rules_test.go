@@ -135,6 +135,16 @@ func TestWhichRowAFileBelongsTo(t *testing.T) {
 			rows:   []string{"train|tr0 => gone", "train|tr1 => train|d/tr1.png:#2|pear|fruit 1"},
 		},
 		{
+			name: "the same stem, and then another name", script: "echo jpeg > tr0.jpg; rm tr0.png; mv tr0.jpg zero.jpg",
+			rows: []string{"train|tr0 => train|zero.jpg:jpeg|apple|fruit 0"},
+		},
+		{name: "an empty image", script: ": > tr0.png", problem: "tr0.png is empty"},
+		{
+			name: "a mask for a row that has none", input: "boxes", prepare: "parquetfs mount --rw repo mnt; rm mnt/data/train/mask/1_seg.png; parquetfs unmount mnt",
+			script: "echo painted > mask/1.png", said: []string{"does not start like an image"},
+			rows: []string{`train|1.png => train|1.png:#2|1.png:painted|[1.0,1.0,2.0,3.0]|{"bbox":[[0.0,0.0,1.0,1.0]]}`},
+		},
+		{
 			name: "the same stem", flags: []string{captions},
 			script: "for i in 0 1; do echo jpeg$i > tr$i.jpg && rm tr$i.png; done",
 			rows:   []string{"train|tr0 => train|tr0.jpg:jpeg0|apple|fruit 0", "train|tr1 => train|tr1.jpg:jpeg1|pear|fruit 1"},
@@ -248,6 +258,13 @@ func TestClassesAndSplits(t *testing.T) {
 	t.Parallel()
 	runRules(t, []rule{
 		{
+			name: "a rename spares a file that an attribute has relabelled", flags: []string{byLabel}, needsFolder: true,
+			script: "setfattr -n $COLUMN.label -v plum apple/tr0.png; parquetfs commit $MNT; mv apple green; mv ../test/apple ../test/green",
+			rows: []string{
+				"test|te0 => test|te0.png:#0|green|fruit 0", "train|tr0 => train|tr0.png:#2|plum|fruit 0", "train|tr3 => train|tr3.png:#5|green|fruit 3",
+			},
+		},
+		{
 			name: "a class is renamed", flags: []string{byLabel, "--where=label != 'pear' or label = 'apple'"}, needsFolder: true,
 			script: "mv apple green; mv ../test/apple ../test/green; parquetfs status $MNT | grep 'label: apple -> green'",
 			rows: []string{
@@ -327,6 +344,10 @@ func TestDiscard(t *testing.T) {
 				"train|tr0 => train|tr0.png:later|apple|fruit 0", "train|tr4 => train|tr4.png:#6|pear|kept",
 				"train|tr5 => train|five.png:#7|plum|fruit 5", "new => train|tr5.png:n|null|null",
 			},
+		},
+		{
+			name: "a file in a renamed folder", flags: []string{byLabel},
+			script: "mv apple green; parquetfs discard $MNT green/tr0.png 2>&1 | grep 'with its folder' || test ${PIPESTATUS[1]} = 0; parquetfs discard $MNT green",
 		},
 		{
 			name: "what is committed stays", script: "rm tr0.png; parquetfs commit $MNT; rm tr1.png; parquetfs discard $MNT; test -f tr1.png; fails test -f tr0.png; rm tr2.png",

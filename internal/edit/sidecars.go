@@ -240,6 +240,7 @@ func (r *resolution) applyText(s *file, text []byte) error {
 		r.problem(s.path, "does not fit its column: %v; correct it", misfit)
 		return nil
 	}
+	r.checkNumberHolds(s, field, text)
 	r.set(changed, s.path, bySidecar, field, cell)
 	return nil
 }
@@ -257,6 +258,7 @@ func (r *resolution) applyJSON(f, s *file, old *entry, text []byte) error {
 		r.problem(s.path, "is not one JSON object; correct it")
 		return nil //nolint:nilerr // it is the user's to mend
 	}
+	r.checkKeysHold(s)
 	if old != nil {
 		shown, err := r.committedContent(old, "")
 		if err != nil {

@@ -388,6 +388,10 @@ func (n *pinner) noteTemporary() {
 		}
 		usual := view.Attr{Mode: syscall.S_IFREG | 0o644, UID: n.env.UID, GID: n.env.GID}
 		isOnlyTouched := !f.isWritten() && f.path == f.old.Path && f.put.Xattrs == nil
+		if isOnlyTouched {
+			attr, _ := n.Stat(n.ctx, f.old.id) // if it is lost, it differs
+			isOnlyTouched = !attr.Mtime.Equal(f.put.Attr.Mtime)
+		}
 		losesMode := f.slot.column.Mode == nil && !hasModeAndOwner(usual, f.put.Attr)
 		isTemporary = isTemporary || losesMode || isOnlyTouched && f.slot.column.Mtime == nil
 		if f.slot.column.TreePath == nil && f.hasMoved && naming.Safe(f.path) != f.path {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -220,7 +221,7 @@ func (o *Overlay) discardPaths(ctx context.Context, paths []string, p *view.Prev
 			stale.add(n)
 		}
 		steps, err := o.undoing(nodes, c.restored, now())
-		if err != nil {
+		if err != nil || len(steps) == 0 {
 			return err
 		}
 		return o.perform(nil, steps...)
@@ -279,33 +280,38 @@ func (c *choice) choose(edited []*node, paths []string) ([]*node, error) {
 	for _, at := range paths {
 		isUsed[at] = false
 	}
-	isNamed := func(at string) (named bool) {
+	// naming returns the given paths at and above one.
+	naming := func(at string) (given []string) {
 		for ; at != "." && at != ""; at = path.Dir(at) {
 			if _, isGiven := isUsed[at]; isGiven {
-				isUsed[at], named = true, true
+				given = append(given, at)
 			}
 		}
-		return named
+		return given
 	}
-	along := c.spread(isNamed)
+	along := c.spread(naming)
 	for _, n := range edited {
 		now, home := "", n.homePath()
+		byHome := slices.Concat(naming(home), along[view.Spot{Path: home, IsStored: true}])
 		if n.linked() {
 			now = n.at.path()
+		} else { // its folder may have moved
+			byHome = append(byHome, naming(n.home.lastPath())...)
 		}
-		// What was removed from a folder that has moved is named by that folder's new path, too.
-		byHome := isNamed(home) || along[view.Spot{Path: home, IsStored: true}] || !n.linked() && isNamed(n.home.lastPath())
-		byPlace := isNamed(now) || along[view.Spot{Path: now}]
+		byPlace := slices.Concat(naming(now), along[view.Spot{Path: now}])
 		switch {
-		case byHome, byPlace && n.inTable() && !c.preview.Backups[now]:
+		case len(byHome) > 0, len(byPlace) > 0 && n.inTable() && !c.preview.Backups[now]:
 			c.restore(n)
-		case byPlace:
+		case len(byPlace) > 0:
 			c.drop(n)
+		}
+		for _, at := range slices.Concat(byHome, byPlace) {
+			isUsed[at] = true
 		}
 	}
 	for _, at := range paths {
 		if !isUsed[at] {
-			return nil, fmt.Errorf("no edit to %s is waiting; `parquetfs status` lists those that are", at)
+			return nil, errNoEdit(at, edited)
 		}
 	}
 	chosen := slices.DeleteFunc(edited, func(n *node) bool { return !c.restored[n] && !c.dropped[n] })
@@ -317,21 +323,36 @@ func (c *choice) choose(edited []*node, paths []string) ([]*node, error) {
 	return chosen, nil
 }
 
-// spread returns the files whose edits are a part of those of the named ones.
-func (c *choice) spread(isNamed func(string) bool) map[view.Spot]bool {
-	along := map[view.Spot]bool{}
-	var add func(at view.Spot)
-	add = func(at view.Spot) {
+// errNoEdit explains a path that has no edit of its own.
+func errNoEdit(at string, edited []*node) error {
+	for _, dir := range edited {
+		if dir.isDir() && dir.linked() && dir.inTable() && dir.at != dir.home &&
+			(strings.HasPrefix(at, dir.at.path()+"/") || strings.HasPrefix(at, dir.homePath()+"/")) {
+			return errMovedWith(at, dir)
+		}
+	}
+	return fmt.Errorf("no edit to %s is waiting; `parquetfs status` lists those that are", at)
+}
+
+func errMovedWith(at string, dir *node) error {
+	return fmt.Errorf("%s was moved with its folder; to give that up, name the folder %s, or move the file back", at, dir.at.path())
+}
+
+// spread returns the files whose edits are a part of those of the named ones, each with the paths that name those.
+func (c *choice) spread(naming func(string) []string) map[view.Spot][]string {
+	along := map[view.Spot][]string{}
+	var add func(at view.Spot, given string)
+	add = func(at view.Spot, given string) {
 		for _, other := range c.preview.Together[at] {
-			if !along[other] {
-				along[other] = true
-				add(other)
+			if !slices.Contains(along[other], given) {
+				along[other] = append(along[other], given)
+				add(other, given)
 			}
 		}
 	}
 	for at := range c.preview.Together {
-		if isNamed(at.Path) {
-			add(at)
+		for _, given := range naming(at.Path) {
+			add(at, given)
 		}
 	}
 	return along
@@ -375,7 +396,7 @@ func (c *choice) checkRoom(n *node) error {
 	}
 	for dir := n.home.dir; dir.id != view.Root; dir = dir.home.dir {
 		if dir.at != dir.home && !c.restored[dir] {
-			return fmt.Errorf("%s was moved with its folder; to give that up, name the folder %s", n.homePath(), dir.at.path())
+			return errMovedWith(n.homePath(), dir)
 		}
 	}
 	return nil

@@ -79,6 +79,9 @@ func (o *Overlay) replaySegment(s *segment, length int64) error {
 			if err == nil {
 				st.n, err = o.resolve(st, data.size, s.checkpoint)
 			}
+			if errors.Is(err, errMisfit) && r.name != "" && o.config.Secret == nil { // errors may go to a log
+				err = fmt.Errorf("%w: %s is gone, or its name is taken", err, place{st.parent, r.name}.lastPath())
+			}
 			if errors.Is(err, errMisfit) || errors.Is(err, errRecord) {
 				return corrupt.Errorf("%s, byte %d: %w", s.path, s.end, err)
 			}

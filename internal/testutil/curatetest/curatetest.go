@@ -31,6 +31,8 @@ type row struct {
 	hasAttribute bool
 	// isCopy says that only its bytes have told its row since the last commit, so they must not change.
 	isCopy bool
+	// lostSidecar is set until the next commit. To copy such a file away keeps its caption, as if both had been moved out.
+	lostSidecar bool
 }
 
 func (r row) path() string { return r.label + "/" + r.name }
@@ -179,7 +181,7 @@ func (s *session) checkRows() {
 	originals := slices.DeleteFunc(inTrain(s.rows), func(r row) bool { return !r.isOriginal })
 	s.wantSame("the rows that keep their places", spell(inTrain(stored)[:len(originals)]), spell(originals))
 	for i := range s.rows {
-		s.rows[i].hasAttribute, s.rows[i].isCopy = false, false
+		s.rows[i].hasAttribute, s.rows[i].isCopy, s.rows[i].lostSidecar = false, false, false
 	}
 	s.committed = slices.Clone(s.rows)
 }

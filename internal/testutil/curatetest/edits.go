@@ -134,9 +134,9 @@ func (s *session) edit() {
 		}
 	}
 	r, other := pick(s, rows), pick(s, rows)
-	edits := []func(*row){s.move, s.move, s.writeCaption, s.writeCaption, s.removeCaption, s.setCaption, s.add, s.litter}
+	edits := []func(*row){s.move, s.move, s.writeCaption, s.writeCaption, s.setCaption, s.add, s.litter}
 	if !r.isCopy {
-		edits = append(edits, s.save, s.save, s.convert)
+		edits = append(edits, s.save, s.save, s.convert, s.removeCaption)
 	}
 	if len(rows) > 3 {
 		edits = append(edits, s.remove, s.moveToTest)
@@ -157,6 +157,9 @@ func (s *session) save(r *row) {
 
 func (s *session) move(r *row) {
 	way, from := s.random.IntN(len(moves)), r.path()
+	if r.lostSidecar {
+		way %= firstCopy
+	}
 	r.label, r.name = s.label(), pick(s, []string{r.name, s.unique() + ".png"})
 	if r.path() != from {
 		r.isCopy = r.isCopy || way >= firstCopy
@@ -190,6 +193,7 @@ func (s *session) removeCaption(r *row) {
 		return
 	}
 	s.do("remove "+name, func(t tree) error { return t.remove(name) })
+	r.lostSidecar = true
 	if !r.hasAttribute {
 		r.caption = null
 	}

@@ -1,0 +1,37 @@
+package edit
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+
+	"github.com/parquetfs/parquetfs/parquet"
+)
+
+// Edits can be applied to a version that another writer has made since. An edit whose
+// meaning depends on the version that it was made to is then a problem.
+
+const makeAgain = "and another writer has changed the table since; make this edit again after the commit"
+
+// checkNamesHold keeps edits away from names that may now be those of other rows.
+func (c *Changes) checkNamesHold(e *entry) {
+	if e.IsMadeUp && c.tableAt[e.Address.Table].IsReplaced {
+		c.problem(e.Path, "has a name that was made up, "+makeAgain)
+	}
+}
+
+// checkNumberHolds is for the text that a file gives a column. A number may now be another class's.
+func (c *Changes) checkNumberHolds(f *file, field *parquet.Node, text []byte) {
+	classes, value := f.row.shard.rules.Labels[field], string(bytes.TrimSpace(text))
+	_, err := strconv.Atoi(value)
+	if f.row.shard.table.IsReplaced && err == nil && len(classes) > 0 && !slices.Contains(classes, value) {
+		c.problem(f.path, "gives %s a class by its number, "+makeAgain, field.Name)
+	}
+}
+
+// checkKeysHold is for a JSON sidecar, whose untouched keys would undo the other writer's changes.
+func (c *Changes) checkKeysHold(sidecar *file) {
+	if sidecar.row.shard.table.IsReplaced && !sidecar.row.isNew {
+		c.problem(sidecar.path, "has a value for every column, "+makeAgain)
+	}
+}
