@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"syscall"
@@ -30,6 +32,9 @@ func (r *resolution) addRows(free []*file) error {
 			partners[key] = append(partners[key], f)
 		}
 	}
+	if err := r.addStoredPartners(homeless, partners); err != nil {
+		return err
+	}
 	for _, f := range homeless {
 		if err := r.ctx.Err(); err != nil {
 			return err
@@ -47,11 +52,7 @@ func (r *resolution) addFileRow(f *file, partners map[stemInTable][]*file) error
 		return err
 	}
 	key := stemInTable{p.dir, naming.Stem(p.rest)}
-	stored, err := r.storedPartners(p)
-	if err != nil {
-		return err
-	}
-	f.row, f.slot, err = r.partnerRow(slices.Concat(partners[key], stored), p)
+	f.row, f.slot, err = r.partnerRow(partners[key], p)
 	if err != nil {
 		return err
 	}
@@ -109,21 +110,53 @@ func (f *fields) setAll(put *view.Put) {
 	f.setXattrs(ordinaryXattrs(put))
 }
 
-// storedPartners returns the table's files that have a new one's stem in other columns' folders.
-func (r *resolution) storedPartners(p placement) (partners []*file, err error) {
-	for _, c := range p.shard.columns[:p.shard.shows] {
-		if c == p.column || !p.shard.table.hasColumnFolders {
+// addStoredPartners finds the table's files that have a new one's stem in other columns' folders.
+func (r *resolution) addStoredPartners(added []*file, partners map[stemInTable][]*file) error {
+	keyOf, folders := map[string]stemInTable{}, map[string]bool{}
+	for _, f := range added {
+		p, err := r.destinationOf(f.path, nil)
+		if err != nil || !p.shard.table.hasColumnFolders {
 			continue
 		}
-		f, err := r.untouchedWithStem(path.Join(p.dir, c.Title, naming.Stem(p.rest)))
-		if err != nil {
-			return nil, err
-		}
-		if f != nil {
-			partners = append(partners, f)
+		for _, c := range p.shard.columns[:p.shard.shows] {
+			if stem := path.Join(p.dir, c.Title, naming.Stem(p.rest)); c != p.column {
+				keyOf[stem], folders[path.Dir(stem)] = stemInTable{p.dir, naming.Stem(p.rest)}, true
+			}
 		}
 	}
-	return partners, nil
+	for _, folder := range slices.Sorted(maps.Keys(folders)) {
+		found, err := r.entriesIn(folder, func(stem string) bool { return keyOf[stem] != stemInTable{} })
+		if err != nil {
+			return err
+		}
+		for _, e := range found {
+			if f, key := r.include(e), keyOf[naming.Stem(e.Path)]; f.hasRow() && f.path == e.Path {
+				partners[key] = append(partners[key], f)
+			}
+		}
+	}
+	return nil
+}
+
+// entriesIn returns those of a folder whose paths have a wanted stem.
+func (c *Changes) entriesIn(folder string, isWanted func(stem string) bool) (found []*entry, err error) {
+	dir, err := view.Resolve(c.ctx, c.Version, folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var failed error
+	err = c.List(c.ctx, dir, 0, func(child view.Entry) bool {
+		if isWanted(path.Join(folder, naming.Stem(child.Name))) {
+			var e *entry
+			e, failed = c.entry(child.ID)
+			found = append(found, e)
+		}
+		return failed == nil
+	})
+	return found, errors.Join(err, failed)
 }
 
 // partnerRow returns the row of one of some files that has room for another, or nil.

@@ -202,9 +202,10 @@ func (s *session) checkStatus(r *replica, status Status, before []row) {
 	}
 	old, told, after := byPath(before), byPath(before), byPath(r.stored(s.t))
 	for _, c := range status.Changes {
-		if c.Change == "removed" {
+		switch c.Change {
+		case "removed":
 			delete(told, keyOf(c.Path))
-		} else if c.Change == "renamed" {
+		case "renamed":
 			delete(told, keyOf(c.From))
 		}
 	}
