@@ -229,6 +229,7 @@ func TestTheAdviceForAnEncryptedFileOf2GiBWorks(t *testing.T) {
 		t.Helper()
 		r := cli.Run(args...)
 		fails(t, r, "too large")
+		args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--external-threshold=never" }) // a flag takes one value
 		cli.Must(append(args, strings.Fields(regexp.MustCompile(`pass (--\S+ \S+( --[a-z-]+)*)`).FindStringSubmatch(r.Stderr)[1])...)...)
 	}
 	cli.Shell("mkdir src; echo start > src/huge; truncate -s 2G src/huge")

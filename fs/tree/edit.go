@@ -23,7 +23,8 @@ import (
 type EditOptions struct {
 	// Read says which tree the table shows, and so what a path means: with the Name
 	// "{label}/{name}", moving a file to another folder changes its label.
-	Read  option.Read
+	Read option.Read
+	// Write says how the shards that change are written.
 	Write option.Write
 	// Resume takes over the edits that an earlier writer left uncommitted, and makes Close
 	// leave such edits too. Without it those are an error, and Close discards its own.
