@@ -10,6 +10,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
@@ -203,10 +204,16 @@ func (t *table) readers() (shards []foreign.Shard) {
 		if t.FirstClasses != nil {
 			file = file.WithClasses(t.namingClasses(file))
 		}
-		if t.IgnoresCard || t.FirstClasses != nil {
+		hasOwnClasses := t.IgnoresCard || t.FirstClasses != nil
+		if hasOwnClasses {
 			adaptation += fmt.Sprint(t.IgnoresCard, t.FirstClasses)
 		}
-		read := func(*datafile.Env) (*datafile.File, error) { return file, nil }
+		read := func(env *datafile.Env) (*datafile.File, error) {
+			if env.Scans() && !hasOwnClasses && s.dialect != filevalue.Raw { // naming the rows must not fill the mount's cache
+				return s.listed.Reread(env)
+			}
+			return file, nil
+		}
 		shards = append(shards, foreign.Shard{Location: s.Location, Info: s.Object.Info(), Adaptation: adaptation, Read: read})
 	}
 	return shards

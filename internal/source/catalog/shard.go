@@ -103,6 +103,13 @@ func (s *Shard) Borrow() *Shard {
 	return &Shard{Location: s.Location, Lake: s.Lake, root: s.root, open: s.Object, adapt: s.adapt, cards: s.cards, depth: s.depth, file: s.file, adapted: s.adapted}
 }
 
+// Reread is InTable with a footer of its own, so that what is decoded goes to env's cache.
+func (s *Shard) Reread(env *datafile.Env) (*datafile.File, error) {
+	own := s.Borrow()
+	own.file, own.adapted = nil, nil
+	return own.InTable(env)
+}
+
 // Adaptation differs whenever InTable may give other columns, classes or rows of one file.
 func (s *Shard) Adaptation() string { return s.adaptation + s.cardAdaptation() }
 

@@ -22,6 +22,9 @@ func (e *Env) ForScan(cacheSize int64) (_ *Env, done func() error) {
 	}
 }
 
+// Scans reports whether it came from ForScan.
+func (e *Env) Scans() bool { return e.scans }
+
 // ForDips returns the same Env for files whose footers are known to be sound, and of
 // which only a few row groups may be read.
 func (e *Env) ForDips() *Env {
