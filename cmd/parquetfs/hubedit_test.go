@@ -75,7 +75,7 @@ func TestEditADatasetOnTheHub(t *testing.T) {
 		mount.Unmount()
 	}
 	wantFruit(t, cli, hubtest.URI, fruitWithout("tr1", "te0", "tr0"))
-	wantCommits(t, hub, hubtest.Repo, "main", "Edit with parquetfs", "Edit with parquetfs", "Drop it", "Fix a label", "Push")
+	wantCommits(t, hub, hubtest.Repo, "Edit with parquetfs", "Edit with parquetfs", "Drop it", "Fix a label", "Push")
 }
 
 func TestTwoMountsOfTheHub(t *testing.T) {
@@ -125,7 +125,7 @@ func TestAMountsPullRequest(t *testing.T) {
 	removeDurably(t, mount, "plum/tr5.png")
 	mount.Unmount()
 	wantFruit(t, owner, hubtest.URI+"@refs/pr/2", fruitWithout("tr2", "tr5"))
-	wantCommits(t, hub, hubtest.Repo, "main", "Push")
+	wantCommits(t, hub, hubtest.Repo, "Push")
 }
 
 func removeDurably(t *testing.T, mount *clitest.Mount, image string) {
@@ -192,12 +192,12 @@ func TestARefusedOrInterruptedCommitKeepsTheEdits(t *testing.T) {
 		t.Error("an interrupted commit succeeded")
 	}
 	hub.Intercept(nil)
-	wantCommits(t, hub, hubtest.Repo, "main", "Push")
+	wantCommits(t, hub, hubtest.Repo, "Push")
 
 	removeDurably(t, mount, "apple/tr3.png")
 	mount.Unmount()
 	wantFruit(t, cli, hubtest.URI, fruitWithout("tr0", "tr3"))
-	wantCommits(t, hub, hubtest.Repo, "main", "Edit with parquetfs", "Push")
+	wantCommits(t, hub, hubtest.Repo, "Edit with parquetfs", "Push")
 }
 
 func TestEditTheHubWithoutAMount(t *testing.T) {
@@ -227,5 +227,5 @@ func TestEditTheHubWithoutAMount(t *testing.T) {
 
 	cli.Must("edit", "--rename-class", "label:pear=quince", "-m", "Quinces", hubtest.URI)
 	wantFruit(t, cli, hubtest.URI, strings.ReplaceAll(fruitWithout("tr2", "tr5", "te0"), "pear", "quince"))
-	wantCommits(t, hub, hubtest.Repo, "main", "Quinces", "No plums", "Theirs", "Push")
+	wantCommits(t, hub, hubtest.Repo, "Quinces", "No plums", "Theirs", "Push")
 }

@@ -35,10 +35,10 @@ func wantRefusal(t *testing.T, r clitest.Result, words string) {
 	}
 }
 
-func wantCommits(t *testing.T, hub *hubtest.Hub, repo, revision string, titles ...string) {
+func wantCommits(t *testing.T, hub *hubtest.Hub, repo string, titles ...string) {
 	t.Helper()
-	if got := hub.Log(repo, revision); !slices.Equal(got, titles) {
-		t.Errorf("%s@%s has the commits %q, want %q", repo, revision, got, titles)
+	if got := hub.Log(repo, "main"); !slices.Equal(got, titles) {
+		t.Errorf("%s has the commits %q, want %q", repo, got, titles)
 	}
 }
 
@@ -52,7 +52,7 @@ func TestPackCreatesAPrivateDataset(t *testing.T) {
 	wantRefusal(t, cli.Run(append(pack, "hf://datasets/other/new")...), "check the owner's name")
 	wantRefusal(t, cli.Run(append(pack, uri+"@dev")...), "no such repository")
 	wantRefusal(t, cli.Run("pack", "photos", uri), "name a file in it")
-	wantCommits(t, hub, repo, "main")
+	wantCommits(t, hub, repo)
 
 	hub.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.URL.Path == "/api/repos/create" && hub.Files(repo, "main") == nil {
@@ -74,7 +74,7 @@ func TestPackCreatesAPrivateDataset(t *testing.T) {
 
 	cli.Must("convert", "--force", "--format", "hub", hubtest.URI, uri)
 	cli.Must("diff", hubtest.URI, uri)
-	wantCommits(t, hub, repo, "main", "Upload with parquetfs", "Upload with parquetfs", "initial commit")
+	wantCommits(t, hub, repo, "Upload with parquetfs", "Upload with parquetfs", "initial commit")
 	cli.Shell(`test -z "$(find ~/.cache -name '.parquetfs-draft-*')"`)
 }
 
@@ -94,5 +94,5 @@ func TestPackIntoARepository(t *testing.T) {
 			t.Errorf("%s has %q", source, got)
 		}
 	}
-	wantCommits(t, hub, hubtest.Repo, "main", "Upload with parquetfs", "Upload with parquetfs", "Push")
+	wantCommits(t, hub, hubtest.Repo, "Upload with parquetfs", "Upload with parquetfs", "Push")
 }

@@ -118,7 +118,7 @@ func (p *plan) writeShard(out *output, file io.Writer) (view.Cost, error) {
 	if err := w.writeArrivals(out.arrivals); err != nil {
 		return view.Cost{}, err
 	}
-	if err := w.Writer.Close(); err != nil {
+	if err := w.Close(); err != nil {
 		return view.Cost{}, err
 	}
 	if w.selfReferences > 0 {
