@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,6 +69,9 @@ type Sheet struct {
 	Name    string
 	Columns []Column
 	Rows    []Row
+	// IsOneClass is set if all the files lie in one folder, which would be a class if there
+	// were a second.
+	IsOneClass bool
 }
 
 // Column is a column of a Sheet.
@@ -92,6 +96,8 @@ type Row struct {
 	Split string
 	// FileName names a file of the table or, in a folder's sheet, the row's first file.
 	FileName string
+	// Folder is the name of that file's folder, unless that is the sheet's own, or a split's.
+	Folder string
 	// Values follows the sheet's Columns.
 	Values []Value
 }
@@ -146,13 +152,18 @@ func (v Value) Cell(rules celltext.Rules, field *parquet.Node) (celltext.Cell, e
 	switch {
 	case v.IsJSON:
 		return rules.ParseJSON(field, json.RawMessage(v.Text))
-	case v.Number == "" || !HoldsNumbers(rules, field):
+	case v.Number == "", !HoldsNumbers(rules, field) && !v.isClassNumber(rules.Labels[field]):
 		return rules.Parse(field, []byte(v.Text))
 	case v.Number == "null":
 		return rules.Null(field)
 	}
 	// pandas writes whole numbers so, in a column that has a gap.
 	return rules.Parse(field, []byte(strings.TrimSuffix(v.Number, ".0")))
+}
+
+// isClassNumber reports whether the value is such as 2.0, and no class is called so.
+func (v Value) isClassNumber(classes []string) bool {
+	return classes != nil && strings.HasSuffix(v.Number, ".0") && !slices.Contains(classes, strings.TrimSpace(v.Text))
 }
 
 // HoldsNumbers reports whether a field holds one number, which stands for no class.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/change"
@@ -202,6 +203,11 @@ func (b *bulkEdit) splitBeside(t *table, split string) (destination, error) {
 	dir := path.Join(path.Dir(t.Path), split)
 	if there := b.tableAt[dir]; there != nil {
 		return there.end(), nil
+	}
+	for _, other := range b.tables {
+		if strings.EqualFold(other.Path, dir) { // on macOS and Windows, their shards would be one file
+			return destination{}, fmt.Errorf("%s differs from the split %s only in letter case; spell it so, or choose another name", split, path.Base(other.Path))
+		}
 	}
 	_, err := b.firstShardName(dir, t)
 	return destination{dir, t.end().shard}, err

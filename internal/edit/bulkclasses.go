@@ -45,6 +45,11 @@ func (c *reclassing) remove(class, heir int) {
 	}
 }
 
+// hasMerged reports whether an old class, which is -1 for none, has given its rows to heir.
+func (c *reclassing) hasMerged(old, heir int) bool {
+	return old >= 0 && c.isMerged[old] && c.numbers[old] == heir
+}
+
 func (c *reclassing) renumbers() bool {
 	for old, number := range c.numbers {
 		if number != old && number != dropped {
@@ -99,6 +104,8 @@ func (b *bulkEdit) changeClass(class bulk.ClassChange) error {
 			continue
 		case class.Old == class.New:
 			return nil
+		case c.hasMerged(slices.Index(s.rules.Labels[leaf], class.New), old):
+			return fmt.Errorf("classes are renamed in order, so %s and %s would become one; to swap them, rename one to a third name first", class.New, class.Old)
 		case class.New != "" && heir < 0:
 			c.names[old] = class.New
 			described = change.TableChange{Kind: change.Renamed, Of: change.Class, Column: class.Column, Name: class.New, From: class.Old}

@@ -76,7 +76,7 @@ func (b *bulkEdit) renameColumn(rename bulk.Rename) error {
 	for _, s := range shards {
 		r := b.reshapingOf(s)
 		if slices.Contains(r.columns(), rename.New) {
-			return fmt.Errorf("there is a column %q already; drop or rename that one too", rename.New)
+			return fmt.Errorf("there is a column %q already; drop that one, or rename it first", rename.New)
 		}
 		r.names[slices.Index(r.names, rename.Old)] = rename.New
 		r.columnEdits = append(r.columnEdits, card.ColumnEdit{Shard: s.inCard(), Old: rename.Old, New: rename.New})

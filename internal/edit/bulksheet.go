@@ -271,6 +271,22 @@ func (b *bulkEdit) addSheetRow(line *bulk.Row, to destination, fields []*parquet
 	if len(r.files) == 0 {
 		return fmt.Errorf("a row of %s has no image, audio, video or PDF file", line.FileName)
 	}
+	return b.labelByFolder(r, line, fields)
+}
+
+// labelByFolder gives a new row the class that its folder names, where the sheet has no
+// column for that. A sheet cannot tell alone that its folders are classes, but the table can.
+func (b *bulkEdit) labelByFolder(r *row, line *bulk.Row, given []*parquet.Node) error {
+	column, labels := bulk.Column{Name: "label", IsFolder: true}, b.rulesOf(r.shard).Labels
+	name, _ := matchColumn(column, topNames(r.shard.Schema()), classColumns(labels))
+	field, _ := r.shard.settable(name) // nil if the table has no labels
+	if line.Folder == "" || field == nil || slices.Contains(given, field) {
+		return nil
+	}
+	takesAnyName := labels[field] != nil || celltext.IsText(field)
+	if slices.Contains(labels[field], line.Folder) || b.request.Add.IsOneClass && takesAnyName {
+		return b.addSheetValue(r, line, column, field, bulk.Value{Text: line.Folder})
+	}
 	return nil
 }
 

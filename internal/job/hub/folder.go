@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,6 +28,8 @@ type folder struct {
 	sidecars []selection.Sidecar
 	used     map[string]bool // has every file, and is true once a row holds it
 	classes  []string        // nil if the folders are no classes
+	// isOneClass is set if only a second folder is lacking for classes.
+	isOneClass bool
 	// byNFC finds a name that is in another Unicode form, as macOS may store it.
 	byNFC         map[string]string
 	metadata      []string
@@ -76,7 +79,7 @@ func (p *packer) folderInput(names, sidecars []string) (in input, err error) {
 	if f.metadata == nil {
 		f.findClasses(splits)
 	}
-	return input{splits: splits, rows: f.rows, classes: f.classes, surveyed: f.tellOfUnused}, nil
+	return input{splits: splits, rows: f.rows, classes: f.classes, isOneClass: f.isOneClass, surveyed: f.tellOfUnused}, nil
 }
 
 // ownMedia picks the files that become rows, and refuses media that would be left out.
@@ -113,6 +116,15 @@ func (f *folder) rows(split card.Split, visit func(value) error) error {
 
 func className(name string) string { return naming.Escape(path.Base(path.Dir(name))) }
 
+// classFolder returns the name of a file's folder, or "" if that cannot be a class.
+func (p *packer) classFolder(location string) string {
+	dir := filepath.Dir(location)
+	if dir == filepath.Clean(p.dir) || card.IsSplitFolder(filepath.Base(dir)) {
+		return ""
+	}
+	return naming.Escape(filepath.Base(dir))
+}
+
 // findClasses takes folders for classes if there are several, all equally deep.
 func (f *folder) findClasses(splits []card.Split) {
 	if slices.ContainsFunc(f.sidecars, func(s selection.Sidecar) bool { return s.Column == labelColumn || s.Column == "" }) {
@@ -126,7 +138,9 @@ func (f *folder) findClasses(splits []card.Split) {
 	}
 	names := slices.Sorted(maps.Keys(classes))
 	switch examples := slices.Sorted(maps.Values(byDepth)); {
-	case len(names) < 2, !slices.ContainsFunc(names, func(name string) bool { return !card.IsSplitFolder(name) }):
+	case len(names) < 2:
+		f.isOneClass = true
+	case !slices.ContainsFunc(names, func(name string) bool { return !card.IsSplitFolder(name) }):
 	case len(examples) > 1:
 		f.notifyf("there is no label column, since %q and %q are not equally deep in folders", examples[0], examples[1])
 	default:

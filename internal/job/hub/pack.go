@@ -20,6 +20,8 @@ type input struct {
 	// rows gives each row of a split to visit, and adds its place to an error.
 	rows    func(split card.Split, visit func(value) error) error
 	classes []string
+	// isOneClass is set if only a second folder is lacking for classes.
+	isOneClass bool
 	// surveyed is called between the two readings.
 	surveyed func()
 }

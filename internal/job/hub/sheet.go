@@ -172,6 +172,7 @@ func ReadFolder(ctx context.Context, location string, sidecars []string, notify 
 		return nil, err
 	}
 	out := top.newSheet(location)
+	out.IsOneClass = in.isOneClass
 	for _, split := range in.splits {
 		err := in.rows(split, func(v value) error {
 			defer p.closeFiles()
@@ -180,6 +181,7 @@ func ReadFolder(ctx context.Context, location string, sidecars []string, notify 
 			row := bulk.Row{Split: split.Name, FileName: location, Values: values}
 			if first >= 0 {
 				row.FileName = v.items[first].stored.path
+				row.Folder = p.classFolder(row.FileName)
 			}
 			out.Rows = append(out.Rows, row)
 			return errors.Join(err, ctx.Err())
