@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
@@ -68,7 +69,7 @@ func Revert(ctx context.Context, location, snapshot string, j Options) (done Rev
 	case log.Lake != nil:
 		done.Made, err = revertDelta(ctx, env, table, done.To, message)
 	default:
-		done.Made, err = hub.Revert(ctx, env.Store, location, done.To, message)
+		done.Made, err = revertHub(ctx, env, location, done.To, message)
 	}
 	return done, err
 }
@@ -85,6 +86,48 @@ func revertTarget(ctx context.Context, log *catalog.Log, location, snapshot stri
 		isNewest = false
 	}
 	return "", fmt.Errorf("%s has no earlier version to go back to", store.Display(location))
+}
+
+func revertHub(ctx context.Context, env *datafile.Env, location, id, message string) (made string, err error) {
+	p, err := store.ParseHub(location)
+	if err != nil {
+		return "", err
+	}
+	if p.Path == "" {
+		return hub.Revert(ctx, env.Store, location, id, message)
+	}
+	// The shards may be in only one of the two versions.
+	for _, revision := range []string{p.Revision, id} {
+		p.Revision = revision
+		isDescribed, err := hasCard(env, p.URI())
+		if err != nil {
+			return "", err
+		}
+		if isDescribed {
+			return hub.RevertWithCard(ctx, env.Store, location, id, message)
+		}
+	}
+	return hub.Revert(ctx, env.Store, location, id, message)
+}
+
+// hasCard reports whether a dataset's card describes any shard at a location.
+func hasCard(env *datafile.Env, location string) (bool, error) {
+	c, err := catalog.List(env, []string{location})
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, catalog.ErrNoTables) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	for _, d := range c.Directories {
+		for _, shard := range d.Shards {
+			m, err := shard.Membership()
+			if err != nil || m.Dataset != nil {
+				return err == nil, err
+			}
+		}
+	}
+	return false, nil
 }
 
 func revertDelta(ctx context.Context, env *datafile.Env, location, id, message string) (made string, err error) {

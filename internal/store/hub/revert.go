@@ -3,8 +3,10 @@ package hub
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -14,18 +16,33 @@ import (
 // large file is uploaded. It returns the new commit, or "" if nothing differs, and fails
 // with store.ErrConflict if another writer changes a file there meanwhile.
 func Revert(ctx context.Context, s *store.Store, location, commit, message string) (string, error) {
+	return revert(ctx, s, location, commit, message, false)
+}
+
+// RevertWithCard is Revert for shards that the repository's card describes, so that goes
+// back with them. It fails if a shard elsewhere differs too: neither card would fit them all.
+func RevertWithCard(ctx context.Context, s *store.Store, location, commit, message string) (string, error) {
+	return revert(ctx, s, location, commit, message, true)
+}
+
+func revert(ctx context.Context, s *store.Store, location, commit, message string, withCard bool) (string, error) {
 	c, err := newCommitter(publish.Config{Store: s, Location: location})
 	if err != nil {
 		return "", err
 	}
-	landed, err := c.revert(ctx, commit, orDefault(message, "Revert to "+commit))
+	part := ""
+	if withCard {
+		part, c.path = c.path, ""
+	}
+	landed, err := c.revert(ctx, part, commit, orDefault(message, "Revert to "+commit))
 	if err != nil {
 		return "", store.Failure(location, err)
 	}
 	return landed.commit, nil
 }
 
-func (c *committer) revert(ctx context.Context, commit, message string) (landing, error) {
+// revert goes back in part of the committer's path, or for "" in all of it.
+func (c *committer) revert(ctx context.Context, part, commit, message string) (landing, error) {
 	if err := c.pin(); err != nil {
 		return landing{}, err
 	}
@@ -37,6 +54,10 @@ func (c *committer) revert(ctx context.Context, commit, message string) (landing
 		return landing{}, err
 	}
 	old, err := c.filesIn(ctx, view{Commit: commit})
+	if err != nil {
+		return landing{}, err
+	}
+	old, err = now.withPartOf(old, part)
 	if err != nil || maps.EqualFunc(now, old, sameContent) {
 		return landing{}, err
 	}
@@ -55,6 +76,30 @@ func (c *committer) revert(ctx context.Context, commit, message string) (landing
 }
 
 func sameContent(a, b hubFile) bool { return a.version() == b.version() }
+
+// withPartOf returns the version that has another's files at or below part, and its cards.
+func (v version) withPartOf(old version, part string) (version, error) {
+	isInside := func(name string) bool { return name == part || strings.HasPrefix(name, asPrefix(part)) }
+	names := slices.AppendSeq(slices.Collect(maps.Keys(v)), maps.Keys(old))
+	names = slices.DeleteFunc(names, func(name string) bool { return sameContent(v[name], old[name]) })
+	if !slices.ContainsFunc(names, isInside) {
+		return v, nil
+	}
+	slices.Sort(names)
+	mixed := maps.Clone(v)
+	for _, name := range names {
+		file, existed := old[name]
+		switch isTaken := isInside(name) || isCard(name); {
+		case isTaken && existed:
+			mixed[name] = file
+		case isTaken:
+			delete(mixed, name)
+		case strings.HasSuffix(name, ".parquet"):
+			return nil, fmt.Errorf("%s has changed too, and one card describes all the shards; revert the whole repository", name)
+		}
+	}
+	return mixed, nil
+}
 
 // leadingTo returns the operations that turn the version now into an older one.
 func (c *client) leadingTo(ctx context.Context, old, now version) (ops operations, err error) {
