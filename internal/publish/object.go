@@ -42,6 +42,24 @@ func (b *bucketCommitter) identifyObject(ctx context.Context) (Identity, error) 
 	return found, err
 }
 
+// checkNameIsFree fails if an output would make an object and a prefix of one name. S3
+// allows that, but a reader then finds only the object.
+func (b *bucketCommitter) checkNameIsFree() error {
+	object, err := b.bucket.Open(strings.TrimRight(b.Location, "/"), nil)
+	if errors.Is(err, store.ErrIsDir) && !b.Folder {
+		return fmt.Errorf("%w; name an object in it, or write shards", store.ErrIsDir)
+	}
+	if err != nil {
+		return nil //nolint:nilerr // it is absent, or the writer has no right to read
+	}
+	defer object.Close()
+	// Some servers show an empty folder as an empty object.
+	if b.Folder && object.Info().Size > 0 {
+		return errNeedsFolder
+	}
+	return nil
+}
+
 func (b *bucketCommitter) checkObject(ctx context.Context, current Identity) error {
 	if len(current) == 0 {
 		if _, err := b.bucket.List(b.Location); store.HasStatus(err, http.StatusNotFound) {

@@ -45,7 +45,10 @@ const (
 	dataset
 )
 
-var errTaken = fmt.Errorf("%w; pass --force to replace it", fs.ErrExist)
+var (
+	errTaken       = fmt.Errorf("%w; pass --force to replace it", fs.ErrExist)
+	errNeedsFolder = fmt.Errorf("%w, and shards need a folder; remove it or choose another name", fs.ErrExist)
+)
 
 // NewOutput starts one file, or a folder of a packed tree's shards. Without force, the
 // error for a location that is taken matches fs.ErrExist, here and again in Publish.
@@ -135,6 +138,15 @@ func (d *Output) replaced() []string {
 
 // checkRemote fails for a location that may not be replaced.
 func (d *Output) checkRemote() error {
+	if _, isFile := d.base[""]; isFile && d.shape != oneFile {
+		return errNeedsFolder
+	}
+	bucket, inBucket := d.committer.(*bucketCommitter)
+	if inBucket && (d.shape != oneFile || len(d.base) == 0) {
+		if err := bucket.checkNameIsFree(); err != nil {
+			return err
+		}
+	}
 	replaced := d.replaced()
 	for _, name := range replaced {
 		if d.shape == packedShards && !isPart(name) {
@@ -142,7 +154,7 @@ func (d *Output) checkRemote() error {
 		}
 	}
 	// The Hub keeps every version, and a bucket may not.
-	if bucket, ok := d.committer.(*bucketCommitter); ok && d.shape == dataset && len(replaced) > 0 && !bucket.isSealed() {
+	if inBucket && d.shape == dataset && len(replaced) > 0 && !bucket.isSealed() {
 		return errNotSealed
 	}
 	if len(replaced) > 0 && !d.force {
@@ -275,7 +287,7 @@ func (d *Output) checkFolder() error {
 	entries, err := os.ReadDir(d.path)
 	switch {
 	case errors.Is(err, syscall.ENOTDIR):
-		return fmt.Errorf("%w, and shards need a folder; remove it or choose another name", fs.ErrExist)
+		return errNeedsFolder
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil, len(entries) == 0:

@@ -346,3 +346,19 @@ func TestOutputToAPrefix(t *testing.T) {
 		b.want("after packing", files{name: name})
 	}
 }
+
+func TestAnObjectAndAPrefixNeverGetOneName(t *testing.T) {
+	b, s := startBucket(t, nil), storetest.NewStore(t, store.Config{})
+	b.Put("object", []byte("x"), nil)
+	b.Put("repo/part-1.parquet", []byte("x"), nil)
+	for _, force := range []bool{false, true} {
+		for _, location := range []string{"s3://tables/object", "s3://tables/object/"} {
+			_, err := publish.NewOutput(s, location, true, force)
+			storetest.WantError(t, err, "shards need a folder")
+			_, err = publish.NewDatasetOutput(s, location, force)
+			storetest.WantError(t, err, "shards need a folder")
+		}
+		_, err := publish.NewOutput(s, repo, false, force)
+		storetest.WantIs(t, err, store.ErrIsDir)
+	}
+}
