@@ -49,7 +49,7 @@ func TestLostNamesCostOnlyTheirFiles(t *testing.T) {
 	damageSays(t, cli.Run("ls", "-R", "t.parquet"), "convert --salvage")
 	damageCounts(t, cli, "parquetfs ls -R t.parquet", 389)
 	damageSays(t, cli.Run("cat", "t.parquet", "b/100"), "names lost: 14")
-	if r := cli.Run("diff", "sound.parquet", "t.parquet"); r.Status == 0 || !strings.HasPrefix(r.Stdout, "no changes found") {
+	if r := cli.Run("diff", "sound.parquet", "t.parquet"); r.Status == 0 || !strings.HasPrefix(r.Stdout, "no changes found in what could be read") {
 		t.Errorf("diff ends with %d and says:\n%s", r.Status, r.Stdout)
 	}
 	damageSays(t, cli.Run("extract", "--salvage", "t.parquet", "all"), "13 entries had no name, so see lost+found")

@@ -205,6 +205,9 @@ func (a *app) printDiff(set change.Set, common *commonBytes) error {
 		}
 	}
 	counts := cmp.Or(set.Counts().String(), "no changes found")
+	if a.problems.Load() > 0 {
+		counts += " in what could be read"
+	}
 	if common == nil {
 		return a.printf("%s\n", counts)
 	}

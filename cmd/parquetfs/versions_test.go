@@ -237,6 +237,7 @@ func TestVersionsOfLakes(t *testing.T) {
 		contains(t, cli.Must("diff", "--snapshot", oldest.ID, "--snapshot", versions[0].ID, source).Stdout, "modified   a.txt", "added      e.txt")
 	}
 	fails(t, cli.Run("revert", iceberg), "only reads")
+	fails(t, cli.Run("prune", "--keep", "1", "delta-history"), "keeps its own versions")
 
 	newest := len(logOf(t, cli, "delta-history")) - 1
 	contains(t, cli.Must("revert", "--snapshot", "0", "-m", "Back", "delta-history").Stdout, fmt.Sprintf("version %d has the files of version 0", newest+1))
@@ -293,4 +294,48 @@ func TestVersionsOnTheHub(t *testing.T) {
 	if !maps.EqualFunc(hub.Files(hubtest.Repo, "main"), firstFiles, bytes.Equal) || logOf(t, cli, hubtest.URI)[0].Message != "Undo" {
 		t.Errorf("after a revert the commits are %q", hub.Log(hubtest.Repo, "main"))
 	}
+}
+
+func TestRevertingShardsOnTheHubTakesTheirCardBack(t *testing.T) {
+	hub := hubtest.Start(t)
+	t.Setenv("HF_TOKEN", hubtest.Token)
+	cli := clitest.New(t)
+	first := hub.PushFolder("main", testutil.Testdata("edits", "fruit"))
+	cli.Must("edit", "--delete", "--where", "label = 'apple'", "--drop-class", "label:apple", hubtest.URI)
+	notes := []byte("later")
+	hub.Push("main", map[string][]byte{"notes.txt": notes})
+
+	fails(t, cli.Run("revert", "--snapshot", first, hubtest.URI+"/data/test-00000-of-00001.parquet"), "train-00000-of-00001.parquet has changed too")
+	cli.Must("revert", "--snapshot", first, hubtest.URI+"/data")
+	want := hub.Files(hubtest.Repo, first)
+	want["notes.txt"] = notes
+	wantFiles := func(after string) {
+		t.Helper()
+		if got := hub.Files(hubtest.Repo, "main"); !maps.EqualFunc(got, want, bytes.Equal) {
+			t.Errorf("after %s the files are %q, with the card %s", after, slices.Sorted(maps.Keys(got)), got["README.md"])
+		}
+	}
+	wantFiles("an edit")
+
+	hub.Push("main", nil, "README.md", "data/train-00000-of-00001.parquet", "data/test-00000-of-00001.parquet")
+	cli.Must("revert", hubtest.URI+"/data")
+	wantFiles("a deletion")
+
+	// A table that the card does not describe goes back alone.
+	cli.Shell("mkdir src; echo a > src/a; parquetfs pack src " + hubtest.URI + "/t.parquet")
+	fails(t, cli.Run("pack", "--force", "--shard-size", "1M", "src", hubtest.URI+"/t.parquet"), "shards need a folder")
+	want["README.md"] = slices.Concat(want["README.md"], notes)
+	hub.Push("main", map[string][]byte{"README.md": want["README.md"]})
+	cli.Must("revert", "--snapshot", first, hubtest.URI+"/t.parquet")
+	wantFiles("a pack")
+}
+
+func TestAHistoryWhoseTableWasRemovedSaysWhatToDo(t *testing.T) {
+	cli := clitest.New(t)
+	cli.Shell("mkdir src; echo a > src/a; parquetfs pack --history src t.parquet; rm t.parquet; echo b > src/b; parquetfs pack src t.parquet")
+	fails(t, cli.Run("revert", "t.parquet"), "did not exist in that version")
+	cli.Must("pack", "--external-threshold", "0", "src", "beside.parquet")
+	fails(t, cli.Run("prune", "beside.parquet"), "prune --keep 2 ")
+	cli.Must("prune", "--keep", "2", "t.parquet")
+	cli.Must("prune", "beside.parquet")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/history"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/workspace"
@@ -62,10 +63,14 @@ func (p *pruner) planHistory(env *datafile.Env, keep Keep) error {
 	if keep == (Keep{}) {
 		return nil
 	}
-	h, err := publish.OpenHistory(p.ctx, env.Store, p.table)
+	log, err := catalog.OpenLog(p.ctx, env, p.table)
 	if err != nil {
 		return err
 	}
+	if log.Lake != nil {
+		return fmt.Errorf("the %s table %s keeps its own versions; drop them with the engine that writes it", log.Lake.Format, log.Lake.Location)
+	}
+	h := log.History
 	if h.Table() != p.table {
 		return fmt.Errorf("the versions of %s are those of all of %s; prune that", p.table, h.Table())
 	}
@@ -105,9 +110,10 @@ func (p *pruner) readVersions(env *datafile.Env, dirs []string, wanted map[[sha2
 		if table == p.table {
 			versions = versions[len(p.dropped):]
 		}
-		for _, v := range versions {
+		for i, v := range versions {
 			if err := p.readVersion(env, h, v.Number, dirs, named, seen); err != nil {
-				return fmt.Errorf("version %d of %s may name external files: %w; drop that version with --keep", v.Number, table, err)
+				return fmt.Errorf("version %d of %s may name external files: %w; `parquetfs prune --keep %d %s` drops that version",
+					v.Number, table, err, max(len(versions)-1-i, 1), table)
 			}
 		}
 	}

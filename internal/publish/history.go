@@ -125,6 +125,9 @@ func Revert(ctx context.Context, table, named string, old *history.Snapshot, mes
 	if err := old.CheckWhole(); err != nil {
 		return false, err
 	}
+	if len(old.Names()) == 0 {
+		return false, fmt.Errorf("%s did not exist in that version; choose another from `parquetfs log`", table)
+	}
 	committer := newLocalCommitter(jobDisk{}, table, filepath.Dir(table))
 	current, err := committer.Identify(ctx)
 	if err != nil {
