@@ -140,10 +140,51 @@ func TestServeRefusesAnEditWhereAJournalHasOtherNames(t *testing.T) {
 	mount := cli.Mount("--rw", "t.parquet")
 	testutil.Check(t, os.Remove(mount.Path("000000.txt")))
 	cli.Must("commit", mount.Dir)
-	cli.Shell("cd " + mount.Dir + " && rm 000003.txt && sync .")
+	cli.Shell("cd " + mount.Dir + " && rm 000003.txt && printf b1 >000001.txt && sync . 000001.txt")
 	mount.Signal(syscall.SIGKILL)
 	mount.Wait()
 
 	// The mount's 000001.txt is now row 0.
-	submit(t, cli.Serve("--rw", "t.parquet").URL, "action=delete&row=000001.txt").want(t, 409, "commit or discard them first")
+	top := cli.Serve("--rw", "t.parquet").URL
+	for _, form := range []string{"action=delete&row=000001.txt", "action=set&column=note&value=x&row=000001.txt", "action=delete&row=000002.txt"} {
+		submit(t, top, form).want(t, 409, "commit or discard them first")
+	}
+	if marked := visit(t, top).all(`data-kind="(\w+)"`); len(marked) > 0 {
+		t.Errorf("other rows' changes are on the cards: %q", marked)
+	}
+	if undone := visit(t, top+"?changes").all(`name="path" value="(.*?)"`); !slices.Equal(undone, []string{"000001.txt", "000003.txt"}) {
+		t.Errorf("these can be undone: %q", undone)
+	}
+	for _, form := range []string{"action=discard", "action=set&column=note&value=x&row=000001.txt", "action=commit"} {
+		submit(t, top, form).want(t, 303)
+	}
+	if got := cli.Must("cat", "--where", "note = 'x'", "t.parquet", "000001.txt").Stdout; got != "a2" {
+		t.Errorf("the note went to the row of %q", got)
+	}
+}
+
+func TestServeEditsARowThatAMountHasChangedInPart(t *testing.T) {
+	cli := clitest.New(t)
+	write(t, cli.Path("t.parquet"), read(t, testutil.Testdata("tables", "hf_image_and_audio.parquet")))
+	mount := cli.Mount("--rw", "t.parquet")
+	cli.Shell("cd " + mount.Dir + " && rm image/frame0.jpg audio/clip1.wav && echo x >>image/frame3.jpg && sync . image/frame3.jpg")
+	mount.Signal(syscall.SIGKILL)
+	mount.Wait()
+
+	top := cli.Serve("--rw", "t.parquet").URL
+	if marked := visit(t, top).all(`data-kind="(\w+)"`); !slices.Equal(marked, []string{"modified", "modified", "modified"}) {
+		t.Errorf("the rows are marked as %q", marked)
+	}
+	submit(t, top, "action=set&column=text&value=7&all=on").want(t, 303)
+	submit(t, top, "action=commit").want(t, 303)
+	visit(t, top+"?where=text+%3D+'7'").want(t, 200, "in 4 rows")
+}
+
+func TestServeDeletesARowThatIsDeletedAlready(t *testing.T) {
+	cli := clitest.New(t)
+	copyPets(t, cli)
+	train := cli.Serve("--rw", "--sidecar", "txt=caption", "pets").URL + "data/train/"
+	submit(t, train, "action=delete&row=train_00003.jpg").want(t, 303)
+	submit(t, train, "action=delete&row=train_00003.jpg&row=train_00004.jpg").want(t, 303)
+	visit(t, train+"?changes").want(t, 200, "2 changes")
 }

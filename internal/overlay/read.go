@@ -262,3 +262,22 @@ func (o *Overlay) Xattr(ctx context.Context, id view.ID, name string) (value []b
 	})
 	return value, err
 }
+
+// XattrBeforeEdits returns an attribute of the entry that the table itself has at a path.
+func (o *Overlay) XattrBeforeEdits(ctx context.Context, path, name string) ([]byte, error) {
+	var table *version
+	err := o.asking(ctx, func() error {
+		table = o.table
+		table.hold()
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer table.drop()
+	id, _, err := view.Follow(ctx, table, path, false)
+	if err != nil {
+		return nil, err
+	}
+	return table.Xattr(ctx, id, name)
+}

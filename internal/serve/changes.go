@@ -46,7 +46,7 @@ type changesPage struct {
 type changeLine struct {
 	Kind       change.Kind
 	Path, From string
-	Href       string // of the row's page, unless the row is new
+	Href       string // of the row's page, unless the row is new or has another name there
 	Escaped    string // its path in the version, or the new one
 	Picture    string
 	Cells      []cell
@@ -68,7 +68,7 @@ func (x *exchange) sendChanges() error {
 	for _, c := range listed {
 		stored := entry{path: cmp.Or(c.From, c.Path)}
 		line := changeLine{Kind: c.Kind, Path: shown(c.Path), From: shown(c.From), Escaped: escapePath(stored.path)}
-		if c.Kind != change.Added {
+		if _, isShown := w.byPath[stored.path]; isShown && c.Kind != change.Added {
 			line.Href = x.rowHref(top, stored)
 			if thumbnail.Reads(naming.TypeByName(stored.path)) {
 				line.Picture = x.href(stored.path, false) + "?thumbnail=" + smallSize.name
@@ -104,8 +104,14 @@ func (x *exchange) showWaiting(files []preview, cells []cell) (_ []cell, kind ch
 		return cells, ""
 	}
 	byPath := x.editor.waiting.Load().byPath
+	isLeft := func(p preview) bool {
+		return byPath[p.stored].Kind != change.Removed && p.file.id != 0 && x.editor.isValue(x.ctx, p.file.id)
+	}
 	for _, file := range files {
 		c := byPath[file.stored]
+		if c.Kind == change.Removed && slices.ContainsFunc(files, isLeft) {
+			c.Kind = change.Modified // the row stays, with its other files
+		}
 		kind = cmp.Or(kind, c.Kind)
 		for _, changed := range c.Cells {
 			now := changedCell(changed)

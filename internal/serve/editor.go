@@ -7,12 +7,15 @@ import (
 	"errors"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/overlay"
+	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 )
@@ -21,6 +24,7 @@ import (
 // the index and the counts, with the waiting changes laid over it. So a row is known by
 // the path that it has there, and a commit ends the editor's use.
 type editor struct {
+	tree         *source.Source // the version
 	waiting      atomic.Pointer[waiting]
 	hasRecovered bool // edits that were in the journal at the start
 
@@ -50,10 +54,19 @@ func openEditor(location string, o workspace.Options) (*editor, error) {
 	}
 	e := &editor{workspace: w}
 	_, e.hasRecovered = w.Uncommitted()
-	if err := errors.Join(w.Serving(), e.refresh(context.Background())); err != nil {
+	if err := w.Serving(); err != nil {
 		return nil, errors.Join(err, w.Leave())
 	}
 	return e, nil
+}
+
+// start gives the editor its version.
+func (e *editor) start(tree *source.Source) error {
+	if e == nil {
+		return nil
+	}
+	e.tree = tree
+	return e.refresh(context.Background())
 }
 
 func (e *editor) refresh(ctx context.Context) error {
@@ -71,8 +84,9 @@ func (e *editor) refresh(ctx context.Context) error {
 	_, w.inJournal = e.workspace.Uncommitted()
 	for i, c := range set.Changes {
 		followsItsRename := i > 0 && set.Changes[i-1].Kind == change.Renamed && set.Changes[i-1].Path == c.Path && c.Kind == change.Modified
-		if c.Kind != change.Added && !followsItsRename {
-			w.byPath[cmp.Or(c.From, c.Path)] = c
+		stored := cmp.Or(c.From, c.Path)
+		if c.Kind != change.Added && !followsItsRename && e.isSameRow(ctx, stored) {
+			w.byPath[stored] = c
 		}
 	}
 	e.waiting.Store(w)
@@ -122,7 +136,10 @@ func (e *editor) commit(ctx context.Context, message string) error {
 
 // onFile finds a file of the version in the workspace, where edits that a mount left in
 // the journal may have moved it. It passes over one that has been removed.
-func (e *editor) onFile(ctx context.Context, tree view.Tree, stored entry, edit func(dir, file view.ID, name string) error) error {
+func (e *editor) onFile(ctx context.Context, stored entry, edit func(dir, file view.ID, name string) error) error {
+	if !e.isSameRow(ctx, stored.path) {
+		return errOtherNames
+	}
 	c := e.waiting.Load().byPath[stored.path]
 	if c.Kind == change.Removed {
 		return nil
@@ -131,42 +148,54 @@ func (e *editor) onFile(ctx context.Context, tree view.Tree, stored entry, edit 
 	dir, file := view.Root, view.Root
 	for name := range strings.SplitSeq(now, "/") {
 		found, err := e.workspace.Lookup(ctx, file, name)
-		if e.hasRecovered && view.IsAnswer(err) {
-			return errOtherNames
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		defer e.workspace.Forget(found.ID, 1)
 		dir, file = file, found.ID
 	}
-	if e.hasRecovered && !e.isSameRow(ctx, file, tree, stored.id) {
-		return errOtherNames
-	}
 	return edit(dir, file, path.Base(now))
 }
 
-// isSameRow checks a file's path. A journal keeps the names that its mount showed, which
-// may be other than ours: after a deletion, those made from row numbers are.
-func (e *editor) isSameRow(ctx context.Context, file view.ID, tree view.Tree, stored view.ID) bool {
-	const rowXattr = "user.parquetfs.source_row"
-	if theirs, err := e.workspace.Xattr(ctx, file, rowXattr); err == nil {
-		ours, err := tree.Xattr(ctx, stored, rowXattr)
-		return err == nil && bytes.Equal(theirs, ours)
+// isSameRow checks a path of the version. A journal keeps the names that its mount showed,
+// which may be other than ours: after a deletion, those made from row numbers are.
+func (e *editor) isSameRow(ctx context.Context, name string) bool {
+	if !e.hasRecovered {
+		return true
 	}
-	// A file that has been edited no longer tells its row.
-	theirs, theirErr := e.workspace.Stat(file)
-	ours, ourErr := tree.Stat(ctx, stored)
-	return theirErr == nil && ourErr == nil && theirs.Size == ours.Size
+	id, _, err := view.Follow(ctx, e.tree, name, false)
+	if err != nil {
+		return false
+	}
+	const rowXattr = "user.parquetfs.row"
+	ours, ourErr := e.tree.Xattr(ctx, id, rowXattr)
+	theirs, theirErr := e.workspace.XattrBeforeEdits(ctx, name, rowXattr)
+	haveNoRow := errors.Is(ourErr, syscall.ENODATA) && errors.Is(theirErr, syscall.ENODATA)
+	return haveNoRow || ourErr == nil && theirErr == nil && bytes.Equal(ours, theirs)
 }
 
-func (e *editor) set(ctx context.Context, tree view.Tree, stored entry, column, value string) error {
-	return e.onFile(ctx, tree, stored, func(_, file view.ID, _ string) error {
+// isValue is false of a sidecar, a link and a folder.
+func (e *editor) isValue(ctx context.Context, id view.ID) bool {
+	origin, _ := e.tree.Origin(ctx, id) // reading the file says what is wrong
+	return origin.Column != nil
+}
+
+// set goes through a file that the row still has: a mount may have removed only some.
+func (e *editor) set(ctx context.Context, files []entry, column, value string) error {
+	byPath := e.waiting.Load().byPath
+	isLeft := func(file entry) bool { return byPath[file.path].Kind != change.Removed && e.isValue(ctx, file.id) }
+	stored := files[max(0, slices.IndexFunc(files, isLeft))]
+	return e.onFile(ctx, stored, func(_, file view.ID, _ string) error {
 		return e.workspace.SetXattr(file, view.ColumnXattr+column, []byte(value), overlay.XattrSet)
 	})
 }
 
-func (e *editor) remove(ctx context.Context, tree view.Tree, stored entry) error {
-	return e.onFile(ctx, tree, stored, func(dir, _ view.ID, name string) error { return e.workspace.Remove(dir, name, false) })
+func (e *editor) remove(ctx context.Context, stored entry) error {
+	err := e.onFile(ctx, stored, func(dir, _ view.ID, name string) error { return e.workspace.Remove(dir, name, false) })
+	if errors.Is(err, syscall.ENOENT) && !e.isValue(ctx, stored.id) {
+		return nil // a sidecar's removal is not among the changes
+	}
+	return err
 }
 
 // discard gives up the edits to some paths or, without any, all.

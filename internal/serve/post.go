@@ -52,6 +52,9 @@ func (x *exchange) post(dir entry) error {
 	if err != nil {
 		return err
 	}
+	if x.editor.hasRecovered && !x.hasEdits() {
+		x.isGone.Store(true) // the names that the journal kept go with its last edit
+	}
 	http.Redirect(x, r, x.href(dir.path, true)+encodeQuery(back), http.StatusSeeOther)
 	return nil
 }
@@ -173,12 +176,12 @@ func (x *exchange) setColumn(files []entry) error {
 	form := x.request.PostForm
 	// A form sends every line break as CRLF.
 	value := strings.ReplaceAll(form.Get("value"), "\r\n", "\n")
-	return x.editor.set(x.ctx, x.tree, files[0], form.Get("column"), value)
+	return x.editor.set(x.ctx, files, form.Get("column"), value)
 }
 
 func (x *exchange) deleteRow(files []entry) error {
 	for _, file := range slices.Backward(files) {
-		if err := x.editor.remove(x.ctx, x.tree, file); err != nil {
+		if err := x.editor.remove(x.ctx, file); err != nil {
 			return err
 		}
 	}

@@ -69,6 +69,9 @@ func (vs *versions) reopen() error {
 	if err != nil {
 		return errors.Join(err, editor.leave())
 	}
+	if err := editor.start(tree); err != nil {
+		return errors.Join(err, editor.leave(), tree.Close())
+	}
 	budget := tree.Env().Cache()
 	next := &version{
 		tree: tree, editor: editor, rows: browse.New(tree), thumbnails: budget.Part(budget.Limit() / 4),

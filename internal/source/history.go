@@ -22,6 +22,6 @@ func (w *Writable) StartHistory(ctx context.Context) error {
 // MentionHistory tells the user of a table on disk whose commits could not be undone.
 func (w *Writable) MentionHistory() {
 	if publish.CheckHistory(w.location) == nil && len(history.Over(w.location)) == 0 {
-		w.env.Notify(fmt.Sprintf("a commit to %s is final; mount it with --history to be able to revert", store.Display(w.location)))
+		w.env.Notify(fmt.Sprintf("a commit to %s is final; open it with --history to be able to revert", store.Display(w.location)))
 	}
 }
