@@ -186,5 +186,23 @@ func TestServeDeletesARowThatIsDeletedAlready(t *testing.T) {
 	train := cli.Serve("--rw", "--sidecar", "txt=caption", "pets").URL + "data/train/"
 	submit(t, train, "action=delete&row=train_00003.jpg").want(t, 303)
 	submit(t, train, "action=delete&row=train_00003.jpg&row=train_00004.jpg").want(t, 303)
-	visit(t, train+"?changes").want(t, 200, "2 changes")
+	visit(t, train).want(t, 200, "2 changes")
+}
+
+func TestServeTellsANullFromAnEmptyText(t *testing.T) {
+	cli := clitest.New(t)
+	write(t, cli.Path("t.parquet"), read(t, testutil.Testdata("tables", "hf_image_and_audio.parquet")))
+	cli.Must("convert", "--column", "image", "t.parquet", "packed.parquet")
+	for table, folder := range map[string]string{"t.parquet": "image/", "packed.parquet": ""} {
+		top := cli.Serve("--rw", table).URL
+		submit(t, top+folder, "action=null&column=text&value=x&row=frame0.jpg").want(t, 303)
+		submit(t, top+folder, "action=set&column=text&value=&row=frame1.jpg").want(t, 303)
+		visit(t, top+"?changes").want(t, 200, "2 with changed columns")
+		submit(t, top, "action=commit").want(t, 303)
+		for where, want := range map[string]string{"text is null": "frame0.jpg", "text = ''": "frame1.jpg"} {
+			if got := visit(t, top+folder+"?where="+url.QueryEscape(where)).cards(); !slices.Equal(got, []string{want}) {
+				t.Errorf("%s of %s: got %q, want %q", where, table, got, want)
+			}
+		}
+	}
 }

@@ -192,13 +192,13 @@ func (f *shardFile) parseText(rules celltext.Rules, column string, text []byte) 
 	return field, cell, err
 }
 
-// parseAttribute is parseText, but takes no text for a null in a column of neither text nor bytes.
+// parseAttribute is parseText for the value of an attribute.
 func (f *shardFile) parseAttribute(rules celltext.Rules, column string, text []byte) (*parquet.Node, celltext.Cell, error) {
 	field, err := f.settable(column)
-	if err != nil || len(text) > 0 || field.Type == parquet.ByteArray {
-		return f.parseText(rules, column, text)
+	if err != nil {
+		return nil, nil, err
 	}
-	cell, err := rules.Null(field)
+	cell, err := rules.ParseAttribute(field, text)
 	return field, cell, err
 }
 

@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -16,6 +15,7 @@ import (
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/overlay"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 )
@@ -167,11 +167,14 @@ func (e *editor) isSameRow(ctx context.Context, name string) bool {
 	if err != nil {
 		return false
 	}
-	const rowXattr = "user.parquetfs.row"
-	ours, ourErr := e.tree.Xattr(ctx, id, rowXattr)
-	theirs, theirErr := e.workspace.XattrBeforeEdits(ctx, name, rowXattr)
-	haveNoRow := errors.Is(ourErr, syscall.ENODATA) && errors.Is(theirErr, syscall.ENODATA)
-	return haveNoRow || ourErr == nil && theirErr == nil && bytes.Equal(ours, theirs)
+	agree := func(xattr string) bool {
+		ours, ourErr := e.tree.Xattr(ctx, id, xattr)
+		theirs, theirErr := e.workspace.XattrBeforeEdits(ctx, name, xattr)
+		haveNoRow := errors.Is(ourErr, syscall.ENODATA) && errors.Is(theirErr, syscall.ENODATA)
+		// The two may spell the way to a shard differently.
+		return haveNoRow || ourErr == nil && theirErr == nil && store.Base(string(ours)) == store.Base(string(theirs))
+	}
+	return agree("user.parquetfs.source") && agree("user.parquetfs.source_row")
 }
 
 // isValue is false of a sidecar, a link and a folder.

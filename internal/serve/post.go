@@ -12,6 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/browse"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/overlay"
+	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 )
@@ -37,6 +38,8 @@ func (x *exchange) post(dir entry) error {
 	switch r.PostForm.Get("action") {
 	case "set":
 		err = x.editRows(dir, x.setColumn)
+	case "null":
+		err = x.editRows(dir, x.setNull)
 	case "delete":
 		err = x.editRows(dir, x.deleteRow)
 	case "undo":
@@ -47,7 +50,7 @@ func (x *exchange) post(dir entry) error {
 		back.Set("committed", "")
 		err = x.commit(strings.TrimSpace(r.PostForm.Get("message")))
 	default:
-		err = refusal{http.StatusBadRequest, "action must be set, delete, undo, discard or commit"}
+		err = refusal{http.StatusBadRequest, "action must be set, null, delete, undo, discard or commit"}
 	}
 	if err != nil {
 		return err
@@ -177,6 +180,10 @@ func (x *exchange) setColumn(files []entry) error {
 	// A form sends every line break as CRLF.
 	value := strings.ReplaceAll(form.Get("value"), "\r\n", "\n")
 	return x.editor.set(x.ctx, files, form.Get("column"), value)
+}
+
+func (x *exchange) setNull(files []entry) error {
+	return x.editor.set(x.ctx, files, x.request.PostForm.Get("column"), celltext.NullAttribute)
 }
 
 func (x *exchange) deleteRow(files []entry) error {

@@ -121,7 +121,7 @@ func (v *version) cellsSet(ctx context.Context, id view.ID, xattrs []view.Xattr)
 			continue
 		}
 		field, labels := origin.File.Schema().Root().Child(name), origin.File.Classes()
-		cell, err := origin.File.Rules().Parse(field, x.Value)
+		cell, err := origin.File.Rules().ParseAttribute(field, x.Value)
 		if err != nil {
 			continue
 		}

@@ -44,6 +44,18 @@ func (r Rules) Parse(field *parquet.Node, text []byte) (Cell, error) {
 	return Cell{field: {{Def: field.MaxDef(), Value: value}}}, nil
 }
 
+// NullAttribute is the value of a column's attribute that stands for a null, also where an
+// empty one does not. It is not UTF-8, and so no text.
+const NullAttribute = "\xffnull"
+
+// ParseAttribute is Parse, but takes no text for a null in a column of neither text nor bytes.
+func (r Rules) ParseAttribute(field *parquet.Node, text []byte) (Cell, error) {
+	if string(text) == NullAttribute || len(text) == 0 && field.Type != parquet.ByteArray {
+		return r.Null(field)
+	}
+	return r.Parse(field, text)
+}
+
 // ParseJSON is the inverse of AppendJSON, for a top-level field.
 func (r Rules) ParseJSON(field *parquet.Node, text json.RawMessage) (Cell, error) {
 	if !utf8.Valid(text) {

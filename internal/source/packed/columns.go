@@ -30,7 +30,7 @@ func (t *Table) parseColumn(x view.Xattr) (celltext.Cell, error) {
 	case !slices.Contains(t.extras(), field):
 		return nil, fmt.Errorf("the column %s follows the files, or is inside another", name)
 	}
-	return file.Rules().Parse(field, x.Value)
+	return file.Rules().ParseAttribute(field, x.Value)
 }
 
 func (t *Table) allowColumns(p view.Proposal) error {
