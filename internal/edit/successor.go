@@ -409,6 +409,6 @@ func (n *pinner) noteTemporary() {
 	}
 	isGone := func(r *role) bool { return r.is(fileKind) && r.entry.IsMadeUp && r.holder == nil }
 	if slices.ContainsFunc(n.files, isRenumbering) || slices.ContainsFunc(n.roles, isGone) {
-		n.env.NotifyOnce("renumbered", n.source.Name+": names made from row numbers hold until unmount; the next mount will number them differently")
+		n.env.NotifyOnce("renumbered", n.source.Name+": names made from row numbers hold only while a mount lasts; whatever opens the table next will number them differently")
 	}
 }
