@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -70,6 +71,17 @@ func TestOptionsStandForFlags(t *testing.T) {
 	}
 }
 
+// shellWords splits a command line up to its first pipe, redirection or closing bracket.
+func shellWords(line string) (words []string) {
+	for _, word := range regexp.MustCompile(`(?:"[^"]*"|[^\s">|)])+|[>|)]`).FindAllString(line, -1) {
+		if strings.Contains(">|)", word) {
+			break
+		}
+		words = append(words, strings.ReplaceAll(word, `"`, ""))
+	}
+	return words
+}
+
 func TestEveryCommandIsDocumentedAndItsExamplesParse(t *testing.T) {
 	docs := string(read(t, testutil.Testdata("..", "docs", "commands.md")))
 	a := newApp(newConsole(os.Stdout, os.Stderr))
@@ -85,10 +97,9 @@ func TestEveryCommandIsDocumentedAndItsExamplesParse(t *testing.T) {
 		}
 		for example := range strings.Lines(command.Example) {
 			_, args, found := strings.Cut(example, "parquetfs "+command.Name()+" ")
-			if end := strings.IndexAny(args, ">|)"); end >= 0 {
-				args = args[:end]
-			}
-			err := errors.Join(command.ParseFlags(strings.Fields(args)), command.ValidateArgs(command.Flags().Args()))
+			fresh, _, err := newApp(newConsole(os.Stdout, os.Stderr)).root.Find([]string{command.Name()})
+			testutil.Check(t, err)
+			err = errors.Join(fresh.ParseFlags(shellWords(args)), fresh.ValidateArgs(fresh.Flags().Args()))
 			if err != nil || !found {
 				t.Errorf("%s: %v", example, err)
 			}

@@ -136,12 +136,15 @@ func (s *session) edit() {
 	r, other := pick(s, rows), pick(s, rows)
 	edits := []func(*row){s.move, s.move, s.writeCaption, s.writeCaption, s.setCaption, s.add, s.litter}
 	if !r.isCopy {
-		edits = append(edits, s.save, s.save, s.convert, s.removeCaption)
+		edits = append(edits, s.save, s.save, s.removeCaption)
+	}
+	if !r.isCopy && !r.hasAttribute { // a file that is converted and back again takes its attribute with it
+		edits = append(edits, s.convert)
 	}
 	if len(rows) > 3 {
 		edits = append(edits, s.remove, s.moveToTest)
 	}
-	if r != other && r.isOriginal && other.isOriginal && len(rows) > 3 {
+	if r != other && r.isOriginal && !r.isCopy && other.isOriginal && len(rows) > 3 {
 		edits = append(edits, func(r *row) { s.swap(r, other) }, func(r *row) { s.displace(r, other) })
 	}
 	pick(s, edits)(r)
