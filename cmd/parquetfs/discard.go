@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -56,7 +58,7 @@ func (a *app) discard(ctx context.Context, e edited, given []string) error {
 
 // pathInside takes a path as status shows it, or as the shell completes it.
 func (e edited) pathInside(name string) (string, error) {
-	if e.mount != nil {
+	if e.mount != nil && startsHere(name) {
 		whole, _ := filepath.Abs(name) // without a working directory, it is in no mount
 		if inside, err := filepath.Rel(e.mount.Dir, whole); err == nil && filepath.IsLocal(inside) {
 			return filepath.ToSlash(inside), nil
@@ -66,4 +68,11 @@ func (e edited) pathInside(name string) (string, error) {
 		return "", fmt.Errorf("%q is not a path in %s; give it as 'parquetfs status' shows it", name, e.name)
 	}
 	return path.Clean(filepath.ToSlash(name)), nil
+}
+
+// startsHere is false for a path whose first folder the working directory lacks.
+func startsHere(name string) bool {
+	first, _, hasFolder := strings.Cut(name, "/")
+	_, err := os.Lstat(first + "/")
+	return !hasFolder || err == nil
 }

@@ -221,6 +221,6 @@ func (c *Changes) noteEmptiedClass(argument string) {
 	if c.env.Encrypted() { // notices go to a log
 		argument = "COLUMN:NAME"
 	}
-	c.notices = append(c.notices, fmt.Sprintf("the class %s has no rows left. It stays, so that no number changes; to drop it, unmount and run: "+
+	c.notices = append(c.notices, fmt.Sprintf("the class %s has no rows left. It stays, so that no number changes; to drop it, run this when nothing is mounted: "+
 		"parquetfs edit --drop-class %s %s", argument, naming.ShellWord(argument), naming.ShellWord(c.source.Name)))
 }

@@ -183,8 +183,13 @@ func (o *owners) matchStems(free []*file) {
 	for _, f := range free {
 		byStem[naming.Stem(f.path)] = append(byStem[naming.Stem(f.path)], f)
 	}
-	for _, r := range o.vacantRoles() {
+	// Of two rows that had one stem in turn, it is the later whose file was converted.
+	latest := slices.DeleteFunc(o.vacantRoles(), func(r *role) bool { return o.removedStems[naming.Stem(r.lastPath())] != r })
+	for _, r := range slices.Concat(latest, o.vacantRoles()) {
 		for _, at := range slices.Backward(r.paths) {
+			if r.holder != nil {
+				break
+			}
 			files := slices.DeleteFunc(slices.Clone(byStem[naming.Stem(at)]), func(f *file) bool { return !f.mayTake(r) })
 			if len(files) == 0 {
 				continue
@@ -192,7 +197,6 @@ func (o *owners) matchStems(free []*file) {
 			// Of a.flac and a.log, it is a.flac that a.wav has become.
 			isAlike := func(f *file) bool { return mediumOf(f.path) == mediumOf(at) }
 			o.take(files[max(slices.IndexFunc(files, isAlike), 0)], r)
-			break
 		}
 	}
 }

@@ -285,12 +285,25 @@ func (o *owners) findHolder(r *role) {
 		if old != nil && !isBackupName(old.path, at) && !naming.IsLitter(old.path) {
 			continue
 		}
+		if old == nil && o.hasEnded(r, at) {
+			continue
+		}
 		o.take(f, r)
 		if old != nil {
 			old.backupOf = r
 		}
 		return
 	}
+}
+
+// hasEnded reports whether a vacant role is that of a sidecar which was removed from
+// beside its file, and that file has since left a path. What comes there is another's.
+func (o *owners) hasEnded(r *role, at string) bool {
+	if !r.wasBesideFile {
+		return false
+	}
+	owner := o.roleOf[r.entry.Address]
+	return owner.holder != nil && !o.isBeside(r.entry, at, owner, owner.lastPath())
 }
 
 // mayTake reports whether a file is new enough to take over a role.

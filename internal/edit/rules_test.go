@@ -138,6 +138,10 @@ func TestWhichRowAFileBelongsTo(t *testing.T) {
 			name: "the same stem, and then another name", script: "echo jpeg > tr0.jpg; rm tr0.png; mv tr0.jpg zero.jpg",
 			rows: []string{"train|tr0 => train|zero.jpg:jpeg|apple|fruit 0"},
 		},
+		{
+			name: "a stem that two rows have had", script: "rm tr0.png; mv tr1.png tr0.png; echo jpeg > tr0.jpg; rm tr0.png",
+			rows: []string{"train|tr0 => gone", "train|tr1 => train|tr0.jpg:jpeg|pear|fruit 1"},
+		},
 		{name: "an empty image", script: ": > tr0.png", problem: "tr0.png is empty"},
 		{
 			name: "a mask for a row that has none", input: "boxes", prepare: "parquetfs mount --rw repo mnt; rm mnt/data/train/mask/1_seg.png; parquetfs unmount mnt",
@@ -188,6 +192,11 @@ func TestWhichRowAFileBelongsTo(t *testing.T) {
 func TestSidecars(t *testing.T) {
 	t.Parallel()
 	runRules(t, []rule{
+		{
+			name: "removed, and its name used again", flags: []string{captions},
+			script: "rm tr0.txt; mv tr0.png zero.png; mv tr1.png tr0.png; rm tr1.txt; echo a > tr0.txt; sed -i s/a/b/ tr0.txt",
+			rows:   []string{"train|tr0 => train|zero.png:#2|apple|null", "train|tr1 => train|tr0.png:#3|pear|b"},
+		},
 		{
 			name: "written, moved and removed", flags: []string{captions},
 			script: `sed -i.bak s/fruit/food/ tr0.txt; rm tr0.txt.bak; mv tr1.txt tr2.txt; rm tr3.txt

@@ -98,7 +98,7 @@ for name, between in {"one commit": "", "many commits": 'parquetfs commit "$top/
     steps = [f"if {step[1:]}; then exit 1; fi" if step[0] == "!" else step for step in STEPS]
     said = edit("--name '{label}/{name}' --sidecar txt=caption", folder, f"\n{between}\n".join(["cd data"] + steps))
     cases[name] = {"got": load(folder), "want": (want, CLASSES)}
-    told = ["train_00014.txt", "not UTF-8", "data/train/.DS_Store"]
+    told = ["train_00014.txt", "takes UTF-8", "data/train/.DS_Store"]
     cases[name + ", notices"] = {"got": [part if part in said else said for part in told], "want": told}
 
 # Without the card, only the shards say what the classes are.

@@ -81,8 +81,8 @@ func inTrain(rows []row) []row {
 	return slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.split != "train" })
 }
 
-// session makes the same edits to the model, to a folder, and to its shard alone.
-type session struct {
+// trial makes the same edits to the model, to a folder, and to its shard alone.
+type trial struct {
 	t      *testing.T
 	random *rand.Rand
 	// rows is the model, and committed what it was at the last commit.
@@ -93,7 +93,7 @@ type session struct {
 
 // EditAtRandom returns the folder that it has edited, and the number of its rows.
 func EditAtRandom(t *testing.T, seed uint64) (folder string, rows int) {
-	s := &session{
+	s := &trial{
 		t: t, random: rand.New(rand.NewPCG(seed, 22)),
 		folder: newReplica(t, "repo", "data/train"), alone: newReplica(t, "repo/data/train-00000-of-00001.parquet", "."),
 	}
@@ -117,9 +117,9 @@ func EditAtRandom(t *testing.T, seed uint64) (folder string, rows int) {
 	return s.folder.Path("repo"), len(s.rows)
 }
 
-func (s *session) replicas() []*replica { return []*replica{s.folder, s.alone} }
+func (s *trial) replicas() []*replica { return []*replica{s.folder, s.alone} }
 
-func (s *session) commit() {
+func (s *trial) commit() {
 	s.t.Log("commit")
 	for _, r := range s.replicas() {
 		before, status := r.stored(s.t), StatusOf(s.t, r.CLI, "mnt")
@@ -129,7 +129,7 @@ func (s *session) commit() {
 	s.checkRows()
 }
 
-func (s *session) crash() {
+func (s *trial) crash() {
 	s.t.Log("kill")
 	for _, r := range s.replicas() {
 		r.kill()
@@ -137,7 +137,7 @@ func (s *session) crash() {
 	}
 }
 
-func (s *session) crashInCommit() {
+func (s *trial) crashInCommit() {
 	s.t.Log("commit and kill")
 	for _, r := range s.replicas() {
 		commit := r.Command("commit", "mnt")
@@ -151,7 +151,7 @@ func (s *session) crashInCommit() {
 	s.checkRows()
 }
 
-func (s *session) discard() {
+func (s *trial) discard() {
 	s.t.Log("discard")
 	for _, r := range s.replicas() {
 		r.Must("discard", "mnt")
@@ -166,7 +166,7 @@ func spell(rows []row) (lines []string) {
 	return lines
 }
 
-func (s *session) wantSame(what string, got, want []string) {
+func (s *trial) wantSame(what string, got, want []string) {
 	s.t.Helper()
 	if !slices.Equal(got, want) {
 		s.t.Fatalf("%s:\n%s\nwant\n%s", what, strings.Join(got, "\n"), strings.Join(want, "\n"))
@@ -174,7 +174,7 @@ func (s *session) wantSame(what string, got, want []string) {
 }
 
 // checkRows is for when nothing waits.
-func (s *session) checkRows() {
+func (s *trial) checkRows() {
 	stored := s.folder.stored(s.t)
 	s.wantSame("the rows", slices.Sorted(slices.Values(spell(stored))), slices.Sorted(slices.Values(spell(s.rows))))
 	s.wantSame("the shard alone", spell(inTrain(s.alone.stored(s.t))), spell(inTrain(stored)))
@@ -187,7 +187,7 @@ func (s *session) checkRows() {
 }
 
 // checkStatus applies what status said to the rows as they were, which must give them as they are.
-func (s *session) checkStatus(r *replica, status Status, before []row) {
+func (s *trial) checkStatus(r *replica, status Status, before []row) {
 	const unknown = "other bytes"
 	keyOf := func(shown string) string { return path.Join("data/train", strings.TrimPrefix(shown, r.train+"/")) }
 	if r == s.folder {

@@ -96,23 +96,23 @@ var moves = []func(t tree, from, to string) error{
 	},
 }
 
-func pick[T any](s *session, choices []T) T { return choices[s.random.IntN(len(choices))] }
+func pick[T any](s *trial, choices []T) T { return choices[s.random.IntN(len(choices))] }
 
 // unique returns a word that has not been used.
-func (s *session) unique() string {
+func (s *trial) unique() string {
 	s.serial++
 	return fmt.Sprint("n", s.serial)
 }
 
 // picture returns one that has not been used.
-func (s *session) picture() []byte {
+func (s *trial) picture() []byte {
 	s.serial++
 	var file bytes.Buffer
 	testutil.Check(s.t, png.Encode(&file, image.NewGray(image.Rect(0, 0, s.serial, 1))))
 	return file.Bytes()
 }
 
-func (s *session) do(what string, edit func(t tree) error) {
+func (s *trial) do(what string, edit func(t tree) error) {
 	s.t.Helper()
 	s.t.Log(what)
 	for _, r := range s.replicas() {
@@ -120,13 +120,13 @@ func (s *session) do(what string, edit func(t tree) error) {
 	}
 }
 
-func (s *session) forget(r *row) {
+func (s *trial) forget(r *row) {
 	gone := *r
 	s.rows = slices.DeleteFunc(s.rows, func(other row) bool { return other == gone })
 }
 
 // edit makes one edit to a row of train.
-func (s *session) edit() {
+func (s *trial) edit() {
 	var rows []*row
 	for i := range s.rows {
 		if s.rows[i].split == "train" {
@@ -144,21 +144,23 @@ func (s *session) edit() {
 	if len(rows) > 3 {
 		edits = append(edits, s.remove, s.moveToTest)
 	}
-	if r != other && r.isOriginal && !r.isCopy && other.isOriginal && len(rows) > 3 {
+	// A new file that takes the path of a row may take that row too.
+	ownsFile := func(r *row) bool { return r.isOriginal && !r.isCopy }
+	if r != other && ownsFile(r) && ownsFile(other) && len(rows) > 3 {
 		edits = append(edits, func(r *row) { s.swap(r, other) }, func(r *row) { s.displace(r, other) })
 	}
 	pick(s, edits)(r)
 }
 
-func (s *session) label() string { return pick(s, []string{"apple", "pear", "plum"}) }
+func (s *trial) label() string { return pick(s, []string{"apple", "pear", "plum"}) }
 
-func (s *session) save(r *row) {
+func (s *trial) save(r *row) {
 	way, data := s.random.IntN(len(saves)), s.picture()
 	s.do(fmt.Sprint("save ", r.path(), " in way ", way), func(t tree) error { return saves[way](t, r.path(), data) })
 	r.bytes = checksum(data)
 }
 
-func (s *session) move(r *row) {
+func (s *trial) move(r *row) {
 	way, from := s.random.IntN(len(moves)), r.path()
 	if r.lostSidecar {
 		way %= firstCopy
@@ -170,14 +172,14 @@ func (s *session) move(r *row) {
 	}
 }
 
-func (s *session) convert(r *row) {
+func (s *trial) convert(r *row) {
 	from, data := r.path(), s.picture()
 	r.name = strings.NewReplacer(".png", ".jpg", ".jpg", ".png").Replace(r.name)
 	r.bytes = checksum(data)
 	s.do("convert "+from, func(t tree) error { return errors.Join(t.write(r.path(), data), t.remove(from)) })
 }
 
-func (s *session) writeCaption(r *row) {
+func (s *trial) writeCaption(r *row) {
 	way, caption, name := s.random.IntN(len(saves)), s.unique(), sidecarOf(r.path())
 	s.do(fmt.Sprint("write ", caption, " to ", name, " in way ", way), func(t tree) error {
 		if !t.has(name) {
@@ -190,7 +192,7 @@ func (s *session) writeCaption(r *row) {
 	}
 }
 
-func (s *session) removeCaption(r *row) {
+func (s *trial) removeCaption(r *row) {
 	name := sidecarOf(r.path())
 	if !(tree{dir: s.alone.mount.Dir}).has(name) {
 		return
@@ -202,39 +204,39 @@ func (s *session) removeCaption(r *row) {
 	}
 }
 
-func (s *session) setCaption(r *row) {
+func (s *trial) setCaption(r *row) {
 	r.caption, r.hasAttribute = s.unique(), true
 	s.do("set the caption of "+r.path()+" to "+r.caption, func(t tree) error {
 		return unix.Setxattr(t.in(r.path()), "user.parquetfs.column.caption", []byte(r.caption), 0)
 	})
 }
 
-func (s *session) add(*row) {
+func (s *trial) add(*row) {
 	data := s.picture()
 	r := row{split: "train", name: s.unique() + ".png", bytes: checksum(data), label: s.label(), caption: null}
 	s.do("add "+r.path(), func(t tree) error { return t.write(r.path(), data) })
 	s.rows = append(s.rows, r)
 }
 
-func (s *session) litter(r *row) {
+func (s *trial) litter(r *row) {
 	name := path.Join(r.label, pick(s, []string{".DS_Store", "._" + r.name, "." + r.name + ".swp"}))
 	s.do("leave "+name, func(t tree) error { return t.write(name, []byte("litter")) })
 }
 
-func (s *session) remove(r *row) {
+func (s *trial) remove(r *row) {
 	s.do("remove "+r.path(), func(t tree) error { return t.removeBoth(r.path()) })
 	s.forget(r)
 }
 
 // moveToTest takes a row out of the shard that is alone.
-func (s *session) moveToTest(r *row) {
+func (s *trial) moveToTest(r *row) {
 	s.t.Log("move", r.path(), "to test")
 	testutil.Check(s.t, tree{dir: s.folder.mount.Path("data/train")}.moveBoth(r.path(), "../test/"+r.path()))
 	testutil.Check(s.t, tree{dir: s.alone.mount.Dir}.removeBoth(r.path()))
 	r.split = "test"
 }
 
-func (s *session) swap(a, b *row) {
+func (s *trial) swap(a, b *row) {
 	spare := a.label + "/" + s.unique() + ".png"
 	s.do("swap "+a.path()+" and "+b.path(), func(t tree) error {
 		return errors.Join(t.moveBoth(a.path(), spare), t.moveBoth(b.path(), a.path()), t.moveBoth(spare, b.path()))
@@ -242,7 +244,7 @@ func (s *session) swap(a, b *row) {
 	a.name, a.label, b.name, b.label = b.name, b.label, a.name, a.label
 }
 
-func (s *session) displace(a, b *row) {
+func (s *trial) displace(a, b *row) {
 	s.do("remove "+b.path()+" and move "+a.path()+" there", func(t tree) error {
 		return errors.Join(t.removeBoth(b.path()), t.moveBoth(a.path(), b.path()))
 	})
