@@ -42,7 +42,7 @@ def train(n):
     return f"train/train_{n:05}.{'jpg' if n % 10 else 'png'}"
 
 
-# Every step is an edit of its own, so a commit may come after any of them.
+# Every line is an edit of its own, so a commit may come after any of them.
 STEPS = """
 mv train/cat/train_00000.png train/dog/
 mv train/cat/train_00000.txt train/dog/
@@ -57,18 +57,14 @@ rm train/cat/train_00006.jpg
 rm train/cat/train_00006.txt
 sed -i s/photo/drawing/ train/dog/train_00007.txt
 echo swap > train/bird/.train_00008.txt.swp
-mv train/bird/train_00008.txt train/bird/train_00008.txt~
-echo 'saved by vim' > train/bird/train_00008.txt
-rm train/bird/train_00008.txt~ train/bird/.train_00008.txt.swp
+mv train/bird/train_00008.txt train/bird/train_00008.txt~; echo 'saved by vim' > train/bird/train_00008.txt; rm train/bird/train_00008.txt~ train/bird/.train_00008.txt.swp
 rm train/cat/train_00009.txt
 setfattr -n user.parquetfs.column.label -v bird train/dog/train_00010.png
 setfattr -n user.parquetfs.column.score -v 0.5 train/bird/train_00011.jpg
 ! setfattr -n user.parquetfs.column.score -v high train/bird/train_00011.jpg
 ! setfattr -n user.parquetfs.column.label -v wolf train/bird/train_00011.jpg
 mv train/cat/train_00012.* train/dog/
-mv train/dog/train_00012.jpg train/dog/train_00012.jpg~
-cp train/dog/train_00001.jpg train/dog/train_00012.jpg
-rm train/dog/train_00012.jpg~
+mv train/dog/train_00012.jpg train/dog/train_00012.jpg~; cp train/dog/train_00001.jpg train/dog/train_00012.jpg; rm train/dog/train_00012.jpg~
 mv train/dog/train_00013.jpg train/dog/renamed.png
 printf '\\xff' > train/bird/train_00014.txt; if parquetfs commit "$top/mnt"; then exit 1; fi; parquetfs discard "$top/mnt" data/train/bird/train_00014.txt
 echo finder > train/.DS_Store
@@ -147,7 +143,7 @@ cases["masks"] = {
                    row(2, mask=mask(b"added")), row(3),
                    row(9, image={"bytes": b"new", "path": "9.png"}, mask=mask(b"its"), label=None, tags=None)], [row(6), row(4)]]),
 }
-cases["a value that does not fit"] = {"got": "train/1.json" in said and "300" in said or said, "want": True}
+cases["a value that does not fit"] = {"got": "train/1.json does not fit its row: n takes" in said or said, "want": True}
 
 # One file, as it is, under a template, and packed.
 shutil.copy(TROUBLES + "hub-repo/data/train-00000-of-00003.parquet", "one.parquet")
