@@ -20,6 +20,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 // A bucket changes one object at a time. So a writer uploads its new shards under hidden
@@ -195,7 +196,7 @@ func (p prefix) finish(ctx context.Context, path string, own *prefixCommit) erro
 		if failures >= finishAttempts && !mustWait && p.holds(ctx, c) == nil {
 			return &UnfinishedError{p.location, err}
 		}
-		if err := sleep(ctx, p.store.Config().Backoff); err != nil {
+		if err := task.Sleep(ctx, p.store.Config().Backoff); err != nil {
 			return err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 // A table has one writer, however it is named. A writer locks a file in its own staging
@@ -75,7 +76,7 @@ func (s Staging) Lock(ctx context.Context, disk sys.Disk) (*Lock, error) {
 		}
 		if err == nil {
 			// The other may have stepped back for us too.
-			err = sleep(ctx, mathrand.N(pollInterval))
+			err = task.Sleep(ctx, mathrand.N(pollInterval))
 		}
 		if err != nil {
 			return nil, err
@@ -256,7 +257,7 @@ func (s Staging) awaitHolder(ctx context.Context) (string, error) {
 				return fmt.Sprintf("is already mounted for writing at %s: use that mount, or run `parquetfs unmount %[1]s` first", dir), nil
 			}
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := task.Sleep(ctx, pollInterval); err != nil {
 			return "", err
 		}
 	}
@@ -352,13 +353,4 @@ func isAbsent(err error) bool {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !isAbsent(err)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 // A folder's commit takes several renames. Before the first, a marker in the folder is
@@ -81,7 +82,7 @@ func (f localFolder) finish(ctx context.Context, path string) error {
 		if !busy {
 			return nil
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := task.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}

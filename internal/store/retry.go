@@ -17,6 +17,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 const (
@@ -150,7 +152,7 @@ func (s *Store) Retry(ctx context.Context, attempt func() (progress bool, err er
 				return fmt.Errorf("%w and asks for a pause of %v, and the limit is 5 minutes in all; try again then", err, pause.Round(time.Second))
 			}
 			s.announcePause(pause)
-			if err := sleep(ctx, pause); err != nil {
+			if err := task.Sleep(ctx, pause); err != nil {
 				return err
 			}
 			failures, since = 0, time.Now()
@@ -166,18 +168,9 @@ func (s *Store) Retry(ctx context.Context, attempt func() (progress bool, err er
 		if failures++; failures == maxAttempts || time.Since(since)+wait > patience {
 			return fmt.Errorf("%w (tried %d times)", err, failures)
 		}
-		if err := sleep(ctx, wait); err != nil {
+		if err := task.Sleep(ctx, wait); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -44,5 +45,15 @@ func Await[T any](ctx context.Context, work func() (T, error)) (T, error) {
 		return value, err
 	case <-ctx.Done():
 		return none, ctx.Err()
+	}
+}
+
+// Sleep waits for some time, unless ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 const (
@@ -102,7 +103,7 @@ func (t *transaction) attempt(ctx context.Context) (landing, error) {
 		case errors.Is(last, errOvertaken):
 			races++
 		case errors.Is(last, errSetback):
-			if err := sleep(ctx, t.store.Config().Backoff<<setbacks); err != nil {
+			if err := task.Sleep(ctx, t.store.Config().Backoff<<setbacks); err != nil {
 				return landing{}, err
 			}
 			setbacks++

@@ -15,6 +15,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/store/hub/xet"
+	"github.com/parquetfs/parquetfs/internal/task"
 )
 
 const (
@@ -153,7 +154,7 @@ func (u *uploader) uploadAll(ctx context.Context, writes []write) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	telling.Go(func() {
-		for pause := 3 * time.Second; sleep(ctx, pause) == nil; pause = min(2*pause, time.Minute) {
+		for pause := 3 * time.Second; task.Sleep(ctx, pause) == nil; pause = min(2*pause, time.Minute) {
 			u.store.Config().Notify(fmt.Sprintf("uploading file %d of %d to %s: %s sent so far", done.Load()+1, len(writes), u.ID(), u.amountSent()))
 		}
 	})
@@ -225,13 +226,4 @@ func (c *client) download(f hubFile) ([]byte, error) {
 	defer object.Close()
 	stored := content{size: f.Size, read: func(use func(*io.SectionReader) error) error { return use(io.NewSectionReader(object, 0, f.Size)) }}
 	return stored.bytes()
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
