@@ -23,15 +23,6 @@ func withHubRepo(t *testing.T) *clitest.CLI {
 	return cli
 }
 
-func wantParts(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-}
-
 func TestDatasetsPageRuns(t *testing.T) {
 	t.Parallel()
 	cli := withHubRepo(t)
@@ -41,10 +32,10 @@ func TestDatasetsPageRuns(t *testing.T) {
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(read(t, testutil.Testdata("..", "docs", "datasets.md"))), -1) {
 		script += block[1]
 	}
-	wantParts(t, cli.Shell(script).Stdout, "bird\ncat\ndog\n", "-> data/train/dog/train_00003.jpg   label: cat -> dog\n",
+	contains(t, cli.Shell(script).Stdout, "bird\ncat\ndog\n", "-> data/train/dog/train_00003.jpg   label: cat -> dog\n",
 		"1 removed, 1 renamed, 4 with changed columns;")
-	wantParts(t, string(read(t, cli.Path("repo", "README.md"))), "'3': fox\n", "num_examples: 28\n", "num_examples: 7\n", "# Pets\n")
-	wantParts(t, cli.Must("ls", "-R", "best").Stdout, "train_00009.jpg")
+	contains(t, string(read(t, cli.Path("repo", "README.md"))), "'3': fox\n", "num_examples: 28\n", "num_examples: 7\n", "# Pets\n")
+	contains(t, cli.Must("ls", "-R", "best").Stdout, "train_00009.jpg")
 }
 
 func TestWritableDatasetShowsTheReadOnlyTree(t *testing.T) {
@@ -81,7 +72,7 @@ func TestContestedAndNumberedNamesOutliveCommits(t *testing.T) {
 		if birds := cli.Must("ls", "--where", "label = 'bird'", "repo", "data/train").Stdout; strings.Count(birds, "\n") != 10 {
 			t.Errorf("under %s, the birds are\n%s", name, birds)
 		}
-		wantParts(t, cli.Must("ls", "--where", "label = 'wolf'", "repo", "data/train").Stdout, "train_00007.jpg")
+		contains(t, cli.Must("ls", "--where", "label = 'wolf'", "repo", "data/train").Stdout, "train_00007.jpg")
 	}
 }
 
@@ -97,8 +88,8 @@ func TestDatasetEditsThatCannotBeStoredAreRefused(t *testing.T) {
 	} {
 		mount := cli.Mount("--rw", "--name", c.name, "repo")
 		cli.Shell(fmt.Sprintf("cd %s; if %s; then exit 1; fi", mount.Path("data"), c.edit))
-		wantParts(t, mount.Log(), c.reason)
-		wantParts(t, cli.Must("commit", mount.Dir).Stdout, "nothing to commit")
+		contains(t, mount.Log(), c.reason)
+		contains(t, cli.Must("commit", mount.Dir).Stdout, "nothing to commit")
 		mount.Unmount()
 	}
 }
@@ -112,12 +103,12 @@ func TestATimedCommitWaitsForAProblemToBeMended(t *testing.T) {
 		for deadline := time.Now().Add(time.Minute); !strings.Contains(mount.Log(), logged) && time.Now().Before(deadline); {
 			time.Sleep(10 * time.Millisecond)
 		}
-		wantParts(t, mount.Log(), logged)
+		contains(t, mount.Log(), logged)
 	}
 	await("train_00003.score does not fit its column")
 	cli.Shell("echo 7 > " + mount.Path("data", "train", "train_00003.score"))
 	await("msg=committed")
-	wantParts(t, cli.Must("ls", "--where", "score = 7", "repo", "data/train").Stdout, "train_00003.jpg")
+	contains(t, cli.Must("ls", "--where", "score = 7", "repo", "data/train").Stdout, "train_00003.jpg")
 }
 
 func TestRelabellingRecompressesNoPayload(t *testing.T) {
@@ -140,7 +131,7 @@ func TestRelabellingRecompressesNoPayload(t *testing.T) {
 	committed := cli.Must("commit", mount.Dir).Stdout
 	said := cli.Must("diff", "original", "repo").Stdout
 	t.Log(committed, said)
-	wantParts(t, committed, ": 0 bytes compressed")
+	contains(t, committed, ": 0 bytes compressed")
 	if found := regexp.MustCompile(`label: cat -> dog\n1 with changed columns; ([\d.]+)%`).FindStringSubmatch(said); found == nil || testutil.Must(strconv.ParseFloat(found[1], 64)) <= 99 {
 		t.Errorf("diff said %s", said)
 	}
