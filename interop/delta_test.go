@@ -10,10 +10,10 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 	"github.com/parquetfs/parquetfs/internal/testutil/s3test"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // deltaHistory is what deltalake reads. A row is path|label|content|score|tags.

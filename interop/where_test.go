@@ -9,11 +9,11 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // keptRows returns the numbers of the rows that a condition keeps.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // damagedTable packs 400 files in pages of 14 rows, and flips a bit in one page of a column.

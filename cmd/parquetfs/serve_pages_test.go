@@ -18,10 +18,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 	"github.com/parquetfs/parquetfs/internal/testutil/hubtest"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // visit asks as a browser does.

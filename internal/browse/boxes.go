@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Box is a bounding box as it is stored. Tables do not say what its numbers mean.

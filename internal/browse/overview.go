@@ -3,7 +3,7 @@ package browse
 import (
 	"context"
 
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // maxFacets is how many of a table's scalar columns are counted.

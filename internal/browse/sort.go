@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // ByName sorts by the path of a row's first file, unless the table has a column of this name.

@@ -12,8 +12,8 @@ import (
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/bulk"
 	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // namedRow is a stored row, and a line of a sheet that names it.

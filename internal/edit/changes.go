@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Changes is how the rows of a version differ from those of the next. It is not safe

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // component is a part of a file's path that sets a column, as "dog" does under {label}/{name}.

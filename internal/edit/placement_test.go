@@ -12,12 +12,12 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // fileTable writes a name and a FILE group with the fields listed. A row gives its

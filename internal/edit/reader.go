@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // rowReader reads the rows of one shard by their indexes. It is not safe for concurrent use.

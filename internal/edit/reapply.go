@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // Edits can be applied to a version that another writer has made since. An edit whose

@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // reshaping changes the columns and classes of a shard. The shard is shown as if it had

@@ -15,12 +15,12 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/job"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/sourcetest"
 	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // randomEdit tries one change, which the table may refuse with an errno.

@@ -15,8 +15,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // A sidecar changes a column only if it was written, moved beside another file, or

@@ -15,11 +15,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/parquetfs/parquetfs/internal/job"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/sourcetest"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 const convertSecret = "a line that nobody may see"

@@ -9,11 +9,11 @@ import (
 	"github.com/parquetfs/parquetfs/internal/history"
 	"github.com/parquetfs/parquetfs/internal/job/hub"
 	"github.com/parquetfs/parquetfs/internal/job/scan"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/workspace"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Pack writes the tree in dir as a table, or in the hub format its rows as a dataset.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/checksum"
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Verified is what a check found, other than faults.

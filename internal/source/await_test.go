@@ -19,11 +19,11 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/job"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // stallingServer serves a table of 600 empty files, a link and a large file, whose

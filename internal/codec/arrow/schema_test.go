@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/codec/arrow"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // storedSchema returns one that Arrow wrote. That Arrow reads ours is tested in interop.

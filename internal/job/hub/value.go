@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/bulk"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // kind is what a value is, in the words of an error message.

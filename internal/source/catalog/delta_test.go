@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 const plainFields = `{"name":"path","type":"string"},{"name":"content","type":"binary"}`

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/fs/tree"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func put[T string | []byte](t testing.TB, dir, name string, data T) {

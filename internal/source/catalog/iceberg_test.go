@@ -12,9 +12,9 @@ import (
 	"github.com/hamba/avro/v2/ocf"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 const recorded = "s3a://elsewhere/table/"

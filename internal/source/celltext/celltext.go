@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // Text returns a field of a row: a string as it is, a class label by name, and

@@ -8,7 +8,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/codec/arrow"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // Rules says what the cells of a file may hold, beyond what its schema does. The zero

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/card"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // Labels holds the class names of each column that Hugging Face calls a

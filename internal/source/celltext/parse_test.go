@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/testutil"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func optional(name string, kind parquet.Type, as parquet.Annotation, children ...*parquet.Node) *parquet.Node {

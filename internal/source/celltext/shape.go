@@ -3,7 +3,7 @@ package celltext
 import (
 	"strings"
 
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // IsPair reports whether a node is the repeated key and value of a map.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 const (

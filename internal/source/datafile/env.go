@@ -12,17 +12,17 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/codec/block"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/selection"
 	"github.com/parquetfs/parquetfs/internal/store"
 	_ "github.com/parquetfs/parquetfs/internal/store/hub"   // hf://
 	_ "github.com/parquetfs/parquetfs/internal/store/local" // paths
 	_ "github.com/parquetfs/parquetfs/internal/store/web"   // http:// and https://
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 const defaultCacheSize = 128 << 20

@@ -1,9 +1,9 @@
 package datafile
 
 import (
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func (f *File) openFooter() (*parquet.File, error) {

@@ -12,10 +12,10 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/job"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func pack(t testing.TB, files map[string][]byte, write option.Write) []byte {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // ForScan returns the same Env for files that are read once, from start to end. What

@@ -4,7 +4,7 @@ import (
 	"context"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 

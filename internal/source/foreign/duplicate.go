@@ -4,10 +4,10 @@ import (
 	"crypto/sha256"
 	"sync"
 
-	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // A tree that was packed with --dedupe may be read by its rows, or have been through

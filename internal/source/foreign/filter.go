@@ -13,11 +13,11 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/names"
 	"github.com/parquetfs/parquetfs/internal/source/where"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // filtersRoom is what CACHE/filters may take.

@@ -9,11 +9,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/names"
 	"github.com/parquetfs/parquetfs/internal/task"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // group is one row group of a payload column.

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // A table is large from this many rows, or shards. Its name index is then kept on disk.

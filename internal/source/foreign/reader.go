@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // reader stands at one slot of a payload, and reads its value and the columns

@@ -3,8 +3,8 @@ package foreign
 import (
 	"cmp"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Short ways to the usual answers, for a column with no list. Each leaves any other

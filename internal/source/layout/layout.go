@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Layout is the part that each column of one shard plays.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // cells appends one row to our columns other than the payload group, and keeps its

@@ -18,13 +18,13 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/job/extract"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/sourcetest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // variedTree has something in every column. No two files have the same bytes.

@@ -8,9 +8,9 @@ import (
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // reader reads the cells of a table for one goroutine. It keeps its first error

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // sharer decides which rows of a commit hold bytes, and which are duplicates. It sees to

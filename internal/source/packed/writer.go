@@ -10,12 +10,12 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Plan is how a table is to be written.

@@ -1,6 +1,6 @@
 package schema
 
-import "github.com/parquetfs/parquetfs/parquet"
+import "github.com/parquetfs/parquetfs/internal/parquet"
 
 // Absent is a column's entry in a new row that has no value for it: a null at the
 // definition level def. In a VARIANT it is that type's own null, since DuckDB 1.5

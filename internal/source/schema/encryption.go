@@ -6,8 +6,8 @@ import (
 	"maps"
 
 	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // AsksForEncryption reports whether any flag speaks of it.

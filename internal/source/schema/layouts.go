@@ -1,6 +1,6 @@
 package schema
 
-import "github.com/parquetfs/parquetfs/parquet"
+import "github.com/parquetfs/parquetfs/internal/parquet"
 
 // Layouts describes our formats, for finding their rows without a footer. Only
 // the footer tells the file format from portable, or names the huggingface column.

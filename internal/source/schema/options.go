@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/chunk"
-	"github.com/parquetfs/parquetfs/filevalue"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/option"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // OptionsKey is the footer key under which a file stores its Options, as JSON.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // The columns of SharingFields.

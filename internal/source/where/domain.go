@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // family is a way to compare. Of two that mix, the later is used.

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Condition is a parsed --where.

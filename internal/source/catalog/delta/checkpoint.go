@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // wanted has the fields of action, as a checkpoint's columns. Its removes are

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // Transaction writes the data files of a commit, and collects its actions. It touches

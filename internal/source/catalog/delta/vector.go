@@ -11,8 +11,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // vector says where a deletion vector is.

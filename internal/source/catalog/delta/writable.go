@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // passableFeatures are the writer features that we honour, or that ask nothing of a

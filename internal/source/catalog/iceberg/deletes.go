@@ -8,8 +8,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // deletes is the delete files of a snapshot, by what they may apply to.

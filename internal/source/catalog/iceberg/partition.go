@@ -8,10 +8,10 @@ import (
 
 	"github.com/hamba/avro/v2"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/avrofile"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 type partitionSpec struct {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // dataType is a schema, or a type that is not a primitive.

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/testutil"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // threeLists has a column of lists of structs: null, [] and [null, {"old":true}, {"old":true}].

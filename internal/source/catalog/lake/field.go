@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // Field is a column of a table, or a part of one.

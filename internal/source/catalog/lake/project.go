@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // Project gives a data file some fields of its table: their names, order and types

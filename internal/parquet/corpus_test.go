@@ -15,8 +15,8 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // corpus lists the Apache Parquet project's test files, but for the one that

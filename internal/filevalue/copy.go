@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/checksum"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // CopyRows adds rows of a column of the same shape in another file, without

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func TestFindGoesByShape(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // copyingSource notes what it is asked to read and to copy, as a server would see it.

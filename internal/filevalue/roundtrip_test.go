@@ -11,9 +11,9 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // roundTripPayloads straddle a threshold, and the sizes of blocks, frames and pages.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // Column is a node of a schema that holds payloads.

@@ -4,7 +4,7 @@ import (
 	"io"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 func TestAppendRefusesANodeThatIsNotOneOfItsColumns(t *testing.T) {

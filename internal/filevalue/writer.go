@@ -10,7 +10,7 @@ import (
 	"math"
 
 	"github.com/parquetfs/parquetfs/internal/checksum"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // WriterOptions configures a Writer.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func TestLengthsLastOnlyWithTheirPages(t *testing.T) {

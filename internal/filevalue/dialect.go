@@ -6,7 +6,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/checksum"
 	"github.com/parquetfs/parquetfs/internal/codec/format"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // Dialect says what the range of a self-reference holds. Drafts of the standard

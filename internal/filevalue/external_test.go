@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/internal/filevalue"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
-	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func referenceWriter(out io.Writer, group *parquet.Node) (*parquet.Writer, *filevalue.Writer) {

@@ -6,7 +6,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/codec/block"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // IsByteList reports whether each value's bytes are made from a list of numbers: 8-bit

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/parquet"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
 // IsAudio reports whether each value is decoded audio, as older releases of Hugging
