@@ -51,7 +51,7 @@ func TestEveryReaderOpensVersion2(t *testing.T) {
 func TestTheManualsQueryGivesEveryDuplicateItsBytes(t *testing.T) {
 	cli := clitest.New(t)
 	cli.Shell("mkdir tree; echo one >tree/a; echo two >tree/b; cp tree/a tree/c; parquetfs pack --dedupe tree t.parquet")
-	manual := cli.Shell("cat " + testutil.Testdata("..", "docs", "format.md")).Stdout
+	manual := cli.Shell("cat " + testutil.Testdata("..", "docs", "reference", "format.md")).Stdout
 	query := regexp.MustCompile("(?s)```sql\n([^`]*same_as[^`]*)```").FindStringSubmatch(manual)[1]
 	r := cli.Finish(cli.Program(testutil.Python(t), "-c", "import duckdb, sys; print(sorted(duckdb.sql(sys.argv[1]).fetchall()))", query))
 	if got := strings.TrimSpace(r.Stdout); got != `[('.', None), ('a', b'one\n'), ('b', b'two\n'), ('c', b'one\n')]` {

@@ -39,7 +39,7 @@ func writeImages(t *testing.T, cli *clitest.CLI, name string, first, rows, size 
 	}
 }
 
-// memoryBudget is the one in docs/limits.md.
+// memoryBudget is the one in docs/reference/limits.md.
 func memoryBudget(cacheSize int64, readers int) int64 {
 	return cacheSize*5/4 + 112<<20 + int64(readers)*4<<20
 }

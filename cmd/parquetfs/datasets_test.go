@@ -29,7 +29,7 @@ func TestDatasetsPageRuns(t *testing.T) {
 	testutil.Check(t, os.CopyFS(cli.Path("photos"), os.DirFS(testutil.Testdata("troubles", "class-folders"))))
 	t.Cleanup(func() { cli.Run("unmount", "mnt") })
 	var script string
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(read(t, testutil.Testdata("..", "docs", "datasets.md"))), -1) {
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(read(t, testutil.Testdata("..", "docs", "reference", "datasets.md"))), -1) {
 		script += block[1]
 	}
 	contains(t, cli.Shell(script).Stdout, "bird\ncat\ndog\n", "-> data/train/dog/train_00003.jpg   label: cat -> dog\n",

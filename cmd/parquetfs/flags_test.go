@@ -83,7 +83,7 @@ func shellWords(line string) (words []string) {
 }
 
 func TestEveryCommandIsDocumentedAndItsExamplesParse(t *testing.T) {
-	docs := string(read(t, testutil.Testdata("..", "docs", "commands.md")))
+	docs := string(read(t, testutil.Testdata("..", "docs", "reference", "commands.md")))
 	a := newApp(newConsole(os.Stdout, os.Stderr))
 	for _, command := range a.root.Commands() {
 		contains(t, docs, "`"+command.Name()+" ")

@@ -210,7 +210,7 @@ func TestFFprobeSeeksInAServedVideo(t *testing.T) {
 func TestTheFsspecRecipeReadsEveryFile(t *testing.T) {
 	python := testutil.Python(t)
 	cli := clitest.New(t)
-	_, recipe, _ := strings.Cut(string(read(t, testutil.Testdata("..", "docs", "serving.md"))), "```python\n")
+	_, recipe, _ := strings.Cut(string(read(t, testutil.Testdata("..", "docs", "reference", "serving.md"))), "```python\n")
 	recipe, _, _ = strings.Cut(recipe, "```")
 	testutil.Check(t, os.Symlink(testutil.Testdata("troubles", "hub-repo"), cli.Path("pets")))
 	write(t, cli.Path("recipe.py"), recipe+"    print(label, __import__('hashlib').md5(data).hexdigest())\n")

@@ -1,10 +1,12 @@
 package archtest
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,22 +51,49 @@ func TestTheREADMEsCommandsWork(t *testing.T) {
 	}
 }
 
-func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
-	pages, err := filepath.Glob(filepath.Join(repository, "docs", "*.md"))
-	if err != nil || len(pages) == 0 {
-		t.Fatal(pages, err)
+// docPages returns the pages under docs/, relative to the repository.
+func docPages(t *testing.T) []string {
+	t.Helper()
+	top, _ := fs.Glob(os.DirFS(repository), "docs/*.md")
+	below, _ := fs.Glob(os.DirFS(repository), "docs/*/*.md")
+	if len(top) == 0 || len(below) == 0 {
+		t.Fatal("docs/ has no pages")
 	}
+	return append(top, below...)
+}
+
+func TestTheReadmeListsEveryPage(t *testing.T) {
 	readme := readFile(t, "README.md")
-	for _, page := range pages {
-		name := filepath.Base(page)
-		if !strings.Contains(readme, "(docs/"+name+")") {
-			t.Errorf("the README does not list %s", name)
+	for _, page := range docPages(t) {
+		if !strings.Contains(readme, "("+page+")") {
+			t.Errorf("the README does not list %s", page)
 		}
-		for _, link := range regexp.MustCompile(`\]\((\w+\.md)(?:#([\w-]+))?\)`).FindAllStringSubmatch(readFile(t, "docs", name), -1) {
-			heading := "# " + strings.ReplaceAll(link[2], "-", " ")
-			if !strings.Contains(strings.ToLower(strings.ReplaceAll(readFile(t, "docs", link[1]), "'", "")), heading) {
-				t.Errorf("%s: %s leads nowhere", name, link[0])
+	}
+}
+
+func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
+	links := regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`)
+	top, _ := fs.Glob(os.DirFS(repository), "*.md")
+	for _, page := range append(top, docPages(t)...) {
+		for _, link := range links.FindAllStringSubmatch(readFile(t, page), -1) {
+			target, anchor := page, link[2]
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			_, err := os.Stat(filepath.Join(repository, target))
+			if err != nil || anchor != "" && !slices.Contains(anchors(readFile(t, target)), anchor) {
+				t.Errorf("%s: %s leads nowhere", page, link[0])
 			}
 		}
 	}
+}
+
+// anchors returns the names that GitHub gives to a page's headings.
+func anchors(page string) (names []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
+	}
+	return names
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// byTheManual follows docs/format.md.
+// byTheManual follows docs/reference/format.md.
 func byTheManual(content []byte) string {
 	var hashed []byte
 	var index, zeros uint64

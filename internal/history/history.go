@@ -13,7 +13,7 @@
 // show which bytes two versions share.
 //
 // A writer calls Record around its change. A reader calls Open and then Show, after
-// which its store has the files of that version. docs/format.md has the format.
+// which its store has the files of that version. docs/reference/format.md has the format.
 package history
 
 import (
