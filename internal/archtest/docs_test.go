@@ -24,9 +24,30 @@ func parse(path string) *ast.File {
 	return testutil.Must(parser.ParseFile(positions, path, nil, parser.ParseComments))
 }
 
-// go doc shows neither the fields nor the methods behind an alias.
+// isOpaque reports whether a type is a struct through which a user can reach no
+// field, and no method of an embedded one.
+func isOpaque(t types.Type) bool {
+	fields, isStruct := t.Underlying().(*types.Struct)
+	if !isStruct {
+		return false
+	}
+	for field := range fields.Fields() {
+		if field.Exported() || field.Embedded() && !isOpaque(field.Type()) {
+			return false
+		}
+	}
+	for method := range types.NewMethodSet(types.NewPointer(fields)).Methods() {
+		if method.Obj().Exported() {
+			return false
+		}
+	}
+	return true
+}
+
+// go doc shows neither the fields nor the methods behind an alias, nor the fields
+// of a type that is defined as another package's.
 func TestGoDocExplainsEveryPublicName(t *testing.T) {
-	packages, _ := listPackages(t)
+	packages, imports := listPackages(t)
 	for _, p := range packages {
 		if !p.public() {
 			continue
@@ -72,8 +93,8 @@ func TestGoDocExplainsEveryPublicName(t *testing.T) {
 			case *ast.InterfaceType:
 				members = body.Methods.List
 			case *ast.SelectorExpr:
-				if from := types.ExprString(body.X); slices.ContainsFunc(packages, func(p listedPackage) bool { return p.Name == from && !p.public() }) {
-					t.Errorf("%s: %s only renames an internal type", p.shortPath(), typ.Name)
+				if !isOpaque(testutil.Must(imports.Import(p.ImportPath)).Scope().Lookup(typ.Name).Type()) {
+					t.Errorf("%s: go doc does not show what %s has from %s", p.shortPath(), typ.Name, types.ExprString(body))
 				}
 			}
 			for _, member := range members {

@@ -14,7 +14,8 @@ const module = "github.com/parquetfs/parquetfs/"
 // only those of later layers.
 var layers = [][]string{
 	{"cmd/parquetfs"},
-	{"s3"},
+	{"s3", "filevalue"},
+	{"parquet"},
 	{"fs", "fs/tree", "internal/daemon", "internal/store/s3"},
 	{"internal/job", "internal/serve"},
 	{"internal/workspace", "internal/browse", "internal/job/extract", "internal/job/hub", "internal/job/treediff"},

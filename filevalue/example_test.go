@@ -6,8 +6,8 @@ import (
 	"io"
 	"log"
 
-	"github.com/parquetfs/parquetfs/internal/filevalue"
-	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/filevalue"
+	"github.com/parquetfs/parquetfs/parquet"
 )
 
 // This writes two FILE values, one on each side of the threshold, and a null, and

@@ -9,11 +9,11 @@ import (
 	"os"
 	"slices"
 
-	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/parquet"
 )
 
 func ExampleFile_Pages() {
-	source, err := os.Open("../../testdata/sample.parquet")
+	source, err := os.Open("../testdata/sample.parquet")
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -46,7 +46,7 @@ func ExampleFile_Pages() {
 }
 
 func ExampleFile_Decoder() {
-	source, err := os.Open("../../testdata/tables/polars_large_binary_zstd.parquet")
+	source, err := os.Open("../testdata/tables/polars_large_binary_zstd.parquet")
 	if err != nil {
 		log.Fatal(err)
 	}
