@@ -19,4 +19,5 @@ contents:
   - {src: "${STAGE}/completion.bash", dst: /usr/share/bash-completion/completions/parquetfs, expand: true, file_info: {mode: 0644}}
   - {src: "${STAGE}/completion.zsh", dst: /usr/share/zsh/vendor-completions/_parquetfs, expand: true, file_info: {mode: 0644}}
   - {src: "${STAGE}/completion.fish", dst: /usr/share/fish/vendor_completions.d/parquetfs.fish, expand: true, file_info: {mode: 0644}}
-  - {src: docs/*.md, dst: /usr/share/doc/parquetfs/, file_info: {mode: 0644}}
+  - {src: README.md, dst: /usr/share/doc/parquetfs/README.md, file_info: {mode: 0644}}
+  - {src: docs, dst: /usr/share/doc/parquetfs/docs, type: tree}

@@ -18,7 +18,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
-// recipe is one tool's section of docs/backups.md.
+// recipe is one tool's section of docs/guides/backups.md.
 type recipe struct {
 	*clitest.CLI
 	t                      *testing.T
@@ -28,12 +28,12 @@ type recipe struct {
 
 func eachRecipe(t *testing.T, prepare func(*testing.T) *clitest.CLI, test func(*testing.T, recipe)) {
 	t.Parallel()
-	docs := string(read(t, testutil.Testdata("..", "docs", "backups.md")))
+	docs := string(read(t, testutil.Testdata("..", "docs", "guides", "backups.md")))
 	for _, tool := range []string{"restic", "borg", "rsync", "tar"} {
 		t.Run(tool, func(t *testing.T) {
 			testutil.Need(t, tool)
 			t.Parallel()
-			_, section, _ := strings.Cut(docs, "\n## "+tool+"\n")
+			_, section, _ := strings.Cut(docs, "\n### "+tool+"\n")
 			steps := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, 3)
 			r := recipe{prepare(t), t, tool, steps[0][1], steps[1][1], steps[2][1]}
 			r.Env = append(r.Env, "RESTIC_PASSWORD=test", "BORG_PASSPHRASE=test", "BORG_HOST_ID=test", "BORG_SELFTEST=disabled")

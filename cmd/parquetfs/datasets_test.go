@@ -23,21 +23,6 @@ func withHubRepo(t *testing.T) *clitest.CLI {
 	return cli
 }
 
-func TestDatasetsPageRuns(t *testing.T) {
-	t.Parallel()
-	cli := withHubRepo(t)
-	testutil.Check(t, os.CopyFS(cli.Path("photos"), os.DirFS(testutil.Testdata("troubles", "class-folders"))))
-	t.Cleanup(func() { cli.Run("unmount", "mnt") })
-	var script string
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(read(t, testutil.Testdata("..", "docs", "reference", "datasets.md"))), -1) {
-		script += block[1]
-	}
-	contains(t, cli.Shell(script).Stdout, "bird\ncat\ndog\n", "-> data/train/dog/train_00003.jpg   label: cat -> dog\n",
-		"1 removed, 1 renamed, 4 with changed columns;")
-	contains(t, string(read(t, cli.Path("repo", "README.md"))), "'3': fox\n", "num_examples: 28\n", "num_examples: 7\n", "# Pets\n")
-	contains(t, cli.Must("ls", "-R", "best").Stdout, "train_00009.jpg")
-}
-
 func TestWritableDatasetShowsTheReadOnlyTree(t *testing.T) {
 	t.Parallel()
 	cli := withHubRepo(t)

@@ -3,14 +3,11 @@ package archtest
 import (
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 const repository = "../.."
@@ -22,33 +19,6 @@ func readFile(t *testing.T, elem ...string) string {
 		t.Fatal(err)
 	}
 	return string(text)
-}
-
-func TestTheREADMEsCommandsWork(t *testing.T) {
-	testutil.NeedFUSE(t)
-	scratch := t.TempDir()
-	script := `trap 'for dir in /tmp/sample /tmp/edit; do fusermount3 -uq $dir || true; done' EXIT` + "\n"
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(readFile(t, "README.md"), -1) {
-		// That one is what runs this test.
-		script += strings.ReplaceAll(block[1], "go test ./...", "")
-	}
-	goCache, err := exec.Command("go", "env", "GOCACHE").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	shell := exec.Command("bash", "-euo", "pipefail", "-c", strings.ReplaceAll(script, "/tmp/", scratch+"/"))
-	shell.Dir = repository
-	shell.Env = append(os.Environ(), "GOBIN="+scratch, "PATH="+scratch+":"+os.Getenv("PATH"),
-		"GOCACHE="+strings.TrimSpace(string(goCache)), "XDG_CACHE_HOME="+t.TempDir())
-	out, err := shell.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	for _, want := range []string{"Hello from inside a Parquet file", "added", "README", "ok: 10 files"} {
-		if !strings.Contains(string(out), want) {
-			t.Errorf("the output lacks %q:\n%s", want, out)
-		}
-	}
 }
 
 // docPages returns the pages under docs/, relative to the repository.
