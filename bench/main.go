@@ -63,7 +63,8 @@ func runBenchmarks() error {
 		}
 		return nil
 	}
-	if b.work, err = filepath.Abs(b.work); err != nil {
+	b.work, err = filepath.Abs(b.work)
+	if err != nil {
 		return err
 	}
 	unlock, err := b.lock()

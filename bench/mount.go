@@ -119,7 +119,8 @@ func (b *bench) writableMount(table input) mounter {
 		path := b.scratch("table.parquet")
 		if err == nil && table != nil {
 			var original string
-			if original, err = table(); err == nil {
+			original, err = table()
+			if err == nil {
 				err = b.run("cp", original, path)
 			}
 		}

@@ -46,7 +46,8 @@ func (b *bench) dir(w workload) (string, error) {
 	return b.kept(filepath.Join("workloads", w.name), func(dir string) (err error) {
 		var base string
 		if w.base != nil {
-			if base, err = b.dir(*w.base); err != nil {
+			base, err = b.dir(*w.base)
+			if err != nil {
 				return err
 			}
 		}
@@ -229,7 +230,8 @@ func withFilesEdited(w workload, seed byte) workload {
 			}
 			switch i % 3 {
 			case 0: // through a new file, since the old one is shared with base
-				if err = os.Remove(path); err == nil {
+				err = os.Remove(path)
+				if err == nil {
 					err = writeFile(path, slices.Insert(content, len(content)/2, []byte(addedLine)...))
 				}
 			case 1:

@@ -60,19 +60,22 @@ func (t *gearTable) seek(hash, limit uint64, data []byte) (_ uint64, n int, foun
 		if odd := hash<<1 + a; odd < limit {
 			return odd, n + 1, true
 		}
-		if hash = hash<<2 + (a<<1 + b); hash < limit {
+		hash = hash<<2 + (a<<1 + b)
+		if hash < limit {
 			return hash, n + 2, true
 		}
 		a, b = t[d[2]], t[d[3]]
 		if odd := hash<<1 + a; odd < limit {
 			return odd, n + 3, true
 		}
-		if hash = hash<<2 + (a<<1 + b); hash < limit {
+		hash = hash<<2 + (a<<1 + b)
+		if hash < limit {
 			return hash, n + 4, true
 		}
 	}
 	for ; n < len(data); n++ {
-		if hash = hash<<1 + t[data[n]]; hash < limit {
+		hash = hash<<1 + t[data[n]]
+		if hash < limit {
 			return hash, n + 1, true
 		}
 	}

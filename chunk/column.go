@@ -115,7 +115,8 @@ func (c *Column) FeedFrom(def, rep int, value io.ReaderAt, size int64) (cutBefor
 			off, end = max(off, size-window), size
 		} else if off == end {
 			var start int64
-			if start, end, err = view.Stretch(value, size, off); err != nil {
+			start, end, err = view.Stretch(value, size, off)
+			if err != nil {
 				return false, err
 			}
 			// Once the window is all zeros, more of them change nothing.
@@ -179,7 +180,8 @@ func (c *Column) cuts(rep int) bool {
 	cut := c.size >= c.max
 	if c.matched {
 		c.matched = false
-		if c.run++; c.run == matchesPerCut {
+		c.run++
+		if c.run == matchesPerCut {
 			c.run, cut = 0, true
 		}
 	}

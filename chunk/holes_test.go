@@ -18,7 +18,8 @@ func TestHolesAreFedAsZerosWithoutBeingRead(t *testing.T) {
 		}
 	}
 	hole := &sparsetest.Content{Size: 1 << 40}
-	if testutil.Must(sparse.FeedFrom(1, 0, hole, hole.Size)); hole.Read.Load() > window {
+	testutil.Must(sparse.FeedFrom(1, 0, hole, hole.Size))
+	if hole.Read.Load() > window {
 		t.Errorf("%d bytes of a hole were read", hole.Read.Load())
 	}
 }

@@ -45,7 +45,8 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if columns, err = filevalue.Find(file.Schema()); err != nil {
+	columns, err = filevalue.Find(file.Schema())
+	if err != nil {
 		log.Fatal(err)
 	}
 	cursor := filevalue.NewResolver(file, filevalue.Options{}).Cursor(columns[0])

@@ -200,7 +200,8 @@ func TestEditingLeavesNoPlaintext(t *testing.T) {
 					return filepath.SkipDir
 				}
 				data, _ := os.ReadFile(path)
-				if searched += len(data); bytes.Contains(append(data, path...), []byte(secret)) {
+				searched += len(data)
+				if bytes.Contains(append(data, path...), []byte(secret)) {
 					t.Errorf("%s, %s holds plaintext", when, path)
 				}
 				return err

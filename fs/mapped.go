@@ -42,7 +42,8 @@ func (w *writable) flush(ctx context.Context, ids []view.ID) error {
 		}
 		// A file may just have been renamed, removed or closed.
 		tried := paths
-		if paths = w.mappablePaths(ids); slices.Equal(paths, tried) {
+		paths = w.mappablePaths(ids)
+		if slices.Equal(paths, tried) {
 			// Not all that it said: a path may be secret, and this goes to the log.
 			cause := strings.TrimSpace(string(said[bytes.LastIndexByte(said, ':')+1:]))
 			return fmt.Errorf("running sync on the open files: %w (%s)", err, cause)

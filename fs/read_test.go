@@ -67,7 +67,8 @@ var root = fuse.InHeader{NodeId: fuse.FUSE_ROOT_ID}
 func listAll(t *testing.T, r *readOnly, bufferSize int) (names []string, status fuse.Status) {
 	for offset := uint64(0); ; {
 		out := fuse.NewDirEntryList(make([]byte, bufferSize), offset)
-		if status = r.ReadDirPlus(nil, &fuse.ReadIn{InHeader: root, Offset: offset}, out); !status.Ok() || len(out.Bytes()) == 0 {
+		status = r.ReadDirPlus(nil, &fuse.ReadIn{InHeader: root, Offset: offset}, out)
+		if !status.Ok() || len(out.Bytes()) == 0 {
 			return names, status
 		}
 		entries, _, err := fuse.ParseDirLookupEntries(out.Bytes())

@@ -95,7 +95,8 @@ func serve(dir string, b backend, options *fuse.MountOptions) (*Server, error) {
 		s.finish()
 	}()
 	// WaitMount opens a file in the mount, which the root's mode may forbid.
-	if err = kernel.WaitMount(); err == nil || errors.Is(err, os.ErrPermission) {
+	err = kernel.WaitMount()
+	if err == nil || errors.Is(err, os.ErrPermission) {
 		s.device, err = sys.DeviceAt(dir)
 	}
 	if err == nil {

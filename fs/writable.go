@@ -223,7 +223,8 @@ func (w *writable) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	if id := view.ID(in.NodeId); in.Fh == mappableHandle {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if w.mappable[id]--; w.mappable[id] <= 0 {
+		w.mappable[id]--
+		if w.mappable[id] <= 0 {
 			delete(w.mappable, id)
 		}
 	}
@@ -269,7 +270,8 @@ func (w *writable) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut)
 func (w *writable) swapListing(handle uint64, listing *overlay.Listing) {
 	w.mu.Lock()
 	old := w.listings[handle]
-	if w.listings[handle] = listing; listing == nil {
+	w.listings[handle] = listing
+	if listing == nil {
 		delete(w.listings, handle)
 	}
 	w.mu.Unlock()
@@ -287,7 +289,8 @@ func (w *writable) list(ctx context.Context, in *fuse.ReadIn, out *fuse.DirEntry
 	w.mu.Unlock()
 	if listing == nil || in.Offset == 0 {
 		var err error
-		if listing, err = w.edits.List(ctx, view.ID(in.NodeId)); err != nil {
+		listing, err = w.edits.List(ctx, view.ID(in.NodeId))
+		if err != nil {
 			return w.status("readdir", err)
 		}
 		w.swapListing(in.Fh, listing)

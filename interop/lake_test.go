@@ -139,7 +139,8 @@ func checkHistories(t *testing.T) {
 					}
 					mount := cli.Mount(args...)
 					got := filesBelow(t, mount.Dir)
-					if mount.Unmount(); !maps.Equal(got, v.Files) {
+					mount.Unmount()
+					if !maps.Equal(got, v.Files) {
 						t.Errorf("version %s: got %q, want %q", v.ID, got, v.Files)
 					}
 				}

@@ -142,7 +142,8 @@ func readWithinBudget(t *testing.T, folders []imageFolder, d imageDaemon, durati
 		}
 		clients.Wait()
 		peak, budget := d.peakRSS(), memoryBudget(d.cacheSize, round.readers)
-		if t.Logf("%d at a time: %d files, in a peak RSS of %d MiB", round.readers, reads.Swap(0), peak>>20); peak > budget && !clitest.Race() {
+		t.Logf("%d at a time: %d files, in a peak RSS of %d MiB", round.readers, reads.Swap(0), peak>>20)
+		if peak > budget && !clitest.Race() {
 			t.Errorf("the budget is %d MiB", budget>>20)
 		}
 	}

@@ -41,7 +41,8 @@ func (a *app) cat(ctx context.Context, tree *source.Source, name string, buffer 
 		_, err = tree.Stat(ctx, id) // the only check that an empty file gets
 	}
 	for off := int64(n); err == nil; off += int64(n) {
-		if _, err = a.stdout.Write(buffer[:n]); err != nil || n < len(buffer) {
+		_, err = a.stdout.Write(buffer[:n])
+		if err != nil || n < len(buffer) {
 			break
 		}
 		n, err = tree.ReadAt(ctx, id, buffer, off)
@@ -53,14 +54,16 @@ func (a *app) cat(ctx context.Context, tree *source.Source, name string, buffer 
 // when the direct way fails, since each question may cost a remote request.
 func readStart(ctx context.Context, tree *source.Source, name string, buffer []byte) (id view.ID, n int, err error) {
 	if !strings.Contains("/"+name+"/", "/../") {
-		if id, err = tree.Resolve(ctx, name); err == nil {
+		id, err = tree.Resolve(ctx, name)
+		if err == nil {
 			n, err = tree.ReadAt(ctx, id, buffer, 0)
 		}
 		if !view.IsAnswer(err) {
 			return id, n, err
 		}
 	}
-	if id, _, err = view.Follow(ctx, tree, name, true); err == nil {
+	id, _, err = view.Follow(ctx, tree, name, true)
+	if err == nil {
 		n, err = tree.ReadAt(ctx, id, buffer, 0)
 	}
 	return id, n, err

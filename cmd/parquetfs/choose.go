@@ -69,7 +69,8 @@ func (a *app) firstOperand(args []string) int {
 // holdsTables reports whether path is a file, or has a Parquet file below it.
 func holdsTables(path string) (found bool) {
 	_ = fs.WalkDir(os.DirFS(path), ".", func(name string, _ fs.DirEntry, _ error) error {
-		if found = store.Stem(name) != name; found {
+		found = store.Stem(name) != name
+		if found {
 			return fs.SkipAll
 		}
 		return nil

@@ -50,7 +50,8 @@ func onTerminal(t *testing.T, cmd *exec.Cmd) (shows func(text string)) {
 		t.Helper()
 		for buffer := make([]byte, 4096); !bytes.Contains(seen, []byte(text)); {
 			n, err := screen.Read(buffer)
-			if seen = append(seen, buffer[:n]...); err != nil {
+			seen = append(seen, buffer[:n]...)
+			if err != nil {
 				t.Fatalf("the terminal shows %q, without %q", seen, text)
 			}
 		}
@@ -65,7 +66,8 @@ func interruptOnce(t *testing.T, cli *clitest.CLI, text string, signal unix.Sign
 	shows(text)
 	testutil.Check(t, cmd.Process.Signal(signal))
 	shows("interrupted; no edit is lost")
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != exitFailed {
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != exitFailed {
 		t.Errorf("%s ended with %v", args[0], cmd.ProcessState)
 	}
 }

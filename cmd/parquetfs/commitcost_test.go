@@ -77,7 +77,8 @@ func TestACommitSharesUnchangedRowGroupsByReflink(t *testing.T) {
 				before := costUsed(t, cli)
 				cli.Must("commit", m.Dir)
 				taken, size := costUsed(t, cli)-before, testutil.Must(os.Stat(cli.Path("disk/t.parquet"))).Size()
-				if t.Logf("%d new bytes for a table of %d", taken, size); taken > group+group/4 || size-first > 64<<10 {
+				t.Logf("%d new bytes for a table of %d", taken, size)
+				if taken > group+group/4 || size-first > 64<<10 {
 					t.Errorf("commit %d took %d new bytes, and the table has grown from %d to %d", round, taken, first, size)
 				}
 			}

@@ -86,7 +86,8 @@ func TestADeltaCommitInS3LandsOnceAfterEachLostAnswerOrKill(t *testing.T) {
 			}))
 			r := d.Run("commit", "mnt")
 			d.onWrite.Store(nil)
-			if mount.Unmount(); r.Status != 0 {
+			mount.Unmount()
+			if r.Status != 0 {
 				d.Must("commit", deltaURL)
 			}
 			if got := d.Must("cat", deltaURL, "new.txt", "a.txt").Stdout; got != "onetwo" || d.ourCommits() != 1 {

@@ -44,7 +44,8 @@ func TestEditSurvivesAKillAtEveryStep(t *testing.T) {
 		if got == before {
 			cli.Must(append(edit, repo)...)
 		}
-		if outcomes[got]++; state(repo) != after {
+		outcomes[got]++
+		if state(repo) != after {
 			t.Errorf("killed at %q, it left\n%s", file, got)
 		}
 	}

@@ -27,14 +27,16 @@ func expectExternal(t *testing.T, folder string, contents ...[]byte) {
 	var got, want []string
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
-		if got = append(got, entry.Name()); !entry.Type().IsRegular() || sumOf(read(t, filepath.Join(folder, entry.Name()))) != entry.Name() {
+		got = append(got, entry.Name())
+		if !entry.Type().IsRegular() || sumOf(read(t, filepath.Join(folder, entry.Name()))) != entry.Name() {
 			t.Errorf("%s is not named by its SHA-256", entry.Name())
 		}
 	}
 	for _, content := range contents {
 		want = append(want, sumOf(content))
 	}
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("%s holds\n%q, want\n%q", folder, got, want)
 	}
 }
@@ -169,7 +171,8 @@ func TestACommitReadsNoExternalFile(t *testing.T) {
 			var bytesRead int64
 			testutil.Must(fmt.Sscanf(string(read(t, fmt.Sprintf("/proc/%d/io", m.PID))), "rchar: %d", &bytesRead))
 			m.Unmount()
-			if t.Logf("the daemon read %d bytes", bytesRead); bytesRead > 1<<20 || cli.Shell(identity).Stdout != before {
+			t.Logf("the daemon read %d bytes", bytesRead)
+			if bytesRead > 1<<20 || cli.Shell(identity).Stdout != before {
 				t.Error("the huge file was read or replaced")
 			}
 			cli.Shell("parquetfs cat t.parquet renamed | cmp - src/huge; parquetfs cat t.parquet small | grep new")

@@ -66,7 +66,8 @@ func (a *app) losses(tally *view.Tally, chosen bool) error {
 		}
 	}
 	missing, salvaged, bare := tally.Count()
-	if say(missing, "could not be extracted"); missing > 0 && chosen && tally.HasNameless() {
+	say(missing, "could not be extracted")
+	if missing > 0 && chosen && tally.HasNameless() {
 		parts[0] = "up to " + parts[0]
 	}
 	say(salvaged, "had no name, so see lost+found")

@@ -42,7 +42,8 @@ func TestCommandsGoOnPastADamagedValue(t *testing.T) {
 	r = cli.Run("verify", "--json", "t.parquet")
 	fails(t, r, damaged)
 	var v verdict
-	if testutil.Check(t, json.Unmarshal([]byte(r.Stdout), &v)); v.OK || len(v.Problems) == 0 {
+	testutil.Check(t, json.Unmarshal([]byte(r.Stdout), &v))
+	if v.OK || len(v.Problems) == 0 {
 		t.Errorf("got %+v", v)
 	}
 }
@@ -94,7 +95,8 @@ for i, names in enumerate(json.load(open("names.json"))):
 			}
 			return err
 		}))
-		if slices.Sort(found); len(found) != rows || len(slices.Compact(found)) != rows {
+		slices.Sort(found)
+		if len(found) != rows || len(slices.Compact(found)) != rows {
 			t.Errorf("table %d gave rows %q", i, found)
 		}
 		expectSame(t, describe(t, cli.Path("outside")), before)

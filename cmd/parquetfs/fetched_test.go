@@ -95,7 +95,8 @@ func TestRandomReadsAndCatFetchNoMoreThanTheFirstRelease(t *testing.T) {
 	} {
 		c.work("--cache-dir", t.TempDir(), server.URL+"/"+c.table+".parquet")
 		got := fetched{requests.Swap(0), sent.Swap(0) >> 10}
-		if t.Logf("%s, %s: %+v", c.name, c.table, got); got.requests > c.limit.requests*51/50 || got.kib > c.limit.kib*51/50 {
+		t.Logf("%s, %s: %+v", c.name, c.table, got)
+		if got.requests > c.limit.requests*51/50 || got.kib > c.limit.kib*51/50 {
 			t.Errorf("%s, %s: want at most %+v", c.name, c.table, c.limit)
 		}
 	}

@@ -91,7 +91,8 @@ func (f fixture) check(t *testing.T, dir string, readFile func(*testing.T, strin
 		}
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("got  %.20q\nwant %.20q", got, want)
 	}
 }

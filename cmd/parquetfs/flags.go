@@ -19,7 +19,8 @@ type settings struct {
 
 // settle completes the settings, and refuses those that no source could suit.
 func (a *app) settle() error {
-	if a.keysNamed = a.Read.KeyFile != ""; !a.keysNamed {
+	a.keysNamed = a.Read.KeyFile != ""
+	if !a.keysNamed {
 		a.Read.KeyFile = os.Getenv("PARQUETFS_KEYS")
 	}
 	if err := errors.Join(source.CheckRead(a.Read), a.checkWrite()); err != nil {

@@ -65,7 +65,8 @@ func TestOptionsStandForFlags(t *testing.T) {
 		args, err := a.chooseCommand([]string{"-o", list, "/t.parquet", "/mnt"})
 		testutil.Check(t, err)
 		err = a.command.ParseFlags(args[1:])
-		if a.Read.Notify = nil; err != nil || !reflect.DeepEqual(a.Options, want) {
+		a.Read.Notify = nil
+		if err != nil || !reflect.DeepEqual(a.Options, want) {
 			t.Errorf("%s: got %+v, %v", list, a.Options, err)
 		}
 	}

@@ -56,7 +56,8 @@ func TestHubMountEqualsTheDownload(t *testing.T) {
 		return err
 	}))
 	listing := hub.Traffic()
-	if t.Logf("a first listing of 12 MB: %+v", listing); len(names) != 1200 || listing.Resolves != 4 || listing.Bytes > 1200<<10 {
+	t.Logf("a first listing of 12 MB: %+v", listing)
+	if len(names) != 1200 || listing.Resolves != 4 || listing.Bytes > 1200<<10 {
 		t.Errorf("%d names took %+v", len(names), listing)
 	}
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
@@ -73,7 +74,8 @@ func TestHubMountEqualsTheDownload(t *testing.T) {
 	}
 	hub.Set(hubtest.Settings{})
 	second := cli.Mount(hubtest.URI + "@" + commit)
-	if cli.Shell("diff -r " + local.Dir + " " + second.Dir); hub.Traffic().Requests() != 0 {
+	cli.Shell("diff -r " + local.Dir + " " + second.Dir)
+	if hub.Traffic().Requests() != 0 {
 		t.Error("a second epoch made requests")
 	}
 }
@@ -91,7 +93,8 @@ func TestHubCatAmongManyShards(t *testing.T) {
 	t.Logf("listing: %+v", hub.Traffic())
 	got := cli.Must("cat", hubtest.URI, "data/train/567-1.bin").Stdout
 	traffic := hub.Traffic()
-	if t.Logf("cat: %+v", traffic); traffic.Requests() > 6 || got != cli.Must("cat", repo, "data/train/567-1.bin").Stdout {
+	t.Logf("cat: %+v", traffic)
+	if traffic.Requests() > 6 || got != cli.Must("cat", repo, "data/train/567-1.bin").Stdout {
 		t.Errorf("%d bytes took %+v", len(got), traffic)
 	}
 	if said := cli.Must("inspect", hub.URL+"/datasets/"+hubtest.Repo+"/blob/main/data/train-00000-of-01000.parquet").Stdout; !strings.Contains(said, commit) {

@@ -77,7 +77,8 @@ func (s sheet) fact(name, value string) {
 func (s sheet) file(r job.FileReport, pages bool) {
 	defer s.columns.Flush()
 	if r.Table != nil && r.Table.Versions != nil {
-		if s.versions(r.Table); r.File == r.Table.Location {
+		s.versions(r.Table)
+		if r.File == r.Table.Location {
 			return
 		}
 		fmt.Fprintln(s.columns)

@@ -198,7 +198,8 @@ func TestLakesAreNotWritten(t *testing.T) {
 			{"mount", "--rw", file, "mnt"}, {"pack", "src", file}, {"pack", "--force", "src", file}, {"convert", "--force", file, file},
 		} {
 			r := cli.Run(args...)
-			if fails(t, r, reason); strings.Contains(r.Stderr, "--force") {
+			fails(t, r, reason)
+			if strings.Contains(r.Stderr, "--force") {
 				t.Errorf("%q advises: %s", args, r.Stderr)
 			}
 		}
@@ -208,7 +209,8 @@ func TestLakesAreNotWritten(t *testing.T) {
 	}
 	for _, folder := range []string{"lakes", "lakes/delta-history/_delta_log", "lakes/" + madeIceberg, "lakes/iceberg-history/data", "lakes/hudi", "links", "hub/datasets--a--b/snapshots/abc"} {
 		r := cli.Run("mount", "--rw", folder, "mnt")
-		if fails(t, r); strings.Contains(r.Stderr, "one of its files") {
+		fails(t, r)
+		if strings.Contains(r.Stderr, "one of its files") {
 			t.Errorf("%s: advises: %s", folder, r.Stderr)
 		}
 	}

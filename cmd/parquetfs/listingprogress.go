@@ -14,7 +14,8 @@ func (c *console) listingProgress() func(done, total int) {
 		defer c.mu.Unlock()
 		switch now := time.Now(); {
 		case done == total:
-			if due = (time.Time{}); shown {
+			due = (time.Time{})
+			if shown {
 				_, _ = c.stderr.WriteString("\r\x1b[K")
 			}
 			shown = false

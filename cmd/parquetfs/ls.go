@@ -81,7 +81,8 @@ func (l *listing) run(ctx context.Context, name string) error {
 
 // find follows symbolic links, except in the last component.
 func (l *listing) find(ctx context.Context, name string) (e view.Entry, found string, err error) {
-	if e.ID, found, err = view.Follow(ctx, l.tree, name, false); err != nil {
+	e.ID, found, err = view.Follow(ctx, l.tree, name, false)
+	if err != nil {
 		return e, "", pathError(name, err)
 	}
 	switch attr, err := l.tree.Stat(ctx, e.ID); {

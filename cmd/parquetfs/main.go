@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	_ "github.com/parquetfs/parquetfs/s3"
 )
 
@@ -40,6 +41,7 @@ type app struct {
 }
 
 func main() {
+	setting.SpellAsFlags(asFlag)
 	ensureHome()
 	a := newApp(newConsole(os.Stdout, os.Stderr))
 	os.Exit(a.status(a.run(os.Args[1:])))

@@ -88,7 +88,8 @@ func (a *app) applyFlagOption(option string) error {
 		if err != nil {
 			return err
 		}
-		if name, value = "chunking", "off"; enabled {
+		name, value = "chunking", "off"
+		if enabled {
 			value = "arrow"
 		}
 	}

@@ -30,7 +30,8 @@ func ask(t *testing.T, method, target, body string, headers ...string) answer {
 	request := testutil.Must(http.NewRequest(method, target, strings.NewReader(body)))
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if request.Header.Set(name, value); name == "Host" {
+		request.Header.Set(name, value)
+		if name == "Host" {
 			request.Host = value
 		}
 	}

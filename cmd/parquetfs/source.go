@@ -33,7 +33,8 @@ func (a *app) withSource(location string, use func(*source.Source) error) error 
 		return err
 	}
 	defer tree.Close()
-	if err = use(tree); err == nil && a.problems.Load() == 0 {
+	err = use(tree)
+	if err == nil && a.problems.Load() == 0 {
 		a.warnOfUnusedKeys(location, tree.Encrypted() || a.command.Name() == "ls" && isFolder(location))
 	}
 	return err

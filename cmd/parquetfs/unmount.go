@@ -75,7 +75,8 @@ func (a *app) explainUnmount(e edited, reply daemon.Reply, err error) error {
 	case err != nil && mount.Dead():
 		return a.clearDead(mount)
 	case errors.Is(err, daemon.ErrUnreachable) && !mount.Writable: // nothing to commit
-		if err = mount.Remove(false); errors.Is(err, syscall.EBUSY) {
+		err = mount.Remove(false)
+		if errors.Is(err, syscall.EBUSY) {
 			return busy(dir, mount)
 		}
 	case errors.Is(err, daemon.ErrUnreachable):

@@ -71,7 +71,8 @@ func TestLinksAreFollowedOnlyInsideTheTree(t *testing.T) {
 	err := errors.Join(os.Mkdir(filepath.Join(dir, "d"), 0o755), os.WriteFile(filepath.Join(dir, "d", "f"), []byte("inside"), 0o644),
 		os.Symlink("d", filepath.Join(dir, "in")), os.Symlink(filepath.Join(dir, "d", "f"), filepath.Join(dir, "out")),
 		os.Symlink("loop", filepath.Join(dir, "loop")))
-	if err = errors.Join(err, tree.Pack(t.Context(), dir, table, tree.PackOptions{})); err != nil {
+	err = errors.Join(err, tree.Pack(t.Context(), dir, table, tree.PackOptions{}))
+	if err != nil {
 		t.Fatal(err)
 	}
 	files := open(t, table)

@@ -35,7 +35,8 @@ func TestTheAPIOnlyGrows(t *testing.T) {
 		if slices.Contains(promised, line) {
 			continue
 		}
-		if promised = append(promised, line); !*promise {
+		promised = append(promised, line)
+		if !*promise {
 			t.Errorf("newly exported; if it is meant for good, run this test with -promise: %s", line)
 		}
 	}
@@ -102,7 +103,8 @@ func describe(object types.Object) (lines []string) {
 		lines = append(lines, "type "+name+" struct")
 		open := true
 		for field := range fields.Fields() {
-			if open = open && field.Exported(); field.Exported() {
+			open = open && field.Exported()
+			if field.Exported() {
 				lines = append(lines, name+"."+field.Name()+" "+format(field.Type()))
 			}
 		}

@@ -37,7 +37,7 @@ var layers = [][]string{
 	{"internal/card", "internal/codec/crypt", "internal/codec/encoding", "internal/codec/thrift"},
 	{"chunk", "option", "internal/cache", "internal/checksum", "internal/keys", "internal/naming", "internal/sys"},
 	{"internal/codec/arrow", "internal/view", "internal/corrupt", "internal/task", "internal/thumbnail"},
-	{"change"},
+	{"change", "internal/setting"},
 }
 
 // soleImporter names the one package that may use each of these libraries.
@@ -64,7 +64,8 @@ func TestImportsPointOneWay(t *testing.T) {
 		if !ours {
 			continue
 		}
-		if seen++; layerOf(name) < 0 {
+		seen++
+		if layerOf(name) < 0 {
 			t.Errorf("%s has no layer", name)
 			continue
 		}

@@ -41,7 +41,8 @@ func listPackages(t *testing.T) (ours []listedPackage, imports types.Importer) {
 	for decoder := json.NewDecoder(bytes.NewReader(out)); err == nil && decoder.More(); {
 		var p listedPackage
 		err = decoder.Decode(&p)
-		if archives[p.ImportPath] = p.Export; strings.HasPrefix(p.ImportPath, module) {
+		archives[p.ImportPath] = p.Export
+		if strings.HasPrefix(p.ImportPath, module) {
 			ours = append(ours, p)
 		}
 	}

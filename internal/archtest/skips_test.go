@@ -36,7 +36,8 @@ func TestOnlyTestutilSkips(t *testing.T) {
 		}
 		return nil
 	})
-	if slices.Sort(allowed); err != nil || !slices.Equal(allowed, []string{"Long", "Missing"}) {
+	slices.Sort(allowed)
+	if err != nil || !slices.Equal(allowed, []string{"Long", "Missing"}) {
 		t.Errorf("in testutil, only Long and Missing may skip, but these do: %v (%v)", allowed, err)
 	}
 }

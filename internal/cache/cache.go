@@ -91,7 +91,8 @@ func (c *Cache) Grow(k Key, size int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e := c.touch(k); e != nil {
-		if e.cost, c.used = e.cost+size, c.used+size; e.cost > c.limit/8*3 {
+		e.cost, c.used = e.cost+size, c.used+size
+		if e.cost > c.limit/8*3 {
 			c.drop(e)
 		}
 		c.trim()

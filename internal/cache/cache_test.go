@@ -44,7 +44,8 @@ func TestErrorsAreNotKept(t *testing.T) {
 	if _, err := Load(c, Key{A: 1}, func() (int64, int64, error) { return 0, 0, failure }); !errors.Is(err, failure) {
 		t.Errorf("got %v", err)
 	}
-	if put(c, 1, 0); !has(c, 1) {
+	put(c, 1, 0)
+	if !has(c, 1) {
 		t.Error("the second load was not kept")
 	}
 }
@@ -93,7 +94,8 @@ func TestAPanicReleasesWaiters(t *testing.T) {
 		synctest.Wait()
 		close(release)
 		synctest.Wait()
-		if put(c, 0, 0); !errors.Is(err, errAbandoned) || !has(c, 0) {
+		put(c, 0, 0)
+		if !errors.Is(err, errAbandoned) || !has(c, 0) {
 			t.Errorf("the waiter got %v; loaded afterwards: %v", err, has(c, 0))
 		}
 	})
@@ -121,7 +123,8 @@ func TestLoansAndPartsPushValuesOut(t *testing.T) {
 		t.Errorf("%d entries and the loans use %d bytes", len(c.entries), c.used)
 	}
 	c.Lend(-cost)
-	if put(c, 4, 1000); len(c.entries) != 3 {
+	put(c, 4, 1000)
+	if len(c.entries) != 3 {
 		t.Errorf("%d entries once a loan is back", len(c.entries))
 	}
 }
@@ -141,7 +144,8 @@ func TestACostlyValueStaysUntilItGrowsTooLarge(t *testing.T) {
 		t.Errorf("kept the first: %v, and the last: %v, in %d bytes", has(c, -1), has(c, -2), c.used)
 	}
 	before := c.used
-	if c.Grow(Key{A: -2}, 10_000); has(c, -2) || c.used != before-21_000-entryOverhead {
+	c.Grow(Key{A: -2}, 10_000)
+	if has(c, -2) || c.used != before-21_000-entryOverhead {
 		t.Errorf("its use went from %d to %d bytes", before, c.used)
 	}
 }

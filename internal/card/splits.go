@@ -113,7 +113,8 @@ func namedSplits(declared []*yaml.Node, files []string) (splits []Split, err err
 		if !splitName().MatchString(split.Name) || globs == nil || slices.ContainsFunc(splits, func(s Split) bool { return s.Name == split.Name }) {
 			return nil, fmt.Errorf("line %d: each entry of data_files needs a path, and a split of its own that is named with letters, digits and _", entry.Line)
 		}
-		if split.Files, err = matchAll(globs, files); err != nil {
+		split.Files, err = matchAll(globs, files)
+		if err != nil {
 			return nil, err
 		}
 		splits = append(splits, split)

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -89,7 +90,8 @@ func feed(h hash.Hash, content io.ReaderAt, size int64) error {
 				}
 				return err
 			}
-			if off += int64(len(part)); h != nil {
+			off += int64(len(part))
+			if h != nil {
 				h.Write(part)
 			}
 		}
@@ -132,8 +134,8 @@ func Comparable(a, b string) bool {
 }
 
 // ErrMismatch is Verify's verdict on wrong bytes.
-var ErrMismatch = corrupt.Errorf("the value does not match its checksum, so it is damaged or has changed; " +
-	"fetch it again or restore it from a backup, save the rest with `parquetfs extract --salvage`, or read it anyway with --no-verify")
+var ErrMismatch = corrupt.Mark(setting.Errorf("the value does not match its checksum, so it is damaged or has changed; "+
+	"fetch it again or restore it from a backup, save the rest with %v, or read it anyway with %v", setting.Salvage.In("extract"), setting.NoVerify))
 
 // Verify reads size bytes, and compares them with a checksum if it is Known.
 func Verify(data io.ReaderAt, size int64, checksum string) error {
@@ -153,8 +155,8 @@ func VerifyETag(etag, checksum string) error {
 	algorithm, stated, _ := strings.Cut(checksum, ":")
 	bare := func(tag string) string { return strings.Trim(strings.TrimPrefix(tag, "W/"), `"`) }
 	if etag != "" && strings.EqualFold(algorithm, "ETAG") && bare(stated) != bare(etag) {
-		return corrupt.Errorf("the object's ETag is not the value's ETAG checksum, so it has changed since the table was written; " +
-			"read it anyway with --no-verify")
+		return corrupt.Errorf("the object's ETag is not the value's ETAG checksum, so it has changed since the table was written; "+
+			"read it anyway with %v", setting.NoVerify)
 	}
 	return nil
 }

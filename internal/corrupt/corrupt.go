@@ -18,5 +18,8 @@ func (v verdict) Unwrap() error        { return v.error }
 
 // Errorf is fmt.Errorf for an error that matches Err.
 func Errorf(format string, args ...any) error {
-	return verdict{fmt.Errorf(format, args...)}
+	return Mark(fmt.Errorf(format, args...))
 }
+
+// Mark returns err as an error that matches Err.
+func Mark(err error) error { return verdict{err} }

@@ -15,6 +15,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
@@ -26,7 +27,7 @@ const childVariable = "PARQUETFS_DAEMON"
 func Spawn() (status int, err error) {
 	self, err := os.Executable()
 	if err != nil {
-		return 0, fmt.Errorf("cannot go into the background: %w; pass -f to stay in the foreground", err)
+		return 0, fmt.Errorf("cannot go into the background: %w; pass %v to stay in the foreground", err, setting.Foreground)
 	}
 	child := exec.Command(self, os.Args[1:]...)
 	child.Args[0] = os.Args[0]
@@ -39,7 +40,7 @@ func Spawn() (status int, err error) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	if err := child.Start(); err != nil {
-		return 0, fmt.Errorf("cannot go into the background: %w; pass -f to stay in the foreground", err)
+		return 0, fmt.Errorf("cannot go into the background: %w; pass %v to stay in the foreground", err, setting.Foreground)
 	}
 	go func() {
 		for s := range signals {

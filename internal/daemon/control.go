@@ -203,16 +203,19 @@ func (m Mount) Call(ctx context.Context, request Request, tell func(News)) (Repl
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if err = ctx.Err(); err == nil {
+	err = ctx.Err()
+	if err == nil {
 		err = request.writeTo(conn)
 	}
 	_, _ = conn.Write([]byte{askForNews}) // the daemon may have answered and gone
 	for in := json.NewDecoder(conn); err == nil; {
 		var reply Reply
-		if err = in.Decode(&reply); err != nil {
+		err = in.Decode(&reply)
+		if err != nil {
 			break
 		}
-		if tell(reply.News); !reply.Interim {
+		tell(reply.News)
+		if !reply.Interim {
 			return reply, nil
 		}
 		_, _ = conn.Write([]byte{askForNews}) // the daemon may have answered and gone

@@ -101,11 +101,13 @@ func TestNewsArriveAndHangingUpAbandons(t *testing.T) {
 	defer cancel()
 	var notices []string
 	_, err = m.Call(ctx, Request{Action: Commit}, func(n News) {
-		if notices = append(notices, n.Notices...); n.Bytes == 7 {
+		notices = append(notices, n.Notices...)
+		if n.Bytes == 7 {
 			cancel()
 		}
 	})
-	if <-abandoned; !errors.Is(err, context.Canceled) || !slices.Equal(notices, []string{"careful"}) {
+	<-abandoned
+	if !errors.Is(err, context.Canceled) || !slices.Equal(notices, []string{"careful"}) {
 		t.Errorf("got %q and %v", notices, err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -117,7 +118,7 @@ func (v *Version) allowPath(old *entry, p view.Proposal) error {
 	isDir := p.Type == syscall.S_IFDIR
 	switch {
 	case there != nil && there.isHidden && (!isDir || there.Kind != folderKind):
-		return refuse(syscall.EEXIST, "the name belongs to a row that --where leaves out")
+		return refuse(syscall.EEXIST, "the name belongs to a row that %v leaves out", setting.Where)
 	case isDir && old.Kind == folderKind && v.isColumnFolder(old.Path):
 		return refuse(syscall.EPERM, "the directory of a payload column cannot be moved")
 	case isDir && naming.IsTrash(p.Path) && there == nil:

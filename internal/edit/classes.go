@@ -9,6 +9,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 )
 
@@ -222,5 +223,5 @@ func (c *Changes) noteEmptiedClass(argument string) {
 		argument = "COLUMN:NAME"
 	}
 	c.notices = append(c.notices, fmt.Sprintf("the class %s has no rows left. It stays, so that no number changes; to drop it, run this when nothing is mounted: "+
-		"parquetfs edit --drop-class %s %s", argument, naming.ShellWord(argument), naming.ShellWord(c.source.Name)))
+		"parquetfs edit %v %s %s", argument, setting.DropClass, naming.ShellWord(argument), naming.ShellWord(c.source.Name)))
 }

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
@@ -30,7 +31,7 @@ func (f *shardFile) findLimits(c *column, maxStored int64) {
 	case f.holdsNoBytes(c) && !refers:
 		c.noBytes = fmt.Sprintf("the column %s holds only references to other files", c.Node.Path())
 		if c.canRefer() {
-			c.noBytes += " (mount with --external-threshold 0 to write those)"
+			c.noBytes += fmt.Sprintf(" (mount with %v to write those)", setting.ExternalThreshold.To("0"))
 		}
 	case c.Node.Type == parquet.FixedLenByteArray:
 		c.noBytes = fmt.Sprintf("the column %s holds only values of %d bytes", c.Node.Path(), c.Node.Width)

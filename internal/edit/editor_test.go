@@ -81,11 +81,13 @@ func tryEdit(t *testing.T, path string, o option.Read, w option.Write) (*editor,
 	e := &editor{t: t, path: path}
 	o.Notify, o.CacheDir = func(line string) { e.said = append(e.said, line) }, t.TempDir()
 	var err error
-	if e.writable, err = source.OpenWritable(path, o, w); err != nil {
+	e.writable, err = source.OpenWritable(path, o, w)
+	if err != nil {
 		return nil, err
 	}
 	t.Cleanup(func() { _ = e.writable.Close() })
-	if e.table, err = e.writable.Open(nil); err == nil {
+	e.table, err = e.writable.Open(nil)
+	if err == nil {
 		e.load()
 	}
 	return e, err
@@ -236,7 +238,8 @@ func (e *editor) edits() view.Edits {
 	for name, i := range e.items {
 		edits.Removed = slices.DeleteFunc(edits.Removed, func(id view.ID) bool { return id == i.id })
 		put := view.Put{File: i.key, Path: name, From: i.id, Attr: i.Attr, Xattrs: i.Xattrs}
-		if put.Attr.Size = int64(len(i.Content)); i.fileType() == syscall.S_IFLNK {
+		put.Attr.Size = int64(len(i.Content))
+		if i.fileType() == syscall.S_IFLNK {
 			put.Target = i.Content
 		} else if i.isRewritten && !i.IsDir() {
 			put.Content = strings.NewReader(i.Content)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -228,7 +229,7 @@ func (p *placement) spelledName(stored string) (string, error) {
 	}
 	switch {
 	case changes("row"):
-		return "", refuse(syscall.EPERM, "{row} in --name is the row's number, which cannot be chosen; mount with {name} in its place")
+		return "", refuse(syscall.EPERM, "{row} in %v is the row's number, which cannot be chosen; mount with {name} in its place", setting.Name)
 	case !changes("name") && !changes("stem") && !changes("ext"):
 		return "", nil
 	case name != "":
@@ -287,7 +288,7 @@ func (v *value) checkRename(name string) error {
 		}
 		if count > 0 {
 			return refuse(syscall.EPERM, "the name in row %d is also that of a value of %s, which would be renamed too; "+
-				"mount one column with --column", v.row, other.Node.Path())
+				"mount one column with %v", v.row, other.Node.Path(), setting.Columns)
 		}
 	}
 	old, err := v.entry(home)
@@ -318,7 +319,7 @@ func (v *Version) checkTransfer(from *shard, file *value, to destination) error 
 		return err
 	}
 	if count > 1 {
-		return refuse(syscall.EPERM, "row %d has several files, so it cannot move to another table; show the others with --sidecar", file.row)
+		return refuse(syscall.EPERM, "row %d has several files, so it cannot move to another table; show the others with %v", file.row, setting.Sidecars)
 	}
 	return v.checkMove(from, file.rowReader, file.row, to)
 }
@@ -354,7 +355,7 @@ func (v *Version) checkMove(from *shard, r *rowReader, row int64, to destination
 func (f *shardFile) parseComponent(rules celltext.Rules, column, text string) (*parquet.Node, celltext.Cell, error) {
 	field, err := f.settable(column)
 	if err != nil {
-		return nil, nil, refuse(syscall.EPERM, "{%s} in --name cannot be stored, because %v", column, err)
+		return nil, nil, refuse(syscall.EPERM, "{%s} in %v cannot be stored, because %v", column, setting.Name, err)
 	}
 	value, names := naming.ComponentValue(text), rules.Labels[field]
 	var cell celltext.Cell

@@ -29,7 +29,8 @@ func fileTable(t *testing.T, path, fields string, rows ...map[string]string) str
 	for _, row := range rows {
 		var own [][]byte
 		for _, field := range append([]*parquet.Node{{Name: "name"}}, group.Children...) {
-			if own = append(own, nil); row[field.Name] != "" {
+			own = append(own, nil)
+			if row[field.Name] != "" {
 				own[len(own)-1] = []byte(row[field.Name])
 			}
 		}
@@ -81,7 +82,8 @@ func TestATableOfReferencesTakesBytesOnlyUnderAThreshold(t *testing.T) {
 		path := fileTable(t, temporary(t), "uri offset size checksum", map[string]string{"name": "a", "uri": "side"})
 		testutil.Check(t, os.WriteFile(filepath.Join(filepath.Dir(path), "side"), []byte("old"), 0o644))
 		err := edit(t, path, option.Read{}).add("b", "")
-		if testutil.WantError(t, err, "--external-threshold 0"); !errors.Is(err, syscall.EPERM) {
+		testutil.WantError(t, err, "option ExternalThreshold=0")
+		if !errors.Is(err, syscall.EPERM) {
 			t.Error(err)
 		}
 		e, err := tryEdit(t, path, option.Read{}, w)
@@ -105,7 +107,7 @@ func TestSelfReferencesWithoutAnInlineFieldAreStillReadAndEdited(t *testing.T) {
 
 func TestAColumnWithoutAURIRefusesAnExternalThreshold(t *testing.T) {
 	_, err := tryEdit(t, tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{}, "a", "x"), option.Read{}, option.Write{ExternalThreshold: new(int64(0))})
-	testutil.WantError(t, err, "has no optional uri", "leave out --external-threshold")
+	testutil.WantError(t, err, "has no optional uri", "leave out option ExternalThreshold")
 }
 
 func TestADatasetsExternalFilesFollowTheirRows(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 )
@@ -142,7 +143,7 @@ func (r *reshaping) project() (*datafile.File, error) {
 		return nil, fmt.Errorf("%s would have no column left", old.Name())
 	case computes && old.Encrypted():
 		return nil, fmt.Errorf("%s is encrypted, and nothing says which key a new or renumbered column should have; "+
-			"edit a plain copy from `parquetfs convert --decrypt`", old.Name())
+			"edit a plain copy from %v", old.Name(), setting.Decrypt.In("convert"))
 	}
 	return old.Project(fields)
 }

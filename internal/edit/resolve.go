@@ -26,7 +26,7 @@ type resolution struct {
 	// components are the columns that paths set.
 	components []component
 	// settings holds, for each cell that is set, how that was done.
-	settings map[cellOf]setting
+	settings map[cellOf]assignment
 	// isGiven has the files that are given a column's value, and so are new no longer.
 	isGiven map[*file]bool
 	// sidecarsOf holds, by number, the sidecars that have come to each file or been written.
@@ -38,7 +38,7 @@ type cellOf struct {
 	field *parquet.Node
 }
 
-type setting struct {
+type assignment struct {
 	way  way
 	cell celltext.Cell
 }
@@ -60,7 +60,7 @@ func (v *Version) resolve(ctx context.Context, edits view.Edits) (*resolution, e
 		return nil, err
 	}
 	r := &resolution{
-		owners: o, edits: edits, settings: map[cellOf]setting{}, isGiven: map[*file]bool{}, sidecarsOf: map[*file]map[int]*file{},
+		owners: o, edits: edits, settings: map[cellOf]assignment{}, isGiven: map[*file]bool{}, sidecarsOf: map[*file]map[int]*file{},
 	}
 	sidecars, free := r.sortFiles()
 	if err := r.matchBytes(free); err != nil {
@@ -380,7 +380,7 @@ func (r *resolution) set(changed *row, by string, how way, field *parquet.Node, 
 		r.notice(by, "was given two values for %s; an attribute wins over the path, and the path over a sidecar", field.Name)
 	}
 	if !wasSet || earlier.way <= how {
-		r.settings[key] = setting{how, cell}
+		r.settings[key] = assignment{how, cell}
 		r.setCell(changed, field, cell)
 	}
 }

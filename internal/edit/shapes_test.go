@@ -126,7 +126,8 @@ func TestRandomEditsOfEachShape(t *testing.T) {
 		for seed := range testutil.Repeats[uint64](3, 6) {
 			t.Run(fmt.Sprint(name, seed), func(t *testing.T) {
 				path, o := filepath.Join(dir, fmt.Sprintf("edited-%s%d.parquet", name, seed)), option.Read{}
-				if testutil.Check(t, os.WriteFile(path, original, 0o644)); seed == 0 {
+				testutil.Check(t, os.WriteFile(path, original, 0o644))
+				if seed == 0 {
 					o.Name = "{row}/{name}"
 				}
 				editAtRandom(t, path, o, option.Write{PageVersion: int(seed%2) + 1}, seed)
@@ -191,7 +192,7 @@ func TestLastRawSelfReference(t *testing.T) {
 		}
 	}
 	e.commit()
-	e.wantSaid("pass --self-refs raw", 1)
+	e.wantSaid("pass option SelfRefs=raw", 1)
 	wantFiles(t, shown(t, path, option.Read{SelfRefs: "raw"}), map[string]string{kept: e.items[kept].Content})
 }
 
@@ -216,15 +217,16 @@ func TestRefusals(t *testing.T) {
 		{"mixed", func(e *editor) error { return e.change(view.SetXattr, "d0", nil) }, syscall.ENOTSUP, "extended attributes"},
 	} {
 		err := c.try(edit(t, filepath.Join(dir, c.table+".parquet"), option.Read{}))
-		if testutil.WantError(t, err, c.table, c.reason); !errors.Is(err, c.errno) {
+		testutil.WantError(t, err, c.table, c.reason)
+		if !errors.Is(err, c.errno) {
 			t.Errorf("%v is not %v", err, c.errno)
 		}
 	}
 	testutil.WantError(t, edit(t, filepath.Join(dir, "fixed.parquet"), option.Read{Columns: []string{"data"}}).overwrite("a", ""), "only values of 4 bytes")
 	_, err := tryEdit(t, filepath.Join(dir, "mixed.parquet"), option.Read{Metadata: true}, option.Write{})
-	testutil.WantError(t, err, "--metadata")
+	testutil.WantError(t, err, "option Metadata")
 	_, err = tryEdit(t, filepath.Join(dir, "labelled.parquet"), option.Read{Columns: []string{"image.bytes"}}, option.Write{})
-	testutil.WantError(t, err, "pass --column image")
+	testutil.WantError(t, err, "pass option Columns image")
 }
 
 func TestATextColumnKeepsItsType(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
@@ -121,7 +122,8 @@ func (s *shard) findCard(listed *catalog.Shard) error {
 func (v *Version) keepRaw(f *shardFile) {
 	file := f.File
 	if dialect, err := file.Values.Dialect(); err != nil || dialect == filevalue.Inherited {
-		v.env.NotifyOnce("raw", file.Name()+": what is left of its self-references no longer shows that they are raw; from now on, pass --self-refs raw")
+		v.env.NotifyOnce("raw", fmt.Sprintf("%s: what is left of its self-references no longer shows that they are raw; from now on, pass %v",
+			file.Name(), setting.SelfRefs.To("raw")))
 	}
 	options := filevalue.Options{SelfRefs: filevalue.Raw, NoVerify: v.env.Options.NoVerify, External: file.Reference}
 	file.Values = filevalue.NewResolver(file.File, options)
@@ -138,8 +140,8 @@ func (v *Version) findColumns(f *shardFile, shared []string) error {
 	case err != nil:
 		return err
 	case f.shown.Added != nil && v.delta() == nil && v.standsForColumns(f.layout):
-		return fmt.Errorf("%s: --rw cannot follow partition values through --where, --sidecar or --name; "+
-			"mount one partition's folder, or leave those out", f.Name())
+		return fmt.Errorf("%s: %v cannot follow partition values through %v, %v or %v; "+
+			"mount one partition's folder, or leave those out", f.Name(), setting.Writable, setting.Where, setting.Sidecars, setting.Name)
 	case schema.HasDuplicates(f.File.File):
 		return fmt.Errorf("%s: an edit could take the bytes of its duplicates away; run `parquetfs convert` first", f.Name())
 	}
@@ -187,11 +189,11 @@ func (f *shardFile) holdsFiles(n *parquet.Node) bool {
 func (f *shardFile) checkColumns() error {
 	for _, part := range f.columns {
 		if part.IsByteList() {
-			return fmt.Errorf("%s: --rw cannot write the lists of integers in %s; `parquetfs convert` it first", f.Name(), part.Node.Path())
+			return fmt.Errorf("%s: %v cannot write the lists of integers in %s; `parquetfs convert` it first", f.Name(), setting.Writable, part.Node.Path())
 		}
 		for _, whole := range layout.GroupsByShape(f.Schema()) {
 			if part.Node != whole.Node && layout.IsWithin(part.Node, whole.Node) {
-				return fmt.Errorf("%s: --rw cannot change %s apart from its group; pass --column %s", f.Name(), part.Node.Path(), whole.Node.Path())
+				return fmt.Errorf("%s: %v cannot change %s apart from its group; pass %v %s", f.Name(), setting.Writable, part.Node.Path(), setting.Columns, whole.Node.Path())
 			}
 		}
 	}
@@ -266,7 +268,7 @@ func (f *shardFile) checkExternal() error {
 	if f.columns[0].TakesReferences() {
 		why = "has no name column, so a uri would name its files"
 	}
-	return fmt.Errorf("%s: the column %s %s; leave out --external-threshold, or use `parquetfs convert`", f.Name(), f.columns[0].Node.Path(), why)
+	return fmt.Errorf("%s: the column %s %s; leave out %v, or use `parquetfs convert`", f.Name(), f.columns[0].Node.Path(), why, setting.ExternalThreshold)
 }
 
 // hasColumnsOf reports whether a row means the same in both shards.

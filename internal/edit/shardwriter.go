@@ -8,6 +8,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/option"
@@ -253,8 +254,8 @@ func (w *shardWriter) writeFile(r *row, at slot, rep int) error {
 	case options.WritesExternal() && c.canRefer() && (needsReference || hasName && options.IsExternal(bytes.size)):
 		placed, err = packed.WriteExternal(w.values[c.number], w.source.Externals, w.name, payload)
 	case needsReference: // the edit was allowed under other flags
-		err = fmt.Errorf("%s: the column %s holds only references; after `umount`, pass --external-threshold 0 "+
-			"or --self-ref-threshold 0 to `parquetfs commit`", w.source.Name, c.Node.Path())
+		err = fmt.Errorf("%s: the column %s holds only references; after `umount`, pass %v "+
+			"or %v to `parquetfs commit`", w.source.Name, c.Node.Path(), setting.ExternalThreshold.To("0"), setting.SelfRefThreshold.To("0"))
 	default:
 		placed, err = w.values[c.number].Write(payload)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // Column is a node of a schema that holds payloads.
@@ -195,13 +196,14 @@ func choices(schema *parquet.Schema) string {
 	const most = 40
 	var paths []string
 	for _, column := range slices.Concat(audioGroups(schema.Root()), bareColumns(schema.Root(), func(*parquet.Node) bool { return true }), byteLists(schema.Root())) {
-		if paths = append(paths, column.Node.Path()); len(paths) == most {
+		paths = append(paths, column.Node.Path())
+		if len(paths) == most {
 			paths = append(paths, "...")
 			break
 		}
 	}
 	if paths == nil {
-		return "the table has no binary or text column for --column to take, so there is nothing to show"
+		return fmt.Sprintf("the table has no binary or text column for %v to take, so there is nothing to show", setting.Columns)
 	}
-	return "--column can take " + strings.Join(paths, ", ")
+	return fmt.Sprintf("%v can take %s", setting.Columns, strings.Join(paths, ", "))
 }

@@ -36,7 +36,7 @@ func TestFindGoesByShape(t *testing.T) {
 		{[]node{mapOf("m", binary("key"), binary("value"))}, "", "[m.key_value.value]"},
 		{[]node{text("path"), text("code")}, "", "[code]"},
 		{[]node{text("title"), binary("a")}, "title", "[title]"},
-		{[]node{text("title"), text("body"), number("id")}, "", "--column can take title, body"},
+		{[]node{text("title"), text("body"), number("id")}, "", "option Columns can take title, body"},
 		{[]node{text("title"), number("id")}, "id", "holds no bytes"},
 		{[]node{text("title")}, "titel", `no column "titel"`},
 		{[]node{number("id")}, "", "nothing to show"},

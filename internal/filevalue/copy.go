@@ -155,7 +155,8 @@ func (w *Writer) move(from *Cursor, v *Value) error {
 	}
 	if chunk == nil && !w.raw {
 		// The dialects agree in the old file, but may not in the new one.
-		if chunk, err = source.file.Chunk(source.file.RowGroupOf(v.Row), from.column.Inline); err != nil {
+		chunk, err = source.file.Chunk(source.file.RowGroupOf(v.Row), from.column.Inline)
+		if err != nil {
 			return err
 		}
 		if info := chunk.Info(); info.Codec != "none" {
@@ -164,7 +165,8 @@ func (w *Writer) move(from *Cursor, v *Value) error {
 	}
 	switch {
 	case !w.raw:
-		if err = w.checkBeforeRecoding(chunk, v); err == nil {
+		err = w.checkBeforeRecoding(chunk, v)
+		if err == nil {
 			v.Offset, v.Size, err = w.file.Column(w.column.Inline).CopySelfReference(chunk, v.Offset, v.Size)
 		}
 	case chunk == nil:

@@ -7,6 +7,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/checksum"
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // Dialect says what the range of a self-reference holds. Drafts of the standard
@@ -42,9 +43,10 @@ func (r *Resolver) Dialect() (Dialect, error) {
 	if err != nil || len(samples) == 0 {
 		return Detect, err
 	}
-	if r.dialect, err = r.judge(samples); err == nil && r.dialect == Detect {
+	r.dialect, err = r.judge(samples)
+	if err == nil && r.dialect == Detect {
 		r.undecided = fmt.Errorf("%s: its one self-reference does not decompress, so it is either raw or damaged; "+
-			"say which with --self-refs raw|inherited", r.file.Name())
+			"say which with %v", r.file.Name(), setting.SelfRefs.To("raw|inherited"))
 		err = r.undecided
 	}
 	return r.dialect, err
@@ -81,7 +83,7 @@ func (r *Resolver) inheritedFrom(column *Column, row int64) (*parquet.Chunk, err
 		return chunk, nil
 	}
 	if chunk.Info().Encrypted {
-		return nil, fmt.Errorf("%s: self-references in an encrypted column are never raw; leave out --self-refs", r.file.Name())
+		return nil, fmt.Errorf("%s: self-references in an encrypted column are never raw; leave out %v", r.file.Name(), setting.SelfRefs)
 	}
 	return nil, nil
 }
@@ -160,7 +162,8 @@ func (r *Resolver) judge(samples []sample) (Dialect, error) {
 			return Inherited, nil
 		}
 		if known && rawErr == nil {
-			if rawErr = checksum.Verify(raw, raw.Size(), s.Checksum); rawErr == nil {
+			rawErr = checksum.Verify(raw, raw.Size(), s.Checksum)
+			if rawErr == nil {
 				return Raw, nil
 			}
 		}

@@ -47,7 +47,8 @@ func TestReadingMediaReadsLittleOfItsNeighbours(t *testing.T) {
 				source.ranges = nil // Open checks the page's CRC
 			}
 			got := make([]byte, len(want))
-			if testutil.Must(content.ReadAt(got, 0)); !bytes.Equal(got, want) {
+			testutil.Must(content.ReadAt(got, 0))
+			if !bytes.Equal(got, want) {
 				t.Fatalf("row %d differs", row)
 			}
 			wanted += int64(len(want))

@@ -79,7 +79,8 @@ func resolveAll(data []byte, reading parquet.ReaderOptions, options filevalue.Op
 			for _, v := range testutil.Must(cursor.Row(row)) {
 				r := resolved{Value: v, column: column.Node.Path()}
 				var content *filevalue.Content
-				if content, r.err = cursor.Open(v); r.err == nil {
+				content, r.err = cursor.Open(v)
+				if r.err == nil {
 					r.bytes, r.err = io.ReadAll(io.NewSectionReader(content, 0, content.Size()))
 				}
 				all = append(all, r)
@@ -179,7 +180,8 @@ func TestTheResolutionTable(t *testing.T) {
 		})
 		got := null
 		for _, r := range testutil.Must(resolveAll(data, parquet.ReaderOptions{Name: "t.parquet"}, filevalue.Options{})) {
-			if got = string(r.bytes); r.err != nil && len(r.bytes) == 0 && strings.HasPrefix(r.err.Error(), "row 0 of t.parquet: ") {
+			got = string(r.bytes)
+			if r.err != nil && len(r.bytes) == 0 && strings.HasPrefix(r.err.Error(), "row 0 of t.parquet: ") {
 				got = refused
 			}
 		}
@@ -201,7 +203,7 @@ func rangeOf(offset, size int64) fields {
 func TestTheDialectIsDecidedOncePerFile(t *testing.T) {
 	const text = "neither zstd nor short"
 	for kinds, want := range map[string][]string{
-		"r":  {"--self-refs"},
+		"r":  {"option SelfRefs"},
 		"rr": {text, text},
 		"R":  {text},
 		"i":  {text},

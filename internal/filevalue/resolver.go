@@ -141,7 +141,8 @@ func (r *Resolver) openExternal(v Value, content *Content) (version string, err 
 	if err != nil {
 		return "", err
 	}
-	if content.size = v.Size; v.Size == ToEnd {
+	content.size = v.Size
+	if v.Size == ToEnd {
 		content.size = target.Size
 	}
 	if content.size > target.Size-v.Offset {

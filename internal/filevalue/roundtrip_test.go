@@ -23,7 +23,8 @@ func roundTripPayloads(threshold int) [][]byte {
 	text := bytes.Repeat(fmt.Appendf(nil, "%x\n", noise[:500]), 2100)
 	payloads := [][]byte{nil, {}, noise[:threshold], noise[:threshold+1], text[:threshold], text[:threshold+1], noise, text[:1<<21]}
 	for size := 1; size <= 1<<20; size *= 2 {
-		if payloads = append(payloads, text[:size]); size < len(noise) {
+		payloads = append(payloads, text[:size])
+		if size < len(noise) {
 			payloads = append(payloads, noise[:size])
 		}
 	}

@@ -30,6 +30,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 	_ "github.com/parquetfs/parquetfs/internal/store/local" // paths
 )
@@ -49,7 +50,7 @@ const (
 var cardNames = []string{".huggingface.yaml", "README.md", "dataset_infos.json"}
 
 // ErrNone is the error for a table without a history.
-var ErrNone = errors.New("it has no history; a table keeps its versions once it has been written with --history")
+var ErrNone = setting.Errorf("it has no history; a table keeps its versions once it has been written with %v", setting.History)
 
 // History is the versions of one table, as they were when it was opened.
 type History struct {

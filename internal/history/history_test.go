@@ -145,7 +145,8 @@ func (d quickDisk) call(what, path string, do func() error) error {
 		*d.log = append(*d.log, what+" "+filepath.Base(path))
 	}
 	if d.callsLeft != nil {
-		if *d.callsLeft--; *d.callsLeft < 0 {
+		*d.callsLeft--
+		if *d.callsLeft < 0 {
 			return errKilled
 		}
 	}

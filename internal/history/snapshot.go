@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
@@ -69,7 +70,7 @@ func (d delta) hasLosses() bool {
 
 func (h *History) lost(number int64) error {
 	return corrupt.Errorf("version %d of %s needs bytes that were lost when another program replaced, removed or damaged the table; "+
-		"`parquetfs extract --salvage` saves what is left of it", number, h.table)
+		"%v saves what is left of it", number, h.table, setting.Salvage.In("extract"))
 }
 
 // Names lists the version's files, in order. A table that is one file has the name "".

@@ -3,8 +3,11 @@ package history
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // Verify reads every byte that a version needs, and reports each fault.
@@ -39,7 +42,7 @@ func (h *History) checkLosses() error {
 		// A version that only inherits a loss is older than the one that had it first.
 		if v.delta().hasLosses() {
 			return corrupt.Errorf("version %d of %s, and perhaps older ones, need bytes that were lost when another program replaced, "+
-				"removed or damaged the table; `parquetfs prune --keep %d` drops them", v.Number, h.table, len(versions)-1-i)
+				"removed or damaged the table; %v drops them", v.Number, h.table, setting.Keep.To(strconv.Itoa(len(versions)-1-i)).In("prune", naming.ShellWord(h.table)))
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/job/hub"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
@@ -105,7 +106,8 @@ func (c *converter) add(ctx context.Context, o *output, it item) error {
 	if err == nil {
 		return nil
 	}
-	if err = fmt.Errorf("%s: %w", it.Path, err); fatal {
+	err = fmt.Errorf("%s: %w", it.Path, err)
+	if fatal {
 		return err
 	}
 	return c.lost.add(err)
@@ -118,7 +120,7 @@ func (c *converter) tellOfRows(sources []string) {
 		env.Notify(fmt.Sprintf("rows left out because they hold no file: %d; their other columns are only in the source", count))
 	}
 	if c.others.repeats > 0 {
-		env.Notify(fmt.Sprintf("rows with several files became one row for each file, which added %d; --format hub keeps them whole", c.others.repeats))
+		env.Notify(fmt.Sprintf("rows with several files became one row for each file, which added %d; %v keeps them whole", c.others.repeats, setting.Format.To("hub")))
 	}
 	if len(sources) > 1 || len(c.source.Catalog().Directories) == 1 {
 		return
@@ -172,7 +174,8 @@ func (c *converter) plan(ctx context.Context, files []*datafile.File, j Options)
 		}
 		taken = []string{plan.Feature.Column()}
 	}
-	if c.others, err = findOtherColumns(files, j.Read, taken); err != nil {
+	c.others, err = findOtherColumns(files, j.Read, taken)
+	if err != nil {
 		return plan, err
 	}
 	plan.Extras = c.others.fields
@@ -191,7 +194,8 @@ func (c *converter) plan(ctx context.Context, files []*datafile.File, j Options)
 func (c *converter) hasLinks(ctx context.Context, files []*datafile.File) (found bool) {
 	if slices.ContainsFunc(files, func(f *datafile.File) bool { return packed.IsTree(f) && schema.Shares(f.Schema()) }) {
 		_ = view.Walk(ctx, c.source, view.Root, ".", func(_ string, e view.Entry) error { // the real walk will report a fault
-			if found = e.Link != 0; found {
+			found = e.Link != 0
+			if found {
 				return fs.SkipAll
 			}
 			return nil
@@ -212,7 +216,7 @@ func (c *converter) carryEncryption(files []*datafile.File, plan *packed.Plan, j
 			return nil, err
 		}
 		if err := checkKeyMaterial(f, encryption); err != nil && j.Write.FooterKey == "" {
-			return nil, fmt.Errorf("%w, or --decrypt", err)
+			return nil, fmt.Errorf("%w, or %v", err, setting.Decrypt)
 		}
 		target, payload, err := plan.Schema()
 		if err != nil {
@@ -234,7 +238,7 @@ func (c *converter) carryEncryption(files []*datafile.File, plan *packed.Plan, j
 
 func checkKeyMaterial(f *datafile.File, e *parquet.Encryption) error {
 	if bytes.Contains(bytes.ReplaceAll(e.FooterKey.Metadata, []byte(" "), nil), []byte(`"internalStorage":false`)) {
-		return fmt.Errorf("%s keeps its key material in a file beside it, which a new table cannot share; pass --footer-key ID", f.Name())
+		return fmt.Errorf("%s keeps its key material in a file beside it, which a new table cannot share; pass %v", f.Name(), setting.FooterKey.To("ID"))
 	}
 	return nil
 }
@@ -242,20 +246,23 @@ func checkKeyMaterial(f *datafile.File, e *parquet.Encryption) error {
 func (c *converter) entry(ctx context.Context, it item) (e *packed.Entry, err error) {
 	s, id := c.source, it.Node
 	e = &packed.Entry{Path: it.Path}
-	if e.Attr, err = s.Stat(ctx, id); err != nil {
+	e.Attr, err = s.Stat(ctx, id)
+	if err != nil {
 		return nil, err
 	}
 	if !s.StoresMode(id) {
 		e.Attr.Mode |= syscall.S_IWUSR
 	}
-	if e.Xattrs, err = s.Xattrs(ctx, id); err != nil {
+	e.Xattrs, err = s.Xattrs(ctx, id)
+	if err != nil {
 		return nil, err
 	}
 	origin, err := s.Origin(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if e.Extras = appendAbsent; origin.File != nil {
+	e.Extras = appendAbsent
+	if origin.File != nil {
 		extras, err := c.others.of(origin.File, origin.Row)
 		if err == nil {
 			e.Extras = extras

@@ -147,7 +147,7 @@ func TestConvertOntoItsOwnSource(t *testing.T) {
 		source := runPack(t, convertDir(t), job.Options{Write: option.Write{ShardSize: shardSize}}).out
 		want := packedTree(t, source, option.Read{})
 		options := job.Options{Write: option.Write{Codec: "snappy", ShardSize: shardSize * 2}}
-		if _, err := job.Convert(t.Context(), []string{source}, source, options); err == nil || !strings.Contains(err.Error(), "--force") {
+		if _, err := job.Convert(t.Context(), []string{source}, source, options); err == nil || !strings.Contains(err.Error(), "option Force") {
 			t.Errorf("without Force: %v", err)
 		}
 		options.Force = true

@@ -3,8 +3,10 @@ package job
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/parquetfs/parquetfs/internal/job/hub"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -18,15 +20,16 @@ const Hub = "hub"
 // CheckWrite finds wrong usage of a job before anything is read.
 func CheckWrite(w option.Write) error {
 	if w.Format == Hub {
-		switch w.Format = ""; {
+		w.Format = ""
+		switch {
 		case w.FooterKey != "" || w.ColumnKeys != nil || w.Cipher != "" || w.PlaintextFooter || w.NoStoreAADPrefix:
-			return errors.New("the hub format cannot be encrypted, since the Hub could not read it; leave out the flags for encrypting, or use another --format")
+			return fmt.Errorf("the hub format cannot be encrypted, since the Hub could not read it; leave out the flags for encrypting, or use another %v", setting.Format)
 		case w.SelfRefThreshold != nil && *w.SelfRefThreshold != option.Never:
-			return errors.New("the hub format has no self-references; leave out --self-ref-threshold, or use --format file")
+			return fmt.Errorf("the hub format has no self-references; leave out %v, or use %v", setting.SelfRefThreshold, setting.Format.To("file"))
 		case schema.Options(w).Dedupes():
-			return errors.New("the hub format needs the bytes in every row; leave out --dedupe, or use --format portable")
+			return fmt.Errorf("the hub format needs the bytes in every row; leave out %v, or use %v", setting.Dedupe, setting.Format.To("portable"))
 		case schema.Options(w).WritesExternal():
-			return errors.New("the hub format keeps every file in its tables; leave out --external-threshold, or use --format file")
+			return fmt.Errorf("the hub format keeps every file in its tables; leave out %v, or use %v", setting.ExternalThreshold, setting.Format.To("file"))
 		}
 	}
 	return source.CheckWrite(w)
@@ -35,7 +38,7 @@ func CheckWrite(w option.Write) error {
 // CheckConvert finds options for reading that would do nothing in Convert.
 func CheckConvert(r option.Read, w option.Write) error {
 	if w.Format == Hub && (r.Columns != nil || r.NameColumn != "" || r.Name != "" || r.Metadata || r.Sidecars != nil || r.Decode != "") {
-		return errors.New("--format hub keeps every column as it is; leave out --column, --name-column, --name, --metadata, --sidecar and --decode, or use another --format")
+		return fmt.Errorf("%v keeps every column as it is; leave out %v, %v, %v, %v, %v and %v, or use another %v", setting.Format.To("hub"), setting.Columns, setting.NameColumn, setting.Name, setting.Metadata, setting.Sidecars, setting.Decode, setting.Format)
 	}
 	return nil
 }

@@ -227,7 +227,8 @@ func TestForceReplacesOnlyAnUnchangedHubOutput(t *testing.T) {
 		if err := r.pack(dir); !errors.Is(err, fs.ErrExist) {
 			t.Errorf("without force: %v", err)
 		}
-		if r.Force = true; name == "" {
+		r.Force = true
+		if name == "" {
 			testutil.Check(t, r.pack(dir))
 			testutil.Must(r.convert(r.out))
 			testutil.Check(t, r.pack(dir))
@@ -266,7 +267,7 @@ func TestConvertHubAndEncryption(t *testing.T) {
 	r := newHubRun(t)
 	r.Read.KeyFile = sourcetest.WriteKeyFile(t)
 	secret := runPack(t, hubDir(t), job.Options{Read: option.Read{KeyFile: r.Read.KeyFile}, Write: option.Write{FooterKey: "kf"}}).out
-	if _, err := r.convert(secret); err == nil || !strings.Contains(err.Error(), "--decrypt") {
+	if _, err := r.convert(secret); err == nil || !strings.Contains(err.Error(), "option Decrypt") {
 		t.Errorf("got %v", err)
 	}
 	r.Write.FooterKey = "kf"
@@ -313,14 +314,15 @@ func TestConvertSalvages(t *testing.T) {
 	for _, format := range []string{"portable", job.Hub} {
 		r := newHubRun(t)
 		r.Write.Format = format
-		if _, err := r.convert(from); err == nil || strings.Count(err.Error(), "--salvage") != 1 {
+		if _, err := r.convert(from); err == nil || strings.Count(err.Error(), "option Salvage") != 1 {
 			t.Errorf("%s: got %v", format, err)
 		}
 		r.Read.Salvage = true
 		summary := testutil.Must(r.convert(from))
 		var got []string
 		for name, content := range hubFiles(t, r.out, option.Read{}) {
-			if name = filepath.Base(name); content == string(files[name[:1]]) {
+			name = filepath.Base(name)
+			if content == string(files[name[:1]]) {
 				got = append(got, name)
 			}
 		}

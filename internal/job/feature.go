@@ -14,6 +14,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
@@ -26,11 +27,13 @@ func commonFeature(names iter.Seq[string]) (common packed.Feature) {
 	counts, seen := map[packed.Feature]int{}, 0
 	for name := range names {
 		if feature, ok := packed.FeatureOf(naming.TypeByName(name)); ok {
-			if counts[feature]++; counts[feature] > counts[common] {
+			counts[feature]++
+			if counts[feature] > counts[common] {
 				common = feature
 			}
 		}
-		if seen++; seen == enough {
+		seen++
+		if seen == enough {
 			break
 		}
 	}
@@ -131,7 +134,7 @@ func (m *misfits) addSplit(name string) {
 func (m *misfits) tell(env *datafile.Env) {
 	if m.noImages > 0 {
 		env.Notify(fmt.Sprintf("files that are no images, but are stored under an Image feature, which datasets cannot decode: %d, such as %q; "+
-			"--format hub makes columns of metadata and sidecars", m.noImages, m.noImage))
+			"%v makes columns of metadata and sidecars", m.noImages, m.noImage, setting.Format.To("hub")))
 	}
 	if len(m.splits) > 1 {
 		tellOfMerge(env, slices.Sorted(maps.Keys(m.splits)))
@@ -139,5 +142,5 @@ func (m *misfits) tell(env *datafile.Env) {
 }
 
 func tellOfMerge(env *datafile.Env, splits []string) {
-	env.NotifyOnce("merged splits", fmt.Sprintf("the splits %s are merged into one table; --format hub keeps them apart", strings.Join(splits, ", ")))
+	env.NotifyOnce("merged splits", fmt.Sprintf("the splits %s are merged into one table; %v keeps them apart", strings.Join(splits, ", "), setting.Format.To("hub")))
 }

@@ -8,11 +8,14 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/history"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -112,8 +115,8 @@ func (p *pruner) readVersions(env *datafile.Env, dirs []string, wanted map[[sha2
 		}
 		for i, v := range versions {
 			if err := p.readVersion(env, h, v.Number, dirs, named, seen); err != nil {
-				return fmt.Errorf("version %d of %s may name external files: %w; `parquetfs prune --keep %d %s` drops that version",
-					v.Number, table, err, max(len(versions)-1-i, 1), table)
+				return fmt.Errorf("version %d of %s may name external files: %w; %v drops that version",
+					v.Number, table, err, setting.Keep.To(strconv.Itoa(max(len(versions)-1-i, 1))).In("prune", naming.ShellWord(table)))
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
@@ -103,7 +105,7 @@ type PageReport struct {
 // fails for a source that is one file only if that does not open.
 func Inspect(location string, o option.Read, pages bool) (reports []FileReport, err error) {
 	if o.Where != "" || len(o.Sidecars) > 0 {
-		return nil, errors.New("inspect describes whole files, so --where and --sidecar do not apply; leave them out, or use 'parquetfs ls'")
+		return nil, fmt.Errorf("inspect describes whole files, so %v and %v do not apply; leave them out, or use 'parquetfs ls'", setting.Where, setting.Sidecars)
 	}
 	s, err := source.List([]string{location}, o)
 	if err != nil {
@@ -301,7 +303,8 @@ func (r *FileReport) describeChunk(f *datafile.File, group int, column *parquet.
 	report := ChunkReport{RowGroup: group, Column: column.Path(), Codec: info.Codec, Offset: info.Offset, Size: info.Size, PlainSize: info.PlainSize}
 	for stream := chunk.Pages(); pages && err == nil; {
 		var h parquet.PageHeader
-		if h, err = stream.NextHeader(); err == nil {
+		h, err = stream.NextHeader()
+		if err == nil {
 			report.Pages = append(report.Pages, PageReport{
 				Type: h.Type.String(), Encoding: h.Encoding.String(), Values: h.Entries,
 				Offset: h.Offset, Size: h.HeaderSize + h.BodySize, PlainSize: h.PlainSize, HasCRC: h.HasCRC,

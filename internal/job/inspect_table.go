@@ -23,7 +23,8 @@ func (r *FileReport) describeTable(t *catalog.Lake, isFirst bool) {
 	if t.Err != nil {
 		return
 	}
-	if r.Table.Version = t.Version; isFirst {
+	r.Table.Version = t.Version
+	if isFirst {
 		var err error
 		r.Table.Versions, err = t.Versions()
 		r.failed(err)

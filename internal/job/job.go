@@ -13,6 +13,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
@@ -82,7 +83,8 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 	draft.Message, draft.StartsHistory = j.Write.Message, j.Write.History
 	var folder string
 	if plan.WritesExternal() {
-		if plan.Externals, folder, err = draft.Externals(ctx, env.Store); err != nil {
+		plan.Externals, folder, err = draft.Externals(ctx, env.Store)
+		if err != nil {
 			return Summary{}, notWritten(out, err)
 		}
 		defer plan.Externals.Close()
@@ -140,7 +142,7 @@ func checkExternal(plan *packed.Plan, out string) error {
 	case !plan.WritesExternal():
 		plan.ExternalThreshold = nil
 	case store.IsRemote(out):
-		return fmt.Errorf("%w; write it to disk and upload it with its folder, or pass --external-threshold never", publish.ErrRemoteExternals)
+		return fmt.Errorf("%w; write it to disk and upload it with its folder, or pass %v", publish.ErrRemoteExternals, setting.ExternalThreshold.To("never"))
 	}
 	return plan.CheckExternal(plan.Encryption != nil)
 }
@@ -207,7 +209,8 @@ func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
 
 // Data implements view.Sparse. A hole is counted with the bytes after it.
 func (w *watched) Data(offset int64) (start, end int64, err error) {
-	if start, end, err = view.DataIn(w.ReaderAt, w.size, offset); offset <= w.done {
+	start, end, err = view.DataIn(w.ReaderAt, w.size, offset)
+	if offset <= w.done {
 		w.holeEnd = start
 	}
 	return start, end, cmp.Or(err, w.output.ctx.Err())

@@ -3,10 +3,9 @@ package job
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source"
 )
 
@@ -22,15 +21,16 @@ func (l *losses) add(err error) error {
 	if err == nil || !l.job.Read.Salvage || l.ctx.Err() != nil {
 		return l.advise(err)
 	}
-	if l.count++; l.job.Problem != nil {
+	l.count++
+	if l.job.Problem != nil {
 		l.job.Problem(err)
 	}
 	return nil
 }
 
 func (l *losses) advise(err error) error {
-	if errors.Is(err, corrupt.Err) && !l.job.Read.Salvage && !strings.Contains(err.Error(), "--salvage") {
-		return fmt.Errorf("%w; to write all that can still be read, pass --salvage", err)
+	if errors.Is(err, corrupt.Err) && !l.job.Read.Salvage && !setting.Mentions(err, setting.Salvage) {
+		return setting.Errorf("%w; to write all that can still be read, pass %v", err, setting.Salvage)
 	}
 	return err
 }

@@ -66,7 +66,8 @@ func findOtherColumns(files []*datafile.File, o option.Read, taken []string) (*o
 			if kept == nil {
 				continue
 			}
-			if kept.Name = name; kept.Repetition == parquet.Required {
+			kept.Name = name
+			if kept.Repetition == parquet.Required {
 				kept.Repetition = parquet.Optional
 			}
 			if i := slices.IndexFunc(c.fields, func(n *parquet.Node) bool { return n.Name == name }); i < 0 {
@@ -133,7 +134,8 @@ func (c *otherColumns) of(f *datafile.File, row int64) (func([]*parquet.Node, *p
 	own.seen[row/64] |= 1 << (row % 64)
 	for _, kept := range own.kept {
 		var err error
-		if kept.row, err = kept.cursor.Row(row); err != nil {
+		kept.row, err = kept.cursor.Row(row)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -43,7 +43,8 @@ func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err
 		plan.Feature = commonFeature(tree.Names)
 	} else {
 		tree.Ignore(out, history.Folder(out))
-		if plan.HasLinks, err = tree.FindLinks(ctx); err != nil {
+		plan.HasLinks, err = tree.FindLinks(ctx)
+		if err != nil {
 			return summary, notWritten(out, err)
 		}
 	}
@@ -60,7 +61,8 @@ func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err
 	}
 	var failed int64
 	problem := func(err error) {
-		if failed++; j.Problem != nil {
+		failed++
+		if j.Problem != nil {
 			j.Problem(err)
 		}
 	}
@@ -80,7 +82,8 @@ func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err
 			Entry: func(e *packed.Entry) error {
 				fatal, err := o.add(e)
 				if err != nil {
-					if err = fmt.Errorf("%s: %w", filepath.Join(dir, e.Path), err); !fatal {
+					err = fmt.Errorf("%s: %w", filepath.Join(dir, e.Path), err)
+					if !fatal {
 						problem(err)
 						return nil
 					}

@@ -66,7 +66,8 @@ func requirePackedFiles(t *testing.T, tree map[string]sourcetest.Shown, want map
 	t.Helper()
 	got := map[string][]byte{}
 	for name, s := range tree {
-		if testutil.Check(t, s.Err); !s.IsDir() {
+		testutil.Check(t, s.Err)
+		if !s.IsDir() {
 			got[name] = []byte(s.Content)
 		}
 	}
@@ -87,7 +88,8 @@ func runPack(t *testing.T, dir string, options job.Options) (run packRun) {
 	options.Problem = func(err error) { run.problems = append(run.problems, err.Error()) }
 	options.Read.Notify = func(message string) { run.notices = append(run.notices, message) }
 	summary, err := job.Pack(t.Context(), dir, run.out, options)
-	if testutil.Check(t, err); summary.Failed != int64(len(run.problems)) {
+	testutil.Check(t, err)
+	if summary.Failed != int64(len(run.problems)) {
 		t.Fatalf("%d entries failed, for the problems %q", summary.Failed, run.problems)
 	}
 	return run
@@ -227,7 +229,8 @@ func TestPackNamesWhatItSkipsAndKeepsHardLinks(t *testing.T) {
 		}
 	}
 	run := runPack(t, dir, job.Options{})
-	if slices.Sort(want); !slices.Equal(run.notices, want) || run.problems != nil {
+	slices.Sort(want)
+	if !slices.Equal(run.notices, want) || run.problems != nil {
 		t.Errorf("notices %q and problems %q, want only the notices %q", run.notices, run.problems, want)
 	}
 	tree := packedTree(t, run.out, option.Read{})
@@ -250,7 +253,8 @@ func TestPackLeavesOutOnlyItsOwnOutput(t *testing.T) {
 			summary, err := job.Pack(t.Context(), dir, out, job.Options{Write: w, Force: again})
 			testutil.Check(t, err)
 			tree := packedTree(t, out, option.Read{})
-			if requirePackedFiles(t, tree, files); summary.Failed != 0 || len(tree) != len(files)+2 {
+			requirePackedFiles(t, tree, files)
+			if summary.Failed != 0 || len(tree) != len(files)+2 {
 				t.Errorf("%+v: %+v, with the entries %q", w, summary, slices.Sorted(maps.Keys(tree)))
 			}
 		}
@@ -296,7 +300,8 @@ func requireFewFrames(t *testing.T, location string, original io.ReaderAt, size 
 			limit += size/1000 + maxFrame
 		}
 		t.Logf("4 KiB at %d took %d bytes", offset, cost)
-		if testutil.Must(original.ReadAt(want, offset)); !bytes.Equal(got, want) || cost > limit {
+		testutil.Must(original.ReadAt(want, offset))
+		if !bytes.Equal(got, want) || cost > limit {
 			t.Errorf("4 KiB at %d: right %v, after reading %d bytes; the limit is %d", offset, bytes.Equal(got, want), cost, limit)
 		}
 	}

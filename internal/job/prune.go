@@ -15,6 +15,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/history"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -173,13 +174,14 @@ func (p *pruner) survey() (own names, shards map[string]bool, folders []string, 
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	files, err := s.Files()
-	if err = errors.Join(append(s.Catalog().Flaws, err)...); err != nil {
+	err = errors.Join(append(s.Catalog().Flaws, err)...)
+	if err != nil {
 		return nil, nil, nil, err
 	}
 	own, shards = names{}, map[string]bool{}
 	for _, f := range files {
 		if err := p.readNames(f, own); err != nil {
-			return nil, nil, nil, fmt.Errorf("%w; `parquetfs convert --salvage` writes a sound table, with a folder of its own", err)
+			return nil, nil, nil, fmt.Errorf("%w; %v writes a sound table, with a folder of its own", err, setting.Salvage.In("convert"))
 		}
 		shards[f.Location] = true
 		folders = append(folders, store.ExternalFolder(f.Location, !s.Catalog().IsOneFile))
@@ -241,7 +243,8 @@ func (p *pruner) readNeighbour(env *datafile.Env, path string, into names) error
 		return err
 	}
 	var magic [4]byte
-	if _, _ = object.ReadAt(magic[:], 0); string(magic[:]) != "PAR1" && string(magic[:]) != "PARE" {
+	_, _ = object.ReadAt(magic[:], 0)
+	if string(magic[:]) != "PAR1" && string(magic[:]) != "PARE" {
 		return object.Close()
 	}
 	f, err := env.Open(object, path, filepath.Dir(path))
@@ -261,7 +264,8 @@ func (p *pruner) readNames(f *datafile.File, into names) error {
 		cursor := f.Cursor(column)
 		for row := int64(0); row < f.Rows(); row++ {
 			entries, err := cursor.Row(row)
-			if err = errors.Join(err, p.ctx.Err()); err != nil {
+			err = errors.Join(err, p.ctx.Err())
+			if err != nil {
 				return err
 			}
 			for _, e := range entries {

@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
@@ -85,7 +86,7 @@ func (old replaced) encryption(plan *packed.Plan, out string) (*parquet.Encrypti
 	}
 	// Leaving out a key would leave that column's successor unprotected.
 	if (plan.Format == schema.HuggingFace) != (old.options.Format == schema.HuggingFace) && len(encryption.ColumnKeys) > 0 {
-		return nil, fmt.Errorf("%s has keys for columns that the new format lacks; name its keys anew, with --footer-key", store.Display(out))
+		return nil, fmt.Errorf("%s has keys for columns that the new format lacks; name its keys anew, with %v", store.Display(out), setting.FooterKey)
 	}
 	encryption.ColumnKeys = maps.Clone(encryption.ColumnKeys)
 	maps.DeleteFunc(encryption.ColumnKeys, func(path string, _ parquet.Key) bool { return columns.Find(path) == nil })

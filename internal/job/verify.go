@@ -106,7 +106,8 @@ func (v *verifier) entry(ctx context.Context, e view.Entry) error {
 		_, linkErr := v.source.Readlink(ctx, e.ID)
 		err = errors.Join(err, linkErr)
 	case syscall.S_IFREG:
-		if err = errors.Join(err, v.source.Verify(ctx, e.ID)); err == nil {
+		err = errors.Join(err, v.source.Verify(ctx, e.ID))
+		if err == nil {
 			v.Files++
 			v.Bytes += attr.Size
 			if sum, _ := v.source.Checksum(ctx, e.ID); checksum.Known(sum) {

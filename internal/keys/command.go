@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 const (
@@ -42,20 +43,21 @@ func findUnwrapCommand(program string) (*unwrapCommand, error) {
 	path, err := exec.LookPath(program)
 	if err != nil {
 		if name, _, hasArguments := strings.Cut(program, " "); hasArguments {
-			return nil, fmt.Errorf("--unwrap-command takes one program, with no arguments and no shell: put the call to %s in a script", name)
+			return nil, fmt.Errorf("%v takes one program, with no arguments and no shell: put the call to %s in a script", setting.UnwrapCommand, name)
 		}
-		return nil, fmt.Errorf("--unwrap-command: %w", err)
+		return nil, fmt.Errorf("%v: %w", setting.UnwrapCommand, err)
 	}
 	// A mount in the background leaves its working directory.
-	if path, err = filepath.Abs(path); err != nil {
-		return nil, fmt.Errorf("--unwrap-command: %w", err)
+	path, err = filepath.Abs(path)
+	if err != nil {
+		return nil, fmt.Errorf("%v: %w", setting.UnwrapCommand, err)
 	}
 	return &unwrapCommand{path: path, timeout: unwrapTimeout, answers: map[string]*answer{}}, nil
 }
 
 func (c *unwrapCommand) unwrap(masterID, wrapped string) ([]byte, error) {
 	if strings.ContainsAny(masterID+wrapped, "\r\n\x00") {
-		return nil, corrupt.Errorf("the key material has a line break or a NUL in its master key id or wrapped key, so it cannot go to --unwrap-command")
+		return nil, corrupt.Errorf("the key material has a line break or a NUL in its master key id or wrapped key, so it cannot go to %v", setting.UnwrapCommand)
 	}
 	input := masterID + "\n" + wrapped + "\n"
 	c.mu.Lock()
@@ -69,8 +71,9 @@ func (c *unwrapCommand) unwrap(masterID, wrapped string) ([]byte, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.key == nil && time.Since(a.failedAt) > failureLifetime {
-		if a.key, a.err = c.run(input); a.err != nil {
-			a.err = fmt.Errorf("--unwrap-command %s, for master key %s: %w", c.path, quote(masterID), a.err)
+		a.key, a.err = c.run(input)
+		if a.err != nil {
+			a.err = fmt.Errorf("%v %s, for master key %s: %w", setting.UnwrapCommand, c.path, quote(masterID), a.err)
 			a.failedAt = time.Now()
 		}
 	}

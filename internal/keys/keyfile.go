@@ -12,6 +12,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 const maxKeyFile = 1 << 20
@@ -27,7 +29,7 @@ func readKeyFile(path string) ([]entry, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		if cause, ok := errors.AsType[*fs.PathError](err); ok && looksLikeKey(path) {
-			return nil, fmt.Errorf("cannot open the key file (%w); its name looks like a key, but --keys and $PARQUETFS_KEYS take the path of a file with lines of ID=HEX", cause.Err)
+			return nil, fmt.Errorf("cannot open the key file (%w); its name looks like a key, but %v and $PARQUETFS_KEYS take the path of a file with lines of ID=HEX", cause.Err, setting.KeyFile)
 		}
 		return nil, fmt.Errorf("key file: %w", err)
 	}
@@ -53,7 +55,8 @@ func parseKeyFile(data []byte) ([]entry, error) {
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decodeText(data))
 	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, "#")
-		if line = strings.TrimFunc(line, isBlank); line == "" {
+		line = strings.TrimFunc(line, isBlank)
+		if line == "" {
 			continue
 		}
 		id, key, err := parseLine(line)

@@ -19,6 +19,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // ErrMissing matches the error for a key that the user did not supply.
@@ -45,12 +47,14 @@ func Load(keyFile, unwrapCommand string, lookup ...func(id string) ([]byte, erro
 	}
 	var err error
 	if keyFile != "" {
-		if ring.keys, err = readKeyFile(keyFile); err != nil {
+		ring.keys, err = readKeyFile(keyFile)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if unwrapCommand != "" {
-		if ring.command, err = findUnwrapCommand(unwrapCommand); err != nil {
+		ring.command, err = findUnwrapCommand(unwrapCommand)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -63,7 +67,7 @@ func (r *Ring) ByID(id string) ([]byte, error) {
 		return key, err
 	}
 	if looksLikeKey(id) && r.lookups == nil {
-		return nil, fmt.Errorf("%w: the id looks like a key; put the key in a file as ID=HEX, pass that with --keys, and give the ID", ErrMissing)
+		return nil, fmt.Errorf("%w: the id looks like a key; put the key in a file as ID=HEX, pass that with %v, and give the ID", ErrMissing, setting.KeyFile)
 	}
 	return nil, r.missing(id)
 }
@@ -159,7 +163,7 @@ func (r *Ring) all() ([][]byte, error) {
 	case r.lookups != nil:
 		return nil, cmp.Or(err, fmt.Errorf(`%w: the file does not name its key; return it from the Keys function for the id ""`, ErrMissing))
 	}
-	return nil, fmt.Errorf("%w: the file does not name its key; pass --keys FILE with a line ID=HEX, under any ID", ErrMissing)
+	return nil, fmt.Errorf("%w: the file does not name its key; pass %v with a line ID=HEX, under any ID", ErrMissing, setting.KeyFile.To("FILE"))
 }
 
 func (r *Ring) missing(id string) error {
@@ -167,7 +171,7 @@ func (r *Ring) missing(id string) error {
 		return fmt.Errorf("%w: the Keys function gave none for %s", ErrMissing, describeID(id))
 	}
 	if r.file == "" {
-		return fmt.Errorf("%w %s: pass --keys FILE, where FILE has a line ID=HEX for it", ErrMissing, quote(id))
+		return fmt.Errorf("%w %s: pass %v, where FILE has a line ID=HEX for it", ErrMissing, quote(id), setting.KeyFile.To("FILE"))
 	}
 	const most = 8
 	var known []string

@@ -129,7 +129,8 @@ func TestBadKeyFileNamesTheLineButNoKey(t *testing.T) {
 	wantError(t, err, "take the path")
 	_, err = Load(write(t, strings.Repeat("#", maxKeyFile+1)), "")
 	wantError(t, err, "1 MiB")
-	if _, err = Load(filepath.Join(t.TempDir(), "absent"), ""); !errors.Is(err, fs.ErrNotExist) {
+	_, err = Load(filepath.Join(t.TempDir(), "absent"), "")
+	if !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("missing file: %v", err)
 	}
 }
@@ -137,9 +138,9 @@ func TestBadKeyFileNamesTheLineButNoKey(t *testing.T) {
 func TestMissingKeySaysWhatToDo(t *testing.T) {
 	none, _ := Load("", "")
 	_, err := none.Candidates([]byte("kf"), nil)
-	wantError(t, err, `"kf"`, "--keys")
+	wantError(t, err, `"kf"`, "option KeyFile")
 	_, err = none.Candidates(nil, nil)
-	wantError(t, err, "--keys")
+	wantError(t, err, "option KeyFile")
 
 	ring := load(t, "kf="+hexA+"\n"+hexA+"="+hexB, "")
 	_, err = ring.ByID("fk")
@@ -180,7 +181,7 @@ func TestPyarrowMaterial(t *testing.T) {
 			_, err := load(t, wrong, "").Candidates(metadata, nil)
 			wantError(t, err, "wrong key")
 			_, err = load(t, "", "").Candidates(metadata, nil)
-			wantError(t, err, "missing key", "--unwrap-command")
+			wantError(t, err, "missing key", "option UnwrapCommand")
 			if got := Describe(metadata); !regexp.MustCompile(`^master key "k[fc]", (single|double) wrapped$`).MatchString(got) {
 				t.Errorf("described as %s", got)
 			}

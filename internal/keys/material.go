@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 const materialType = "PKMT1"
@@ -108,9 +109,9 @@ func (r *Ring) unwrapWithMaster(id, wrapped string) ([]byte, error) {
 	case master != nil && r.inFile(id) == nil:
 		return nil, fmt.Errorf("master key %s from the Keys function does not unwrap the file's key: it is the wrong key, the key material is damaged, or a KMS wrapped it and UnwrapCommand is needed", quote(id))
 	case master == nil:
-		return nil, fmt.Errorf("%w; if a KMS holds this master key, pass --unwrap-command", r.missing(id))
+		return nil, fmt.Errorf("%w; if a KMS holds this master key, pass %v", r.missing(id), setting.UnwrapCommand)
 	}
-	return nil, fmt.Errorf("master key %s in %s does not unwrap the file's key: it is the wrong key, the key material is damaged, or a KMS wrapped it and --unwrap-command is needed", quote(id), r.file)
+	return nil, fmt.Errorf("master key %s in %s does not unwrap the file's key: it is the wrong key, the key material is damaged, or a KMS wrapped it and %v is needed", quote(id), r.file, setting.UnwrapCommand)
 }
 
 // unwrapLocally opens base64 of nonce, AES-GCM ciphertext and tag. The local

@@ -121,7 +121,8 @@ func FuzzTemplate(f *testing.F) {
 		}
 		parts := strings.Split(template.Expand(func(field string) string { return "\x00" + field + "\x00" }), "\x00")
 		for i, part := range parts {
-			if parts[i] = "{" + part + "}"; i%2 == 0 {
+			parts[i] = "{" + part + "}"
+			if i%2 == 0 {
 				parts[i] = strings.NewReplacer("{", "{{", "}", "}}").Replace(part)
 			}
 		}

@@ -2,9 +2,12 @@ package naming
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // Matcher reads paths back into the fields of a Template.
@@ -37,9 +40,9 @@ func (m *Matcher) Match(path string) (map[string]string, error) {
 	found := m.longest.FindStringSubmatch(path)
 	switch {
 	case found == nil:
-		return nil, errors.New("the path does not have the form that --name gives")
+		return nil, fmt.Errorf("the path does not have the form that %v gives", setting.Name)
 	case !slices.Equal(found, m.shortest.FindStringSubmatch(path)):
-		return nil, errors.New("--name could give this path in more than one way; put a slash between its fields, as in {label}/{name}")
+		return nil, fmt.Errorf("%v could give this path in more than one way; put a slash between its fields, as in {label}/{name}", setting.Name)
 	}
 	values := map[string]string{}
 	for i, field := range m.fields {

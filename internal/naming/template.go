@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // Template builds names from fields, as in "{label}/{name}". A doubled brace
@@ -25,20 +27,20 @@ func ParseTemplate(text string) (*Template, error) {
 		case rest[0] == '{':
 			field, after, closed := strings.Cut(rest[1:], "}")
 			if !closed || field == "" || strings.Contains(field, "{") {
-				return nil, fmt.Errorf("--name %q: each { needs a field and a }, as in {label}/{name}; write {{ for a brace", text)
+				return nil, fmt.Errorf("%v %q: each { needs a field and a }, as in {label}/{name}; write {{ for a brace", setting.Name, text)
 			}
 			t.literals, t.fields = append(t.literals, literal.String()), append(t.fields, field)
 			literal.Reset()
 			rest = after
 		case rest[0] == '}':
-			return nil, fmt.Errorf("--name %q: a } closes nothing; write }} for a brace", text)
+			return nil, fmt.Errorf("%v %q: a } closes nothing; write }} for a brace", setting.Name, text)
 		default:
 			literal.WriteByte(rest[0])
 			rest = rest[1:]
 		}
 	}
 	if len(t.fields) == 0 {
-		return nil, fmt.Errorf("--name %q would give every file one name: use {row}, {name}, {stem}, {ext} or {COLUMN} in it, or pick a column with --name-column", text)
+		return nil, fmt.Errorf("%v %q would give every file one name: use {row}, {name}, {stem}, {ext} or {COLUMN} in it, or pick a column with %v", setting.Name, text, setting.NameColumn)
 	}
 	t.literals = append(t.literals, literal.String())
 	return t, nil

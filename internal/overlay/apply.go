@@ -110,11 +110,13 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 	n := s.n
 	o.applied++
 	if n.linked() || s.parent != nil {
-		if o.changedAt = time.Now(); o.changed != generation {
+		o.changedAt = time.Now()
+		if o.changed != generation {
 			o.changed, o.begunAt[generation] = generation, o.changedAt
 		}
 	}
-	if n.touch(generation); s.op == opAttr || s.op == opXattrs || s.op == opWrite || s.op == opPunch {
+	n.touch(generation)
+	if s.op == opAttr || s.op == opXattrs || s.op == opWrite || s.op == opPunch {
 		n.altered = generation
 	}
 	switch s.op {
@@ -158,7 +160,8 @@ func (o *Overlay) apply(s step, generation uint64, data extent) {
 		}
 	case opXattrs:
 		n.xattrs, _ = decodeXattrs(s.value)
-		if n.annotated = generation; n.kept == 0 {
+		n.annotated = generation
+		if n.kept == 0 {
 			n.damage = nil
 		}
 	case opWrite:
@@ -175,7 +178,8 @@ func (o *Overlay) takeOut(n *node, t time.Time, generation uint64) {
 	delete(n.at.dir.children, n.at.name)
 	n.at.dir.count(n, -1, t, generation)
 	n.left = n.at
-	if n.at = (place{}); n.home.dir != nil || n.frozen.dir != nil {
+	n.at = (place{})
+	if n.home.dir != nil || n.frozen.dir != nil {
 		o.removed[n] = struct{}{}
 	}
 }

@@ -60,7 +60,8 @@ type found struct {
 }
 
 func (f *found) stat(ctx context.Context, table view.Tree) {
-	if f.attr, f.err = table.Stat(ctx, f.row); errors.Is(f.err, corrupt.Err) {
+	f.attr, f.err = table.Stat(ctx, f.row)
+	if errors.Is(f.err, corrupt.Err) {
 		empty := true
 		err := table.List(ctx, f.row, 0, func(view.Entry) bool {
 			empty = false
@@ -98,7 +99,8 @@ func (q question) put(ctx context.Context) (a answer) {
 	switch q.topic {
 	case aboutChild:
 		f := found{name: q.name}
-		if f.row, a.err = q.table.Lookup(ctx, q.row, q.name); a.err == nil {
+		f.row, a.err = q.table.Lookup(ctx, q.row, q.name)
+		if a.err == nil {
 			f.stat(ctx, q.table)
 		}
 		a.entries = []found{f}

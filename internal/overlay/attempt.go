@@ -115,7 +115,8 @@ func (a *attempt) edited(n *node) {
 		lost -= n.frozenKept
 	}
 	before := f.lost.Swap(lost)
-	if a.lost.Add(lost - before); before == 0 && lost > 0 {
+	a.lost.Add(lost - before)
+	if before == 0 && lost > 0 {
 		a.wasted.Add(f.read.Load())
 	}
 }

@@ -215,7 +215,8 @@ func (o *Overlay) settle(ctx context.Context) error {
 		return err
 	}
 	size := table.LargestShard()
-	if err = o.writeHead(head{Base: next}); err == nil {
+	err = o.writeHead(head{Base: next})
+	if err == nil {
 		err = o.locked(func() error {
 			o.tableSize = size
 			o.rebase(table, next)

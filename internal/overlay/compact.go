@@ -109,7 +109,8 @@ func (o *Overlay) describe(w *checkpointWriter) {
 	touched := slices.AppendSeq(slices.Clone(dirty), maps.Keys(o.removed))
 	// Number everything while it is still at home, and only then move it.
 	for _, n := range touched {
-		if w.bind(n.file()); n.of != nil {
+		w.bind(n.file())
+		if n.of != nil {
 			w.bind(n.home.dir)
 		}
 		w.bind(n.at.dir)
@@ -254,7 +255,8 @@ func (o *Overlay) punchGarbage(keepsRemoved bool) error {
 	for s, runs := range garbage {
 		// Until the mark of what is synced is itself durable, a replay would take
 		// a hole for a torn tail.
-		if s.failed = cmp.Or(s.failed, s.file.Sync()); s.failed != nil {
+		s.failed = cmp.Or(s.failed, s.file.Sync())
+		if s.failed != nil {
 			return s.failed
 		}
 		for _, r := range runs {

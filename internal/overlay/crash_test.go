@@ -113,7 +113,8 @@ func newPlay(t *testing.T, f flavor, sc script, root string) *play {
 	image{".": nil}.restore(t, root)
 	p := &play{script: sc, t: t, flavor: f, disk: newSimDisk(t, root), random: newRandom(1)}
 	p.disk.step = func() error {
-		if p.steps++; p.failure == nil {
+		p.steps++
+		if p.failure == nil {
 			p.crash()
 		} else if p.steps == p.failAt {
 			p.failed = true
@@ -178,7 +179,8 @@ func (p *play) act(action rune) {
 		p.s.patience = 1
 		p.s.duringWrite = func() {
 			p.s.duringWrite = nil
-			if p.edit(); action == 'C' {
+			p.edit()
+			if action == 'C' {
 				p.edit()
 			}
 			// A failed Sync would wait for this very commit.

@@ -60,7 +60,8 @@ func TestADamagedFileNeverLooksSound(t *testing.T) {
 		{Kind: edittest.Write, Data: []byte("x")}, {Kind: edittest.Truncate, Off: 5}, {Kind: edittest.Chmod, Mode: 0o644},
 		{Kind: edittest.SetXattr, Name: "user.a"}, {Kind: edittest.Rename, Name: "elsewhere"},
 	} {
-		if op.Path = "dir/removed"; !errors.Is(s.apply(op), errBadPage) {
+		op.Path = "dir/removed"
+		if !errors.Is(s.apply(op), errBadPage) {
 			t.Errorf("%v did not meet the damage", op)
 		}
 	}
@@ -91,7 +92,8 @@ func TestDamagedFilesCanBeRemovedAndReplaced(t *testing.T) {
 					files = append(files, name)
 				}
 			}
-			if slices.Sort(files); strings.Join(files, " ") != "dir/bare dir/emptied dir/replaced" {
+			slices.Sort(files)
+			if strings.Join(files, " ") != "dir/bare dir/emptied dir/replaced" {
 				t.Errorf("the directory holds %q", files)
 			}
 			s.commit()

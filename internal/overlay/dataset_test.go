@@ -170,7 +170,8 @@ func (c *curator) edit() (key string) {
 	}
 	row, at := c.rows[key], path.Join(c.shownIn[key], path.Base(key))
 	both := []func(string) string{path.Clean, textBeside}
-	if c.random.Shuffle(2, func(i, j int) { both[i], both[j] = both[j], both[i] }); row.caption == "" {
+	c.random.Shuffle(2, func(i, j int) { both[i], both[j] = both[j], both[i] })
+	if row.caption == "" {
 		both = []func(string) string{path.Clean}
 	}
 	switch c.random.IntN(9) {
@@ -267,7 +268,8 @@ func TestRandomEditsOfADataset(t *testing.T) {
 					c.edit()
 				}
 				c.crashWhileCommitting()
-				if c.wantRows(c.folder); c.random.IntN(3) == 0 {
+				c.wantRows(c.folder)
+				if c.random.IntN(3) == 0 {
 					c.close()
 					c.mount()
 				}

@@ -164,7 +164,8 @@ func (o *Overlay) Create(dir view.ID, name string, spec New) (a Attr, err error)
 		r := record{op: opCreate, name: name, mode: spec.Mode, uid: spec.UID, gid: spec.GID, value: spec.Target, time: now()}
 		n := o.newNode(r.mode)
 		if p.dir.attr.Mode&syscall.S_ISGID != 0 {
-			if r.gid = p.dir.attr.GID; n.isDir() {
+			r.gid = p.dir.attr.GID
+			if n.isDir() {
 				r.mode |= syscall.S_ISGID
 			}
 		}
@@ -274,7 +275,8 @@ func (o *Overlay) SetAttr(id view.ID, c Change) (a Attr, err error) {
 	err = o.editOrFree(empties, o.on(id, func(n *node) (err error) {
 		r := attrRecord(n)
 		if c.DropPrivileges {
-			if r.mode &^= syscall.S_ISUID; r.mode&0o010 != 0 {
+			r.mode &^= syscall.S_ISUID
+			if r.mode&0o010 != 0 {
 				r.mode &^= syscall.S_ISGID
 			}
 		}
@@ -296,7 +298,8 @@ func (o *Overlay) SetAttr(id view.ID, c Change) (a Attr, err error) {
 			if err := o.rewritable(n, *c.Size, 0); err != nil {
 				return err
 			}
-			if r.offset = *c.Size; c.Mtime == nil {
+			r.offset = *c.Size
+			if c.Mtime == nil {
 				r.time = now()
 			}
 		}
@@ -346,7 +349,8 @@ func (o *Overlay) SetXattr(id view.ID, name string, value []byte, mode XattrMode
 		}
 		xattrs = slices.DeleteFunc(slices.Clone(xattrs), func(x view.Xattr) bool { return x.Name == name })
 		if mode != XattrRemove {
-			if xattrs = append(xattrs, view.Xattr{Name: name, Value: value}); !xattrsFit(xattrs) {
+			xattrs = append(xattrs, view.Xattr{Name: name, Value: value})
+			if !xattrsFit(xattrs) {
 				return syscall.ENOSPC
 			}
 		}

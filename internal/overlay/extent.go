@@ -60,7 +60,8 @@ func (m *extents) replace(key, from, to int64, with ...extent) {
 	for _, e := range parts {
 		m.bytes += e.size
 	}
-	if m.stripes[key] = slices.Replace(list, i, j, parts...); len(m.stripes[key]) == 0 {
+	m.stripes[key] = slices.Replace(list, i, j, parts...)
+	if len(m.stripes[key]) == 0 {
 		delete(m.stripes, key)
 	}
 }

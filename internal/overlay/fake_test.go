@@ -192,7 +192,8 @@ func (t *fakeTable) merge(edits view.Edits) (map[string]fakeRow, error) {
 		r := fakeRow{[]byte(put.Path), []byte(put.Target), put.Attr, put.Xattrs}
 		if put.Content != nil {
 			var err error
-			if r.Data, err = io.ReadAll(io.NewSectionReader(put.Content, 0, put.Attr.Size)); err != nil {
+			r.Data, err = io.ReadAll(io.NewSectionReader(put.Content, 0, put.Attr.Size))
+			if err != nil {
 				return nil, err
 			}
 		} else if put.Attr.Mode&syscall.S_IFMT == syscall.S_IFREG {
@@ -203,7 +204,8 @@ func (t *fakeTable) merge(edits view.Edits) (map[string]fakeRow, error) {
 			if same.Off <= end || same.Size <= 0 {
 				return nil, fmt.Errorf("%q has the unchanged ranges %v", put.Path, put.Unchanged)
 			}
-			if end = same.Off + same.Size; !bytes.Equal(r.Data[same.Off:end], t.row(put.From).Data[same.Off:end]) {
+			end = same.Off + same.Size
+			if !bytes.Equal(r.Data[same.Off:end], t.row(put.From).Data[same.Off:end]) {
 				return nil, fmt.Errorf("%q has changed in %v", put.Path, same)
 			}
 		}

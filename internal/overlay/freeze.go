@@ -115,7 +115,8 @@ func (s *snapshot) complete(ctx context.Context, table view.Table) (err error) {
 	}
 	for _, i := range s.unread {
 		put := &s.Put[i]
-		if put.Xattrs, err = table.Xattrs(ctx, put.From); errors.Is(err, corrupt.Err) {
+		put.Xattrs, err = table.Xattrs(ctx, put.From)
+		if errors.Is(err, corrupt.Err) {
 			put.Xattrs, put.XattrsLost = nil, true
 		} else if err != nil {
 			return err
@@ -123,7 +124,8 @@ func (s *snapshot) complete(ctx context.Context, table view.Table) (err error) {
 	}
 	for i, put := range s.Put {
 		if put.Attr.Mode&syscall.S_IFMT == syscall.S_IFLNK && put.Target == "" {
-			if s.Put[i].Target, err = table.Readlink(ctx, put.From); err != nil {
+			s.Put[i].Target, err = table.Readlink(ctx, put.From)
+			if err != nil {
 				return err
 			}
 		}
@@ -139,7 +141,8 @@ func (s *snapshot) carry(ctx context.Context, table view.Tree, dir view.ID, to s
 			return true
 		}
 		put := view.Put{Path: path.Join(to, e.Name), From: e.ID}
-		if err = ctx.Err(); err == nil && !edited {
+		err = ctx.Err()
+		if err == nil && !edited {
 			put.Attr, err = table.Stat(ctx, e.ID)
 			s.unread, s.Put = append(s.unread, len(s.Put)), append(s.Put, put)
 		}

@@ -241,7 +241,8 @@ func (s *driver) apply(op edittest.Op) error {
 	switch {
 	case op.Kind == edittest.Link:
 		var to Attr
-		if to, err = s.find(path.Dir(op.Name)); err == nil {
+		to, err = s.find(path.Dir(op.Name))
+		if err == nil {
 			a, err = s.Link(a.ID, to.ID, path.Base(op.Name))
 			s.Forget(a.ID, 1)
 			s.Forget(to.ID, 1)

@@ -52,7 +52,8 @@ func (list *holes) put(h hole) {
 func (n *node) punch(r view.Range, generation uint64) {
 	end := r.Off + r.Size
 	n.staged.cut(r.Off, end)
-	if end = min(end, max(n.kept, n.frozenKept)); r.Off < end {
+	end = min(end, max(n.kept, n.frozenKept))
+	if r.Off < end {
 		n.punched.put(hole{r.Off, end, generation})
 	}
 }
@@ -82,7 +83,8 @@ func (o *Overlay) Punch(id view.ID, r view.Range) error {
 		if err := requireFile(n, r.Off); err != nil {
 			return err
 		}
-		if r.Size = min(r.Size, n.attr.Size-r.Off); r.Size <= 0 {
+		r.Size = min(r.Size, n.attr.Size-r.Off)
+		if r.Size <= 0 {
 			return nil
 		}
 		if err := o.rewritable(n, r.Off, r.Size); err != nil {
@@ -113,7 +115,8 @@ func (o *Overlay) Data(ctx context.Context, id view.ID, off int64) (view.Range, 
 			return view.Range{}, err
 		}
 		start, end, err := c.Data(off)
-		if c.drop(); !o.isReplaced(ctx, table, err) {
+		c.drop()
+		if !o.isReplaced(ctx, table, err) {
 			return view.Range{Off: start, Size: end - start}, err
 		}
 	}

@@ -94,7 +94,8 @@ func (o *Overlay) Link(id, dir view.ID, name string) (a Attr, err error) {
 
 func (o *Overlay) newAlias(file *node, p place) *node {
 	alias := o.newNode(file.kind())
-	if alias.of = file; file.aliases == nil {
+	alias.of = file
+	if file.aliases == nil {
 		file.aliases = map[*node]struct{}{}
 	}
 	file.aliases[alias] = struct{}{}
@@ -166,7 +167,8 @@ func (o *Overlay) findHeir(names ...*node) (visited []*node, err error) {
 		first := rand.New(rand.NewPCG(uint64(n.attr.Links), 0)).IntN(max(len(a.paths), 1))
 		for i := 0; i < len(a.paths) && len(n.aliases) == 0; i++ {
 			last, err := o.atHome(a.paths[(first+i)%len(a.paths)])
-			if visited = append(visited, last); err != nil && !errors.Is(err, corrupt.Err) {
+			visited = append(visited, last)
+			if err != nil && !errors.Is(err, corrupt.Err) {
 				return visited, err
 			}
 		}

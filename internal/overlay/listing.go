@@ -46,7 +46,8 @@ func (o *Overlay) List(ctx context.Context, dir view.ID) (*Listing, error) {
 		if err != nil || late == nil {
 			return l, err
 		}
-		if err = l.copy(ctx); err == nil || !o.isReplaced(ctx, late, err) {
+		err = l.copy(ctx)
+		if err == nil || !o.isReplaced(ctx, late, err) {
 			return l, nil // From meets what is wrong
 		}
 		l.Close()
@@ -65,7 +66,8 @@ func (o *Overlay) list(ctx context.Context, dir view.ID) (l *Listing, late *vers
 		if err != nil {
 			return err
 		}
-		if l.dir = n; n.linked() && row != 0 {
+		l.dir = n
+		if n.linked() && row != 0 {
 			table.hold()
 			l.table, l.row, o.listings[l] = table, row, struct{}{}
 			if o.switching != nil {

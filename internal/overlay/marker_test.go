@@ -101,7 +101,8 @@ func TestFolderCommitSurvivesACrashAtEveryStep(t *testing.T) {
 		return nil
 	}
 	next := testutil.Must(committer.Publish(t.Context(), base, change))
-	if disk.crash(random, 0).restore(t, root); !holds(t, root, reshuffle.next) {
+	disk.crash(random, 0).restore(t, root)
+	if !holds(t, root, reshuffle.next) {
 		t.Fatal("the commit is not durable")
 	}
 	s, finished := storetest.NewStore(t, store.Config{}), 0
@@ -136,7 +137,8 @@ func TestFolderCommitCanBeRepeatedAfterAFaultAtEveryStep(t *testing.T) {
 		disk, committer, base, change := startReshuffle(t, root)
 		steps = 0
 		disk.step = func() error {
-			if steps++; steps == failAt {
+			steps++
+			if steps == failAt {
 				return syscall.EIO
 			}
 			return nil
@@ -171,7 +173,8 @@ func TestCommitThatCannotBeFinishedIsRefusedAndKept(t *testing.T) {
 	draft, s := filepath.Join(root, "repo", change.Files[1].Draft), storetest.NewStore(t, store.Config{})
 	testutil.Check(t, os.Rename(draft, root+"/aside"))
 	_, err = publish.Survey(s, root+"/repo/data")
-	if wantError(t, err, "the new data/0.parquet is missing", draft); errors.Is(err, fs.ErrNotExist) {
+	wantError(t, err, "the new data/0.parquet is missing", draft)
+	if errors.Is(err, fs.ErrNotExist) {
 		t.Error("it passes for a missing table, which a writer would create")
 	}
 	publish.Sweep(sys.OS{}, root+"/repo")
@@ -180,7 +183,8 @@ func TestCommitThatCannotBeFinishedIsRefusedAndKept(t *testing.T) {
 	_, err = publish.Survey(s, root+"/repo")
 	wantError(t, err, "README.md has been changed since, and must be moved away")
 	testutil.Check(t, os.Remove(root+"/repo/README.md"))
-	if testutil.Must(publish.Survey(s, root+"/repo")); !holds(t, root, reshuffle.next) {
+	testutil.Must(publish.Survey(s, root+"/repo"))
+	if !holds(t, root, reshuffle.next) {
 		t.Error("the commit was not finished")
 	}
 }

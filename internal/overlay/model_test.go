@@ -44,7 +44,8 @@ func runModel(t *testing.T, f flavor, r *rand.Rand) {
 			t.Fatalf("%v gave %v, want %v", op, got, wantErr)
 		}
 		// Looking loads and locates nodes, so mostly leave them as they are.
-		if want = treeOf(t, model); r.IntN(5) == 0 {
+		want = treeOf(t, model)
+		if r.IntN(5) == 0 {
 			compare(op)
 		}
 	}

@@ -201,7 +201,8 @@ func (o *Overlay) load(p place, f found) (*node, error) {
 		return alias, nil
 	}
 	o.lastID++
-	if attr.Ino = o.freeInode(attr.Ino); f.isDamagedFile {
+	attr.Ino = o.freeInode(attr.Ino)
+	if f.isDamagedFile {
 		attr = standIn()
 		attr.Ino = freshInodes + uint64(o.lastID)
 	}
@@ -219,7 +220,8 @@ func (o *Overlay) load(p place, f found) (*node, error) {
 
 // unloaded lists the entries of a directory that are only in the table.
 func (o *Overlay) unloaded(dir *node, q question) (entries []found, err error) {
-	if q.table, q.row, err = o.locate(dir); err != nil || q.row == 0 {
+	q.table, q.row, err = o.locate(dir)
+	if err != nil || q.row == 0 {
 		return nil, err
 	}
 	a := o.ask(q)

@@ -37,7 +37,8 @@ func TestCommitWithoutEditsTouchesNothing(t *testing.T) {
 	s, c := startPlain(t)
 	before, err := os.Stat(c.Source)
 	testutil.Check(t, err)
-	if s.tree(); s.commit().Changed {
+	s.tree()
+	if s.commit().Changed {
 		t.Error("a commit without edits reports a change")
 	}
 	s.close()
@@ -315,7 +316,8 @@ func TestStagingIsPrivateAndEncrypted(t *testing.T) {
 	files := 0
 	testutil.Check(t, filepath.Walk(s.staging.Home, func(path string, info fs.FileInfo, err error) error {
 		data, _ := os.ReadFile(path)
-		if files++; info.Mode().Perm()&0o077 != 0 || bytes.Contains(data, []byte("classified")) || bytes.Contains(data, []byte("state")) {
+		files++
+		if info.Mode().Perm()&0o077 != 0 || bytes.Contains(data, []byte("classified")) || bytes.Contains(data, []byte("state")) {
 			t.Errorf("%s has mode %v and holds %.80q", path, info.Mode(), data)
 		}
 		return err

@@ -128,7 +128,8 @@ func (o *Overlay) contentOf(ctx context.Context, n *node, from, to int64) (c *co
 	}
 	c = &content{ctx: ctx, size: n.attr.Size, staged: n.staged.within(from, to), punched: n.punched.within(from, to), kept: n.kept}
 	if c.kept > 0 {
-		if c.table, c.row, err = o.locate(n); err != nil {
+		c.table, c.row, err = o.locate(n)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -47,8 +48,8 @@ func (o *Overlay) conflict() error {
 		ours = ", and the old version with your edits is " + o.unmergedPath()
 	}
 	return fmt.Errorf("%s was %w, and has been left as it is. Your edits are kept in %s%s. "+
-		"To apply them to the new version, run `parquetfs commit --reapply %[5]s`. To give them up, run `parquetfs discard %[5]s`",
-		o.name, ErrConflict, o.staging.dir, ours, naming.ShellWord(o.name))
+		"To apply them to the new version, run %v. To give them up, run `parquetfs discard %s`",
+		o.name, ErrConflict, o.staging.dir, ours, setting.Reapply.In("commit", naming.ShellWord(o.name)), naming.ShellWord(o.name))
 }
 
 // recover opens the source with whatever edits an earlier writer left.
@@ -186,7 +187,8 @@ func (o *Overlay) unrecoverable(err error) error {
 // start opens the base.
 func (o *Overlay) start(ctx context.Context) (err error) {
 	o.target.Distrust()
-	if o.table, err = o.openTable(ctx, o.base.State, o.base.Identity); err != nil {
+	o.table, err = o.openTable(ctx, o.base.State, o.base.Identity)
+	if err != nil {
 		return err
 	}
 	if o.base.State == nil {

@@ -99,7 +99,8 @@ func (o *Overlay) fill(ctx context.Context, r *relic, n *node) (err error) {
 	if err != nil || damage != nil {
 		return err
 	}
-	if r.xattrs, err = o.table.Xattrs(ctx, row); errors.Is(err, corrupt.Err) {
+	r.xattrs, err = o.table.Xattrs(ctx, row)
+	if errors.Is(err, corrupt.Err) {
 		r.xattrsLost, err = err, nil
 	}
 	if err == nil && kind == syscall.S_IFLNK {
@@ -108,7 +109,8 @@ func (o *Overlay) fill(ctx context.Context, r *relic, n *node) (err error) {
 	if err != nil || kind != syscall.S_IFREG || len(shown) == 0 {
 		return err
 	}
-	if r.spool, err = o.createSpool(); err != nil {
+	r.spool, err = o.createSpool()
+	if err != nil {
 		return err
 	}
 	r.staged, err = o.copyToSpool(ctx, n, r.spool, view.Content(ctx, o.table, row, r.size), shown, true)
@@ -136,12 +138,14 @@ func (o *Overlay) copyToSpool(ctx context.Context, n *node, spool *segment, from
 	for _, r := range ranges {
 		for off, end := r.Off, r.Off+r.Size; off < end && err == nil; off += int64(len(buffer)) {
 			if sparse {
-				if off, _, err = view.DataIn(from, end, off); err != nil || off == end {
+				off, _, err = view.DataIn(from, end, off)
+				if err != nil || off == end {
 					break
 				}
 			}
 			part := buffer[:min(end-off, int64(len(buffer)))]
-			if _, err = from.ReadAt(part, off); err == nil && (!sparse || !bytes.Equal(part, zeros[:len(part)])) {
+			_, err = from.ReadAt(part, off)
+			if err == nil && (!sparse || !bytes.Equal(part, zeros[:len(part)])) {
 				var stored run
 				stored, err = spool.append(&scratch, nil, part)
 				copies = append(copies, extent{off, stored.size, spool, stored, 0})

@@ -77,7 +77,8 @@ func (f *fakeObject) get(_ context.Context, byteRange, ifETag string) (*store.Re
 		return nil, &store.StatusError{Code: http.StatusPreconditionFailed}
 	}
 	first, last := 0, len(f.data)-1
-	if _, _ = fmt.Sscanf(byteRange, "bytes=%d-%d", &first, &last); first < 0 {
+	_, _ = fmt.Sscanf(byteRange, "bytes=%d-%d", &first, &last)
+	if first < 0 {
 		first = max(0, len(f.data)+first)
 	}
 	return &store.Response{
@@ -276,7 +277,8 @@ func TestASlowTableHoldsUpOnlyItsOwnCaller(t *testing.T) {
 				}
 				object.mu.Lock()
 				defer object.mu.Unlock()
-				if writes++; name == "commit" {
+				writes++
+				if name == "commit" {
 					object.beforeGet = nil // after the switch, the write needs the table too
 				}
 			}

@@ -115,7 +115,8 @@ func (o *Overlay) movable(n *node, to place, replaced *node) (err error) {
 		return err
 	}
 	defer o.releaseBelow(n)
-	if err = o.loadBelow(n); err == nil {
+	err = o.loadBelow(n)
+	if err == nil {
 		err = o.allowBelow(n, to, depth)
 	}
 	if to == n.home && errors.Is(err, corrupt.Err) {

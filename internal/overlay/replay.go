@@ -88,7 +88,8 @@ func (o *Overlay) replaySegment(s *segment, length int64) error {
 			if err != nil {
 				return err
 			}
-			if numbered[r.node] = st.n; r.op != opBind {
+			numbered[r.node] = st.n
+			if r.op != opBind {
 				o.apply(st, s.generation, extent{r.offset, data.size, s, data, 0})
 			}
 		}
@@ -106,14 +107,16 @@ func (o *Overlay) resolve(s step, dataSize int64, inCheckpoint bool) (*node, err
 			return nil, errMisfit
 		}
 		var err error
-		if there, err = o.child(place{s.parent, s.name}); err != nil {
+		there, err = o.child(place{s.parent, s.name})
+		if err != nil {
 			return nil, err
 		}
 	}
 	switch {
 	case s.op == opBind:
 		// A checkpoint goes on to move the very name that it has bound.
-		if fits = n == nil && there != nil && (there.of == nil || !inCheckpoint); fits {
+		fits = n == nil && there != nil && (there.of == nil || !inCheckpoint)
+		if fits {
 			n = there.file()
 		}
 	case s.op == opCreate:

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
@@ -93,10 +94,12 @@ func createSegment(d sys.Disk, path string, l lineage, secret []byte) (*segment,
 
 	s := &segment{lineage: l, path: path, end: headerSize}
 	var err error
-	if s.protector, err = newProtector(header, secret); err != nil {
+	s.protector, err = newProtector(header, secret)
+	if err != nil {
 		return nil, err
 	}
-	if s.file, err = d.Create(s.draft(), 0o600); err != nil {
+	s.file, err = d.Create(s.draft(), 0o600)
+	if err != nil {
 		return nil, err
 	}
 	s.closer = s.file
@@ -117,7 +120,8 @@ func (s *segment) discard(d sys.Disk) {
 // publish makes the segment durable under its name. After a failure it is
 // discarded, though a crash may yet find it there if renamed is true.
 func (s *segment) publish(d sys.Disk) (renamed bool, err error) {
-	if err = s.mark(s.end); err == nil {
+	err = s.mark(s.end)
+	if err == nil {
 		err = s.file.Sync()
 	}
 	if err == nil {
@@ -145,7 +149,8 @@ func (s *segment) mark(synced int64) error {
 // sync makes everything before end durable.
 func (s *segment) sync(end int64) error {
 	if s.failed == nil && end > s.synced {
-		if s.failed = s.file.Sync(); s.failed == nil {
+		s.failed = s.file.Sync()
+		if s.failed == nil {
 			return s.mark(end)
 		}
 	}
@@ -193,7 +198,7 @@ func (s *segment) readHeader(secret []byte) error {
 	flags := le.Uint32(h[12:])
 	s.lineage = lineage{le.Uint64(h[16:]), flags&flagCheckpoint != 0, int64(le.Uint64(h[24:]))}
 	if encrypted := flags&flagEncrypted != 0; encrypted != (secret != nil) {
-		return fmt.Errorf("%s and the table are not both encrypted: give the same --keys and --footer-key as the mount that made the edits", s.path)
+		return fmt.Errorf("%s and the table are not both encrypted: give the same %v and %v as the mount that made the edits", s.path, setting.KeyFile, setting.FooterKey)
 	}
 	s.protector, err = newProtector(h[:fixedHeader], secret)
 	return err

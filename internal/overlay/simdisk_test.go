@@ -49,7 +49,8 @@ const sector = 512
 func newSimDisk(t testing.TB, root string) *simDisk {
 	d := &simDisk{t: t, root: root, step: func() error { return nil }, live: names{}}
 	testutil.Check(t, filepath.WalkDir(root, func(path string, e fs.DirEntry, err error) error {
-		if d.live[path] = nil; err == nil && e.Type().IsRegular() {
+		d.live[path] = nil
+		if err == nil && e.Type().IsRegular() {
 			n := d.inode(path)
 			n.durable, n.clean, d.live[path] = n.current(), n.current(), n
 		}
@@ -114,7 +115,8 @@ func (d *simDisk) Create(path string, perm os.FileMode) (sys.File, error) {
 	f := &simFile{disk: d}
 	return f, d.change(path, func() (err error) {
 		_ = os.Remove(path)
-		if f.diskFile, err = (sys.OS{}).Create(path, perm); err == nil {
+		f.diskFile, err = (sys.OS{}).Create(path, perm)
+		if err == nil {
 			f.inode = d.inode(path)
 			// It holds no bytes, and copying its zeros into each crash would be slow.
 			f.inode.blank = filepath.Base(path) == spareName+draftSuffix
@@ -212,7 +214,8 @@ func (d *simDisk) crash(r *rand.Rand, chance float64) image {
 	for _, path := range slices.Sorted(maps.Keys(survivors)) {
 		name, _ := filepath.Rel(d.root, path)
 		if _, reachable := img[filepath.Dir(name)]; reachable || name == "." {
-			if img[name] = nil; survivors[path] != nil {
+			img[name] = nil
+			if survivors[path] != nil {
 				img[name] = append([]byte{}, survivors[path].writtenBack(func() bool { return r.Float64() < chance })...)
 			}
 		}

@@ -34,7 +34,7 @@ func TestStrangersVersionIsKept(t *testing.T) {
 	s.writeFile("ours", "ours")
 	theirs := replaceWithStranger(t, c.Source, "theirs")
 	_, err := s.Close(t.Context())
-	wantError(t, err, "someone else", s.unmergedPath(), "commit --reapply")
+	wantError(t, err, "someone else", s.unmergedPath(), "option Reapply")
 	_, err = Open(t.Context(), c)
 	if now, _ := os.ReadFile(c.Source); !errors.Is(err, ErrConflict) || !bytes.Equal(now, theirs) {
 		t.Fatalf("a second attempt gave %v, and left %q", err, now)

@@ -148,12 +148,14 @@ func TestRenamingADirectoryLoadsNothing(t *testing.T) {
 	for i := range 2 * worthShrinking {
 		s.writeFile(fmt.Sprint("dir/sub/", i), "x")
 	}
-	if s.commit(); len(s.nodes) != 1 || s.mostNodes != 1 {
+	s.commit()
+	if len(s.nodes) != 1 || s.mostNodes != 1 {
 		t.Errorf("a commit leaves %d nodes, in maps for %d", len(s.nodes), s.mostNodes)
 	}
 	s.do(edittest.Op{Kind: edittest.Rename, Path: "dir", Name: "beside"}, edittest.Op{Kind: edittest.Rename, Path: "beside", Name: "top/below"})
 	s.kill()
-	if s = start(t, c); lists.Load() > 0 || len(s.nodes) != 3 {
+	s = start(t, c)
+	if lists.Load() > 0 || len(s.nodes) != 3 {
 		t.Errorf("the renames and their replay took %d listings and %d nodes", lists.Load(), len(s.nodes))
 	}
 	s.commit()

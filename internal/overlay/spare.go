@@ -50,7 +50,8 @@ func (o *Overlay) giveSpare(n int64) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	s := &o.spare
-	if n = min(n, s.size-s.given); n == 0 {
+	n = min(n, s.size-s.given)
+	if n == 0 {
 		return false
 	}
 	_ = s.file.Punch(s.given, n)

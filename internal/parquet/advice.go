@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // wayOut ends a message about damage.
-const wayOut = "fetch the file again, restore it from a backup, or save what is intact with `parquetfs extract --salvage`"
+var wayOut = setting.Errorf("fetch the file again, restore it from a backup, or save what is intact with %v", setting.Salvage.In("extract"))
 
 // advise adds wayOut to a verdict that has no advice of its own, which would
 // follow a semicolon.
@@ -17,7 +18,7 @@ func advise(err error) error {
 	if !errors.Is(err, ErrCorrupt) || strings.Contains(err.Error(), "; ") {
 		return err
 	}
-	return fmt.Errorf("%w; %s", err, wayOut)
+	return fmt.Errorf("%w; %w", err, wayOut)
 }
 
 // unsupported is the error for a valid feature that this package lacks.

@@ -31,7 +31,8 @@ func giveBuffer(b []byte) {
 // growBuffer makes room for n more bytes, and may give b away. Past the largest
 // pool it leaves that to append.
 func growBuffer(b []byte, n int) []byte {
-	if n += len(b); n <= cap(b) || n > 1<<(len(buffers)-1) {
+	n += len(b)
+	if n <= cap(b) || n > 1<<(len(buffers)-1) {
 		return b
 	}
 	defer giveBuffer(b)

@@ -213,7 +213,8 @@ func (c *Chunk) decryptSelfReference(offset, size int64) ([]byte, error) {
 	}
 	module := start
 	if len(start) == crypt.LengthSize && crypt.Size(start) == size {
-		if module, err = c.file.readData(offset, size); err != nil {
+		module, err = c.file.readData(offset, size)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -59,12 +59,14 @@ func newColumnWriter(w *Writer, column *Node, codec block.Codec, compressor *blo
 	}
 	c.options.Anchors = c.options.Anchors && !w.options.NoChunking
 	if !w.options.NoChunking && !c.options.Anchors {
-		if c.chunker, err = chunk.NewColumn(w.options.Chunking, column.maxDef > 0, column.maxRep > 0); err != nil {
+		c.chunker, err = chunk.NewColumn(w.options.Chunking, column.maxDef > 0, column.maxRep > 0)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if w.encryptor != nil {
-		if c.cipher, c.crypto, err = w.encryptor.forColumn(column); err != nil {
+		c.cipher, c.crypto, err = w.encryptor.forColumn(column)
+		if err != nil {
 			return nil, fmt.Errorf("column %s: %w", column.Path(), err)
 		}
 	}
@@ -192,7 +194,8 @@ func (c *ColumnWriter) AppendFrom(rep int, value io.ReaderAt, size int64, sum ha
 func (c *ColumnWriter) addFrom(e Entry, value io.ReaderAt, size int64, sum hash.Hash) (err error) {
 	if !c.mayStream(size) || c.column.maxRep > 0 || c.width > 0 ||
 		c.dictionary != nil || c.options.Bounds {
-		if e.Value, err = readAt(value, 0, size); err != nil {
+		e.Value, err = readAt(value, 0, size)
+		if err != nil {
 			return err
 		}
 		if sum != nil {
@@ -202,7 +205,8 @@ func (c *ColumnWriter) addFrom(e Entry, value io.ReaderAt, size int64, sum hash.
 	}
 	var cut bool
 	if c.chunker != nil {
-		if cut, err = c.chunker.FeedFrom(e.Def, e.Rep, value, size); err != nil {
+		cut, err = c.chunker.FeedFrom(e.Def, e.Rep, value, size)
+		if err != nil {
 			return err
 		}
 	}

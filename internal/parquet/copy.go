@@ -123,7 +123,8 @@ func (c *ColumnWriter) unitAt(chunk *Chunk, first *page) ([]*page, error) {
 		}
 		unit = []*page{&chunk.dictionary}
 		for _, p := range all {
-			if header, err = chunk.headerOf(p); err != nil {
+			header, err = chunk.headerOf(p)
+			if err != nil {
 				return nil, err
 			}
 			if !format.Encoding(header.Encoding).UsesDictionary() {
@@ -175,7 +176,8 @@ func (c *ColumnWriter) recode(from *Cursor, row int64) error {
 			continue
 		}
 		var value Blob
-		if value, err = from.Blob(row, i); err == nil {
+		value, err = from.Blob(row, i)
+		if err == nil {
 			err = c.addFrom(e, value, value.Size(), nil)
 		}
 	}
@@ -266,7 +268,8 @@ func (p packer) encryptAgain(written *writtenPage, from *Chunk, h *PageHeader) e
 		return err
 	}
 	clear := clearLevels(h, body)
-	if body, err = from.decryptBody(h, body, !p.damaged); err != nil {
+	body, err = from.decryptBody(h, body, !p.damaged)
+	if err != nil {
 		return err
 	}
 	return p.pack(written, header, body, clear)

@@ -209,7 +209,8 @@ func (c *Cursor) collect(row int64, need depth) ([]Entry, error) {
 			e, value := c.loaded.entry(i)
 			var v *values
 			if need != levelsOnly && e.Def == c.column.maxDef {
-				if v, value, err = c.value(value, need); err != nil {
+				v, value, err = c.value(value, need)
+				if err != nil {
 					return err
 				}
 				total += v.length(value)

@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 	"github.com/parquetfs/parquetfs/internal/codec/thrift"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // Key is an AES key, and what a reader finds it by.
@@ -57,10 +57,10 @@ func (f *File) startDecrypting(algorithm format.EncryptionAlgorithm, footerKeyMe
 	prefix, supplied := parameters.AADPrefix, f.options.AADPrefix
 	switch {
 	case len(prefix) > 0 && len(supplied) > 0 && !bytes.Equal(prefix, supplied):
-		return errors.New("the AAD prefix stored in the file is not the one given, so this is another file " +
-			"or the prefix is wrong; correct --aad-prefix, or leave it out")
+		return fmt.Errorf("the AAD prefix stored in the file is not the one given, so this is another file "+
+			"or the prefix is wrong; correct %v, or leave it out", setting.AADPrefix)
 	case or(parameters.SupplyAADPrefix) && len(supplied) == 0:
-		return errors.New("it is encrypted with an AAD prefix that it does not store; pass --aad-prefix")
+		return fmt.Errorf("it is encrypted with an AAD prefix that it does not store; pass %v", setting.AADPrefix)
 	case len(prefix) == 0:
 		prefix = supplied
 	}
@@ -79,7 +79,7 @@ func (f *File) startDecrypting(algorithm format.EncryptionAlgorithm, footerKeyMe
 
 func (d *decryptor) candidates(metadata []byte) ([][]byte, error) {
 	if d.keys == nil {
-		return nil, errors.New("it is encrypted, and no key was given; pass --keys")
+		return nil, fmt.Errorf("it is encrypted, and no key was given; pass %v", setting.KeyFile)
 	}
 	return d.keys(metadata)
 }
@@ -89,8 +89,10 @@ func (d *decryptor) choose(candidates [][]byte, test func(*crypt.Cipher) error) 
 	err := crypt.ErrAuthentication
 	for _, key := range candidates {
 		var cipher *crypt.Cipher
-		if cipher, err = crypt.New(key, d.fileAAD, d.settings.CTR); err == nil {
-			if err = test(cipher); err == nil {
+		cipher, err = crypt.New(key, d.fileAAD, d.settings.CTR)
+		if err == nil {
+			err = test(cipher)
+			if err == nil {
 				return key, cipher, nil
 			}
 		}
@@ -115,7 +117,7 @@ func (f *File) decryptFooter(stored []byte) (footer []byte, err error) {
 	var metadata format.FileCryptoMetaData
 	end, err := thrift.Unmarshal(stored, &metadata)
 	if err != nil {
-		return nil, fmt.Errorf("the encrypted footer is damaged: %w; %s", err, wayOut)
+		return nil, fmt.Errorf("the encrypted footer is damaged: %w; %w", err, wayOut)
 	}
 	if err := f.startDecrypting(metadata.Algorithm, metadata.KeyMetadata); err != nil {
 		return nil, err
@@ -130,7 +132,7 @@ func (f *File) decryptFooter(stored []byte) (footer []byte, err error) {
 
 func (f *File) verifyFooter(footer, signature []byte) error {
 	if len(signature) != crypt.SignatureSize {
-		return corrupt.Errorf("the footer is damaged: it lacks its signature; %s", wayOut)
+		return corrupt.Errorf("the footer is damaged: it lacks its signature; %w", wayOut)
 	}
 	if err := f.startDecrypting(*f.footer.EncryptionAlgorithm, f.footer.FooterSigningKeyMetadata); err != nil {
 		return err

@@ -35,7 +35,8 @@ func judge[T any](v *verdict, attempt func() (T, error)) (result T, err error) {
 	if known := v.err.Load(); known != nil {
 		return result, *known
 	}
-	if result, err = attempt(); errors.Is(err, ErrCorrupt) {
+	result, err = attempt()
+	if errors.Is(err, ErrCorrupt) {
 		v.err.Store(new(err))
 	}
 	return result, err
@@ -125,7 +126,8 @@ func (c *Chunk) extendDirectory() (err error) {
 			d.pages, d.complete = pages, err == nil
 			return err
 		}
-		if d.wrongIndex = err; c.file.HasDigests() {
+		d.wrongIndex = err
+		if c.file.HasDigests() {
 			return c.listByHeaders()
 		}
 		fallthrough
@@ -247,7 +249,7 @@ func (c *Chunk) readHeaderOf(p *page) (*PageHeader, error) {
 		return nil, corrupt.Errorf("it has dictionary indexes but no dictionary")
 	}
 	if p.indexed && !c.agreesWithIndex(p, header) {
-		return nil, header.fault(corrupt.Errorf("its header disagrees with the page index, so one is damaged; %s", wayOut))
+		return nil, header.fault(corrupt.Errorf("its header disagrees with the page index, so one is damaged; %w", wayOut))
 	}
 	p.header.Store(header)
 	return header, nil

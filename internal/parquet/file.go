@@ -105,7 +105,8 @@ func Open(source io.ReaderAt, size int64, options ReaderOptions) (*File, error) 
 }
 
 func (f *File) interpretFooter() (err error) {
-	if f.schema, err = parseSchema(f.footer.Schema); err != nil {
+	f.schema, err = parseSchema(f.footer.Schema)
+	if err != nil {
 		return err
 	}
 	// The footer's own row count is ignored: some writers leave it at 0.
@@ -116,7 +117,7 @@ func (f *File) interpretFooter() (err error) {
 			return corrupt.Errorf("row group %d has %d columns, but the schema has %d", i, len(group.Columns), len(f.schema.columns))
 		}
 		if f.decryptor == nil && hasEncryptedColumns(group) {
-			return corrupt.Errorf("the footer is damaged: it has encrypted columns, but names no cipher; %s", wayOut)
+			return corrupt.Errorf("the footer is damaged: it has encrypted columns, but names no cipher; %w", wayOut)
 		}
 		if group.NumRows < 0 || group.NumRows > maxRows-rows {
 			return corrupt.Errorf("row group %d claims %d rows; the limit for a file is %d", i, group.NumRows, int64(maxRows))

@@ -11,6 +11,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 	"github.com/parquetfs/parquetfs/internal/codec/thrift"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // The end of a file, for each footer mode:
@@ -39,7 +40,7 @@ func (f *File) readFooter(size int64) error {
 	length := int64(binary.LittleEndian.Uint32(trailer))
 	f.dataEnd = size - trailerSize - length
 	if f.dataEnd < int64(len(magic)) {
-		return corrupt.Errorf("the footer claims %d bytes, more than the file has; %s", length, wayOut)
+		return corrupt.Errorf("the footer claims %d bytes, more than the file has; %w", length, wayOut)
 	}
 	if length > maxFooterSize {
 		return corrupt.Errorf("the footer has %d bytes, over the footer size limit of %d MiB; rewrite the table with fewer row groups",
@@ -50,7 +51,8 @@ func (f *File) readFooter(size int64) error {
 		return err
 	}
 	if ending == magicEncrypted {
-		if footer, err = f.decryptFooter(footer); err != nil {
+		footer, err = f.decryptFooter(footer)
+		if err != nil {
 			return err
 		}
 	}
@@ -59,7 +61,7 @@ func (f *File) readFooter(size int64) error {
 	}
 	end, err := thrift.Unmarshal(footer, &f.footer)
 	if err != nil {
-		return fmt.Errorf("the footer is damaged: %w; %s", err, wayOut)
+		return fmt.Errorf("the footer is damaged: %w; %w", err, wayOut)
 	}
 	if f.decryptor == nil && f.footer.EncryptionAlgorithm != nil {
 		if err := f.verifyFooter(footer[:end], footer[end:]); err != nil {
@@ -131,7 +133,7 @@ func (f *File) diagnose(size int64) error {
 	case bytes.HasPrefix(head, []byte(magic)), bytes.HasPrefix(head, []byte(magicEncrypted)):
 		return corrupt.Errorf("the file starts like Parquet but has no footer, so it is truncated: "+
 			"a download was cut off at %d bytes, or it is still being written; finish or repeat the download, "+
-			"or save what is left of a table that parquetfs wrote with `parquetfs extract --salvage`", size)
+			"or save what is left of a table that parquetfs wrote with %v", size, setting.Salvage.In("extract"))
 	case bytes.HasPrefix(text, []byte("version https://git-lfs")):
 		return corrupt.Errorf("this is a Git LFS pointer, not the Parquet data; run `git lfs pull` in its repository")
 	case bytes.HasPrefix(text, []byte("<")) && bytes.Contains(text, []byte("html")):

@@ -61,7 +61,8 @@ func (m *matcher) passes(err error) bool {
 }
 
 func (m *matcher) step(cost int64) bool {
-	if m.steps -= cost; m.steps < 0 && m.err == nil {
+	m.steps -= cost
+	if m.steps < 0 && m.err == nil {
 		m.err = corrupt.Errorf("its pages are over the limit of what can be searched without a footer")
 	}
 	return m.err == nil
@@ -167,7 +168,8 @@ func (m *matcher) takeChunks(g *foundGroup, pages []foundPage) bool {
 			if indexes && !mayIndex {
 				return false
 			}
-			if mayIndex = indexes; column.maxRep == 0 {
+			mayIndex = indexes
+			if column.maxRep == 0 {
 				rows += int64(pages[n].Entries)
 			} else if decoded, ok := m.decode(pages[n], column, g.codec); ok {
 				rows += decoded.rows()
@@ -224,7 +226,8 @@ func (m *matcher) matchPair(run []foundPage, i int, atBoundary bool) (g *foundGr
 		if last.damaged || !last.isData() || format.Encoding(last.Encoding) != format.Plain {
 			break
 		}
-		if rows += int64(last.Entries); m.names(last) != nil {
+		rows += int64(last.Entries)
+		if m.names(last) != nil {
 			continue
 		}
 		found := foundGroup{chunks: [][]foundPage{run[i:first]}}

@@ -28,7 +28,8 @@ func (c *Chunk) confirm(p *page, thoroughly bool) (replaced bool, err error) {
 	}
 	if thoroughly || c.file.options.Local {
 		for err == nil && d.confirmed <= p.ordinal {
-			if err = c.checkPage(d.pages[d.confirmed]); err == nil {
+			err = c.checkPage(d.pages[d.confirmed])
+			if err == nil {
 				d.confirmed++
 			}
 		}
@@ -42,7 +43,8 @@ func (c *Chunk) confirm(p *page, thoroughly bool) (replaced bool, err error) {
 	if walkErr != nil && !errors.Is(walkErr, ErrCorrupt) {
 		return false, walkErr
 	}
-	if d.walked = true; walkErr == nil {
+	d.walked = true
+	if walkErr == nil {
 		d.pages, d.wrongIndex = pages, err
 	}
 	return walkErr == nil, nil

@@ -130,7 +130,8 @@ func TestASoundIndexCostsNoOtherPage(t *testing.T) {
 	source := &countedReads{ReaderAt: bytes.NewReader(data)}
 	f := testutil.Must(parquet.Open(source, int64(len(data)), parquet.ReaderOptions{}))
 	source.calls = 0
-	if testutil.Must(f.Cursor(f.Schema().Columns()[0]).Row(40)); source.calls != 3 {
+	testutil.Must(f.Cursor(f.Schema().Columns()[0]).Row(40))
+	if source.calls != 3 {
 		t.Errorf("%d reads, not one each for the index, the header and the body", source.calls)
 	}
 }
@@ -156,7 +157,7 @@ func TestDamageToAHeaderOrAnIndexLosesOnlyItsOwnRows(t *testing.T) {
 					if err != nil {
 						lost++
 					}
-					if err == nil && !sameEntries(got, want) || err != nil && !strings.Contains(err.Error(), "--salvage") && !errors.Is(err, errors.ErrUnsupported) {
+					if err == nil && !sameEntries(got, want) || err != nil && !strings.Contains(err.Error(), "option Salvage") && !errors.Is(err, errors.ErrUnsupported) {
 						t.Fatalf("%s, byte %d: row %d is %v, %v", name, at, row, got, err)
 					}
 				}

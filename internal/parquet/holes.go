@@ -31,7 +31,8 @@ func holesOf(value io.Reader, size int64) *block.Holes {
 		return nil
 	}
 	return &block.Holes{Skip: func(off int64) (start, end int64, err error) {
-		if start, end, err = view.Stretch(whole, size, off); err == nil {
+		start, end, err = view.Stretch(whole, size, off)
+		if err == nil {
 			_, err = section.Seek(start, io.SeekStart)
 		}
 		return start, end, err

@@ -47,7 +47,8 @@ func readEverythingWith(t testing.TB, data []byte, options parquet.ReaderOptions
 			entries, err := blobs.Levels(row)
 			if err == nil && len(entries) > 0 && entries[0].Def == column.MaxDef() {
 				var blob parquet.Blob
-				if blob, err = blobs.Blob(row, 0); err == nil {
+				blob, err = blobs.Blob(row, 0)
+				if err == nil {
 					_, err = blob.ReadAt(make([]byte, min(blob.Size(), 1<<16)), 0)
 				}
 			}
@@ -247,7 +248,8 @@ func TestAPageOfAGigabyteIsReadInPlace(t *testing.T) {
 	defer f.Cache().Close()
 	for row := range f.Rows() {
 		blob, last := testutil.Must(f.Cursor(f.Schema().Columns()[0]).Blob(row, 0)), []byte{0}
-		if testutil.Must(blob.ReadAt(last, blob.Size()-1)); blob.Size() != 1<<30 || last[0] != 'a' {
+		testutil.Must(blob.ReadAt(last, blob.Size()-1))
+		if blob.Size() != 1<<30 || last[0] != 'a' {
 			t.Errorf("row %d: %d bytes that end in %q", row, blob.Size(), last)
 		}
 	}

@@ -64,10 +64,12 @@ func decodeLevels(column *Node, body *pageBody) (*levels, error) {
 		return l, nil
 	}
 	var err error
-	if l.rep, err = l.decode(column.maxRep, h.repEncoding, body.levels[:h.repSize]); err != nil {
+	l.rep, err = l.decode(column.maxRep, h.repEncoding, body.levels[:h.repSize])
+	if err != nil {
 		return nil, err
 	}
-	if l.def, err = l.decode(column.maxDef, h.defEncoding, body.levels[h.repSize:]); err != nil {
+	l.def, err = l.decode(column.maxDef, h.defEncoding, body.levels[h.repSize:])
+	if err != nil {
 		return nil, err
 	}
 	for i, rep := range l.rep {

@@ -202,7 +202,8 @@ func splitAtLimits(pages []int, rowSizes []int64, options WriterOptions) (split 
 	for _, count := range pages {
 		var rows, size int64
 		for i, rowSize := range rowSizes[:count] {
-			if rows, size = rows+1, size+rowSize; rows == options.PageRowLimit || size >= options.PageSize || i == count-1 {
+			rows, size = rows+1, size+rowSize
+			if rows == options.PageRowLimit || size >= options.PageSize || i == count-1 {
 				split, rows, size = append(split, int(rows)), 0, 0
 			}
 		}
@@ -221,7 +222,8 @@ func TestLimitsAreExactAndCountFromThePageStart(t *testing.T) {
 			if e.Rep == 0 {
 				rowSizes = append(rowSizes, 0)
 			}
-			if rowSizes[len(rowSizes)-1] += int64(len(e.Value)); shape.has("binary") && e.Def == column.maxDef {
+			rowSizes[len(rowSizes)-1] += int64(len(e.Value))
+			if shape.has("binary") && e.Def == column.maxDef {
 				rowSizes[len(rowSizes)-1] += 4
 			}
 		}

@@ -131,7 +131,8 @@ func (l localWriter) strayPages(t *testing.T, old []*localRow, before *File, edi
 		sinceEdit, changed := localReach+1, 0
 		for _, p := range dataPagesOf(t, after, column) {
 			first, end := p.firstRow, p.firstRow+p.rows+1
-			if sinceEdit++; slices.Contains(edited[first:end], true) {
+			sinceEdit++
+			if slices.Contains(edited[first:end], true) {
 				sinceEdit = 0
 			}
 			if known[string(p.Body)] {
@@ -178,7 +179,8 @@ func (c *cutsEvery) Feed(_, rep int, value []byte) bool {
 }
 
 func (c *cutsEvery) FeedFrom(_, rep int, _ io.ReaderAt, size int64) (bool, error) {
-	if c.size += size; rep > 0 || c.size < c.max {
+	c.size += size
+	if rep > 0 || c.size < c.max {
 		return false, nil
 	}
 	c.size = 0

@@ -161,7 +161,8 @@ func (c *Chunk) openBody(p *page, valuesOnly bool) (*pageBody, error) {
 	}
 	levels := h.levelsSize()
 	if levels > 0 && !valuesOnly {
-		if body.levels, err = readAt(stored, 0, levels); err != nil {
+		body.levels, err = readAt(stored, 0, levels)
+		if err != nil {
 			return nil, h.fault(err)
 		}
 	}

@@ -150,7 +150,8 @@ func (s *pageScanner) frame(offset int64) (next int64, _ error) {
 	next = offset + signatureSize + 2 - single + [...]int64{0, 1, 2, 4}[flags&3] + [...]int64{single, 2, 4, 8}[flags>>6]
 	var walked int64
 	for last := false; !last && next+blockHeader <= s.size; walked += 16 {
-		if b, err = s.peek(next, blockHeader); err != nil {
+		b, err = s.peek(next, blockHeader)
+		if err != nil {
 			return 0, err
 		}
 		bits := int64(binary.LittleEndian.Uint16(b)) | int64(b[2])<<16
@@ -165,7 +166,8 @@ func (s *pageScanner) frame(offset int64) (next int64, _ error) {
 		last, next = bits&1 == 1, next+blockHeader+size
 	}
 	next += 4 * checksum
-	if b, err = s.peek(next, signatureSize); err != nil || string(b) == zstdMagic || bytes.HasSuffix(b, []byte("\x2a\x4d\x18")) {
+	b, err = s.peek(next, signatureSize)
+	if err != nil || string(b) == zstdMagic || bytes.HasSuffix(b, []byte("\x2a\x4d\x18")) {
 		return next, err
 	}
 	// A frame that is cut off may hold anything.

@@ -76,7 +76,7 @@ func (h *PageHeader) fault(err error) error {
 
 func (h *PageHeader) checkCRC(sum uint32) error {
 	if h.HasCRC && sum != h.CRC {
-		return corrupt.Errorf("it fails its CRC check, so it is damaged; %s", wayOut)
+		return corrupt.Errorf("it fails its CRC check, so it is damaged; %w", wayOut)
 	}
 	return nil
 }
@@ -233,7 +233,8 @@ func (c *Chunk) readEncryptedHeader(offset int64, ordinal int) (*format.PageHead
 	if crypt.Size(raw) > maxPageHeaderSize {
 		return nil, nil, errHeaderSize
 	}
-	if raw, err = c.file.readData(offset, crypt.Size(raw)); err != nil {
+	raw, err = c.file.readData(offset, crypt.Size(raw))
+	if err != nil {
 		return nil, nil, err
 	}
 	_, module := pageModules(ordinal)

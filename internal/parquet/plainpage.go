@@ -76,7 +76,8 @@ func (c *Chunk) decryptAhead(p *page) {
 	default:
 		a.inOrder, a.until = 0, 0
 	}
-	if a.last = p.ordinal; a.inOrder < pagesInOrder || a.running || !p.indexed {
+	a.last = p.ordinal
+	if a.inOrder < pagesInOrder || a.running || !p.indexed {
 		return
 	}
 	pages, err := c.listedPages()
@@ -92,7 +93,8 @@ func (c *Chunk) decryptAhead(p *page) {
 	for a.until = from; a.until < len(pages) && pages[a.until].offset+pages[a.until].size-p.offset <= window; {
 		a.until++
 	}
-	if a.running = a.until > from; a.running {
+	a.running = a.until > from
+	if a.running {
 		next := pages[from:a.until]
 		// Nobody waits for this: whoever needs a page that fails meets the error then.
 		new(task.Group).Go(func() error { return c.openAhead(next) })

@@ -103,7 +103,8 @@ func (p *projector) group(from *Node, fields []Projection) (*Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if child.Name = cmp.Or(field.Name, child.Name); names[child.Name] {
+		child.Name = cmp.Or(field.Name, child.Name)
+		if names[child.Name] {
 			return nil, fmt.Errorf("two fields would be called %q", child.Name)
 		}
 		names[child.Name] = true
@@ -243,7 +244,8 @@ func (p *projector) indexDigests() []byte {
 func pick[T any](from []T, indexes []int, forNew T) []T {
 	picked := make([]T, len(indexes))
 	for i, index := range indexes {
-		if picked[i] = forNew; index != newColumn {
+		picked[i] = forNew
+		if index != newColumn {
 			picked[i] = from[index]
 		}
 	}

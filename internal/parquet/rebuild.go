@@ -24,7 +24,8 @@ func (s *salvage) rebuild(layouts []Layout) (*File, error) {
 	for i := 0; err == nil && i < len(layouts); i++ {
 		m := newMatcher(f, layouts[i])
 		groups := m.assemble(runs)
-		if err = m.err; err == nil && len(groups) > 0 {
+		err = m.err
+		if err == nil && len(groups) > 0 {
 			return f, s.describe(f, layouts[i], groups)
 		}
 	}

@@ -148,7 +148,8 @@ func (s *salvage) findFooter() (*File, error) {
 		}
 		// Footer keys come after the schema, and may hold anything.
 		for end, tries := len(tail), 0; tries < 8; tries++ {
-			if end = bytes.LastIndex(tail[:end], footerRoot); end < 0 {
+			end = bytes.LastIndex(tail[:end], footerRoot)
+			if end < 0 {
 				break
 			}
 			near := max(0, end-mostListHeader-len(footerStart))

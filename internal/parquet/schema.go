@@ -161,7 +161,8 @@ func (s *Schema) adopt(from, parent *Node, depth int) (*Node, error) {
 	n.Children = slices.Clone(n.Children)
 	for i, child := range n.Children {
 		var err error
-		if n.Children[i], err = s.adopt(child, &n, depth+1); err != nil {
+		n.Children[i], err = s.adopt(child, &n, depth+1)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -88,7 +88,8 @@ func (s *sink) drain() error {
 // that survives a panic, after which the length of the output is unknown.
 func (s *sink) Write(data []byte) (n int, _ error) {
 	s.err = task.Catch(func() (err error) {
-		if err = s.drain(); err == nil {
+		err = s.drain()
+		if err == nil {
 			n, err = s.buffered.Write(data)
 		}
 		return err

@@ -78,7 +78,8 @@ func (s *spool) put(pieces []piece, data []byte) ([]piece, error) {
 
 func (s *spool) writeFile(data []byte) (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, ".parquetfs-spool-*"); err != nil && s.dir != "" {
+		s.file, err = os.CreateTemp(s.dir, ".parquetfs-spool-*")
+		if err != nil && s.dir != "" {
 			s.file, err = os.CreateTemp("", ".parquetfs-spool-*")
 		}
 		if err != nil {
@@ -122,7 +123,8 @@ type spoolWriter struct {
 }
 
 func (w *spoolWriter) Write(data []byte) (int, error) {
-	if w.pieces, w.err = w.spool.put(w.pieces, data); w.err != nil {
+	w.pieces, w.err = w.spool.put(w.pieces, data)
+	if w.err != nil {
 		return 0, w.err
 	}
 	return len(data), nil

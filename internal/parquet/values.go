@@ -179,7 +179,7 @@ func (v *values) findPlain(exact bool) error {
 		return errPageShort
 	}
 	if exact && end != size {
-		return corrupt.Errorf("it holds more than its header says, so it is damaged; %s", wayOut)
+		return corrupt.Errorf("it holds more than its header says, so it is damaged; %w", wayOut)
 	}
 	return nil
 }
@@ -227,12 +227,14 @@ func (v *values) takeLengths() ([]uint32, error) {
 }
 
 func (v *values) findByLengths() (err error) {
-	if v.ends, err = v.takeLengths(); err != nil {
+	v.ends, err = v.takeLengths()
+	if err != nil {
 		return err
 	}
 	end, size := v.start, v.plain.size()
 	for i, length := range v.ends {
-		if end += int64(length); end > size {
+		end += int64(length)
+		if end > size {
 			return errPageShort
 		}
 		v.ends[i] = uint32(end)
@@ -243,7 +245,8 @@ func (v *values) findByLengths() (err error) {
 func (v *values) findPrefixed() (err error) {
 	fixedWidth := v.width
 	v.width = 0
-	if v.shared, err = v.takeLengths(); err != nil {
+	v.shared, err = v.takeLengths()
+	if err != nil {
 		return err
 	}
 	if err := v.findByLengths(); err != nil {

@@ -54,7 +54,8 @@ type audit struct {
 }
 
 func (a *audit) fail(err error) {
-	switch a.undecoded = true; {
+	a.undecoded = true
+	switch {
 	case !errors.Is(err, errors.ErrUnsupported):
 		a.report(a.fault(err))
 	case !a.unsupported:
@@ -105,7 +106,8 @@ func (a *audit) startsWithDictionary(pages []*page) bool {
 func (a *audit) read(p *page) (loaded decodedPage, ok bool) {
 	h, err := a.headerOf(p)
 	if err == nil {
-		if a.Stored += h.BodySize; h.HasCRC || a.hasTags() {
+		a.Stored += h.BodySize
+		if h.HasCRC || a.hasTags() {
 			a.Checksummed += h.BodySize
 		}
 		err = a.streamCRC(h)

@@ -76,7 +76,8 @@ func NewRewriter(out io.Writer, old *File, options WriterOptions) (*Writer, erro
 	footer.EncryptionAlgorithm, footer.FooterSigningKeyMetadata = nil, nil
 	if options.Encryption == nil {
 		var err error
-		if options.Encryption, err = old.Encryption(); err != nil {
+		options.Encryption, err = old.Encryption()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -97,7 +98,8 @@ func (w *Writer) start(out io.Writer, codecsOf *File) (err error) {
 	}
 	w.options = w.options.withDefaults()
 	if w.options.Encryption != nil {
-		if w.encryptor, err = newEncryptor(*w.options.Encryption, w.schema); err != nil {
+		w.encryptor, err = newEncryptor(*w.options.Encryption, w.schema)
+		if err != nil {
 			return err
 		}
 	}
@@ -112,7 +114,8 @@ func (w *Writer) start(out io.Writer, codecsOf *File) (err error) {
 			codec = chunk.codec()
 		}
 		if compressors[codec] == nil {
-			if compressors[codec], err = block.NewCompressor(codec, w.options.Level, !w.options.NoChunking); err != nil {
+			compressors[codec], err = block.NewCompressor(codec, w.options.Level, !w.options.NoChunking)
+			if err != nil {
 				return fmt.Errorf("column %s: %w", column.Path(), err)
 			}
 		}

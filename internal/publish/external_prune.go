@@ -35,7 +35,8 @@ func Prune(ctx context.Context, folder string, isWanted func([sha256.Size]byte) 
 			count.Kept++
 		default:
 			var info fs.FileInfo
-			if info, err = root.Lstat(entry.Name()); err == nil {
+			info, err = root.Lstat(entry.Name())
+			if err == nil {
 				err = root.Remove(entry.Name())
 			}
 			if err != nil {

@@ -67,11 +67,13 @@ func (d *Output) Externals(ctx context.Context, s *store.Store) (e *Externals, f
 		return nil, "", err
 	}
 	e = &Externals{store: s, disk: sys.OS{}, table: d.local, sharded: d.scratch != ""}
-	if folder = store.ExternalFolder(d.path, false); e.sharded {
+	folder = store.ExternalFolder(d.path, false)
+	if e.sharded {
 		folder = filepath.Join(d.path, store.ExternalOfShards)
 	}
 	e.Begin(ctx)
-	if _, err = e.folderFor(""); err != nil {
+	_, err = e.folderFor("")
+	if err != nil {
 		e.Close()
 	}
 	return e, folder, err
@@ -144,7 +146,8 @@ func (e *Externals) Add(shard string, content io.ReaderAt, size int64) (uri stri
 	if err == nil {
 		sum, unreadable, err = e.draft(d, content, size)
 	}
-	if e.err = cmp.Or(e.err, err); err != nil || unreadable != nil {
+	e.err = cmp.Or(e.err, err)
+	if err != nil || unreadable != nil {
 		return "", sum, cmp.Or(err, unreadable)
 	}
 	return store.ExternalURI(d.path, sum), sum, nil
@@ -169,10 +172,12 @@ func (e *Externals) draft(d *externalDraft, content io.ReaderAt, size int64) (su
 	}
 	name := hex.EncodeToString(sum[:])
 	e.written += size
-	if d.isNew[sum] = !e.isIntact(filepath.Join(d.path, name), size, sum); !d.isNew[sum] {
+	d.isNew[sum] = !e.isIntact(filepath.Join(d.path, name), size, sum)
+	if !d.isNew[sum] {
 		return sum, nil, nil
 	}
-	if err = f.File().Truncate(size); err == nil && d.model != nil {
+	err = f.File().Truncate(size)
+	if err == nil && d.model != nil {
 		err = sys.Imitate(f.File(), d.model)
 	}
 	if err == nil {
@@ -190,7 +195,8 @@ func (e *Externals) hash(content io.ReaderAt, size int64, use func([]byte) error
 	var start, end int64 // of the next data
 	for at := int64(0); at < size; at += int64(len(buffer)) {
 		if at >= end {
-			if start, end, unreadable = view.Stretch(content, size, at); unreadable != nil {
+			start, end, unreadable = view.Stretch(content, size, at)
+			if unreadable != nil {
 				return sum, unreadable, nil
 			}
 		}

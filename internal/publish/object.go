@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
@@ -26,7 +27,7 @@ func (b *bucketCommitter) headObject(ctx context.Context) (found Identity, tag s
 // identifyObject gives store.ErrIsDir for a prefix.
 func (b *bucketCommitter) identifyObject(ctx context.Context) (Identity, error) {
 	if strings.HasSuffix(b.Location, "/") || strings.Count(b.Location, "/") < len("///") {
-		return nil, fmt.Errorf("%w; name an object, as in s3://BUCKET/table.parquet, or pass --shard-size", store.ErrIsDir)
+		return nil, fmt.Errorf("%w; name an object, as in s3://BUCKET/table.parquet, or pass %v", store.ErrIsDir, setting.ShardSize)
 	}
 	if !b.Output && !isParquet(b.Location) {
 		if _, err := b.bucket.Open(b.Location, nil); errors.Is(err, store.ErrIsDir) {

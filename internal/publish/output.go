@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -46,7 +47,7 @@ const (
 )
 
 var (
-	errTaken       = fmt.Errorf("%w; pass --force to replace it", fs.ErrExist)
+	errTaken       = setting.Errorf("%w; pass %v to replace it", fs.ErrExist, setting.Force)
 	errNeedsFolder = fmt.Errorf("%w, and shards need a folder; remove it or choose another name", fs.ErrExist)
 )
 
@@ -173,7 +174,7 @@ func (d *Output) startLocal() error {
 	case d.shape != oneFile:
 		err = d.checkFolder()
 	case strings.HasSuffix(d.location, "/"), existing != nil && existing.IsDir():
-		err = fmt.Errorf("%w; name a file, or pass --shard-size to write a folder", store.ErrIsDir)
+		err = fmt.Errorf("%w; name a file, or pass %v to write a folder", store.ErrIsDir, setting.ShardSize)
 	case existing != nil && !existing.Mode().IsRegular():
 		err = store.CheckRegular(existing)
 	case existing != nil && !d.force:
@@ -313,7 +314,7 @@ func isPart(name string) bool {
 }
 
 func holdsOther(name string) error {
-	return fmt.Errorf("%w and holds %q, which is not a shard, so even --force does not replace it; choose another folder", fs.ErrExist, name)
+	return fmt.Errorf("%w and holds %q, which is not a shard, so even %v does not replace it; choose another folder", fs.ErrExist, name, setting.Force)
 }
 
 // Abort removes the drafts and gives up the lock. After Publish it does nothing.

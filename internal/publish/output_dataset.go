@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
@@ -24,7 +25,7 @@ import (
 // which may be replaced, from a download or from someone's work.
 var sealLine = regexp.MustCompile(`(?m)^<!-- parquetfs [0-9a-f]{16} -->\r?\n`)
 
-var errNotSealed = fmt.Errorf("%w and holds more than an unchanged output of --format hub, so even --force does not replace it; choose another folder", fs.ErrExist)
+var errNotSealed = setting.Errorf("%w and holds more than an unchanged output of %v, so even %v does not replace it; choose another folder", fs.ErrExist, setting.Format.To("hub"), setting.Force)
 
 // DatasetOutput is an Output of shards and a card. The shards are named only at the
 // end, when it is known how many there are.

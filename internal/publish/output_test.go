@@ -66,7 +66,7 @@ func TestFileDraft(t *testing.T) {
 		storetest.WantError(t, err, want)
 	}
 	_, err := publish.NewOutput(s, path, false, false)
-	storetest.WantError(t, err, "--force")
+	storetest.WantError(t, err, "option Force")
 	wantEntries(t, dir, "link", "pipe", "t.parquet")
 }
 

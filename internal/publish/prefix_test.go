@@ -338,7 +338,7 @@ func TestOutputToAPrefix(t *testing.T) {
 	_, err := publish.NewOutput(s, repo, true, true)
 	storetest.WantError(t, err, "not a shard")
 	b.Put("repo/notes.txt", nil, nil)
-	storetest.WantError(t, dataset(true, test0), "even --force")
+	storetest.WantError(t, dataset(true, test0), "even option Force")
 
 	b.Clear()
 	for _, name := range []string{"part-1.parquet", "part-2.parquet"} {

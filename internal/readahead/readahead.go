@@ -172,7 +172,8 @@ func (a *Ahead) follow(ctx context.Context, s sighting) bool {
 		return false
 	}
 	if a.walk == nil || !a.walk.skipTo(ctx, s.id, maxWindow) { // the reader may have overtaken it
-		if a.walk = startWalk(ctx, a.tree, s.run, false); a.walk == nil && s.sorted {
+		a.walk = startWalk(ctx, a.tree, s.run, false)
+		if a.walk == nil && s.sorted {
 			a.walk = startWalk(ctx, a.tree, s.run, true)
 		}
 		a.window = firstWindow

@@ -47,7 +47,8 @@ func TestAReaderIsFollowedOnlyInOrder(t *testing.T) {
 			k := &kernel{memtree.New(dirs...), map[view.ID]string{}, map[string]bool{}}
 			var order []string
 			testutil.Check(t, view.Walk(t.Context(), k, view.Root, ".", func(path string, e view.Entry) error {
-				if k.paths[e.ID] = path; len(path) > 1 {
+				k.paths[e.ID] = path
+				if len(path) > 1 {
 					order = append(order, path)
 				}
 				return nil

@@ -94,7 +94,8 @@ func (w *walk) next(ctx context.Context, p Prefetcher) (file, bool) {
 		case !found:
 			w.stack = w.stack[:len(w.stack)-1]
 		case e.Type == syscall.S_IFDIR:
-			if w.stack = append(w.stack, level{id: e.ID, path: path}); p != nil {
+			w.stack = append(w.stack, level{id: e.ID, path: path})
+			if p != nil {
 				p.Fetch(path, 0)
 			}
 		case e.Type == syscall.S_IFREG:
@@ -122,7 +123,8 @@ func (w *walk) skipTo(ctx context.Context, id view.ID, few int) bool {
 // leavesOut picks the files whose reads tell where the reader is: one in every few,
 // and enough that several lie within maxBytes.
 func (w *walk) leavesOut(f file, every int) bool {
-	if w.files, w.bytes = w.files+1, w.bytes+f.bytes; w.files < every && w.bytes < maxBytes/4 {
+	w.files, w.bytes = w.files+1, w.bytes+f.bytes
+	if w.files < every && w.bytes < maxBytes/4 {
 		return false
 	}
 	w.files, w.bytes = 0, 0

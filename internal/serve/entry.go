@@ -30,7 +30,8 @@ func (x *exchange) find(name string) (entry, error) {
 		return entry{}, err
 	}
 	attr, err := x.tree.Stat(x.ctx, id)
-	if name = strings.Trim(name, "/"); name == "" {
+	name = strings.Trim(name, "/")
+	if name == "" {
 		name = "."
 	}
 	return entry{name, real, id, attr.Mode & syscall.S_IFMT}, err

@@ -34,7 +34,8 @@ func (s *Source) awaitRead(ctx context.Context, id view.ID, p []byte, off int64)
 	buffer := readBuffers.Get().(*[]byte)
 	*buffer = slices.Grow((*buffer)[:0], len(p))[:len(p)]
 	n, err := await(ctx, func(ctx context.Context) (int, error) { return s.ReadAt(ctx, id, *buffer, off) })
-	if copy(p, (*buffer)[:n]); err == nil {
+	copy(p, (*buffer)[:n])
+	if err == nil {
 		readBuffers.Put(buffer)
 	}
 	return n, err

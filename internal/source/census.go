@@ -2,6 +2,7 @@ package source
 
 import (
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -39,8 +40,8 @@ func (c *Census) Check(problem func(error)) {
 			continue
 		}
 		if own, ok := (*t).(*packed.Table); ok && own.Rows() != c.entries[d] {
-			problem(corrupt.Errorf("%s: only %d of the table's %d rows are in a directory; show the rest with --column file",
-				store.Display(d.Shards[0].Location), c.entries[d], own.Rows()))
+			problem(corrupt.Errorf("%s: only %d of the table's %d rows are in a directory; show the rest with %v",
+				store.Display(d.Shards[0].Location), c.entries[d], own.Rows(), setting.Columns.To("file")))
 		}
 	}
 }

@@ -2,7 +2,6 @@ package source
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/edit"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
@@ -23,7 +23,7 @@ import (
 // directories in it.
 func (w *Writable) openForeign(v *version) (*edit.Version, error) {
 	if o := v.env.Options; o.Metadata || o.Decode != "" {
-		return nil, errors.New("edits cannot be followed through --metadata or --decode; leave those out, or use --sidecar json and `parquetfs convert --decode base64`")
+		return nil, fmt.Errorf("edits cannot be followed through %v or %v; leave those out, or use %v and %v", setting.Metadata, setting.Decode, setting.Sidecars.To("json"), setting.Decode.To("base64").In("convert"))
 	}
 	from := edit.Source{
 		Name: store.Display(w.location), Catalog: v.catalog, Shards: shardsIn(w.location, v.catalog),
@@ -65,8 +65,8 @@ func (w *Writable) checkTracked(from edit.Source) error {
 	tracked, err := publish.Tracked(w.location, slices.Collect(maps.Keys(from.Shards)))
 	for name, shard := range from.Shards {
 		if _, found := slices.BinarySearch(tracked, name); !found && err == nil {
-			return fmt.Errorf("%s: --rw edits only files named *.parquet, outside linked folders and those that start with _; "+
-				"rename or move it", store.Display(shard.Location))
+			return fmt.Errorf("%s: %v edits only files named *.parquet, outside linked folders and those that start with _; "+
+				"rename or move it", store.Display(shard.Location), setting.Writable)
 		}
 	}
 	return err
@@ -127,7 +127,7 @@ func (v *version) optionsFor(file *datafile.File) (schema.Options, error) {
 	}
 	stored, err := schema.OptionsOf(file.File)
 	if asked := v.state.Write.Format; err == nil && asked != "" && asked != stored.Format {
-		err = fmt.Errorf("%s: --rw keeps this table's schema, so --format does not apply; leave it out, or use `parquetfs convert`", file.Name())
+		err = fmt.Errorf("%s: %v keeps this table's schema, so %v does not apply; leave it out, or use `parquetfs convert`", file.Name(), setting.Writable, setting.Format)
 	}
 	options := v.state.Write.Over(stored)
 	v.env.NotePageVersion(options.PageVersion, file.Encrypted())
@@ -139,14 +139,14 @@ func (v *version) checkForeign(file *datafile.File) error {
 	encryption, err := file.Encryption()
 	switch {
 	case packed.IsTree(file), schema.HasTreeColumns(file.Schema()) && (selects || file.HasDigests()):
-		return errors.New("a packed tree is edited alone, whole and under its own names; mount just that, or the folder of its shards, " +
-			"and leave out --column, --name-column, --name, --where and --sidecar")
+		return fmt.Errorf("a packed tree is edited alone, whole and under its own names; mount just that, or the folder of its shards, "+
+			"and leave out %v, %v, %v, %v and %v", setting.Columns, setting.NameColumn, setting.Name, setting.Where, setting.Sidecars)
 	case err != nil || !isSameEncryption(v.writable.encryption, encryption):
-		return errors.New("--rw needs every shard to be encrypted like the first, and all their keys; mount this one alone")
+		return fmt.Errorf("%v needs every shard to be encrypted like the first, and all their keys; mount this one alone", setting.Writable)
 	case v.state.Write.ShardSize > 0 && !v.sharded:
-		return errors.New("--rw cannot cut one file into shards, so --shard-size does not apply; leave it out, or use `parquetfs convert`")
+		return fmt.Errorf("%v cannot cut one file into shards, so %v does not apply; leave it out, or use `parquetfs convert`", setting.Writable, setting.ShardSize)
 	case v.state.Write.Dedupes():
-		return errors.New("--rw keeps this table's schema, which has no place for duplicates; leave out --dedupe, or use `parquetfs convert`")
+		return fmt.Errorf("%v keeps this table's schema, which has no place for duplicates; leave out %v, or use `parquetfs convert`", setting.Writable, setting.Dedupe)
 	}
 	return nil
 }

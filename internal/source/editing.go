@@ -8,6 +8,7 @@ import (
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
@@ -49,7 +50,7 @@ func (v *version) checkExternal(o schema.Options) error {
 	location := v.writable.location
 	err := o.CheckExternal(v.writable.encryption != nil)
 	if o.WritesExternal() && store.IsRemote(location) {
-		err = fmt.Errorf("%w; pass --external-threshold never to keep new files in the table, or edit a copy on disk", publish.ErrRemoteExternals)
+		err = fmt.Errorf("%w; pass %v to keep new files in the table, or edit a copy on disk", publish.ErrRemoteExternals, setting.ExternalThreshold.To("never"))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", store.Display(location), err)

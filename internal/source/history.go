@@ -7,6 +7,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/history"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
@@ -22,6 +23,6 @@ func (w *Writable) StartHistory(ctx context.Context) error {
 // MentionHistory tells the user of a table on disk whose commits could not be undone.
 func (w *Writable) MentionHistory() {
 	if publish.CheckHistory(w.location) == nil && len(history.Over(w.location)) == 0 {
-		w.env.Notify(fmt.Sprintf("a commit to %s is final; open it with --history to be able to revert", store.Display(w.location)))
+		w.env.Notify(fmt.Sprintf("a commit to %s is final; open it with %v to be able to revert", store.Display(w.location), setting.History))
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
@@ -56,13 +57,13 @@ func CheckRead(o option.Read) error {
 	_, selectionErr := selection.Parse(o)
 	var decodeErr, cacheErr error
 	if o.Decode != "" && o.Decode != "base64" {
-		decodeErr = fmt.Errorf("--decode is %q, but must be base64", o.Decode)
+		decodeErr = fmt.Errorf("%v is %q, but must be base64", setting.Decode, o.Decode)
 	}
 	if o.CacheSize < 0 {
-		cacheErr = fmt.Errorf("--cache-size is %d, but must be a size such as 64M", o.CacheSize)
+		cacheErr = fmt.Errorf("%v is %d, but must be a size such as 64M", setting.CacheSize, o.CacheSize)
 	}
 	if o.DiskCacheSize < 0 {
-		cacheErr = fmt.Errorf("--disk-cache-size is %d, but must be a size such as 1G", o.DiskCacheSize)
+		cacheErr = fmt.Errorf("%v is %d, but must be a size such as 1G", setting.DiskCacheSize, o.DiskCacheSize)
 	}
 	return errors.Join(dialectErr, policyErr, cacheErr, selectionErr, decodeErr)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/edit"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
@@ -102,7 +103,7 @@ func (w *Writable) list() (c *catalog.Catalog, isFolder bool, err error) {
 	}
 	switch {
 	case w.env.Options.Snapshot != "":
-		return nil, false, errors.New("an older version cannot be edited; leave out --snapshot, or make that version the newest with `parquetfs revert`")
+		return nil, false, fmt.Errorf("an older version cannot be edited; leave out %v, or make that version the newest with `parquetfs revert`", setting.Snapshot)
 	case errors.Is(err, catalog.ErrNoTables):
 		return nil, true, nil
 	case errors.Is(err, fs.ErrNotExist):
@@ -132,16 +133,18 @@ func (w *Writable) findEncryption(c *catalog.Catalog, flags option.Write) (err e
 			return err
 		}
 		defer file.Close()
-		if old, err = file.Encryption(); err != nil {
-			return fmt.Errorf("--rw needs every key, since a commit encrypts the whole file again: %w", err)
+		old, err = file.Encryption()
+		if err != nil {
+			return fmt.Errorf("%v needs every key, since a commit encrypts the whole file again: %w", setting.Writable, err)
 		}
 	}
-	if w.encryption, err = schema.Encryption(old, flags, w.env.Options.AADPrefix, w.env.Keys); err != nil || c == nil {
+	w.encryption, err = schema.Encryption(old, flags, w.env.Options.AADPrefix, w.env.Keys)
+	if err != nil || c == nil {
 		return err
 	}
 	if !isSameEncryption(old, w.encryption) {
-		return fmt.Errorf("%s: --rw keeps a table's encryption as it is; leave out the flags that would change it, "+
-			"or use `parquetfs convert`", store.Display(w.location))
+		return fmt.Errorf("%s: %v keeps a table's encryption as it is; leave out the flags that would change it, "+
+			"or use `parquetfs convert`", store.Display(w.location), setting.Writable)
 	}
 	w.encryption = old
 	return nil
@@ -221,7 +224,8 @@ func (w *Writable) Open(encoded []byte) (view.Table, error) {
 	v := &version{Source: newSource(env, c, w.location), state: st, sharded: isFolder, writable: w, exists: exists}
 	v.externals = publish.NewExternals(env.Store, w.location, isFolder)
 	var tree datafile.Tree
-	if tree, v.editor, err = open(v); err != nil {
+	tree, v.editor, err = open(v)
+	if err != nil {
 		return nil, errors.Join(err, v.Close())
 	}
 	v.tables[0].tree.Store(&tree)
@@ -277,9 +281,9 @@ func (w *Writable) complete(plan packed.Plan, v *version) (packed.Plan, error) {
 	case isHuggingFace && v.sharded:
 		problem = "a folder of shards in the huggingface format cannot be edited"
 	case isHuggingFace && !wasHuggingFace && v.Exists():
-		problem = "--rw cannot change it to the huggingface format"
+		problem = "an edit cannot change it to the huggingface format"
 	case !v.sharded && v.state.Write.ShardSize > 0:
-		problem = "--rw cannot cut one file into shards"
+		problem = "an edit cannot cut one file into shards"
 	case v.sharded:
 		plan.ShardSize = cmp.Or(plan.ShardSize, defaultShardSize)
 	default:
@@ -294,7 +298,7 @@ func (w *Writable) complete(plan packed.Plan, v *version) (packed.Plan, error) {
 
 func (w *Writable) blank(v *version) (datafile.Tree, view.Editor, error) {
 	if v.state.Where != "" || v.state.Sidecars != nil {
-		return nil, nil, fmt.Errorf("%s does not exist, and a new table has no columns for --where or --sidecar; check the path", store.Display(w.location))
+		return nil, nil, fmt.Errorf("%s does not exist, and a new table has no columns for %v or %v; check the path", store.Display(w.location), setting.Where, setting.Sidecars)
 	}
 	plan, err := w.complete(packed.Plan{}, v)
 	if err != nil {

@@ -64,7 +64,8 @@ func (s *Source) Xattr(ctx context.Context, id view.ID, name string) ([]byte, er
 	case name == xattrPrefix+"placement" && isValue:
 		text = origin.Placement.String()
 	case name == mimeTypeXattr && isValue:
-		if text = origin.ContentType; text == "" {
+		text = origin.ContentType
+		if text == "" {
 			text, err = s.sniff(ctx, id, origin)
 		}
 	}

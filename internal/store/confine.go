@@ -83,7 +83,8 @@ func (all zones) follow(path address) (address, error) {
 		if err != nil {
 			return at, WithoutPath(err)
 		}
-		if links++; links > view.MaxLinks {
+		links++
+		if links > view.MaxLinks {
 			return at, syscall.ELOOP
 		}
 		at, rest = at.parent(), append(strings.Split(link, "/"), rest...)

@@ -131,7 +131,8 @@ func (c *diskCache) open(id objectID) *cachedObject {
 		return o
 	}
 	name := o.name()
-	if o.own, _ = folders.own.OpenFile(name, os.O_RDWR|sys.NoWait, 0); o.own != nil {
+	o.own, _ = folders.own.OpenFile(name, os.O_RDWR|sys.NoWait, 0)
+	if o.own != nil {
 		if info, err := o.own.Stat(); err == nil && (info.ModTime().Before(c.since) || time.Since(info.ModTime()) > time.Minute) {
 			_ = folders.own.Chtimes(name, time.Time{}, time.Now())
 		}
@@ -200,7 +201,8 @@ func (o *cachedObject) put(index int64, data []byte) {
 	}
 	o.record = binary.LittleEndian.AppendUint64(append(o.record[:0], data...), o.checksum(index, data))
 	n, _ := o.own.WriteAt(o.record, index*(blockSize+checksumSize))
-	if o.written += int64(n); o.written >= o.cache.step() {
+	o.written += int64(n)
+	if o.written >= o.cache.step() {
 		o.cache.spend(o.written)
 		o.written = 0
 	}

@@ -55,7 +55,8 @@ func ExternalURI(folder string, sum [sha256.Size]byte) string {
 // a SHA-256.
 func ParseExternal(reference string) (folder string, sum [sha256.Size]byte, ok bool) {
 	segments := append([]string{""}, parseAddress(reference, true).segments...)
-	if sum, ok = ParseSum(strings.ToLower(segments[len(segments)-1])); ok {
+	sum, ok = ParseSum(strings.ToLower(segments[len(segments)-1]))
+	if ok {
 		folder = segments[len(segments)-2]
 	}
 	return folder, sum, ok

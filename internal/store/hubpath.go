@@ -51,7 +51,8 @@ var (
 
 // cutHubKind takes the kind off a path, where a model needs none.
 func cutHubKind(path string) (kind, rest string) {
-	if kind, rest, _ = strings.Cut(path, "/"); slices.Contains([]string{"datasets", "models", "spaces", "buckets"}, kind) {
+	kind, rest, _ = strings.Cut(path, "/")
+	if slices.Contains([]string{"datasets", "models", "spaces", "buckets"}, kind) {
 		return kind, rest
 	}
 	return "models", path
@@ -140,7 +141,8 @@ func HubDownload(location string) (HubPath, bool) {
 
 // ParseHub reads an hf:// URI, a page's URL or a resolve URL.
 func ParseHub(location string) (HubPath, error) {
-	if location = Canonical(location); Scheme(location) == "hf" {
+	location = Canonical(location)
+	if Scheme(location) == "hf" {
 		return splitHubURI(location).checked()
 	}
 	if p, ok := HubDownload(location); ok {

@@ -76,7 +76,8 @@ func (s *Store) Survey(location string) (Contents, error) {
 			if IsLitter(name) {
 				break
 			}
-			if folder = strings.TrimPrefix(folder+"/"+name, "./"); folder == file.Path {
+			folder = strings.TrimPrefix(folder+"/"+name, "./")
+			if folder == file.Path {
 				c.Add(file)
 			}
 		}

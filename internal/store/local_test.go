@@ -55,7 +55,8 @@ func TestThousandsOfShardsWithFewDescriptors(t *testing.T) {
 	for _, stride := range []int{1, 1, 3, 7, 11, 13} {
 		readers.Go(func() {
 			for i := range objects {
-				if i = i * stride % len(objects); i != evicted {
+				i = i * stride % len(objects)
+				if i != evicted {
 					storetest.WantRange(t, objects[i], []byte(name(i)), 0, len(name(i)))
 					storetest.WantRange(t, testutil.Must(s.Reference(nil, dir, dir+"/t", name(1000+i/2), false)), []byte(name(1000+i/2)), 0, len(name(i)))
 				}

@@ -28,7 +28,8 @@ func TestTimeFollowsTheVersion(t *testing.T) {
 	} {
 		data, config := make([]byte, c.size), store.Config{CacheDir: t.TempDir()}
 		server := newServer(t, func(w http.ResponseWriter, r *http.Request) bool {
-			if w.Header().Del("ETag"); c.tagged {
+			w.Header().Del("ETag")
+			if c.tagged {
 				w.Header().Set("ETag", fmt.Sprintf(`"%d"`, data[0]))
 			}
 			http.ServeContent(w, r, "", c.given, bytes.NewReader(data))

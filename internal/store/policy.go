@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // Policy says where external references may point, besides the source's own
@@ -25,7 +27,7 @@ type ForbiddenError struct {
 }
 
 func (e *ForbiddenError) Error() string {
-	return fmt.Sprintf("the external reference to %q is not allowed; if you trust the table, pass --allow-external %q", e.Target, e.Prefix)
+	return fmt.Sprintf("the external reference to %q is not allowed; if you trust the table, pass %v %q", e.Target, setting.AllowExternal, e.Prefix)
 }
 
 func (e *ForbiddenError) Unwrap() error { return fs.ErrPermission }
@@ -47,20 +49,21 @@ func NewPolicy(allow, mappings []string) (*Policy, error) {
 	for _, text := range allow {
 		prefix, err := parsePrefix(text)
 		if err != nil {
-			return nil, fmt.Errorf("--allow-external %q: %w", Display(text), err)
+			return nil, fmt.Errorf("%v %q: %w", setting.AllowExternal, Display(text), err)
 		}
 		p.allowed = append(p.allowed, prefix)
 	}
 	for _, text := range mappings {
 		from, to, ok := strings.Cut(text, "=")
 		if !ok || from == "" {
-			return nil, fmt.Errorf("--map-external %q: write FROM=TO, as in /home/author/images=/data/images", Display(text))
+			return nil, fmt.Errorf("%v %q: write FROM=TO, as in /home/author/images=/data/images", setting.MapExternal, Display(text))
 		}
 		m := mapping{from: parseAddress(from, false), to: address{relative: true}}
 		if to != "" {
 			var err error
-			if m.to, err = parsePrefix(to); err != nil {
-				return nil, fmt.Errorf("--map-external to %q: %w", Display(to), err)
+			m.to, err = parsePrefix(to)
+			if err != nil {
+				return nil, fmt.Errorf("%v to %q: %w", setting.MapExternal, Display(to), err)
 			}
 		}
 		p.mappings = append(p.mappings, m)
@@ -92,7 +95,8 @@ func (p *Policy) resolve(from address, ref string, encoded bool) address {
 	for _, m := range p.mappings {
 		if rest, ok := t.below(m.from); ok {
 			revision := t.revision
-			if t = m.to.graft(rest, t.query); m.to.isHub() && len(m.to.segments) < 2 {
+			t = m.to.graft(rest, t.query)
+			if m.to.isHub() && len(m.to.segments) < 2 {
 				t.revision = revision // it goes with the repository's name
 			}
 			break

@@ -75,7 +75,8 @@ func (rs *runs) observe(s span) (extra int64, ahead []span) {
 	}
 	r.bytes += s.end - max(s.start, r.end)
 	r.end, r.touched = s.end, rs.clock
-	if r.steps++; !r.evident() {
+	r.steps++
+	if !r.evident() {
 		return extra, nil
 	}
 	window := min(r.bytes*windowGrowth, rs.maxWindow)
@@ -99,7 +100,8 @@ func (rs *runs) find(s span) *run {
 	if best != nil {
 		return best
 	}
-	if rs.clock++; len(rs.all) == maxRuns {
+	rs.clock++
+	if len(rs.all) == maxRuns {
 		// A run's claim to its place is its length, which fades while it rests.
 		claim := func(r run) int64 { return r.bytes >> ((rs.clock - r.touched) / 8) }
 		slices.SortFunc(rs.all, func(a, b run) int { return cmp.Compare(claim(b), claim(a)) })

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 const (
@@ -111,7 +112,8 @@ func (s *Store) openReference(key referenceKey) (Object, error) {
 	}
 	// Many writers put a file's name in a URI without encoding it.
 	decoded := via.to
-	if via.to = policy.resolve(from, key.ref, false); via.to.String() != decoded.String() {
+	via.to = policy.resolve(from, key.ref, false)
+	if via.to.String() != decoded.String() {
 		if o, literalErr := s.follow(via); !errors.Is(literalErr, fs.ErrNotExist) {
 			return o, literalErr
 		}
@@ -122,7 +124,7 @@ func (s *Store) openReference(key referenceKey) (Object, error) {
 func (s *Store) follow(via Referral) (Object, error) {
 	location := via.to.String()
 	if !via.to.reachable() {
-		return nil, fmt.Errorf("the external reference to %q cannot be opened here; say where its files are with --map-external FROM=TO", Display(location))
+		return nil, fmt.Errorf("the external reference to %q cannot be opened here; say where its files are with %v", Display(location), setting.MapExternal.To("FROM=TO"))
 	}
 	if err := permit(via.to, via.prefixes); err != nil && !inOneRepository(via.from.String(), location) {
 		return nil, err
@@ -135,7 +137,8 @@ func (p *referencePool) get(key referenceKey) Object {
 	defer p.mu.Unlock()
 	o := p.recent[key]
 	if o == nil {
-		if o = p.older[key]; o != nil {
+		o = p.older[key]
+		if o != nil {
 			p.keep(key, o)
 		}
 	}

@@ -29,7 +29,7 @@ func (c referenceCase) run(t *testing.T, root, from string, expand func(string) 
 	o, err := storetest.NewStore(t, store.Config{}).Reference(policy, root, from, expand(c.ref), c.literal)
 	var got string
 	if forbidden, ok := errors.AsType[*store.ForbiddenError](err); ok {
-		storetest.WantError(t, err, "--allow-external")
+		storetest.WantError(t, err, "option AllowExternal")
 		got = "allow " + forbidden.Prefix
 	} else if part, ok := strings.CutPrefix(c.want, "error "); ok {
 		storetest.WantError(t, err, part)
@@ -98,7 +98,7 @@ func TestLocalReferences(t *testing.T) {
 		{ref: "/home/meg/x", mapping: "/home/me=pics", allow: "pics", want: "allow /home/meg"},
 		{ref: `c:\My\deep\y`, mapping: `C:\My=pics`, allow: "pics", literal: true, want: "pics/deep/y"},
 		{ref: "hdfs://node/d/x", mapping: "hdfs://node/d=pics", allow: "pics", want: "pics/x"},
-		{ref: "hdfs://node/d/x", want: "error --map-external"},
+		{ref: "hdfs://node/d/x", want: "error option MapExternal"},
 	} {
 		c.run(t, "set", "set/sub/t.parquet", strings.NewReplacer("$", dir).Replace)
 	}
@@ -164,11 +164,11 @@ func TestReferenceKeepsItsVersionAfterLeavingThePool(t *testing.T) {
 func TestBadPolicy(t *testing.T) {
 	for _, allow := range []string{"", "https://", "gs://bucket"} {
 		_, err := store.NewPolicy([]string{allow}, nil)
-		storetest.WantError(t, err, "--allow-external")
+		storetest.WantError(t, err, "option AllowExternal")
 	}
 	for _, mapping := range []string{"/a", "=/b", "/a=gs://bucket"} {
 		_, err := store.NewPolicy(nil, []string{mapping})
-		storetest.WantError(t, err, "--map-external")
+		storetest.WantError(t, err, "option MapExternal")
 	}
 }
 

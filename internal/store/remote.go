@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // TailSize is how much of its end comes with opening a remote object. The
@@ -216,12 +218,13 @@ func (o *remoteObject) keepWhole(response *Response) error {
 			o.keep(disk, index, data[:n])
 			_, _ = content.Write(data[:n])
 		}
-		if o.info.Size += int64(n); err != nil {
+		o.info.Size += int64(n)
+		if err != nil {
 			o.info.ModTime = o.store.ModTime(o.location, o.lastModified, fmt.Sprintf("%x", content.Sum64()))
 			return nil
 		}
 	}
-	return fmt.Errorf("the server ignores Range requests, and the file is larger than the %d MiB cache; raise --disk-cache-size, or download it and use the copy", limit>>20)
+	return fmt.Errorf("the server ignores Range requests, and the file is larger than the %d MiB cache; raise %v, or download it and use the copy", limit>>20, setting.DiskCacheSize)
 }
 
 // setVersion gives the object its key in every cache. With the length in the key, a cached
@@ -264,7 +267,8 @@ func (o *remoteObject) request(ctx context.Context, start, end int64) (io.ReadCl
 	case from > start:
 		err = fmt.Errorf("the server sent bytes from offset %d when asked for %d", from, start)
 	default:
-		if _, err = io.CopyN(io.Discard, response.Body, start-from); err == nil {
+		_, err = io.CopyN(io.Discard, response.Body, start-from)
+		if err == nil {
 			return response.Body, nil
 		}
 		err = CutShort(err)

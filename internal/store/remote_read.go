@@ -84,7 +84,8 @@ func (o *remoteObject) ReadAt(p []byte, off int64) (int, error) {
 		blocks := o.load(wanted, extra)
 		o.loadAhead(ahead)
 		for _, b := range blocks {
-			if <-b.ready; b.err != nil {
+			<-b.ready
+			if b.err != nil {
 				if b.abandoned && !o.isClosed() {
 					break // by another object for this version; fetch it anew
 				}

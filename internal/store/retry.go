@@ -148,7 +148,8 @@ func (s *Store) Retry(ctx context.Context, attempt func() (progress bool, err er
 		}
 		if status, ok := errors.AsType[*StatusError](err); ok && status.pause() > 0 {
 			pause := status.pause()
-			if paused += pause; paused > maxPause {
+			paused += pause
+			if paused > maxPause {
 				return fmt.Errorf("%w and asks for a pause of %v, and the limit is 5 minutes in all; try again then", err, pause.Round(time.Second))
 			}
 			s.announcePause(pause)
@@ -161,11 +162,13 @@ func (s *Store) Retry(ctx context.Context, attempt func() (progress bool, err er
 		backoff := s.config.Backoff << failures
 		wait := backoff/2 + rand.N(backoff/2+1)
 		if status, ok := errors.AsType[*StatusError](err); ok {
-			if wait = max(wait, status.retryAfter()); wait > patience {
+			wait = max(wait, status.retryAfter())
+			if wait > patience {
 				return fmt.Errorf("%w and asks for a pause of %v; try again then", err, wait.Round(time.Second))
 			}
 		}
-		if failures++; failures == maxAttempts || time.Since(since)+wait > patience {
+		failures++
+		if failures == maxAttempts || time.Since(since)+wait > patience {
 			return fmt.Errorf("%w (tried %d times)", err, failures)
 		}
 		if err := task.Sleep(ctx, wait); err != nil {

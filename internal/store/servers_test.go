@@ -106,11 +106,11 @@ func TestServersWithoutConditionalWrites(t *testing.T) {
 			if err := overwrite(t, s, fakeObject, "old"); c.canCreate {
 				testutil.Check(t, err)
 			} else {
-				storetest.WantError(t, err, "--risk-lost-updates")
+				storetest.WantError(t, err, "option Unconditional")
 			}
 			etag := fake.Put(fakeKey, []byte("old"), nil)
 			_, err := s.Put(t.Context(), fakeObject, store.Upload{Body: bytes.NewReader(make([]byte, KiB)), Size: KiB, IfETag: etag})
-			storetest.WantError(t, err, "--risk-lost-updates")
+			storetest.WantError(t, err, "option Unconditional")
 			if _, _, received := fake.State(); received >= KiB {
 				t.Error("the table was uploaded first")
 			}
@@ -136,7 +136,7 @@ func TestServersWithoutConditionalWrites(t *testing.T) {
 			return !strings.HasSuffix(r.URL.Path, fakeKey) && s3test.Refuse(w, 403, "AccessDenied") || rejects("If-Match")(w, r)
 		})
 		fake.Put(fakeKey, []byte("old"), nil)
-		storetest.WantError(t, overwrite(t, storetest.NewStore(t, store.Config{}), fakeObject, "new"), "--risk-lost-updates")
+		storetest.WantError(t, overwrite(t, storetest.NewStore(t, store.Config{}), fakeObject, "new"), "option Unconditional")
 		wantOnly(t, fake, []byte("old"))
 	})
 }
@@ -207,7 +207,8 @@ func TestCredentialsThatFailAreNotNone(t *testing.T) {
 	}).Put(fakeKey, []byte("x"), nil)
 	t.Setenv("AWS_ACCESS_KEY_ID", "")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
-	if storetest.Open(t, fakeObject); unsigned.Swap(0) != 1 {
+	storetest.Open(t, fakeObject)
+	if unsigned.Swap(0) != 1 {
 		t.Error("with no credentials, a request is unsigned")
 	}
 	keys := filepath.Join(t.TempDir(), "keys")
@@ -279,7 +280,8 @@ func TestS3SecondEpochOnlyLists(t *testing.T) {
 		fake.Put(fakeKey, data, nil)
 		listed := testutil.Must(storetest.NewStore(t, c).List("s3://tables/d"))[0]
 		o := testutil.Must(listed.Open())
-		if storetest.WantRange(t, o, data, 0, len(data)); !o.Info().ModTime.Equal(listed.ModTime) {
+		storetest.WantRange(t, o, data, 0, len(data))
+		if !o.Info().ModTime.Equal(listed.ModTime) {
 			t.Errorf("listed at %v, and opened at %v", listed.ModTime, o.Info().ModTime)
 		}
 		return o.Info(), requests.Swap(0)

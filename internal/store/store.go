@@ -27,6 +27,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -115,7 +116,7 @@ func CacheDir(chosen string) (string, error) {
 	}
 	user, err := os.UserCacheDir()
 	if err != nil {
-		return "", fmt.Errorf("%w: give --cache-dir", err)
+		return "", fmt.Errorf("%w: give %v", err, setting.CacheDir)
 	}
 	return filepath.Join(user, "parquetfs"), nil
 }

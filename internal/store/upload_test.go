@@ -174,7 +174,8 @@ func testUploads(t *testing.T, server *s3test.Server) {
 				fmt.Fprintf(w, "<Error><Code>%s</Code><Message>secret</Message></Error>", c.code)
 			})
 			_, err := upload(s, "kept", "new", old)
-			if storetest.WantError(t, err, c.code); errors.Is(err, store.ErrConflict) {
+			storetest.WantError(t, err, c.code)
+			if errors.Is(err, store.ErrConflict) {
 				t.Error("nobody else wrote")
 			}
 			wantObject(t, "kept", []byte("old"))

@@ -90,7 +90,8 @@ type osFile struct {
 
 func (f *osFile) Write(p []byte) (int, error) {
 	n, err := f.plainFile.Write(p)
-	if f.written += int64(n); f.written >= WriteBackStep {
+	f.written += int64(n)
+	if f.written >= WriteBackStep {
 		f.writeBack()
 	}
 	return n, err

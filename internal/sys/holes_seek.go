@@ -18,7 +18,8 @@ func (f Handle) Data(off, size int64) (start, end int64) {
 	case err != nil || start < off:
 		return min(off, size), size
 	}
-	if end, err = unix.Seek(f.fd, start, unix.SEEK_HOLE); err != nil || end <= start {
+	end, err = unix.Seek(f.fd, start, unix.SEEK_HOLE)
+	if err != nil || end <= start {
 		return start, size
 	}
 	return start, min(end, size)

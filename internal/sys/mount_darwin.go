@@ -73,7 +73,8 @@ func Mounts() (ours []Mount, err error) {
 }
 
 func MountHolding(path string) (id, resolved string, err error) {
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return "", "", err
 	}
 	parent, err := filepath.EvalSymlinks(filepath.Dir(path))

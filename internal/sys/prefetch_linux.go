@@ -89,7 +89,8 @@ func (p *Prefetcher) run(dir, device string, ready chan error) {
 			err = errors.New("another mount is in its place")
 		}
 	}
-	if ready <- err; err != nil {
+	ready <- err
+	if err != nil {
 		return
 	}
 	listing := make([]byte, 32<<10)

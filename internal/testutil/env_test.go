@@ -14,7 +14,8 @@ func TestWhatIsMissingFailsInCIAndSkipsElsewhere(t *testing.T) {
 	for ci, want := range map[string]outcome{"true": {TB: t, failed: true}, "": {TB: t, skipped: true}} {
 		t.Setenv("CI", ci)
 		got := outcome{TB: t}
-		if Need(&got, "no such program"); got != want {
+		Need(&got, "no such program")
+		if got != want {
 			t.Errorf("with CI=%q, failed is %v and skipped is %v", ci, got.failed, got.skipped)
 		}
 	}

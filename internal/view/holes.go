@@ -21,10 +21,12 @@ func DataIn(content io.ReaderAt, size, off int64) (start, end int64, err error) 
 	if !ok || off >= size {
 		return min(off, size), size, nil
 	}
-	if start, end, err = sparse.Data(off); err != nil {
+	start, end, err = sparse.Data(off)
+	if err != nil {
 		return 0, 0, err
 	}
-	if start, end = max(start, off), min(end, size); start >= end {
+	start, end = max(start, off), min(end, size)
+	if start >= end {
 		return size, size, nil
 	}
 	return start, end, nil
@@ -35,12 +37,14 @@ const MinHole = 64 << 10
 
 // Stretch is DataIn, but takes a hole under MinHole for data.
 func Stretch(content io.ReaderAt, size, off int64) (start, end int64, err error) {
-	if start, end, err = DataIn(content, size, off); start-off < MinHole {
+	start, end, err = DataIn(content, size, off)
+	if start-off < MinHole {
 		start = min(off, size)
 	}
 	for err == nil && end < size {
 		var next, nextEnd int64
-		if next, nextEnd, err = DataIn(content, size, end); next-end >= MinHole {
+		next, nextEnd, err = DataIn(content, size, end)
+		if next-end >= MinHole {
 			break
 		}
 		end = nextEnd

@@ -18,7 +18,8 @@ func Resolve(ctx context.Context, t Tree, name string) (ID, error) {
 			continue
 		}
 		var err error
-		if id, err = t.Lookup(ctx, id, part); err != nil {
+		id, err = t.Lookup(ctx, id, part)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -44,12 +45,14 @@ func Walk(ctx context.Context, t Tree, dir ID, name string, visit func(name stri
 	walk = func(dir ID, name string) {
 		err := t.List(ctx, dir, 0, func(e Entry) bool {
 			child := path.Join(name, e.Name)
-			if stopped = visit(child, e); stopped == nil && e.Type == syscall.S_IFDIR {
+			stopped = visit(child, e)
+			if stopped == nil && e.Type == syscall.S_IFDIR {
 				walk(e.ID, child)
 			}
 			return stopped == nil
 		})
-		if short = cmp.Or(short, err); err != nil && ctx.Err() != nil {
+		short = cmp.Or(short, err)
+		if err != nil && ctx.Err() != nil {
 			stopped = cmp.Or(stopped, err)
 		}
 	}

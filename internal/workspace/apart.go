@@ -34,7 +34,8 @@ func CheckApart(dir string, sources []string, writable bool, o Options) error {
 	}
 	for _, source := range local {
 		// A table that was renamed keeps the folder of its old name.
-		if source = Resolved(source); store.IsExternalFolder(dir) && (filepath.Dir(dir) == filepath.Dir(source) || within(source, dir)) {
+		source = Resolved(source)
+		if store.IsExternalFolder(dir) && (filepath.Dir(dir) == filepath.Dir(source) || within(source, dir)) {
 			return fmt.Errorf("%s is named like the folder for the external files of %s, which a mount would hide: mount on another directory", dir, source)
 		}
 	}

@@ -1,8 +1,9 @@
 package workspace
 
 import (
-	"errors"
+	"fmt"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
@@ -15,7 +16,7 @@ func (o Options) withoutHubTimer(location string) (Options, error) {
 		return o, nil
 	}
 	if o.CommitAfter > 0 {
-		return o, store.Failure(location, errors.New("commits to the Hub have an hourly quota, so none is made on a timer; leave out --commit-after"))
+		return o, store.Failure(location, fmt.Errorf("commits to the Hub have an hourly quota, so none is made on a timer; leave out %v", setting.CommitAfter))
 	}
 	o.CommitAfter = -1
 	return o, nil

@@ -27,7 +27,8 @@ type slowTable struct {
 func (s *slowTable) edit() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.backlog.Latest, s.backlog.Bytes = time.Now(), s.size; s.backlog.Oldest.IsZero() {
+	s.backlog.Latest, s.backlog.Bytes = time.Now(), s.size
+	if s.backlog.Oldest.IsZero() {
 		s.backlog.Oldest = time.Now()
 	}
 }
@@ -40,7 +41,8 @@ func (s *slowTable) Uncommitted() (overlay.Backlog, bool) {
 
 func (s *slowTable) Commit(context.Context) (overlay.Result, error) {
 	s.mu.Lock()
-	if s.starts = append(s.starts, time.Since(s.mounted)); s.failure == nil {
+	s.starts = append(s.starts, time.Since(s.mounted))
+	if s.failure == nil {
 		s.backlog = overlay.Backlog{}
 	}
 	s.mu.Unlock()

@@ -117,7 +117,8 @@ func open(ctx context.Context, location string, o Options, c overlay.Config) (w 
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	w = &Workspace{location: location, options: o, remote: store.IsRemote(location), unheard: &unheard{notify: o.Read.Notify}}
 	o.Read.Notify = w.unheard.say
-	if w.source, err = source.OpenWritable(location, o.Read, o.Write); err != nil {
+	w.source, err = source.OpenWritable(location, o.Read, o.Write)
+	if err != nil {
 		if waiting && !w.remote && errors.Is(err, catalog.ErrShared) { // the first release let such a file be edited
 			real := Resolved(location)
 			err = fmt.Errorf("%w. To save the edits that are waiting, copy %s and the folder .%s.parquetfs beside it to another folder, and commit the copy",

@@ -128,7 +128,8 @@ func (c *Compressor) Append(dst, src []byte, ends ...int) []byte {
 		before := len(dst)
 		dst = c.pieces.encode(dst, piece)
 		envelope.note(piece, len(dst)-before)
-		if at += len(piece); len(ends) > 0 && at == ends[0] {
+		at += len(piece)
+		if len(ends) > 0 && at == ends[0] {
 			ends = ends[1:]
 		}
 	}

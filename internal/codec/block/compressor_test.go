@@ -62,7 +62,8 @@ func TestStreamEqualsAppendOnAnyCores(t *testing.T) {
 type failingWriter struct{ room int }
 
 func (w *failingWriter) Write(p []byte) (int, error) {
-	if w.room -= len(p); w.room < 0 {
+	w.room -= len(p)
+	if w.room < 0 {
 		return 0, errDisk
 	}
 	return len(p), nil

@@ -62,7 +62,8 @@ func (in Input) hasher() func([]byte) {
 	head := len(in.Head)
 	return func(plain []byte) {
 		skip := min(head, len(plain))
-		if head -= skip; in.Hash != nil {
+		head -= skip
+		if in.Hash != nil {
 			in.Hash.Write(plain[skip:])
 		}
 	}
@@ -130,7 +131,8 @@ func (f *pieceFormat) stream(w *meter, in *exactReader, input Input) error {
 	var failed atomic.Bool
 	stages.Go(func() (err error) {
 		for b := range queue {
-			if err = cmp.Or(err, b.encoded.Wait(), <-b.hashed); err == nil {
+			err = cmp.Or(err, b.encoded.Wait(), <-b.hashed)
+			if err == nil {
 				err = task.Catch(func() error { return b.write(w, envelope, input.Reuse) })
 			}
 			failed.Store(err != nil)
@@ -148,7 +150,8 @@ func (f *pieceFormat) stream(w *meter, in *exactReader, input Input) error {
 	})
 	close(unhashed)
 	close(queue)
-	if err = cmp.Or(err, stages.Wait()); err == nil {
+	err = cmp.Or(err, stages.Wait())
+	if err == nil {
 		_, err = w.Write(envelope.end(nil))
 	}
 	return err
@@ -208,7 +211,8 @@ func (b *batch) encode(f *pieceFormat, reuse *Reuse) {
 	var start int64
 	for i, end := range b.ends {
 		plain, reused := b.plain.bytes[start:end.plain], false
-		if stored, reused = reuse.appendFrame(stored, b.old[i], plain); !reused {
+		stored, reused = reuse.appendFrame(stored, b.old[i], plain)
+		if !reused {
 			stored, b.old[i] = f.encode(stored, plain), piece{}
 		}
 		b.ends[i].stored, start = int64(len(stored)), end.plain
@@ -228,7 +232,8 @@ func (b *batch) write(w *meter, envelope envelope, reuse *Reuse) error {
 	for i, end := range b.ends {
 		envelope.note(b.plain.bytes[start.plain:end.plain], int(end.stored-start.stored))
 		if b.old[i] != (piece{}) {
-			if flush(start.stored); err == nil {
+			flush(start.stored)
+			if err == nil {
 				err = reuse.write(w, b.stored.bytes[start.stored:end.stored], b.old[i])
 			}
 			written = end.stored

@@ -64,7 +64,8 @@ func writeHole(w io.Writer, envelope envelope, size int64) error {
 		plain := min(size, maxPiece)
 		frames = appendHoleFrame(frames, plain)
 		envelope.note(zeros[:plain], int(holeFrameSize(plain)))
-		if size -= plain; size == 0 || len(frames) >= writeSize {
+		size -= plain
+		if size == 0 || len(frames) >= writeSize {
 			if _, err := w.Write(frames); err != nil {
 				return err
 			}
@@ -123,7 +124,8 @@ func Data(block io.ReaderAt, off, limit int64) (start, end int64, err error) {
 	if b, ok := block.(*pieced); ok && limit <= b.size {
 		if f, ok := b.pieces.(*frames); ok {
 			finder := holeFinder{frames: f}
-			if start, err = finder.pass(off, limit, true); err == nil {
+			start, err = finder.pass(off, limit, true)
+			if err == nil {
 				end, err = finder.pass(start, limit, false)
 			}
 			return start, end, err

@@ -30,7 +30,8 @@ func streamSparse(t *testing.T, input Input, content *sparsetest.Content) []byte
 func stretchesOf(b Block, from int64) (stretches []view.Range, err error) {
 	for end := from; end < b.Size() && err == nil; {
 		var start int64
-		if start, end, err = Data(b, end, b.Size()); start < end {
+		start, end, err = Data(b, end, b.Size())
+		if start < end {
 			stretches = append(stretches, view.Range{Off: start - from, Size: end - start})
 		}
 	}

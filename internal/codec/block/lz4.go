@@ -51,14 +51,16 @@ func decodeSequences(h *history, c *cursor, end int64) error {
 		if c.offset() == end && token&lz4More == 0 {
 			return nil
 		}
-		if b, err = c.fixed(2); err != nil {
+		b, err = c.fixed(2)
+		if err != nil {
 			return err
 		}
 		distance := int64(binary.LittleEndian.Uint16(b))
 		if distance > h.size()-start {
 			return errBadCopy
 		}
-		if length, err = readLZ4Length(c, token&lz4More); err != nil {
+		length, err = readLZ4Length(c, token&lz4More)
+		if err != nil {
 			return err
 		}
 		if err := h.repeat(distance, length+lz4MinMatch); err != nil {

@@ -86,7 +86,8 @@ func (b *pieced) readPiece(dst []byte, p piece, off int64) error {
 		if done {
 			return err
 		}
-		if plain, err = b.load(p); err != nil {
+		plain, err = b.load(p)
+		if err != nil {
 			return err
 		}
 	}

@@ -64,7 +64,8 @@ func (r *recent) read(dst []byte, key cache.Key, p piece, off int64, pieces seek
 			return false, nil
 		}
 		if slot.plain == nil {
-			if slot.plain = newPlain(maxRecentPiece + decodeSlack); r.room != nil {
+			slot.plain = newPlain(maxRecentPiece + decodeSlack)
+			if r.room != nil {
 				r.room.Lend(min(int64(cap(slot.plain)), r.room.Limit()/8))
 			}
 		}

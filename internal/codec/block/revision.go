@@ -76,7 +76,8 @@ func (r *Reuse) cut(f *pieceFormat, src []byte, off int64) (int, piece) {
 			break // what cannot be copied is compressed
 		}
 		start, end := old.start.plain-r.offset, old.end.plain-r.offset
-		switch at = end; {
+		at = end
+		switch {
 		case start < off || !r.keeps(start, end):
 		case start > off:
 			if n := f.next(src); int64(n)+splinter <= start-off {

@@ -105,7 +105,8 @@ func mapSnappy(s Stored) (*fragments, error) {
 }
 
 func (f *fragments) walk(c *cursor) (err error) {
-	if f.size, err = readSnappySize(c); err != nil {
+	f.size, err = readSnappySize(c)
+	if err != nil {
 		return err
 	}
 	var done int64
@@ -128,7 +129,8 @@ func (f *fragments) walk(c *cursor) (err error) {
 			if err != nil {
 				return err
 			}
-			if done += length; done < end {
+			done += length
+			if done < end {
 				done = start + skim(c, done-start, end-start)
 			}
 		}

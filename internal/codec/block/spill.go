@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
@@ -99,7 +100,8 @@ func (s *spill) use(key cache.Key, secret bool, produce func(io.Writer) error, r
 func (s *spill) hold(key cache.Key) (e *spilled, isNew bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e = s.entries[key]; e == nil {
+	e = s.entries[key]
+	if e == nil {
 		e, isNew = &spilled{spill: s, key: key, ready: make(chan struct{}), err: errSpillAbandoned}, true
 		e.place = s.order.PushFront(e)
 		s.entries[key] = e
@@ -203,7 +205,8 @@ func createSpillFile(dir string) (*os.File, error) {
 	}
 	file, err := os.CreateTemp(dir, pattern)
 	if err != nil {
-		if file, err = os.CreateTemp("", pattern); err != nil {
+		file, err = os.CreateTemp("", pattern)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -218,7 +221,7 @@ func (e *spilled) Write(p []byte) (int, error) {
 	for done := 0; done < len(p); {
 		part := p[done:min(len(p), done+int(extentSize-e.size%extentSize))]
 		if err := e.writePart(part); err != nil {
-			return done, fmt.Errorf("cannot keep a large block in a temporary file; make room there, or choose another --cache-dir: %w", err)
+			return done, fmt.Errorf("cannot keep a large block in a temporary file; make room there, or choose another %v: %w", setting.CacheDir, err)
 		}
 		done += len(part)
 		e.size += int64(len(part))

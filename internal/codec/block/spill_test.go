@@ -33,13 +33,15 @@ func TestHoldProducesOnceUntilEvicted(t *testing.T) {
 		p, plain := newPool(t, 1<<20), noise(1, size)
 		p.spill.limit = 8
 		b, produced := hold(p, plain)
-		if checkReads(t, b, plain); *produced != 1 {
+		checkReads(t, b, plain)
+		if *produced != 1 {
 			t.Errorf("%d bytes were produced %d times", size, *produced)
 		}
 		for range 12 {
 			hold(p, noise(2, size))
 		}
-		if checkReads(t, b, plain); *produced != 2 || p.spill.end > 8*extentSize {
+		checkReads(t, b, plain)
+		if *produced != 2 || p.spill.end > 8*extentSize {
 			t.Errorf("%d bytes were produced %d times; the spill has %d", size, *produced, p.spill.end)
 		}
 	}
@@ -52,7 +54,8 @@ func TestABlockLargerThanTheSpillStays(t *testing.T) {
 	for range 4 {
 		hold(p, noise(2, 1<<20))
 	}
-	if checkReads(t, b, plain); *produced != 1 || p.spill.end > 8*extentSize {
+	checkReads(t, b, plain)
+	if *produced != 1 || p.spill.end > 8*extentSize {
 		t.Errorf("produced %d times; the spill has %d bytes", *produced, p.spill.end)
 	}
 }
@@ -128,7 +131,7 @@ func TestAFullDiskEvictsAndThenSaysSo(t *testing.T) {
 	a, _ := hold(p, first)
 	b, _ := hold(p, second)
 	_, err := p.Open(describe(Gzip, compress(Gzip, make([]byte, 4<<20)), Unknown))
-	if !errors.Is(err, syscall.ENOSPC) || errors.Is(err, corrupt.Err) || !strings.Contains(err.Error(), "--cache-dir") {
+	if !errors.Is(err, syscall.ENOSPC) || errors.Is(err, corrupt.Err) || !strings.Contains(err.Error(), "option CacheDir") {
 		t.Errorf("got %v", err)
 	}
 	checkReads(t, a, first)
@@ -151,7 +154,8 @@ func TestLargePagesStayInBoundedMemory(t *testing.T) {
 		child := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
 		child.Env = append(os.Environ(), variable+"="+path)
 		out, err := child.CombinedOutput()
-		if t.Logf("%v: %s", codec, out); err != nil {
+		t.Logf("%v: %s", codec, out)
+		if err != nil {
 			t.Error(err)
 		}
 	}
@@ -176,7 +180,8 @@ func readPagesAtRandom(t *testing.T, path string, pageSize, pages int64) {
 	_, line, _ := strings.Cut(string(testutil.Must(os.ReadFile("/proc/self/status"))), "VmHWM:")
 	var peakKiB int
 	testutil.Must(fmt.Sscan(line, &peakKiB))
-	if t.Logf("peak RSS %d MiB", peakKiB>>10); peakKiB > 128<<10 {
+	t.Logf("peak RSS %d MiB", peakKiB>>10)
+	if peakKiB > 128<<10 {
 		t.Fail()
 	}
 }
@@ -190,7 +195,8 @@ func TestAValueOfManyGiBWithNoStatedSize(t *testing.T) {
 	s := describe(Gzip, stored.Bytes(), Unknown)
 	s.Secret = true
 	b, got := testutil.Must(newPool(t, 64<<20).Open(s)), make([]byte, 5)
-	if testutil.Must(b.ReadAt(got, zeros-2)); b.Size() != zeros+3 || string(got) != "\x00\x00end" {
+	testutil.Must(b.ReadAt(got, zeros-2))
+	if b.Size() != zeros+3 || string(got) != "\x00\x00end" {
 		t.Errorf("%d bytes end with %q", b.Size(), got)
 	}
 }

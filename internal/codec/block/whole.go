@@ -87,7 +87,8 @@ func (p *Pool) openWhole(s Stored) (Block, error) {
 		return p.admit(s, func() error { return decodeStream(w, s, streamLimit(s.Size)) })
 	}
 	var err error
-	if b.size, err = p.spillSize(b.key, s.Secret, b.toSpill); err != nil {
+	b.size, err = p.spillSize(b.key, s.Secret, b.toSpill)
+	if err != nil {
 		return nil, err
 	}
 	return b, s.checkPlain(b.size)

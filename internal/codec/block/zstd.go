@@ -118,7 +118,8 @@ func (p *Pool) openFrames(s Stored) (Block, error) {
 		return b, nil
 	}
 	// Only decoding shows whether the first frame is all there is.
-	if _, err = b.load(piece{end: position{s.Size, first.plain}}); errors.Is(err, corrupt.Err) {
+	_, err = b.load(piece{end: position{s.Size, first.plain}})
+	if errors.Is(err, corrupt.Err) {
 		err = errNotSeekable
 	}
 	if err != nil {

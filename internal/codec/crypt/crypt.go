@@ -18,6 +18,7 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 const (
@@ -35,8 +36,8 @@ const (
 )
 
 // ErrAuthentication means that a tag did not match.
-var ErrAuthentication = corrupt.Errorf("decryption failed: the key or the AAD prefix is wrong, " +
-	"or the encrypted bytes were damaged, altered, moved or swapped; check --keys and --aad-prefix, or save the rest with `parquetfs extract --salvage`")
+var ErrAuthentication = corrupt.Mark(setting.Errorf("decryption failed: the key or the AAD prefix is wrong, "+
+	"or the encrypted bytes were damaged, altered, moved or swapped; check %v and %v, or save the rest with %v", setting.KeyFile, setting.AADPrefix, setting.Salvage.In("extract")))
 
 // Type is a kind of module.
 type Type byte

@@ -44,7 +44,8 @@ func (d *decoder) fail(err error) {
 }
 
 func (d *decoder) spend(size uintptr) {
-	if d.decoded += int(size); d.decoded > maxDecoded {
+	d.decoded += int(size)
+	if d.decoded > maxDecoded {
 		d.fail(corrupt.Errorf("the Thrift data decodes to more than the limit of %d MiB", maxDecoded>>20))
 	}
 }

@@ -106,7 +106,8 @@ func (d *decoder) list(l *layout, to unsafe.Pointer, depth int) {
 	room := int(min(count, slabLength))
 	*list = sliceHeader{d.allocate(element, room), 0, room}
 	for i := 0; i < int(count) && d.err == nil; i++ {
-		if d.spend(element.size); i == list.capacity {
+		d.spend(element.size)
+		if i == list.capacity {
 			reflect.NewAt(l.of, to).Elem().Grow(min(i, int(count)-i))
 		}
 		list.length++

@@ -26,6 +26,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -49,7 +50,7 @@ type Options struct {
 
 const bufferSize = 512 << 10
 
-var errInTheWay = errors.New("already exists; pass --force to overwrite it")
+var errInTheWay = setting.Errorf("already exists; pass %v to overwrite it", setting.Force)
 
 type extraction struct {
 	Options
@@ -160,7 +161,8 @@ func (x *extraction) place(ctx context.Context, j job, kind uint32, wanted selec
 		x.report(ctx, j.dir.path, fmt.Errorf("%q cannot be a file's name", j.name))
 		return
 	}
-	switch j.name = x.nameIn(j.dir, j.name); kind {
+	j.name = x.nameIn(j.dir, j.name)
+	switch kind {
 	case syscall.S_IFDIR:
 		dir, err := x.enter(j)
 		if err == nil {

@@ -127,7 +127,7 @@ func TestOverwritesOnlyWhenForced(t *testing.T) {
 	out := t.TempDir()
 	run(t, out, New(File("a", "old"), File("d", "old"), Dir("keep")), extract.Options{})
 	tree := New(File("a", "new"), File("b", "new"), Dir("d"), File("keep", "new"))
-	if said := run(t, out, tree, extract.Options{}); strings.Count(said, "pass --force") != 3 {
+	if said := run(t, out, tree, extract.Options{}); strings.Count(said, "pass option Force") != 3 {
 		t.Errorf("said %q", said)
 	}
 	expect(t, out, map[string]string{"a": "-rw-r--r-- old", "b": "-rw-r--r-- new", "d": "-rw-r--r-- old", "keep": "drwxr-xr-x"})

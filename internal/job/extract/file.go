@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -111,7 +112,7 @@ func (w worker) publish(j job) error {
 	}
 	err := j.dir.Rename(w.temp, j.name)
 	if errors.Is(err, syscall.EISDIR) || errors.Is(err, fs.ErrExist) {
-		return errors.New("a directory is in the way, and --force removes none; move it first")
+		return fmt.Errorf("a directory is in the way, and %v removes none; move it first", setting.Force)
 	}
 	return err
 }

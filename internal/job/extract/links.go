@@ -82,7 +82,8 @@ func (w worker) writeLinked(ctx context.Context, j job, attr view.Attr) error {
 	f.Lock()
 	defer f.Unlock()
 	isFirst := f.left == attr.Links
-	if f.left--; !f.isKept || w.links.folder.Link(keptName(attr.Link), j.dir.Dir, w.temp) != nil {
+	f.left--
+	if !f.isKept || w.links.folder.Link(keptName(attr.Link), j.dir.Dir, w.temp) != nil {
 		w.links.drop(attr.Link, f)
 		if err := w.writeTemp(ctx, j, attr); err != nil {
 			if isFirst {

@@ -48,7 +48,8 @@ func (x *extraction) nameIn(dir *directory, name string) string {
 		dir.taken[key]++
 		chosen = naming.WithRow(safe, dir.taken[key], 0)
 	}
-	if dir.taken[fold(chosen)]++; chosen != name {
+	dir.taken[fold(chosen)]++
+	if chosen != name {
 		x.notifyOnce("some names were changed, since this system refuses them or ignores their letter case: " +
 			"a character becomes %XX, and a repeated name gets ~N")
 	}

@@ -17,8 +17,10 @@ func (w worker) copy(ctx context.Context, file sys.Handle, content *view.Reader)
 		}
 		if off == end {
 			start := off
-			if end = size; size > bufferSize { // or asking would cost more than it saves
-				if start, end, err = view.Stretch(content, size, off); err != nil {
+			end = size
+			if size > bufferSize { // or asking would cost more than it saves
+				start, end, err = view.Stretch(content, size, off)
+				if err != nil {
 					return err
 				}
 			}

@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
@@ -58,7 +58,8 @@ func OpenRepository(s *source.Source, location string) (*Repository, error) {
 		}
 	}
 	var err error
-	if r.Configs, err = r.card.Configs(names); err != nil {
+	r.Configs, err = r.card.Configs(names)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", store.Display(location), err)
 	}
 	// One table stays whole and in order, whatever words its files' names have.
@@ -93,7 +94,7 @@ func (w *Writer) Convert(r *Repository, unreadable func(error) error) error {
 	}
 	w.notifyLeftOut("they are in no split", slices.Collect(maps.Keys(unused)))
 	if w.summary.Rows == 0 {
-		return errors.New("no row is left to write, and datasets refuses an empty dataset; check the source, and --where")
+		return fmt.Errorf("no row is left to write, and datasets refuses an empty dataset; check the source, and %v", setting.Where)
 	}
 	return nil
 }
@@ -124,9 +125,9 @@ func (c *configCopier) load(name string, shard *catalog.Shard) error {
 	case err != nil:
 		return c.unreadable(err)
 	case f.Encrypted() && !c.writer.options.Write.Decrypt:
-		return fmt.Errorf("%s is encrypted, and the hub format cannot be; pass --decrypt to write it as plaintext", f.Name())
+		return fmt.Errorf("%s is encrypted, and the hub format cannot be; pass %v to write it as plaintext", f.Name(), setting.Decrypt)
 	case schema.HasDuplicates(f.File):
-		return fmt.Errorf("%s has duplicates, and the hub format needs the bytes in every row; run `parquetfs convert --dedupe=false` first", f.Name())
+		return fmt.Errorf("%s has duplicates, and the hub format needs the bytes in every row; run %v first", f.Name(), setting.Dedupe.To("false").In("convert"))
 	case c.first == nil:
 		c.first = f
 	case !slices.Equal(columnNames(f.Schema()), columnNames(c.first.Schema())):

@@ -14,6 +14,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/selection"
 	"github.com/parquetfs/parquetfs/option"
@@ -62,7 +63,7 @@ func (p *packer) folderInput(names, sidecars []string) (in input, err error) {
 	files := f.withoutSidecars(names)
 	f.media = commonMedia(files)
 	if f.media == "" {
-		return in, cmp.Or(f.checkArchives(files), fmt.Errorf("%s holds no image, audio, video, PDF or tar file; check the path, or use another --format", p.dir))
+		return in, cmp.Or(f.checkArchives(files), fmt.Errorf("%s holds no image, audio, video, PDF or tar file; check the path, or use another %v", p.dir, setting.Format))
 	}
 	undescribed, err := f.ownMedia(slices.DeleteFunc(files, f.isDescribed))
 	if err != nil {
@@ -90,7 +91,7 @@ func (f *folder) ownMedia(names []string) (own []string, err error) {
 			own = append(own, name)
 		case isMedia(name):
 			return nil, fmt.Errorf("%s is no %s file, as most there are, and a column holds one kind; "+
-				"move it out of the folder, or give such files a column with --sidecar %s=COLUMN", f.path(name), f.media.Column(), extension(name))
+				"move it out of the folder, or give such files a column with %v %s=COLUMN", f.path(name), f.media.Column(), setting.Sidecars, extension(name))
 		}
 	}
 	return own, f.checkArchives(names)
@@ -186,11 +187,11 @@ func (f *folder) tellOfUnused() {
 			other = append(other, name)
 		}
 	}
-	f.notifyLeftOut("they are no "+f.media.Column()+" files (--sidecar takes a column from those beside one)", other)
+	f.notifyLeftOut(fmt.Sprintf("they are no %s files (%v takes a column from those beside one)", f.media.Column(), setting.Sidecars), other)
 	f.notifyLeftOut("no row of metadata names them", unnamed)
 	for _, sidecar := range f.sidecars {
 		if !f.sidecarsFound[sidecar.Extension] {
-			f.notifyf("no %s file has a .%s file beside it; check --sidecar", f.media.Column(), sidecar.Extension)
+			f.notifyf("no %s file has a .%s file beside it; check %v", f.media.Column(), sidecar.Extension, setting.Sidecars)
 		}
 	}
 }

@@ -46,7 +46,8 @@ func readJSONLines(path string, visit func(line int, row value) error) error {
 			return atLine(path, number, err)
 		}
 	}
-	if err = lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+	err = lines.Err()
+	if errors.Is(err, bufio.ErrTooLong) {
 		return atLine(path, number, errTooLong)
 	}
 	return err
@@ -110,13 +111,15 @@ func decodeJSON(decoder *json.Decoder, dates bool, depth int) (v value, err erro
 }
 
 func decodeItems(decoder *json.Decoder, keyed, dates bool, depth int) (v value, err error) {
-	if v.kind = list; keyed {
+	v.kind = list
+	if keyed {
 		v.kind = record
 	}
 	for decoder.More() {
 		var key value
 		if keyed {
-			if key, err = decodeJSON(decoder, false, depth); err != nil {
+			key, err = decodeJSON(decoder, false, depth)
+			if err != nil {
 				return v, err
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 )
 
@@ -64,7 +65,7 @@ func (p *packer) input(location string, sidecars []string) (in input, err error)
 	case !isTar:
 		in, err = p.folderInput(names, sidecars)
 	case sidecars != nil:
-		err = errors.New("each member of a tar file is a column already; leave out --sidecar")
+		err = fmt.Errorf("each member of a tar file is a column already; leave out %v", setting.Sidecars)
 	case info.IsDir():
 		others := slices.DeleteFunc(names, func(name string) bool { return extension(name) == "tar" })
 		err = p.checkArchives(others)
@@ -179,7 +180,8 @@ func (s *shape) changed(n *parquet.Node) bool {
 func layoutOf(top *shape) (l *layout, features card.Features, err error) {
 	footer := `{"info":{"features":` + top.feature() + `}}`
 	l = &layout{footer: map[string]string{packed.HuggingFaceKey: footer}}
-	if l.schema, err = parquet.NewSchema(top.node("").Children...); err != nil {
+	l.schema, err = parquet.NewSchema(top.node("").Children...)
+	if err != nil {
 		return nil, features, err
 	}
 	l.payloads, _ = filevalue.Find(l.schema) // a tar file may hold only text

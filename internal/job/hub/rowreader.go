@@ -40,7 +40,8 @@ func newRowReader(f *datafile.File, verify bool) (*rowReader, error) {
 	r := &rowReader{file: f, verify: verify, layout: new(layout)}
 	root := withBytes(f.Schema().Root(), found)
 	var err error
-	if r.layout.schema, err = parquet.NewSchema(root.Children...); err != nil {
+	r.layout.schema, err = parquet.NewSchema(root.Children...)
+	if err != nil {
 		return nil, err
 	}
 	r.row, r.cursors = make(row, len(r.layout.schema.Columns())), make([]*parquet.Cursor, len(r.layout.schema.Columns()))
@@ -170,7 +171,8 @@ func (r *rowReader) readPayload(p payloadReader, index int64) error {
 		}
 		c := &r.row[inline.Index()][v.Entry]
 		c.Def = inline.MaxDef()
-		if err = c.load(io.NewSectionReader(content, 0, content.Size())); err == nil && r.verify && c.stream != nil {
+		err = c.load(io.NewSectionReader(content, 0, content.Size()))
+		if err == nil && r.verify && c.stream != nil {
 			_, err = io.Copy(io.Discard, c.stream)
 		}
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 )
 
@@ -37,7 +38,8 @@ func (f *folder) readSidecars(name string) (fields []value, err error) {
 		beside, exists := f.find(sidecarName(name, sidecar.Extension))
 		if exists && beside != name {
 			f.sidecarsFound[sidecar.Extension] = true
-			if v, err = f.readSidecar(beside); err != nil {
+			v, err = f.readSidecar(beside)
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", f.path(beside), err)
 			}
 		}
@@ -47,7 +49,7 @@ func (f *folder) readSidecars(name string) (fields []value, err error) {
 		case v.kind == record:
 			fields = append(fields, slices.DeleteFunc(v.items, func(field value) bool { return field.name == fileNameKey })...)
 		case v.kind != null:
-			return nil, fmt.Errorf("%s: it holds %s, not an object of columns; pass --sidecar json=COLUMN", f.path(beside), v.kind)
+			return nil, fmt.Errorf("%s: it holds %s, not an object of columns; pass %v", f.path(beside), v.kind, setting.Sidecars.To("json=COLUMN"))
 		}
 	}
 	return fields, nil

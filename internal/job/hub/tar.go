@@ -104,15 +104,16 @@ func (t *tarReader) index(f *os.File) (samples []*sample, err error) {
 		case header.Typeflag == tar.TypeDir, header.Typeflag == tar.TypeXGlobalHeader:
 			continue
 		case header.Typeflag == tar.TypeGNUSparse, header.PAXRecords["GNU.sparse.major"] != "", header.PAXRecords["GNU.sparse.size"] != "":
-			return nil, fmt.Errorf("%s is a sparse file; make the tar file without --sparse", header.Name)
+			return nil, fmt.Errorf("%s is a sparse file; make the tar file without `tar --sparse`", header.Name)
 		case header.Typeflag == tar.TypeLink:
-			return nil, fmt.Errorf("%s is a hard link; make the tar file with --hard-dereference", header.Name)
+			return nil, fmt.Errorf("%s is a hard link; make the tar file with `tar --hard-dereference`", header.Name)
 		case header.Typeflag != tar.TypeReg, stem == "", column == "", strings.HasPrefix(stem, "__"):
 			t.leftOut[header.Name] = true
 			continue
 		}
 		m := member{column: column, size: header.Size}
-		if m.offset, err = f.Seek(0, io.SeekCurrent); err != nil {
+		m.offset, err = f.Seek(0, io.SeekCurrent)
+		if err != nil {
 			return nil, err
 		}
 		s := byStem[dir+stem]

@@ -106,8 +106,10 @@ func (s *shape) widen(v value, room *int) error {
 			if slices.ContainsFunc(v.items[:n], func(other value) bool { return other.name == item.name }) {
 				return fmt.Errorf("two columns would be called %q; rename one", item.name)
 			}
-			if i = slices.IndexFunc(s.items, func(f *shape) bool { return f.name == item.name }); i < 0 {
-				if *room--; *room < 0 {
+			i = slices.IndexFunc(s.items, func(f *shape) bool { return f.name == item.name })
+			if i < 0 {
+				*room--
+				if *room < 0 {
 					return fmt.Errorf("%q is over the limit of %d columns; keep keys that differ from row to row in a list", item.name, maxColumns)
 				}
 				i, s.items = len(s.items), append(s.items, &shape{name: item.name})
@@ -230,7 +232,8 @@ func (v value) cell(t parquet.Type) (c cell, err error) {
 	switch {
 	case v.kind == blob:
 		var content *io.SectionReader
-		if content, err = v.open(); err == nil {
+		content, err = v.open()
+		if err == nil {
 			err = c.load(content)
 		}
 	case t == parquet.Boolean:

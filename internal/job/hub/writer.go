@@ -20,6 +20,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -172,10 +173,12 @@ func (w *Writer) startShard(l *layout) (err error) {
 	options := settings.WriterOptions(l.payloads...)
 	options.TempDir = publish.TempDirFor(w.out)
 	s := &shard{layout: l, groups: settings.RowGroups()}
-	if s.out, err = w.draft.Create(); err != nil {
+	s.out, err = w.draft.Create()
+	if err != nil {
 		return err
 	}
-	if s.file, err = parquet.NewWriter(s.out, l.schema, options); err != nil {
+	s.file, err = parquet.NewWriter(s.out, l.schema, options)
+	if err != nil {
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(l.footer)) {
@@ -252,8 +255,8 @@ func (s *shard) add(ctx context.Context, r row, size int64) (err error) {
 				err = to.Append(c.Entry)
 			}
 			if errors.Is(err, parquet.ErrTooLarge) {
-				return fmt.Errorf("a file of %d bytes is %w in the hub format, which holds %d; leave it out, or use --format portable",
-					c.size(), parquet.ErrTooLarge, to.MaxValueSize())
+				return fmt.Errorf("a file of %d bytes is %w in the hub format, which holds %d; leave it out, or use %v",
+					c.size(), parquet.ErrTooLarge, to.MaxValueSize(), setting.Format.To("portable"))
 			}
 			if err != nil {
 				return err

@@ -128,7 +128,8 @@ func (s *steadyFile) ReadAt(p []byte, offset int64) (n int, err error) {
 
 // Data implements view.Sparse. A hole at the end is withheld like the last bytes.
 func (s *steadyFile) Data(off int64) (start, end int64, err error) {
-	if start, end = s.Handle.Data(off, s.before.Size); start == end {
+	start, end = s.Handle.Data(off, s.before.Size)
+	if start == end {
 		err = s.unchanged()
 	}
 	return start, end, err

@@ -168,7 +168,8 @@ func (c *Catalog) noticef(format string, args ...any) {
 // reopening hands out an open object once, and after that opens it anew.
 func reopening(s *store.Store, location string, first store.Object) func() (store.Object, error) {
 	return func() (object store.Object, err error) {
-		if object, first = first, nil; object == nil {
+		object, first = first, nil
+		if object == nil {
 			return s.Open(location)
 		}
 		return object, nil

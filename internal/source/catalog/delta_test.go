@@ -82,7 +82,7 @@ func TestAPathOutsideATableNeedsPermission(t *testing.T) {
 		dir := twoCommits(t)
 		testutil.Check(t, os.Symlink(outside+"/c.parquet", dir+"/link"))
 		commit(t, dir, 2, add(path))
-		expectRefusal(t, dir, option.Read{}, "--allow-external")
+		expectRefusal(t, dir, option.Read{}, "option AllowExternal")
 		expectPaths(t, dir, option.Read{AllowExternal: []string{outside}}, "a", "b", "c")
 	}
 }

@@ -124,7 +124,8 @@ func TestADeltaCommitLandsOnceWhereverItIsInterrupted(t *testing.T) {
 	for failAt, hasFailed := 1, true; hasFailed; failAt++ {
 		dir, step := twoCommits(t), 0
 		ours := copyFirstFile(t, dir, hookedDisk{atSync: func() error {
-			if step++; step == failAt {
+			step++
+			if step == failAt {
 				return errors.New("a crash")
 			}
 			return nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/delta"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/iceberg"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
@@ -53,7 +54,7 @@ type foundLake struct {
 // fails its own directory, like any table there, unless nothing else is left.
 func (l *lister) addLakes() error {
 	if l.env.Options.Snapshot != "" && len(l.found) > 1 {
-		return fmt.Errorf("--snapshot is for one table, and there are %d; give the folder of one, such as %s", len(l.found), store.Display(l.found[0].source))
+		return fmt.Errorf("%v is for one table, and there are %d; give the folder of one, such as %s", setting.Snapshot, len(l.found), store.Display(l.found[0].source))
 	}
 	showsAny := len(l.Shards()) > 0
 	for _, found := range l.found {
@@ -68,7 +69,8 @@ func (l *lister) addLakes() error {
 			}
 			continue
 		}
-		if t.Err = fmt.Errorf("the %s table %s: %w", found.format, store.Display(found.source), err); found.isSource {
+		t.Err = fmt.Errorf("the %s table %s: %w", found.format, store.Display(found.source), err)
+		if found.isSource {
 			return t.Err
 		}
 		l.noticef("warning: %v", t.Err)
@@ -165,7 +167,7 @@ func (f lakeFolder) checkLiveOnce(files []*lake.File) error {
 		name := f.nameOf(file)
 		if live[name] {
 			return corrupt.Errorf("its log has the data file %s twice, so that its rows would show twice; "+
-				"pick an older version with --snapshot, or repair the table with its own engine", strings.TrimPrefix(file.Path, "./"))
+				"pick an older version with %v, or repair the table with its own engine", strings.TrimPrefix(file.Path, "./"), setting.Snapshot)
 		}
 		live[name] = true
 	}
@@ -225,7 +227,8 @@ func (t *Lake) adapt(file *lake.File, stored *datafile.File) (*datafile.File, er
 	if err != nil {
 		return nil, err
 	}
-	if adapted.Added = added; file.Deleted == nil {
+	adapted.Added = added
+	if file.Deleted == nil {
 		return adapted, nil
 	}
 	deleted, err := file.Deleted(stored.File)

@@ -97,7 +97,8 @@ func readEnds(object store.Object) (head, tail string, err error) {
 	if size < smallest {
 		return "", "", nil
 	}
-	if _, err = object.ReadAt(first[:], 0); err == nil && isMagic(string(first[:4])) {
+	_, err = object.ReadAt(first[:], 0)
+	if err == nil && isMagic(string(first[:4])) {
 		_, err = object.ReadAt(last[:], size-4)
 	}
 	return string(first[:]), string(last[:]), err

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/rest"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -34,7 +35,8 @@ func spellings(location string) []string {
 	if !filepath.IsAbs(actual) && err == nil {
 		var here string
 		here, err = filepath.Abs(".")
-		if here, _ = filepath.EvalSymlinks(here); err == nil {
+		here, _ = filepath.EvalSymlinks(here)
+		if err == nil {
 			actual = filepath.Join(here, actual)
 		}
 	}
@@ -122,7 +124,7 @@ func lakeIsReadOnly(subject string, format store.LakeFormat, folder string) erro
 	wayOut := "change the table with its own engine"
 	switch format {
 	case store.Delta:
-		wayOut = "to change the table, give its own folder to `parquetfs mount --rw` or `parquetfs edit`"
+		wayOut = fmt.Sprintf("to change the table, give its own folder to %v or `parquetfs edit`", setting.Writable.In("mount"))
 	case store.Iceberg:
 		wayOut += ", or make a copy elsewhere with `parquetfs convert` and change that"
 	}

@@ -144,7 +144,8 @@ func (r *Reader) occurrences(n *parquet.Node, leaves []*leaf, brackets string, o
 		for present {
 			one()
 			rest := leaves[0].entries
-			if present = !r.uneven && len(rest) > 0 && rest[0].Rep == n.MaxRep(); present {
+			present = !r.uneven && len(rest) > 0 && rest[0].Rep == n.MaxRep()
+			if present {
 				r.out = append(r.out, ',')
 			}
 		}

@@ -235,7 +235,8 @@ func parsePlain(n *parquet.Node, text string) (value []byte, takes string, err e
 		return []byte(text), fmt.Sprint(n.Width, " bytes"), unless(n.Type == parquet.ByteArray || len(text) == n.Width)
 	case n.Type == parquet.Boolean:
 		truth, err := strconv.ParseBool(strings.ToLower(word))
-		if value = []byte{0}; truth {
+		value = []byte{0}
+		if truth {
 			value[0] = 1
 		}
 		return value, "true or false", err

@@ -106,7 +106,8 @@ func FuzzParse(f *testing.F) {
 		if null {
 			return
 		}
-		if cell, err = rules.Parse(field, shown); err != nil {
+		cell, err = rules.Parse(field, shown)
+		if err != nil {
 			t.Fatalf("%q shows as %q, but %v", text, shown, err)
 		}
 		if again, _ := show(t, schema, cell); !bytes.Equal(again, shown) {

@@ -17,6 +17,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/selection"
 	"github.com/parquetfs/parquetfs/internal/store"
 	_ "github.com/parquetfs/parquetfs/internal/store/hub"   // hf://
@@ -59,23 +60,26 @@ func ParseDialect(name string) (filevalue.Dialect, error) {
 	case "inherited":
 		return filevalue.Inherited, nil
 	}
-	return 0, fmt.Errorf("--self-refs is %q, but must be raw or inherited", name)
+	return 0, fmt.Errorf("%v is %q, but must be raw or inherited", setting.SelfRefs, name)
 }
 
 // NewEnv loads the keys and sets up the caches.
 func NewEnv(o option.Read) (e *Env, err error) {
 	e = &Env{UID: uint32(os.Getuid()), GID: uint32(os.Getgid()), said: new(sync.Map), closers: new(sync.Map), encrypted: new(atomic.Bool)}
-	if e.dialect, err = ParseDialect(o.SelfRefs); err != nil {
+	e.dialect, err = ParseDialect(o.SelfRefs)
+	if err != nil {
 		return nil, err
 	}
 	e.Selection, err = selection.Parse(o)
 	if err != nil {
 		return nil, err
 	}
-	if e.policy, err = store.NewPolicy(o.AllowExternal, o.MapExternal); err != nil {
+	e.policy, err = store.NewPolicy(o.AllowExternal, o.MapExternal)
+	if err != nil {
 		return nil, err
 	}
-	if e.Keys, err = keys.Load(o.KeyFile, o.UnwrapCommand, o.Keys); err != nil {
+	e.Keys, err = keys.Load(o.KeyFile, o.UnwrapCommand, o.Keys)
+	if err != nil {
 		return nil, err
 	}
 	o.CacheDir, _ = store.CacheDir(o.CacheDir) // without one, nothing is kept on disk

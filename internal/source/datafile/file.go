@@ -12,6 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -63,7 +64,8 @@ func (f *File) resolve() {
 func (f *File) Project(columns []parquet.Projection) (*File, error) {
 	other := *f
 	var err error
-	if other.File, err = f.File.Project(columns...); err != nil {
+	other.File, err = f.File.Project(columns...)
+	if err != nil {
 		return nil, err
 	}
 	other.resolve()
@@ -122,16 +124,16 @@ func (f *File) Reference(reference string, isPath bool) (filevalue.Target, error
 		// The reference is as secret as a name, and errors go to a log.
 		switch {
 		case isForbidden:
-			err, forbidden = errors.New("its external reference leads outside the source's folder; see --allow-external"), &store.ForbiddenError{Prefix: "PREFIX"}
+			err, forbidden = fmt.Errorf("its external reference leads outside the source's folder; see %v", setting.AllowExternal), &store.ForbiddenError{Prefix: "PREFIX"}
 		case errors.Is(err, fs.ErrNotExist):
-			err = errors.New("the target of its external reference does not exist; restore it, or see --map-external")
+			err = fmt.Errorf("the target of its external reference does not exist; restore it, or see %v", setting.MapExternal)
 		default:
 			err = errors.New("the target of its external reference cannot be read")
 		}
 	}
 	if isForbidden {
 		f.env.NotifyOnce("external", fmt.Sprintf("%s refers to files outside its folder, which are not read; if you trust it, "+
-			"pass --allow-external %s (and --map-external FROM=TO if the files have moved)", f.Name(), forbidden.Prefix))
+			"pass %v %s (and %v if the files have moved)", f.Name(), setting.AllowExternal, forbidden.Prefix, setting.MapExternal.To("FROM=TO")))
 	}
 	return filevalue.Target{}, err
 }

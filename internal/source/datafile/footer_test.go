@@ -111,7 +111,8 @@ func TestSalvageFindsEveryWholeRowGroupAndNoOther(t *testing.T) {
 				}
 				var got []string
 				if f, err := salvage(damaged); err == nil {
-					if got = groupsOf(f); f.Incomplete() == nil {
+					got = groupsOf(f)
+					if f.Incomplete() == nil {
 						t.Errorf("cut at %d: it claims to be complete", cut)
 					}
 				}

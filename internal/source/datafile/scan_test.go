@@ -66,13 +66,15 @@ func TestScansAndDipsReadWhatOtherFilesDo(t *testing.T) {
 					}
 				})
 			}
-			if readers.Wait(); !slices.Equal(all(lastField(testutil.Must(open(e)))), all(lastField(want))) {
+			readers.Wait()
+			if !slices.Equal(all(lastField(testutil.Must(open(e)))), all(lastField(want))) {
 				t.Errorf("%s is projected differently", path)
 			}
 		}
 		return nil
 	}))
-	if t.Log(several, "files"); several < 5 {
+	t.Log(several, "files")
+	if several < 5 {
 		t.Errorf("only %d files have several row groups", several)
 	}
 }

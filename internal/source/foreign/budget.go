@@ -6,6 +6,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // A few bytes of run lengths can stand for millions of rows, and a dictionary
@@ -61,7 +62,7 @@ func (b *budget) spendEntries(n int64) error {
 	}
 	if b.entryLimit == maxEntries || b.entryLimit == maxIndexedEntries {
 		return corrupt.Errorf("%s: it has more rows, values and directories than the limit of %d entries; "+
-			"open fewer shards at a time, or pick one column with --column", b.table, b.entryLimit)
+			"open fewer shards at a time, or pick one column with %v", b.table, b.entryLimit, setting.Columns)
 	}
 	return corrupt.Errorf("%s: it claims more rows, values and directories than the limit of %d entries for a table of %d bytes; "+
 		"it is probably damaged", b.table, b.entryLimit, b.size)
@@ -70,7 +71,7 @@ func (b *budget) spendEntries(n int64) error {
 // spendList charges for the entries of a row beyond the first.
 func (b *budget) spendList(length int) error {
 	if length > maxListLength {
-		return corrupt.Errorf("%s: a row has more than the limit of %d entries in one payload column; pick another with --column", b.table, maxListLength)
+		return corrupt.Errorf("%s: a row has more than the limit of %d entries in one payload column; pick another with %v", b.table, maxListLength, setting.Columns)
 	}
 	return b.spendEntries(int64(max(length-1, 0)))
 }
@@ -93,7 +94,7 @@ func (b *budget) spendName(length int) error {
 	if b.nameBytes.Add(int64(length)) <= b.nameLimit {
 		return nil
 	}
-	return corrupt.Errorf("%s: its names take more than the limit of %d MiB; pick shorter ones with --name-column or --name", b.table, b.nameLimit>>20)
+	return corrupt.Errorf("%s: its names take more than the limit of %d MiB; pick shorter ones with %v or %v", b.table, b.nameLimit>>20, setting.NameColumn, setting.Name)
 }
 
 // isLasting reports whether trying again would give the same error. No other

@@ -10,6 +10,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 )
 
@@ -75,8 +76,8 @@ func (s *shard) decode(cursor *filevalue.Cursor, v filevalue.Value) ([]byte, err
 		return nil, err
 	}
 	if stored.Size() > maxEncodedSize {
-		return nil, corrupt.Errorf("row %d of %s: the value is over the limit of %d MiB for --decode; read it without, through `base64 -d`",
-			v.Row, s.Name(), maxEncodedSize>>20)
+		return nil, corrupt.Errorf("row %d of %s: the value is over the limit of %d MiB for %v; read it without, through `base64 -d`",
+			v.Row, s.Name(), maxEncodedSize>>20, setting.Decode)
 	}
 	text, err := head(stored, maxEncodedSize)
 	if err != nil {
@@ -84,7 +85,7 @@ func (s *shard) decode(cursor *filevalue.Cursor, v filevalue.Value) ([]byte, err
 	}
 	data, ok := decodeBase64(text)
 	if !ok {
-		return nil, corrupt.Errorf("row %d of %s: the value is neither Base64 nor a data: URI; leave out --decode to see it", v.Row, s.Name())
+		return nil, corrupt.Errorf("row %d of %s: the value is neither Base64 nor a data: URI; leave out %v to see it", v.Row, s.Name(), setting.Decode)
 	}
 	return data, nil
 }
@@ -100,10 +101,12 @@ func head(c content, size int64) ([]byte, error) {
 // a data: URI.
 func decodeBase64(text []byte) ([]byte, bool) {
 	const scheme = "data:"
-	if text = bytes.TrimSpace(text); bytes.EqualFold(text[:min(len(text), len(scheme))], []byte(scheme)) {
+	text = bytes.TrimSpace(text)
+	if bytes.EqualFold(text[:min(len(text), len(scheme))], []byte(scheme)) {
 		header, escaped, found := bytes.Cut(text, []byte(","))
 		body, err := url.PathUnescape(string(escaped))
-		if text = []byte(body); !found || err != nil || !bytes.HasSuffix(bytes.ToLower(header), []byte(";base64")) {
+		text = []byte(body)
+		if !found || err != nil || !bytes.HasSuffix(bytes.ToLower(header), []byte(";base64")) {
 			return text, found && err == nil
 		}
 	}

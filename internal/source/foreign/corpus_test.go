@@ -30,7 +30,8 @@ func TestCorpusShowsEachValueOnce(t *testing.T) {
 				shown := map[string][]string{}
 				items := snapshot(t, source)
 				for name, i := range items {
-					if testutil.Check(t, i.err); i.fileType() == syscall.S_IFREG {
+					testutil.Check(t, i.err)
+					if i.fileType() == syscall.S_IFREG {
 						sum := fmt.Sprintf("%x", sha256.Sum256([]byte(i.data)))
 						shown[sum] = append(shown[sum], name)
 					}
@@ -54,7 +55,8 @@ func TestCorpusShowsEachValueOnce(t *testing.T) {
 					t.Errorf("shown: %v\nwant: %v", shown, counts)
 				}
 				verified, err := job.Verify(t.Context(), source, func(err error) { t.Error(err) }, func(int64) {})
-				if testutil.Check(t, err); verified.Files != int64(len(files(t, source))) {
+				testutil.Check(t, err)
+				if verified.Files != int64(len(files(t, source))) {
 					t.Errorf("verified %d files", verified.Files)
 				}
 			})
@@ -104,7 +106,8 @@ func TestMissingColumnKeys(t *testing.T) {
 	said.wantOnce(t, "made up without that column")
 	contents := func(items map[string]*item) (data []string) {
 		for _, i := range items {
-			if testutil.Check(t, i.err); i.fileType() == syscall.S_IFREG {
+			testutil.Check(t, i.err)
+			if i.fileType() == syscall.S_IFREG {
 				data = append(data, i.data)
 			}
 		}

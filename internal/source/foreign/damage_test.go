@@ -64,7 +64,8 @@ func TestClaimedRowsAreNotAllocated(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		_, err := tryOpen(t, path, option.Read{})
 		runtime.ReadMemStats(&after)
-		if wantError(t, err, "t.parquet", "limit of"); after.TotalAlloc-before.TotalAlloc > 16<<20 {
+		wantError(t, err, "t.parquet", "limit of")
+		if after.TotalAlloc-before.TotalAlloc > 16<<20 {
 			t.Errorf("%d rows: allocated %d bytes", rows, after.TotalAlloc-before.TotalAlloc)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 )
 
@@ -80,7 +81,7 @@ func (r *reader) openDuplicate(sum string) (content, error) {
 		}
 	}
 	return nil, corrupt.Errorf("row %d of %s: it is a duplicate, and the row that has its bytes is not in this table; "+
-		"open all of the table as it was packed, or run `parquetfs convert --dedupe=false` before rows are taken from it", r.row, r.file.Name())
+		"open all of the table as it was packed, or run %v before rows are taken from it", r.row, r.file.Name(), setting.Dedupe.To("false").In("convert"))
 }
 
 // find returns nil if no row has the bytes.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/names"
@@ -138,7 +139,7 @@ func (t *Table) decide(shard int, file *datafile.File, groups []parquet.RowGroup
 			number := t.rows.numberOf(shard, row)
 			some.kept.Add(uint64(number))
 			if err != nil {
-				some.undecided[number] = fmt.Errorf("--where cannot decide on row %d of %w", row, err)
+				some.undecided[number] = fmt.Errorf("%v cannot decide on row %d of %w", setting.Where, row, err)
 				if err := allowance.spendFault(err); err != nil {
 					return nil, err
 				}

@@ -3,7 +3,6 @@ package foreign
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,6 +11,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 )
@@ -53,7 +53,7 @@ func (p *payload) adviceOnRepeats() string {
 	if p.file.showsText(p.Column) { // the extension of a name may not be the text's own
 		template = "{row}.txt"
 	}
-	return fmt.Sprintf("; the values of %s mostly repeat, so try --name '%s'", p.Names[0].Path(), template)
+	return fmt.Sprintf("; the values of %s mostly repeat, so try %v '%s'", p.Names[0].Path(), setting.Name, template)
 }
 
 // firstValues returns the starts of a group's first few values, and nil if one of
@@ -97,7 +97,7 @@ func (g *group) judgeBase64() string {
 	if len(heads) == 0 || slices.ContainsFunc(heads, isPlain) {
 		return ""
 	}
-	return fmt.Sprintf("the column %s seems to hold files in Base64; pass --decode base64 to show them", g.Node.Path())
+	return fmt.Sprintf("the column %s seems to hold files in Base64; pass %v to show them", g.Node.Path(), setting.Decode.To("base64"))
 }
 
 // holdsShortText recognises strings from a writer that does not mark them as such.
@@ -188,16 +188,11 @@ func (s *shard) hasUseFor(n *parquet.Node) bool {
 		slices.ContainsFunc(s.layout.Sidecars, func(c layout.Sidecar) bool { return layout.IsWithin(n, c.Node) })
 }
 
-var plainWord = regexp.MustCompile(`^[\w.-]+$`)
-
 // columnFlags can be pasted into a shell, whatever a table calls its columns.
 func columnFlags(paths []string) string {
 	flags := make([]string, len(paths))
 	for i, path := range paths {
-		if !plainWord.MatchString(path) {
-			path = "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
-		}
-		flags[i] = "--column " + path
+		flags[i] = setting.Columns.To(naming.ShellWord(path)).String()
 	}
 	return strings.Join(flags, " ")
 }

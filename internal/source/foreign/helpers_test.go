@@ -83,7 +83,8 @@ func (i *item) fileType() uint32 { return i.attr.Mode & syscall.S_IFMT }
 
 func read(tree view.Tree, id view.ID, fileType uint32) *item {
 	i := &item{id: id}
-	if i.attr, i.err = tree.Stat(context.Background(), id); i.err == nil {
+	i.attr, i.err = tree.Stat(context.Background(), id)
+	if i.err == nil {
 		i.xattrs, i.err = tree.Xattrs(context.Background(), id)
 	}
 	switch {
@@ -118,7 +119,8 @@ func files(t testing.TB, tree view.Tree) map[string]string {
 	t.Helper()
 	contents := map[string]string{}
 	for name, i := range snapshot(t, tree) {
-		if testutil.Check(t, i.err); i.fileType() == syscall.S_IFREG {
+		testutil.Check(t, i.err)
+		if i.fileType() == syscall.S_IFREG {
 			contents[name] = i.data
 		}
 	}

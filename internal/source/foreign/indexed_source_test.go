@@ -171,7 +171,8 @@ func TestSizesOfOurHubFormatTakeNoPayloads(t *testing.T) {
 	}
 	wantSizes(hubtest.URI)
 	fetched := hub.Traffic().Bytes
-	if t.Logf("fetched %d of %d bytes", fetched, total); fetched > total/20 {
+	t.Logf("fetched %d of %d bytes", fetched, total)
+	if fetched > total/20 {
 		t.Error("that is over 5%")
 	}
 

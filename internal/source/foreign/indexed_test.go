@@ -125,7 +125,8 @@ func wantSameIndexed(t *testing.T, path string, o option.Read) (indexed int) {
 			if tree == nil {
 				continue
 			}
-			if indexed++; want.trees[i] == nil {
+			indexed++
+			if want.trees[i] == nil {
 				t.Fatal("a table that is refused has an index")
 			}
 			wantLines(t, describe(t, tree), describe(t, want.trees[i]))
@@ -197,7 +198,8 @@ func TestIndexedCorpus(t *testing.T) {
 				t.Run(filepath.Base(path), func(t *testing.T) { indexed += wantSameIndexed(t, path, option.Read{Metadata: true}) })
 			}
 		}
-		if t.Log(indexed, "tables"); indexed < least {
+		t.Log(indexed, "tables")
+		if indexed < least {
 			t.Errorf("only %d tables have an index", indexed)
 		}
 	}
@@ -229,7 +231,8 @@ func TestIndexedTableReadsOnlyTheFooterItNeeds(t *testing.T) {
 		return nil
 	}))
 	listed := later.footers.Load()
-	if testutil.Check(t, read(later.trees[0], file, syscall.S_IFREG).err); listed != 0 || later.footers.Load() != 1 {
+	testutil.Check(t, read(later.trees[0], file, syscall.S_IFREG).err)
+	if listed != 0 || later.footers.Load() != 1 {
 		t.Errorf("listing read %d footers, and one file %d", listed, later.footers.Load())
 	}
 	if info, err := os.Stat(savedIndexes(t, o.CacheDir, 1)[0]); err != nil || info.Mode() != 0o600 {

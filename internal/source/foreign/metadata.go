@@ -12,6 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/names"
@@ -78,7 +79,7 @@ func (m *metadata) measure() ([]metadataBlock, error) {
 		text, last.first, err = m.appendBlock(text[:0], last.first)
 		last.offset += int64(len(text))
 		if last.offset > m.limit {
-			err = corrupt.Errorf("%s: its %s would be over the limit of %d MiB; leave out --metadata", m.table.name, metadataName, m.limit>>20)
+			err = corrupt.Errorf("%s: its %s would be over the limit of %d MiB; leave out %v", m.table.name, metadataName, m.limit>>20, setting.Metadata)
 		}
 		if isLasting(err) {
 			m.fault = err

@@ -149,7 +149,8 @@ open("sums", "w").writelines(hashlib.sha256(blob).hexdigest() + " " for blob in 
 				}
 			}
 			peak := mount.PeakRSS() >> 20
-			if t.Logf("peak RSS: %d MiB", peak); peak >= 300 && !clitest.Race() {
+			t.Logf("peak RSS: %d MiB", peak)
+			if peak >= 300 && !clitest.Race() {
 				t.Error("that is over 300 MiB")
 			}
 		})

@@ -60,7 +60,8 @@ func TestArbitraryNames(t *testing.T) {
 		for pair := range slices.Chunk(pairs, 2) {
 			safe, shown := naming.Safe(pair[0]), shownAs[pair[1]]
 			mustKeep := safe != "" && !asked[safe] && (items[safe] == nil || items[safe].fileType() != syscall.S_IFDIR)
-			if asked[safe] = true; shown == "" || mustKeep != (shown == safe) {
+			asked[safe] = true
+			if shown == "" || mustKeep != (shown == safe) {
 				t.Fatalf("seed %d: row %s, stored as %q, is shown as %q", seed, pair[1], pair[0], shown)
 			}
 		}
@@ -144,13 +145,13 @@ func TestShapes(t *testing.T) {
 	_, err = tryOpen(t, filepath.Join(dir, "mixed.parquet"), option.Read{Name: "{boxes}"})
 	wantError(t, err, "mixed.parquet: ", `"boxes"`, "score, path, ok, length, mtime")
 	_, err = tryOpen(t, filepath.Join(dir, "mixed.parquet"), option.Read{NameColumn: "title"})
-	wantError(t, err, `"title"`, "--name-column can take")
+	wantError(t, err, `"title"`, "option NameColumn can take")
 
 	var said notices
 	absolute := open(t, filepath.Join(dir, "absolute.parquet"), option.Read{Notify: said.add})
-	said.wantOnce(t, "--allow-external /nonexistent/pics")
-	wantError(t, snapshot(t, absolute)["nonexistent/pics/b.png"].err, "row 1", "--allow-external")
-	said.wantOnce(t, "--allow-external /nonexistent/pics")
+	said.wantOnce(t, "option AllowExternal /nonexistent/pics")
+	wantError(t, snapshot(t, absolute)["nonexistent/pics/b.png"].err, "row 1", "option AllowExternal")
+	said.wantOnce(t, "option AllowExternal /nonexistent/pics")
 }
 
 func TestDefaultAttributes(t *testing.T) {

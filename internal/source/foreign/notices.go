@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sort"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/names"
 )
 
@@ -73,7 +74,7 @@ func (t *Table) notify() {
 		t.env.NotifyOnce("changed names", fmt.Sprintf("%s: %s changed to be safe and unique%s", t.name, countNames(shown.Changed), t.adviceOn(&shown)))
 	}
 	if shown.MetadataName != "" {
-		t.env.NotifyOnce("metadata name", fmt.Sprintf("%s has a file called %s, so --metadata writes %s", t.name, metadataName, shown.MetadataName))
+		t.env.NotifyOnce("metadata name", fmt.Sprintf("%s has a file called %s, so %v writes %s", t.name, metadataName, setting.Metadata, shown.MetadataName))
 	}
 	var misnamed int
 	for number := range t.misnamed {
@@ -86,8 +87,8 @@ func (t *Table) notify() {
 			t.name, countNames(misnamed)))
 	}
 	if shown.Undecided > 0 {
-		t.env.NotifyOnce("undecided", fmt.Sprintf("%s: a column that --where needs is damaged; the files that it leaves in doubt (%d) are listed, "+
-			"and reading them fails", t.name, shown.Undecided))
+		t.env.NotifyOnce("undecided", fmt.Sprintf("%s: a column that %v needs is damaged; the files that it leaves in doubt (%d) are listed, "+
+			"and reading them fails", t.name, setting.Where, shown.Undecided))
 	}
 	for _, guess := range t.report.Guesses {
 		t.env.NotifyOnce(guess.Topic, t.name+": "+guess.Text)

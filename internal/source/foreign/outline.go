@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -222,21 +223,21 @@ func (c *optionCheck) finish(table string) error {
 	const noColumn = "%s: there is no column %q with one value for each file; %s can take %s"
 	o := c.env.Options
 	if o.NameColumn != "" && !c.named[o.NameColumn] {
-		return fmt.Errorf(noColumn, table, o.NameColumn, "--name-column", c.scalars())
+		return fmt.Errorf(noColumn, table, o.NameColumn, setting.NameColumn, c.scalars())
 	}
 	for _, field := range c.fields() {
 		if !c.named[field] {
-			return fmt.Errorf(noColumn, table, field, "besides {row}, {name}, {stem} and {ext}, --name", c.scalars())
+			return fmt.Errorf(noColumn, table, field, "besides {row}, {name}, {stem} and {ext}, "+setting.Name.String(), c.scalars())
 		}
 	}
 	for _, sidecar := range c.env.Selection.Sidecars {
 		if sidecar.Column != "" && !c.sidecars[sidecar.Column] {
-			return fmt.Errorf("%s: there is no column %q; --sidecar can take %s", table, sidecar.Column, c.scalars())
+			return fmt.Errorf("%s: there is no column %q; %v can take %s", table, sidecar.Column, setting.Sidecars, c.scalars())
 		}
 	}
 	if o.Decode != "" && !c.decodes {
-		return fmt.Errorf("%s: the column %s holds its files as they are; leave out --decode, or pick a column of text with --column",
-			table, c.first.Node.Path())
+		return fmt.Errorf("%s: the column %s holds its files as they are; leave out %v, or pick a column of text with %v",
+			table, c.first.Node.Path(), setting.Decode, setting.Columns)
 	}
 	return nil
 }

@@ -179,7 +179,8 @@ func TestAnEditorsQuestionsReadNoShard(t *testing.T) {
 		}
 	}
 	owner, _, err := table.WithStem(view.Root, "000004")
-	if testutil.Check(t, err); testutil.Must(table.Path(owner)) != "000004.txt" || !slices.Equal(pathsOf(t, table, 3), []string{"d/b.png", "d/b.txt"}) {
+	testutil.Check(t, err)
+	if testutil.Must(table.Path(owner)) != "000004.txt" || !slices.Equal(pathsOf(t, table, 3), []string{"d/b.png", "d/b.txt"}) {
 		t.Errorf("the stem belongs to %d, and row 3 has %q", owner, pathsOf(t, table, 3))
 	}
 	if left := testutil.Must(view.Entries(t.Context(), table.Without(func(int64) bool { return true }), view.Root)); len(left) != 0 || table.Flaw() != nil {

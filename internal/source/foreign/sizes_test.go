@@ -23,7 +23,8 @@ func FuzzSlots(f *testing.F) {
 			return
 		}
 		saved := appendSlots(nil, slots, extensions)
-		if slots, extensions = parseSlots(saved, rows, int(depth)); !bytes.Equal(saved, appendSlots(nil, slots, extensions)) {
+		slots, extensions = parseSlots(saved, rows, int(depth))
+		if !bytes.Equal(saved, appendSlots(nil, slots, extensions)) {
 			t.Fatalf("%q does not survive being saved", data)
 		}
 	})

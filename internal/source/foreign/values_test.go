@@ -29,7 +29,8 @@ func mounted(t *testing.T, mount *clitest.Mount) map[string]string {
 			return err
 		}
 		data, err := fs.ReadFile(tree, name)
-		if contents[name] = string(data); err == nil && testutil.Must(e.Info()).Size() != int64(len(data)) {
+		contents[name] = string(data)
+		if err == nil && testutil.Must(e.Info()).Size() != int64(len(data)) {
 			t.Errorf("%s has the wrong size", name)
 		}
 		return err
@@ -147,7 +148,7 @@ func TestDecode(t *testing.T) {
 	o.Decode = "base64"
 	for range 2 {
 		items := snapshot(t, open(t, path, o))
-		wantError(t, items["bad"].err, "row 2", "leave out --decode")
+		wantError(t, items["bad"].err, "row 2", "leave out option Decode")
 		for name, data := range want {
 			if got := items[name]; got.err != nil || got.data != data || got.attr.Size != int64(len(data)) {
 				t.Errorf("%s: got %+v", name, got)
@@ -155,7 +156,7 @@ func TestDecode(t *testing.T) {
 		}
 	}
 	_, err := tryOpen(t, testutil.Testdata("tables", "hf_image_named.parquet"), o)
-	wantError(t, err, "leave out --decode")
+	wantError(t, err, "leave out option Decode")
 }
 
 func TestOptionsThatCannotBeEdited(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -103,7 +104,7 @@ func (l *Layout) findSidecars() error {
 		}
 		if column != nil {
 			if column.Node.MaxRep() > 0 {
-				return fmt.Errorf("%s: the column %s holds several files in a row, so it cannot be a sidecar; leave out that --sidecar", l.file.Name(), sidecar.Column)
+				return fmt.Errorf("%s: the column %s holds several files in a row, so it cannot be a sidecar; leave out that %v", l.file.Name(), sidecar.Column, setting.Sidecars)
 			}
 			taken = append(taken, column.Node)
 		}
@@ -112,7 +113,7 @@ func (l *Layout) findSidecars() error {
 	}
 	l.columns = slices.DeleteFunc(l.columns, func(c *filevalue.Column) bool { return slices.Contains(taken, c.Node) })
 	if len(l.columns) == 0 {
-		return fmt.Errorf("%s: --sidecar leaves no column of files to put sidecars beside; pick another with --column", l.file.Name())
+		return fmt.Errorf("%s: %v leaves no column of files to put sidecars beside; pick another with %v", l.file.Name(), setting.Sidecars, setting.Columns)
 	}
 	for i, column := range columns {
 		if column != nil {

@@ -43,7 +43,8 @@ func (t *Table) locate(edits view.Edits) (c changes, err error) {
 	for i := range edits.Put {
 		in := insert{put: &edits.Put[i], key: keyOf(edits.Put[i].Path), was: noRow}
 		if in.put.From != 0 {
-			if in.was = r.row(in.put.From); in.was == noRow {
+			in.was = r.row(in.put.From)
+			if in.was == noRow {
 				continue // a directory whose row is lost has no place for the time of an edit in it
 			}
 			c.dropped, moved[in.was] = append(c.dropped, in.was), true
@@ -56,7 +57,8 @@ func (t *Table) locate(edits view.Edits) (c changes, err error) {
 	for i := range c.inserts {
 		in := &c.inserts[i]
 		before, taken, lost := r.place(in.key)
-		if in.before = before; lost != nil {
+		in.before = before
+		if lost != nil {
 			return c, fmt.Errorf("an edit is among lost names, so move or remove that entry: %w", lost.err)
 		}
 		in.host = max(in.before-1, 0)

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -97,8 +98,8 @@ func (t *Table) setColumns(e *Entry, was *oldRow) {
 func (t *Table) canShare() error {
 	for _, field := range t.extras() {
 		if slices.ContainsFunc(schema.SharingFields(), func(n *parquet.Node) bool { return strings.EqualFold(n.Name, field.Name) }) {
-			return fmt.Errorf("%s: its column %s has a name that hard links and duplicates need; `parquetfs convert --dedupe` renames it",
-				t.shards[0].Name(), field.Name)
+			return fmt.Errorf("%s: its column %s has a name that hard links and duplicates need; %v renames it",
+				t.shards[0].Name(), field.Name, setting.Dedupe.In("convert"))
 		}
 	}
 	return nil

@@ -139,7 +139,8 @@ func (r *reader) open(row int64) (opened content) {
 	if damage != nil {
 		length = parquet.UnknownSize
 	}
-	switch damage = cmp.Or(damage, r.try(func() { offset = r.cell(schema.OffsetColumn, row) })); {
+	damage = cmp.Or(damage, r.try(func() { offset = r.cell(schema.OffsetColumn, row) }))
+	switch {
 	case r.err != nil || length == 0:
 		return content{passedCRC: true}
 	case offset.Value != nil:
@@ -172,7 +173,8 @@ func (r *reader) openByLevels(row int64) parquet.Blob {
 // its own checksum.
 func (r *reader) openUnchecked(local, row, length int64) (blob parquet.Blob) {
 	file, err := r.table.shardOf(row).unchecked()
-	if r.fail(err); !checksum.Known(string(r.cell(schema.ChecksumColumn, row).Value)) {
+	r.fail(err)
+	if !checksum.Known(string(r.cell(schema.ChecksumColumn, row).Value)) {
 		r.fail(errUnmendable)
 	}
 	if r.err == nil {

@@ -73,7 +73,8 @@ func TestAnEditCompressesOnlyTheFramesThatItTouches(t *testing.T) {
 			changed := rewrite(view.Range{Size: middle}, view.Range{Off: middle + 9000, Size: old + 2 - middle - 9000})
 			log = log[:size-300_000]
 			cut := rewrite(view.Range{Size: int64(len(log))})
-			if t.Log(appended, changed, cut); max(appended, changed, cut) > 512<<10 {
+			t.Log(appended, changed, cut)
+			if max(appended, changed, cut) > 512<<10 {
 				t.Errorf("an append, a change and a cut compressed %d, %d and %d bytes", appended, changed, cut)
 			}
 			log[middle]++
@@ -159,7 +160,8 @@ func TestACommitStopsInTheMiddleOfAFileOrACopy(t *testing.T) {
 			put.Attr.Size, put.Content, out = c.size, wire, &tripwire{trip: func() error { return nil }}
 		}
 		_, err := version.Write(ctx, view.Edits{Put: []view.Put{put}}, func() (view.Output, error) { return out, nil })
-		if cancel(); !errors.Is(err, c.want) || wire.passed.Load() > 36<<20 {
+		cancel()
+		if !errors.Is(err, c.want) || wire.passed.Load() > 36<<20 {
 			t.Errorf("%d bytes: got %v after %d of them, want %v", c.size, err, wire.passed.Load(), c.want)
 		}
 	}

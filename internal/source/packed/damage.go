@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -19,7 +20,8 @@ func (r *reader) try(read func()) (damage error) {
 	if r.err != nil {
 		return nil
 	}
-	if read(); r.err != nil && errors.Is(r.err, corrupt.Err) {
+	read()
+	if r.err != nil && errors.Is(r.err, corrupt.Err) {
 		damage, r.err = r.err, nil
 		r.table.damaged.Store(true)
 	}
@@ -35,7 +37,7 @@ type gap struct {
 
 func newGap(first, end int64, low, high string, cause error) *gap {
 	return &gap{first, end, low, high, fmt.Errorf("names lost: %d, from %w; "+
-		"`parquetfs convert --salvage` writes a sound table, with those files in %s", end-first, cause, lostAndFound)}
+		"%v writes a sound table, with those files in %s", end-first, cause, setting.Salvage.In("convert"), lostAndFound)}
 }
 
 // name returns a row's key, or else the gap that the row is in.

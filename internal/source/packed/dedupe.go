@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/checksum"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 )
 
@@ -65,7 +66,8 @@ func (w *Writer) remember(e *Entry, sum [sha256.Size]byte) (err error) {
 		return nil
 	case c.holders == nil:
 		c.largeLengths, c.sums = map[int64]bool{}, linkedSums{}
-		if c.holders, err = newHolders(w.plan.TempDir); err != nil {
+		c.holders, err = newHolders(w.plan.TempDir)
+		if err != nil {
 			return err
 		}
 	}
@@ -95,5 +97,5 @@ func (s Summary) DedupeNotice() string {
 	if s.Repeated <= whole/10 {
 		return ""
 	}
-	return fmt.Sprintf("about %.0f%% of this table is files that equal another; --dedupe stores each once", 100*float64(s.Repeated)/float64(whole))
+	return fmt.Sprintf("about %.0f%% of this table is files that equal another; %v stores each once", 100*float64(s.Repeated)/float64(whole), setting.Dedupe)
 }

@@ -80,7 +80,8 @@ func (r *reader) uri(row int64) (uri string) {
 	}
 	inline, local := r.cursor(schema.InlineColumn, row)
 	levels, err := inline.Levels(local)
-	if r.failRow(row, err); r.err != nil || levels[0].Def == r.shard.payload.Inline.MaxDef() {
+	r.failRow(row, err)
+	if r.err != nil || levels[0].Def == r.shard.payload.Inline.MaxDef() {
 		return ""
 	}
 	p, sum := r.shard, checksum.SHA256(r.cell(schema.ChecksumColumn, row).Value)

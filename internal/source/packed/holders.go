@@ -12,6 +12,8 @@ import (
 	"math"
 	"os"
 	"slices"
+
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // identity tells contents apart. The hash of a sparse file is of other bytes than its
@@ -40,7 +42,7 @@ const recordHead = sha256.Size + 8 + 8
 func newHolders(dir string) (*holders, error) {
 	file, err := os.CreateTemp(dir, ".parquetfs-holders-")
 	if err != nil {
-		return nil, fmt.Errorf("--dedupe needs a temporary file: %w", err)
+		return nil, fmt.Errorf("%v needs a temporary file: %w", setting.Dedupe, err)
 	}
 	_ = os.Remove(file.Name()) // where that fails, close does it
 	var key [32]byte

@@ -59,7 +59,8 @@ func TestACommitOfASparseFileCostsOnlyItsData(t *testing.T) {
 					inodes = append(inodes, attr.Ino)
 					testutil.Check(t, checksum.Verify(file, size, testutil.Must(checksum.Of(content, size))))
 					around := make([]byte, 5<<20)
-					if testutil.Must(file.ReadAt(around, 497<<20)); !bytes.Equal(around, content.Bytes(497<<20, 5<<20)) {
+					testutil.Must(file.ReadAt(around, 497<<20))
+					if !bytes.Equal(around, content.Bytes(497<<20, 5<<20)) {
 						t.Error("a read across holes gives other bytes")
 					}
 				})

@@ -44,7 +44,8 @@ func (x *linkIndex) Swap(i, j int) {
 func (r *reader) eachSet(column int, visit func(row int64, e parquet.Entry)) {
 	for row := int64(0); row < r.table.rows && r.err == nil; row++ {
 		var e parquet.Entry
-		if _ = r.try(func() { e = r.cell(column, row) }); e.Value != nil {
+		_ = r.try(func() { e = r.cell(column, row) })
+		if e.Value != nil {
 			visit(row, e)
 		}
 	}

@@ -55,7 +55,8 @@ func (l *lister) list(dir view.ID, from int64) (finished bool) {
 	}
 	for row < t.rows && l.err == nil {
 		var more bool
-		if row, more = l.step(row); !more {
+		row, more = l.step(row)
+		if !more {
 			return false
 		}
 	}

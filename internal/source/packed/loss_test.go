@@ -165,7 +165,8 @@ func (c *damageCase) checkListings(t *testing.T, missing []string) {
 	defer opened.Close()
 	listed := map[string]bool{".": true}
 	walked := view.Walk(t.Context(), opened, view.Root, ".", func(name string, e view.Entry) error {
-		if listed[name] = true; testutil.Must(view.Resolve(t.Context(), opened, name)) != e.ID || e.Type != c.want[name].Attr.Mode&syscall.S_IFMT {
+		listed[name] = true
+		if testutil.Must(view.Resolve(t.Context(), opened, name)) != e.ID || e.Type != c.want[name].Attr.Mode&syscall.S_IFMT {
 			t.Errorf("%q is listed as %+v", name, e)
 		}
 		return nil

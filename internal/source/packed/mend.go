@@ -30,7 +30,8 @@ func (t *Table) mend(from *parquet.File, column *parquet.Node, local int64) (def
 	case i < schema.URIColumn, i >= schema.ColumnCount:
 		r.fail(errUnmendable)
 	case r.kind(row) == syscall.S_IFREG && !r.isDuplicate(row):
-		if def, value = column.MaxDef(), r.mendField(i, row); value == nil {
+		def, value = column.MaxDef(), r.mendField(i, row)
+		if value == nil {
 			def--
 		}
 	}

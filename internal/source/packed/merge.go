@@ -15,6 +15,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -292,7 +293,8 @@ func (m *merger) insert(in insert) (err error) {
 	case put.Content != nil && in.sameAs != nil:
 		e.Payload.Reader, e.Payload.Size = put.Content, put.Attr.Size
 	case put.Content != nil:
-		if e.Payload, err = Load(put.Path, put.Content, put.Attr.Size, &m.buffer); err != nil {
+		e.Payload, err = Load(put.Path, put.Content, put.Attr.Size, &m.buffer)
+		if err != nil {
 			return t.blame(put, err)
 		}
 		if e.Payload.Reader != nil {
@@ -308,7 +310,7 @@ func (m *merger) insert(in insert) (err error) {
 	case err != nil:
 		return t.blame(put, err)
 	case in.promised != "" && sum != checksum.SHA256([]byte(in.promised)):
-		return fmt.Errorf("%s: a file was not stored with the checksum that its duplicates have; commit with --dedupe=false", t.shards[0].Name())
+		return fmt.Errorf("%s: a file was not stored with the checksum that its duplicates have; commit with %v", t.shards[0].Name(), setting.Dedupe.To("false"))
 	}
 	return m.ctx.Err()
 }
@@ -321,7 +323,8 @@ func (m *merger) inherit(e *Entry, row, holder int64) {
 	var own string
 	damage := r.try(func() {
 		// A sparse file might not get the same checksum again, which the other duplicates have.
-		if own = string(r.contentType(row)); own != string(r.contentType(holder)) && checksum.Holes(r.checksum(holder)) == 0 {
+		own = string(r.contentType(row))
+		if own != string(r.contentType(holder)) && checksum.Holes(r.checksum(holder)) == 0 {
 			bytes = r.proved(holder)
 		}
 	})

@@ -122,7 +122,8 @@ func (e *editor) step() {
 		}
 		e.remove(name)
 		s = sourcetest.Shown{Attr: view.Attr{UID: e.Uint32(), GID: 7, Mtime: time.Unix(e.Int64N(1<<33)-1<<32, e.Int64N(1e9))}}
-		switch e.put[name] = true; choice {
+		e.put[name] = true
+		switch choice {
 		case 0, 1:
 			s.Attr.Mode = syscall.S_IFDIR | 0o755
 			e.tree[name] = s

@@ -116,7 +116,8 @@ func (s *sharer) adopt(in *insert) {
 	var holder int64
 	var named string
 	if s.try(func() {
-		if holder = s.holder(in.was); holder != in.was {
+		holder = s.holder(in.was)
+		if holder != in.was {
 			named = string(s.cell(schema.SamePathColumn, in.was).Value)
 		}
 	}) != nil || holder == in.was || !s.drops(holder) {
@@ -167,7 +168,8 @@ func (s *sharer) matchNewContent() error {
 		}
 	}
 	for sum, inserts := range equal {
-		if inserts[0].sameAs = nil; len(inserts) > 1 {
+		inserts[0].sameAs = nil
+		if len(inserts) > 1 {
 			inserts[0].promised = sum
 		}
 		pointAt(inserts[1:], inserts[0].key.path)
@@ -195,7 +197,8 @@ func (s *sharer) hash(written map[int64][]*insert, contested map[int64]bool) (ma
 			if err == nil {
 				sum, err = sums.of(payload, in.put.Attr.Link)
 			}
-			if err = cmp.Or(err, s.ctx.Err()); err != nil {
+			err = cmp.Or(err, s.ctx.Err())
+			if err != nil {
 				return nil, s.table.blame(in.put, err)
 			}
 			in.sameAs, equal[sum] = &sameAs{checksum: sum, contentType: payload.ContentType}, append(equal[sum], in)

@@ -33,7 +33,8 @@ func (r *reader) stat(id view.ID) (attr view.Attr, damage error) {
 	t, row := r.table, r.row(id)
 	number := func(column int, standIn int64) (n int64) {
 		lost := r.try(func() { n = r.cell(column, row).Int() })
-		if damage = cmp.Or(damage, lost); lost != nil || row == noRow {
+		damage = cmp.Or(damage, lost)
+		if lost != nil || row == noRow {
 			return standIn
 		}
 		return n

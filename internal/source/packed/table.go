@@ -95,7 +95,8 @@ func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (*Table,
 		}
 		t.mayRefer = t.mayRefer || mayRefer(f)
 		t.shards, t.groups = append(t.shards, p), append(t.groups, p.groups...)
-		if t.rows += f.Rows(); t.rows >= 1<<datafile.IDBits-2 {
+		t.rows += f.Rows()
+		if t.rows >= 1<<datafile.IDBits-2 {
 			return nil, corrupt.Errorf("%s: the table is over the limit of 2^%d entries", f.Name(), datafile.IDBits)
 		}
 		if !slices.EqualFunc(f.Schema().Root().Children, files[0].Schema().Root().Children, schema.SameShape) {

@@ -124,7 +124,8 @@ type Writer struct {
 func NewWriter(plan Plan, create view.Create) (*Writer, error) {
 	w := &Writer{plan: plan, create: create, groups: plan.RowGroups(), shards: plan.Shards()}
 	var err error
-	if w.schema, w.payload, err = plan.Schema(); err != nil {
+	w.schema, w.payload, err = plan.Schema()
+	if err != nil {
 		return nil, err
 	}
 	fields := w.schema.Root().Children
@@ -148,10 +149,12 @@ func (w *Writer) openFile() (err error) {
 	if w.plan.Shares() {
 		options.Encryption = schema.ProtectSharing(options.Encryption, w.schema)
 	}
-	if w.out, err = w.create(); err != nil {
+	w.out, err = w.create()
+	if err != nil {
 		return err
 	}
-	if w.file, err = parquet.NewWriter(w.out, w.schema, options); err != nil {
+	w.file, err = parquet.NewWriter(w.out, w.schema, options)
+	if err != nil {
 		return err
 	}
 	w.values = filevalue.NewWriter(w.file, w.payload, filevalue.WriterOptions{Threshold: w.plan.Threshold()})
@@ -204,7 +207,8 @@ func (w *Writer) closeFile(end string) error {
 func (w *Writer) beginRow(path string) error {
 	if w.shardIsDue && w.err == nil {
 		w.shardIsDue = false
-		if w.err = w.closeFile(digest(w.salt + path)); w.err == nil {
+		w.err = w.closeFile(digest(w.salt + path))
+		if w.err == nil {
 			w.err = w.openFile()
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -18,10 +19,10 @@ func AsksForEncryption(w option.Write) bool {
 // CheckEncryption finds flags that contradict each other.
 func CheckEncryption(w option.Write) error {
 	if w.Cipher != "" && w.Cipher != "gcm" && w.Cipher != "ctr" {
-		return fmt.Errorf("--cipher is %q, but must be gcm or ctr", w.Cipher)
+		return fmt.Errorf("%v is %q, but must be gcm or ctr", setting.Cipher, w.Cipher)
 	}
 	if w.Decrypt && AsksForEncryption(w) {
-		return errors.New("--decrypt contradicts the flags that encrypt; give one or the other")
+		return fmt.Errorf("%v contradicts the flags that encrypt; give one or the other", setting.Decrypt)
 	}
 	return nil
 }
@@ -32,8 +33,8 @@ func (o Options) CheckExternal(isEncrypted bool) error {
 	if !isEncrypted || !o.WritesExternal() || o.ExternalPlaintext {
 		return nil
 	}
-	return fmt.Errorf("it is encrypted, but under its --external-threshold a file of over %d bytes would lie beside it as plaintext; "+
-		"accept that with --external-plaintext, or pass --external-threshold never", *o.ExternalThreshold)
+	return fmt.Errorf("it is encrypted, but under its %v a file of over %d bytes would lie beside it as plaintext; "+
+		"accept that with %v, or pass %v", setting.ExternalThreshold, *o.ExternalThreshold, setting.ExternalPlaintext, setting.ExternalThreshold.To("never"))
 }
 
 // Advise names the flags that would store a file which is too large for the table.
@@ -41,14 +42,14 @@ func (o Options) Advise(err error, isEncrypted bool) error {
 	if !errors.Is(err, parquet.ErrTooLarge) {
 		return err
 	}
-	flags := "--external-threshold 1G"
+	settings := setting.ExternalThreshold.To("1G").String()
 	if o.Format == HuggingFace {
-		flags = "--format portable " + flags
+		settings = setting.Format.To("portable").String() + " " + settings
 	}
 	if isEncrypted {
-		flags += " --external-plaintext"
+		settings += " " + setting.ExternalPlaintext.String()
 	}
-	return fmt.Errorf("%w; for an external reference, pass %s", err, flags)
+	return fmt.Errorf("%w; for an external reference, pass %s", err, settings)
 }
 
 // Encryption applies the flags to the encryption of the table that is being
@@ -63,7 +64,7 @@ func Encryption(old *parquet.Encryption, w option.Write, aadPrefix string, ring 
 		e = *old
 	} else if w.FooterKey == "" {
 		if AsksForEncryption(w) {
-			return nil, errors.New("encrypting needs a key for the footer; add --footer-key ID")
+			return nil, fmt.Errorf("encrypting needs a key for the footer; add %v", setting.FooterKey.To("ID"))
 		}
 		return nil, nil
 	}
@@ -79,7 +80,8 @@ func Encryption(old *parquet.Encryption, w option.Write, aadPrefix string, ring 
 		return nil, err
 	}
 	for column, id := range w.ColumnKeys {
-		if columnKeys[column], err = byID(id); err != nil {
+		columnKeys[column], err = byID(id)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -93,7 +95,7 @@ func Encryption(old *parquet.Encryption, w option.Write, aadPrefix string, ring 
 	e.PlaintextFooter = e.PlaintextFooter && w.FooterKey == "" || w.PlaintextFooter
 	e.SupplyAADPrefix = e.SupplyAADPrefix || w.NoStoreAADPrefix
 	if e.SupplyAADPrefix && len(e.AADPrefix) == 0 {
-		return nil, errors.New("--no-store-aad-prefix needs a prefix to leave out; add --aad-prefix")
+		return nil, fmt.Errorf("%v needs a prefix to leave out; add %v", setting.NoStoreAADPrefix, setting.AADPrefix)
 	}
 	return &e, nil
 }

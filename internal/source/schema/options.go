@@ -11,6 +11,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -65,7 +66,8 @@ func (o *Options) UnmarshalJSON(text []byte) error {
 // page size.
 func OptionsOf(f *parquet.File) (o Options, err error) {
 	if text := f.Value(OptionsKey); f.HasDigests() && text != "" {
-		if err = json.Unmarshal([]byte(text), &o); err == nil {
+		err = json.Unmarshal([]byte(text), &o)
+		if err == nil {
 			err = o.Validate()
 		}
 	}
@@ -120,21 +122,21 @@ func (o Options) Over(base Options) Options {
 func (o Options) Validate() error {
 	switch {
 	case !slices.Contains([]string{"", Portable, File, HuggingFace}, o.Format):
-		return fmt.Errorf("--format is %q, but must be portable, file or huggingface", o.Format)
+		return fmt.Errorf("%v is %q, but must be portable, file or huggingface", setting.Format, o.Format)
 	case !slices.Contains([]string{"", "files", "arrow", "off"}, o.Chunking):
-		return fmt.Errorf("--chunking is %q, but must be files, arrow or off", o.Chunking)
+		return fmt.Errorf("%v is %q, but must be files, arrow or off", setting.Chunking, o.Chunking)
 	case o.SelfRefThreshold != nil && *o.SelfRefThreshold < 0:
-		return fmt.Errorf("--self-ref-threshold is %d, but must be a size, 0 or never", *o.SelfRefThreshold)
+		return fmt.Errorf("%v is %d, but must be a size, 0 or never", setting.SelfRefThreshold, *o.SelfRefThreshold)
 	case o.Format == HuggingFace && o.SelfRefThreshold != nil && *o.SelfRefThreshold != option.Never:
-		return fmt.Errorf("the huggingface format has no self-references; leave out --self-ref-threshold, or use --format file")
+		return fmt.Errorf("the huggingface format has no self-references; leave out %v, or use %v", setting.SelfRefThreshold, setting.Format.To("file"))
 	case o.ExternalThreshold != nil && *o.ExternalThreshold < 0:
-		return fmt.Errorf("--external-threshold is %d, but must be a size, 0 or never", *o.ExternalThreshold)
+		return fmt.Errorf("%v is %d, but must be a size, 0 or never", setting.ExternalThreshold, *o.ExternalThreshold)
 	case o.Format == HuggingFace && o.WritesExternal():
-		return fmt.Errorf("the huggingface format keeps every file in the table; leave out --external-threshold, or use --format file")
+		return fmt.Errorf("the huggingface format keeps every file in the table; leave out %v, or use %v", setting.ExternalThreshold, setting.Format.To("file"))
 	case o.Format == HuggingFace && o.Dedupes():
-		return fmt.Errorf("`datasets` needs the bytes in every row of the huggingface format; leave out --dedupe, or use --format portable")
+		return fmt.Errorf("`datasets` needs the bytes in every row of the huggingface format; leave out %v, or use %v", setting.Dedupe, setting.Format.To("portable"))
 	case o.RowGroupSize < 0, o.ShardSize < 0:
-		return fmt.Errorf("--row-group-size and --shard-size must be 1 byte or more")
+		return fmt.Errorf("%v and %v must be 1 byte or more", setting.RowGroupSize, setting.ShardSize)
 	}
 	options := o.WriterOptions()
 	// Checked here too, because WriterOptions takes all zeros for the default.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -61,7 +62,7 @@ func parseName(text string) (*naming.Template, error) {
 
 func parseSidecars(flags []string) ([]Sidecar, error) {
 	if len(flags) > maxSidecars {
-		return nil, fmt.Errorf("--sidecar is given %d times, over the limit of %d; --sidecar json holds every column", len(flags), maxSidecars)
+		return nil, fmt.Errorf("%v is given %d times, over the limit of %d; %v holds every column", setting.Sidecars, len(flags), maxSidecars, setting.Sidecars.To("json"))
 	}
 	var sidecars []Sidecar
 	for _, flag := range flags {
@@ -69,11 +70,11 @@ func parseSidecars(flags []string) ([]Sidecar, error) {
 		s := Sidecar{strings.TrimPrefix(extension, "."), column}
 		switch {
 		case column == "" && (hasColumn || s.Extension != "json"):
-			return nil, fmt.Errorf("--sidecar %q must be json or EXTENSION=COLUMN, as in txt=caption", flag)
+			return nil, fmt.Errorf("%v %q must be json or EXTENSION=COLUMN, as in txt=caption", setting.Sidecars, flag)
 		case slices.Contains(strings.Split(s.Extension, "."), "") || strings.ContainsAny(s.Extension, "/\\\x00") || len(s.Extension) > maxSidecarExtension:
-			return nil, fmt.Errorf("--sidecar %q must start with an extension such as txt or mask.png, of at most %d bytes", flag, maxSidecarExtension)
+			return nil, fmt.Errorf("%v %q must start with an extension such as txt or mask.png, of at most %d bytes", setting.Sidecars, flag, maxSidecarExtension)
 		case slices.ContainsFunc(sidecars, func(other Sidecar) bool { return other.Extension == s.Extension }):
-			return nil, fmt.Errorf("--sidecar gives the extension %s twice; give each its own", s.Extension)
+			return nil, fmt.Errorf("%v gives the extension %s twice; give each its own", setting.Sidecars, s.Extension)
 		}
 		sidecars = append(sidecars, s)
 	}

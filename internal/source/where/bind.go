@@ -33,7 +33,8 @@ func (b *binder) bind(e *expression) (test, error) {
 	tests := make([]test, len(e.children))
 	for i, child := range e.children {
 		var err error
-		if tests[i], err = b.bind(child); err != nil {
+		tests[i], err = b.bind(child)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -82,7 +83,8 @@ func (b *binder) bindPredicate(e *expression) (test, error) {
 	terms := make([]term, len(e.operands))
 	for i, o := range e.operands {
 		var err error
-		if terms[i], err = b.term(o); err != nil {
+		terms[i], err = b.term(o)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -227,7 +229,8 @@ func compileLike(arguments []term) (*regexp.Regexp, error) {
 		return nil, errorAt(arguments[0].at, "the pattern ends in its escape character")
 	}
 	// Without the anchors that % makes idle, the search for a word is much quicker.
-	if parts = append(parts, "$"); parts[len(parts)-2] == anything {
+	parts = append(parts, "$")
+	if parts[len(parts)-2] == anything {
 		parts = parts[:len(parts)-2]
 	}
 	if len(parts) > 1 && parts[1] == anything {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 const (
@@ -41,7 +43,7 @@ type operand struct {
 // Parse reads the value of --where.
 func Parse(text string) (*Condition, error) {
 	if len(text) > maxLength {
-		return nil, fmt.Errorf("--where is %d bytes long, over the limit of %d; shorten it", len(text), maxLength)
+		return nil, fmt.Errorf("%v is %d bytes long, over the limit of %d; shorten it", setting.Where, len(text), maxLength)
 	}
 	tokens, err := scan(text)
 	if err != nil {
@@ -170,7 +172,8 @@ func (p *parser) predicate() *expression {
 		take()
 	case p.accept("LIKE"):
 		e.operator = "like"
-		if e.operands = append(e.operands, p.text()); p.accept("ESCAPE") {
+		e.operands = append(e.operands, p.text())
+		if p.accept("ESCAPE") {
 			e.operands = append(e.operands, p.text())
 		}
 	case negated:

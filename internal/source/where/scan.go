@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 type tokenKind int
@@ -26,7 +28,7 @@ type token struct {
 }
 
 func errorAt(at int, format string, args ...any) error {
-	return fmt.Errorf("--where, at character %d: %s", at, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%v, at character %d: %s", setting.Where, at, fmt.Sprintf(format, args...))
 }
 
 const numberPattern = `(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?`

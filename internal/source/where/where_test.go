@@ -82,7 +82,7 @@ func TestSelection(t *testing.T) {
 func TestErrorsSayWhere(t *testing.T) {
 	file := table(t, `"cat","dog"`, "caption")
 	for text, want := range map[string]string{
-		"lable = 1":                    `t.parquet: --where, at character 1: there is no column "lable"; text goes in single quotes, and the columns are label, caption`,
+		"lable = 1":                    `t.parquet: option Where, at character 1: there is no column "lable"; text goes in single quotes, and the columns are label, caption`,
 		"label = cat":                  `character 9: there is no column "cat"`,
 		"label = 'cta'":                "no class 'cta'; its classes are cat, dog",
 		"caption = 'é' also label = 1": `character 15: expected AND, OR or the end, but found "also"`,

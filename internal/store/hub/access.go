@@ -10,10 +10,13 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-const noRight = "log in with a token that may write; to a dataset that is not yours, send a pull request with --create-pr"
+func noRight() string {
+	return fmt.Sprintf("log in with a token that may write; to a dataset that is not yours, send a pull request with %v", setting.CreatePR)
+}
 
 func (c *committer) CheckWritable(ctx context.Context, current publish.Identity) error {
 	at, err := positionOf(current)
@@ -32,7 +35,7 @@ func (c *client) checkMayCommit(ctx context.Context, to destination) error {
 	// A pull request needs no right to the repository.
 	if !to.NewPullRequest && !strings.HasPrefix(to.Branch, pullRequestPrefix) {
 		if _, err := c.send(ctx, request{method: http.MethodGet, url: c.API() + "/auth-check/write"}); err != nil {
-			return explain(err, http.StatusForbidden, noRight)
+			return explain(err, http.StatusForbidden, noRight())
 		}
 	}
 	// The first step of a commit changes nothing, and is refused for a tag too.
@@ -41,7 +44,7 @@ func (c *client) checkMayCommit(ctx context.Context, to destination) error {
 		return ctx.Err()
 	}
 	err = explain(err, http.StatusNotFound, "only a branch or a pull request can be written")
-	return explain(err, http.StatusForbidden, noRight)
+	return explain(err, http.StatusForbidden, noRight())
 }
 
 // checkMayCreate knows only of the commonest reason why not.

@@ -219,7 +219,8 @@ func TestRacingWriters(t *testing.T) {
 	}
 	racing.Wait()
 	dataset := with(server.Files(hubtest.Repo, "main"), files{card.Name: cardOf(33, "")})
-	if wantFiles(t, server, "main", dataset, "Ours", "Ours", "Ours", "Push"); won.Load() != 3 {
+	wantFiles(t, server, "main", dataset, "Ours", "Ours", "Ours", "Push")
+	if won.Load() != 3 {
 		t.Errorf("%d writers won", won.Load())
 	}
 }

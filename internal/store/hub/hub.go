@@ -158,7 +158,8 @@ func (b *backend) Open(location string, via *store.Referral) (store.Object, erro
 				return o, err
 			}
 		}
-		if _, err = n.list(toList); err == nil {
+		_, err = n.list(toList)
+		if err == nil {
 			file, err = n.find(p.Path)
 		} else if isMissingEntry(err) && via == nil && path.Ext(p.Path) == "" {
 			return n.openLone(location, p.Path)
@@ -265,7 +266,8 @@ func (b *backend) openDownload(location string, p store.HubPath, via *store.Refe
 		return u
 	}
 	n.warnIfPartial(p.Path)
-	if n.pinning.Lock(); n.pinned() == "" {
+	n.pinning.Lock()
+	if n.pinned() == "" {
 		defer func() {
 			n.pinTo(source.Resolved().Commit)
 			n.pinning.Unlock()

@@ -45,7 +45,8 @@ func TestHubLocations(t *testing.T) {
 	}
 	for location, data := range all {
 		o := storetest.Open(t, location)
-		if storetest.WantRange(t, o, data, 0, len(data)); o.Info().Size != int64(len(data)) {
+		storetest.WantRange(t, o, data, 0, len(data))
+		if o.Info().Size != int64(len(data)) {
 			t.Errorf("%s has %d bytes", location, o.Info().Size)
 		}
 		if len(data) == MiB && !o.Info().ModTime.Equal(storetest.Open(t, hubtest.URI+"/"+odd).Info().ModTime) {
@@ -66,7 +67,8 @@ func TestHubLocations(t *testing.T) {
 		hub.Traffic()
 		o := testutil.Must(s.Open(store.Join(folder, want)))
 		_, err = s.Open(store.Join(folder, "absent"))
-		if storetest.WantIs(t, err, fs.ErrNotExist); hub.Traffic().Requests() != 0 || !o.Info().ModTime.Equal(listed[0].ModTime) {
+		storetest.WantIs(t, err, fs.ErrNotExist)
+		if hub.Traffic().Requests() != 0 || !o.Info().ModTime.Equal(listed[0].ModTime) {
 			t.Errorf("%s: opening what was listed took a request, or gave another time", folder)
 		}
 	}
@@ -167,7 +169,8 @@ func TestHubAdvice(t *testing.T) {
 		hub.Set(hubtest.Settings{Access: c.access})
 		t.Setenv("HF_TOKEN", c.token)
 		_, err := storetest.NewStore(t, store.Config{}).Open(c.location)
-		if storetest.WantError(t, err, c.want); c.access != hubtest.Public {
+		storetest.WantError(t, err, c.want)
+		if c.access != hubtest.Public {
 			t.Setenv("HF_TOKEN", hubtest.Token)
 			storetest.Open(t, c.location)
 		}

@@ -88,7 +88,8 @@ func (n *snapshot) list(folder string) ([]hubFile, error) {
 		n.folders[folder] = files
 		n.mu.Unlock()
 	}
-	if files = filesBelow(files, folder); len(files) == 0 && folder != "" {
+	files = filesBelow(files, folder)
+	if len(files) == 0 && folder != "" {
 		return nil, errNoEntry
 	}
 	return files, nil

@@ -81,7 +81,7 @@ func (u *uploader) stage(ctx context.Context, ops operations) (lines []line, err
 	}
 	isLarge, err := u.askHow(ctx, u.to, ops.writes)
 	if err != nil {
-		return nil, explain(err, http.StatusForbidden, noRight)
+		return nil, explain(err, http.StatusForbidden, noRight())
 	}
 	for _, path := range ops.deletes {
 		lines = append(lines, line{"deletedFile", lineValue{Path: path}})

@@ -106,7 +106,8 @@ func TestATokenFollowsNoRedirectToAnotherServer(t *testing.T) {
 	server, _ := startDataset(t)
 	var visits atomic.Int32
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if visits.Add(1); r.Header.Get("Authorization") != "" {
+		visits.Add(1)
+		if r.Header.Get("Authorization") != "" {
 			t.Errorf("%s came with a token", r.URL.Path)
 		}
 		w.WriteHeader(http.StatusForbidden)
@@ -126,7 +127,8 @@ func TestATokenFollowsNoRedirectToAnotherServer(t *testing.T) {
 	server.Set(hubtest.Settings{NoXet: true})
 	rewriteAnswers(server, `http://[^"]*/verify`, other.URL)
 	w := newWriter(t, hubtest.URI, false)
-	if _ = w.publish(t.Context(), w.draft(files{"a.parquet": {9}})); visits.Load() != 1 {
+	_ = w.publish(t.Context(), w.draft(files{"a.parquet": {9}}))
+	if visits.Load() != 1 {
 		t.Error("the upload was not verified at the other server")
 	}
 }

@@ -51,7 +51,8 @@ func (b *backend) Survey(root string) (store.Contents, error) {
 
 func (l *lister) firstVisit(dir fs.FileInfo) bool {
 	id := sys.StampOf(dir)
-	if id.Size, id.Mtime = 0, 0; id.Inode == 0 {
+	id.Size, id.Mtime = 0, 0
+	if id.Inode == 0 {
 		return true // the system tells no files apart, and limits the links in a path
 	}
 	first := !l.entered[id]

@@ -10,11 +10,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-var errNoConditions = errors.New("the server has no conditional writes, so of two writers one could overwrite the other unnoticed; " +
-	"if nothing else writes this object, pass --risk-lost-updates")
+var errNoConditions = setting.Errorf("the server has no conditional writes, so of two writers one could overwrite the other unnoticed; "+
+	"if nothing else writes this object, pass %v", setting.Unconditional)
 
 // isUnsupported recognises a server that lacks a call or a header.
 func isUnsupported(err error) bool {

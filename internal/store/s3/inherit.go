@@ -105,7 +105,8 @@ func checksumOf(old *s3.HeadObjectOutput) types.ChecksumAlgorithm {
 func encodingOf(old *s3.HeadObjectOutput) (*string, error) {
 	var kept []string
 	for encoding := range strings.SplitSeq(aws.ToString(old.ContentEncoding), ",") {
-		switch encoding = strings.TrimSpace(encoding); strings.ToLower(encoding) {
+		encoding = strings.TrimSpace(encoding)
+		switch strings.ToLower(encoding) {
 		case "", "aws-chunked": // how it was uploaded, which some servers keep as a label
 		case "gzip", "x-gzip", "br", "zstd", "deflate", "compress":
 			return nil, fmt.Errorf("its Content-Encoding is %s, which would not be true of the new bytes; remove the object or that header first", encoding)

@@ -24,7 +24,8 @@ var digestETag = regexp.MustCompile(`^[0-9a-f]{32}(-\d+)?$`)
 // contentHash returns what stands for an object's content, or "" if its ETag is not a
 // digest, as that of a gateway to a filesystem may not be. Some give 32 zeros.
 func contentHash(etag string, size int64) string {
-	if etag = store.BareETag(etag); digestETag.MatchString(etag) && strings.Trim(etag[:32], etag[:1]) != "" {
+	etag = store.BareETag(etag)
+	if digestETag.MatchString(etag) && strings.Trim(etag[:32], etag[:1]) != "" {
 		return fmt.Sprintf("%s %x", etag, size)
 	}
 	return ""

@@ -113,7 +113,8 @@ func (h *Source) getOnce(ctx context.Context, byteRange, ifETag string) (*store.
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		if known = h.answered.Load(); known == nil {
+		known = h.answered.Load()
+		if known == nil {
 			defer func() { <-h.resolving }()
 			return h.resolve(ctx, byteRange)
 		}
@@ -186,7 +187,8 @@ func (h *Source) follow(ctx context.Context, at *url.URL, byteRange, ifETag stri
 			}
 			return nil, err
 		}
-		if at, err = h.redirect(at, response.Header.Get("Location")); err != nil {
+		at, err = h.redirect(at, response.Header.Get("Location"))
+		if err != nil {
 			return nil, err
 		}
 		ifETag = ""

@@ -63,7 +63,8 @@ var build = sync.OnceValue(func() error {
 // Main runs a package's tests, and removes the binary afterwards.
 func Main(m *testing.M) {
 	var err error
-	if binDir, err = os.MkdirTemp("", "parquetfs-bin-"); err != nil {
+	binDir, err = os.MkdirTemp("", "parquetfs-bin-")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(binDir)

@@ -49,7 +49,8 @@ func (c *CLI) MountAt(dir string, args ...string) *Mount {
 	m := &Mount{Dir: dir, LogFile: found[2], Notices: said, cli: c}
 	m.PID, _ = strconv.Atoi(found[1])
 	var err error
-	if m.pidfd, err = unix.PidfdOpen(m.PID, 0); err != nil {
+	m.pidfd, err = unix.PidfdOpen(m.PID, 0)
+	if err != nil {
 		c.t.Fatalf("the daemon has gone: %v\n%s", err, m.Log())
 	}
 	c.t.Cleanup(m.cleanUp)

@@ -118,7 +118,8 @@ func Next(r *rand.Rand, tree Tree) Op {
 		op.Data = op.Data[:len(op.Data)%50]
 	case Rename:
 		op.Flags = []uint{0, 0, 0, unix.RENAME_NOREPLACE, unix.RENAME_EXCHANGE}[r.IntN(5)]
-		if op.Name = fresh(); r.IntN(3) == 0 {
+		op.Name = fresh()
+		if r.IntN(3) == 0 {
 			op.Name = pick("")
 		}
 	}
@@ -267,7 +268,8 @@ func (d *Dir) Tree() (Tree, error) {
 		}
 		name, _ := filepath.Rel(d.Root, p)
 		var st unix.Stat_t
-		if tree[name], err = describe(p, &st); st.Mode&unix.S_IFMT != unix.S_IFDIR {
+		tree[name], err = describe(p, &st)
+		if st.Mode&unix.S_IFMT != unix.S_IFDIR {
 			inodes.Add(name, st.Ino, uint32(st.Nlink))
 		}
 		return err
@@ -320,7 +322,8 @@ func describe(p string, st *unix.Stat_t) (string, error) {
 	xattrs := map[string]string{}
 	for name := range strings.SplitSeq(string(buffer[:n]), "\x00") {
 		if strings.HasPrefix(name, "user.") {
-			if n, err = unix.Lgetxattr(p, name, buffer); err != nil {
+			n, err = unix.Lgetxattr(p, name, buffer)
+			if err != nil {
 				return "", err
 			}
 			xattrs[name] = string(buffer[:n])

@@ -42,7 +42,8 @@ func (s Shown) Same(other Shown) bool {
 }
 
 func show(t view.Tree, id view.ID) (s Shown) {
-	if s.Attr, s.Err = t.Stat(context.Background(), id); s.Err != nil {
+	s.Attr, s.Err = t.Stat(context.Background(), id)
+	if s.Err != nil {
 		return s
 	}
 	var err error

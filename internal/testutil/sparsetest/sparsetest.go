@@ -47,7 +47,8 @@ func (c *Content) Data(off int64) (start, end int64, err error) {
 
 // ReadAt implements io.ReaderAt.
 func (c *Content) ReadAt(p []byte, off int64) (n int, err error) {
-	if n = int(max(0, min(int64(len(p)), c.Size-off))); n < len(p) {
+	n = int(max(0, min(int64(len(p)), c.Size-off)))
+	if n < len(p) {
 		err = io.EOF
 	}
 	c.Read.Add(int64(n))

@@ -65,7 +65,8 @@ func Open(data []byte) (*File, error) {
 	}
 	f.sync, f.rest = f.rest[:syncSize], f.rest[syncSize:]
 	var err error
-	if f.schema, err = avro.ParseWithCache(f.Metadata["avro.schema"], "", new(avro.SchemaCache)); err != nil {
+	f.schema, err = avro.ParseWithCache(f.Metadata["avro.schema"], "", new(avro.SchemaCache))
+	if err != nil {
 		return nil, fmt.Errorf("its schema is not valid: %.200s", err.Error())
 	}
 	return f, nil
@@ -95,14 +96,16 @@ func (f *File) Each(use func(Value) error) error {
 			return errCutShort
 		}
 		var marked bool
-		if f.rest, marked = bytes.CutPrefix(f.rest, f.sync); !marked || records < 0 {
+		f.rest, marked = bytes.CutPrefix(f.rest, f.sync)
+		if !marked || records < 0 {
 			return errors.New("a block is not framed as it should be")
 		}
 		block, err := decompress(f.Metadata["avro.codec"], stored)
 		if err != nil {
 			return err
 		}
-		if total += len(block); total > maxTotal {
+		total += len(block)
+		if total > maxTotal {
 			return fmt.Errorf("it is over the limit of %d bytes", maxTotal)
 		}
 		if err := decodeBlock(f.schema, block, records, use); err != nil {

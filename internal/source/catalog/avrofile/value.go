@@ -62,7 +62,8 @@ func decodeBlock(schema avro.Schema, block []byte, records int64, use func(Value
 			return err
 		}
 	}
-	if d.Peek(); !errors.Is(d.Error, io.EOF) {
+	d.Peek()
+	if !errors.Is(d.Error, io.EOF) {
 		return errors.New("a block has more records than it says")
 	}
 	return nil
@@ -76,7 +77,8 @@ func (d *decoder) fail(cause string) {
 
 func (d *decoder) value(schema avro.Schema, depth int) Value {
 	d.blockLeft--
-	if d.recordLeft--; d.blockLeft < 0 || d.recordLeft < 0 || depth > maxDepth {
+	d.recordLeft--
+	if d.blockLeft < 0 || d.recordLeft < 0 || depth > maxDepth {
 		d.fail("it is over the limit on values or on nesting")
 	}
 	if d.Error != nil {

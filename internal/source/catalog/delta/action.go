@@ -104,12 +104,14 @@ func decodePath(uri, folder string) string {
 func eachAction(data []byte, use func(action) error) error {
 	var number, actions int
 	for line := range bytes.Lines(data) {
-		if number++; len(bytes.TrimSpace(line)) == 0 {
+		number++
+		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		var a action
 		err := json.Unmarshal(line, &a)
-		if actions++; err == nil {
+		actions++
+		if err == nil {
 			err = use(a)
 		}
 		if err != nil {

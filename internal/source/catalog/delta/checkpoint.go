@@ -118,17 +118,20 @@ func eachRow(file *parquet.File, use func(row int64, text []byte) error) (err er
 			start := len(text)
 			text = append(append(append(text, '"'), column.Name...), `":`...)
 			value := len(text)
-			if text, err = reader.AppendJSON(text, column, row); err != nil {
+			text, err = reader.AppendJSON(text, column, row)
+			if err != nil {
 				return err
 			}
-			if text = append(text, ','); string(text[value:]) == "null," {
+			text = append(text, ',')
+			if string(text[value:]) == "null," {
 				text = text[:start]
 			}
 		}
 		if len(text) == 1 {
 			continue
 		}
-		if total += int64(len(text)); total > 4*lake.MaxLogFile {
+		total += int64(len(text))
+		if total > 4*lake.MaxLogFile {
 			return fmt.Errorf("%s: its actions are over the limit of %d bytes", file.Name(), int64(4*lake.MaxLogFile))
 		}
 		text[len(text)-1] = '}'

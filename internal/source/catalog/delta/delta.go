@@ -48,7 +48,8 @@ func Read(folder lake.Folder, snapshot string) (*Snapshot, error) {
 	}
 	version := l.newest
 	if snapshot != "" {
-		if version, err = strconv.ParseInt(snapshot, 10, 64); err != nil || version < 0 || version > l.newest {
+		version, err = strconv.ParseInt(snapshot, 10, 64)
+		if err != nil || version < 0 || version > l.newest {
 			return nil, fmt.Errorf("it has no version %q, and its newest is %d; 'parquetfs inspect' lists the versions", snapshot, l.newest)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 )
 
@@ -67,7 +68,8 @@ func listLog(folder lake.Folder) (*log, error) {
 			size, _ := strconv.Atoi(numbers[2])
 			// A writer may have died before the last part. Then the commits serve.
 			if key := (set{version, size}); nth >= 1 && nth <= size {
-				if parts[key] = append(parts[key], path); len(parts[key]) == size {
+				parts[key] = append(parts[key], path)
+				if len(parts[key]) == size {
 					l.checkpoints[version] = &checkpoint{parts: parts[key]}
 				}
 			}
@@ -106,12 +108,13 @@ func (l *log) readHint() error {
 // route returns the checkpoint, if any, and the commits that lead to a version.
 func (l *log) route(version int64) (start *checkpoint, commits []string, err error) {
 	for v := version; v >= 0; v-- {
-		if start = l.checkpoints[v]; start != nil {
+		start = l.checkpoints[v]
+		if start != nil {
 			break
 		}
 		if l.commits[v] == "" {
 			return nil, nil, corrupt.Errorf("its log has a gap: version %d needs _delta_log/%020d.json, which is missing; "+
-				"restore that file, or pick another version with --snapshot", version, v)
+				"restore that file, or pick another version with %v", version, v, setting.Snapshot)
 		}
 		commits = append(commits, l.commits[v])
 	}

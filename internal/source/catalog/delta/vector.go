@@ -46,7 +46,8 @@ func (v *vector) reader(folder lake.Folder) func(*parquet.File) (*roaring64.Bitm
 			}
 			return deleted, nil
 		case "u":
-			if location, err = v.relativePath(); err != nil {
+			location, err = v.relativePath()
+			if err != nil {
 				return nil, lake.Damaged(name, err)
 			}
 		case "p":
@@ -91,7 +92,8 @@ func decodeZ85(text string) (data []byte, err error) {
 		var word uint64
 		for i := range 5 {
 			digit := strings.IndexByte(z85Digits, text[i])
-			if word = word*85 + uint64(digit); digit < 0 || word > math.MaxUint32 {
+			word = word*85 + uint64(digit)
+			if digit < 0 || word > math.MaxUint32 {
 				return nil, errors.New("it is not Z85")
 			}
 		}

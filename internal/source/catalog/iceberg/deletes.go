@@ -158,7 +158,8 @@ func readPositions(stored *parquet.File, m *metadata) (map[string]*roaring64.Bit
 				return nil, lake.Damaged(stored.Name(), err)
 			}
 			target := m.locate(lastPath)
-			if last = positions[target]; last == nil {
+			last = positions[target]
+			if last == nil {
 				last = roaring64.New()
 				positions[target] = last
 			}

@@ -15,7 +15,8 @@ import (
 func (p fieldPath) in(file *parquet.File) *parquet.Node {
 	node := file.Schema().Root()
 	for _, field := range p {
-		if node = field.In(node); node == nil {
+		node = field.In(node)
+		if node == nil {
 			return nil
 		}
 	}
@@ -76,7 +77,8 @@ func readKeys(stored *parquet.File, fields []fieldPath) (map[string]bool, error)
 	const overhead = 32 // of a key in the map
 	keys, size := map[string]bool{}, 0
 	err := eachKey(new(lake.File), stored, fields, func(_ int64, key []byte) error {
-		if size += len(key) + overhead; size > lake.MaxLogFile {
+		size += len(key) + overhead
+		if size > lake.MaxLogFile {
 			return fmt.Errorf("%s is over the limit of %d bytes of deleted values; compact the table", stored.Name(), lake.MaxLogFile)
 		}
 		keys[string(key)] = true

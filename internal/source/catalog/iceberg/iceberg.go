@@ -72,7 +72,8 @@ type reader struct {
 // Read returns a snapshot of a table, given its metadata and what to call that in messages.
 func Read(folder lake.Folder, name string, data []byte, o Options) (table *lake.Table, err error) {
 	r := &reader{folder: folder}
-	if r.metadata, err = parseMetadata(data); err != nil {
+	r.metadata, err = parseMetadata(data)
+	if err != nil {
 		return nil, lake.Damaged(name, err)
 	}
 	if r.FormatVersion > 3 {

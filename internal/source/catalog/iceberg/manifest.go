@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/avrofile"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 )
@@ -58,7 +59,8 @@ func (r *reader) files(s *snapshot, noVerify bool) ([]*lake.File, error) {
 	deletes := newDeletes(r)
 	err = lake.ReadFiles(r.folder, paths, func(i int, stored []byte) error {
 		return explain(paths[i], r.readManifest(manifests[i], stored, func(e *entry) error {
-			if count++; e.content != dataContent {
+			count++
+			if e.content != dataContent {
 				return cmp.Or(lake.CheckFile(e.Path, count), deletes.add(e))
 			}
 			data = append(data, e)
@@ -71,7 +73,7 @@ func (r *reader) files(s *snapshot, noVerify bool) ([]*lake.File, error) {
 	// Avro has no end mark, so only these totals show a list that is cut between blocks.
 	for total, found := range map[string]int{"total-data-files": len(data), "total-delete-files": count - len(data)} {
 		if want, _ := strconv.Atoi(s.Summary[total]); found < want && !noVerify {
-			cause := fmt.Errorf("it leads to %d files where the snapshot's %s is %d (--no-verify believes the list)", found, total, want)
+			cause := fmt.Errorf("it leads to %d files where the snapshot's %s is %d (%v believes the list)", found, total, want, setting.NoVerify)
 			return nil, lake.Damaged(cmp.Or(r.locate(s.ManifestList), "its list of manifests"), cause)
 		}
 	}

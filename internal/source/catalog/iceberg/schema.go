@@ -41,7 +41,8 @@ type nameMapping map[int32][]string
 
 func (m nameMapping) add(fields []mappedField) {
 	for _, f := range fields {
-		if m.add(f.Fields); f.ID != nil {
+		m.add(f.Fields)
+		if f.ID != nil {
 			m[*f.ID] = f.Names
 		}
 	}
