@@ -44,6 +44,8 @@ func (b *bench) datasetTests() []test {
 		{name: "rss/hub/later", title: "Peak RSS of a later one", unit: "MiB", ours: secondOf(b.catByName(hub, true)), limit: 64, exact: true},
 		{name: "hub/flags", title: "A later `cat` among 1,000,000 rows, under `--where` and `--sidecar`", unit: "ms", ours: secondOf(filtered),
 			rivals: []rival{{name: "no flags", maxRatio: 3, measure: secondOf(b.cat(flaggedHub, false, flaggedImage))}}},
+		{name: "hub/flags/first", title: "The first `cat` among them, under those flags", unit: "ms", ours: filtered,
+			rivals: []rival{{name: "no flags", measure: b.cat(flaggedHub, false, flaggedImage)}}},
 		{name: "rss/hub/flags", title: "Peak RSS of the first, under `--name` and `--sidecar`", unit: "MiB", ours: byClass, limit: 120, exact: true},
 		{name: "hub10/first", title: "The first `cat`, at ten times HUB", unit: "ms", long: true, exact: true, ours: b.catByName(tenHub, false),
 			rivals: []rival{{name: "HUB", maxRatio: 12, measure: first}}},

@@ -39,6 +39,8 @@ func (b *bench) bulkTests() []test {
 		{name: "dedup/edit/column", title: "Its new bytes, in a store of 64 KiB chunks", unit: "%", ours: b.addColumn(twoGiBHub, b.newShare), limit: 2, exact: true},
 		{name: "edit/lines", title: "`edit --from` with 1,000,000 lines", unit: "ms", ours: b.addColumn(flaggedHub, elapsed),
 			rivals: []rival{{name: "100,000 lines", maxRatio: 15, measure: b.addColumn(tenthHub, elapsed)}}},
+		{name: "rss/edit/lines", title: "Its peak RSS", unit: "MiB", ours: b.addColumn(flaggedHub, memory), exact: true,
+			rivals: []rival{{name: "100,000 lines", measure: b.addColumn(tenthHub, memory)}}},
 	}
 }
 

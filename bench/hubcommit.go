@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -84,8 +83,7 @@ func (b *bench) commitToHub(d hubDataset, edit hubEdit, figure func(hubCommit) f
 			return 0, err
 		}
 		dir, err := b.kept(fmt.Sprintf("peers/commit-%d-%d-%s", d.shards, d.rows, d.layout), func(out string) error {
-			python := cmp.Or(os.Getenv("PARQUETFS_PYTHON"), "python3")
-			return b.run(python, "-c", hubCommitScript, out, fmt.Sprint(d.shards), fmt.Sprint(d.rows), d.layout)
+			return b.run(python(), "-c", hubCommitScript, out, fmt.Sprint(d.shards), fmt.Sprint(d.rows), d.layout)
 		})
 		if err != nil {
 			return 0, err

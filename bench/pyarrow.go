@@ -13,6 +13,8 @@ import (
 //go:embed peer.py
 var peerScript []byte
 
+func python() string { return cmp.Or(os.Getenv("PARQUETFS_PYTHON"), "python3") }
+
 // pyarrow runs a job of the script, and returns the milliseconds that it took
 // without starting Python.
 func (b *bench) pyarrow(job ...string) (float64, error) {
@@ -21,7 +23,7 @@ func (b *bench) pyarrow(job ...string) (float64, error) {
 		return 0, err
 	}
 	unix.Sync()
-	out, err := b.output(cmp.Or(os.Getenv("PARQUETFS_PYTHON"), "python3"), append([]string{script}, job...)...)
+	out, err := b.output(python(), append([]string{script}, job...)...)
 	if err != nil {
 		return 0, err
 	}

@@ -12,7 +12,7 @@ const (
 )
 
 func (b *bench) tests() []test {
-	return slices.Concat(b.readTests(), b.foreignTests(), b.datasetTests(), b.relabelTests(), b.serveTests(), b.remoteTests(), b.hubCommitTests(), b.writeTests(), b.bulkTests(), b.scaleTests(), b.dedupTests(), b.versionTests())
+	return slices.Concat(b.readTests(), b.foreignTests(), b.datasetTests(), b.trainTests(), b.relabelTests(), b.serveTests(), b.remoteTests(), b.hubListTests(), b.hubCommitTests(), b.writeTests(), b.bulkTests(), b.scaleTests(), b.dedupTests(), b.versionTests())
 }
 
 func (b *bench) readTests() (tests []test) {
