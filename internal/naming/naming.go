@@ -185,13 +185,16 @@ func Join(dir, name string) string {
 
 // Ino returns an inode number that is the same in every mount, and changes with
 // the content if there is a checksum. It is never 0 or 1, and fits an int64.
-func Ino(path string, checksum []byte) uint64 {
-	var hash xxhash.Digest
-	hash.Reset()
-	_, _ = hash.WriteString(path)
-	_, _ = hash.WriteString("\x00")
-	_, _ = hash.Write(checksum)
-	return max(hash.Sum64()>>1, 2)
+func Ino(path string, checksum []byte) uint64 { return InoIn("", path, checksum) }
+
+// InoIn is Ino of a prefix followed by a name. It spares a listing from joining each pair.
+func InoIn[T string | []byte](prefix, name string, checksum T) uint64 {
+	text := make([]byte, 0, 256)
+	text = append(text, prefix...)
+	text = append(text, name...)
+	text = append(text, 0)
+	text = append(text, checksum...)
+	return max(xxhash.Sum64(text)>>1, 2)
 }
 
 // Escape spells a name as text: each byte that is not UTF-8 becomes %XX.

@@ -60,7 +60,7 @@ func (x *indexer) fill(to *names.Builder) (names.Result, error) {
 
 // workers is how many row groups are read at once.
 func (t *Table) workers() int {
-	if t.isRemote() {
+	if t.isRemote {
 		return 8
 	}
 	return cores()
@@ -153,7 +153,7 @@ func (s *shard) batches() iter.Seq[[]*group] {
 // their names would fetch them whole. Labellers side by side do not look like one scan.
 func (x *indexer) fetchIfDense(groups []*group) {
 	const denseGroup = 128 << 10
-	if !x.isRemote() || !x.outline.isLarge() || len(groups) < 2 {
+	if !x.isRemote || !x.outline.isLarge() || len(groups) < 2 {
 		return
 	}
 	first, hasFirst := groups[0].inlineChunk()

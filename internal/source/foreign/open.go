@@ -67,8 +67,9 @@ func (p *Past) isZero() bool {
 // Table is the tree of one version of a table. It is a datafile.Tree.
 type Table struct {
 	*index
-	sources []source
-	rows    *rowMap
+	sources  []source
+	isRemote bool
+	rows     *rowMap
 	// leavesOut is nil unless this is a view from Without.
 	leavesOut func(number int64) bool
 	// mtime goes to whatever has none of its own.
@@ -95,6 +96,8 @@ type index struct {
 	filter *filter
 
 	users atomic.Int64
+	// lastPrefix is the last result of prefixOf, which each file of a directory needs.
+	lastPrefix atomic.Pointer[pathPrefix]
 }
 
 // Open names the rows of some shards, which are merged in the order given.
@@ -151,6 +154,7 @@ func tableName(shards []Shard) string {
 
 func (x *index) newTable(shards []Shard) *Table {
 	t := &Table{index: x, mtime: time.Unix(0, 0)}
+	t.isRemote = len(shards) > 0 && store.IsRemote(shards[0].Location)
 	owner := cache.NewOwner()
 	for i, s := range shards {
 		t.sources = append(t.sources, source{Shard: s, key: cache.Key{Owner: owner, A: int64(i)}, indexedAs: i})

@@ -13,7 +13,6 @@ import (
 	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
-	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 // A table is large from this many rows, or shards. Its name index is then kept on disk.
@@ -79,12 +78,10 @@ func (o *outline) numbering() Numbering {
 	return numbering
 }
 
-func (t *Table) isRemote() bool { return len(t.sources) > 0 && store.IsRemote(t.sources[0].Location) }
-
 // footers yields each shard in turn, and reads a few ahead for the sake of remote ones.
 func (t *Table) footers(env *datafile.Env) iter.Seq2[*datafile.File, error] {
 	atOnce := 1
-	if t.isRemote() {
+	if t.isRemote {
 		atOnce = 32
 	}
 	return inOrder(atOnce, func(yield func(func() (*datafile.File, error)) bool) {

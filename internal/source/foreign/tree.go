@@ -83,8 +83,8 @@ func (l *lister) list(number uint32, next uint64) (more bool, err error) {
 	if err != nil || l.isLeftOut(&n.Entry) {
 		return err == nil, err
 	}
-	ino := naming.Ino(l.prefix+n.Name, []byte(n.Checksum))
-	costly := n.HasRow() && !n.IsDir() && l.isRemote()
+	ino := naming.InoIn(l.prefix, n.Name, n.Checksum)
+	costly := n.HasRow() && !n.IsDir() && l.isRemote
 	if next > l.from && !l.yield(view.Entry{Name: n.Name, ID: n.id(), Type: n.fileType(), Ino: ino, Next: next, Costly: costly}) {
 		return false, nil
 	}
@@ -108,8 +108,21 @@ func (l *lister) list(number uint32, next uint64) (more bool, err error) {
 
 // prefixOf is what the paths in a directory start with, from the top of the source.
 func (t *Table) prefixOf(dir uint32) (string, error) {
+	if last := t.lastPrefix.Load(); last != nil && last.dir == dir {
+		return last.text, nil
+	}
 	path, err := t.names.Path(dir)
-	return naming.Join(naming.Join(t.at.Path, path), ""), err
+	if err != nil {
+		return "", err
+	}
+	text := naming.Join(naming.Join(t.at.Path, path), "")
+	t.lastPrefix.Store(&pathPrefix{dir, text})
+	return text, nil
+}
+
+type pathPrefix struct {
+	dir  uint32
+	text string
 }
 
 func (t *Table) sidecarIno(file uint64, nth int) uint64 {
@@ -121,7 +134,7 @@ func (t *Table) ino(n *node) (uint64, error) {
 		return naming.Ino(t.at.Path, nil), nil
 	}
 	prefix, err := t.prefixOf(n.Parent)
-	ino := naming.Ino(prefix+n.Name, []byte(n.Checksum))
+	ino := naming.InoIn(prefix, n.Name, n.Checksum)
 	if n.isSidecar() {
 		ino = t.sidecarIno(ino, n.sidecar)
 	}

@@ -33,6 +33,8 @@ type Builder struct {
 	lostEntries, lostSidecars *losers
 
 	directories []directory // in the order of their entries
+	// lastDirectory is the index of the one that was last wanted, and probably is again.
+	lastDirectory int
 	// byName holds the directories that a later path may lead through.
 	byName map[place]uint32
 	// described holds the row of each directory that has one.
@@ -61,8 +63,9 @@ func (s *Spec) write(to medium, folder string, fill Fill) (Result, error) {
 		}
 		defer file.Close()
 		scratch.file = file
-		scratch.reset(1)
+		scratch.parts = make([]spilledPart, 1)
 	}
+	b.sorting.parts = make([]spilledPart, partCount)
 	b.startRound()
 	b.add(Root, "", Entry{})
 	result, err := fill(b)
@@ -166,16 +169,24 @@ func (b *Builder) add(parent uint32, name string, e Entry) uint32 {
 func isChild(number uint32, e *Entry) bool { return number != Root && e.Flags&Unlisted == 0 }
 
 func (b *Builder) directory(entry uint32) *directory {
-	i, _ := slices.BinarySearchFunc(b.directories, entry, func(d directory, entry uint32) int { return cmp.Compare(d.entry, entry) })
-	return &b.directories[i]
+	if b.directories[b.lastDirectory].entry != entry {
+		b.lastDirectory, _ = slices.BinarySearchFunc(b.directories, entry, func(d directory, entry uint32) int { return cmp.Compare(d.entry, entry) })
+	}
+	return &b.directories[b.lastDirectory]
 }
 
-// all yields the entries in order, each with its number. The Entry is used again for
+// spilledEntry is an entry that has been read back from scratch space.
+type spilledEntry struct {
+	Entry
+	record []byte // with its length
+}
+
+// all yields the entries in order, each with its number. The value is used again for
 // the next.
-func (b *Builder) all() iter.Seq2[uint32, *Entry] {
-	return func(yield func(uint32, *Entry) bool) {
+func (b *Builder) all() iter.Seq2[uint32, *spilledEntry] {
+	return func(yield func(uint32, *spilledEntry) bool) {
 		var number uint32
-		var e Entry
+		var e spilledEntry
 		for chunk := range b.entries.chunks(0) {
 			text := string(chunk)
 			for ; len(chunk) > 0; number++ {
@@ -185,7 +196,8 @@ func (b *Builder) all() iter.Seq2[uint32, *Entry] {
 					b.entries.err = ErrDamaged
 					return
 				}
-				b.describe(number, &e)
+				e.record = chunk[:len(chunk)-len(rest)]
+				b.describe(number, &e.Entry)
 				if !yield(number, &e) {
 					return
 				}
@@ -213,8 +225,8 @@ func (b *Builder) childWindow() uint32 { return b.Entries/partCount + 1 }
 // writeEntries also works out each entry's position in the list of children.
 func (b *Builder) writeEntries(visit func(uint32, *Entry)) {
 	window := b.childWindow()
-	b.sorting.reset(partCount)
-	b.spare.reset(1)
+	b.sorting.reset()
+	b.spare.reset()
 	noteStart := func() { b.spare.add(0, binary.LittleEndian.AppendUint64(b.record[:0], uint64(b.out.offset()))) }
 	var children uint32
 	for number, e := range b.all() {
@@ -223,20 +235,20 @@ func (b *Builder) writeEntries(visit func(uint32, *Entry)) {
 			e.firstChild, e.Children, e.Subdirectories = children, d.children, d.subdirectories
 			d.nextChild = children
 			children += d.children
+			e.record = e.append(nil)
 		}
-		if isChild(number, e) {
+		if isChild(number, &e.Entry) {
 			d := b.directory(e.Parent)
 			b.record = binary.LittleEndian.AppendUint32(b.record[:0], d.nextChild%window)
 			b.record = binary.LittleEndian.AppendUint32(b.record, number)
 			b.sorting.add(int(d.nextChild/window), b.record)
 			d.nextChild++
 		}
-		visit(number, e)
+		visit(number, &e.Entry)
 		if number%entryStride == 0 {
 			noteStart()
 		}
-		b.record = e.append(b.record[:0])
-		b.out.write(b.record)
+		b.out.write(e.record)
 	}
 	noteStart()
 	b.EntryStarts = b.out.offset()

@@ -21,6 +21,7 @@ package names
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/naming"
 )
@@ -130,20 +131,29 @@ func (e *Entry) numberCount() int {
 }
 
 func (e *Entry) append(data []byte) []byte {
-	numbers := [directoryNumbers]uint64{
-		uint64(e.Parent), uint64(e.Row), uint64(e.Column), uint64(e.Nth), uint64(len(e.Name)), uint64(len(e.Checksum)),
-		uint64(e.FirstRow), uint64(e.Children), uint64(e.Subdirectories), uint64(e.firstChild),
+	start := len(data)
+	data = append(data, 0, byte(e.Kind), byte(e.Priority), byte(e.Flags)) // the 0 is room for the length
+	data = binary.AppendUvarint(data, uint64(e.Parent))
+	data = binary.AppendUvarint(data, uint64(e.Row))
+	data = binary.AppendUvarint(data, uint64(e.Column))
+	data = binary.AppendUvarint(data, uint64(e.Nth))
+	data = binary.AppendUvarint(data, uint64(len(e.Name)))
+	data = binary.AppendUvarint(data, uint64(len(e.Checksum)))
+	if e.IsDir() {
+		data = binary.AppendUvarint(data, uint64(e.FirstRow))
+		data = binary.AppendUvarint(data, uint64(e.Children))
+		data = binary.AppendUvarint(data, uint64(e.Subdirectories))
+		data = binary.AppendUvarint(data, uint64(e.firstChild))
 	}
-	head := make([]byte, 0, recordBytes+directoryNumbers*binary.MaxVarintLen64)
-	head = append(head, byte(e.Kind), byte(e.Priority), byte(e.Flags))
-	for _, number := range numbers[:e.numberCount()] {
-		head = binary.AppendUvarint(head, number)
-	}
-	data = binary.AppendUvarint(data, uint64(len(head)+len(e.Name)+len(e.Checksum)+len(e.sidecars)))
-	data = append(data, head...)
 	data = append(data, e.Name...)
 	data = append(data, e.Checksum...)
-	return append(data, e.sidecars...)
+	data = append(data, e.sidecars...)
+	length := len(data) - start - 1
+	if length >= 0x80 { // its varint has several bytes
+		return slices.Replace(data, start, start+1, binary.AppendUvarint(nil, uint64(length))...)
+	}
+	data[start] = byte(length)
+	return data
 }
 
 // cutRecord splits off the first record, less its length.

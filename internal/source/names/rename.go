@@ -33,14 +33,14 @@ func (b *Builder) rename(lost *losers, sidecars []string) {
 		}
 	}
 	for _, e := range b.all() {
-		for _, name := range namesOf(e, sidecars) {
+		for _, name := range namesOf(&e.Entry, sidecars) {
 			r.remember(e.Parent, name, &lost.rows)
 		}
 	}
-	b.spare.reset(1)
+	b.spare.reset()
 	b.startRound()
 	for number, e := range b.all() {
-		for role, name := range namesOf(e, sidecars) {
+		for role, name := range namesOf(&e.Entry, sidecars) {
 			switch {
 			case !lost.claims.Contains(loserID(number, role)):
 			case role == ownName:
@@ -52,7 +52,7 @@ func (b *Builder) rename(lost *losers, sidecars []string) {
 		}
 		b.record = e.append(b.record[:0])
 		b.spare.add(0, b.record)
-		b.claimNames(number, e)
+		b.claimNames(number, &e.Entry)
 	}
 	b.entries, b.spare = b.spare, b.entries
 }

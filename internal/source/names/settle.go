@@ -152,7 +152,7 @@ func namesOf(e *Entry, sidecars []string) iter.Seq2[role, string] {
 }
 
 func (b *Builder) startRound() {
-	b.sorting.reset(partCount)
+	b.sorting.reset()
 	b.lostEntries, b.lostSidecars = new(losers), new(losers)
 }
 

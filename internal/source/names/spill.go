@@ -17,6 +17,8 @@ type spill struct {
 	size  int64
 	err   error
 	parts []spilledPart
+	// buffer holds the chunk that is being read.
+	buffer []byte
 }
 
 type spilledPart struct {
@@ -27,8 +29,13 @@ type spilledPart struct {
 // extent is a range of bytes.
 type extent struct{ Offset, Size int64 }
 
-// reset makes the spill ready for other records.
-func (s *spill) reset(parts int) { s.size, s.parts = 0, make([]spilledPart, parts) }
+// reset makes the spill ready for other records, and keeps its buffers.
+func (s *spill) reset() {
+	s.size = 0
+	for i, p := range s.parts {
+		s.parts[i] = spilledPart{p.chunks[:0], p.last[:0]}
+	}
+}
 
 func (s *spill) add(part int, record []byte) {
 	p := &s.parts[part]
@@ -47,13 +54,12 @@ func (s *spill) add(part int, record []byte) {
 // chunks yields a part's records in order, some whole ones at a time.
 func (s *spill) chunks(part int) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		var data []byte
 		for _, chunk := range s.parts[part].chunks {
-			data = slices.Grow(data[:0], int(chunk.Size))[:chunk.Size]
+			s.buffer = slices.Grow(s.buffer[:0], int(chunk.Size))[:chunk.Size]
 			if s.err == nil {
-				_, s.err = s.file.ReadAt(data, chunk.Offset)
+				_, s.err = s.file.ReadAt(s.buffer, chunk.Offset)
 			}
-			if s.err != nil || !yield(data) {
+			if s.err != nil || !yield(s.buffer) {
 				return
 			}
 		}
