@@ -159,8 +159,8 @@ const separator = `[-._ 0-9]`
 
 var (
 	shardName = lazily(`^data/([\pL\pN_]+(?:\.[\pL\pN_]+)*)-\d{5}-of-\d{5}[^/]*\.[^/]*$`)
-	// usualSplits come first, in this order.
-	usualSplits = []string{Train, "validation", "test"}
+	// standardSplits come first, in this order.
+	standardSplits = []string{Train, "validation", "test"}
 	splitWords  = [][]string{{"train", "training"}, {"validation", "valid", "dev", "val"}, {"test", "testing", "eval", "evaluation"}}
 	inFolder    = wordRules(`(^|/)WORD/`, `(^|/)WORD`+separator+`[^/]*/`, separator+`WORD/`, separator+`WORD`+separator+`[^/]*/`)
 	inFileName  = wordRules(`(^|/)WORD`+separator+`[^/]*$`, separator+`WORD`+separator+`[^/]*$`)
@@ -171,7 +171,7 @@ type wordRule struct {
 	pattern func() *regexp.Regexp
 }
 
-// wordRules gives the rules of each usual split, in the order that they are tried.
+// wordRules gives the rules of each standard split, in the order that they are tried.
 func wordRules(forms ...string) [][]wordRule {
 	rules := make([][]wordRule, len(splitWords))
 	for i, words := range splitWords {
@@ -191,8 +191,8 @@ func IsShardName(name string) bool { return shardName().MatchString(name) }
 // IsSplitFolder reports whether a folder of this name puts its files in a split.
 func IsSplitFolder(name string) bool { return byWords(inFolder, []string{name + "/"}) != nil }
 
-// UsualSplits lists the splits that words stand for, in order.
-func UsualSplits() []string { return slices.Clone(usualSplits) }
+// StandardSplits lists the splits that words stand for, in order.
+func StandardSplits() []string { return slices.Clone(standardSplits) }
 
 // SplitNamedBy returns the split whose word is in a file's name, or in a folder's, which
 // ends with a slash. It is "" if there is none, or more than one.
@@ -230,7 +230,7 @@ func byShardName(files []string) (splits []Split) {
 			found[match[1]] = append(found[match[1]], file)
 		}
 	}
-	for _, name := range slices.Concat(usualSplits, slices.Sorted(maps.Keys(found))) {
+	for _, name := range slices.Concat(standardSplits, slices.Sorted(maps.Keys(found))) {
 		if found[name] != nil {
 			splits = append(splits, Split{name, found[name]})
 			delete(found, name)
@@ -240,7 +240,7 @@ func byShardName(files []string) (splits []Split) {
 }
 
 func byWords(rules [][]wordRule, files []string) (splits []Split) {
-	for i, name := range usualSplits {
+	for i, name := range standardSplits {
 		split, taken := Split{Name: name}, make([]bool, len(files))
 		for _, rule := range rules[i] {
 			for j, file := range files {

@@ -14,12 +14,18 @@ import (
 
 func TestPackHubLeavesNoMediaOut(t *testing.T) {
 	for _, c := range []struct{ files, name, want string }{
-		{"kite.png|train station.png|test tube.png", "{name}", "train/kite.png train/test tube.png train/train station.png"},
+		{"cat.png|kite.png|train station.png|test tube.png", "{name}", "train/cat.png train/kite.png train/test tube.png train/train station.png"},
+		{"control/0.png|test/1.png", "{label}/{name}", "train/control/0.png train/test/1.png"},
 		{"train_1.png|test_1.png", "{name}", "test/test_1.png train/train_1.png"},
 		{"bus/0.png|train/1.png", "{label}/{name}", "train/bus/0.png train/train/1.png"},
 		{"test/bus/0.png|test/train/1.png|train/test/2.png", "{label}/{name}", "test/bus/0.png test/train/1.png train/test/2.png"},
 		{"my_test_set/train/0.png|my_test_set/val/1.png", "{name}", "train/0.png validation/1.png"},
-		{"train/0.png|test/1.png|cover.png", "{name}", "train/0.png train/1.png train/cover.png"},
+		{"train/0.png|test/1.png|cover.png", "", "cover.png is in no split"},
+		{"train/0.png|test/1.png|more/2.png|more/3.png|more/4.png", "", "more/2.png (and 2 more) is in no split"},
+		{"test/0.png|test/1.png|cover.png", "", "cover.png is in no split"},
+		{"train_0.png|test_1.png|cover.png", "", "cover.png is in no split"},
+		{"train-0.tar|test-0.tar|extra.tar", "", "extra.tar is in no split"},
+		{"train/train/0.png|train/test/1.png|train/cover.png", "{name}", "train/0.png train/1.png train/cover.png"},
 		{"__background__/0.png|cat/1.avif|__MACOSX/cat/._1.png", "{label}/{name}", "train/__background__/0.png train/cat/1.avif"},
 		{"0.mp4|1.mp4|2.webm", "{name}", "train/0.mp4 train/1.mp4 train/2.webm"},
 		{"0.png|1.png|2.wav", "", "2.wav is no image file"},

@@ -76,7 +76,10 @@ func (p *packer) folderInput(names, sidecars []string) (in input, err error) {
 	if f.metadata != nil && len(undescribed) > 0 {
 		f.notifyf("files whose other columns are null, since no metadata file is in or above their folder: %d, such as %q", len(undescribed), undescribed[0])
 	}
-	splits := p.splitsOf(slices.Compact(slices.Sorted(slices.Values(slices.Concat(described, undescribed)))))
+	splits, err := p.splitsOf(slices.Compact(slices.Sorted(slices.Values(slices.Concat(described, undescribed)))))
+	if err != nil {
+		return in, err
+	}
 	if f.metadata == nil {
 		f.findClasses(splits)
 	}

@@ -67,10 +67,7 @@ func (p *packer) input(location string, sidecars []string) (in input, err error)
 	case sidecars != nil:
 		err = fmt.Errorf("each member of a tar file is a column already; leave out %v", setting.Sidecars)
 	case info.IsDir():
-		others := slices.DeleteFunc(names, func(name string) bool { return extension(name) == "tar" })
-		err = p.checkArchives(others)
-		p.notifyLeftOut("they are not tar files", others)
-		in = p.tarInput(p.splitsOf(tars))
+		in, err = p.tarFolderInput(tars, slices.DeleteFunc(names, func(name string) bool { return extension(name) == "tar" }))
 	case extension(location) == "zip":
 		err = fmt.Errorf("%s is a zip file; unpack it, and give the folder", location)
 	case !info.Mode().IsRegular():

@@ -35,6 +35,19 @@ type tarReader struct {
 	raw     map[string]bool // columns that `datasets` would decode
 }
 
+// tarFolderInput is for a folder of tar files, which may hold others too.
+func (p *packer) tarFolderInput(tars, others []string) (input, error) {
+	if err := p.checkArchives(others); err != nil {
+		return input{}, err
+	}
+	splits, err := p.splitsOf(tars)
+	if err != nil {
+		return input{}, err
+	}
+	p.notifyLeftOut("they are not tar files", others)
+	return p.tarInput(splits), nil
+}
+
 func (p *packer) tarInput(splits []card.Split) input {
 	t := &tarReader{packer: p, leftOut: map[string]bool{}, raw: map[string]bool{}}
 	return input{splits: splits, rows: t.rows, surveyed: func() {
