@@ -143,12 +143,12 @@ func (b *bulkEdit) reshape() error {
 	}
 	// The files have their names, which may have come from a column that is going.
 	options := b.env.Options
-	options.Name, options.Sidecars = "", nil
+	options.Name, options.Sidecars, options.Notify = "", nil, nil
 	env, err := b.env.With(options)
 	if err != nil {
 		return err
 	}
-	unnamed := &Version{env: env.Diverted(func(_, _ string) {}), source: b.source}
+	unnamed := &Version{env: env, source: b.source}
 	for _, s := range all {
 		r := b.reshapings[s]
 		if r == nil || len(r.columnEdits)+len(r.classes) == 0 {

@@ -133,7 +133,7 @@ func (v *Version) keepRaw(f *shardFile) {
 // findColumns works out which columns of a shard that the source shows hold files.
 func (v *Version) findColumns(f *shardFile, shared []string) error {
 	var err error
-	f.layout, err = layout.Of(v.env, f.File, shared...)
+	f.layout, err = layout.Of(v.env.Selection, f.File, shared...)
 	switch {
 	case err != nil && f.Rows() == 0:
 		return nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -44,6 +45,8 @@ type tableState struct {
 	// and Reserved has the paths that their files had at first.
 	Touched  []byte
 	Reserved []string
+	// Renamed has the names that its directories were given for those in Taken.
+	Renamed []foreign.Renamed
 	// FirstClasses has, by column, the classes that the rows were named by, if one has
 	// been renamed since.
 	FirstClasses map[string][]string

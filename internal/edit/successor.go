@@ -105,6 +105,9 @@ func (n *pinner) tableState(dir string) *tableState {
 	if t := n.tableAt[dir]; t != nil {
 		next, touched = *t.tableState, t.touched.Clone()
 		next.Shards, next.Reserved, next.IsReplaced = nil, slices.Clip(next.Reserved), false
+		if t.names != nil {
+			next.Renamed = t.names.Renamed()
+		}
 	}
 	n.tables[dir], n.touched[dir] = &next, touched
 	return &next

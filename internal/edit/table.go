@@ -74,7 +74,7 @@ func (v *Version) openTable(known *tableState, kept map[string]*shardFile) (*tab
 	}
 	var shared []string
 	for _, s := range t.shards {
-		shared = append(shared, layout.Shared(v.env, s.File)...)
+		shared = append(shared, layout.Shared(v.env.Selection, s.File)...)
 	}
 	for _, f := range fresh {
 		if err := v.findColumns(f, shared); err != nil {
@@ -195,7 +195,7 @@ func (t *table) past() foreign.Past {
 	if t.touched.IsEmpty() {
 		return foreign.Past{}
 	}
-	return foreign.Past{Numbering: numberingOf(t.shards), Omitted: t.touched, Reserved: t.Reserved}
+	return foreign.Past{Numbering: numberingOf(t.shards), Omitted: t.touched, Reserved: t.Reserved, Renamed: t.Renamed}
 }
 
 // readers gives the shards as package foreign reads them.

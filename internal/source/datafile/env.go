@@ -1,6 +1,8 @@
-// Package datafile opens the Parquet files of a source, and says what a tree
-// that is made of them must answer. It is the ground that the two kinds of
-// table, ours and other writers', have in common.
+// Package datafile is what the two kinds of table, ours and other writers', have in common.
+//
+// An [Opener] turns a stored object into a [File], with the source's keys and cache. A
+// table shows its files as a [Tree], and tells the user what they should know through a
+// [Notifier]. An [Env] holds those two and the options, for code that opens a whole table.
 package datafile
 
 import (
@@ -12,8 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/parquetfs/parquetfs/internal/cache"
-	"github.com/parquetfs/parquetfs/internal/codec/block"
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/parquet"
@@ -28,26 +28,17 @@ import (
 
 const defaultCacheSize = 128 << 20
 
-// Env is what all files of one source share.
+// Env is what all tables of one source share.
 type Env struct {
+	Opener
 	// Options has its CacheDir filled in, unless the user has no cache directory.
 	Options option.Read
 	// Selection is parsed from Options.
 	Selection *selection.Selection
-	Store     *store.Store
-	Keys      *keys.Ring
 	// UID and GID own what has no stored owner.
 	UID, GID uint32
 
-	cache     *parquet.Cache
-	policy    *store.Policy
-	dialect   filevalue.Dialect
-	said      *sync.Map
-	encrypted *atomic.Bool
-	closers   *sync.Map // of io.Closer, as keys
-	scans     bool
-	dips      bool
-	divert    func(topic, message string)
+	closers *sync.Map // of io.Closer, as keys
 }
 
 // ParseDialect reads the value of --self-refs.
@@ -64,13 +55,11 @@ func ParseDialect(name string) (filevalue.Dialect, error) {
 }
 
 // NewEnv loads the keys and sets up the caches.
-func NewEnv(o option.Read) (e *Env, err error) {
-	e = &Env{UID: uint32(os.Getuid()), GID: uint32(os.Getgid()), said: new(sync.Map), closers: new(sync.Map), encrypted: new(atomic.Bool)}
-	e.dialect, err = ParseDialect(o.SelfRefs)
-	if err != nil {
-		return nil, err
-	}
-	e.Selection, err = selection.Parse(o)
+func NewEnv(o option.Read) (*Env, error) {
+	o.CacheDir, _ = store.CacheDir(o.CacheDir) // without one, nothing is kept on disk
+	e := &Env{UID: uint32(os.Getuid()), GID: uint32(os.Getgid()), closers: new(sync.Map)}
+	e.said, e.encrypted = new(sync.Map), new(atomic.Bool)
+	err := e.setOptions(o)
 	if err != nil {
 		return nil, err
 	}
@@ -82,25 +71,28 @@ func NewEnv(o option.Read) (e *Env, err error) {
 	if err != nil {
 		return nil, err
 	}
-	o.CacheDir, _ = store.CacheDir(o.CacheDir) // without one, nothing is kept on disk
-	e.Options = o
 	e.Store = store.New(store.ConfigFor(o))
 	e.cache = parquet.NewCache(cmp.Or(o.CacheSize, defaultCacheSize), o.CacheDir)
 	e.Store.KeepWithin(e.Cache())
 	return e, nil
 }
 
-// With returns the same Env under other options for choosing, naming and
-// resolving.
-func (e *Env) With(o option.Read) (other *Env, err error) {
-	other = new(*e)
-	other.Options = o
-	other.Selection, err = selection.Parse(o)
+// With returns an Env that has the same store, keys and cache, under other options for
+// choosing, naming and resolving.
+func (e *Env) With(o option.Read) (*Env, error) {
+	other := *e
+	return &other, other.setOptions(o)
+}
+
+func (e *Env) setOptions(o option.Read) (err error) {
+	e.Options, e.notify = o, o.Notify
+	e.aadPrefix, e.noVerify, e.salvage = o.AADPrefix, o.NoVerify, o.Salvage
+	e.dialect, err = ParseDialect(o.SelfRefs)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	other.dialect, err = ParseDialect(o.SelfRefs)
-	return other, err
+	e.Selection, err = selection.Parse(o)
+	return err
 }
 
 // Close makes every file of the source unreadable.
@@ -115,32 +107,3 @@ func (e *Env) Close() error {
 
 // CloseLater closes something with the source.
 func (e *Env) CloseLater(c io.Closer) { e.closers.Store(c, true) }
-
-// Diverted returns the same Env, but for where NotifyOnce sends every message.
-func (e *Env) Diverted(to func(topic, message string)) *Env {
-	other := *e
-	other.divert = to
-	return &other
-}
-
-// Cache is the source's one cache.
-func (e *Env) Cache() *cache.Cache { return (*block.Pool)(e.cache).Cache() }
-
-// Encrypted reports whether any file that was opened so far is.
-func (e *Env) Encrypted() bool { return e.encrypted.Load() }
-
-// Notify tells the user something.
-func (e *Env) Notify(message string) {
-	if e.Options.Notify != nil {
-		e.Options.Notify(message)
-	}
-}
-
-// NotifyOnce tells the user the first message on a topic, and drops the rest.
-func (e *Env) NotifyOnce(topic, message string) {
-	if e.divert != nil {
-		e.divert(topic, message)
-	} else if _, said := e.said.LoadOrStore(topic, true); !said {
-		e.Notify(message)
-	}
-}

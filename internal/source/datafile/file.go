@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -31,33 +32,16 @@ type File struct {
 	// Card is what its dataset's card says of its columns. It is set before any use.
 	Card card.Features
 
-	env   *Env
-	root  string
-	rules func() celltext.Rules
+	opener *Opener
+	root   string
+	rules  func() celltext.Rules
 	// noFooterKey is set if the file opened without the key that signed its footer.
 	noFooterKey error
 }
 
-// Open reads the footer of an object, which the File then owns. References may
-// stay inside the folder root without permission.
-func (e *Env) Open(object store.Object, location, root string) (*File, error) {
-	f := &File{Object: object, Location: location, env: e, root: root}
-	var err error
-	f.File, err = f.openFooter()
-	if err != nil {
-		_ = object.Close()
-		return nil, err
-	}
-	if f.Encrypted() {
-		e.encrypted.Store(true)
-	}
-	f.resolve()
-	return f, nil
-}
-
 func (f *File) resolve() {
 	f.rules = sync.OnceValue(func() celltext.Rules { return celltext.NewRules(f.File, f.Features()) })
-	f.Values = filevalue.NewResolver(f.File, filevalue.Options{SelfRefs: f.env.dialect, NoVerify: f.env.Options.NoVerify, External: f.Reference})
+	f.Values = filevalue.NewResolver(f.File, filevalue.Options{SelfRefs: f.opener.dialect, NoVerify: f.opener.noVerify, External: f.Reference})
 }
 
 // Project returns the file with other columns. The two share their Object.
@@ -72,13 +56,8 @@ func (f *File) Project(columns []parquet.Projection) (*File, error) {
 	return &other, nil
 }
 
-// OpenInTable opens a file that the log of the table in the folder root names.
-func (e *Env) OpenInTable(root, path string) (store.Object, error) {
-	return e.Store.OpenInTable(e.policy, root, path)
-}
-
 func (f *File) keys(metadata []byte) ([][]byte, error) {
-	candidates, err := f.env.Keys.Candidates(metadata, f.keyMaterial)
+	candidates, err := f.opener.Keys.Candidates(metadata, f.keyMaterial)
 	if f.File == nil { // still opening, which takes only the footer's key
 		f.noFooterKey = err
 	}
@@ -94,8 +73,17 @@ func (f *File) CheckFooterKey() error {
 	if encryption, _ := f.Encryption(); len(encryption.ColumnKeys) < len(f.Schema().Columns()) {
 		return fmt.Errorf("%s: it is encrypted: %w", f.Name(), f.noFooterKey)
 	}
-	f.env.NotifyOnce("signature", fmt.Sprintf("%s: its footer's signature was not checked: %v", f.Name(), f.noFooterKey))
+	f.opener.NotifyOnce("signature", fmt.Sprintf("%s: its footer's signature was not checked: %v", f.Name(), f.noFooterKey))
 	return nil
+}
+
+// FooterSize is the number of bytes that the footer is stored in.
+func (f *File) FooterSize() (int64, error) {
+	var ending [8]byte
+	if n, err := f.Object.ReadAt(ending[:], f.Object.Info().Size-int64(len(ending))); n < len(ending) {
+		return 0, err
+	}
+	return int64(binary.LittleEndian.Uint32(ending[:])), nil
 }
 
 // Close releases the file's descriptor.
@@ -103,7 +91,7 @@ func (f *File) Close() error { return f.Object.Close() }
 
 func (f *File) keyMaterial() ([]byte, error) {
 	const limit = 16 << 20
-	object, err := f.env.Store.Open(store.Sibling(f.Location, "_KEY_MATERIAL_FOR_"+store.Base(f.Location)+".json"))
+	object, err := f.opener.Store.Open(store.Sibling(f.Location, "_KEY_MATERIAL_FOR_"+store.Base(f.Location)+".json"))
 	if err != nil {
 		return nil, err
 	}
@@ -112,9 +100,9 @@ func (f *File) keyMaterial() ([]byte, error) {
 }
 
 // Reference opens the target of one of the file's external references, if that
-// is allowed. The user hears once which flag would allow it.
+// is allowed. The user hears once which setting would allow it.
 func (f *File) Reference(reference string, isPath bool) (filevalue.Target, error) {
-	object, err := f.env.Store.Reference(f.env.policy, f.root, f.Location, reference, isPath)
+	object, err := f.opener.Store.Reference(f.opener.policy, f.root, f.Location, reference, isPath)
 	if err == nil {
 		info := object.Info()
 		return filevalue.Target{Data: object, Size: info.Size, ETag: info.ETag, Version: info.Version}, nil
@@ -132,7 +120,7 @@ func (f *File) Reference(reference string, isPath bool) (filevalue.Target, error
 		}
 	}
 	if isForbidden {
-		f.env.NotifyOnce("external", fmt.Sprintf("%s refers to files outside its folder, which are not read; if you trust it, "+
+		f.opener.NotifyOnce("external", fmt.Sprintf("%s refers to files outside its folder, which are not read; if you trust it, "+
 			"pass %v %s (and %v if the files have moved)", f.Name(), setting.AllowExternal, forbidden.Prefix, setting.MapExternal.To("FROM=TO")))
 	}
 	return filevalue.Target{}, err

@@ -1,14 +1,6 @@
 package datafile
 
-import (
-	"encoding/binary"
-	"io"
-	"slices"
-	"sync"
-
-	"github.com/parquetfs/parquetfs/internal/parquet"
-	"github.com/parquetfs/parquetfs/internal/store"
-)
+import "github.com/parquetfs/parquetfs/internal/parquet"
 
 // ForScan returns the same Env for files that are read once, from start to end. What
 // they decode goes to a cache of their own, whose room the source's lends until done.
@@ -22,93 +14,13 @@ func (e *Env) ForScan(cacheSize int64) (_ *Env, done func() error) {
 	}
 }
 
-// Scans reports whether it came from ForScan.
+// Scans reports whether the Env came from ForScan.
 func (e *Env) Scans() bool { return e.scans }
 
-// ForDips returns the same Env for files whose footers are known to be sound, and of
-// which only a few row groups may be read.
-func (e *Env) ForDips() *Env {
+// WithLazyFooters returns the same Env for files of which only a few row groups may be
+// read. What the footer says of each is decoded when it is first wanted.
+func (e *Env) WithLazyFooters() *Env {
 	other := *e
-	other.dips = true
+	other.lazyFooters = true
 	return &other
-}
-
-type dipped struct{ store.Object }
-
-// DefersRowGroups is asked by package parquet.
-func (dipped) DefersRowGroups() {}
-
-// FooterSize is the number of bytes that the footer is stored in.
-func (f *File) FooterSize() (int64, error) {
-	var ending [8]byte
-	if n, err := f.Object.ReadAt(ending[:], f.Object.Info().Size-int64(len(ending))); n < len(ending) {
-		return 0, err
-	}
-	return int64(binary.LittleEndian.Uint32(ending[:])), nil
-}
-
-const (
-	windowSize = 8 << 10
-	// A window starts this far before the read that fills it.
-	windowLead = 2 << 10
-)
-
-// windowReader serves short reads from around the last few in a local file, since the
-// headers and small pages of a row group lie close together.
-type windowReader struct {
-	object store.Object
-	size   int64
-	// windows is a direct-mapped cache, in which a window's start chooses its place.
-	windows [32]window
-}
-
-type window struct {
-	mu    sync.Mutex
-	start int64
-	data  []byte
-}
-
-func (r *windowReader) windowAt(start int64) *window {
-	return &r.windows[max(0, start)/windowSize%int64(len(r.windows))]
-}
-
-func (r *windowReader) ReadAt(p []byte, off int64) (int, error) {
-	if len(p) > windowSize-windowLead || off < 0 || off > r.size-int64(len(p)) {
-		return r.object.ReadAt(p, off)
-	}
-	if r.windowAt(off).copyTo(p, off) || r.windowAt(off-windowSize).copyTo(p, off) {
-		return len(p), nil
-	}
-	start := max(0, off-windowLead)
-	size := min(windowSize, r.size-start)
-	w := r.windowAt(start)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.start, w.data = start, slices.Grow(w.data[:0], windowSize)
-	if n, err := r.object.ReadAt(w.data[:size], start); int64(n) < size {
-		return 0, err
-	}
-	w.data = w.data[:size]
-	return copy(p, w.data[off-start:]), nil
-}
-
-// copyTo reports false unless the window holds all that is wanted.
-func (w *window) copyTo(p []byte, off int64) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if off < w.start || off+int64(len(p)) > w.start+int64(len(w.data)) {
-		return false
-	}
-	copy(p, w.data[off-w.start:])
-	return true
-}
-
-func (f *File) source() io.ReaderAt {
-	if f.env.scans && !store.IsRemote(f.Location) {
-		return &windowReader{object: f.Object, size: f.Object.Info().Size}
-	}
-	if f.env.dips {
-		return dipped{f.Object}
-	}
-	return f.Object
 }

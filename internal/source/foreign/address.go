@@ -163,6 +163,9 @@ func (t *Table) Flaw() error {
 	return nil
 }
 
+// Renamed lists the directories that gave way to other tables. It must not be changed.
+func (t *Table) Renamed() []Renamed { return t.report.Renamed }
+
 // Numbering is never nil for a table that has shards. It must not be changed.
 func (t *Table) Numbering() Numbering { return t.rows.numbering }
 

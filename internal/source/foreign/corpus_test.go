@@ -18,13 +18,13 @@ import (
 )
 
 func fixtureNamed(t *testing.T, folder, name string) tabletest.Fixture {
-	all := fixtures(t, folder)
+	all := tabletest.Fixtures(t, folder)
 	return all[slices.IndexFunc(all, func(f tabletest.Fixture) bool { return f.Source == name })]
 }
 
 func TestCorpusShowsEachValueOnce(t *testing.T) {
 	for _, folder := range []string{"tables", "keytools", "file-values"} {
-		for _, f := range fixtures(t, folder) {
+		for _, f := range tabletest.Fixtures(t, folder) {
 			t.Run(f.Source, func(t *testing.T) {
 				source := open(t, testutil.Testdata(folder, f.Source), f.Options(t))
 				shown := map[string][]string{}
@@ -95,7 +95,7 @@ func TestMissingColumnKeys(t *testing.T) {
 	all, partial, _ := without("enc-gcm-colkey.parquet")
 	for name, i := range all {
 		if i.fileType() == syscall.S_IFREG {
-			wantError(t, partial[name].err, "missing key", "kc", "row ")
+			testutil.WantError(t, partial[name].err, "missing key", "kc", "row ")
 			if strings.Contains(partial[name].err.Error(), name) {
 				t.Errorf("%v holds a secret name", partial[name].err)
 			}

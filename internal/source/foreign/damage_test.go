@@ -18,6 +18,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/codec/thrift"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -30,7 +31,7 @@ func rewriteFile(t *testing.T, path string, change func([]byte) []byte) {
 
 func TestDamagedPageSparesTheOthers(t *testing.T) {
 	damaged := func(marker string) (map[string]*item, *notices) {
-		path := writeNamed(t, temporary(t), parquet.WriterOptions{Codec: "none", PageRowLimit: 1, Columns: map[string]parquet.ColumnOptions{
+		path := tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{Codec: "none", PageRowLimit: 1, Columns: map[string]parquet.ColumnOptions{
 			"name": {NoDictionary: true}, "data": {Payload: true},
 		}}, "first", "1", "second", "content", "third", "3")
 		rewriteFile(t, path, func(data []byte) []byte { return bytes.Replace(data, []byte(marker), bytes.ToUpper([]byte(marker)), 1) })
@@ -42,15 +43,15 @@ func TestDamagedPageSparesTheOthers(t *testing.T) {
 		return items, said
 	}
 	items, _ := damaged("content")
-	wantError(t, items["second"].err, "row 1", "CRC")
+	testutil.WantError(t, items["second"].err, "row 1", "CRC")
 	items, said := damaged("second")
-	wantError(t, items["000001.bin"].err, "column name", "CRC")
+	testutil.WantError(t, items["000001.bin"].err, "column name", "CRC")
 	said.wantOnce(t, "1 name was not readable")
 }
 
 func TestClaimedRowsAreNotAllocated(t *testing.T) {
 	for _, rows := range []int64{1_000_000, 40_000_000, 1 << 39} {
-		path := writeNamed(t, temporary(t), parquet.WriterOptions{}, "a", "1")
+		path := tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{}, "a", "1")
 		rewriteFile(t, path, func(data []byte) []byte {
 			start := len(data) - 8 - int(binary.LittleEndian.Uint32(data[len(data)-8:]))
 			var footer format.FileMetaData
@@ -64,7 +65,7 @@ func TestClaimedRowsAreNotAllocated(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		_, err := tryOpen(t, path, option.Read{})
 		runtime.ReadMemStats(&after)
-		wantError(t, err, "t.parquet", "limit of")
+		testutil.WantError(t, err, "t.parquet", "limit of")
 		if after.TotalAlloc-before.TotalAlloc > 16<<20 {
 			t.Errorf("%d rows: allocated %d bytes", rows, after.TotalAlloc-before.TotalAlloc)
 		}
@@ -73,25 +74,25 @@ func TestClaimedRowsAreNotAllocated(t *testing.T) {
 
 func TestExpansionIsBounded(t *testing.T) {
 	dir := t.TempDir()
-	python(t, dir, `
+	tabletest.Python(t, dir, `
 import numpy as np
 def repeated(value, n): return pa.DictionaryArray.from_arrays(np.zeros(n, "int32"), pa.array([value]))
 pq.write_table(pa.table({"name": repeated("." * 1000000 + "x", 5000), "data": repeated(b"x", 5000)}), "long.parquet", compression="zstd", dictionary_pagesize_limit=1 << 30, write_statistics=False)
 pq.write_table(pa.table({"data": pa.ListArray.from_arrays([0, 3000000], repeated(b"x", 3000000))}), "list.parquet")
 pq.write_table(pa.table({"note": repeated("x" * 1000000, 5000), "data": repeated(b"x", 5000)}), "notes.parquet", compression="zstd", dictionary_pagesize_limit=1 << 30, write_statistics=False)`)
 	_, err := tryOpen(t, filepath.Join(dir, "long.parquet"), option.Read{})
-	wantError(t, err, "names take more than the limit")
+	testutil.WantError(t, err, "names take more than the limit")
 	_, err = tryOpen(t, filepath.Join(dir, "list.parquet"), option.Read{})
-	wantError(t, err, "limit of", "entries in one payload column")
+	testutil.WantError(t, err, "limit of", "entries in one payload column")
 	notes := open(t, filepath.Join(dir, "notes.parquet"), option.Read{Metadata: true})
-	wantError(t, snapshot(t, notes)["metadata.jsonl"].err, "would be over the limit")
+	testutil.WantError(t, snapshot(t, notes)["metadata.jsonl"].err, "would be over the limit")
 }
 
 // A flipped bit may change anything that the file does not protect, but the tree
 // must stay a tree.
 func TestFlippedBits(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	dir, opened := pyarrowTables(t), 0
+	dir, opened := tabletest.Shapes(t), 0
 	sources := []string{testutil.Testdata("tables", "hf_list_of_images.parquet")}
 	for _, name := range []string{"mixed", "map", "deep", "attachments", "required_group"} {
 		sources = append(sources, filepath.Join(dir, name+".parquet"))
@@ -148,7 +149,7 @@ func bytesRead(t *testing.T, pid int) (n int64) {
 
 func TestSecondOpenDecodesNoPayloads(t *testing.T) {
 	dir := t.TempDir()
-	python(t, dir, `
+	tabletest.Python(t, dir, `
 import random
 r = random.Random(1)
 def blob(i): return None if i % 7 == 3 else b"%PDF-1.4\n" * (i % 2) + r.randbytes(20000 + i)
@@ -190,7 +191,7 @@ pq.write_table(pa.table({"data": [[blob(i), blob(i + 1)][: i % 3] for i in range
 func TestIndexIsNeverStaleOrSecret(t *testing.T) {
 	path, o := temporary(t), option.Read{CacheDir: t.TempDir()}
 	for _, data := range []string{"short", "rather longer"} {
-		wantFiles(t, open(t, writeNamed(t, path, parquet.WriterOptions{}, "", data), o), map[string]string{"000000.txt": data})
+		wantFiles(t, open(t, tabletest.WriteNamed(t, path, parquet.WriterOptions{}, "", data), o), map[string]string{"000000.txt": data})
 	}
 	if got := len(indexFiles(t, o.CacheDir)); got != 2 {
 		t.Errorf("got %d indexes", got)
@@ -209,8 +210,8 @@ func treeRow(path string, mode uint32, target, data []byte) [][]byte {
 }
 
 func writeTreeRows(t *testing.T, rows ...[][]byte) string {
-	fields := []*parquet.Node{binaryField("path"), {Name: "mode", Type: parquet.Int32}, binaryField("link_target"), binaryField("data")}
-	return writeTable(t, temporary(t), parquet.WriterOptions{}, fields, rows...)
+	fields := []*parquet.Node{tabletest.Binary("path"), {Name: "mode", Type: parquet.Int32}, tabletest.Binary("link_target"), tabletest.Binary("data")}
+	return tabletest.Write(t, temporary(t), parquet.WriterOptions{}, fields, rows...)
 }
 
 func TestNothingHangsUnderALinkOrAFile(t *testing.T) {

@@ -157,7 +157,7 @@ func (t *Table) newBinder() func(*datafile.File) (*where.Filter, error) {
 		return func(*datafile.File) (*where.Filter, error) { return nil, nil }
 	}
 	binder := condition.Binder(func(yield func(where.Shard, error) bool) {
-		for file, err := range t.footers(t.env.ForDips()) {
+		for file, err := range t.footers(t.env.WithLazyFooters()) {
 			if err != nil {
 				yield(where.Shard{}, err)
 				return

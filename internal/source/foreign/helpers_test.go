@@ -15,23 +15,11 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
-	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }
-
-var (
-	wantError     = testutil.WantError
-	python        = tabletest.Python
-	pyarrowTables = tabletest.Shapes
-	fixtures      = tabletest.Fixtures
-	binaryField   = tabletest.Binary
-	writeTable    = tabletest.Write
-	writeNamed    = tabletest.WriteNamed
-	copyOf        = tabletest.Copy
-)
 
 // notices collects what the user is told.
 type notices struct {

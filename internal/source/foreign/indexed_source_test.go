@@ -15,6 +15,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 	"github.com/parquetfs/parquetfs/internal/testutil/hubtest"
+	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -25,7 +26,7 @@ func writeShards(t *testing.T, count int) (dir string, contents map[string]strin
 	for i := range count {
 		name := fmt.Sprint(i, ".txt")
 		contents[name] = fmt.Sprint("text ", i)
-		writeNamed(t, filepath.Join(dir, fmt.Sprintf("part-%04d.parquet", i)), parquet.WriterOptions{}, name, contents[name])
+		tabletest.WriteNamed(t, filepath.Join(dir, fmt.Sprintf("part-%04d.parquet", i)), parquet.WriterOptions{}, name, contents[name])
 	}
 	return dir, contents
 }
@@ -44,7 +45,7 @@ func TestNameIndexFollowsItsTable(t *testing.T) {
 	shard := filepath.Join(dir, "part-0007.parquet")
 	before, err := os.Stat(shard)
 	testutil.Check(t, err)
-	writeNamed(t, shard, parquet.WriterOptions{}, "x.txt", "text x")
+	tabletest.WriteNamed(t, shard, parquet.WriterOptions{}, "x.txt", "text x")
 	testutil.Check(t, os.Chtimes(shard, before.ModTime(), before.ModTime()))
 	delete(want, "7.txt")
 	want["x.txt"] = "text x"
@@ -65,7 +66,7 @@ func TestNameIndexFollowsItsTable(t *testing.T) {
 
 func TestNameIndexFollowsALake(t *testing.T) {
 	dir, o := filepath.Join(t.TempDir(), "table"), option.Read{CacheDir: t.TempDir()}
-	writeNamed(t, filepath.Join(dir, "a.parquet"), parquet.WriterOptions{}, "a.txt", "text")
+	tabletest.WriteNamed(t, filepath.Join(dir, "a.parquet"), parquet.WriterOptions{}, "a.txt", "text")
 	info, err := os.Stat(filepath.Join(dir, "a.parquet"))
 	testutil.Check(t, err)
 	testutil.Check(t, os.Mkdir(filepath.Join(dir, "_delta_log"), 0o755))
@@ -89,9 +90,9 @@ func TestIndexedTableConverts(t *testing.T) {
 		name := fmt.Sprint(i, ".txt")
 		want[name] = fmt.Sprint("outside ", i)
 		testutil.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(want[name]), 0o644))
-		image := &parquet.Node{Name: "image", Type: parquet.Group, Repetition: parquet.Optional, Children: []*parquet.Node{binaryField("bytes"), binaryField("path")}}
+		image := &parquet.Node{Name: "image", Type: parquet.Group, Repetition: parquet.Optional, Children: []*parquet.Node{tabletest.Binary("bytes"), tabletest.Binary("path")}}
 		// Shards with these names are opened with their source.
-		writeTable(t, filepath.Join(dir, fmt.Sprintf("part-%016x.parquet", i)), parquet.WriterOptions{}, []*parquet.Node{image}, [][]byte{nil, []byte(name)})
+		tabletest.Write(t, filepath.Join(dir, fmt.Sprintf("part-%016x.parquet", i)), parquet.WriterOptions{}, []*parquet.Node{image}, [][]byte{nil, []byte(name)})
 	}
 	for range 2 {
 		out := temporary(t)
@@ -103,7 +104,7 @@ func TestIndexedTableConverts(t *testing.T) {
 }
 
 func TestEncryptedTableHasNoNameIndex(t *testing.T) {
-	for _, f := range fixtures(t, "keytools") {
+	for _, f := range tabletest.Fixtures(t, "keytools") {
 		o := f.Options(t)
 		o.CacheDir = t.TempDir()
 		if all := openTables(t, testutil.Testdata("keytools", f.Source), o, true); len(all.trees) != 1 || all.trees[0] == nil {
@@ -177,7 +178,7 @@ func TestSizesOfOurHubFormatTakeNoPayloads(t *testing.T) {
 	}
 
 	// Other readers pass over the sizes, and what they write is not believed to have them.
-	python(t, cli.Dir, `
+	tabletest.Python(t, cli.Dir, `
 import duckdb, glob
 [shard] = glob.glob("repo/data/*.parquet")
 assert duckdb.sql(f"select count(image.bytes) from '{shard}'").fetchall() == [(400,)]

@@ -18,6 +18,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -145,7 +146,7 @@ func writeContested(t *testing.T, seed uint64, shards, rows int) string {
 		}
 		return stem + []string{"", ".txt", ".jsonl"}[r.IntN(3)]
 	}
-	fields := []*parquet.Node{binaryField("name"), binaryField("data"), binaryField("more")}[:2+seed%2]
+	fields := []*parquet.Node{tabletest.Binary("name"), tabletest.Binary("data"), tabletest.Binary("more")}[:2+seed%2]
 	for shard := range shards {
 		var table [][][]byte
 		for range r.IntN(2 * rows) {
@@ -159,7 +160,7 @@ func writeContested(t *testing.T, seed uint64, shards, rows int) string {
 			}
 			table = append(table, row)
 		}
-		writeTable(t, filepath.Join(dir, fmt.Sprintf("part-%03d.parquet", shard)), parquet.WriterOptions{}, fields, table...)
+		tabletest.Write(t, filepath.Join(dir, fmt.Sprintf("part-%03d.parquet", shard)), parquet.WriterOptions{}, fields, table...)
 	}
 	return dir
 }
@@ -171,7 +172,7 @@ func TestIndexedTreeIsTheTreeInMemory(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			dir := writeContested(t, seed, 3, []int{8, 30, 120}[seed%3])
 			for _, name := range []string{"other", "a~3.txt"} {
-				writeNamed(t, filepath.Join(dir, name+".parquet"), parquet.WriterOptions{}, "x", "y")
+				tabletest.WriteNamed(t, filepath.Join(dir, name+".parquet"), parquet.WriterOptions{}, "x", "y")
 			}
 			if indexed := wantSameIndexed(t, dir, options[seed%6]); indexed != 3 {
 				t.Errorf("%d of 3 tables have an index", indexed)
@@ -182,7 +183,7 @@ func TestIndexedTreeIsTheTreeInMemory(t *testing.T) {
 
 func TestIndexedNamesThatMeetMarks(t *testing.T) {
 	// Each second a and b finds its first marks taken by stored names.
-	path := writeNamed(t, temporary(t), parquet.WriterOptions{},
+	path := tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{},
 		"a", "0", "a", "1", "a~1", "2", "a~1", "3", "a~1~1", "4", "b", "5", "b", "6", "b~6", "7", "b~6~1", "8", "b~6~2/c", "9")
 	if wantSameIndexed(t, path, option.Read{}) != 1 {
 		t.Error("the table has no index")
@@ -207,7 +208,7 @@ func TestIndexedCorpus(t *testing.T) {
 		compare(t, 50, testutil.Testdata("tables", "*"), testutil.Testdata("troubles", "*"), testutil.Testdata("file-values", "*.parquet"),
 			testutil.Testdata("lake", "made", "*"), testutil.Testdata("sample.parquet"))
 	})
-	t.Run("pyarrow", func(t *testing.T) { compare(t, 10, filepath.Join(pyarrowTables(t), "*.parquet")) })
+	t.Run("pyarrow", func(t *testing.T) { compare(t, 10, filepath.Join(tabletest.Shapes(t), "*.parquet")) })
 }
 
 func savedIndexes(t *testing.T, cacheDir string, count int) []string {

@@ -39,6 +39,9 @@ func (x *indexer) fill(to *names.Builder) (names.Result, error) {
 	if err := x.allowance.spendEntries(x.outline.Values); err != nil {
 		return names.Result{}, err
 	}
+	for _, dir := range x.past.Renamed {
+		to.AddRenamedDirectory(dir.Wanted, dir.Given)
+	}
 	if len(x.outline.Titles) > 1 {
 		for _, title := range x.outline.Titles {
 			x.folders[title] = to.AddDirectory(title)
@@ -50,12 +53,28 @@ func (x *indexer) fill(to *names.Builder) (names.Result, error) {
 	if x.env.Options.Metadata {
 		to.Add(names.Root, metadataName, names.Entry{Kind: names.Generated, Priority: names.MadeUp})
 	}
-	if err := to.Settle(x.at.Taken, x.past.Reserved, x.found.Tally.count); err != nil {
+	if err := x.settle(); err != nil {
 		return names.Result{}, err
 	}
 	// An index has no room for errors.
 	keep := x.mayKeep && x.found.Flaw == ""
 	return names.Result{Meta: encode(&meta{x.outline, x.found}), Keep: keep}, nil
+}
+
+// settle gives the entries their names, and reports on those.
+func (x *indexer) settle() error {
+	wanted := map[uint32]string{} // by the directories that will give way to other tables
+	for _, name := range x.at.Taken {
+		if number, found := x.to.TopDirectory(name); found {
+			wanted[number] = name
+		}
+	}
+	return x.to.Settle(x.at.Taken, x.past.Reserved, func(number uint32, e *names.Entry) {
+		x.found.Tally.count(number, e)
+		if e.IsDir() && wanted[number] != "" {
+			x.found.Renamed = append(x.found.Renamed, Renamed{wanted[number], strings.Clone(e.Name)})
+		}
+	})
 }
 
 // workers is how many row groups are read at once.

@@ -15,13 +15,14 @@ import (
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/option"
 )
 
 func TestDatasetsLoadsAMount(t *testing.T) {
 	cli, table := clitest.New(t), testutil.Testdata("tables", "hf_imagefolder_duplicate_names.parquet")
 	flat, byClass := cli.Mount("--metadata", table), cli.Mount("--name", "{label}/{name}", table)
-	python(t, cli.Dir, fmt.Sprintf(`
+	tabletest.Python(t, cli.Dir, fmt.Sprintf(`
 import datasets
 names = ["bird", "cat", "dog"]
 want = sorted((row["image"]["bytes"], names[row["label"]]) for row in pq.read_table(%q).to_pylist())
@@ -33,8 +34,8 @@ for mount, name in (%q, lambda label: label), (%q, lambda label: names[label]):
 }
 
 func TestShellEditsOfAPyarrowTable(t *testing.T) {
-	cli, dir := clitest.New(t), pyarrowTables(t)
-	python(t, dir, `import shutil; shutil.copy("mixed.parquet", "before.parquet")`)
+	cli, dir := clitest.New(t), tabletest.Shapes(t)
+	tabletest.Python(t, dir, `import shutil; shutil.copy("mixed.parquet", "before.parquet")`)
 	mount := cli.Mount("--rw", filepath.Join(dir, "mixed.parquet"))
 	cli.Shell(fmt.Sprintf(`
 mkdir -p extra/empty && echo copied > extra/c.txt && chmod 600 extra/c.txt && echo synced > f3.txt
@@ -52,7 +53,7 @@ if ln -s seven link; then exit 1; fi`, mount.Dir))
 	if log := mount.Log(); strings.Count(log, "last only until unmount") != 1 || !strings.Contains(log, "no place for symbolic links") {
 		t.Errorf("the log is:\n%s", log)
 	}
-	python(t, dir, `
+	tabletest.Python(t, dir, `
 before, after = pq.ParquetFile("before.parquet"), pq.ParquetFile("mixed.parquet")
 assert after.schema.equals(before.schema) and after.metadata.metadata == before.metadata.metadata
 want, got = before.read().to_pylist(), after.read().to_pylist()
@@ -67,7 +68,7 @@ assert got == want, [(g, w) for g, w in zip(got, want) if g != w]`)
 
 func TestSecondMountDecodesNoPayloads(t *testing.T) {
 	cli := clitest.New(t)
-	python(t, cli.Dir, `
+	tabletest.Python(t, cli.Dir, `
 import os
 table = pa.table({"name": [str(i) for i in range(200)], "data": [os.urandom(50000 + i) for i in range(200)]})
 pq.write_table(table, "t.parquet", compression="zstd", row_group_size=30)`)
@@ -107,7 +108,7 @@ func TestManyShardsWithFewDescriptors(t *testing.T) {
 	cli := clitest.New(t)
 	options := parquet.WriterOptions{Codec: "snappy"}
 	for i := range shards {
-		writeNamed(t, cli.Path("shards", fmt.Sprintf("train-%05d-of-%05d.parquet", i, shards)), options, "a", strconv.Itoa(i)+"\n", "", "0\n")
+		tabletest.WriteNamed(t, cli.Path("shards", fmt.Sprintf("train-%05d-of-%05d.parquet", i, shards)), options, "a", strconv.Itoa(i)+"\n", "", "0\n")
 	}
 	out := cli.Shell(`
 ulimit -n 256
@@ -123,7 +124,7 @@ find mnt -type f -exec cat {} + | awk '{ sum += $1 } END { print NR, sum }'`).St
 func TestLargePagesInBoundedMemory(t *testing.T) {
 	testutil.Long(t)
 	dir := t.TempDir()
-	python(t, dir, `
+	tabletest.Python(t, dir, `
 import duckdb, hashlib, random
 r = random.Random(1)
 blobs = [r.randbytes(r.randrange(50_000, 150_000)) for _ in range(5000)]
@@ -161,7 +162,7 @@ open("sums", "w").writelines(hashlib.sha256(blob).hexdigest() + " " for blob in 
 func BenchmarkRandomValue(b *testing.B) {
 	const count = 2000
 	dir := b.TempDir()
-	python(b, dir, fmt.Sprintf(`
+	tabletest.Python(b, dir, fmt.Sprintf(`
 import os
 pq.write_table(pa.table({"path": [str(i) for i in range(%d)], "data": [os.urandom(100_000) for _ in range(%[1]d)]}), "t.parquet")`, count))
 	source, random := open(b, filepath.Join(dir, "t.parquet"), option.Read{}), rand.New(rand.NewPCG(1, 1))
@@ -177,7 +178,7 @@ pq.write_table(pa.table({"path": [str(i) for i in range(%d)], "data": [os.urando
 func TestAMountShowsTheVersionThatItStartedWith(t *testing.T) {
 	cli := clitest.New(t)
 	for _, name := range []string{"train", "test", "new"} {
-		writeNamed(t, cli.Path("repo", name+".parquet"), parquet.WriterOptions{}, "a.txt", name)
+		tabletest.WriteNamed(t, cli.Path("repo", name+".parquet"), parquet.WriterOptions{}, "a.txt", name)
 	}
 	mount := cli.Mount("repo")
 	if got := cli.Shell("cp repo/new.parquet t && mv t repo/train.parquet && rm repo/test.parquet && cat " + mount.Dir + "/{train,test}/a.txt").Stdout; got != "traintest" {

@@ -15,6 +15,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -40,7 +41,7 @@ func TestArbitraryNames(t *testing.T) {
 		for row := range 1 + random.IntN(24) {
 			pairs = append(pairs, awkwardName(random), strconv.Itoa(row))
 		}
-		file := writeNamed(t, temporary(t), parquet.WriterOptions{Codec: "snappy", PageRowLimit: 4}, pairs...)
+		file := tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{Codec: "snappy", PageRowLimit: 4}, pairs...)
 		o := option.Read{Metadata: seed%2 == 0}
 		items := snapshot(t, open(t, file, o))
 		shownAs := map[string]string{}
@@ -80,7 +81,7 @@ func TestArbitraryNames(t *testing.T) {
 
 func TestContestedNames(t *testing.T) {
 	var said notices
-	file := writeNamed(t, temporary(t), parquet.WriterOptions{},
+	file := tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{},
 		"a.png", "0", "a.png", "1", "a~1.png", "2", "", "3", "000003.txt", "4", "d", "5", "d/e", "6", "/a.png", "7")
 	wantFiles(t, open(t, file, option.Read{Notify: said.add}), map[string]string{
 		"a.png": "0", "a~1~1.png": "1", "a~1.png": "2", "000003~3.txt": "3", "000003.txt": "4", "d~5": "5", "d/e": "6", "a~7.png": "7",
@@ -90,26 +91,26 @@ func TestContestedNames(t *testing.T) {
 
 func TestShards(t *testing.T) {
 	dir, plain := t.TempDir(), parquet.WriterOptions{}
-	writeNamed(t, filepath.Join(dir, "part-0.parquet"), plain, "a", "0", "sub/x", "1", "other", "2")
-	writeTable(t, filepath.Join(dir, "part-1.parquet"), plain, []*parquet.Node{binaryField("data")}, [][]byte{nil}, [][]byte{[]byte("4")})
-	writeTable(t, filepath.Join(dir, "part-2.parquet"), plain, []*parquet.Node{{Name: "n", Type: parquet.Int32}})
-	writeNamed(t, filepath.Join(dir, "part-3.parquet"), plain, "a", "5", "sub/y", "6")
-	writeNamed(t, filepath.Join(dir, "sub", "part-0.parquet"), plain, "x", "sub")
-	writeNamed(t, filepath.Join(dir, "other.parquet"), plain, "x", "other")
+	tabletest.WriteNamed(t, filepath.Join(dir, "part-0.parquet"), plain, "a", "0", "sub/x", "1", "other", "2")
+	tabletest.Write(t, filepath.Join(dir, "part-1.parquet"), plain, []*parquet.Node{tabletest.Binary("data")}, [][]byte{nil}, [][]byte{[]byte("4")})
+	tabletest.Write(t, filepath.Join(dir, "part-2.parquet"), plain, []*parquet.Node{{Name: "n", Type: parquet.Int32}})
+	tabletest.WriteNamed(t, filepath.Join(dir, "part-3.parquet"), plain, "a", "5", "sub/y", "6")
+	tabletest.WriteNamed(t, filepath.Join(dir, "sub", "part-0.parquet"), plain, "x", "sub")
+	tabletest.WriteNamed(t, filepath.Join(dir, "other.parquet"), plain, "x", "other")
 	wantFiles(t, open(t, dir, option.Read{}), map[string]string{
 		"a": "0", "sub~1/x": "1", "other~2": "2", "000004.txt": "4", "a~5": "5", "sub~1/y": "6", "sub/x": "sub", "other/x": "other",
 	})
 
 	dir = t.TempDir()
-	writeNamed(t, filepath.Join(dir, "0.parquet"), plain, "a", "0")
-	writeTable(t, filepath.Join(dir, "1.parquet"), plain, []*parquet.Node{binaryField("blob")}, [][]byte{[]byte("1")})
+	tabletest.WriteNamed(t, filepath.Join(dir, "0.parquet"), plain, "a", "0")
+	tabletest.Write(t, filepath.Join(dir, "1.parquet"), plain, []*parquet.Node{tabletest.Binary("blob")}, [][]byte{[]byte("1")})
 	wantFiles(t, open(t, dir, option.Read{}), map[string]string{"data/a": "0", "blob/000001.txt": "1"})
 	wantFiles(t, open(t, dir, option.Read{Columns: []string{"data", "blob"}, NameColumn: "name"}), map[string]string{"data/a": "0", "blob/000001.txt": "1"})
 }
 
 func TestShapes(t *testing.T) {
 	const pdf = "%PDF-1.4\n"
-	dir := pyarrowTables(t)
+	dir := tabletest.Shapes(t)
 	type tree = map[string]string
 	for _, c := range []struct {
 		table string
@@ -141,21 +142,21 @@ func TestShapes(t *testing.T) {
 	}
 
 	_, err := tryOpen(t, filepath.Join(dir, "numbers.parquet"), option.Read{})
-	wantError(t, err, "numbers.parquet: ", "nothing to show")
+	testutil.WantError(t, err, "numbers.parquet: ", "nothing to show")
 	_, err = tryOpen(t, filepath.Join(dir, "mixed.parquet"), option.Read{Name: "{boxes}"})
-	wantError(t, err, "mixed.parquet: ", `"boxes"`, "score, path, ok, length, mtime")
+	testutil.WantError(t, err, "mixed.parquet: ", `"boxes"`, "score, path, ok, length, mtime")
 	_, err = tryOpen(t, filepath.Join(dir, "mixed.parquet"), option.Read{NameColumn: "title"})
-	wantError(t, err, `"title"`, "option NameColumn can take")
+	testutil.WantError(t, err, `"title"`, "option NameColumn can take")
 
 	var said notices
 	absolute := open(t, filepath.Join(dir, "absolute.parquet"), option.Read{Notify: said.add})
 	said.wantOnce(t, "option AllowExternal /nonexistent/pics")
-	wantError(t, snapshot(t, absolute)["nonexistent/pics/b.png"].err, "row 1", "option AllowExternal")
+	testutil.WantError(t, snapshot(t, absolute)["nonexistent/pics/b.png"].err, "row 1", "option AllowExternal")
 	said.wantOnce(t, "option AllowExternal /nonexistent/pics")
 }
 
 func TestDefaultAttributes(t *testing.T) {
-	items := snapshot(t, open(t, writeNamed(t, temporary(t), parquet.WriterOptions{}, "a/b/c", "x", "a/d/e", "yz"), option.Read{}))
+	items := snapshot(t, open(t, tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{}, "a/b/c", "x", "a/d/e", "yz"), option.Read{}))
 	for name, want := range map[string]view.Attr{
 		".":     {Mode: syscall.S_IFDIR | 0o755, Links: 3},
 		"a":     {Mode: syscall.S_IFDIR | 0o755, Links: 4},
@@ -177,7 +178,7 @@ func TestMetadataAtAnyOffset(t *testing.T) {
 		pairs = append(pairs, name, "")
 		fmt.Fprintf(&want, "{\"file_name\":%q,\"name\":%q}\n", name, base64.StdEncoding.EncodeToString([]byte(name)))
 	}
-	source := open(t, writeNamed(t, temporary(t), parquet.WriterOptions{}, pairs...), option.Read{Metadata: true, CacheSize: 600 << 10})
+	source := open(t, tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{}, pairs...), option.Read{Metadata: true, CacheSize: 600 << 10})
 	id, err := source.Resolve(t.Context(), "metadata.jsonl")
 	testutil.Check(t, err)
 	if attr, err := source.Stat(t.Context(), id); err != nil || attr.Size != int64(want.Len()) {

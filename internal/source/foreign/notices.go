@@ -13,6 +13,7 @@ type report struct {
 	Sections []section
 	Tally    tally
 	Guesses  []notice
+	Renamed  []Renamed
 	// Flaw is the error of the first value that is unreadable or misnamed.
 	Flaw             string
 	RepeatsDirectory bool
@@ -31,7 +32,7 @@ type tally struct {
 	Files, Changed, Repeated, Undecided int
 	// LastRepeat is the last file whose stored name another has.
 	LastRepeat   uint32
-	MetadataName string // "" unless it is not the usual one
+	MetadataName string // "" unless it is not metadata.jsonl
 	// References holds the first few files that are external.
 	References []uint32
 }

@@ -36,7 +36,7 @@ import (
 
 // labelsVersion changes with any rule for the path that a value asks for, and with the
 // outline and the report.
-const labelsVersion = 1
+const labelsVersion = 2
 
 // Shard is a file of a table, whose footer has not been read.
 type Shard struct {
@@ -58,10 +58,16 @@ type Past struct {
 	// Reserved holds paths that no file or sidecar may be given. Their directories keep
 	// their names from files too, but are not shown for that.
 	Reserved []string
+	// Renamed is what [Table.Renamed] gave. Those names have the number of a row in them,
+	// which may since have been omitted.
+	Renamed []Renamed
 }
 
+// Renamed is a directory at the top of a table, whose name another table's folder has.
+type Renamed struct{ Wanted, Given string }
+
 func (p *Past) isZero() bool {
-	return p.Numbering == nil && len(p.Reserved) == 0 && (p.Omitted == nil || p.Omitted.IsEmpty())
+	return p.Numbering == nil && len(p.Reserved)+len(p.Renamed) == 0 && (p.Omitted == nil || p.Omitted.IsEmpty())
 }
 
 // Table is the tree of one version of a table. It is a datafile.Tree.

@@ -2,15 +2,11 @@ package foreign
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/gob"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
 
-	"github.com/parquetfs/parquetfs/internal/parquet"
-	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 )
@@ -99,9 +95,9 @@ func (t *Table) readOutline() error {
 		return err
 	}
 	o, groups := &t.outline, 0
-	check := optionCheck{env: t.env, named: map[string]bool{}, sidecars: map[string]bool{}}
+	check := optionCheck{selected: t.env.Selection, wantsDecoding: t.env.Options.Decode != "", named: map[string]bool{}, sidecars: map[string]bool{}}
 	allowance, bind := t.newBudget(false), t.newBinder()
-	for file, err := range t.footers(t.env.ForDips()) {
+	for file, err := range t.footers(t.env.WithLazyFooters()) {
 		if err != nil {
 			return err
 		}
@@ -146,11 +142,11 @@ func (t *Table) findShared() error {
 	if o := t.env.Options; len(t.sources) < 2 || len(o.Columns) < 2 && !strings.Contains(o.Name, "{stem}") {
 		return nil
 	}
-	for file, err := range t.footers(t.env.ForDips()) {
+	for file, err := range t.footers(t.env.WithLazyFooters()) {
 		if err != nil {
 			return err
 		}
-		shared := slices.Concat(t.outline.Shared, layout.Shared(t.env, file))
+		shared := slices.Concat(t.outline.Shared, layout.Shared(t.env.Selection, file))
 		slices.Sort(shared)
 		t.outline.Shared = slices.Compact(shared)
 	}
@@ -162,90 +158,4 @@ func countDeleted(f *datafile.File) int64 {
 		return 0
 	}
 	return int64(f.Deleted.GetCardinality())
-}
-
-// optionCheck refuses a column that the user named and no shard can give.
-type optionCheck struct {
-	env *datafile.Env
-	// first is the first payload column, whose neighbours a message offers.
-	first *payload
-	// empty is why the first shard without rows has no payload column either.
-	empty           error
-	named, sidecars map[string]bool
-	decodes         bool
-}
-
-func (c *optionCheck) add(s *shard) error {
-	c.empty = cmp.Or(c.empty, s.noLayout)
-	for nth, sidecar := range s.layout.Sidecars {
-		if sidecar.Node != nil {
-			c.sidecars[c.env.Selection.Sidecars[nth].Column] = true
-		}
-	}
-	for _, p := range s.payloads {
-		c.first = cmp.Or(c.first, p)
-		c.decodes = c.decodes || s.decodes(p.Column)
-		if err := c.addNamed(s, c.env.Options.NameColumn, p.NameColumn); err != nil {
-			return err
-		}
-		for _, field := range c.fields() {
-			if err := c.addNamed(s, field, p.Fields[field]); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (c *optionCheck) addNamed(s *shard, path string, n *parquet.Node) error {
-	if n == nil {
-		return nil
-	}
-	c.named[path] = true
-	return layout.CheckKey(s.File, n)
-}
-
-// fields lists those of the template that are columns.
-func (c *optionCheck) fields() []string {
-	if c.env.Selection.Name == nil {
-		return nil
-	}
-	return slices.DeleteFunc(c.env.Selection.Name.Fields(), c.first.file.layout.IsBuiltIn)
-}
-
-func (c *optionCheck) finish(table string) error {
-	if c.first == nil {
-		return c.empty
-	}
-	const noColumn = "%s: there is no column %q with one value for each file; %s can take %s"
-	o := c.env.Options
-	if o.NameColumn != "" && !c.named[o.NameColumn] {
-		return fmt.Errorf(noColumn, table, o.NameColumn, setting.NameColumn, c.scalars())
-	}
-	for _, field := range c.fields() {
-		if !c.named[field] {
-			return fmt.Errorf(noColumn, table, field, "besides {row}, {name}, {stem} and {ext}, "+setting.Name.String(), c.scalars())
-		}
-	}
-	for _, sidecar := range c.env.Selection.Sidecars {
-		if sidecar.Column != "" && !c.sidecars[sidecar.Column] {
-			return fmt.Errorf("%s: there is no column %q; %v can take %s", table, sidecar.Column, setting.Sidecars, c.scalars())
-		}
-	}
-	if o.Decode != "" && !c.decodes {
-		return fmt.Errorf("%s: the column %s holds its files as they are; leave out %v, or pick a column of text with %v",
-			table, c.first.Node.Path(), setting.Decode, setting.Columns)
-	}
-	return nil
-}
-
-func (c *optionCheck) scalars() string {
-	const most = 40
-	var paths []string
-	for _, n := range c.first.file.Schema().Columns() {
-		if c.first.DescribedBy(n) && n != c.first.Inline && len(paths) < most {
-			paths = append(paths, n.Path())
-		}
-	}
-	return cmp.Or(strings.Join(paths, ", "), "no column of this table")
 }

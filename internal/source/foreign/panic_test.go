@@ -14,6 +14,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -34,7 +35,7 @@ func (b *buggy) ReadAt(p []byte, off int64) (int, error) {
 // openBuggy opens a file of two row groups, each with one file.
 func openBuggy(t *testing.T) (*datafile.Env, []*datafile.File, *buggy) {
 	var out bytes.Buffer
-	w := testutil.Must(parquet.NewWriter(&out, testutil.Must(parquet.NewSchema(binaryField("name"), binaryField("data"))), parquet.WriterOptions{Codec: "none"}))
+	w := testutil.Must(parquet.NewWriter(&out, testutil.Must(parquet.NewSchema(tabletest.Binary("name"), tabletest.Binary("data"))), parquet.WriterOptions{Codec: "none"}))
 	for _, name := range []string{"a.txt", "b.txt"} {
 		for i, value := range []string{name, strings.Repeat(name, 100_000)} {
 			testutil.Check(t, w.Column(w.Schema().Columns()[i]).Append(parquet.Entry{Def: 1, Value: []byte(value)}))
@@ -53,7 +54,7 @@ func TestAPanicWhileLoadingNamesIsAnError(t *testing.T) {
 	env, files, object := openBuggy(t)
 	object.armed.Store(true)
 	_, err := openFiles(env, foreign.Past{}, files...)
-	wantError(t, err, "panic: a bug")
+	testutil.WantError(t, err, "panic: a bug")
 }
 
 func TestAPanicWhileMeasuringAheadDoesNotEndTheProcess(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -48,14 +49,14 @@ func randomRow(r *rand.Rand, number int64) numberedRow {
 
 func writeNumbered(t *testing.T, env *datafile.Env, shards [][]numberedRow) (files []*datafile.File, numbering foreign.Numbering) {
 	dir := t.TempDir()
-	fields := []*parquet.Node{textField("name"), binaryField("data"), binaryField("more"), textField("note")}
+	fields := []*parquet.Node{textField("name"), tabletest.Binary("data"), tabletest.Binary("more"), textField("note")}
 	for i, shard := range shards {
 		var rows [][][]byte
 		var runs []foreign.Run
 		for _, row := range shard {
 			rows, runs = append(rows, row.cells), append(runs, foreign.Run{First: row.number, Count: 1})
 		}
-		name := writeTable(t, filepath.Join(dir, fmt.Sprint(i, ".parquet")), parquet.WriterOptions{Codec: "none"}, fields, rows...)
+		name := tabletest.Write(t, filepath.Join(dir, fmt.Sprint(i, ".parquet")), parquet.WriterOptions{Codec: "none"}, fields, rows...)
 		files = append(files, testutil.Must(env.Open(testutil.Must(env.Store.Open(name)), name, dir)))
 		numbering = append(numbering, runs)
 	}
@@ -102,9 +103,10 @@ func TestUntouchedRowsKeepTheirPaths(t *testing.T) {
 			}
 		}
 		before, _ := writeNumbered(t, env, shards)
-		first := testutil.Must(openFiles(env, foreign.Past{}, before...))
+		at := datafile.Place{Path: ".", Taken: [][]string{nil, {"a", "b.txt", "data", "p"}}[seed%2]}
+		first := testutil.Must(foreign.Open(env, shardsOf(before...), at, foreign.Past{}))
 
-		past, next := foreign.Past{Omitted: roaring64.New()}, count
+		past, next := foreign.Past{Omitted: roaring64.New(), Renamed: first.Renamed()}, count
 		touch := func(number int64) {
 			past.Omitted.Add(uint64(number))
 			past.Reserved = append(past.Reserved, pathsOf(t, first, number)...)
@@ -126,7 +128,10 @@ func TestUntouchedRowsKeepTheirPaths(t *testing.T) {
 		var after []*datafile.File
 		after, past.Numbering = writeNumbered(t, env, shards)
 		want := shownRows(t, first, past.Omitted)
-		reopened := testutil.Must(openFiles(env, past, after...))
+		reopened := testutil.Must(foreign.Open(env, shardsOf(after...), at, past))
+		if !slices.Equal(reopened.Renamed(), first.Renamed()) {
+			t.Fatalf("seed %d: %v were renamed, and then %v", seed, first.Renamed(), reopened.Renamed())
+		}
 		for name, table := range map[string]*foreign.Table{"reopened": reopened, "next": first.Next(shardsOf(after...), past.Numbering)} {
 			for row := range count {
 				got, want := pathsOf(t, table, row), pathsOf(t, first, row)

@@ -13,6 +13,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -38,7 +39,7 @@ func openAdjusted(t *testing.T, path string, o option.Read, adjust func(*datafil
 }
 
 func TestDeletedRowsShowNothing(t *testing.T) {
-	path := writeNamed(t, temporary(t), parquet.WriterOptions{}, "a", "old", "d/x", "gone", "a", "newer", "", "nameless", "d", "file")
+	path := tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{}, "a", "old", "d/x", "gone", "a", "newer", "", "nameless", "d", "file")
 	o := option.Read{Metadata: true, CacheDir: t.TempDir()}
 	line := func(name, stored string) string { return `{"file_name":"` + name + `","name":"` + stored + `"}` + "\n" }
 	for range 2 { // the second time from the indexes
@@ -64,8 +65,8 @@ func cells(values ...string) (row [][]byte) {
 }
 
 func TestPartitionValuesChangeNoGuess(t *testing.T) {
-	fields := []*parquet.Node{textField("text"), textField("name"), binaryField("key"), textField("code")}
-	path := writeTable(t, temporary(t), parquet.WriterOptions{}, fields, cells("words", "n", "k", "c"))
+	fields := []*parquet.Node{textField("text"), textField("name"), tabletest.Binary("key"), textField("code")}
+	path := tabletest.Write(t, temporary(t), parquet.WriterOptions{}, fields, cells("words", "n", "k", "c"))
 	added := func(f *datafile.File) { f.Added = []string{"name", "key", "code"} }
 	wantFiles(t, openAdjusted(t, path, option.Read{CacheDir: t.TempDir()}, added), map[string]string{"000000.txt": "words"})
 	wantFiles(t, openAdjusted(t, path, option.Read{CacheDir: t.TempDir(), Name: "{code}/{name}", NameColumn: "name"}, added), map[string]string{"c/n": "words"})
@@ -73,9 +74,9 @@ func TestPartitionValuesChangeNoGuess(t *testing.T) {
 
 func TestAnotherShardMovesNoTimeOrInode(t *testing.T) {
 	dir, then := t.TempDir(), time.Unix(1e9, 0)
-	testutil.Check(t, os.Chtimes(writeNamed(t, filepath.Join(dir, "part-5.parquet"), parquet.WriterOptions{}, "d/a", "1"), then, then))
+	testutil.Check(t, os.Chtimes(tabletest.WriteNamed(t, filepath.Join(dir, "part-5.parquet"), parquet.WriterOptions{}, "d/a", "1"), then, then))
 	before := snapshot(t, open(t, dir, option.Read{}))["d/a"].attr
-	writeNamed(t, filepath.Join(dir, "part-1.parquet"), parquet.WriterOptions{}, "d/b", "2")
+	tabletest.WriteNamed(t, filepath.Join(dir, "part-1.parquet"), parquet.WriterOptions{}, "d/b", "2")
 	if after := snapshot(t, open(t, dir, option.Read{}))["d/a"].attr; after != before || !after.Mtime.Equal(then) {
 		t.Errorf("got %v, then %v", before, after)
 	}
@@ -87,7 +88,7 @@ func TestMetadataFollowsEveryShardsVersion(t *testing.T) {
 		t.Fatalf("%v is not a time that stands for a version", newest)
 	}
 	timeAfterWriting := func(shard string, mtime time.Time) int64 {
-		testutil.Check(t, os.Chtimes(writeNamed(t, filepath.Join(dir, shard), parquet.WriterOptions{}, "a", "1"), mtime, mtime))
+		testutil.Check(t, os.Chtimes(tabletest.WriteNamed(t, filepath.Join(dir, shard), parquet.WriterOptions{}, "a", "1"), mtime, mtime))
 		return snapshot(t, open(t, dir, option.Read{Metadata: true}))["metadata.jsonl"].attr.Mtime.Unix()
 	}
 	timeAfterWriting("0.parquet", newest)

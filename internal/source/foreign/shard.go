@@ -2,6 +2,8 @@ package foreign
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -54,19 +56,17 @@ type payload struct {
 	readers sync.Pool
 }
 
-// Layout is layout.Of, for a shard of this table.
-func (t *Table) Layout(file *datafile.File) (*layout.Layout, error) {
-	return layout.Of(t.env, file, t.outline.Shared...)
-}
-
 func (t *Table) newShard(file *datafile.File) (*shard, error) {
 	s := &shard{File: file, env: t.env, owner: cache.NewOwner(), grow: func(int64) {}}
-	s.layout, s.noLayout = t.Layout(file)
+	s.layout, s.noLayout = layout.Of(t.env.Selection, file, t.outline.Shared...)
 	if s.noLayout != nil {
 		if file.Rows() > 0 {
 			return nil, s.noLayout
 		}
 		s.layout = new(layout.Layout)
+	}
+	for _, path := range slices.Sorted(maps.Keys(s.layout.MissingKeys)) {
+		t.env.NotifyOnce("key of "+path, fmt.Sprintf("%v; until then, names and attributes are made up without that column", s.layout.MissingKeys[path]))
 	}
 	repeats := map[string]int{}
 	for number, described := range s.layout.Payloads {
@@ -112,7 +112,7 @@ func (t *Table) loadShard(i int) (*shard, int64, error) {
 	if from.Adaptation != "" { // a projection describes every chunk
 		perChunk += describedChunkCost
 	}
-	file, err := from.Read(t.env.ForDips())
+	file, err := from.Read(t.env.WithLazyFooters())
 	if err != nil {
 		return nil, 0, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -101,7 +102,7 @@ func TestTroublesomeValues(t *testing.T) {
 
 func TestByteLists(t *testing.T) {
 	dir := t.TempDir()
-	python(t, dir, `
+	tabletest.Python(t, dir, `
 big = list(range(256)) * 2000
 pq.write_table(pa.table({"name": list("abcde"), "data": pa.array([[104, 105], None, [], big, [1, None]], pa.list_(pa.uint8()))}), "flat.parquet", data_page_size=1000)
 pq.write_table(pa.table({"data": pa.array([[[104, 105], None, [], [-1]], None, [[33]]], pa.list_(pa.list_(pa.int8())))}), "nested.parquet")
@@ -114,13 +115,13 @@ pq.write_table(pa.table({"data": pa.array([[1]], pa.list_(pa.int16()))}), "wide.
 		if d := items["d"].data; len(items) != 5 || items["a"].data != "hi" || items["c"].err != nil || len(d) != 512000 || d[511999] != 255 || d[256] != 0 {
 			t.Errorf("got %.40v", items)
 		}
-		wantError(t, items["e"].err, "row 4", "null")
+		testutil.WantError(t, items["e"].err, "row 4", "null")
 		wantFiles(t, open(t, filepath.Join(dir, "nested.parquet"), o),
 			map[string]string{"000000/000000.txt": "hi", "000000/000002.bin": "", "000000/000003.bin": "\xff", "000002/000000.txt": "!"})
 	}
 	wantFiles(t, open(t, filepath.Join(dir, "text.parquet"), o), map[string]string{"000000.txt": "words"})
 	_, err := tryOpen(t, filepath.Join(dir, "wide.parquet"), o)
-	wantError(t, err, "no column holds files")
+	testutil.WantError(t, err, "no column holds files")
 
 	cli, one := clitest.New(t), filepath.Join(dir, "one.parquet")
 	if refused := cli.Run("mount", "--rw", one, t.TempDir()); refused.Status == 0 || !strings.Contains(refused.Stderr, "convert") {
@@ -142,13 +143,13 @@ func TestDecode(t *testing.T) {
 	} {
 		want[name], rows = data, append(rows, cells(name, text))
 	}
-	path := writeTable(t, temporary(t), parquet.WriterOptions{}, []*parquet.Node{textField("name"), textField("text")}, rows...)
+	path := tabletest.Write(t, temporary(t), parquet.WriterOptions{}, []*parquet.Node{textField("name"), textField("text")}, rows...)
 	o := option.Read{CacheDir: t.TempDir()}
 	files(t, open(t, path, o)) // leaves an index of other sizes
 	o.Decode = "base64"
 	for range 2 {
 		items := snapshot(t, open(t, path, o))
-		wantError(t, items["bad"].err, "row 2", "leave out option Decode")
+		testutil.WantError(t, items["bad"].err, "row 2", "leave out option Decode")
 		for name, data := range want {
 			if got := items[name]; got.err != nil || got.data != data || got.attr.Size != int64(len(data)) {
 				t.Errorf("%s: got %+v", name, got)
@@ -156,11 +157,11 @@ func TestDecode(t *testing.T) {
 		}
 	}
 	_, err := tryOpen(t, testutil.Testdata("tables", "hf_image_named.parquet"), o)
-	wantError(t, err, "leave out option Decode")
+	testutil.WantError(t, err, "leave out option Decode")
 }
 
 func TestOptionsThatCannotBeEdited(t *testing.T) {
-	cli, table := clitest.New(t), copyOf(t, "troubles", "contents-column.parquet")
+	cli, table := clitest.New(t), tabletest.Copy(t, "troubles", "contents-column.parquet")
 	for _, flag := range [][]string{{"--decode", "base64"}, {"--where", "true"}, {"--sidecar", "json"}} {
 		sources := []string{"new.parquet"}
 		if flag[0] == "--decode" {
@@ -180,7 +181,7 @@ func TestReferencesIntoTheOwnFolder(t *testing.T) {
 	for _, name := range []string{"a%20b", "c d", "c%20d", "e"} {
 		testutil.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(name), 0o644))
 	}
-	python(t, dir, `
+	tabletest.Python(t, dir, `
 import os
 uris = {"literal": "a%20b", "decoded": "c%20d", "absolute": os.path.abspath("e"), "uri": "file://" + os.path.abspath("e")}
 pq.write_table(pa.table({"name": list(uris), "file": [{"uri": uri, "content_type": "text/plain"} for uri in uris.values()]}), "t.parquet")`)
@@ -197,7 +198,7 @@ func getXattr(path, name string) (string, error) {
 
 func TestXattrsLocateAValue(t *testing.T) {
 	cli := clitest.New(t)
-	python(t, cli.Dir, `
+	tabletest.Python(t, cli.Dir, `
 import os
 os.makedirs("t"); os.makedirs("tree")
 open("tree/f", "w").write("packed value")
@@ -234,14 +235,14 @@ func TestDecodedAudioShowsAsWAV(t *testing.T) {
 	if got := cli.Must("ls", table); !strings.Contains(got.Stderr, "pass --column audio") {
 		t.Errorf("got %+v", got)
 	}
-	python(t, cli.Dir, `
+	tabletest.Python(t, cli.Dir, `
 audio = pa.struct([("path", pa.string()), ("array", pa.list_(pa.float32())), ("sampling_rate", pa.int32())])
 clip = lambda path, *samples, rate=8000: dict(path=path, array=samples, sampling_rate=rate)
 pq.write_table(pa.table({"clips": pa.array([[clip("a.mp3", -1, 0.5), None, clip(None, 1.5), clip("empty")]], pa.list_(audio))}), "list.parquet")
 pq.write_table(pa.table({"clip": pa.array([clip("hole", 0.5, None), clip("no rate", 0.5, rate=None)], audio)}), "bad.parquet")`)
 	cli.Must("extract", "--column", "audio", table, "out")
 	cli.Must("extract", "--column", "clips", "list.parquet", "out")
-	python(t, cli.Dir, fmt.Sprintf(`
+	tabletest.Python(t, cli.Dir, fmt.Sprintf(`
 import numpy as np, wave
 def read(name):
     with wave.open("out/" + name) as w:
@@ -254,6 +255,6 @@ assert read("a.wav") == (8000, 2, [-1, 0.5]) and read("empty.wav") == (8000, 2, 
 loud = open("out/000000/000002.wav", "rb").read()
 assert loud[20] == 3 and list(np.frombuffer(loud[44:], "<f4")) == [1.5]`, table))
 	bad := snapshot(t, open(t, cli.Path("bad.parquet"), option.Read{Columns: []string{"clip"}}))
-	wantError(t, bad["hole.wav"].err, "row 0", "samples is null")
-	wantError(t, bad["no rate.wav"].err, "row 1", "sampling_rate")
+	testutil.WantError(t, bad["hole.wav"].err, "row 0", "samples is null")
+	testutil.WantError(t, bad["no rate.wav"].err, "row 1", "sampling_rate")
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil/tabletest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -24,7 +25,7 @@ import (
 // The filtered tree is the whole one less the rejected rows, however names collide.
 func TestWhereKeepsEveryName(t *testing.T) {
 	dir := t.TempDir()
-	python(t, dir, `
+	tabletest.Python(t, dir, `
 import os, random
 r = random.Random(1)
 names = [None, None, None, "a", "a.txt", "a.pdf", "a~3.txt", "a.m.txt", "a.m", "a/b", "d/a.txt", "d", "d/000001.txt", "000002", "000002/x", "000004.txt", "000004.jpg",
@@ -85,7 +86,7 @@ for table in range(20):
 // Once the names are known, which may take every row's first bytes.
 func TestWhereReadsNoRejectedPayload(t *testing.T) {
 	dir := t.TempDir()
-	python(t, dir, `
+	tabletest.Python(t, dir, `
 import random
 r = random.Random(1)
 blobs = [r.randbytes(100_000) if i % 9 else None for i in range(40)]
@@ -124,7 +125,7 @@ func TestWhereAndSidecarsOnAPackedTable(t *testing.T) {
 func TestLabelledRepository(t *testing.T) {
 	cli, repo := clitest.New(t), testutil.Testdata("troubles", "hub-repo", "data")
 	mount := cli.Mount("--where", "label = 'cat' and score > 0.5", "--name", "{label}/{stem}.{ext}", "--sidecar", "txt=caption", "--sidecar", "json", repo)
-	python(t, mount.Dir, fmt.Sprintf(`
+	tabletest.Python(t, mount.Dir, fmt.Sprintf(`
 import glob, json, os
 want = {}
 for shard in glob.glob(%q + "/*.parquet"):
@@ -142,11 +143,11 @@ assert not glob.glob("*/dog")`, repo))
 
 func TestSidecars(t *testing.T) {
 	dir := t.TempDir()
-	fields := []*parquet.Node{textField("name"), binaryField("data"), binaryField("mask"), textField("caption")}
-	writeTable(t, filepath.Join(dir, "0.parquet"), parquet.WriterOptions{}, fields,
+	fields := []*parquet.Node{textField("name"), tabletest.Binary("data"), tabletest.Binary("mask"), textField("caption")}
+	tabletest.Write(t, filepath.Join(dir, "0.parquet"), parquet.WriterOptions{}, fields,
 		cells("d/a.jpg", "0", "m0", "c0"), cells("d/a.png", "1", "m1", ""), cells("b.txt", "2", "m2", "c2"),
 		[][]byte{[]byte("c"), []byte("3"), nil, nil}, [][]byte{[]byte("null"), nil, []byte("m4"), []byte("c4")})
-	writeNamed(t, filepath.Join(dir, "1.parquet"), parquet.WriterOptions{}, "e.gif", "5")
+	tabletest.WriteNamed(t, filepath.Join(dir, "1.parquet"), parquet.WriterOptions{}, "e.gif", "5")
 	tree := open(t, dir, option.Read{Sidecars: []string{"txt=caption", "mask.png=mask"}})
 	wantFiles(t, tree, map[string]string{
 		"d/a.jpg": "0", "d/a.txt": "c0", "d/a.mask.png": "m0", "d/a.png": "1", "d/a~1.txt": "", "d/a.mask~1.png": "m1",
@@ -175,22 +176,22 @@ func TestSidecars(t *testing.T) {
 		"txt=captoin": `no column "captoin"`, "a=data b=mask": "--column", "txt": "EXTENSION=COLUMN", "a/b=caption": "extension", "a=name a=caption": "twice",
 	} {
 		_, err := tryOpen(t, filepath.Join(dir, "0.parquet"), option.Read{Sidecars: strings.Fields(flags)})
-		wantError(t, err, problem)
+		testutil.WantError(t, err, problem)
 	}
 }
 
 func TestStemGivesWayToAColumn(t *testing.T) {
 	o := option.Read{Name: "{stem}-x.{ext}"}
-	wantFiles(t, open(t, writeNamed(t, temporary(t), parquet.WriterOptions{}, "d.e/a.b.png", "1"), o), map[string]string{"d.e/a.b-x.png": "1"})
-	fields := []*parquet.Node{textField("name"), textField("stem"), binaryField("data")}
-	wantFiles(t, open(t, writeTable(t, temporary(t), parquet.WriterOptions{}, fields, cells("a.wav", "drums", "1")), o), map[string]string{"drums-x.wav": "1"})
+	wantFiles(t, open(t, tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{}, "d.e/a.b.png", "1"), o), map[string]string{"d.e/a.b-x.png": "1"})
+	fields := []*parquet.Node{textField("name"), textField("stem"), tabletest.Binary("data")}
+	wantFiles(t, open(t, tabletest.Write(t, temporary(t), parquet.WriterOptions{}, fields, cells("a.wav", "drums", "1")), o), map[string]string{"drums-x.wav": "1"})
 }
 
 // Whichever page is damaged, the files of the other pages' rows are whole, and each
 // of its own rows has a file that fails.
 func TestOneDamagedPageOfEachColumn(t *testing.T) {
 	dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 1))
-	python(t, dir, `
+	tabletest.Python(t, dir, `
 rows = range(12)
 pq.write_table(pa.table({"path": [f"d{i % 2}/f{i}.bin" for i in rows], "mtime": [10**9 + i for i in rows], "score": list(rows), "caption": [f"c{i}" for i in rows],
     "mask": [b"m%d" % i for i in rows], "file": [{"content_type": "text/plain", "inline": b"v%d" % i} for i in rows]}), "t.parquet",
@@ -224,23 +225,23 @@ pq.write_table(pa.table({"path": [f"d{i % 2}/f{i}.bin" for i in rows], "mtime": 
 }
 
 func TestDamagedDirectoryRowSparesItsFiles(t *testing.T) {
-	fields := []*parquet.Node{binaryField("path"), {Name: "mode", Type: parquet.Int32}, binaryField("link_target"), binaryField("data"), {Name: "mtime", Type: parquet.Int64}}
+	fields := []*parquet.Node{tabletest.Binary("path"), {Name: "mode", Type: parquet.Int32}, tabletest.Binary("link_target"), tabletest.Binary("data"), {Name: "mtime", Type: parquet.Int64}}
 	options := parquet.WriterOptions{Codec: "none", PageRowLimit: 1, Columns: map[string]parquet.ColumnOptions{"mtime": {NoDictionary: true}}}
-	path := writeTable(t, temporary(t), options, fields,
+	path := tabletest.Write(t, temporary(t), options, fields,
 		append(treeRow("d", syscall.S_IFDIR|0o755, nil, nil), []byte("marker\x00\x00")), append(treeRow("d/f", syscall.S_IFREG|0o644, nil, []byte("1")), make([]byte, 8)))
 	rewriteFile(t, path, func(data []byte) []byte { return bytes.Replace(data, []byte("marker"), []byte("MARKER"), 1) })
 	var said notices
 	tree := open(t, path, option.Read{Columns: []string{"data"}, Notify: said.add})
 	wantFiles(t, tree, map[string]string{"d/f": "1"})
 	said.wantOnce(t, "mode 0700")
-	wantError(t, tree.Verify(t.Context(), testutil.Must(tree.Resolve(t.Context(), "d"))), "CRC")
+	testutil.WantError(t, tree.Verify(t.Context(), testutil.Must(tree.Resolve(t.Context(), "d"))), "CRC")
 }
 
 func TestARowInDoubtFailsWhateverNamesIt(t *testing.T) {
 	for _, column := range []string{"name", "path"} {
-		fields := []*parquet.Node{textField(column), binaryField("data"), textField("label")}
+		fields := []*parquet.Node{textField(column), tabletest.Binary("data"), textField("label")}
 		options := parquet.WriterOptions{Codec: "none", PageRowLimit: 1, Columns: map[string]parquet.ColumnOptions{"label": {NoDictionary: true}}}
-		path := writeTable(t, temporary(t), options, fields, cells("a.png", "0", "cat"), cells("b.png", "1", "dog"), cells("c.png", "2", "emu"))
+		path := tabletest.Write(t, temporary(t), options, fields, cells("a.png", "0", "cat"), cells("b.png", "1", "dog"), cells("c.png", "2", "emu"))
 		rewriteFile(t, path, func(data []byte) []byte {
 			return bytes.Replace(data, []byte("\x03\x00\x00\x00dog"), []byte("\x03\x00\x00\x00DOG"), 1)
 		})

@@ -11,6 +11,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/source/selection"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -19,8 +20,11 @@ type Layout struct {
 	Payloads []*Payload
 	// Sidecars follows those of the selection.
 	Sidecars []Sidecar
+	// MissingKeys holds, by path, why each column that would describe the files cannot be
+	// decrypted. The layout does without those.
+	MissingKeys map[string]error
 
-	env           *datafile.Env
+	selected      *selection.Selection
 	file          *datafile.File
 	columns       []*filevalue.Column // of the Payloads
 	hasStemColumn bool
@@ -37,9 +41,9 @@ const stemField = "stem"
 
 // Shared returns the columns that a shard has, of those whose presence in one shard
 // changes the layout of the others.
-func Shared(env *datafile.Env, file *datafile.File) []string {
-	asked := slices.Clone(env.Options.Columns)
-	if name := env.Selection.Name; name != nil && slices.Contains(name.Fields(), stemField) {
+func Shared(selected *selection.Selection, file *datafile.File) []string {
+	asked := slices.Clone(selected.Columns)
+	if name := selected.Name; name != nil && slices.Contains(name.Fields(), stemField) {
 		asked = append(asked, stemField)
 	}
 	return slices.DeleteFunc(asked, func(path string) bool { return file.Schema().Find(path) == nil })
@@ -47,11 +51,11 @@ func Shared(env *datafile.Env, file *datafile.File) []string {
 
 // Of returns the layout of a shard. shared is what [Shared] gives for the other shards
 // of its table, and may be left out for a shard that stands alone.
-func Of(env *datafile.Env, file *datafile.File, shared ...string) (*Layout, error) {
-	l := &Layout{env: env, file: file}
+func Of(selected *selection.Selection, file *datafile.File, shared ...string) (*Layout, error) {
+	l := &Layout{selected: selected, MissingKeys: map[string]error{}, file: file}
 	l.hasStemColumn = file.Schema().Find(stemField) != nil || slices.Contains(shared, stemField)
 	var err error
-	l.columns, err = findColumns(file, env.Options.NameColumn, l.picks(shared))
+	l.columns, err = findColumns(file, selected.NameColumn, l.picks(shared))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Name(), err)
 	}
@@ -66,7 +70,7 @@ func Of(env *datafile.Env, file *datafile.File, shared ...string) (*Layout, erro
 
 // picks leaves out a picked column that only other shards have.
 func (l *Layout) picks(shared []string) []string {
-	all := l.env.Options.Columns
+	all := l.selected.Columns
 	own := slices.DeleteFunc(slices.Clone(all), func(pick string) bool {
 		return l.file.Schema().Find(pick) == nil && slices.Contains(shared, pick)
 	})
@@ -90,7 +94,7 @@ func (l *Layout) HoldsPayload(n *parquet.Node) bool {
 func (l *Layout) findSidecars() error {
 	var taken []*parquet.Node
 	var columns []*filevalue.Column
-	for _, sidecar := range l.env.Selection.Sidecars {
+	for _, sidecar := range l.selected.Sidecars {
 		var node *parquet.Node
 		var column *filevalue.Column
 		if sidecar.Column != "" {

@@ -2,7 +2,6 @@ package layout
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -58,7 +57,7 @@ func (l *Layout) describe(column *filevalue.Column) *Payload {
 	p := newPayload(column)
 	l.findAttributes(p)
 	l.findNames(p)
-	isNamedByPath := l.env.Selection.Name == nil && len(p.Names) > 0 && p.Names[0] == p.TreePath
+	isNamedByPath := l.selected.Name == nil && len(p.Names) > 0 && p.Names[0] == p.TreePath
 	p.HoldsTree = p.Mode != nil && len(l.columns) == 1 && len(p.Lists) == 0 && isNamedByPath
 	return p
 }
@@ -74,7 +73,7 @@ func (l *Layout) describeSidecar(column *filevalue.Column) *Payload {
 
 func (l *Layout) findNames(p *Payload) {
 	schema := l.file.Schema()
-	if n := schema.Find(l.env.Options.NameColumn); p.DescribedBy(n) {
+	if n := schema.Find(l.selected.NameColumn); p.DescribedBy(n) {
 		p.NameColumn, p.Names = n, []*parquet.Node{n}
 	}
 	if p.Path != nil {
@@ -86,7 +85,7 @@ func (l *Layout) findNames(p *Payload) {
 		}
 		return naming.ColumnRank(n.Name)
 	})...)
-	template := l.env.Selection.Name
+	template := l.selected.Name
 	if template == nil {
 		return
 	}
@@ -157,14 +156,13 @@ func (l *Layout) beside(p *Payload, rank func(*parquet.Node) int) (found []*parq
 	return found
 }
 
-// hasKeyFor lets a user who was given only some keys do without the other columns,
-// knowingly.
+// hasKeyFor lets a user who was given only some keys do without the other columns.
 func (l *Layout) hasKeyFor(n *parquet.Node) bool {
 	err := CheckKey(l.file, n)
 	if !errors.Is(err, keys.ErrMissing) {
 		return true
 	}
-	l.env.NotifyOnce("key of "+n.Path(), fmt.Sprintf("%v; until then, names and attributes are made up without that column", err))
+	l.MissingKeys[n.Path()] = err
 	return false
 }
 

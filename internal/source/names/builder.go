@@ -124,6 +124,20 @@ func (b *Builder) RepeatsDirectory() bool { return b.repeatsDirectory }
 // AddDirectory adds a directory at the top that no row needs yet.
 func (b *Builder) AddDirectory(name string) uint32 { return b.directoryAt(Root, name, &Entry{}) }
 
+// AddRenamedDirectory adds the directory at the top that wants one name, under the other
+// that an earlier index gave it. Both lead to it in the paths that are added later.
+func (b *Builder) AddRenamedDirectory(wanted, given string) {
+	dir := b.add(Root, given, Entry{Priority: ofDirectory, Flags: Displaced})
+	b.byName[place{Root, wanted}] = dir
+	b.byName[place{Root, given}] = dir
+}
+
+// TopDirectory returns the directory at the top that wants a name. It is for use before Settle.
+func (b *Builder) TopDirectory(name string) (number uint32, found bool) {
+	number, found = b.byName[place{Root, name}]
+	return number, found
+}
+
 // AddRowDirectory adds a directory whose name is made up for one row. No other path
 // leads through it, and it must compete for its name as a file does.
 func (b *Builder) AddRowDirectory(parent uint32, name string, row int64) uint32 {
@@ -213,7 +227,7 @@ func (b *Builder) describe(number uint32, e *Entry) {
 		return
 	}
 	if own, found := b.described[number]; found {
-		e.Kind, e.Row, e.Column, e.Nth, e.Flags = Directory, own.Row, own.Column, own.Nth, own.Flags
+		e.Kind, e.Row, e.Column, e.Nth, e.Flags = Directory, own.Row, own.Column, own.Nth, own.Flags|e.Flags&Displaced
 	}
 }
 

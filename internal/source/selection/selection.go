@@ -1,5 +1,5 @@
-// Package selection parses the options that say which rows of a table are shown, under
-// which names, and with which sidecars. It knows no table.
+// Package selection parses the options that say which columns and rows of a table are shown,
+// under which names, and with which sidecars. It knows no table.
 package selection
 
 import (
@@ -14,8 +14,12 @@ import (
 	"github.com/parquetfs/parquetfs/option"
 )
 
-// Selection is --name, --where and --sidecar. Each is nil if it was not given.
+// Selection is the options that decide a table's tree. Each is zero if it was not given.
 type Selection struct {
+	// Columns holds the payload columns, and NameColumn their names.
+	Columns    []string
+	NameColumn string
+
 	Name     *naming.Template
 	Where    *where.Condition
 	Sidecars []Sidecar
@@ -32,9 +36,9 @@ const (
 	maxSidecarExtension = 64
 )
 
-// Parse reports all that is wrong with the three options, whatever the table.
+// Parse reports all that is wrong with the options, whatever the table.
 func Parse(o option.Read) (*Selection, error) {
-	s := new(Selection)
+	s := &Selection{Columns: o.Columns, NameColumn: o.NameColumn}
 	var nameErr, whereErr, sidecarErr error
 	if o.Name != "" {
 		s.Name, nameErr = parseName(o.Name)

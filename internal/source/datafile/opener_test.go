@@ -29,7 +29,7 @@ func chunksOf(f *parquet.File) (lines []string) {
 	return lines
 }
 
-func TestScansAndDipsReadWhatOtherFilesDo(t *testing.T) {
+func TestScansAndLazyFootersReadWhatOtherFilesDo(t *testing.T) {
 	env := testutil.Must(datafile.NewEnv(option.Read{CacheDir: t.TempDir()}))
 	defer env.Close()
 	scan, done := env.ForScan(1 << 20)
@@ -56,7 +56,7 @@ func TestScansAndDipsReadWhatOtherFilesDo(t *testing.T) {
 			fields := f.Schema().Root().Children
 			return testutil.Must(f.File.Project(parquet.Projection{From: fields[len(fields)-1]}))
 		}
-		for _, e := range []*datafile.Env{scan, env.ForDips()} {
+		for _, e := range []*datafile.Env{scan, env.WithLazyFooters()} {
 			got := testutil.Must(open(e))
 			var readers sync.WaitGroup
 			for range 2 {
