@@ -11,11 +11,11 @@ import (
 
 // copyRun is a stretch of another file's rows that may yet turn out to fill a
 // unit: one page, or a dictionary with all the pages that use it. A filled unit
-// is copied as stored. The rows of any other are decoded and written anew.
+// is copied as stored. The rows of any other are spliced, or else decoded.
 type copyRun struct {
 	from  *Cursor // nil if there is no run
 	chunk *Chunk
-	pages []*page // the dictionary first, if there is one
+	pages []*page // the dictionary first, if there is one; nil for a run that can only be spliced
 	// The unit has the rows from first to end, and the run those before next.
 	first, next, end int64
 	// small marks a unit that is better merged with new rows beside it than
@@ -48,6 +48,9 @@ func (c *ColumnWriter) copyPages(from *Cursor, first, end int64) error {
 			continue
 		}
 		started, err := c.startRun(from, row)
+		if err == nil && !started && c.spliceSource(from) != nil {
+			c.run, started = copyRun{from: from, first: row, next: row, end: from.end}, true
+		}
 		if err == nil && !started || c.writer.tolerates(err) {
 			err = c.recode(from, row)
 			row++
@@ -150,12 +153,16 @@ func (c *ColumnWriter) settle(newRowsFollow bool) error {
 	r := c.run
 	c.run = copyRun{}
 	followsSmall := c.open.entries > 0 && !c.open.anchored && c.isSmall(c.open.size, int64(c.open.rows))
-	if r.next == r.end && (!r.small || !newRowsFollow && !followsSmall) {
+	if r.pages != nil && r.next == r.end && (!r.small || !newRowsFollow && !followsSmall) {
 		return c.writer.fail(c.copyUnit(r))
 	}
-	for row := r.first; row < r.next; row++ {
-		if err := c.recode(r.from, row); err != nil {
-			return c.writer.fail(err)
+	return c.writer.fail(c.rewriteRows(r.from, r.first, r.next))
+}
+
+func (c *ColumnWriter) recodeRows(from *Cursor, first, end int64) error {
+	for row := first; row < end; row++ {
+		if err := c.recode(from, row); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -97,7 +97,7 @@ func boundsOf(chunk *Chunk, p *page) bounds {
 }
 
 func (p packer) packLost(written *writtenPage, entries int) error {
-	header := &format.PageHeader{Type: written.kind}
+	header := &format.PageHeader{Type: written.kind, CRC: new(int32(lostCRC))}
 	if written.kind == format.DictionaryPage {
 		header.Dictionary = &format.DictionaryPageHeader{NumValues: int32(max(entries, 1)), Encoding: written.encoding}
 	} else {
@@ -106,7 +106,7 @@ func (p packer) packLost(written *writtenPage, entries int) error {
 			NumValues: int32(entries), Encoding: written.encoding, DefinitionEncoding: format.RLE, RepetitionEncoding: format.RLE,
 		}
 	}
-	return p.finish(written, header, nil, 0, lostCRC)
+	return p.finish(written, header, nil)
 }
 
 // encryptDamaged carries over an encrypted page that fails its check. Under CTR

@@ -67,6 +67,12 @@ func (h *PageHeader) bodyOffset() int64 { return h.Offset + h.HeaderSize }
 func (h *PageHeader) end() int64        { return h.bodyOffset() + h.BodySize }
 func (h *PageHeader) levelsSize() int64 { return h.repSize + h.defSize }
 
+// holdsPlainValues allows for old writers, which call a PLAIN dictionary PLAIN_DICTIONARY.
+func (h *PageHeader) holdsPlainValues() bool {
+	how := format.Encoding(h.Encoding)
+	return how == format.Plain || how == format.PlainDictionary && h.Type == DictionaryPage
+}
+
 func (h *PageHeader) fault(err error) error {
 	if err == nil {
 		return nil

@@ -127,11 +127,10 @@ func (c *ColumnWriter) endPageWith(e Entry, value block.Input) error {
 			return err
 		})
 	}
-	var compressed int64
 	_, err := out.Write(unpacked.levels)
 	if err == nil {
 		value.Head = unpacked.plain
-		compressed, err = c.compressor.Stream(out, value)
+		_, err = c.compressor.Stream(out, value)
 	}
 	switch {
 	case spooled.err != nil:
@@ -141,7 +140,8 @@ func (c *ColumnWriter) endPageWith(e Entry, value block.Input) error {
 	case c.cipher != nil:
 		err = c.packer().pack(written, header, whole.Bytes(), 0)
 	default:
-		err = c.packer().finish(written, header, spooled.pieces, int64(len(unpacked.levels))+compressed, sum.Sum32())
+		header.CRC = new(int32(sum.Sum32()))
+		err = c.packer().finish(written, header, spooled.pieces)
 	}
 	if err != nil {
 		return c.writer.fail(err)
@@ -195,11 +195,17 @@ func (p packer) pack(written *writtenPage, header *format.PageHeader, body []byt
 	if p.damaged {
 		sum = ^sum
 	}
-	return p.finish(written, header, pieces, int64(len(body)), sum)
+	header.CRC = new(int32(sum))
+	return p.finish(written, header, pieces)
 }
 
-func (p packer) finish(written *writtenPage, header *format.PageHeader, body []piece, size int64, sum uint32) error {
-	header.CompressedSize, header.CRC = int32(size), new(int32(sum))
+// finish puts the header, which lacks only its stored size, before the body.
+func (p packer) finish(written *writtenPage, header *format.PageHeader, body []piece) error {
+	var size int64
+	for _, part := range body {
+		size += part.size
+	}
+	header.CompressedSize = int32(size)
 	encoded := thrift.Marshal(header)
 	if p.cipher != nil {
 		_, module := pageModules(written.ordinal)

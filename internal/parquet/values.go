@@ -102,7 +102,7 @@ func (r prefixed) ReadAt(p []byte, offset int64) (int, error) {
 func decodeValues(column *Node, l *levels, exact bool) (*values, error) {
 	v := &values{header: l.body.header, count: l.present, plain: &l.body.plain, start: l.valuesStart, width: int64(column.valueWidth())}
 	how := format.Encoding(l.body.header.Encoding)
-	if l.body.header.Type == DictionaryPage && how == format.PlainDictionary {
+	if l.body.header.holdsPlainValues() {
 		how = format.Plain
 	}
 	isBytes := column.Type == ByteArray || column.Type == FixedLenByteArray

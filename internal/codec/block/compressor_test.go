@@ -169,7 +169,7 @@ func TestAgainstPyarrow(t *testing.T) {
 			if codec == LZ4Raw {
 				checkDecodes(t, LZ4, theirs, plain)
 			}
-			if codec == Snappy && testutil.Must(mapSnappy(describe(codec, theirs, Unknown))).reach != 0 {
+			if codec == Snappy && testutil.Must(mapSnappy(describe(codec, theirs, Unknown), 0)).reach != 0 {
 				t.Errorf("pyarrow's snappy of %d bytes is not seekable", len(plain))
 			}
 		}

@@ -124,13 +124,31 @@ func snappyFormat() *pieceFormat {
 	return &pieceFormat{
 		longest:     fragmentSize,
 		newEnvelope: func() envelope { return snappyEnvelope{} },
-		encode: func(dst, piece []byte) []byte {
-			dst = slices.Grow(dst, snappy.MaxEncodedLen(len(piece)))
-			encoded := snappy.Encode(dst[len(dst):cap(dst)], piece)
-			_, sizeLength := binary.Uvarint(encoded)
-			return append(dst, encoded[sizeLength:]...)
-		},
+		encode:      appendFragment,
 	}
+}
+
+// appendFragment appends the snappy elements for at most fragmentSize bytes.
+func appendFragment(dst, plain []byte) []byte {
+	dst = slices.Grow(dst, snappy.MaxEncodedLen(len(plain)))
+	encoded := snappy.Encode(dst[len(dst):cap(dst)], plain)
+	_, sizeLength := binary.Uvarint(encoded)
+	return append(dst, encoded[sizeLength:]...)
+}
+
+// appendLiteral is appendFragment without compression.
+func appendLiteral(dst, plain []byte) []byte {
+	const oneByteLength, twoByteLength = 60, 61
+	switch n := len(plain) - 1; {
+	case n < 0:
+	case n < oneByteLength:
+		dst = append(dst, byte(n<<2))
+	case n < 1<<8:
+		dst = append(dst, oneByteLength<<2, byte(n))
+	default:
+		dst = binary.LittleEndian.AppendUint16(append(dst, twoByteLength<<2), uint16(n))
+	}
+	return append(dst, plain...)
 }
 
 // gzipFormat writes one member, since parquet-java reads no further. Each piece

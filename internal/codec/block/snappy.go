@@ -1,6 +1,7 @@
 package block
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 // A snappy block is its plain size as a varint, then elements: literals, and
 // copies of earlier output. The common encoders start afresh every fragmentSize
 // plain bytes. The format does not promise that, so each block is checked.
+// A block that Splice made has a shorter first fragment, which is one literal.
 const (
 	fragmentSize = 64 << 10
 	longestTag   = 5
@@ -68,15 +70,21 @@ func readSnappySize(c *cursor) (int64, error) {
 type fragments struct {
 	data    io.ReaderAt
 	size    int64
+	missing int64   // how much shorter than fragmentSize the first fragment is
 	starts  []int64 // where each fragment is stored, and the last one ends
 	literal []bool  // whether each is one literal
 	// reach is 0 if the fragments are independent. Otherwise it bounds how far
 	// back a copy goes, and the map is of no use.
 	reach int64
+	// firstLiteral is the length of the first element.
+	firstLiteral int64
 }
 
 func (p *Pool) openSnappy(s Stored) (Block, error) {
-	f, err := mapSnappy(s)
+	f, err := mapSnappy(s, 0)
+	if err == nil && f.reach > 0 && f.firstLiteral < fragmentSize {
+		f, err = mapSnappy(s, fragmentSize-f.firstLiteral)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -88,10 +96,10 @@ func (p *Pool) openSnappy(s Stored) (Block, error) {
 }
 
 // mapSnappy checks every element of a block, without reading long literals.
-func mapSnappy(s Stored) (*fragments, error) {
+func mapSnappy(s Stored, missing int64) (*fragments, error) {
 	c := newCursor(s)
 	defer c.release()
-	f := &fragments{data: s.Data}
+	f := &fragments{data: s.Data, missing: missing}
 	err := f.walk(c)
 	switch {
 	case c.failure != nil:
@@ -111,7 +119,7 @@ func (f *fragments) walk(c *cursor) (err error) {
 	}
 	var done int64
 	for done < f.size {
-		start, end := done, min(done+fragmentSize, f.size)
+		start, end := done, f.plainStart(f.indexOf(done)+1)
 		f.starts = append(f.starts, c.offset())
 		literal := false
 		for done < end {
@@ -120,6 +128,7 @@ func (f *fragments) walk(c *cursor) (err error) {
 			case err != nil:
 			case distance < 0:
 				literal = length == end-start
+				f.firstLiteral = cmp.Or(f.firstLiteral, length)
 				err = c.skip(length)
 			case distance == 0 || distance > done:
 				err = errBadCopy
@@ -187,13 +196,16 @@ var shortElements = func() (table [256]shortElement) {
 
 func (f *fragments) footprint() int64 { return int64(8*cap(f.starts) + cap(f.literal)) }
 
+// indexOf returns the number of the fragment that holds a plain offset.
+func (f *fragments) indexOf(off int64) int64 { return (off + f.missing) / fragmentSize }
+
+func (f *fragments) plainStart(i int64) int64 { return min(max(i*fragmentSize-f.missing, 0), f.size) }
+
+func (f *fragments) startOf(i int64) position { return position{f.starts[i], f.plainStart(i)} }
+
 func (f *fragments) find(off int64) (piece, error) {
-	i := off / fragmentSize
-	return piece{
-		start:   position{f.starts[i], i * fragmentSize},
-		end:     position{f.starts[i+1], min((i+1)*fragmentSize, f.size)},
-		literal: f.literal[i],
-	}, nil
+	i := f.indexOf(off)
+	return piece{start: f.startOf(i), end: f.startOf(i + 1), literal: f.literal[i]}, nil
 }
 
 // decode puts a size in front of the fragment, which makes it a block.

@@ -46,6 +46,8 @@ func TestSnappySeeksOnlyInIndependentFragments(t *testing.T) {
 		"a distant copy":        {sized(700_010, literal(far), longCopy), false},
 		"a copy over a border":  {sized(fragmentSize+5, literal(far[:fragmentSize-5]), shortCopy), false},
 		"a copy after a border": {sized(fragmentSize+30, literal(far[:fragmentSize]), []byte{0, 'x'}, shortCopy, literal(far[:19])), false},
+		"a short first literal": {sized(fragmentSize+30, literal(far[:30]), literal(far[:fragmentSize])), true},
+		"a copy from that":      {sized(fragmentSize+40, literal(far[:30]), shortCopy, literal(far[:fragmentSize])), false},
 	} {
 		checkDecodes(t, Snappy, c.stored, testutil.Must(snappy.Decode(nil, c.stored)))
 		if _, ok := testutil.Must(newPool(t, 1<<20).Open(describe(Snappy, c.stored, Unknown))).(*pieced); ok != c.seekable {

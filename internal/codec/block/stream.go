@@ -92,7 +92,7 @@ func decodeStream(w io.Writer, s Stored, limit int64) error {
 	}
 	reach := int64(fragmentSize)
 	if s.Codec == Snappy {
-		f, err := mapSnappy(s)
+		f, err := mapSnappy(s, 0)
 		if err != nil {
 			return err
 		}
