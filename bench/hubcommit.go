@@ -41,7 +41,7 @@ func (b *bench) hubCommitTests() []test {
 		{name: "commit/hub/upload", title: "Uploaded to relabel one row and delete another, of a 33 MB shard on the Hub", unit: "%", exact: true,
 			ours: b.commitToHub(threeShards, relabelAndDelete, uploaded), limit: 5},
 		{name: "commit/hub/snappy", title: "The same, if each 100 images are one compressed page", unit: "%", exact: true,
-			ours: b.commitToHub(hubDataset{3, 300, "snappy"}, relabelAndDelete, uploaded)},
+			ours: b.commitToHub(hubDataset{3, 300, "snappy"}, relabelAndDelete, uploaded), limit: 5},
 		{name: "commit/hub/others", title: "The most that the first downloads of another shard", unit: "%", exact: true,
 			ours: b.commitToHub(threeShards, relabelAndDelete, ofOthers), limit: 2},
 		{name: "commit/hub/add", title: "Read whole to add ten images to 100 shards on the Hub", unit: "shards", exact: true,

@@ -113,7 +113,6 @@ func (w *Writer) copyRanges(from *Cursor, row int64) error {
 		if err != nil {
 			return err
 		}
-		entries = slices.Clone(entries) // Append may read earlier rows through the same cursor
 		for _, v := range moved {
 			if v.Placement == SelfReference {
 				entries[v.Entry].Value = int64Value(v.number(field))

@@ -30,9 +30,13 @@ type chunkState struct {
 // chunkIndexes is a chunk's part of the page index, as it is stored.
 type chunkIndexes struct{ column, offset []byte }
 
+func (c *ColumnWriter) buildsDictionaries() bool {
+	return !c.options.Payload && !c.options.NoDictionary && c.column.Type != Boolean
+}
+
 func (c *ColumnWriter) startChunk() {
 	c.chunkState = chunkState{}
-	if !c.options.Payload && !c.options.NoDictionary && c.column.Type != Boolean {
+	if c.buildsDictionaries() {
 		c.dictionary = &dictionary{indexes: map[string]uint32{}}
 	}
 }

@@ -145,13 +145,20 @@ func (c *ColumnWriter) unitAt(chunk *Chunk, first *page) ([]*page, error) {
 	return unit, nil
 }
 
+// takeRun ends the run, and returns it. Its rows may now be read, long after CopyRows
+// returned. That must not overwrite entries that the caller has since got from the cursor.
+func (c *ColumnWriter) takeRun() copyRun {
+	r := c.run
+	c.run, r.from.entries = copyRun{}, nil
+	return r
+}
+
 // settle writes the run, if there is one. newRowsFollow says why.
 func (c *ColumnWriter) settle(newRowsFollow bool) error {
 	if err := c.splitWhole(); err != nil || c.run.from == nil {
 		return err
 	}
-	r := c.run
-	c.run = copyRun{}
+	r := c.takeRun()
 	followsSmall := c.open.entries > 0 && !c.open.anchored && c.isSmall(c.open.size, int64(c.open.rows))
 	if r.pages != nil && r.next == r.end && (!r.small || !newRowsFollow && !followsSmall) {
 		return c.writer.fail(c.copyUnit(r))

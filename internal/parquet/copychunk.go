@@ -21,11 +21,10 @@ func (c *ColumnWriter) holdWhole(from *Cursor, first, count int64) bool {
 
 // splitWhole takes the rows that holdWhole noted page by page, after all.
 func (c *ColumnWriter) splitWhole() error {
-	r := c.run
-	if !r.whole {
+	if !c.run.whole {
 		return nil
 	}
-	c.run = copyRun{}
+	r := c.takeRun()
 	return c.copyPages(r.from, r.first, r.end)
 }
 

@@ -59,3 +59,27 @@ func TestAWholeRowGroupIsOneCopyAndNoPageOfItIsRead(t *testing.T) {
 		t.Errorf("copies of %v bytes and reads of %d made %d bytes from %d", source.copies, source.read, second.Len(), first.Len())
 	}
 }
+
+func TestAppendLeavesTheEntriesOfACopiedCursorAlone(t *testing.T) {
+	schema := testutil.Must(parquet.NewSchema(&parquet.Node{Name: "words", Type: parquet.ByteArray, Repetition: parquet.Repeated}))
+	var first, second bytes.Buffer
+	w := testutil.Must(parquet.NewWriter(&first, schema, parquet.WriterOptions{}))
+	for i, word := range []string{"a", "b", "c", "d"} {
+		testutil.Check(t, w.Append(schema.Columns()[0], parquet.Entry{Def: 1, Rep: i % 2, Value: []byte(word)}))
+	}
+	testutil.Check(t, w.Close())
+
+	old := openBytes(t, first.Bytes(), parquet.ReaderOptions{})
+	column := old.Schema().Columns()[0]
+	w, cursor := testutil.Must(parquet.NewRewriter(&second, old, parquet.WriterOptions{})), old.Cursor(column)
+	// The first row is only part of its page, so it is decoded when the first Append comes.
+	testutil.Check(t, w.Column(column).CopyRows(cursor, 0, 1))
+	for _, e := range testutil.Must(cursor.Row(1)) {
+		testutil.Check(t, w.Append(column, e))
+	}
+	testutil.Check(t, w.Close())
+	got := testutil.Must(decodeAll(openBytes(t, second.Bytes(), parquet.ReaderOptions{})))[0]
+	if want := testutil.Must(decodeAll(old))[0]; !sameEntries(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

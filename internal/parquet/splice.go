@@ -39,11 +39,16 @@ func (c *ColumnWriter) spliceSource(from *Cursor) *page {
 	if err != nil {
 		return nil
 	}
+	small := c.writer.options.PageSize
 	if format.Encoding(h.Encoding).UsesDictionary() {
 		holder = &chunk.dictionary
+		if c.buildsDictionaries() {
+			// A splice ends the new chunk's dictionary, and later repeats are then stored in full.
+			small = max(small, maxDictionarySize)
+		}
 	}
 	h, err = chunk.headerOf(holder)
-	if err != nil || h.PlainSize <= c.writer.options.PageSize || !h.holdsPlainValues() || !chunk.codecOf(h).MaySplice() {
+	if err != nil || h.PlainSize <= small || !h.holdsPlainValues() || !chunk.codecOf(h).MaySplice() {
 		return nil
 	}
 	if next, err := chunk.continuation(from.page); err != nil || next != nil {

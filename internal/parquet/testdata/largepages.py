@@ -39,6 +39,8 @@ def write(folder):
         "uncompressed": dict(compression="none"),
     }.items():
         pq.write_table(table, f"{folder}/{name}.parquet", **large, **options)
+    tags = [rng.randbytes(1000) for _ in range(100)]
+    pq.write_table(table.append_column("tags", [[tags] * ROWS]), f"{folder}/repeats.parquet", **large)
     duckdb.from_arrow(table).write_parquet(f"{folder}/duckdb.parquet")
 
 
