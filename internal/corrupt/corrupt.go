@@ -1,6 +1,6 @@
 // Package corrupt is the one error class for input that is damaged, malformed
 // or past a limit. An error outside the class is a failure to read, and trying
-// again may help; one inside it is a verdict on the bytes.
+// again may help. One inside it is about the bytes themselves, and will come again.
 package corrupt
 
 import (
@@ -8,13 +8,13 @@ import (
 	"fmt"
 )
 
-// Err matches, with errors.Is, every error that Errorf makes.
+// Err matches, with errors.Is, every error that this package makes.
 var Err = errors.New("damaged or invalid data")
 
-type verdict struct{ error }
+type dataError struct{ error }
 
-func (v verdict) Is(target error) bool { return target == Err }
-func (v verdict) Unwrap() error        { return v.error }
+func (e dataError) Is(target error) bool { return target == Err }
+func (e dataError) Unwrap() error        { return e.error }
 
 // Errorf is fmt.Errorf for an error that matches Err.
 func Errorf(format string, args ...any) error {
@@ -22,4 +22,15 @@ func Errorf(format string, args ...any) error {
 }
 
 // Mark returns err as an error that matches Err.
-func Mark(err error) error { return verdict{err} }
+func Mark(err error) error { return dataError{err} }
+
+// Unsupported is the error for a column that uses a valid feature of Parquet which
+// we cannot read. It matches errors.ErrUnsupported too.
+func Unsupported(feature string) error {
+	return Errorf("%s is %w; rewrite the table without it, or leave that column out", feature, unsupported{})
+}
+
+type unsupported struct{}
+
+func (unsupported) Error() string        { return "unsupported" }
+func (unsupported) Is(target error) bool { return target == errors.ErrUnsupported }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/cache"
-	"github.com/parquetfs/parquetfs/internal/codec/block"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 )
@@ -56,7 +55,7 @@ func (c *Column) collapse(entries []parquet.Entry) []parquet.Entry {
 // gather returns the bytes of one list.
 func (c *Cursor) gather(v Value) ([]byte, error) {
 	key := cache.Key{Owner: c.resolver.owner, A: v.Row, B: int64(c.column.Inline.Index())<<32 | int64(v.Entry)}
-	return cache.Load((*block.Pool)(c.resolver.file.Cache()).Cache(), key, func() ([]byte, int64, error) {
+	return cache.Load(c.resolver.cache, key, func() ([]byte, int64, error) {
 		elements, err := c.elements(v)
 		if err != nil {
 			return nil, 0, err

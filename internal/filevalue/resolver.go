@@ -11,7 +11,6 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/checksum"
-	"github.com/parquetfs/parquetfs/internal/codec/block"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 )
@@ -40,6 +39,7 @@ type Target struct {
 type Resolver struct {
 	file    *parquet.File
 	options Options
+	cache   *cache.Cache // the file's
 	seed    maphash.Seed
 	owner   uint64 // of the bytes of lists in the cache
 
@@ -50,7 +50,10 @@ type Resolver struct {
 
 // NewResolver returns a resolver for a file. Its cursors share the file's cache.
 func NewResolver(file *parquet.File, options Options) *Resolver {
-	r := &Resolver{file: file, options: options, seed: maphash.MakeSeed(), owner: cache.NewOwner(), dialect: options.SelfRefs}
+	r := &Resolver{
+		file: file, options: options, cache: file.Cache().Cache(), seed: maphash.MakeSeed(), owner: cache.NewOwner(),
+		dialect: options.SelfRefs,
+	}
 	if r.dialect == Detect && (file.Encrypted() || file.HasDigests()) {
 		r.dialect = Inherited
 	}
@@ -179,7 +182,7 @@ func (c *Content) check() error {
 	if c.checksum == "" {
 		return nil
 	}
-	_, err := cache.Load((*block.Pool)(c.resolver.file.Cache()).Cache(), c.passed, func() (struct{}, int64, error) {
+	_, err := cache.Load(c.resolver.cache, c.passed, func() (struct{}, int64, error) {
 		return struct{}{}, 0, c.Verify(c.checksum)
 	})
 	return err

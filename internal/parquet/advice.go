@@ -3,30 +3,37 @@ package parquet
 import (
 	"errors"
 	"fmt"
-	"strings"
 
-	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/codec/crypt"
 	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
-// wayOut ends a message about damage.
-var wayOut = setting.Errorf("fetch the file again, restore it from a backup, or save what is intact with %v", setting.Salvage.In("extract"))
+// damageAdvice ends a message about damage.
+var damageAdvice = setting.Errorf("fetch the file again, restore it from a backup, or save what is intact with %v", setting.Salvage.In("extract"))
 
-// advise adds wayOut to a verdict that has no advice of its own, which would
-// follow a semicolon.
-func advise(err error) error {
-	if !errors.Is(err, ErrCorrupt) || strings.Contains(err.Error(), "; ") {
+// withAdvice adds damageAdvice to an error about damage that has no advice yet.
+func withAdvice(err error) error {
+	if !errors.Is(err, ErrCorrupt) || hasAdvice(err) {
 		return err
 	}
-	return fmt.Errorf("%w; %w", err, wayOut)
+	return fmt.Errorf("%w; %w", err, damageAdvice)
 }
 
-// unsupported is the error for a valid feature that this package lacks.
-func unsupported(feature string) error {
-	return corrupt.Errorf("%s is %w; rewrite the table without it, or leave that column out", feature, errUnsupported{})
+func hasAdvice(err error) bool {
+	_, isMarked := errors.AsType[adviceGiven](err)
+	return isMarked || errors.Is(err, damageAdvice) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, crypt.ErrAuthentication)
 }
 
-type errUnsupported struct{}
+// adviceGiven marks an error that damageAdvice would not suit.
+type adviceGiven struct{ error }
 
-func (errUnsupported) Error() string        { return "unsupported" }
-func (errUnsupported) Is(target error) bool { return target == errors.ErrUnsupported }
+func (e adviceGiven) Unwrap() error { return e.error }
+
+// fromCaller marks the damage that a file's source or its Keys report. That is in some
+// other file, such as a history or key material, and they know better what to do about it.
+func fromCaller(err error) error {
+	if !errors.Is(err, ErrCorrupt) {
+		return err
+	}
+	return adviceGiven{err}
+}

@@ -80,6 +80,8 @@ func (f *File) Chunk(rowGroup int, column *Node) (*Chunk, error) {
 	return lazy.chunk, lazy.err
 }
 
+var errSummaryFile = adviceGiven{corrupt.Errorf("its pages are in another file, as in a _metadata summary; open the data files instead")}
+
 func (f *File) openChunk(group, column int) (*Chunk, error) {
 	c := &Chunk{file: f, group: group, column: f.schema.columns[column], owner: cache.NewOwner()}
 	c.name = fmt.Sprintf("%s: row group %d, column %s", f.Name(), group, c.column.Path())
@@ -100,7 +102,7 @@ func (f *File) openChunk(group, column int) (*Chunk, error) {
 	case m == nil:
 		return nil, c.fault(corrupt.Errorf("the footer does not describe it"))
 	case or(c.stored.FilePath) != "":
-		return nil, c.fault(corrupt.Errorf("its pages are in another file, as in a _metadata summary; open the data files instead"))
+		return nil, c.fault(errSummaryFile)
 	case m.Type != c.column.Type.stored():
 		return nil, c.fault(corrupt.Errorf("its type is not the schema's"))
 	}
@@ -119,7 +121,7 @@ func (c *Chunk) fault(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", c.name, advise(err))
+	return fmt.Errorf("%s: %w", c.name, withAdvice(err))
 }
 
 func (c *Chunk) rows() int64 { return c.file.groups[c.group].Rows }

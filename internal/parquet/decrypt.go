@@ -81,7 +81,8 @@ func (d *decryptor) candidates(metadata []byte) ([][]byte, error) {
 	if d.keys == nil {
 		return nil, fmt.Errorf("it is encrypted, and no key was given; pass %v", setting.KeyFile)
 	}
-	return d.keys(metadata)
+	keys, err := d.keys(metadata)
+	return keys, fromCaller(err)
 }
 
 // choose returns the first candidate that passes a test.
@@ -117,7 +118,7 @@ func (f *File) decryptFooter(stored []byte) (footer []byte, err error) {
 	var metadata format.FileCryptoMetaData
 	end, err := thrift.Unmarshal(stored, &metadata)
 	if err != nil {
-		return nil, fmt.Errorf("the encrypted footer is damaged: %w; %w", err, wayOut)
+		return nil, fmt.Errorf("the encrypted footer is damaged: %w; %w", err, damageAdvice)
 	}
 	if err := f.startDecrypting(metadata.Algorithm, metadata.KeyMetadata); err != nil {
 		return nil, err
@@ -132,7 +133,7 @@ func (f *File) decryptFooter(stored []byte) (footer []byte, err error) {
 
 func (f *File) verifyFooter(footer, signature []byte) error {
 	if len(signature) != crypt.SignatureSize {
-		return corrupt.Errorf("the footer is damaged: it lacks its signature; %w", wayOut)
+		return corrupt.Errorf("the footer is damaged: it lacks its signature; %w", damageAdvice)
 	}
 	if err := f.startDecrypting(*f.footer.EncryptionAlgorithm, f.footer.FooterSigningKeyMetadata); err != nil {
 		return err

@@ -249,7 +249,7 @@ func (c *Chunk) readHeaderOf(p *page) (*PageHeader, error) {
 		return nil, corrupt.Errorf("it has dictionary indexes but no dictionary")
 	}
 	if p.indexed && !c.agreesWithIndex(p, header) {
-		return nil, header.fault(corrupt.Errorf("its header disagrees with the page index, so one is damaged; %w", wayOut))
+		return nil, header.fault(corrupt.Errorf("its header disagrees with the page index, so one is damaged; %w", damageAdvice))
 	}
 	p.header.Store(header)
 	return header, nil

@@ -16,23 +16,14 @@ import (
 
 // Cache holds decoded data, up to a number of bytes, for any number of files.
 // It is safe for concurrent use.
-type Cache pool
-
-// pool keeps Pool's name out of the API, while the module's other packages can
-// still convert a *Cache to one.
-type pool block.Pool
+type Cache = block.Pool
 
 // NewCache returns a cache of size bytes. A large page that can only be decoded
 // from its start spills to a temporary file in spillDir, or in the system's
 // temporary directory if that is "".
 func NewCache(size int64, spillDir string) *Cache {
-	pool := block.NewPool(cache.New(size), spillDir)
-	pool.KeepWithin()
-	return (*Cache)(pool)
+	return block.NewPool(cache.New(size), spillDir)
 }
-
-// Close frees the temporary file.
-func (c *Cache) Close() error { return (*block.Pool)(c).Close() }
 
 // ReaderOptions configures Open. The zero value reads an unencrypted file.
 type ReaderOptions struct {
@@ -93,7 +84,7 @@ type RowGroup struct {
 // for as long as the File is used.
 func Open(source io.ReaderAt, size int64, options ReaderOptions) (*File, error) {
 	options = options.withDefaults()
-	f := &File{source: &rangeSource{source}, options: options, blocks: (*block.Pool)(options.Cache)}
+	f := &File{source: &rangeSource{source}, options: options, blocks: options.Cache}
 	err := f.readFooter(size)
 	if err == nil {
 		err = f.interpretFooter()
@@ -117,7 +108,7 @@ func (f *File) interpretFooter() (err error) {
 			return corrupt.Errorf("row group %d has %d columns, but the schema has %d", i, len(group.Columns), len(f.schema.columns))
 		}
 		if f.decryptor == nil && hasEncryptedColumns(group) {
-			return corrupt.Errorf("the footer is damaged: it has encrypted columns, but names no cipher; %w", wayOut)
+			return corrupt.Errorf("the footer is damaged: it has encrypted columns, but names no cipher; %w", damageAdvice)
 		}
 		if group.NumRows < 0 || group.NumRows > maxRows-rows {
 			return corrupt.Errorf("row group %d claims %d rows; the limit for a file is %d", i, group.NumRows, int64(maxRows))

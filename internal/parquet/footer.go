@@ -40,7 +40,7 @@ func (f *File) readFooter(size int64) error {
 	length := int64(binary.LittleEndian.Uint32(trailer))
 	f.dataEnd = size - trailerSize - length
 	if f.dataEnd < int64(len(magic)) {
-		return corrupt.Errorf("the footer claims %d bytes, more than the file has; %w", length, wayOut)
+		return corrupt.Errorf("the footer claims %d bytes, more than the file has; %w", length, damageAdvice)
 	}
 	if length > maxFooterSize {
 		return corrupt.Errorf("the footer has %d bytes, over the footer size limit of %d MiB; rewrite the table with fewer row groups",
@@ -61,7 +61,7 @@ func (f *File) readFooter(size int64) error {
 	}
 	end, err := thrift.Unmarshal(footer, &f.footer)
 	if err != nil {
-		return fmt.Errorf("the footer is damaged: %w; %w", err, wayOut)
+		return fmt.Errorf("the footer is damaged: %w; %w", err, damageAdvice)
 	}
 	if f.decryptor == nil && f.footer.EncryptionAlgorithm != nil {
 		if err := f.verifyFooter(footer[:end], footer[end:]); err != nil {

@@ -14,7 +14,7 @@ import (
 func (b Blob) Data(offset int64) (start, end int64, err error) {
 	start, end, err = block.Data(b.from, b.offset+max(0, min(offset, b.size)), b.offset+b.size)
 	if err != nil {
-		return 0, 0, fmt.Errorf("%s: %w", b.name, advise(err))
+		return 0, 0, fmt.Errorf("%s: %w", b.name, withAdvice(err))
 	}
 	return start - b.offset, end - b.offset, nil
 }

@@ -107,13 +107,6 @@ func (c *Chunk) codecOf(h *PageHeader) block.Codec {
 	return c.codec()
 }
 
-func (c *Chunk) checkCodec() error {
-	if codec := c.codec(); codec == block.LZO || codec > block.LZ4Raw {
-		return unsupported("compression with " + codec.String())
-	}
-	return nil
-}
-
 // originOfPlain returns where a page's plain bytes lie in the file, or 0 if they
 // are not stored as they are.
 func (c *Chunk) originOfPlain(h *PageHeader) int64 {
@@ -125,9 +118,6 @@ func (c *Chunk) originOfPlain(h *PageHeader) int64 {
 
 // decompressBody holds a decrypted page in memory.
 func (c *Chunk) decompressBody(h *PageHeader, body []byte) (*pageBody, error) {
-	if err := c.checkCodec(); err != nil {
-		return nil, err
-	}
 	levels := h.levelsSize()
 	plain, err := block.Decompress(c.codecOf(h), body[levels:], h.PlainSize-levels)
 	return &pageBody{header: h, levels: body[:levels], plain: plainBytes{data: plain}}, err
@@ -139,9 +129,6 @@ func (c *Chunk) decompressBody(h *PageHeader, body []byte) (*pageBody, error) {
 func (c *Chunk) openBody(p *page, valuesOnly bool) (*pageBody, error) {
 	h, err := c.headerOf(p)
 	if err != nil {
-		return nil, err
-	}
-	if err := c.checkCodec(); err != nil {
 		return nil, err
 	}
 	body := &pageBody{header: h}

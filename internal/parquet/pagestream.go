@@ -82,7 +82,7 @@ func (h *PageHeader) fault(err error) error {
 
 func (h *PageHeader) checkCRC(sum uint32) error {
 	if h.HasCRC && sum != h.CRC {
-		return corrupt.Errorf("it fails its CRC check, so it is damaged; %w", wayOut)
+		return corrupt.Errorf("it fails its CRC check, so it is damaged; %w", damageAdvice)
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ const maxPadding = 1 << 20
 // rebuild returns no file and no error if it finds no row group.
 func (s *salvage) rebuild(layouts []Layout) (*File, error) {
 	f := &File{
-		source: &rangeSource{s.source}, options: s.options, blocks: (*block.Pool)(s.options.Cache),
+		source: &rangeSource{s.source}, options: s.options, blocks: s.options.Cache,
 		dataEnd: s.size, indexDigests: []byte{}, rebuilt: true,
 	}
 	runs, err := scanPages(f)

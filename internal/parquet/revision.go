@@ -60,7 +60,7 @@ func (w *Writer) countStream(input block.Input) {
 		w.stats.Compressed -= input.Holes.Skipped
 	}
 	if input.Reuse != nil {
-		w.stats.Compressed -= input.Reuse.Spared
+		w.stats.Compressed -= input.Reuse.CopiedPlain
 		w.stats.Copied += input.Reuse.Copied
 	}
 }

@@ -19,6 +19,11 @@ type piece struct {
 // rangeSource is a file that pieces refer to. Its address is its identity.
 type rangeSource struct{ io.ReaderAt }
 
+func (s *rangeSource) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := s.ReaderAt.ReadAt(p, offset)
+	return n, fromCaller(err)
+}
+
 func inMemory(data []byte) piece { return piece{data: data, size: int64(len(data))} }
 
 // appendPiece joins neighbouring ranges, so that they are copied in one call.

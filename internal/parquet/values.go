@@ -108,7 +108,7 @@ func decodeValues(column *Node, l *levels, exact bool) (*values, error) {
 	isBytes := column.Type == ByteArray || column.Type == FixedLenByteArray
 	switch {
 	case how > format.ByteStreamSplit && !exact:
-		return nil, unsupported("the encoding " + Encoding(how).describe())
+		return nil, corrupt.Unsupported("the encoding " + Encoding(how).describe())
 	case how == format.Plain && column.Type != Boolean:
 		return v, v.findPlain(exact)
 	case v.count == 0:
@@ -179,7 +179,7 @@ func (v *values) findPlain(exact bool) error {
 		return errPageShort
 	}
 	if exact && end != size {
-		return corrupt.Errorf("it holds more than its header says, so it is damaged; %w", wayOut)
+		return corrupt.Errorf("it holds more than its header says, so it is damaged; %w", damageAdvice)
 	}
 	return nil
 }

@@ -9,8 +9,16 @@
 //	snappy                  the 64 KiB fragments touched (snappy.go)
 //	anything else           decoded once, to its end, into the cache or the spill
 //
+// A frame or a fragment is called a piece. The spill is a temporary file for decoded
+// blocks that are too large for the cache. "Plain" means decompressed throughout, and has
+// nothing to do with Parquet's PLAIN encoding.
+//
 // A Block holds only its seek map. Decoded bytes live in the Pool, which may
 // drop them at any time and decode them again.
+//
+// A [Compressor] writes pieces that decode independently, where the codec allows. An
+// edit can therefore keep most of an old block's stored bytes: see [Revision] for zstd,
+// and [Splice] for snappy.
 //
 // Errors about the bytes match corrupt.Err. Errors of the underlying reader and
 // of the spill pass through as they are.
@@ -18,7 +26,6 @@ package block
 
 import (
 	"errors"
-	"hash/maphash"
 	"io"
 
 	"golang.org/x/sync/semaphore"
@@ -68,7 +75,7 @@ const baseFootprint = 256
 const (
 	kindPiece uint32 = (iota + 1) << 16
 	kindSeekGroup
-	kindWhole
+	kindUnseekable
 	kindHeld
 	kindHeldSize
 )
@@ -92,12 +99,13 @@ type Pool struct {
 
 // NewPool returns a Pool that keeps small things in c and large ones in a
 // temporary file. That file is made on first use, in spillDir if possible and
-// otherwise in os.TempDir.
+// otherwise in os.TempDir. The Pool's own buffers count against c's limit, and take
+// at most a quarter of it.
 func NewPool(c *cache.Cache, spillDir string) *Pool {
 	return &Pool{
 		cache:    c,
-		brief:    cache.New(min(c.Limit()/8, 8<<20)),
-		recent:   recent{seed: maphash.MakeSeed()},
+		brief:    c.Part(min(c.Limit()/8, 8<<20)),
+		recent:   newRecent(c),
 		spill:    newSpill(spillDir, spillLimit),
 		small:    min(c.Limit()/8, maxCachedWhole),
 		decoders: semaphore.NewWeighted(decoderBudget),
@@ -124,7 +132,7 @@ func (p *Pool) Open(s Stored) (Block, error) {
 	case s.Codec == Snappy:
 		return p.openSnappy(s)
 	}
-	return p.openWhole(s)
+	return p.openUnseekable(s)
 }
 
 func (s Stored) verbatim() bool { return s.Size == 0 || s.Codec == Uncompressed }

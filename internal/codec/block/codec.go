@@ -44,7 +44,7 @@ func ParseCodec(name string) (Codec, error) {
 
 func (c Codec) checkSupported() error {
 	if c == LZO || c < Uncompressed || c > LZ4Raw {
-		return corrupt.Errorf("compression with %v is not supported; rewrite the table with another codec, such as zstd", c)
+		return corrupt.Unsupported("compression with " + c.String())
 	}
 	return nil
 }

@@ -68,24 +68,24 @@ func NewCompressor(codec Codec, level *int, contentDefined bool) (*Compressor, e
 	case Brotli:
 		c.maxSize, c.serial = ExpansionFloor, brotliWriters(n)
 	default:
-		c.maxSize, c.serial = math.MaxInt64, func(w io.Writer) io.WriteCloser { return unclosed{w} }
+		c.maxSize, c.serial = math.MaxInt64, func(w io.Writer) io.WriteCloser { return nopCloser{w} }
 	}
 	return c, nil
 }
 
 func chooseLevel(codec Codec, level *int) (int, error) {
-	var lowest, usual, highest int
+	var lowest, preset, highest int
 	switch codec {
 	case Zstd:
-		lowest, usual, highest = 1, defaultZstdLevel, 22
+		lowest, preset, highest = 1, defaultZstdLevel, 22
 	case Gzip:
-		lowest, usual, highest = 1, 6, 9
+		lowest, preset, highest = 1, 6, 9
 	case Brotli:
-		lowest, usual, highest = 0, 5, 11
+		lowest, preset, highest = 0, 5, 11
 	}
 	switch {
 	case level == nil:
-		return usual, nil
+		return preset, nil
 	case highest == 0:
 		return 0, fmt.Errorf("the codec %v has no levels; leave the level out, or choose zstd, gzip or brotli", codec)
 	case *level < lowest || *level > highest:
@@ -143,6 +143,6 @@ func (a *appender) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-type unclosed struct{ io.Writer }
+type nopCloser struct{ io.Writer }
 
-func (unclosed) Close() error { return nil }
+func (nopCloser) Close() error { return nil }

@@ -111,7 +111,7 @@ func TestLevels(t *testing.T) {
 }
 
 func TestTheShortcutForNoiseLosesNoCompression(t *testing.T) {
-	if !evenlySpread(noise(1, 64<<10)) {
+	if !looksRandom(noise(1, 64<<10)) {
 		t.Error("noise does not take the shortcut")
 	}
 	for name, plain := range map[string][]byte{

@@ -44,7 +44,7 @@ func (c *Compressor) Stream(w io.Writer, input Input) (written int64, err error)
 	if input.Size < 0 || size > c.maxSize {
 		return 0, fmt.Errorf("a %v block cannot hold %d bytes, only up to %d; choose zstd", c.codec, size, c.maxSize)
 	}
-	out := &meter{w: w, stated: Unknown, limit: math.MaxInt64}
+	out := &limitedWriter{w: w, stated: Unknown, limit: math.MaxInt64}
 	in := &exactReader{r: io.MultiReader(bytes.NewReader(input.Head), input.Body), size: size, stop: size}
 	if c.codec != Zstd {
 		input.Holes = nil
@@ -107,7 +107,7 @@ func newBatch(hole int64) *batch {
 	return &batch{hole: hole, plain: newScratch(batchSize), stored: newScratch(batchSize), hashed: make(chan error, 1)}
 }
 
-func (f *pieceFormat) stream(w *meter, in *exactReader, input Input) error {
+func (f *pieceFormat) stream(w *limitedWriter, in *exactReader, input Input) error {
 	envelope, hash := f.newEnvelope(), input.hasher()
 	if _, err := w.Write(envelope.begin(nil, in.size)); err != nil {
 		return err
@@ -173,7 +173,9 @@ func (f *pieceFormat) readBatches(in *exactReader, input Input, stop *atomic.Boo
 		}
 		hole := start - off
 		input.Holes.Skipped += hole
-		in.read, in.stop, off = in.read+hole, head+end, end
+		in.read += hole
+		in.stop = head + end
+		off = end
 		if err := f.readStretch(in, input, hole, stop, yield); err != nil {
 			return err
 		}
@@ -185,8 +187,9 @@ func (f *pieceFormat) readBatches(in *exactReader, input Input, stop *atomic.Boo
 func (f *pieceFormat) readStretch(in *exactReader, input Input, hole int64, stop *atomic.Bool, yield func(*batch)) error {
 	var uncut []byte
 	inBody := in.read - int64(len(input.Head))
-	for first := true; first || !in.done() && !stop.Load(); first, hole = false, 0 {
+	for first := true; first || !in.done() && !stop.Load(); first = false {
 		b := newBatch(hole)
+		hole = 0
 		carried := copy(b.plain.bytes, uncut)
 		n, err := in.fill(b.plain.bytes[carried:])
 		if err != nil {
@@ -210,7 +213,8 @@ func (b *batch) encode(f *pieceFormat, reuse *Reuse) {
 	stored := b.stored.bytes[:0]
 	var start int64
 	for i, end := range b.ends {
-		plain, reused := b.plain.bytes[start:end.plain], false
+		plain := b.plain.bytes[start:end.plain]
+		var reused bool
 		stored, reused = reuse.appendFrame(stored, b.old[i], plain)
 		if !reused {
 			stored, b.old[i] = f.encode(stored, plain), piece{}
@@ -220,7 +224,7 @@ func (b *batch) encode(f *pieceFormat, reuse *Reuse) {
 	b.stored.bytes = stored
 }
 
-func (b *batch) write(w *meter, envelope envelope, reuse *Reuse) error {
+func (b *batch) write(w *limitedWriter, envelope envelope, reuse *Reuse) error {
 	err := writeHole(w, envelope, b.hole)
 	var start position
 	var written int64

@@ -58,7 +58,7 @@ func zstdFormat(level int, contentDefined bool) *pieceFormat {
 		longest:     fixedFrameSize,
 		newEnvelope: func() envelope { return new(seekTableWriter) },
 		encode: func(dst, piece []byte) []byte {
-			if evenlySpread(piece) {
+			if looksRandom(piece) {
 				return repeatsOnly(dst, piece)
 			}
 			return full(dst, piece)
@@ -67,14 +67,14 @@ func zstdFormat(level int, contentDefined bool) *pieceFormat {
 	if contentDefined {
 		f.longest, f.cut = chunk.MaxFrame, chunk.Frame
 		// Media gains nothing from sharing a frame, and is read faster without.
-		f.endsPiece = func(value []byte) bool { return len(value) >= minRawFrame && evenlySpread(value) }
+		f.endsPiece = func(value []byte) bool { return len(value) >= minRawFrame && looksRandom(value) }
 	}
 	return f
 }
 
-// evenlySpread reports whether a sample of data has over 7.7 bits of entropy in
+// looksRandom reports whether a sample of data has over 7.7 bits of entropy in
 // a byte, going by how often two of its bytes are equal. Padding does not count.
-func evenlySpread(data []byte) bool {
+func looksRandom(data []byte) bool {
 	const runs, runLength = 64, 16
 	if len(data) < 4*runs*runLength {
 		return false
@@ -107,14 +107,14 @@ func pairLimit(sample int) int {
 // isPadding reports whether b starts with four equal bytes.
 func isPadding(b []byte) bool { return binary.LittleEndian.Uint32(b) == uint32(b[0])*0x01010101 }
 
-// bare is the envelope of a format that needs none.
-type bare struct{}
+// noEnvelope is the envelope of a format that needs none.
+type noEnvelope struct{}
 
-func (bare) begin(dst []byte, _ int64) []byte { return dst }
-func (bare) note([]byte, int)                 {}
-func (bare) end(dst []byte) []byte            { return dst }
+func (noEnvelope) begin(dst []byte, _ int64) []byte { return dst }
+func (noEnvelope) note([]byte, int)                 {}
+func (noEnvelope) end(dst []byte) []byte            { return dst }
 
-type snappyEnvelope struct{ bare }
+type snappyEnvelope struct{ noEnvelope }
 
 func (snappyEnvelope) begin(dst []byte, size int64) []byte {
 	return binary.AppendUvarint(dst, uint64(size))
@@ -193,14 +193,14 @@ func (g *gzipEnvelope) end(dst []byte) []byte {
 }
 
 func brotliWriters(level int) func(io.Writer) io.WriteCloser {
-	return func(w io.Writer) io.WriteCloser { return inBatches{brotli.NewWriterLevel(w, level)} }
+	return func(w io.Writer) io.WriteCloser { return batchWriter{brotli.NewWriterLevel(w, level)} }
 }
 
-// inBatches hands an encoder its input as Stream does, for the output of some
+// batchWriter hands an encoder its input as Stream does, for the output of some
 // depends on where writes end.
-type inBatches struct{ io.WriteCloser }
+type batchWriter struct{ io.WriteCloser }
 
-func (b inBatches) Write(p []byte) (int, error) {
+func (b batchWriter) Write(p []byte) (int, error) {
 	for part := range slices.Chunk(p, batchSize) {
 		if _, err := b.WriteCloser.Write(part); err != nil {
 			return 0, err

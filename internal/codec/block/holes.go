@@ -104,11 +104,11 @@ func (h *holeFinder) isHole(p piece) (bool, error) {
 // pass returns where the holes that start at a plain offset end, or else the data.
 func (h *holeFinder) pass(off, limit int64, holes bool) (int64, error) {
 	for off < limit {
-		frames, err := h.group(holding(h.groups, off))
+		frames, err := h.group(indexAt(h.groups, off))
 		if err != nil {
 			return 0, err
 		}
-		for i := holding(frames, off); i+1 < len(frames) && off < limit; i++ {
+		for i := indexAt(frames, off); i+1 < len(frames) && off < limit; i++ {
 			if is, err := h.isHole(piece{start: frames[i], end: frames[i+1]}); is != holes || err != nil {
 				return off, err
 			}
@@ -121,17 +121,17 @@ func (h *holeFinder) pass(off, limit int64, holes bool) (int64, error) {
 // Data returns the first stretch of a block between off and limit that is not a
 // hole, or limit twice. What is not a Block, or not zstd, has no holes.
 func Data(block io.ReaderAt, off, limit int64) (start, end int64, err error) {
-	if b, ok := block.(*pieced); ok && limit <= b.size {
-		if f, ok := b.pieces.(*frames); ok {
-			finder := holeFinder{frames: f}
-			start, err = finder.pass(off, limit, true)
-			if err == nil {
-				end, err = finder.pass(start, limit, false)
-			}
-			return start, end, err
-		}
+	f := framesOf(block)
+	if f == nil || limit > f.end().plain {
+		return min(off, limit), limit, nil
 	}
-	return min(off, limit), limit, nil
+	finder := holeFinder{frames: f}
+	start, err = finder.pass(off, limit, true)
+	if err != nil {
+		return 0, 0, err
+	}
+	end, err = finder.pass(start, limit, false)
+	return start, end, err
 }
 
 // readHole fills dst if a frame is a hole, which then needs no place in the cache.

@@ -22,16 +22,16 @@ const (
 const hadoopHeaderSize = 8
 
 func streamLZ4(w io.Writer, c *cursor) error {
-	h := history{w: w, reach: lz4Reach}
-	if err := decodeSequences(&h, c, c.size); err != nil {
+	out := window{out: w, reach: lz4Reach}
+	if err := decodeSequences(&out, c, c.size); err != nil {
 		return err
 	}
-	return h.flush(0)
+	return out.flush(0)
 }
 
 // decodeSequences decodes an LZ4 block that ends at the stored offset end.
-func decodeSequences(h *history, c *cursor, end int64) error {
-	start := h.size()
+func decodeSequences(out *window, c *cursor, end int64) error {
+	start := out.size()
 	for {
 		b, err := c.fixed(1)
 		if err != nil {
@@ -45,7 +45,7 @@ func decodeSequences(h *history, c *cursor, end int64) error {
 		if length > end-c.offset() { // also when the sequence before ran past the end
 			return errCutShort
 		}
-		if err := h.literal(c, length); err != nil {
+		if err := out.literal(c, length); err != nil {
 			return err
 		}
 		if c.offset() == end && token&lz4More == 0 {
@@ -56,14 +56,14 @@ func decodeSequences(h *history, c *cursor, end int64) error {
 			return err
 		}
 		distance := int64(binary.LittleEndian.Uint16(b))
-		if distance > h.size()-start {
+		if distance > out.size()-start {
 			return errBadCopy
 		}
 		length, err = readLZ4Length(c, token&lz4More)
 		if err != nil {
 			return err
 		}
-		if err := h.repeat(distance, length+lz4MinMatch); err != nil {
+		if err := out.repeat(distance, length+lz4MinMatch); err != nil {
 			return err
 		}
 	}
@@ -90,28 +90,28 @@ func streamLegacyLZ4(w io.Writer, c *cursor) error {
 	if !hadoopFramed(c.ahead, c.size) {
 		return streamLZ4(w, c)
 	}
-	h := history{w: w, reach: lz4Reach}
+	out := window{out: w, reach: lz4Reach}
 	for c.offset() < c.size {
 		plain, err := readHadoopSize(c)
 		if err != nil {
 			return err
 		}
 		// Arrow follows a plain size of 0 with an empty block; Hadoop ends there.
-		end := h.size() + plain
-		for first := c.offset() < c.size; first || h.size() < end; first = false {
+		end := out.size() + plain
+		for first := c.offset() < c.size; first || out.size() < end; first = false {
 			stored, err := readHadoopSize(c)
 			if err == nil && stored > 0 {
-				err = decodeSequences(&h, c, c.offset()+stored)
+				err = decodeSequences(&out, c, c.offset()+stored)
 			}
 			if err != nil {
 				return err
 			}
 		}
-		if h.size() != end {
+		if out.size() != end {
 			return errors.New("a Hadoop frame holds more than its stated size")
 		}
 	}
-	return h.flush(0)
+	return out.flush(0)
 }
 
 // hadoopFramed tells the forms apart. A bare block starts with a literal, so

@@ -30,7 +30,7 @@ func appendLZ4(dst, src []byte) []byte {
 func hadoopFormat() *pieceFormat {
 	return &pieceFormat{
 		longest:     hadoopFrameSize,
-		newEnvelope: func() envelope { return bare{} },
+		newEnvelope: func() envelope { return noEnvelope{} },
 		encode: func(dst, piece []byte) []byte {
 			start := len(dst)
 			dst = appendLZ4(append(dst, make([]byte, hadoopHeaderSize)...), piece)
@@ -50,7 +50,7 @@ type lz4Writer struct {
 	buf      []byte
 }
 
-func newLZ4Writer(w io.Writer) io.WriteCloser { return inBatches{&lz4Writer{w: w}} }
+func newLZ4Writer(w io.Writer) io.WriteCloser { return batchWriter{&lz4Writer{w: w}} }
 
 func (l *lz4Writer) Write(src []byte) (int, error) {
 	l.buf = appendLZ4(l.buf[:0], src)

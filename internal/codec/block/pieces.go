@@ -31,8 +31,8 @@ type seekMap interface {
 	footprint() int64
 }
 
-// pieced is a block that is read by decoding the pieces that a read touches.
-type pieced struct {
+// seekable is a block that is read by decoding the pieces that a read touches.
+type seekable struct {
 	pool         *Pool
 	stored       Stored
 	pieces       seekMap
@@ -40,15 +40,15 @@ type pieced struct {
 	selfChecking bool
 }
 
-func (b *pieced) Size() int64        { return b.size }
-func (b *pieced) Footprint() int64   { return baseFootprint + b.pieces.footprint() }
-func (b *pieced) SelfChecking() bool { return b.selfChecking }
+func (b *seekable) Size() int64        { return b.size }
+func (b *seekable) Footprint() int64   { return baseFootprint + b.pieces.footprint() }
+func (b *seekable) SelfChecking() bool { return b.selfChecking }
 
-func (b *pieced) ReadAt(p []byte, off int64) (int, error) {
+func (b *seekable) ReadAt(p []byte, off int64) (int, error) {
 	return readClipped(p, off, b.size, b.fill)
 }
 
-func (b *pieced) fill(dst []byte, off int64) error {
+func (b *seekable) fill(dst []byte, off int64) error {
 	for len(dst) > 0 {
 		p, err := b.pieces.find(off)
 		if err != nil {
@@ -63,7 +63,7 @@ func (b *pieced) fill(dst []byte, off int64) error {
 	return nil
 }
 
-func (b *pieced) readPiece(dst []byte, p piece, off int64) error {
+func (b *seekable) readPiece(dst []byte, p piece, off int64) error {
 	if p.literal {
 		return readFull(b.stored.Data, dst, p.end.stored-(p.end.plain-off))
 	}
@@ -95,9 +95,9 @@ func (b *pieced) readPiece(dst []byte, p piece, off int64) error {
 	return nil
 }
 
-func (b *pieced) key(p piece) cache.Key { return subkey(b.stored.Key, kindPiece, p.start.plain) }
+func (b *seekable) key(p piece) cache.Key { return subkey(b.stored.Key, kindPiece, p.start.plain) }
 
-func (b *pieced) load(p piece) ([]byte, error) {
+func (b *seekable) load(p piece) ([]byte, error) {
 	return cache.Load(b.pool.cache, b.key(p), func() ([]byte, int64, error) {
 		if p.plainSize() > maxRecentPiece {
 			// Or each of many readers would hold one, outside the cache.

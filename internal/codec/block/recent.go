@@ -14,27 +14,24 @@ import (
 // decoding it, in page faults on fresh memory, and would push out what is useful.
 type recent struct {
 	seed   maphash.Seed
-	slots  [recentSlots]recentSlot
-	unused uint64       // of the slots
-	room   *cache.Cache // lends each buffer, unless it is nil
+	slots  []recentSlot
+	budget *cache.Cache // which the buffers count against
+}
+
+// newRecent takes at most an eighth of the budget.
+func newRecent(budget *cache.Cache) recent {
+	count := max(1, min(budget.Limit()/8/maxRecentPiece, maxRecentSlots))
+	return recent{seed: maphash.MakeSeed(), slots: make([]recentSlot, count), budget: budget}
 }
 
 const (
-	recentSlots    = 32
+	maxRecentSlots = 32
 	maxRecentPiece = chunk.MaxFrame
 	// A compressed piece earns its place in the cache by being decoded this often.
 	decodesToCache = 3
 	// decodeSlack is spare capacity that lets the zstd decoder copy in wide steps.
 	decodeSlack = 64
 )
-
-// KeepWithin has the Pool's buffers take their memory from its cache: at most an eighth
-// for recent pieces, and an eighth for what is held briefly. Call it before anything is opened.
-func (p *Pool) KeepWithin() {
-	p.brief = p.cache.Part(p.brief.Limit())
-	p.recent.room = p.cache
-	p.recent.unused = recentSlots - uint64(max(1, min(p.cache.Limit()/8/maxRecentPiece, recentSlots)))
-}
 
 type recentSlot struct {
 	mu    sync.Mutex
@@ -56,18 +53,17 @@ func (r *recent) read(dst []byte, key cache.Key, p piece, off int64, pieces seek
 	}
 	// Neighbours, which one read may need together, get different slots.
 	hash := maphash.Comparable(r.seed, subkey(key, 0, 0)) + uint64(p.start.plain/(maxRecentPiece/4))
-	slot := &r.slots[hash%(recentSlots-r.unused)]
+	slot := &r.slots[hash%uint64(len(r.slots))]
 	slot.mu.Lock()
 	defer slot.mu.Unlock()
 	if slot.key != key || len(slot.plain) == 0 {
-		if compressed := p.storedSize() < p.plainSize()-p.plainSize()/8; compressed && slot.count(maphash.Comparable(r.seed, key)) >= decodesToCache {
+		compressed := p.storedSize() < p.plainSize()-p.plainSize()/8
+		if compressed && slot.count(maphash.Comparable(r.seed, key)) >= decodesToCache {
 			return false, nil
 		}
 		if slot.plain == nil {
 			slot.plain = newPlain(maxRecentPiece + decodeSlack)
-			if r.room != nil {
-				r.room.Lend(min(int64(cap(slot.plain)), r.room.Limit()/8))
-			}
+			r.budget.Lend(min(int64(cap(slot.plain)), r.budget.Limit()/8))
 		}
 		slot.plain = slot.plain[:0]
 		if err := pieces.decode(slot.plain[:p.plainSize():p.plainSize()+decodeSlack], p); err != nil {

@@ -31,11 +31,11 @@ type Range struct{ Off, Size int64 }
 
 // Reuse offers a stream the frames of the block that holds its body's old version.
 type Reuse struct {
-	// Refer, unless nil, is called instead of writing frames that lie at an offset
-	// of Stored.
+	// Refer, unless nil, is given each reused frame and its offset in Stored. The
+	// stream then leaves the frame out, for the caller to copy by that range.
 	Refer func(frames []byte, at int64) error
-	// Copied counts the stored bytes that were reused, and Spared their plain bytes.
-	Copied, Spared int64
+	// Copied counts the stored bytes that were reused, and CopiedPlain their plain bytes.
+	Copied, CopiedPlain int64
 
 	frames       *frames
 	offset, size int64 // of the old value in its block
@@ -46,19 +46,18 @@ type Reuse struct {
 // Reuse returns nil unless the old value, a range of a block, lies in frames that
 // c could have written. newSize is the revision's length.
 func (c *Compressor) Reuse(r *Revision, newSize int64, old io.ReaderAt, offset, size int64) *Reuse {
-	if b, ok := old.(*pieced); ok && c.codec == Zstd {
-		if f, ok := b.pieces.(*frames); ok && f.checksummed {
-			return &Reuse{frames: f, offset: offset, size: size, sameSize: size == newSize, unchanged: r.Unchanged}
-		}
+	f := framesOf(old)
+	if f == nil || !f.checksummed || c.codec != Zstd {
+		return nil
 	}
-	return nil
+	return &Reuse{frames: f, offset: offset, size: size, sameSize: size == newSize, unchanged: r.Unchanged}
 }
 
 // Stored returns the old block as it is stored.
 func (r *Reuse) Stored() io.ReaderAt { return r.frames.data }
 
 // keeps reports whether a frame with this range of the value can stay. The last
-// one of a file that grows does not, or each append would leave a splinter.
+// one of a file that grows does not, or each append would leave a tiny frame.
 func (r *Reuse) keeps(start, end int64) bool {
 	i := sort.Search(len(r.unchanged), func(i int) bool { return r.unchanged[i].Off+r.unchanged[i].Size >= end })
 	return i < len(r.unchanged) && r.unchanged[i].Off <= start && (end < r.size || end == r.size && r.sameSize)
@@ -68,7 +67,7 @@ func (r *Reuse) keeps(start, end int64) bool {
 // negative in a stream's head. It keeps in step with the old frames, and returns
 // the one that has the same bytes, or the zero piece.
 func (r *Reuse) cut(f *pieceFormat, src []byte, off int64) (int, piece) {
-	const splinter = 16 << 10
+	const tinyFrame = 16 << 10
 	reach := int64(min(len(src), f.longest))
 	for at := max(off, 0); r != nil && at < min(off+reach+1, r.size); {
 		old, err := r.frames.find(r.offset + at)
@@ -80,7 +79,7 @@ func (r *Reuse) cut(f *pieceFormat, src []byte, off int64) (int, piece) {
 		switch {
 		case start < off || !r.keeps(start, end):
 		case start > off:
-			if n := f.next(src); int64(n)+splinter <= start-off {
+			if n := f.next(src); int64(n)+tinyFrame <= start-off {
 				return n, piece{}
 			}
 			return int(start - off), piece{}
@@ -106,9 +105,9 @@ func (r *Reuse) appendFrame(dst []byte, old piece, plain []byte) ([]byte, bool) 
 }
 
 // write passes on a frame that appendFrame gave.
-func (r *Reuse) write(out *meter, frame []byte, old piece) error {
+func (r *Reuse) write(out *limitedWriter, frame []byte, old piece) error {
 	r.Copied += old.storedSize()
-	r.Spared += old.plainSize()
+	r.CopiedPlain += old.plainSize()
 	if r.Refer == nil {
 		_, err := out.Write(frame)
 		return err

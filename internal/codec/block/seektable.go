@@ -150,16 +150,16 @@ func (t *seekTable) group(g int) ([]position, error) {
 }
 
 func (t *seekTable) find(off int64) (piece, error) {
-	frames, err := t.group(holding(t.groups, off))
+	frames, err := t.group(indexAt(t.groups, off))
 	if err != nil {
 		return piece{}, err
 	}
-	i := holding(frames, off)
+	i := indexAt(frames, off)
 	return piece{start: frames[i], end: frames[i+1]}, nil
 }
 
-// holding returns the index of the last position at or before a plain offset.
-func holding(positions []position, off int64) int {
+// indexAt returns the index of the last position at or before a plain offset.
+func indexAt(positions []position, off int64) int {
 	return sort.Search(len(positions), func(i int) bool { return positions[i].plain > off }) - 1
 }
 

@@ -82,6 +82,7 @@ type fragments struct {
 
 func (p *Pool) openSnappy(s Stored) (Block, error) {
 	f, err := mapSnappy(s, 0)
+	// Fragments that do not start where they usually do may start after the first literal.
 	if err == nil && f.reach > 0 && f.firstLiteral < fragmentSize {
 		f, err = mapSnappy(s, fragmentSize-f.firstLiteral)
 	}
@@ -90,9 +91,9 @@ func (p *Pool) openSnappy(s Stored) (Block, error) {
 	}
 	if f.reach > 0 {
 		s.Plain = f.size
-		return p.openWhole(s)
+		return p.openUnseekable(s)
 	}
-	return &pieced{pool: p, stored: s, pieces: f, size: f.size}, nil
+	return &seekable{pool: p, stored: s, pieces: f, size: f.size}, nil
 }
 
 // mapSnappy checks every element of a block, without reading long literals.
@@ -140,7 +141,7 @@ func (f *fragments) walk(c *cursor) (err error) {
 			}
 			done += length
 			if done < end {
-				done = start + skim(c, done-start, end-start)
+				done = start + skipShortElements(c, done-start, end-start)
 			}
 		}
 		if done > end {
@@ -155,9 +156,9 @@ func (f *fragments) walk(c *cursor) (err error) {
 	return nil
 }
 
-// skim is walk's fast path. It passes elements that have been read already and
+// skipShortElements is walk's fast path. It passes elements that have been read already and
 // that stay within the fragment, of which done bytes out of size are behind it.
-func skim(c *cursor, done, size int64) int64 {
+func skipShortElements(c *cursor, done, size int64) int64 {
 	ahead := c.ahead
 	for len(ahead) >= longestTag && done < size {
 		first := ahead[0]
@@ -229,19 +230,19 @@ func streamSnappy(w io.Writer, c *cursor, reach int64) error {
 	if err != nil {
 		return err
 	}
-	h := history{w: w, reach: int(reach)}
-	for h.size() < size {
+	out := window{out: w, reach: int(reach)}
+	for out.size() < size {
 		length, distance, err := nextElement(c)
 		switch {
 		case err != nil:
 		case distance < 0:
-			err = h.literal(c, length)
+			err = out.literal(c, length)
 		default:
-			err = h.repeat(distance, length)
+			err = out.repeat(distance, length)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return h.flush(0)
+	return out.flush(0)
 }

@@ -50,7 +50,7 @@ func TestSnappySeeksOnlyInIndependentFragments(t *testing.T) {
 		"a copy from that":      {sized(fragmentSize+40, literal(far[:30]), shortCopy, literal(far[:fragmentSize])), false},
 	} {
 		checkDecodes(t, Snappy, c.stored, testutil.Must(snappy.Decode(nil, c.stored)))
-		if _, ok := testutil.Must(newPool(t, 1<<20).Open(describe(Snappy, c.stored, Unknown))).(*pieced); ok != c.seekable {
+		if _, ok := testutil.Must(newPool(t, 1<<20).Open(describe(Snappy, c.stored, Unknown))).(*seekable); ok != c.seekable {
 			t.Errorf("%s: seekable is %v", name, ok)
 		}
 	}

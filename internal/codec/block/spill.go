@@ -37,14 +37,14 @@ type spill struct {
 	dir   string
 	limit int // in extents
 
-	mu      sync.Mutex
-	file    spillFile
-	closed  bool
-	entries map[cache.Key]*spilled
-	order   list.List // of *spilled, the most recently used first
-	giant   *spilled  // the latest block to outgrow the limit
-	end     int64     // of the extents handed out so far
-	free    []int64
+	mu        sync.Mutex
+	file      spillFile
+	closed    bool
+	entries   map[cache.Key]*spilled
+	order     list.List // of *spilled, the most recently used first
+	oversized *spilled  // the latest block to outgrow the limit
+	end       int64     // of the extents handed out so far
+	free      []int64
 }
 
 // spilled is one block. It is written once, before ready is closed.
@@ -138,8 +138,8 @@ func (e *spilled) populate(secret bool, produce func(io.Writer) error) {
 func (s *spill) drop(e *spilled) {
 	delete(s.entries, e.key)
 	s.order.Remove(e.place)
-	if s.giant == e {
-		s.giant = nil
+	if s.oversized == e {
+		s.oversized = nil
 	}
 	s.free = append(s.free, e.extents...)
 	if s.closed {
@@ -152,9 +152,9 @@ func (s *spill) drop(e *spilled) {
 }
 
 // evict drops the least recently used idle block other than spared.
-func (s *spill) evict(spared *spilled) bool {
+func (s *spill) evict(except *spilled) bool {
 	for place := s.order.Back(); place != nil; place = place.Prev() {
-		if e := place.Value.(*spilled); e.users == 0 && e != spared {
+		if e := place.Value.(*spilled); e.users == 0 && e != except {
 			s.drop(e)
 			return true
 		}
@@ -164,8 +164,8 @@ func (s *spill) evict(spared *spilled) bool {
 
 func (s *spill) full() bool {
 	used := int(s.end/extentSize) - len(s.free)
-	if s.giant != nil {
-		used -= len(s.giant.extents)
+	if s.oversized != nil {
+		used -= len(s.oversized.extents)
 	}
 	return used >= s.limit
 }
@@ -185,9 +185,9 @@ func (s *spill) extend(e *spilled) error {
 		s.file = file
 	}
 	if len(e.extents) >= s.limit {
-		s.giant = e
+		s.oversized = e
 	}
-	for s.full() && s.evict(s.giant) {
+	for s.full() && s.evict(s.oversized) {
 	}
 	if len(s.free) == 0 {
 		s.free = append(s.free, s.end)

@@ -31,7 +31,7 @@ func Splice(head []byte, old Block, part Range) (*Spliced, error) {
 	switch old := old.(type) {
 	case verbatim:
 		return &Spliced{Front: head, Kept: part, KeptPlain: part.Size, old: old.data}, nil
-	case *pieced:
+	case *seekable:
 		if old.stored.Codec == Snappy {
 			return spliceSnappy(head, old, part)
 		}
@@ -41,7 +41,7 @@ func Splice(head []byte, old Block, part Range) (*Spliced, error) {
 
 // spliceSnappy keeps the whole fragments between the two in which the part starts and
 // ends, and encodes what it needs of those two again.
-func spliceSnappy(head []byte, old *pieced, part Range) (*Spliced, error) {
+func spliceSnappy(head []byte, old *seekable, part Range) (*Spliced, error) {
 	fragments, end := old.pieces.(*fragments), part.Off+part.Size
 	first, last := fragments.indexOf(part.Off), fragments.indexOf(end)
 	if last-first < 2 {

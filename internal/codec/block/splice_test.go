@@ -37,7 +37,7 @@ func spliceAndCheck(t *testing.T, p *Pool, head, stored, plain []byte, part Rang
 		t.Fatalf("only %d bytes of %v were kept", s.KeptPlain, part)
 	}
 	reopened := testutil.Must(p.Open(describe(Snappy, newStored, Unknown)))
-	if _, seekable := reopened.(*pieced); !seekable {
+	if _, ok := reopened.(*seekable); !ok {
 		t.Fatalf("%d bytes and %v: the result is not seekable", len(head), part)
 	}
 	checkReads(t, reopened, newPlain)
@@ -78,7 +78,7 @@ func TestSpliceDecodesWhatItMade(t *testing.T) {
 	data := &source{bytes: snappy.Encode(nil, noise(1, 5*fragmentSize))}
 	old := testutil.Must(newPool(t, 1<<20).Open(data.stored(Snappy, Unknown)))
 	// Reads through the seek map skip a literal's tag, so only decoding meets this.
-	data.bytes[old.(*pieced).pieces.(*fragments).starts[2]+1]--
+	data.bytes[old.(*seekable).pieces.(*fragments).starts[2]+1]--
 	if s, err := Splice(nil, old, Range{5, 4 * fragmentSize}); s != nil || !errors.Is(err, corrupt.Err) {
 		t.Errorf("got %v, %v", s, err)
 	}

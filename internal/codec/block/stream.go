@@ -57,21 +57,21 @@ func decodeAtOnce(codec Codec, stored []byte, plain int64) (out []byte, ok bool)
 }
 
 func decodeToMemory(s Stored, limit int64) ([]byte, error) {
-	out := growing{expected: s.Plain}
+	out := growingBuffer{expected: s.Plain}
 	if err := decodeStream(&out, s, limit); err != nil {
 		return nil, err
 	}
 	return out.bytes, nil
 }
 
-// growing is a buffer that grows with what is written, and ends up no larger
+// growingBuffer is a buffer that grows with what is written, and ends up no larger
 // than the expected size if that turns out to be true.
-type growing struct {
+type growingBuffer struct {
 	bytes    []byte
 	expected int64
 }
 
-func (g *growing) Write(p []byte) (int, error) {
+func (g *growingBuffer) Write(p []byte) (int, error) {
 	if need := int64(len(g.bytes) + len(p)); need > int64(cap(g.bytes)) {
 		room := max(need, 2*int64(len(g.bytes)))
 		if g.expected >= need && g.expected <= 4*room {
@@ -86,7 +86,7 @@ func (g *growing) Write(p []byte) (int, error) {
 // decodeStream decodes s to its end in bounded memory. If it fails, nothing that
 // it wrote may be used.
 func decodeStream(w io.Writer, s Stored, limit int64) error {
-	out := meter{w: w, stated: s.Plain, limit: limit}
+	out := limitedWriter{w: w, stated: s.Plain, limit: limit}
 	if s.Plain > limit {
 		return out.pastLimit()
 	}
@@ -137,14 +137,14 @@ func streamGzip(w io.Writer, r io.Reader) error {
 	return err
 }
 
-// meter counts plain bytes, and stops a decoder that gives too many.
-type meter struct {
+// limitedWriter counts plain bytes, and stops a decoder that gives too many.
+type limitedWriter struct {
 	w                    io.Writer
 	count, stated, limit int64
 	failure              error
 }
 
-func (m *meter) Write(p []byte) (int, error) {
+func (m *limitedWriter) Write(p []byte) (int, error) {
 	m.count += int64(len(p))
 	switch {
 	case m.failure != nil:
@@ -161,6 +161,6 @@ func (m *meter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (m *meter) pastLimit() error {
+func (m *limitedWriter) pastLimit() error {
 	return corrupt.Errorf("a block %w of %d bytes", errPastLimit, m.limit)
 }

@@ -81,10 +81,20 @@ type frames struct {
 	checksummed bool
 }
 
+// framesOf returns nil unless r is a zstd Block with a seek map.
+func framesOf(r io.ReaderAt) *frames {
+	b, ok := r.(*seekable)
+	if !ok {
+		return nil
+	}
+	f, _ := b.pieces.(*frames)
+	return f
+}
+
 func (p *Pool) openZstd(s Stored) (Block, error) {
 	b, err := p.openFrames(s)
 	if errors.Is(err, errNotSeekable) {
-		return p.openWhole(s)
+		return p.openUnseekable(s)
 	}
 	return b, err
 }
@@ -94,9 +104,9 @@ func (p *Pool) openFrames(s Stored) (Block, error) {
 	if err != nil {
 		return nil, err
 	}
-	newBlock := func(t *seekTable) *pieced {
+	newBlock := func(t *seekTable) *seekable {
 		f := &frames{seekTable: t, data: s.Data, checksummed: first.checksum && first.plain != Unknown}
-		return &pieced{pool: p, stored: s, pieces: f, size: t.end().plain, selfChecking: f.checksummed}
+		return &seekable{pool: p, stored: s, pieces: f, size: t.end().plain, selfChecking: f.checksummed}
 	}
 	tail := make([]byte, min(s.Size, tailSize))
 	if err := readFull(s.Data, tail, s.Size-int64(len(tail))); err != nil {
@@ -183,7 +193,7 @@ func streamZstd(w io.Writer, c *cursor) (err error) {
 			return err
 		}
 	}
-	if err := decoder.Reset(exactEnd{c}); err != nil {
+	if err := decoder.Reset(strictReader{c}); err != nil {
 		return err
 	}
 	n, err := decoder.WriteTo(w)
@@ -194,11 +204,11 @@ func streamZstd(w io.Writer, c *cursor) (err error) {
 	return err
 }
 
-// exactEnd fails a read that is only partly inside the block. The decoder asks
+// strictReader fails a read that is only partly inside the block. The decoder asks
 // for just what it needs, and would take a few stray bytes for a clean end.
-type exactEnd struct{ c *cursor }
+type strictReader struct{ c *cursor }
 
-func (e exactEnd) Read(p []byte) (int, error) {
+func (e strictReader) Read(p []byte) (int, error) {
 	if left := e.c.size - e.c.offset(); left > 0 && left < int64(len(p)) {
 		return 0, errCutShort
 	}

@@ -75,8 +75,8 @@ func TestNoFlippedBitGivesWrongBytes(t *testing.T) {
 					want := plain[i/2*frameSize:][i%2 : frameSize] // a whole frame, then a part
 					got := make([]byte, len(want))
 					_, err := b.ReadAt(got, int64(i/2*frameSize+i%2))
-					spared := inFrame && owner[bit/8] != i/2
-					if err == nil && !bytes.Equal(got, want) || err != nil && (spared || !errors.Is(err, corrupt.Err)) {
+					except := inFrame && owner[bit/8] != i/2
+					if err == nil && !bytes.Equal(got, want) || err != nil && (except || !errors.Is(err, corrupt.Err)) {
 						t.Fatalf("%d frames, bit %d, stated size %d: frame %d gives %q, %v", frameCount, bit, stated, i/2, got, err)
 					}
 				}
@@ -120,7 +120,7 @@ func TestHugeFramesAreStreamed(t *testing.T) {
 	plain := mixed(maxPiece + 1)
 	frame := zstdStream(plain)
 	b := testutil.Must(newPool(t, 1<<20).Open(describe(Zstd, withSeekTable(plain, frame, frame), 2*int64(len(plain)))))
-	if _, ok := b.(*whole); !ok {
+	if _, ok := b.(*unseekable); !ok {
 		t.Errorf("opened as %T", b)
 	}
 	checkReads(t, b, slices.Concat(plain, plain))
