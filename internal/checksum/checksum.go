@@ -1,4 +1,8 @@
 // Package checksum reads and writes the "ALGORITHM:digest" of a FILE value.
+//
+// We write SHA-256, or for a file that is mostly holes SPARSE-SHA-256, whose cost is only
+// that of the data. MD5, CRC32, CRC32C and ETAG from other writers are checked too. A
+// checksum of any other algorithm is kept, and never fails.
 package checksum
 
 import (
@@ -133,7 +137,7 @@ func Comparable(a, b string) bool {
 	})
 }
 
-// ErrMismatch is Verify's verdict on wrong bytes.
+// ErrMismatch is what Verify returns for wrong bytes.
 var ErrMismatch = corrupt.Mark(setting.Errorf("the value does not match its checksum, so it is damaged or has changed; "+
 	"fetch it again or restore it from a backup, save the rest with %v, or read it anyway with %v", setting.Salvage.In("extract"), setting.NoVerify))
 

@@ -38,7 +38,10 @@ func (h *sparseHash) Write(p []byte) (int, error) {
 		n := min(len(rest), sparseBlock-len(h.open))
 		if n == sparseBlock {
 			h.addBlock(rest[:n])
-		} else if h.open = append(h.open, rest[:n]...); len(h.open) == sparseBlock {
+		} else {
+			h.open = append(h.open, rest[:n]...)
+		}
+		if len(h.open) == sparseBlock {
 			h.addBlock(h.open)
 			h.open = h.open[:0]
 		}

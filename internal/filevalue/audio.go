@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
@@ -44,14 +43,13 @@ func asAudio(n *parquet.Node) *Column {
 
 // wave makes the file of one value's samples.
 func (c *Cursor) wave(v Value, elements []parquet.Entry) ([]byte, error) {
-	file := c.resolver.file
-	rates, err := file.Cursor(c.column.SamplingRate).Row(v.Row)
+	rates, err := c.resolver.file.Cursor(c.column.SamplingRate).Row(v.Row)
 	if err != nil {
 		return nil, err
 	}
 	const highestRate = math.MaxUint32 / 4 // the header also has the bytes in a second
 	if v.Entry >= len(rates) || rates[v.Entry].Int() <= 0 || rates[v.Entry].Int() > highestRate {
-		return nil, corrupt.Errorf("%s: the value of %s is invalid: its sampling_rate is null, or out of range", file.Name(), c.column.Node.Path())
+		return nil, c.invalid("its sampling_rate is null, or out of range")
 	}
 	samples := make([]float64, len(elements))
 	for i, e := range elements {
@@ -61,7 +59,7 @@ func (c *Cursor) wave(v Value, elements []parquet.Entry) ([]byte, error) {
 		case 8:
 			samples[i] = math.Float64frombits(binary.LittleEndian.Uint64(e.Value))
 		default:
-			return nil, corrupt.Errorf("%s: the value of %s is invalid: one of its samples is null", file.Name(), c.column.Node.Path())
+			return nil, c.invalid("one of its samples is null")
 		}
 	}
 	return encodeWave(samples, uint32(rates[v.Entry].Int())), nil

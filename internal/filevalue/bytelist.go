@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/cache"
-	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
@@ -39,9 +38,9 @@ func byteLists(top *parquet.Node) (found []*Column) {
 	return found
 }
 
-// collapse leaves one entry for each list, with the levels that a byte array in its
+// oneEntryPerList leaves one entry for each list, with the levels that a byte array in its
 // place would have, except that a value is defined as deeply as an integer.
-func (c *Column) collapse(entries []parquet.Entry) []parquet.Entry {
+func (c *Column) oneEntryPerList(entries []parquet.Entry) []parquet.Entry {
 	entries = slices.DeleteFunc(entries, func(e parquet.Entry) bool { return e.Rep == c.Inline.MaxRep() })
 	defined := listOf(c.Inline).MaxDef()
 	for i := range entries {
@@ -52,10 +51,9 @@ func (c *Column) collapse(entries []parquet.Entry) []parquet.Entry {
 	return entries
 }
 
-// gather returns the bytes of one list.
-func (c *Cursor) gather(v Value) ([]byte, error) {
-	key := cache.Key{Owner: c.resolver.owner, A: v.Row, B: int64(c.column.Inline.Index())<<32 | int64(v.Entry)}
-	return cache.Load(c.resolver.cache, key, func() ([]byte, int64, error) {
+// listBytes returns the bytes of one list.
+func (c *Cursor) listBytes(v Value) ([]byte, error) {
+	return cache.Load(c.resolver.cache, c.cacheKey(c.resolver.owner, v), func() ([]byte, int64, error) {
 		elements, err := c.elements(v)
 		if err != nil {
 			return nil, 0, err
@@ -98,7 +96,7 @@ func (c *Cursor) bytesOf(_ Value, elements []parquet.Entry) ([]byte, error) {
 	data := make([]byte, len(elements))
 	for i, e := range elements {
 		if e.Def < c.column.Inline.MaxDef() || e.Int() < -128 || e.Int() > 255 {
-			return nil, corrupt.Errorf("%s: the value of %s is invalid: an element of its list is null, or no byte", c.resolver.file.Name(), c.column.Node.Path())
+			return nil, c.invalid("an element of its list is null, or no byte")
 		}
 		data[i] = byte(e.Int())
 	}

@@ -58,16 +58,16 @@ func FindExcept(schema *parquet.Schema, nameColumn string, picks ...string) ([]*
 		if found := findBelow(schema.Root(), nameColumn); found != nil {
 			return found, nil
 		}
-		if found := lastResort(schema.Root(), nameColumn); found != nil {
+		if found := findFallback(schema.Root(), nameColumn); found != nil {
 			return found, nil
 		}
-		return nil, fmt.Errorf("no column holds files; %s", choices(schema))
+		return nil, fmt.Errorf("no column holds files; %s", columnChoices(schema))
 	}
 	var found []*Column
 	for _, pick := range picks {
 		node := schema.Find(pick)
 		if node == nil {
-			return nil, fmt.Errorf("there is no column %q; %s", pick, choices(schema))
+			return nil, fmt.Errorf("there is no column %q; %s", pick, columnChoices(schema))
 		}
 		below := findBelow(node, "")
 		if below == nil {
@@ -80,7 +80,7 @@ func FindExcept(schema *parquet.Schema, nameColumn string, picks ...string) ([]*
 			below = byteLists(node)
 		}
 		if below == nil {
-			return nil, fmt.Errorf("the column %q holds no bytes; %s", pick, choices(schema))
+			return nil, fmt.Errorf("the column %q holds no bytes; %s", pick, columnChoices(schema))
 		}
 		for _, column := range below {
 			if !slices.ContainsFunc(found, func(c *Column) bool { return c.Node == column.Node }) {
@@ -104,8 +104,8 @@ func findBelow(top *parquet.Node, nameColumn string) []*Column {
 	return bareColumns(top, func(n *parquet.Node) bool { return isEligible(n, nameColumn) && naming.IsTextColumn(n.Name) })
 }
 
-// lastResort applies the rules for a table in which findBelow finds nothing.
-func lastResort(top *parquet.Node, nameColumn string) []*Column {
+// findFallback applies the rules for a table in which findBelow finds nothing.
+func findFallback(top *parquet.Node, nameColumn string) []*Column {
 	if text := bareColumns(top, func(n *parquet.Node) bool { return isEligible(n, nameColumn) && strings.EqualFold(n.Name, "contents") }); text != nil {
 		return text
 	}
@@ -192,7 +192,7 @@ func insideOpaqueGroup(n *parquet.Node) bool {
 	return false
 }
 
-func choices(schema *parquet.Schema) string {
+func columnChoices(schema *parquet.Schema) string {
 	const most = 40
 	var paths []string
 	for _, column := range slices.Concat(audioGroups(schema.Root()), bareColumns(schema.Root(), func(*parquet.Node) bool { return true }), byteLists(schema.Root())) {

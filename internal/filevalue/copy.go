@@ -2,7 +2,6 @@ package filevalue
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -14,7 +13,7 @@ import (
 // compressing again what can be carried over; see [parquet.ColumnWriter.CopyRows].
 // Self-references move along, in the same dialect, and get new offsets.
 func (w *Writer) CopyRows(from *Cursor, first, count int64) error {
-	if err := w.sameShape(from); err != nil {
+	if err := w.checkSameFields(from); err != nil {
 		return err
 	}
 	hasRanges := w.column.Offset != nil && w.column.Size != nil && !from.hasNoOffsets(first, count)
@@ -40,12 +39,12 @@ func (c *Cursor) hasNoOffsets(first, count int64) bool {
 		c.cursors[offsetField].Nullness(first) == parquet.AlwaysNull
 }
 
-// nowhere is the offset of a self-reference whose bytes are lost.
-const nowhere = -1
+// lostOffset is the offset of a self-reference whose bytes are lost.
+const lostOffset = -1
 
-// tolerates reports whether an error is damage that the copy goes on past.
+// tolerates is false in a list or a map, where a damaged row has no known length.
 func (w *Writer) tolerates(err error) bool {
-	return errors.Is(err, parquet.ErrCorrupt) && w.file.Options().Mend != nil && w.file.Err() == nil && w.column.Node.MaxRep() == 0
+	return w.file.Tolerates(err) && w.column.Node.MaxRep() == 0
 }
 
 // rangesOf is selfReferences, but under Mend needs only a row's offset and size.
@@ -65,8 +64,8 @@ func (w *Writer) rangesOf(from *Cursor, row int64) ([]Value, error) {
 	return []Value{v}, nil
 }
 
-// checkBeforeRecoding keeps a new codec's checksums from vouching for damage.
-func (w *Writer) checkBeforeRecoding(from *parquet.Chunk, v *Value) error {
+// checkBeforeRecompressing keeps a new codec's checksums from vouching for damage.
+func (w *Writer) checkBeforeRecompressing(from *parquet.Chunk, v *Value) error {
 	options := w.file.Options()
 	if options.Mend == nil || from.Info().Codec == cmp.Or(options.Codec, "zstd") {
 		return nil
@@ -78,7 +77,7 @@ func (w *Writer) checkBeforeRecoding(from *parquet.Chunk, v *Value) error {
 	return checksum.Verify(blob, blob.Size(), v.Checksum)
 }
 
-func (w *Writer) sameShape(from *Cursor) error {
+func (w *Writer) checkSameFields(from *Cursor) error {
 	for field, node := range w.nodes {
 		if field != pathField && (node == nil) != (from.nodes[field] == nil) {
 			return fmt.Errorf("the column %s cannot take values of %s, which has other fields", w.column.Node.Path(), from.column.Node.Path())
@@ -96,7 +95,7 @@ func (w *Writer) copyRanges(from *Cursor, row int64) error {
 	moved := slices.Clone(values)
 	for i := range moved {
 		if err := w.move(from, &moved[i]); w.tolerates(err) {
-			moved[i].Offset, moved[i].Size = nowhere, values[i].Size
+			moved[i].Offset, moved[i].Size = lostOffset, values[i].Size
 		} else if err != nil {
 			return err
 		}
@@ -145,7 +144,7 @@ func (w *Writer) move(from *Cursor, v *Value) error {
 	source := from.resolver
 	if _, outside := source.file.Range(v.Offset, v.Size); outside != nil {
 		// In the new file the same numbers might name somebody else's bytes.
-		v.Offset = nowhere
+		v.Offset = lostOffset
 		return nil
 	}
 	w.selfRefs++
@@ -165,7 +164,7 @@ func (w *Writer) move(from *Cursor, v *Value) error {
 	}
 	switch {
 	case !w.raw:
-		err = w.checkBeforeRecoding(chunk, v)
+		err = w.checkBeforeRecompressing(chunk, v)
 		if err == nil {
 			v.Offset, v.Size, err = w.file.Column(w.column.Inline).CopySelfReference(chunk, v.Offset, v.Size)
 		}
@@ -180,7 +179,7 @@ func (w *Writer) move(from *Cursor, v *Value) error {
 // CopyValue adds one value of a list or a map whose row cannot be copied whole,
 // at a new repetition level. Inline bytes are compressed again.
 func (w *Writer) CopyValue(from *Cursor, v Value, rep int) error {
-	if err := w.sameShape(from); err != nil {
+	if err := w.checkSameFields(from); err != nil {
 		return err
 	}
 	if err := w.move(from, &v); err != nil {

@@ -43,7 +43,7 @@ func (r *Resolver) Dialect() (Dialect, error) {
 	if err != nil || len(samples) == 0 {
 		return Detect, err
 	}
-	r.dialect, err = r.judge(samples)
+	r.dialect, err = r.dialectOf(samples)
 	if err == nil && r.dialect == Detect {
 		r.undecided = fmt.Errorf("%s: its one self-reference does not decompress, so it is either raw or damaged; "+
 			"say which with %v", r.file.Name(), setting.SelfRefs.To("raw|inherited"))
@@ -101,13 +101,16 @@ func (r *Resolver) sample() (samples []sample, err error) {
 			cursors = append(cursors, r.Cursor(column))
 		}
 	}
+	if cursors == nil {
+		return nil, nil
+	}
+groups:
 	for _, group := range r.file.RowGroups() {
-		for row := group.FirstRow; row < group.FirstRow+group.Rows && cursors != nil; row++ {
+		for row := group.FirstRow; row < group.FirstRow+group.Rows; row++ {
 			for _, cursor := range cursors {
 				samples, err = cursor.sampleRow(row, samples)
 				if errors.Is(err, parquet.ErrCorrupt) {
-					row = group.FirstRow + group.Rows
-					break
+					continue groups
 				}
 				if err != nil || len(samples) >= detectionSamples {
 					return samples[:min(len(samples), detectionSamples)], err
@@ -147,7 +150,9 @@ func (c *Cursor) selfReferences(row int64) ([]Value, error) {
 	return nil, err
 }
 
-func (r *Resolver) judge(samples []sample) (Dialect, error) {
+// dialectOf goes by the first checksum that matches. Without one, ranges are inherited if any
+// decodes, and raw if several do not. A lone range that does not decode may be damaged.
+func (r *Resolver) dialectOf(samples []sample) (Dialect, error) {
 	anyDecodes := false
 	for _, s := range samples {
 		raw, rawErr := r.file.Range(s.Offset, s.Size)

@@ -1,5 +1,5 @@
 // Package filevalue turns the values of a Parquet table into bytes, and bytes
-// into values.
+// into values. The public package of the same name is a small part of it.
 //
 // A payload [Column] is a FILE group, a group that looks like one, Hugging
 // Face's {bytes, path}, or a bare byte array. [Find] picks them out of a schema.

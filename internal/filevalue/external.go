@@ -56,12 +56,5 @@ func (w *Writer) WriteReference(r Reference) error {
 	if isRange {
 		fields[offsetField], fields[sizeField] = int64Value(r.Offset), int64Value(r.Size)
 	}
-	for field, node := range w.nodes {
-		if node != nil {
-			if err := w.file.Column(node).Append(fieldEntry(node, r.Rep, fields[field])); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return w.appendFields(w.nodes, fields, r.Rep)
 }

@@ -7,7 +7,7 @@ import "github.com/parquetfs/parquetfs/internal/view"
 func (c *Content) Data(offset int64) (start, end int64, err error) {
 	start, end, err = view.DataIn(c.data, c.size, offset)
 	if err != nil {
-		return 0, 0, c.fault(err)
+		return 0, 0, c.wrap(err)
 	}
 	if start > offset || end < c.size {
 		err = c.check()

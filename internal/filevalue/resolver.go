@@ -60,8 +60,8 @@ func NewResolver(file *parquet.File, options Options) *Resolver {
 	return r
 }
 
-// fault takes an error that starts with the file's name.
-func (r *Resolver) fault(row int64, err error) error { return fmt.Errorf("row %d of %w", row, err) }
+// wrap adds the row to an error that starts with the file's name.
+func (r *Resolver) wrap(row int64, err error) error { return fmt.Errorf("row %d of %w", row, err) }
 
 // Content is the bytes of a value. It is safe for concurrent use.
 type Content struct {
@@ -92,7 +92,7 @@ func (c *Cursor) Open(v Value) (*Content, error) {
 		version, err = r.openExternal(v, content)
 	case c.column.IsByteList():
 		var data []byte
-		data, err = c.gather(v)
+		data, err = c.listBytes(v)
 		content.data, content.size = bytes.NewReader(data), int64(len(data))
 	default:
 		var blob parquet.Blob
@@ -103,14 +103,15 @@ func (c *Cursor) Open(v Value) (*Content, error) {
 		}
 	}
 	if err != nil {
-		return nil, content.fault(err)
+		return nil, content.wrap(err)
 	}
 	if r.options.NoVerify || !checksum.Known(content.checksum) {
 		content.checksum = ""
 	}
 	if content.checksum != "" {
+		// Another version of an external file is another key, and so is checked again.
 		owner := maphash.String(r.seed, version) | 1<<63
-		content.passed = cache.Key{Owner: owner, A: v.Row, B: int64(c.column.Node.Index())<<32 | int64(v.Entry)}
+		content.passed = c.cacheKey(owner, v)
 	}
 	// Nobody reads an empty file, so this is the only chance to refuse it.
 	if content.size == 0 {
@@ -120,6 +121,10 @@ func (c *Cursor) Open(v Value) (*Content, error) {
 		return nil, err
 	}
 	return content, nil
+}
+
+func (c *Cursor) cacheKey(owner uint64, v Value) cache.Key {
+	return cache.Key{Owner: owner, A: v.Row, B: int64(c.column.Node.Index())<<32 | int64(v.Entry)}
 }
 
 func (c *Cursor) openStored(v Value) (parquet.Blob, error) {
@@ -159,11 +164,11 @@ func (r *Resolver) openExternal(v Value, content *Content) (version string, err 
 	return target.Version, err
 }
 
-func (c *Content) fault(err error) error {
+func (c *Content) wrap(err error) error {
 	if c.external {
 		err = fmt.Errorf("%s: %w", c.resolver.file.Name(), err)
 	}
-	return c.resolver.fault(c.row, err)
+	return c.resolver.wrap(c.row, err)
 }
 
 // Size returns the exact length.
@@ -194,9 +199,9 @@ func (c *Content) Verify(sum string) error {
 	err := checksum.Verify(c.data, c.size, sum)
 	switch {
 	case errors.Is(err, checksum.ErrMismatch) && !c.external:
-		return c.fault(fmt.Errorf("%s: %w", c.resolver.file.Name(), err))
+		return c.wrap(fmt.Errorf("%s: %w", c.resolver.file.Name(), err))
 	case err != nil:
-		return c.fault(err)
+		return c.wrap(err)
 	}
 	return nil
 }
@@ -214,5 +219,5 @@ func (c *Content) ReadAt(p []byte, offset int64) (int, error) {
 	case atEnd:
 		err = io.ErrUnexpectedEOF
 	}
-	return 0, c.fault(err)
+	return 0, c.wrap(err)
 }

@@ -115,7 +115,7 @@ func (c *Cursor) Row(row int64) ([]Value, error) {
 	c.values = c.values[:0]
 	if fields.shape == nil {
 		if c.column.Node.MaxRep() > 0 {
-			return nil, c.resolver.fault(row, fields.err)
+			return nil, c.resolver.wrap(row, fields.err)
 		}
 		fields.shape = []parquet.Entry{{Def: c.column.Node.MaxDef()}}
 	}
@@ -126,7 +126,7 @@ func (c *Cursor) Row(row int64) ([]Value, error) {
 		if v, found := c.value(&fields, i, allInline); found {
 			v.Row, v.Entry = row, i
 			if v.Err != nil {
-				v.Err = c.resolver.fault(row, v.Err)
+				v.Err = c.resolver.wrap(row, v.Err)
 			}
 			c.values = append(c.values, v)
 		}
@@ -154,7 +154,7 @@ func (c *Cursor) readInline(row int64, fields *rowFields) (all bool) {
 	}
 	entries, err := cursor.Levels(row)
 	if c.column.IsByteList() {
-		entries = c.column.collapse(entries)
+		entries = c.column.oneEntryPerList(entries)
 	}
 	fields.add(inlineField, entries, err)
 	return false
@@ -180,7 +180,7 @@ func (c *Cursor) value(fields *rowFields, i int, allInline bool) (v Value, found
 		Path: string(entry(pathField).Value),
 	}
 	invalid := func(why string) {
-		v.Placement, v.Err = Invalid, corrupt.Errorf("%s: the value of %s is invalid: %s", c.resolver.file.Name(), c.column.Node.Path(), why)
+		v.Placement, v.Err = Invalid, c.invalid(why)
 	}
 	switch {
 	case fields.err != nil:
@@ -204,4 +204,8 @@ func (c *Cursor) value(fields *rowFields, i int, allInline bool) (v Value, found
 		return v, false
 	}
 	return v, true
+}
+
+func (c *Cursor) invalid(why string) error {
+	return corrupt.Errorf("%s: the value of %s is invalid: %s", c.resolver.file.Name(), c.column.Node.Path(), why)
 }

@@ -64,13 +64,13 @@ func NewWriter(file *parquet.Writer, column *Column, options WriterOptions) *Wri
 	w := &Writer{file: file, column: column, nodes: column.byField(), threshold: math.MaxInt64, raw: options.SelfRefs == Raw}
 	w.nodes[pathField] = nil
 	switch {
-	case column.Offset == nil || column.Size == nil:
-	case column.Inline == nil:
+	case column.Offset == nil || column.Size == nil: // it has no place for a range
+	case column.Inline == nil: // every payload is a raw range, if those are allowed
 		if w.raw || column.Node.Annotation != parquet.AsFile {
 			w.threshold = -1
 		}
 		w.raw = true
-	case column.Inline.Repetition == parquet.Required:
+	case column.Inline.Repetition == parquet.Required: // every payload must be inline
 	case options.Threshold != nil:
 		w.threshold = *options.Threshold
 	case column.Node.Annotation == parquet.AsFile:
@@ -108,6 +108,7 @@ func (w *Writer) Write(p Payload) (Placed, error) {
 	if err != nil {
 		return Placed{}, err
 	}
+	// One buffer holds both texts, so that a row allocates nothing.
 	w.scratch = checksum.AppendDigest(w.scratch[:0], w.digest)
 	w.scratch = append(w.scratch, p.ContentType...)
 	var fields [fieldCount][]byte
@@ -119,14 +120,27 @@ func (w *Writer) Write(p Payload) (Placed, error) {
 		w.selfRefs++
 		fields[offsetField], fields[sizeField] = int64Value(placed.Offset), int64Value(placed.Size)
 	}
-	for field, node := range w.nodes {
-		if node != nil && (field != inlineField || placed.Placement != Inline) {
-			if err := w.file.Column(node).Append(fieldEntry(node, p.Rep, fields[field])); err != nil {
-				return Placed{}, err
-			}
-		}
+	nodes := w.nodes
+	if placed.Placement == Inline {
+		nodes[inlineField] = nil // place has appended it
+	}
+	if err := w.appendFields(nodes, fields, p.Rep); err != nil {
+		return Placed{}, err
 	}
 	return placed, nil
+}
+
+// appendFields adds an entry to each node that is not nil.
+func (w *Writer) appendFields(nodes [fieldCount]*parquet.Node, values [fieldCount][]byte, rep int) error {
+	for field, node := range nodes {
+		if node == nil {
+			continue
+		}
+		if err := w.file.Column(node).Append(fieldEntry(node, rep, values[field])); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func int64Value(n int64) []byte { return binary.LittleEndian.AppendUint64(nil, uint64(n)) }
@@ -171,14 +185,14 @@ func (w *Writer) place(p Payload) (placed Placed, err error) {
 	if p.Size <= w.threshold {
 		err = w.file.Column(w.column.Inline).AppendFrom(p.Rep, p.Reader, p.Size, hash)
 	} else {
-		placed, err = w.placeAhead(io.NewSectionReader(p.Reader, 0, p.Size), p.Size, hash)
+		placed, err = w.writeSelfReference(io.NewSectionReader(p.Reader, 0, p.Size), p.Size, hash)
 	}
 	w.digest = hash.Sum(w.digest[:0])
 	copy(placed.Sum[:], w.digest)
 	return placed, err
 }
 
-func (w *Writer) placeAhead(value io.Reader, size int64, sum hash.Hash) (placed Placed, err error) {
+func (w *Writer) writeSelfReference(value io.Reader, size int64, sum hash.Hash) (placed Placed, err error) {
 	placed = Placed{Placement: SelfReference, Size: size}
 	if w.raw {
 		placed.Offset, err = w.file.WriteRange(io.TeeReader(value, sum), size)

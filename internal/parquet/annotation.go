@@ -74,7 +74,7 @@ func (n *Node) Bits() int {
 	if l := e.LogicalType; l != nil && l.Integer != nil && l.Integer.Bits != nil {
 		return int(*l.Integer.Bits)
 	}
-	if converted := or(e.ConvertedType); converted >= format.ConvertedUint8 && converted <= format.ConvertedInt64 {
+	if converted := deref(e.ConvertedType); converted >= format.ConvertedUint8 && converted <= format.ConvertedInt64 {
 		return 8 << ((converted - format.ConvertedUint8) % 4)
 	}
 	return 0
@@ -109,7 +109,7 @@ var convertedTypes = map[int32]struct {
 }
 
 func convertedAnnotation(e *format.SchemaElement) (Annotation, int, time.Duration) {
-	converted := or(e.ConvertedType)
+	converted := deref(e.ConvertedType)
 	switch {
 	case e.ConvertedType == nil, converted >= format.ConvertedInt8 && converted <= format.ConvertedInt64:
 		return Unannotated, 0, 0
@@ -117,7 +117,7 @@ func convertedAnnotation(e *format.SchemaElement) (Annotation, int, time.Duratio
 		return AsUnsigned, 0, 0
 	}
 	if known, ok := convertedTypes[converted]; ok {
-		return known.annotation, int(or(e.Scale)), known.unit
+		return known.annotation, int(deref(e.Scale)), known.unit
 	}
 	return AsOther, 0, 0
 }

@@ -38,7 +38,7 @@ func (b Blob) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	n := int(max(0, min(int64(len(p)), b.size-offset)))
 	if n > 0 {
-		if err := fill(b.from, p[:n], b.offset+offset); err != nil {
+		if err := readFull(b.from, p[:n], b.offset+offset); err != nil {
 			return 0, fmt.Errorf("%s: %w", b.name, withAdvice(err))
 		}
 	}

@@ -2,8 +2,6 @@ package parquet
 
 import (
 	"fmt"
-	"hash/maphash"
-	"io"
 	"sync"
 	"sync/atomic"
 
@@ -35,10 +33,10 @@ type Chunk struct {
 	directory  directory
 	ahead      readAhead
 
-	miscounted      bool // the footer's count of values cannot be right
-	badColumnIndex  verdict
-	doubtOnce       sync.Once
-	doubtsNullCount atomic.Bool
+	miscounted     bool // the footer's count of values cannot be right
+	badColumnIndex stickyError
+	nullCountOnce  sync.Once
+	wrongNullCount atomic.Bool
 }
 
 // The kinds of cache entry that a chunk owns.
@@ -85,7 +83,7 @@ var errSummaryFile = adviceGiven{corrupt.Errorf("its pages are in another file, 
 func (f *File) openChunk(group, column int) (*Chunk, error) {
 	c := &Chunk{file: f, group: group, column: f.schema.columns[column], owner: cache.NewOwner()}
 	c.name = fmt.Sprintf("%s: row group %d, column %s", f.Name(), group, c.column.Path())
-	f.describe(group)
+	f.decodeDeferred(group)
 	c.stored = &f.footer.RowGroups[group].Columns[column]
 	c.meta = c.stored.MetaData
 	c.computed = f.originOf(column).computed
@@ -94,30 +92,30 @@ func (f *File) openChunk(group, column int) (*Chunk, error) {
 			return nil, err
 		}
 	} else if c.stored.Crypto != nil {
-		if err := c.unlock(); err != nil {
-			return nil, c.fault(err)
+		if err := c.findKey(); err != nil {
+			return nil, c.wrap(err)
 		}
 	}
 	switch m := c.meta; {
 	case m == nil:
-		return nil, c.fault(corrupt.Errorf("the footer does not describe it"))
-	case or(c.stored.FilePath) != "":
-		return nil, c.fault(errSummaryFile)
+		return nil, c.wrap(corrupt.Errorf("the footer does not describe it"))
+	case deref(c.stored.FilePath) != "":
+		return nil, c.wrap(errSummaryFile)
 	case m.Type != c.column.Type.stored():
-		return nil, c.fault(corrupt.Errorf("its type is not the schema's"))
+		return nil, c.wrap(corrupt.Errorf("its type is not the schema's"))
 	}
 	if err := c.checkValueCount(); err != nil {
-		return nil, c.fault(err)
+		return nil, c.wrap(err)
 	}
 	c.start = c.meta.DataPageOffset
-	if offset := or(c.meta.DictionaryPageOffset); offset > 0 && (offset < c.start || c.start == 0) {
+	if offset := deref(c.meta.DictionaryPageOffset); offset > 0 && (offset < c.start || c.start == 0) {
 		c.start = offset
 	}
 	c.dictionary = page{offset: c.start, ordinal: dictionaryOrdinal}
 	return c, nil
 }
 
-func (c *Chunk) fault(err error) error {
+func (c *Chunk) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -161,66 +159,6 @@ func (c *Chunk) Info() ChunkInfo {
 		info.Min, info.Max = statistics.Min, statistics.Max
 	}
 	return info
-}
-
-// UnknownSize stands for a length that the caller does not know.
-const UnknownSize = block.Unknown
-
-var selfReferenceSeed = maphash.MakeSeed()
-
-// SelfReference returns the value in a range of the file that is compressed and
-// encrypted like this chunk's pages. plainSize is the value's length, or
-// UnknownSize, which under some codecs costs decoding it.
-func (c *Chunk) SelfReference(offset, size, plainSize int64) (Blob, error) {
-	// Ranges may share an offset, so the rest goes into the owner.
-	owner := maphash.Comparable(selfReferenceSeed, [3]int64{int64(c.owner), size, plainSize}) | 1<<63
-	key := func(kind uint32) cache.Key { return cache.Key{Owner: owner, Kind: kind, A: offset} }
-	plain, err := cache.Load(c.file.blocks.Cache(), key(kindSelfReference), func() (block.Block, int64, error) {
-		if err := c.file.checkRange(offset, size); err != nil {
-			return nil, 0, err
-		}
-		c.file.willReadSmall(offset, size)
-		stored := block.Stored{
-			Key: key(kindBlock), Data: io.NewSectionReader(c.file.source, offset, size), Size: size,
-			Codec: c.codec(), Plain: plainSize, Secret: c.file.Encrypted(),
-		}
-		if c.cipher != nil {
-			held, err := c.file.blocks.Hold(key(kindPlaintext), func() ([]byte, error) { return c.decryptSelfReference(offset, size) })
-			if err != nil {
-				return nil, 0, err
-			}
-			stored.Data, stored.Size = held, held.Size()
-		}
-		plain, err := c.file.blocks.Open(stored)
-		if err != nil {
-			return nil, 0, err
-		}
-		return plain, plain.Footprint(), nil
-	})
-	if err != nil {
-		return Blob{}, c.fault(fmt.Errorf("the self-reference at byte %d: %w", offset, err))
-	}
-	blob := Blob{from: plain, size: plain.Size(), name: c.name, checked: c.hasTags() || c.trustsFrames(plain)}
-	if c.cipher == nil && c.codec() == block.Uncompressed {
-		blob.origin = offset
-	}
-	return blob, nil
-}
-
-func (c *Chunk) decryptSelfReference(offset, size int64) ([]byte, error) {
-	// The stated length is compared first, so that a wrong size reads nothing.
-	start, err := c.file.readData(offset, min(size, crypt.LengthSize))
-	if err != nil {
-		return nil, err
-	}
-	module := start
-	if len(start) == crypt.LengthSize && crypt.Size(start) == size {
-		module, err = c.file.readData(offset, size)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return c.cipher.Decrypt(module, c.place(crypt.SelfReference, offset))
 }
 
 // hasTags reports whether GCM vouches for the chunk's pages and self-references.

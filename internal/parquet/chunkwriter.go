@@ -44,9 +44,9 @@ func (c *ColumnWriter) startChunk() {
 // endChunk starts the jobs for the chunk's last pages.
 func (c *ColumnWriter) endChunk() error {
 	if c.run.whole {
-		c.copyWhole()
+		c.copyChunkRun()
 	}
-	if err := c.settle(false); err != nil {
+	if err := c.writeRun(false); err != nil {
 		return err
 	}
 	if err := c.endPage(); err != nil {
@@ -97,9 +97,12 @@ func (c *ColumnWriter) flushChunk() (stored format.ColumnChunk, plainSize int64,
 	}
 	// Our digests must not vouch for another writer's statistics.
 	if !c.isWholeCopy() || c.writer.digests && !c.origin.file.HasDigests() {
-		meta.Statistics, indexes.column = c.summarise()
-	} else if indexes.column, err = c.inheritSummary(meta); err != nil {
-		return stored, 0, err
+		meta.Statistics, indexes.column = c.newStatistics()
+	} else {
+		indexes.column, err = c.inheritStatistics(meta)
+		if err != nil {
+			return stored, 0, err
+		}
 	}
 	c.storeLengths(meta)
 	plainSize = meta.TotalUncompressedSize
@@ -108,7 +111,7 @@ func (c *ColumnWriter) flushChunk() (stored format.ColumnChunk, plainSize int64,
 		if indexes.column != nil {
 			indexes.column = c.cipher.Encrypt(indexes.column, c.place(crypt.ColumnIndex, 0))
 		}
-		c.protectChunk(&stored)
+		c.encryptMetadata(&stored)
 	}
 	c.writer.indexes = append(c.writer.indexes, indexes)
 	c.startChunk()
@@ -137,8 +140,8 @@ func (c *ColumnWriter) queuePage(p *writtenPage, meta *format.ColumnMetaData) in
 	return offset
 }
 
-// inheritSummary keeps the origin's statistics, and returns its column index.
-func (c *ColumnWriter) inheritSummary(meta *format.ColumnMetaData) ([]byte, error) {
+// inheritStatistics keeps the origin's statistics, and returns its column index.
+func (c *ColumnWriter) inheritStatistics(meta *format.ColumnMetaData) ([]byte, error) {
 	old := c.origin.meta
 	meta.Encodings, meta.Statistics = old.Encodings, old.Statistics
 	meta.SizeStatistics, meta.GeospatialStatistics = old.SizeStatistics, old.GeospatialStatistics
@@ -155,11 +158,11 @@ func (c *ColumnWriter) inheritSummary(meta *format.ColumnMetaData) ([]byte, erro
 			return thrift.Marshal(rebuilt), nil
 		}
 	}
-	return index, c.origin.fault(err)
+	return index, c.origin.wrap(err)
 }
 
-// summarise returns the chunk's statistics, and its column index if it has one.
-func (c *ColumnWriter) summarise() (*format.Statistics, []byte) {
+// newStatistics returns the chunk's statistics, and its column index if it has one.
+func (c *ColumnWriter) newStatistics() (*format.Statistics, []byte) {
 	statistics := new(format.Statistics)
 	index := format.ColumnIndex{BoundaryOrder: ascending}
 	var all bounds

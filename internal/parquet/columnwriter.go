@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -90,7 +89,7 @@ func (c *ColumnWriter) AppendHashed(e Entry, sum *[sha256.Size]byte) error {
 	if err := c.check(e, int64(len(e.Value))); err != nil {
 		return err
 	}
-	if err := c.settle(true); err != nil {
+	if err := c.writeRun(true); err != nil {
 		return err
 	}
 	return c.add(e, sum)
@@ -165,13 +164,13 @@ func (c *ColumnWriter) mayStream(size int64) bool {
 // in the next.
 func (c *ColumnWriter) startRow(cut bool, size int64) error {
 	p, options := &c.open, &c.writer.options
-	outgrown := c.dictionary != nil && !c.dictionary.closed && len(c.dictionary.plain) >= maxDictionarySize
-	if !cut && !outgrown && !p.anchored && p.size < options.PageSize && int64(p.rows) < options.PageRowLimit &&
+	isFull := c.dictionary != nil && !c.dictionary.closed && len(c.dictionary.plain) >= maxDictionarySize
+	if !cut && !isFull && !p.anchored && p.size < options.PageSize && int64(p.rows) < options.PageRowLimit &&
 		p.entries < maxPageEntries/2 && p.size+size <= maxModuleValue && (!c.options.Anchors || size <= options.PageSize) {
 		return nil
 	}
 	err := c.endPage()
-	if outgrown {
+	if isFull {
 		c.dictionary.closed = true
 	}
 	return err
@@ -185,7 +184,7 @@ func (c *ColumnWriter) AppendFrom(rep int, value io.ReaderAt, size int64, sum ha
 	if err := c.check(e, size); err != nil {
 		return err
 	}
-	if err := c.settle(true); err != nil {
+	if err := c.writeRun(true); err != nil {
 		return err
 	}
 	return c.addFrom(e, value, size, sum)
@@ -214,79 +213,4 @@ func (c *ColumnWriter) addFrom(e Entry, value io.ReaderAt, size int64, sum hash.
 		return err
 	}
 	return c.endPageWith(e, c.input(io.NewSectionReader(value, 0, size), size, sum))
-}
-
-// MaxSelfReferenceSize is the length of the longest value that
-// WriteSelfReference takes.
-func (c *ColumnWriter) MaxSelfReferenceSize() int64 {
-	if c.cipher != nil {
-		return c.MaxValueSize()
-	}
-	return c.compressor.MaxSize()
-}
-
-// WriteSelfReference stores a value ahead of the open row group, compressed and
-// encrypted like this column's pages, and returns its range. It adds no entry.
-// sum is as for AppendFrom.
-func (c *ColumnWriter) WriteSelfReference(value io.Reader, size int64, sum hash.Hash) (offset, stored int64, err error) {
-	switch limit := c.MaxSelfReferenceSize(); {
-	case size > limit && c.cipher != nil:
-		return 0, 0, fmt.Errorf("%w: %d bytes do not fit in an encrypted module, which holds 2 GiB (%d bytes before compression); "+
-			"split the file, or keep it outside the table as an external reference", ErrTooLarge, size, limit)
-	case size > limit:
-		return 0, 0, fmt.Errorf("%w: %d bytes do not fit in a %v block, which holds %d; use the zstd codec", ErrTooLarge, size, c.codec, limit)
-	}
-	input := c.input(value, size, sum)
-	if sink := c.writer.sink; c.cipher == nil {
-		sink.align(referTo(input.Reuse, func(_ []byte, at piece) error { sink.queue(at); return nil }), 0)
-	}
-	offset, stored, err = c.writer.writeRange(func(out io.Writer) error {
-		if c.cipher == nil {
-			_, err := c.compressor.Stream(out, input)
-			return err
-		}
-		var compressed bytes.Buffer
-		if _, err := c.compressor.Stream(&compressed, input); err != nil {
-			return err
-		}
-		return c.encryptSelfReference(out, compressed.Bytes())
-	})
-	if err == nil {
-		c.writer.countStream(input)
-	}
-	return offset, stored, err
-}
-
-func (c *ColumnWriter) encryptSelfReference(out io.Writer, compressed []byte) error {
-	if len(compressed) > crypt.MaxPlain {
-		return fmt.Errorf("%w: an encrypted module holds 2 GiB; keep the file outside the table as an external reference", ErrTooLarge)
-	}
-	_, err := out.Write(c.cipher.Encrypt(compressed, c.place(crypt.SelfReference, c.writer.sink.offset)))
-	return err
-}
-
-// WriteRange stores bytes as they are ahead of the open row group, for a file
-// whose self-references are raw, and returns their offset.
-func (w *Writer) WriteRange(value io.Reader, size int64) (offset int64, err error) {
-	offset, _, err = w.writeRange(func(out io.Writer) error {
-		n, err := io.Copy(out, stoppable{w.ctx, value})
-		if err == nil && n != size {
-			err = fmt.Errorf("the value has %d bytes, not %d", n, size)
-		}
-		return err
-	})
-	return offset, err
-}
-
-// writeRange survives a failure to read the value, which leaves only a gap.
-func (w *Writer) writeRange(write func(out io.Writer) error) (offset, size int64, err error) {
-	if w.err != nil {
-		return 0, 0, w.err
-	}
-	offset = w.sink.offset
-	err = write(w.sink)
-	if w.sink.err != nil {
-		err = w.fail(w.sink.err)
-	}
-	return offset, w.sink.offset - offset, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 )
@@ -19,7 +18,7 @@ type copyRun struct {
 	// The unit has the rows from first to end, and the run those before next.
 	first, next, end int64
 	// small marks a unit that is better merged with new rows beside it than
-	// kept, or a file that is often edited would end up in splinters.
+	// kept, or a file that is often edited would end up with many tiny pages.
 	small bool
 	// whole marks all the rows of a chunk, whose pages are yet to be looked at.
 	whole bool
@@ -34,7 +33,10 @@ func (c *ColumnWriter) CopyRows(from *Cursor, first, count int64) error {
 		source.maxRep != c.column.maxRep || source.valueWidth() != c.width {
 		return fmt.Errorf("column %s cannot take the rows of %s, whose type or levels differ", c.column.Path(), source.Path())
 	}
-	if err := c.splitWhole(); err != nil || c.holdWhole(from, first, count) {
+	if err := c.splitChunkRun(); err != nil {
+		return err
+	}
+	if c.startChunkRun(from, first, count) {
 		return c.writer.err
 	}
 	return c.copyPages(from, first, first+count)
@@ -48,34 +50,51 @@ func (c *ColumnWriter) copyPages(from *Cursor, first, end int64) error {
 			continue
 		}
 		started, err := c.startRun(from, row)
-		if err == nil && !started && c.spliceSource(from) != nil {
-			c.run, started = copyRun{from: from, first: row, next: row, end: from.end}, true
-		}
-		if err == nil && !started || c.writer.tolerates(err) {
-			err = c.recode(from, row)
-			row++
-		}
-		if err != nil {
+		if err != nil && !c.writer.Tolerates(err) {
 			return c.writer.fail(err)
 		}
+		if started {
+			continue
+		}
+		if err := c.reencodeRow(from, row); err != nil {
+			return c.writer.fail(err)
+		}
+		row++
 	}
 	return c.writer.err
 }
 
-// startRun settles the run before, and starts another if a unit starts at row.
+// startRun writes the run before, and starts another if the rows from this one on might
+// be copied or spliced.
 func (c *ColumnWriter) startRun(from *Cursor, row int64) (bool, error) {
-	if err := c.settle(false); err != nil || from.computed != nil {
+	if err := c.writeRun(false); err != nil || from.computed != nil {
 		return false, err
 	}
 	if err := from.seek(row); err != nil {
 		return false, err
 	}
-	chunk := from.chunk
 	if c.origin == nil {
-		c.origin = chunk
+		c.origin = from.chunk
 	}
-	if row != from.first || chunk.codec() != c.codec || (chunk.cipher == nil) != (c.cipher == nil) ||
-		c.options.Bounds && (!chunk.hasColumnIndex() || !chunk.file.HasDigests()) {
+	if started, err := c.startUnit(from, row); started || err != nil {
+		return started, err
+	}
+	if c.spliceSource(from) == nil {
+		return false, nil
+	}
+	c.run = copyRun{from: from, first: row, next: row, end: from.end}
+	return true, nil
+}
+
+// storesLike reports whether a chunk's compressed bytes would be valid in this column.
+func (c *ColumnWriter) storesLike(chunk *Chunk) bool {
+	return chunk.codec() == c.codec && (chunk.cipher == nil) == (c.cipher == nil)
+}
+
+// startUnit starts a run if a unit that can be copied starts at the cursor's row.
+func (c *ColumnWriter) startUnit(from *Cursor, row int64) (bool, error) {
+	chunk := from.chunk
+	if row != from.first || !c.storesLike(chunk) || c.options.Bounds && (!chunk.hasColumnIndex() || !chunk.file.HasDigests()) {
 		return false, nil
 	}
 	if c.options.Bounds {
@@ -85,19 +104,19 @@ func (c *ColumnWriter) startRun(from *Cursor, row int64) (bool, error) {
 	}
 	pages, err := c.unitAt(chunk, from.page)
 	if err != nil || pages == nil {
-		return false, chunk.fault(err)
+		return false, chunk.wrap(err)
 	}
 	var plainSize int64
 	for _, p := range pages {
 		header, err := chunk.headerOf(p)
 		if err != nil {
-			return false, chunk.fault(err)
+			return false, chunk.wrap(err)
 		}
 		plainSize += header.PlainSize
 	}
 	end := from.chunkRow + pages[len(pages)-1].endRow
 	run := copyRun{from: from, chunk: chunk, pages: pages, first: row, next: row, end: end, small: c.isSmall(plainSize, end-row)}
-	if c.isMendable(run) {
+	if c.isRecoverable(run) {
 		return false, nil
 	}
 	c.run = run
@@ -153,29 +172,31 @@ func (c *ColumnWriter) takeRun() copyRun {
 	return r
 }
 
-// settle writes the run, if there is one. newRowsFollow says why.
-func (c *ColumnWriter) settle(newRowsFollow bool) error {
-	if err := c.splitWhole(); err != nil || c.run.from == nil {
+// writeRun writes the run, if there is one. A small unit is decoded, and so merged with its
+// neighbours, if new rows follow it or it follows a small open page.
+func (c *ColumnWriter) writeRun(newRowsFollow bool) error {
+	if err := c.splitChunkRun(); err != nil || c.run.from == nil {
 		return err
 	}
 	r := c.takeRun()
 	followsSmall := c.open.entries > 0 && !c.open.anchored && c.isSmall(c.open.size, int64(c.open.rows))
-	if r.pages != nil && r.next == r.end && (!r.small || !newRowsFollow && !followsSmall) {
+	isFilled, merges := r.pages != nil && r.next == r.end, r.small && (newRowsFollow || followsSmall)
+	if isFilled && !merges {
 		return c.writer.fail(c.copyUnit(r))
 	}
 	return c.writer.fail(c.rewriteRows(r.from, r.first, r.next))
 }
 
-func (c *ColumnWriter) recodeRows(from *Cursor, first, end int64) error {
+func (c *ColumnWriter) reencodeRows(from *Cursor, first, end int64) error {
 	for row := first; row < end; row++ {
-		if err := c.recode(from, row); err != nil {
+		if err := c.reencodeRow(from, row); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *ColumnWriter) recode(from *Cursor, row int64) error {
+func (c *ColumnWriter) reencodeRow(from *Cursor, row int64) error {
 	read := from.Row
 	if c.options.Payload {
 		read = from.Levels
@@ -196,8 +217,8 @@ func (c *ColumnWriter) recode(from *Cursor, row int64) error {
 		}
 	}
 	// Part of a list of payloads may be added already.
-	if c.writer.tolerates(err) && (!c.options.Payload || c.column.maxRep == 0) {
-		return c.mend(from, row)
+	if c.writer.Tolerates(err) && (!c.options.Payload || c.column.maxRep == 0) {
+		return c.recoverRow(from, row)
 	}
 	return err
 }
@@ -218,7 +239,7 @@ func (c *ColumnWriter) copyUnit(r copyRun) error {
 	c.endDictionary()
 	for _, p := range r.pages {
 		if err := c.copyPage(r.chunk, p); err != nil {
-			return r.chunk.fault(err)
+			return r.chunk.wrap(err)
 		}
 	}
 	return nil
@@ -247,7 +268,7 @@ func (c *ColumnWriter) copyPage(from *Chunk, p *page) error {
 		if tolerant && errors.Is(err, ErrCorrupt) {
 			err = packer.encryptDamaged(written, from, h)
 		}
-		return from.fault(h.fault(err))
+		return from.wrap(h.wrap(err))
 	})
 	return nil
 }
@@ -260,7 +281,7 @@ func (c *ColumnWriter) countCopy(written *writtenPage, from *Chunk, p *page, h *
 		}
 		written.bounds = bounds{min: index.Min[p.ordinal], max: index.Max[p.ordinal], set: !index.NullPages[p.ordinal]}
 	}
-	if s := from.meta.Statistics; from.file.HasDigests() && s != nil && or(s.NullCount) == from.meta.NumValues {
+	if s := from.meta.Statistics; from.file.HasDigests() && s != nil && deref(s.NullCount) == from.meta.NumValues {
 		written.nulls = int64(h.Entries) // so that a column of nulls still need not be read
 	} else {
 		c.uncounted = true
@@ -287,41 +308,4 @@ func (p packer) encryptAgain(written *writtenPage, from *Chunk, h *PageHeader) e
 		return err
 	}
 	return p.pack(written, header, body, clear)
-}
-
-// CopySelfReference stores a self-reference of another file's chunk ahead of the
-// open row group, and returns its new range. It is decompressed only if this
-// column has another codec, or just one of the two is encrypted.
-func (c *ColumnWriter) CopySelfReference(from *Chunk, offset, size int64) (newOffset, stored int64, err error) {
-	switch {
-	case from.codec() != c.codec || (from.cipher == nil) != (c.cipher == nil):
-		value, err := from.SelfReference(offset, size, UnknownSize)
-		if err != nil {
-			return 0, 0, err
-		}
-		return c.WriteSelfReference(io.NewSectionReader(value, 0, value.Size()), value.Size(), nil)
-	case c.cipher == nil:
-		c.writer.alignSelfReference(from, offset, size)
-		newOffset, err = c.writer.CopyRange(from.file, offset, size)
-		return newOffset, size, err
-	}
-	c.writer.stats.Copied += size
-	return c.writer.writeRange(func(out io.Writer) error {
-		compressed, err := from.decryptSelfReference(offset, size)
-		if err != nil {
-			return from.fault(err)
-		}
-		return c.encryptSelfReference(out, compressed)
-	})
-}
-
-// CopyRange stores a range of another file as it is ahead of the open row group,
-// and returns its new offset.
-func (w *Writer) CopyRange(from *File, offset, size int64) (int64, error) {
-	if err := from.checkRange(offset, size); err != nil {
-		return 0, fmt.Errorf("%s: %w", from.Name(), err)
-	}
-	w.stats.Copied += size
-	w.sink.queue(piece{source: from.source, offset: offset, size: size})
-	return w.sink.offset - size, w.err
 }

@@ -3,15 +3,15 @@ package parquet
 // A chunk of ours that stays whole is copied by its page index alone. None of its
 // pages is read, so a remote one is not fetched and a damaged one stays as it is.
 
-// holdWhole notes rows that are all of a chunk, and reports whether it did. They
+// startChunkRun notes rows that are all of a chunk, and reports whether it did. They
 // are copied as one if no other rows follow.
-func (c *ColumnWriter) holdWhole(from *Cursor, first, count int64) bool {
+func (c *ColumnWriter) startChunkRun(from *Cursor, first, count int64) bool {
 	if c.run.from != nil || len(c.pages) > 0 || c.open.entries > 0 || c.cipher != nil ||
 		!from.file.HasDigests() || from.file.origins != nil || from.enter(first) != nil {
 		return false
 	}
 	chunk := from.chunk
-	if first != from.chunkRow || count != chunk.rows() || chunk.cipher != nil || chunk.codec() != c.codec ||
+	if first != from.chunkRow || count != chunk.rows() || !c.storesLike(chunk) ||
 		!chunk.hasOffsetIndex() || c.options.Bounds && !chunk.hasColumnIndex() {
 		return false
 	}
@@ -19,8 +19,8 @@ func (c *ColumnWriter) holdWhole(from *Cursor, first, count int64) bool {
 	return true
 }
 
-// splitWhole takes the rows that holdWhole noted page by page, after all.
-func (c *ColumnWriter) splitWhole() error {
+// splitChunkRun takes the rows that startChunkRun noted page by page, after all.
+func (c *ColumnWriter) splitChunkRun() error {
 	if !c.run.whole {
 		return nil
 	}
@@ -28,8 +28,8 @@ func (c *ColumnWriter) splitWhole() error {
 	return c.copyPages(r.from, r.first, r.end)
 }
 
-// copyWhole copies the chunk that holdWhole noted, unless its index cannot be read.
-func (c *ColumnWriter) copyWhole() {
+// copyChunkRun copies the chunk that startChunkRun noted, unless its index cannot be read.
+func (c *ColumnWriter) copyChunkRun() {
 	from := c.run.chunk
 	pages, err := from.allPages()
 	if err == nil {

@@ -99,13 +99,13 @@ func (c *Cursor) seek(row int64) error {
 	}
 	p, err := c.chunk.pageOf(row - c.chunkRow)
 	if err != nil {
-		return c.chunk.fault(err)
+		return c.chunk.wrap(err)
 	}
-	c.turnTo(p)
+	c.setPage(p)
 	return nil
 }
 
-func (c *Cursor) turnTo(p *page) {
+func (c *Cursor) setPage(p *page) {
 	c.page, c.first, c.end, c.loaded = p, c.chunkRow+p.firstRow, c.chunkRow+p.endRow, decodedPage{}
 }
 
@@ -143,17 +143,17 @@ func (c *Cursor) spans(row int64, need depth, visit func(first, end int) error) 
 	}
 	for nth := int(row - c.first); ; nth = -1 {
 		if err := c.load(need); err != nil {
-			return c.chunk.fault(err)
+			return c.chunk.wrap(err)
 		}
 		first, end := c.loaded.span(nth)
 		if err := visit(first, end); err != nil || end < c.loaded.count {
-			return c.chunk.fault(err)
+			return c.chunk.wrap(err)
 		}
 		next, err := c.chunk.continuation(c.page)
 		if next == nil {
-			return c.chunk.fault(err)
+			return c.chunk.wrap(err)
 		}
-		c.turnTo(next)
+		c.setPage(next)
 	}
 }
 
@@ -171,9 +171,9 @@ const maxRowSize = 256 << 20
 // entrySize is what an Entry takes in memory.
 const entrySize = 40
 
-// entryInHand is a short way to a row of the loaded page, in a column that is not
-// repeated. It leaves every fault to the long way.
-func (c *Cursor) entryInHand(row int64, need depth) (Entry, bool) {
+// loadedEntry is collect's fast path, for a row of the loaded page in a column that is not
+// repeated. It returns false for anything unusual, errors included.
+func (c *Cursor) loadedEntry(row int64, need depth) (Entry, bool) {
 	page := c.loaded
 	if row < c.first || row >= c.end || c.column.maxRep > 0 || page.levels == nil || row-c.first >= int64(page.count-1) {
 		return Entry{}, false
@@ -197,7 +197,7 @@ func (c *Cursor) collect(row int64, need depth) ([]Entry, error) {
 	if c.computed != nil {
 		return c.compute(row, need)
 	}
-	if e, ok := c.entryInHand(row, need); ok {
+	if e, ok := c.loadedEntry(row, need); ok {
 		c.entries = append(c.entries[:0], e)
 		return c.entries, nil
 	}
@@ -244,7 +244,7 @@ func (c *Cursor) Blob(row int64, nth int) (Blob, error) {
 		return err
 	})
 	if err == nil && blob.from == nil {
-		err = c.chunk.fault(corrupt.Errorf("row %d has no value where the other metadata promises one", row))
+		err = c.chunk.wrap(corrupt.Errorf("row %d has no value where the other metadata promises one", row))
 	}
 	return blob, err
 }

@@ -3,26 +3,27 @@ package parquet
 import (
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 )
 
-// Under WriterOptions.Mend, rows that cannot be read go in a lost page. It has a
-// sound header, so that the rows after it keep their numbers, but no body and a CRC
+// Under WriterOptions.Mend, rows that cannot be read or recovered go in a lost page. It has a
+// valid header, so that the rows after it keep their numbers, but no body and a CRC
 // that no empty body has, so that every reader fails on it.
 const lostCRC = 1
 
-// tolerates reports whether an error is damage that the writer goes on past.
-func (w *Writer) tolerates(err error) bool {
+// Tolerates reports whether an error is damage that a copy goes on past.
+func (w *Writer) Tolerates(err error) bool {
 	return w.options.Mend != nil && w.err == nil && errors.Is(err, ErrCorrupt)
 }
 
-// mend adds a row that cannot be decoded.
-func (c *ColumnWriter) mend(from *Cursor, row int64) error {
+// recoverRow adds a row that cannot be decoded.
+func (c *ColumnWriter) recoverRow(from *Cursor, row int64) error {
 	def, value, err := c.writer.options.Mend(from.file, from.column, row)
 	switch {
-	case c.writer.tolerates(err):
-		return c.lose(from, row)
+	case c.writer.Tolerates(err):
+		return c.addLostRow(from, row)
 	case err != nil:
 		return err
 	case value == nil:
@@ -38,30 +39,30 @@ func (c *ColumnWriter) mend(from *Cursor, row int64) error {
 	return c.addFrom(e, value, value.Size(), nil)
 }
 
-// isMendable reports whether a unit is damaged, but only in rows that Mend knows.
+// isRecoverable reports whether a unit is damaged, but only in rows that Mend knows.
 // Any other damaged unit is better copied, which destroys nothing.
-func (c *ColumnWriter) isMendable(r copyRun) bool {
-	mend, damaged := c.writer.options.Mend, false
-	if mend == nil || c.options.Payload {
+func (c *ColumnWriter) isRecoverable(r copyRun) bool {
+	isDamaged := func(p *page) bool {
+		_, err := r.chunk.load(p, false)
+		return err != nil
+	}
+	if c.writer.options.Mend == nil || c.options.Payload || !slices.ContainsFunc(r.pages, isDamaged) {
 		return false
 	}
-	for _, p := range r.pages {
-		_, err := r.chunk.load(p, false)
-		damaged = damaged || err != nil
-	}
-	for row := r.first; damaged && row < r.end; row++ {
-		if _, err := r.from.Row(row); err != nil {
-			if _, _, err := mend(r.from.file, r.from.column, row); err != nil {
-				return false
-			}
+	for row := r.first; row < r.end; row++ {
+		if _, err := r.from.Row(row); err == nil {
+			continue
+		}
+		if _, _, err := c.writer.options.Mend(r.from.file, r.from.column, row); err != nil {
+			return false
 		}
 	}
-	return damaged
+	return true
 }
 
-// lose adds a row to a lost page, which it shares with its neighbours from the same
+// addLostRow adds a row to a lost page, which it shares with its neighbours from the same
 // old page.
-func (c *ColumnWriter) lose(from *Cursor, row int64) error {
+func (c *ColumnWriter) addLostRow(from *Cursor, row int64) error {
 	if err := c.endPage(); err != nil {
 		return err
 	}

@@ -81,24 +81,24 @@ func (c *Chunk) decodeAll() (*Vector, error) {
 		}
 		body, err := c.decryptBody(h, stored.Body, !c.file.options.NoVerify)
 		if err != nil {
-			return nil, c.fault(h.fault(err))
+			return nil, c.wrap(h.wrap(err))
 		}
 		decoded, err := c.decodeWhole(h, body)
 		if err != nil {
-			return nil, c.fault(err)
+			return nil, c.wrap(err)
 		}
 		if h.Type == DictionaryPage && h.Offset == c.start {
 			vector.dictionary = decoded.values
 			continue
 		}
 		if err := decoded.checkData(vector.dictionary); err != nil {
-			return nil, c.fault(err)
+			return nil, c.wrap(err)
 		}
 		vector.pages = append(vector.pages, decoded)
 		rows += decoded.rows()
 	}
 	if rows != c.rows() {
-		return nil, c.fault(corrupt.Errorf("its pages hold %d rows, not %d", rows, c.rows()))
+		return nil, c.wrap(corrupt.Errorf("its pages hold %d rows, not %d", rows, c.rows()))
 	}
 	return vector, nil
 }
@@ -114,13 +114,13 @@ func (l *levels) rows() int64 {
 func (p decodedPage) checkData(dictionary *values) error {
 	h, indexes := p.body.header, p.values.indexes
 	if !h.isData() {
-		return h.fault(corrupt.Errorf("a dictionary must be the first page of its chunk"))
+		return h.wrap(corrupt.Errorf("a dictionary must be the first page of its chunk"))
 	}
 	if len(indexes) == 0 {
 		return nil
 	}
 	_, _, err := p.values.resolve(slices.Index(indexes, slices.Max(indexes)), dictionary)
-	return h.fault(err)
+	return h.wrap(err)
 }
 
 // Entries yields every entry in order.

@@ -59,7 +59,7 @@ func (f *File) startDecrypting(algorithm format.EncryptionAlgorithm, footerKeyMe
 	case len(prefix) > 0 && len(supplied) > 0 && !bytes.Equal(prefix, supplied):
 		return fmt.Errorf("the AAD prefix stored in the file is not the one given, so this is another file "+
 			"or the prefix is wrong; correct %v, or leave it out", setting.AADPrefix)
-	case or(parameters.SupplyAADPrefix) && len(supplied) == 0:
+	case deref(parameters.SupplyAADPrefix) && len(supplied) == 0:
 		return fmt.Errorf("it is encrypted with an AAD prefix that it does not store; pass %v", setting.AADPrefix)
 	case len(prefix) == 0:
 		prefix = supplied
@@ -69,7 +69,7 @@ func (f *File) startDecrypting(algorithm format.EncryptionAlgorithm, footerKeyMe
 			FooterKey:       Key{Metadata: footerKeyMetadata},
 			CTR:             algorithm.GCM == nil,
 			AADPrefix:       prefix,
-			SupplyAADPrefix: or(parameters.SupplyAADPrefix),
+			SupplyAADPrefix: deref(parameters.SupplyAADPrefix),
 		},
 		fileAAD: slices.Concat(prefix, parameters.FileID),
 		keys:    f.options.Keys,
@@ -152,9 +152,9 @@ func (f *File) verifyFooter(footer, signature []byte) error {
 	return nil
 }
 
-// unlock finds the chunk's key, and decrypts its metadata if that is stored
+// findKey finds the chunk's key, and decrypts its metadata if that is stored
 // apart from the footer's.
-func (c *Chunk) unlock() error {
+func (c *Chunk) findKey() error {
 	d, crypto := c.file.decryptor, c.stored.Crypto
 	var plain []byte
 	var err error

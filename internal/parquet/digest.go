@@ -84,7 +84,7 @@ func marshalWithDigests(footer format.FileMetaData, indexDigests []byte) []byte 
 	var pairs []format.KeyValue
 	version := "1"
 	for _, pair := range footer.KeyValues {
-		if pair.Key == formatKey && or(pair.Value) == strconv.Itoa(formatVersion) {
+		if pair.Key == formatKey && deref(pair.Value) == strconv.Itoa(formatVersion) {
 			version = *pair.Value
 		}
 		if pair.Key != formatKey && pair.Key != indexDigestKey && pair.Key != footerDigestKey {

@@ -23,15 +23,15 @@ type page struct {
 
 	header    atomic.Pointer[PageHeader]
 	crcPassed atomic.Bool
-	// Verdicts are kept, or each row of a damaged page would decode it again.
-	badHeader, badLevels, badValues verdict
+	// Without these, each row of a damaged page would decode it again.
+	badHeader, badLevels, badValues stickyError
 }
 
-// verdict remembers that something is corrupt.
-type verdict struct{ err atomic.Pointer[error] }
+// stickyError remembers that something is corrupt.
+type stickyError struct{ err atomic.Pointer[error] }
 
-// judge runs an attempt, unless an earlier one found corruption.
-func judge[T any](v *verdict, attempt func() (T, error)) (result T, err error) {
+// unlessCorrupt runs an attempt, unless an earlier one found corruption.
+func unlessCorrupt[T any](v *stickyError, attempt func() (T, error)) (result T, err error) {
 	if known := v.err.Load(); known != nil {
 		return result, *known
 	}
@@ -49,11 +49,11 @@ type directory struct {
 	pages    []*page
 	scan     *PageStream
 	complete bool
-	bad      verdict // of the offset index, or of the page after the last
+	bad      stickyError // of the offset index, or of the page after the last
 
 	confirmed  int   // how many pages, from the first, agree with the offset index
-	walked     bool  // the headers have been tried in its place
-	wrongIndex error // why it is not used
+	walked     bool  // the headers have been tried in place of the index
+	wrongIndex error // why the index is not used
 }
 
 // pagesUntil returns the data pages from the first, at least until enough is
@@ -67,7 +67,7 @@ func (c *Chunk) pagesUntil(enough func(last *page) bool) ([]*page, error) {
 func (c *Chunk) extendUntil(enough func(last *page) bool) ([]*page, error) {
 	d := &c.directory
 	for !d.complete && (len(d.pages) == 0 || !enough(d.pages[len(d.pages)-1])) {
-		if _, err := judge(&d.bad, func() (struct{}, error) { return struct{}{}, c.extendDirectory() }); err != nil {
+		if _, err := unlessCorrupt(&d.bad, func() (struct{}, error) { return struct{}{}, c.extendDirectory() }); err != nil {
 			return nil, err
 		}
 	}
@@ -80,16 +80,16 @@ func (c *Chunk) pagesSoFar() []*page {
 	return c.directory.pages
 }
 
-func (c *Chunk) offsetIndexFault() error {
+func (c *Chunk) offsetIndexError() error {
 	c.directory.mu.Lock()
 	defer c.directory.mu.Unlock()
 	return c.directory.wrongIndex
 }
 
-// allPages returns every data page, and takes no other writer's word for any.
+// allPages returns every data page. Another writer's index is compared with each header.
 func (c *Chunk) allPages() ([]*page, error) { return c.everyPage(true) }
 
-// listedPages is allPages at less cost to a remote source.
+// listedPages is allPages, but compares only the last header of a remote source.
 func (c *Chunk) listedPages() ([]*page, error) { return c.everyPage(false) }
 
 func (c *Chunk) everyPage(thoroughly bool) ([]*page, error) {
@@ -98,7 +98,7 @@ func (c *Chunk) everyPage(thoroughly bool) ([]*page, error) {
 	defer d.mu.Unlock()
 	pages, err := c.extendUntil(func(*page) bool { return false })
 	if err == nil && len(pages) > 0 {
-		_, err = c.confirm(pages[len(pages)-1], thoroughly)
+		_, err = c.checkIndexUpTo(pages[len(pages)-1], thoroughly)
 	}
 	if err != nil {
 		return nil, err
@@ -114,13 +114,15 @@ func (c *Chunk) checkAllRows(pages []*page) error {
 }
 
 // extendDirectory lists all the pages at once, or else reads one more header.
-func (c *Chunk) extendDirectory() (err error) {
+func (c *Chunk) extendDirectory() error {
 	d := &c.directory
-	switch {
-	case d.scan != nil:
-	case c.miscounted:
+	if d.scan != nil {
+		return c.scanHeader(d)
+	}
+	if c.miscounted {
 		return c.listByHeaders()
-	case c.hasOffsetIndex():
+	}
+	if c.hasOffsetIndex() {
 		pages, err := c.readOffsetIndex()
 		if !errors.Is(err, ErrCorrupt) {
 			d.pages, d.complete = pages, err == nil
@@ -130,16 +132,14 @@ func (c *Chunk) extendDirectory() (err error) {
 		if c.file.HasDigests() {
 			return c.listByHeaders()
 		}
-		fallthrough
-	default:
-		d.scan = c.Pages()
 	}
+	d.scan = c.Pages()
 	return c.scanHeader(d)
 }
 
 // listByHeaders gives no page unless all of them add up.
 func (c *Chunk) listByHeaders() error {
-	pages, err := c.walk()
+	pages, err := c.pagesFromHeaders()
 	if err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ func (c *Chunk) scanHeader(d *directory) error {
 		}
 		p.endRow = p.firstRow + int64(rows)
 		if p.endRow > c.rows() || p.continues && p.firstRow == 0 {
-			return header.fault(corrupt.Errorf("its rows are not those of its row group"))
+			return header.wrap(corrupt.Errorf("its rows are not those of its row group"))
 		}
 		d.pages = append(d.pages, p)
 	}
@@ -202,7 +202,7 @@ func (c *Chunk) pageOf(row int64) (*page, error) {
 		if i == len(pages) {
 			return nil, errNoMorePages
 		}
-		if replaced, err := c.confirm(pages[i], false); !replaced {
+		if replaced, err := c.checkIndexUpTo(pages[i], false); !replaced {
 			return pages[i], err
 		}
 	}
@@ -236,7 +236,7 @@ func (c *Chunk) headerOf(p *page) (*PageHeader, error) {
 	if header := p.header.Load(); header != nil {
 		return header, nil
 	}
-	return judge(&p.badHeader, func() (*PageHeader, error) { return c.readHeaderOf(p) })
+	return unlessCorrupt(&p.badHeader, func() (*PageHeader, error) { return c.readHeaderOf(p) })
 }
 
 func (c *Chunk) readHeaderOf(p *page) (*PageHeader, error) {
@@ -249,7 +249,7 @@ func (c *Chunk) readHeaderOf(p *page) (*PageHeader, error) {
 		return nil, corrupt.Errorf("it has dictionary indexes but no dictionary")
 	}
 	if p.indexed && !c.agreesWithIndex(p, header) {
-		return nil, header.fault(corrupt.Errorf("its header disagrees with the page index, so one is damaged; %w", damageAdvice))
+		return nil, header.wrap(corrupt.Errorf("its header disagrees with the page index, so one is damaged; %w", damageAdvice))
 	}
 	p.header.Store(header)
 	return header, nil

@@ -1,6 +1,6 @@
 // Package parquet reads and writes Parquet files for callers who care where the
-// bytes are. To read the files that a table holds, start with package filevalue
-// or fs/tree, which build on this one.
+// bytes are. The public package of the same name is a small part of it. To read the
+// files that a table holds, start with package filevalue, which builds on this one.
 //
 // A file's rows are split into row groups. Each column of a row group is stored
 // as a [Chunk], and a chunk is a run of pages, each compressed on its own:
@@ -25,13 +25,19 @@
 //
 // A [Writer] takes entries column by column, and ends pages where the content
 // says, so that two versions of a table share most of their bytes. It also takes
-// rows of another file, and copies each page that survives whole as it is stored.
+// rows of another file, and keeps as many of their stored bytes as it can:
+//
+//	a whole chunk of ours   copied by its page index, unread (copychunk.go)
+//	a whole page            copied as it is stored (copy.go)
+//	part of a large page    spliced into a new page (splice.go)
+//	any other row           decoded, and encoded again
 //
 // A self-reference is a long value that is stored outside any page, ahead of its
 // row group. This package reads and writes its bytes; filevalue keeps its place.
 //
-// Input is never trusted. An error that matches [ErrCorrupt] is a verdict on the
-// bytes; any other is a failure to get them, or a missing key.
+// Input is never trusted. An error that matches [ErrCorrupt] means that the bytes are
+// wrong. Any other is a failure to get them, or a missing key. A file of ours has digests
+// (digest.go), so its metadata is believed. Another writer's is only a hint (hints.go).
 package parquet
 
 import "github.com/parquetfs/parquetfs/internal/corrupt"

@@ -55,9 +55,9 @@ func (e *encryptor) forColumn(column *Node) (*crypt.Cipher, *format.ColumnCrypto
 	return e.footer, &format.ColumnCryptoMetaData{FooterKey: &format.Opaque{}}, nil
 }
 
-// protectChunk encrypts a chunk's metadata wherever the footer's own encryption
+// encryptMetadata encrypts a chunk's metadata wherever the footer's own encryption
 // would not keep it from someone who lacks the column's key.
-func (c *ColumnWriter) protectChunk(stored *format.ColumnChunk) {
+func (c *ColumnWriter) encryptMetadata(stored *format.ColumnChunk) {
 	stored.Crypto = c.crypto
 	plaintextFooter := c.writer.encryptor.settings.PlaintextFooter
 	if c.crypto.ColumnKey == nil && !plaintextFooter {
@@ -85,14 +85,14 @@ func (e *encryptor) algorithm() format.EncryptionAlgorithm {
 	return format.EncryptionAlgorithm{GCM: parameters}
 }
 
-// announce names the cipher in a footer that stays plaintext.
-func (e *encryptor) announce(footer *format.FileMetaData) {
+// addAlgorithm names the cipher in a footer that stays plaintext.
+func (e *encryptor) addAlgorithm(footer *format.FileMetaData) {
 	if e.settings.PlaintextFooter {
 		footer.EncryptionAlgorithm, footer.FooterSigningKeyMetadata = new(e.algorithm()), e.settings.FooterKey.Metadata
 	}
 }
 
-func (e *encryptor) protectFooter(footer []byte) []byte {
+func (e *encryptor) encryptOrSignFooter(footer []byte) []byte {
 	if e.settings.PlaintextFooter {
 		return append(footer, e.footer.Sign(footer)...)
 	}

@@ -148,7 +148,7 @@ func (f *File) RowGroupOf(row int64) int {
 }
 
 // CreatedBy names the program that wrote the file.
-func (f *File) CreatedBy() string { return or(f.footer.CreatedBy) }
+func (f *File) CreatedBy() string { return deref(f.footer.CreatedBy) }
 
 // Keys lists the footer's keys, in order.
 func (f *File) Keys() []string {
@@ -163,7 +163,7 @@ func (f *File) Keys() []string {
 func (f *File) Value(key string) string {
 	for _, pair := range f.footer.KeyValues {
 		if pair.Key == key {
-			return or(pair.Value)
+			return deref(pair.Value)
 		}
 	}
 	return ""
@@ -195,11 +195,11 @@ func (f *File) readData(offset, size int64) ([]byte, error) {
 
 func readAt(source io.ReaderAt, offset, size int64) ([]byte, error) {
 	data := make([]byte, size)
-	return data, fill(source, data, offset)
+	return data, readFull(source, data, offset)
 }
 
-// fill never returns io.EOF, which callers would take for an orderly end.
-func fill(source io.ReaderAt, p []byte, offset int64) error {
+// readFull never returns io.EOF, which callers would take for an orderly end.
+func readFull(source io.ReaderAt, p []byte, offset int64) error {
 	n, err := source.ReadAt(p, offset)
 	if n == len(p) && (err == nil || err == io.EOF) {
 		return nil

@@ -56,7 +56,7 @@ func (f *File) readFooter(size int64) error {
 			return err
 		}
 	}
-	if _, defers := f.source.ReaderAt.(interface{ DefersRowGroups() }); defers && f.decryptor == nil && f.outline(footer) {
+	if _, defers := f.source.ReaderAt.(interface{ DefersRowGroups() }); defers && f.decryptor == nil && f.deferRowGroups(footer) {
 		return nil
 	}
 	end, err := thrift.Unmarshal(footer, &f.footer)
@@ -77,14 +77,15 @@ type deferredGroup struct {
 	once    sync.Once
 }
 
-// outline decodes all but the row groups' columns, which are nearly all of a large
+// deferRowGroups decodes all but the row groups' columns, which are nearly all of a large
 // footer. It reports false for one that must be checked whole.
-func (f *File) outline(footer []byte) bool {
+func (f *File) deferRowGroups(footer []byte) bool {
 	var outline format.Outline
 	if _, err := thrift.Unmarshal(footer, &outline); err != nil || len(outline.RowGroups) == 0 {
 		return false
 	}
-	// The first stays, since it is asked about the keys of columns.
+	// The first row group is decoded now, since Encryption looks there for the columns' keys.
+	// Encoding the outline and decoding it as a footer converts one to the other.
 	groups, brief := outline.RowGroups, File{}
 	outline.RowGroups = groups[:1]
 	_, err := thrift.Unmarshal(thrift.Marshal(&outline), &brief.footer)
@@ -101,8 +102,9 @@ func (f *File) outline(footer []byte) bool {
 	return true
 }
 
-// describe leaves a row group that is damaged with chunks that fail to open.
-func (f *File) describe(group int) {
+// decodeDeferred decodes the columns of a deferred row group. If they are damaged it leaves them
+// without metadata, so that they fail to open.
+func (f *File) decodeDeferred(group int) {
 	if group >= len(f.deferred) || f.deferred[group].outline == nil {
 		return
 	}

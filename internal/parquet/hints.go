@@ -2,8 +2,6 @@ package parquet
 
 import (
 	"errors"
-	"regexp"
-	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 )
@@ -11,35 +9,32 @@ import (
 // Another writer's page index and counts are hints, and the pages decide.
 //
 // A page's first row depends on every page before it, so an index can be wrong
-// and still agree with the page that is read. Hence all the headers up to that
-// page are compared with it. On a remote source each would be a request, so there
-// the index must tile its chunk and agree with the page that is read; and in a
-// repeated column with the last page, which counting values as rows cannot do.
+// and still agree with the page that is read. In a local file, all the headers up to
+// that page are therefore compared with the index.
 //
-// If they differ, the index may be wrong or a page damaged. The headers win if
+// On a remote source each header would be a request. There the index must cover its
+// chunk without gaps, and agree with the page that is read. In a repeated column it must
+// also agree with the last page, which catches a writer that counted values as rows.
+//
+// If the index and a header differ, either may be at fault. The headers are used if
 // they add up to the whole chunk, which damaged ones do not.
 
-// confirm checks the index as far as page p, and reports whether the directory
+// checkIndexUpTo checks the index as far as page p, and reports whether the directory
 // was replaced. The caller holds its lock.
-func (c *Chunk) confirm(p *page, thoroughly bool) (replaced bool, err error) {
+func (c *Chunk) checkIndexUpTo(p *page, thoroughly bool) (replaced bool, err error) {
 	d := &c.directory
 	if !p.indexed || c.file.HasDigests() || d.walked || p.ordinal < d.confirmed {
 		return false, nil
 	}
 	if thoroughly || c.file.options.Local {
-		for err == nil && d.confirmed <= p.ordinal {
-			err = c.checkPage(d.pages[d.confirmed])
-			if err == nil {
-				d.confirmed++
-			}
-		}
-	} else if err = c.checkPage(p); err == nil && p.ordinal > 0 && c.column.maxRep > 0 {
-		err = c.checkPage(d.pages[len(d.pages)-1])
+		err = c.checkPagesUpTo(p)
+	} else {
+		err = c.checkPageAndLast(p)
 	}
 	if !errors.Is(err, ErrCorrupt) {
 		return false, err
 	}
-	pages, walkErr := c.walk()
+	pages, walkErr := c.pagesFromHeaders()
 	if walkErr != nil && !errors.Is(walkErr, ErrCorrupt) {
 		return false, walkErr
 	}
@@ -48,6 +43,25 @@ func (c *Chunk) confirm(p *page, thoroughly bool) (replaced bool, err error) {
 		d.pages, d.wrongIndex = pages, err
 	}
 	return walkErr == nil, nil
+}
+
+func (c *Chunk) checkPagesUpTo(p *page) error {
+	d := &c.directory
+	for d.confirmed <= p.ordinal {
+		if err := c.checkPage(d.pages[d.confirmed]); err != nil {
+			return err
+		}
+		d.confirmed++
+	}
+	return nil
+}
+
+func (c *Chunk) checkPageAndLast(p *page) error {
+	if err := c.checkPage(p); err != nil || p.ordinal == 0 || c.column.maxRep == 0 {
+		return err
+	}
+	pages := c.directory.pages
+	return c.checkPage(pages[len(pages)-1])
 }
 
 func (c *Chunk) checkPage(p *page) error {
@@ -59,8 +73,8 @@ func (c *Chunk) checkPage(p *page) error {
 	return err
 }
 
-// tiles reports whether an offset index leaves no gap and no page without rows.
-func (c *Chunk) tiles(pages []*page) bool {
+// coversChunk reports whether an offset index leaves no gap and no page without rows.
+func (c *Chunk) coversChunk(pages []*page) bool {
 	if len(pages) == 0 {
 		return c.rows() == 0
 	}
@@ -73,8 +87,8 @@ func (c *Chunk) tiles(pages []*page) bool {
 	return last.offset+last.size >= c.start+c.meta.TotalCompressedSize
 }
 
-// walk lists the pages from their headers, and fails unless they hold every row.
-func (c *Chunk) walk() ([]*page, error) {
+// pagesFromHeaders lists the pages from their headers, and fails unless they hold every row.
+func (c *Chunk) pagesFromHeaders() ([]*page, error) {
 	d := directory{scan: c.Pages()}
 	for !d.complete {
 		if err := c.scanHeader(&d); err != nil {
@@ -97,99 +111,4 @@ func (c *Chunk) checkValueCount() error {
 	c.meta, c.miscounted = new(*c.meta), true
 	c.meta.NumValues = rows
 	return nil
-}
-
-// Nullness is what metadata says about a row's entries.
-type Nullness int
-
-// The answers of Cursor.Nullness.
-const (
-	MaybeNull Nullness = iota
-	NeverNull
-	AlwaysNull
-)
-
-// Nullness answers from the schema, the statistics and the page index, and reads
-// no values. It gives MaybeNull when they do not say, or cannot be read, and for
-// another writer's file wherever the levels are cheap to read instead.
-func (c *Cursor) Nullness(row int64) Nullness {
-	if c.column.maxDef == 0 {
-		return NeverNull
-	}
-	if c.computed != nil {
-		return c.computedNullness(row)
-	}
-	if c.enter(row) != nil {
-		return MaybeNull
-	}
-	nulls, counted := c.chunk.nullCount()
-	switch ours := c.file.HasDigests(); {
-	case counted && nulls == 0 && (ours || c.chunk.believesNoNulls()):
-		return NeverNull
-	case !ours:
-		return MaybeNull
-	case counted && nulls == c.chunk.meta.NumValues:
-		return AlwaysNull
-	case !c.chunk.hasColumnIndex() || c.seek(row) != nil:
-		return MaybeNull
-	}
-	index, err := c.chunk.columnIndex()
-	if i := c.page.ordinal; err == nil && index.NullCounts != nil && index.NullPages[i] && index.NullCounts[i] >= c.end-c.first {
-		return AlwaysNull
-	}
-	return MaybeNull
-}
-
-func (c *Chunk) nullCount() (nulls int64, counted bool) {
-	if statistics := c.meta.Statistics; statistics != nil && statistics.NullCount != nil {
-		return *statistics.NullCount, true
-	}
-	return 0, false
-}
-
-// miscountsNulls matches Arrow C++ before version 6.
-var miscountsNulls = regexp.MustCompile(`^parquet-cpp(-arrow)? version [0-5]\.`)
-
-// cheapLocalFile is the largest whose levels are all read rather than believe a
-// count of nulls.
-const cheapLocalFile = 64 << 20
-
-// believesNoNulls decides on another writer's claim that a chunk has no nulls.
-// Without it, a listing reads every payload. If it is wrong, a null is listed as a
-// value that fails to open.
-func (c *Chunk) believesNoNulls() bool {
-	c.doubtOnce.Do(func() {
-		f := c.file
-		doubted := f.dataEnd <= wholeFetchSize || f.options.Local && f.dataEnd <= cheapLocalFile || miscountsNulls.MatchString(f.CreatedBy())
-		if sizes := c.meta.SizeStatistics; sizes != nil && len(sizes.DefinitionLevels) > c.column.maxDef {
-			doubted = doubted || slices.Max(sizes.DefinitionLevels[:c.column.maxDef]) > 0
-		}
-		if doubted || f.options.Local && c.pagesAdmitNulls() {
-			c.doubtsNullCount.Store(true)
-		}
-	})
-	return !c.doubtsNullCount.Load()
-}
-
-// pagesAdmitNulls looks at what is counted for each page, and at the levels of
-// those that are small, as under a dictionary.
-func (c *Chunk) pagesAdmitNulls() bool {
-	const smallPage = 64 << 10
-	pages, err := c.allPages()
-	if err != nil {
-		return true
-	}
-	if c.hasColumnIndex() {
-		if index, err := c.columnIndex(); err != nil || slices.ContainsFunc(index.NullCounts, func(n int64) bool { return n > 0 }) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(pages, func(p *page) bool {
-		h, err := c.headerOf(p)
-		if err != nil || h.nulls > 0 || h.PlainSize > smallPage {
-			return err != nil || h.nulls > 0
-		}
-		l, err := c.lazyLevels(p)
-		return err != nil || l.present < l.count
-	})
 }

@@ -25,7 +25,7 @@ func holesOf(value io.Reader, size int64) *block.Holes {
 	if !ok || section.Size() != size {
 		return nil
 	}
-	whole, offset := outermost(section)
+	whole, offset := unwrapSections(section)
 	read, _ := section.Seek(0, io.SeekCurrent)
 	if _, ok := whole.(view.Sparse); !ok || offset != 0 || read != 0 {
 		return nil

@@ -63,7 +63,7 @@ func (c *Chunk) Lengths() []int64 {
 	if i < 0 || !c.file.HasDigests() || statistics == nil || statistics.ValueBytes == nil {
 		return nil
 	}
-	encoded, err := base64.RawStdEncoding.DecodeString(or(c.meta.KeyValues[i].Value))
+	encoded, err := base64.RawStdEncoding.DecodeString(deref(c.meta.KeyValues[i].Value))
 	if err != nil {
 		return nil
 	}

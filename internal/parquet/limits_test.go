@@ -55,11 +55,11 @@ func shapeSchema(t *testing.T, shapes ...columnShape) *Schema {
 	return schema
 }
 
-func writeAndOpen(t *testing.T, schema *Schema, options WriterOptions, fill func(*Writer)) *File {
+func writeAndOpen(t *testing.T, schema *Schema, options WriterOptions, readFull func(*Writer)) *File {
 	var out bytes.Buffer
 	w, err := NewWriter(&out, schema, options)
 	failOn(t, err)
-	fill(w)
+	readFull(w)
 	failOn(t, w.Close())
 	f, err := Open(bytes.NewReader(out.Bytes()), int64(out.Len()), ReaderOptions{})
 	failOn(t, err)

@@ -138,7 +138,7 @@ func (c *Chunk) openBody(p *page, valuesOnly bool) (*pageBody, error) {
 	if c.cipher != nil {
 		held, err := c.holdPlaintext(p, h)
 		if err != nil {
-			return nil, h.fault(err)
+			return nil, h.wrap(err)
 		}
 		stored, size = held, held.Size()
 	} else if !mayTrustFrames {
@@ -150,7 +150,7 @@ func (c *Chunk) openBody(p *page, valuesOnly bool) (*pageBody, error) {
 	if levels > 0 && !valuesOnly {
 		body.levels, err = readAt(stored, 0, levels)
 		if err != nil {
-			return nil, h.fault(err)
+			return nil, h.wrap(err)
 		}
 	}
 	body.plain.block, err = c.file.blocks.Open(block.Stored{
@@ -158,7 +158,7 @@ func (c *Chunk) openBody(p *page, valuesOnly bool) (*pageBody, error) {
 		Codec: c.codecOf(h), Plain: h.PlainSize - levels, Secret: c.file.Encrypted(),
 	})
 	if err != nil {
-		return nil, h.fault(err)
+		return nil, h.wrap(err)
 	}
 	if c.cipher == nil && mayTrustFrames && !c.trustsFrames(body.plain.block) {
 		return body, c.checkCRCOnce(p, h)
@@ -193,10 +193,10 @@ func (c *Chunk) streamCRC(h *PageHeader) error {
 	buffer := make([]byte, min(h.BodySize, 256<<10))
 	for offset := h.bodyOffset(); offset < h.end(); offset += int64(len(buffer)) {
 		part := buffer[:min(int64(len(buffer)), h.end()-offset)]
-		if err := fill(c.file.source, part, offset); err != nil {
-			return h.fault(err)
+		if err := readFull(c.file.source, part, offset); err != nil {
+			return h.wrap(err)
 		}
 		sum = crc32.Update(sum, crc32.IEEETable, part)
 	}
-	return h.fault(h.checkCRC(sum))
+	return h.wrap(h.checkCRC(sum))
 }

@@ -14,9 +14,9 @@ import (
 
 // readIndex returns the plaintext of a chunk's column index or offset index.
 func (c *Chunk) readIndex(t crypt.Type) ([]byte, error) {
-	offset, size, slot := or(c.stored.ColumnIndexOffset), or(c.stored.ColumnIndexLength), 0
+	offset, size, slot := deref(c.stored.ColumnIndexOffset), deref(c.stored.ColumnIndexLength), 0
 	if t == crypt.OffsetIndex {
-		offset, size, slot = or(c.stored.OffsetIndexOffset), or(c.stored.OffsetIndexLength), 1
+		offset, size, slot = deref(c.stored.OffsetIndexOffset), deref(c.stored.OffsetIndexLength), 1
 	}
 	if c.file.rebuilt {
 		return nil, corrupt.Errorf("it was lost with the footer")
@@ -40,20 +40,20 @@ func (c *Chunk) readIndex(t crypt.Type) ([]byte, error) {
 	return stored, nil
 }
 
-func (c *Chunk) hasOffsetIndex() bool { return or(c.stored.OffsetIndexLength) > 0 || c.file.rebuilt }
+func (c *Chunk) hasOffsetIndex() bool { return deref(c.stored.OffsetIndexLength) > 0 || c.file.rebuilt }
 
 // hasColumnIndex is false for one of another writer's that cannot be used.
 func (c *Chunk) hasColumnIndex() bool {
 	switch {
 	case c.file.rebuilt:
 		return c.meta.Statistics != nil
-	case or(c.stored.ColumnIndexLength) <= 0 || !c.hasOffsetIndex():
+	case deref(c.stored.ColumnIndexLength) <= 0 || !c.hasOffsetIndex():
 		return false
 	case c.file.HasDigests():
 		return true
 	}
-	_, err := judge(&c.badColumnIndex, c.columnIndex)
-	return !errors.Is(err, ErrCorrupt) && c.offsetIndexFault() == nil
+	_, err := unlessCorrupt(&c.badColumnIndex, c.columnIndex)
+	return !errors.Is(err, ErrCorrupt) && c.offsetIndexError() == nil
 }
 
 // readOffsetIndex returns the chunk's data pages. Each one's header is compared
@@ -83,7 +83,7 @@ func (c *Chunk) readOffsetIndex() ([]*page, error) {
 			firstRow: location.FirstRow, endRow: endRow, indexed: true,
 		}
 	}
-	if !c.file.HasDigests() && !c.tiles(pages) {
+	if !c.file.HasDigests() && !c.coversChunk(pages) {
 		return nil, corrupt.Errorf("its offset index does not cover its pages")
 	}
 	return pages, nil
@@ -157,11 +157,11 @@ func (c *Chunk) Bounds() ([]PageBounds, error) {
 	}
 	index, err := c.columnIndex()
 	if err != nil {
-		return nil, c.fault(err)
+		return nil, c.wrap(err)
 	}
 	pages, err := c.listedPages()
 	if err != nil {
-		return nil, c.fault(err)
+		return nil, c.wrap(err)
 	}
 	bounds := make([]PageBounds, len(pages))
 	for i, p := range pages {

@@ -21,20 +21,20 @@ type decodedPage struct {
 func (c *Chunk) decodeWhole(h *PageHeader, decrypted []byte) (decodedPage, error) {
 	body, err := c.decompressBody(h, decrypted)
 	if err != nil {
-		return decodedPage{}, h.fault(err)
+		return decodedPage{}, h.wrap(err)
 	}
 	l, err := decodeLevels(c.column, body)
 	if err != nil {
-		return decodedPage{}, h.fault(err)
+		return decodedPage{}, h.wrap(err)
 	}
 	v, err := decodeValues(c.column, l, c.file.HasDigests())
-	return decodedPage{l, v}, h.fault(err)
+	return decodedPage{l, v}, h.wrap(err)
 }
 
 // load returns a page with its values. If lazily is set, or the page is large,
 // they stay behind a block.
 func (c *Chunk) load(p *page, lazily bool) (decodedPage, error) {
-	return judge(&p.badValues, func() (decodedPage, error) { return c.loadValues(p, lazily) })
+	return unlessCorrupt(&p.badValues, func() (decodedPage, error) { return c.loadValues(p, lazily) })
 }
 
 func (c *Chunk) loadValues(p *page, lazily bool) (decodedPage, error) {
@@ -50,7 +50,7 @@ func (c *Chunk) loadValues(p *page, lazily bool) (decodedPage, error) {
 			}
 			v, err := decodeValues(c.column, l, c.file.HasDigests())
 			if err != nil {
-				return decodedPage{}, 0, h.fault(err)
+				return decodedPage{}, 0, h.wrap(err)
 			}
 			return decodedPage{l, v}, l.footprint() + v.footprint(), nil
 		})
@@ -58,7 +58,7 @@ func (c *Chunk) loadValues(p *page, lazily bool) (decodedPage, error) {
 	return cache.Load(c.file.blocks.Cache(), c.cacheKey(kindDecoded, p.offset), func() (decodedPage, int64, error) {
 		body, err := c.readBody(h)
 		if err != nil {
-			return decodedPage{}, 0, h.fault(err)
+			return decodedPage{}, 0, h.wrap(err)
 		}
 		decoded, err := c.decodeWhole(h, body)
 		if err == nil {
@@ -72,7 +72,7 @@ func (c *Chunk) loadValues(p *page, lazily bool) (decodedPage, error) {
 }
 
 func (c *Chunk) lazyLevels(p *page) (*levels, error) {
-	return judge(&p.badLevels, func() (*levels, error) { return c.loadLevels(p) })
+	return unlessCorrupt(&p.badLevels, func() (*levels, error) { return c.loadLevels(p) })
 }
 
 func (c *Chunk) loadLevels(p *page) (*levels, error) {
@@ -83,7 +83,7 @@ func (c *Chunk) loadLevels(p *page) (*levels, error) {
 		}
 		l, err := decodeLevels(c.column, body)
 		if err != nil {
-			return nil, 0, body.header.fault(err)
+			return nil, 0, body.header.wrap(err)
 		}
 		return l, l.footprint(), p.checkRows(l)
 	})
@@ -96,7 +96,7 @@ func (p *page) checkRows(l *levels) error {
 		return nil
 	}
 	if l.rep == nil || l.rep[0] != 0 || int64(len(l.rowStarts)) != p.endRow-p.firstRow {
-		return l.body.header.fault(corrupt.Errorf("its rows disagree with the page index, so one is damaged; %w", damageAdvice))
+		return l.body.header.wrap(corrupt.Errorf("its rows disagree with the page index, so one is damaged; %w", damageAdvice))
 	}
 	return nil
 }

@@ -73,7 +73,7 @@ func (h *PageHeader) holdsPlainValues() bool {
 	return how == format.Plain || how == format.PlainDictionary && h.Type == DictionaryPage
 }
 
-func (h *PageHeader) fault(err error) error {
+func (h *PageHeader) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -96,7 +96,7 @@ type Page struct {
 
 // CheckCRC fails if the page has a CRC that its body does not match.
 func (p *Page) CheckCRC() error {
-	return p.Header.fault(p.Header.checkCRC(crc32.ChecksumIEEE(p.Body)))
+	return p.Header.wrap(p.Header.checkCRC(crc32.ChecksumIEEE(p.Body)))
 }
 
 // PageStream reads the pages of one chunk in order. Get one from [File.Pages].
@@ -116,11 +116,11 @@ func (c *Chunk) Pages() *PageStream { return &PageStream{chunk: c, offset: c.sta
 func (s *PageStream) Next() (*Page, error) {
 	header, raw, err := s.peek()
 	if err != nil {
-		return nil, s.fault(err)
+		return nil, s.wrap(err)
 	}
 	body, err := s.chunk.file.readData(header.bodyOffset(), header.BodySize)
 	if err != nil {
-		return nil, s.fault(header.fault(err))
+		return nil, s.wrap(header.wrap(err))
 	}
 	s.pass(header)
 	return &Page{Header: *header, RawHeader: raw, Body: body}, nil
@@ -130,17 +130,17 @@ func (s *PageStream) Next() (*Page, error) {
 func (s *PageStream) NextHeader() (PageHeader, error) {
 	header, _, err := s.peek()
 	if err != nil {
-		return PageHeader{}, s.fault(err)
+		return PageHeader{}, s.wrap(err)
 	}
 	s.pass(header)
 	return *header, nil
 }
 
-func (s *PageStream) fault(err error) error {
+func (s *PageStream) wrap(err error) error {
 	if errors.Is(err, errNoMorePages) {
 		return io.EOF
 	}
-	return s.chunk.fault(err)
+	return s.chunk.wrap(err)
 }
 
 var errNoMorePages = corrupt.Errorf("its pages end before its last row")
@@ -167,7 +167,7 @@ func (s *PageStream) peek() (*PageHeader, []byte, error) {
 	}
 	header, raw, err := c.readHeader(s.offset, ordinal)
 	if err == nil && header.isData() && int64(header.Entries) > c.meta.NumValues-s.entries && (!bySize || header.end() > end) {
-		err = header.fault(corrupt.Errorf("it has more values than its chunk"))
+		err = header.wrap(corrupt.Errorf("it has more values than its chunk"))
 	}
 	return header, raw, err
 }
@@ -200,7 +200,7 @@ func (c *Chunk) readHeader(offset int64, ordinal int) (*PageHeader, []byte, erro
 		err = c.file.checkRange(h.bodyOffset(), h.BodySize)
 	}
 	if err != nil {
-		return nil, nil, h.fault(fmt.Errorf("its header: %w", err))
+		return nil, nil, h.wrap(fmt.Errorf("its header: %w", err))
 	}
 	return h, raw, nil
 }
@@ -266,13 +266,13 @@ func parseHeader(raw []byte, offset int64) *PageHeader {
 
 func (h *PageHeader) fillFrom(stored *format.PageHeader) error {
 	h.Type, h.BodySize, h.PlainSize = PageType(stored.Type), int64(stored.CompressedSize), int64(stored.UncompressedSize)
-	h.HasCRC, h.CRC = stored.CRC != nil, uint32(or(stored.CRC))
+	h.HasCRC, h.CRC = stored.CRC != nil, uint32(deref(stored.CRC))
 	switch v1, v2, dictionary := stored.V1, stored.V2, stored.Dictionary; {
 	case h.Type == DataPageV1 && v1 != nil:
 		h.Entries, h.Encoding = int(v1.NumValues), Encoding(v1.Encoding)
 		h.defEncoding, h.repEncoding = v1.DefinitionEncoding, v1.RepetitionEncoding
 		if v1.Statistics != nil {
-			h.nulls = or(v1.Statistics.NullCount)
+			h.nulls = deref(v1.Statistics.NullCount)
 		}
 	case h.Type == DataPageV2 && v2 != nil:
 		h.Entries, h.Encoding, h.rows = int(v2.NumValues), Encoding(v2.Encoding), int(v2.NumRows)

@@ -121,7 +121,7 @@ func (c *ColumnWriter) endPageWith(e Entry, value block.Input) error {
 	if c.cipher != nil {
 		out = &whole
 	} else {
-		referTo(value.Reuse, func(frames []byte, at piece) error {
+		copyFramesByRange(value.Reuse, func(frames []byte, at piece) error {
 			spooled.pieces = appendPiece(spooled.pieces, at)
 			_, err := sum.Write(frames)
 			return err

@@ -49,7 +49,8 @@ func (f *File) originOf(column int) columnOrigin {
 	return f.origins[column]
 }
 
-// storedLike returns a column itself if it has pages, and otherwise the last one that has.
+// storedLike returns the column whose codec suits this one: itself if it has pages, and
+// otherwise the last column that has.
 func (f *File) storedLike(column *Node) *Node {
 	for _, other := range slices.Backward(append(slices.Clip(f.schema.columns), column)) {
 		if f.originOf(other.index).computed == nil {
@@ -64,7 +65,7 @@ func (f *File) storedLike(column *Node) *Node {
 // with the nodes of its own schema. Constant and converted columns have no pages.
 func (f *File) Project(fields ...Projection) (*File, error) {
 	for group := range f.deferred {
-		f.describe(group)
+		f.decodeDeferred(group)
 	}
 	p := projector{from: f}
 	root, err := p.group(f.schema.root, fields)

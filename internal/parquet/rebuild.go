@@ -99,7 +99,7 @@ func (s *salvage) describe(f *File, layout Layout, groups []*foundGroup) error {
 	f.indexDigests = make([]byte, len(groups)*len(layout.Schema.columns)*2*digestSize)
 	f.incomplete = fmt.Errorf("%s: it has no sound footer, so the result may be incomplete: only the rows of its whole row groups "+
 		"were found (%d in %d), without any further columns that they had", f.Name(), footer.NumRows, len(groups))
-	if old := s.unproved; old != nil {
+	if old := s.unverified; old != nil {
 		// A wrong token cannot do more than keep the shards from joining.
 		for _, pair := range old.KeyValues {
 			if strings.HasPrefix(pair.Key, "parquetfs.shard.") {

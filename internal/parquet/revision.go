@@ -8,9 +8,9 @@ import (
 	"github.com/parquetfs/parquetfs/internal/codec/block"
 )
 
-// outermost returns what a reader is a section of, through any number of
+// unwrapSections returns what a reader is a section of, through any number of
 // sections, and where it starts there.
-func outermost(r io.ReaderAt) (_ io.ReaderAt, offset int64) {
+func unwrapSections(r io.ReaderAt) (_ io.ReaderAt, offset int64) {
 	for {
 		section, ok := r.(*io.SectionReader)
 		if !ok {
@@ -27,7 +27,7 @@ func (c *ColumnWriter) reuseFor(value io.Reader, size int64) *block.Reuse {
 	if !ok {
 		return nil
 	}
-	whole, offset := outermost(section)
+	whole, offset := unwrapSections(section)
 	if revision, ok := whole.(*block.Revision); ok && offset == 0 {
 		if old, ok := revision.Old.(Blob); ok {
 			return c.compressor.Reuse(revision, size, old.from, old.offset, old.size)
@@ -36,14 +36,14 @@ func (c *ColumnWriter) reuseFor(value io.Reader, size int64) *block.Reuse {
 	return nil
 }
 
-// referTo has the frames that are reused given to take as ranges of their file,
+// copyFramesByRange has the frames that are reused given to take as ranges of their file,
 // so that they need no spool and the file's store can copy them. It returns where
 // the old block starts, with no source if it was decrypted or there is none.
-func referTo(reuse *block.Reuse, take func(frames []byte, at piece) error) piece {
+func copyFramesByRange(reuse *block.Reuse, take func(frames []byte, at piece) error) piece {
 	if reuse == nil {
 		return piece{}
 	}
-	file, start := outermost(reuse.Stored())
+	file, start := unwrapSections(reuse.Stored())
 	source, ok := file.(*rangeSource)
 	if ok {
 		reuse.Refer = func(frames []byte, at int64) error {
@@ -67,16 +67,16 @@ func (w *Writer) countStream(input block.Input) {
 
 // input prepares a long value for the codec.
 func (c *ColumnWriter) input(value io.Reader, size int64, sum hash.Hash) block.Input {
-	return block.Input{Body: stoppable{c.writer.ctx, value}, Size: size, Hash: sum, Reuse: c.reuseFor(value, size), Holes: holesOf(value, size)}
+	return block.Input{Body: contextReader{c.writer.ctx, value}, Size: size, Hash: sum, Reuse: c.reuseFor(value, size), Holes: holesOf(value, size)}
 }
 
-// stoppable fails once its context has ended.
-type stoppable struct {
+// contextReader fails once its context has ended.
+type contextReader struct {
 	ctx context.Context
 	io.Reader
 }
 
-func (s stoppable) Read(p []byte) (int, error) {
+func (s contextReader) Read(p []byte) (int, error) {
 	if err := s.ctx.Err(); err != nil {
 		return 0, err
 	}

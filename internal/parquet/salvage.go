@@ -38,14 +38,14 @@ func Salvage(source io.ReaderAt, size int64, options ReaderOptions, layouts ...L
 	if cause == nil && f.endsItsOwnData() || size < int64(len(magic))+trailerSize {
 		return f, cause
 	}
-	for _, attempt := range []func() (*File, error){s.mendMagic, s.findFooter} {
+	for _, attempt := range []func() (*File, error){s.repairMagic, s.findFooter} {
 		if f, err := attempt(); f != nil || err != nil {
 			return f, err
 		}
 	}
 	if cause == nil {
 		cause = fmt.Errorf("%s: it is cut off at the end of a table that it holds", s.options.Name)
-	} else if !errors.Is(cause, ErrCorrupt) && s.unproved == nil {
+	} else if !errors.Is(cause, ErrCorrupt) && s.unverified == nil {
 		return nil, cause
 	}
 	f, err := s.rebuild(layouts)
@@ -63,8 +63,8 @@ type salvage struct {
 	source  io.ReaderAt
 	size    int64
 	options ReaderOptions
-	// unproved is a footer that parses but does not match its digest.
-	unproved *format.FileMetaData
+	// unverified is a footer that parses but does not match its digest.
+	unverified *format.FileMetaData
 }
 
 // endsItsOwnData is false for the footer of a table that is only a value in this
@@ -76,23 +76,23 @@ func (f *File) endsItsOwnData() bool {
 	end := int64(len(magic))
 	for _, group := range f.footer.RowGroups {
 		for _, chunk := range group.Columns {
-			end = max(end, or(chunk.OffsetIndexOffset)+int64(or(chunk.OffsetIndexLength)))
+			end = max(end, deref(chunk.OffsetIndexOffset)+int64(deref(chunk.OffsetIndexLength)))
 		}
 	}
 	return end == f.dataEnd
 }
 
-// mended is a file with another ending.
-type mended struct {
+// newEnding is a file whose bytes from an offset on are replaced.
+type newEnding struct {
 	io.ReaderAt
 	at     int64
 	ending []byte
 }
 
-func (m mended) ReadAt(p []byte, offset int64) (int, error) {
+func (m newEnding) ReadAt(p []byte, offset int64) (int, error) {
 	kept := max(0, min(int64(len(p)), m.at-offset))
 	if kept > 0 {
-		if err := fill(m.ReaderAt, p[:kept], offset); err != nil {
+		if err := readFull(m.ReaderAt, p[:kept], offset); err != nil {
 			return 0, err
 		}
 	}
@@ -103,9 +103,9 @@ func (m mended) ReadAt(p []byte, offset int64) (int, error) {
 	return int(kept) + n, err
 }
 
-// openMended returns neither a file nor an error if that ending does not help.
-func (s *salvage) openMended(at int64, ending []byte) (*File, error) {
-	f, err := Open(mended{s.source, at, ending}, at+int64(len(ending)), s.options)
+// openWithEnding returns neither a file nor an error if that ending does not help.
+func (s *salvage) openWithEnding(at int64, ending []byte) (*File, error) {
+	f, err := Open(newEnding{s.source, at, ending}, at+int64(len(ending)), s.options)
 	switch {
 	case errors.Is(err, ErrCorrupt), err == nil && !f.endsItsOwnData():
 		return nil, nil
@@ -115,8 +115,8 @@ func (s *salvage) openMended(at int64, ending []byte) (*File, error) {
 	return f, err
 }
 
-// mendMagic copes with a last magic number that is damaged or cut short.
-func (s *salvage) mendMagic() (*File, error) {
+// repairMagic copes with a last magic number that is damaged or cut short.
+func (s *salvage) repairMagic() (*File, error) {
 	head, err := readAt(s.source, 0, int64(len(magic)))
 	if err != nil || string(head) != magic && string(head) != magicEncrypted {
 		return nil, err
@@ -126,7 +126,7 @@ func (s *salvage) mendMagic() (*File, error) {
 		return nil, err
 	}
 	for left := range int64(len(magic)) + 1 {
-		if f, err := s.openMended(s.size-left, head); f != nil || err != nil {
+		if f, err := s.openWithEnding(s.size-left, head); f != nil || err != nil {
 			return f, err
 		}
 	}
@@ -159,7 +159,7 @@ func (s *salvage) findFooter() (*File, error) {
 				}
 			}
 		}
-		if from == 0 || window >= maxFooterSize || s.unproved != nil {
+		if from == 0 || window >= maxFooterSize || s.unverified != nil {
 			return nil, nil
 		}
 	}
@@ -187,10 +187,10 @@ func (s *salvage) tryFooter(at int64, data []byte) (*File, error) {
 		copy(footer[position:], digest)
 	}
 	if wrong <= mostWrongDigits {
-		return s.openMended(at, append(binary.LittleEndian.AppendUint32(footer, uint32(length)), magic...))
+		return s.openWithEnding(at, append(binary.LittleEndian.AppendUint32(footer, uint32(length)), magic...))
 	}
-	if s.unproved == nil {
-		s.unproved = &parsed.footer
+	if s.unverified == nil {
+		s.unverified = &parsed.footer
 	}
 	return nil, nil
 }

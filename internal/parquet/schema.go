@@ -133,11 +133,11 @@ func NewSchema(fields ...*Node) (*Schema, error) {
 func newSchema(root *Node) (*Schema, error) {
 	s := &Schema{}
 	var err error
-	s.root, err = s.adopt(root, nil, 0)
+	s.root, err = s.addCopy(root, nil, 0)
 	return s, err
 }
 
-func (s *Schema) adopt(from, parent *Node, depth int) (*Node, error) {
+func (s *Schema) addCopy(from, parent *Node, depth int) (*Node, error) {
 	n := *from
 	n.parent, n.maxDef, n.maxRep, n.index = parent, 0, 0, len(s.columns)
 	if parent != nil {
@@ -161,7 +161,7 @@ func (s *Schema) adopt(from, parent *Node, depth int) (*Node, error) {
 	n.Children = slices.Clone(n.Children)
 	for i, child := range n.Children {
 		var err error
-		n.Children[i], err = s.adopt(child, &n, depth+1)
+		n.Children[i], err = s.addCopy(child, &n, depth+1)
 		if err != nil {
 			return nil, err
 		}
@@ -209,12 +209,12 @@ func parseSchema(elements []format.SchemaElement) (*Schema, error) {
 		}
 		e := &elements[0]
 		elements = elements[1:]
-		n := &Node{Name: e.Name, Repetition: Repetition(or(e.Repetition)), Width: int(or(e.TypeLength)), stored: e}
+		n := &Node{Name: e.Name, Repetition: Repetition(deref(e.Repetition)), Width: int(deref(e.TypeLength)), stored: e}
 		n.Annotation, n.Scale, n.Unit = annotationOf(e)
-		if e.Type != nil && or(e.NumChildren) == 0 && depth > 0 {
+		if e.Type != nil && deref(e.NumChildren) == 0 && depth > 0 {
 			n.Type = Type(*e.Type) + Boolean
 		}
-		for range or(e.NumChildren) {
+		for range deref(e.NumChildren) {
 			child, err := parse(depth + 1)
 			if err != nil {
 				return nil, err
@@ -267,8 +267,8 @@ func (n *Node) element() (e format.SchemaElement) {
 	return e
 }
 
-// or returns an optional field, or zero if it is absent.
-func or[T bool | int16 | int32 | int64 | string](field *T) T {
+// deref returns an optional field, or zero if it is absent.
+func deref[T bool | int16 | int32 | int64 | string](field *T) T {
 	if field == nil {
 		var zero T
 		return zero

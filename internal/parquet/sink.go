@@ -89,8 +89,8 @@ func (s *sink) drain() error {
 	return s.err
 }
 
-// Write puts data after everything queued. A stream calls it from a goroutine
-// that survives a panic, after which the length of the output is unknown.
+// Write puts data after everything queued. A panic in the output must fail the sink, since
+// the stream that calls this recovers, and nobody then knows how much was written.
 func (s *sink) Write(data []byte) (n int, _ error) {
 	s.err = task.Catch(func() (err error) {
 		err = s.drain()
@@ -157,7 +157,7 @@ func (s *sink) writePiece(p piece) error {
 			}
 		}
 		room := s.buffered.AvailableBuffer()[:size]
-		if err := fill(p.source, room, p.offset); err != nil {
+		if err := readFull(p.source, room, p.offset); err != nil {
 			return err
 		}
 		if _, err := s.buffered.Write(room); err != nil {

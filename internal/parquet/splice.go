@@ -30,8 +30,8 @@ const maxSpliceSize = 1 << 30
 // not spliced, since their pages must end where a new pack would end them.
 func (c *ColumnWriter) spliceSource(from *Cursor) *page {
 	chunk, holder := from.chunk, from.page
-	if from.computed != nil || c.writer.digests || c.options.Bounds || c.column.Type == Boolean ||
-		c.cipher != nil || chunk.cipher != nil || chunk.codec() != c.codec {
+	if c.writer.digests || c.options.Bounds || c.column.Type == Boolean ||
+		c.cipher != nil || !c.storesLike(chunk) {
 		return nil
 	}
 	// Whatever fails here fails again, and is reported, when the rows are decoded.
@@ -61,7 +61,7 @@ func (c *ColumnWriter) spliceSource(from *Cursor) *page {
 func (c *ColumnWriter) rewriteRows(from *Cursor, first, end int64) error {
 	for first < end {
 		if from.seek(first) != nil {
-			return c.recodeRows(from, first, end)
+			return c.reencodeRows(from, first, end)
 		}
 		pageEnd := min(end, from.end)
 		if err := c.rewriteRowsOfPage(from, first, pageEnd); err != nil {
@@ -77,13 +77,13 @@ func (c *ColumnWriter) rewriteRows(from *Cursor, first, end int64) error {
 func (c *ColumnWriter) rewriteRowsOfPage(from *Cursor, first, end int64) error {
 	holder := c.spliceSource(from)
 	if holder == nil {
-		return c.recodeRows(from, first, end)
+		return c.reencodeRows(from, first, end)
 	}
 	chunk, pageRow := from.chunk, from.first
 	data, dataErr := chunk.load(from.page, true)
 	held, heldErr := chunk.load(holder, true)
 	if dataErr != nil || heldErr != nil {
-		return c.recodeRows(from, first, end)
+		return c.reencodeRows(from, first, end)
 	}
 	for first < end {
 		s := stretch{data: data, holder: held.values, firstRow: int(first - pageRow)}
@@ -91,7 +91,7 @@ func (c *ColumnWriter) rewriteRowsOfPage(from *Cursor, first, end int64) error {
 		next := first + int64(max(s.rows, 1))
 		done, err := c.splice(chunk, s)
 		if err == nil && !done {
-			err = c.recodeRows(from, first, next)
+			err = c.reencodeRows(from, first, next)
 		}
 		if err != nil {
 			return err
@@ -166,7 +166,7 @@ func (c *ColumnWriter) splice(from *Chunk, s stretch) (bool, error) {
 		return false, nil // decoding the rows says which are damaged
 	}
 	if body == nil {
-		return false, from.fault(old.fault(err))
+		return false, from.wrap(old.wrap(err))
 	}
 	header := c.completeHeader(unpacked.header, int64(len(unpacked.levels)+len(unpacked.plain))+s.plain.Size)
 	if old.uncompressed {
@@ -176,7 +176,7 @@ func (c *ColumnWriter) splice(from *Chunk, s stretch) (bool, error) {
 	if old.HasCRC {
 		sum := crc32.NewIEEE()
 		if _, err := io.Copy(sum, io.MultiReader(bytes.NewReader(unpacked.levels), io.NewSectionReader(body, 0, body.Size()))); err != nil {
-			return false, from.fault(old.fault(err))
+			return false, from.wrap(old.wrap(err))
 		}
 		header.CRC = new(int32(sum.Sum32()))
 	}

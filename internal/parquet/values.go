@@ -23,9 +23,9 @@ type values struct {
 	ends  []uint32
 	gap   int64
 	// Under DELTA_BYTE_ARRAY those are suffixes. Value i starts with shared[i]
-	// bytes, the last of which are in the suffix of value lender[i].
-	shared []uint32
-	lender []int32
+	// bytes, the last of which are in the suffix of value prefixFrom[i].
+	shared     []uint32
+	prefixFrom []int32
 	// Under a dictionary encoding there are only indexes.
 	indexes []uint32
 
@@ -33,7 +33,7 @@ type values struct {
 }
 
 func (v *values) footprint() int64 {
-	return int64(v.decodedSize + 4*(cap(v.ends)+len(v.shared)+len(v.lender)+cap(v.indexes)))
+	return int64(v.decodedSize + 4*(cap(v.ends)+len(v.shared)+len(v.prefixFrom)+cap(v.indexes)))
 }
 
 // stored returns the place of value i, or of its suffix.
@@ -82,14 +82,14 @@ type prefixed struct {
 
 func (r prefixed) ReadAt(p []byte, offset int64) (int, error) {
 	v, end := r.values, offset+int64(len(p))
-	for i := r.index; end > offset; i = int(v.lender[i]) {
+	for i := r.index; end > offset; i = int(v.prefixFrom[i]) {
 		shared := int64(v.shared[i])
 		if shared >= end {
 			continue
 		}
 		from := max(shared, offset)
 		suffix, _ := v.stored(i)
-		if err := fill(v.plain, p[from-offset:end-offset], suffix+from-shared); err != nil {
+		if err := readFull(v.plain, p[from-offset:end-offset], suffix+from-shared); err != nil {
 			return 0, err
 		}
 		end = from
@@ -167,7 +167,7 @@ func (v *values) findPlain(exact bool) error {
 			}
 			if end+v.gap > windowStart+int64(len(window)) {
 				window, windowStart = buffer[:min(int64(cap(buffer)), size-end)], end
-				if err := fill(v.plain, window, end); err != nil {
+				if err := readFull(v.plain, window, end); err != nil {
 					return err
 				}
 			}
@@ -252,7 +252,7 @@ func (v *values) findPrefixed() (err error) {
 	if err := v.findByLengths(); err != nil {
 		return err
 	}
-	v.lender = make([]int32, v.count)
+	v.prefixFrom = make([]int32, v.count)
 	var previous int64
 	for i, shared := range v.shared {
 		_, suffix := v.stored(i)
@@ -260,11 +260,11 @@ func (v *values) findPrefixed() (err error) {
 			return corrupt.Errorf("a value's prefix does not fit the value before it")
 		}
 		previous = int64(shared) + suffix
-		lender := int32(i - 1)
-		for shared > 0 && v.shared[lender] >= shared {
-			lender = v.lender[lender]
+		prefixFrom := int32(i - 1)
+		for shared > 0 && v.shared[prefixFrom] >= shared {
+			prefixFrom = v.prefixFrom[prefixFrom]
 		}
-		v.lender[i] = lender
+		v.prefixFrom[i] = prefixFrom
 	}
 	return nil
 }

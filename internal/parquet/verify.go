@@ -19,7 +19,7 @@ type Findings struct {
 }
 
 // Verify checks the chunk's page index and each of its pages: the header, the
-// CRC, any tag, and that the values decode. It yields each fault to report, and
+// CRC, any tag, and that the values decode. It gives each problem to report, and
 // goes on where it can. Memory stays bounded, whatever the size of a page.
 func (c *Chunk) Verify(ctx context.Context, report func(error)) { c.Audit(ctx, report) }
 
@@ -28,23 +28,23 @@ func (c *Chunk) Audit(ctx context.Context, report func(error)) Findings {
 	if c.computed != nil {
 		return Findings{}
 	}
-	a := audit{Chunk: c, report: report}
+	v := verifier{Chunk: c, report: report}
 	pages, err := c.allPages()
 	if err != nil {
-		a.fail(err)
+		v.fail(err)
 		pages = c.pagesSoFar()
 	}
-	a.checkPages(ctx, pages)
+	v.checkPages(ctx, pages)
 	if err == nil && ctx.Err() == nil {
-		a.checkIndexes(len(pages))
+		v.checkIndexes(len(pages))
 	}
-	if !a.undecoded && ctx.Err() == nil {
-		a.checkCounts()
+	if !v.undecoded && ctx.Err() == nil {
+		v.checkCounts()
 	}
-	return a.Findings
+	return v.Findings
 }
 
-type audit struct {
+type verifier struct {
 	*Chunk
 	Findings
 	report         func(error)
@@ -53,97 +53,97 @@ type audit struct {
 	unsupported    bool
 }
 
-func (a *audit) fail(err error) {
-	a.undecoded = true
+func (v *verifier) fail(err error) {
+	v.undecoded = true
 	switch {
 	case !errors.Is(err, errors.ErrUnsupported):
-		a.report(a.fault(err))
-	case !a.unsupported:
-		a.unsupported, a.Notes = true, append(a.Notes, a.fault(err).Error())
+		v.report(v.wrap(err))
+	case !v.unsupported:
+		v.unsupported, v.Notes = true, append(v.Notes, v.wrap(err).Error())
 	}
 }
 
-// wrongHint is a fault in our own files only.
-func (a *audit) wrongHint(what string, err error) {
-	if a.file.HasDigests() || !errors.Is(err, ErrCorrupt) {
-		a.report(a.fault(err))
+// wrongHint reports wrong metadata as damage in a file of ours, and as a note in another writer's.
+func (v *verifier) wrongHint(what string, err error) {
+	if v.file.HasDigests() || !errors.Is(err, ErrCorrupt) {
+		v.report(v.wrap(err))
 	} else {
-		a.Notes = append(a.Notes, fmt.Sprintf("%s: its %s is wrong, and is not used", a.name, what))
+		v.Notes = append(v.Notes, fmt.Sprintf("%s: its %s is wrong, and is not used", v.name, what))
 	}
 }
 
-func (a *audit) checkPages(ctx context.Context, pages []*page) {
+func (v *verifier) checkPages(ctx context.Context, pages []*page) {
 	var dictionary *values
 	var lostDictionary bool
-	if a.startsWithDictionary(pages) {
-		loaded, ok := a.read(&a.dictionary)
+	if v.startsWithDictionary(pages) {
+		loaded, ok := v.read(&v.dictionary)
 		dictionary, lostDictionary = loaded.values, !ok
 	}
 	for _, p := range pages {
 		if ctx.Err() != nil {
 			return
 		}
-		loaded, ok := a.read(p)
+		loaded, ok := v.read(p)
 		if !ok || lostDictionary {
 			continue
 		}
-		a.entries += int64(loaded.count)
-		a.nulls += int64(loaded.count - loaded.present)
+		v.entries += int64(loaded.count)
+		v.nulls += int64(loaded.count - loaded.present)
 		if err := loaded.checkData(dictionary); err != nil {
-			a.fail(err)
+			v.fail(err)
 		}
 	}
 }
 
-func (a *audit) startsWithDictionary(pages []*page) bool {
-	first, err := a.Pages().NextHeader()
+func (v *verifier) startsWithDictionary(pages []*page) bool {
+	first, err := v.Pages().NextHeader()
 	if err != nil {
-		return len(pages) > 0 && pages[0].offset > a.start
+		return len(pages) > 0 && pages[0].offset > v.start
 	}
 	return first.Type == DictionaryPage
 }
 
-func (a *audit) read(p *page) (loaded decodedPage, ok bool) {
-	h, err := a.headerOf(p)
+func (v *verifier) read(p *page) (loaded decodedPage, ok bool) {
+	h, err := v.headerOf(p)
 	if err == nil {
-		a.Stored += h.BodySize
-		if h.HasCRC || a.hasTags() {
-			a.Checksummed += h.BodySize
+		v.Stored += h.BodySize
+		if h.HasCRC || v.hasTags() {
+			v.Checksummed += h.BodySize
 		}
-		err = a.streamCRC(h)
+		err = v.streamCRC(h)
 	}
 	if err == nil {
 		p.crcPassed.Store(true)
-		loaded, err = a.load(p, false)
+		loaded, err = v.load(p, false)
 	}
 	if err != nil {
-		a.fail(err)
+		v.fail(err)
 		return decodedPage{}, false
 	}
 	return loaded, true
 }
 
-func (a *audit) checkIndexes(pages int) {
-	if a.file.rebuilt {
+func (v *verifier) checkIndexes(pages int) {
+	if v.file.rebuilt {
 		return
 	}
-	if err := a.offsetIndexFault(); err != nil {
-		a.wrongHint("offset index", err)
+	if err := v.offsetIndexError(); err != nil {
+		v.wrongHint("offset index", err)
 	}
-	if or(a.stored.ColumnIndexLength) > 0 && a.hasOffsetIndex() {
-		if _, _, err := a.readColumnIndex(pages); err != nil {
-			a.wrongHint("column index", err)
+	if deref(v.stored.ColumnIndexLength) > 0 && v.hasOffsetIndex() {
+		if _, _, err := v.readColumnIndex(pages); err != nil {
+			v.wrongHint("column index", err)
 		}
 	}
 }
 
-func (a *audit) checkCounts() {
-	if a.miscounted || a.entries != a.meta.NumValues {
-		a.wrongHint("count of values", corrupt.Errorf("its pages hold %d values, not %d", a.entries, a.meta.NumValues))
+func (v *verifier) checkCounts() {
+	if v.miscounted || v.entries != v.meta.NumValues {
+		v.wrongHint("count of values", corrupt.Errorf("its pages hold %d values, not %d", v.entries, v.meta.NumValues))
 	}
 	// Writers differ on whether an empty list counts as a null.
-	if nulls, counted := a.nullCount(); counted && nulls != a.nulls && a.column.maxRep == 0 {
-		a.doubtsNullCount.Store(true)
-		a.wrongHint("count of nulls", corrupt.Errorf("its pages hold %d nulls, not %d", a.nulls, nulls))
+	if nulls, counted := v.nullCount(); counted && nulls != v.nulls && v.column.maxRep == 0 {
+		v.wrongNullCount.Store(true)
+		v.wrongHint("count of nulls", corrupt.Errorf("its pages hold %d nulls, not %d", v.nulls, nulls))
 	}
 }

@@ -82,10 +82,11 @@ func NewRewriter(out io.Writer, old *File, options WriterOptions) (*Writer, erro
 		}
 	}
 	w := &Writer{options: options, schema: old.schema, footer: footer, digests: old.HasDigests()}
-	if options.Codec != "" || len(old.groups) == 0 {
-		old = nil
+	var codecsOf *File
+	if options.Codec == "" && len(old.groups) > 0 {
+		codecsOf = old
 	}
-	if err := w.start(out, old); err != nil {
+	if err := w.start(out, codecsOf); err != nil {
 		return nil, err
 	}
 	return w, nil
@@ -150,6 +151,15 @@ func (w *Writer) Options() WriterOptions { return w.options }
 // Column returns the writer of a node, which must be a column of the writer's schema.
 func (w *Writer) Column(column *Node) *ColumnWriter { return w.columns[column.index] }
 
+// Append adds an entry to a column of the writer's schema. The caller may reuse
+// the value afterwards.
+func (w *Writer) Append(column *Node, entry Entry) error {
+	if column == nil || column.index >= len(w.columns) || w.columns[column.index].column != column {
+		return errors.New("the node is not a column of the writer's schema; get it from Schema.Find or Schema.Columns")
+	}
+	return w.Column(column).Append(entry)
+}
+
 // SetValue sets a footer key.
 func (w *Writer) SetValue(key, value string) {
 	i := slices.IndexFunc(w.footer.KeyValues, func(pair format.KeyValue) bool { return pair.Key == key })
@@ -158,23 +168,6 @@ func (w *Writer) SetValue(key, value string) {
 		w.footer.KeyValues = append(w.footer.KeyValues, format.KeyValue{Key: key})
 	}
 	w.footer.KeyValues[i].Value = &value
-}
-
-// DropAnnotation writes a column as its bare type, for example a STRING that has
-// been given bytes that are not UTF-8. Arrow's copy of the schema goes too, since
-// some readers believe it over the real one.
-func (w *Writer) DropAnnotation(column *Node) {
-	w.footer.KeyValues = slices.DeleteFunc(w.footer.KeyValues, func(pair format.KeyValue) bool { return pair.Key == "ARROW:schema" })
-	w.footer.Schema = slices.Clone(w.footer.Schema)
-	index := 0
-	for i := range w.footer.Schema {
-		if e := &w.footer.Schema[i]; i > 0 && e.Type != nil && or(e.NumChildren) == 0 {
-			if index == column.index {
-				e.ConvertedType, e.LogicalType = nil, nil
-			}
-			index++
-		}
-	}
 }
 
 // Stats reports the work so far.
@@ -279,7 +272,7 @@ func (w *Writer) Close() error {
 	digests := w.writePageIndex()
 	var footer []byte
 	if w.encryptor != nil {
-		w.encryptor.announce(&w.footer)
+		w.encryptor.addAlgorithm(&w.footer)
 	}
 	if w.digests {
 		footer = marshalWithDigests(w.footer, digests)
@@ -287,7 +280,7 @@ func (w *Writer) Close() error {
 		footer = thrift.Marshal(&w.footer)
 	}
 	if w.encryptor != nil {
-		footer = w.encryptor.protectFooter(footer)
+		footer = w.encryptor.encryptOrSignFooter(footer)
 	}
 	if len(footer) > maxFooterSize {
 		return fmt.Errorf("the footer would be over the limit of %d MiB; use a larger row group size, or shards", maxFooterSize>>20)
@@ -328,13 +321,4 @@ func (w *Writer) writePageIndex() (digests []byte) {
 		digests = append(append(digests, indexDigest(indexes.column)...), indexDigest(indexes.offset)...)
 	}
 	return digests
-}
-
-// Append adds an entry to a column of the writer's schema. The caller may reuse
-// the value afterwards.
-func (w *Writer) Append(column *Node, entry Entry) error {
-	if column == nil || column.index >= len(w.columns) || w.columns[column.index].column != column {
-		return errors.New("the node is not a column of the writer's schema; get it from Schema.Find or Schema.Columns")
-	}
-	return w.Column(column).Append(entry)
 }

@@ -5,6 +5,16 @@ import (
 	"errors"
 )
 
+// In a FlatBuffer, a table starts with the distance back to its vtable, which lists where
+// in the table each slot is, or 0 for one that is left out:
+//
+//	vtable:  its own size (2) | the table's size (2) | the offset of each slot (2 each)
+//	table:   distance to the vtable (4) | scalars, and offsets ahead to everything else (4 each)
+//	text:    length (4) | bytes | 0
+//	list:    length (4) | the offset of each table (4 each)
+//
+// Numbers are little-endian, and aligned to their own width.
+
 // table is a FlatBuffers table. Its values are by slot.
 type table struct{ slots []value }
 

@@ -1,7 +1,12 @@
 // Package arrow reads and edits the copy of a schema that Arrow's writers keep in a
 // Parquet footer, and that pyarrow and Polars believe over the real one. It is a
-// FlatBuffer, laid out as in Arrow's Message.fbs and Schema.fbs. Arrow's own Go module
-// could read it too, but would be most of this program's size.
+// FlatBuffer, laid out as in Arrow's Message.fbs and Schema.fbs.
+//
+// The FlatBuffer is decoded into a tree of tables, edited there, and encoded afresh
+// (flatbuffer.go). That code is our own because neither library suits. Arrow's Go module
+// would add more to the binary than this one use is worth. The FlatBuffers runtime for Go
+// checks no offset, so a hostile footer would make it panic, and copying a schema through
+// it takes generated code for each of Arrow's types.
 package arrow
 
 import (
@@ -40,6 +45,7 @@ func messageLayout() []slot {
 	return append(scalars(2, 1), slot{kind: oneTable, layout: schemaLayout}, slot{kind: scalar, width: 8})
 }
 
+// schemaLayout leaves out the list of features, which concern only Arrow's own record batches.
 func schemaLayout(*table) []slot {
 	return append(scalars(2), slot{kind: tableList, layout: fieldLayout}, slot{kind: tableList, layout: pairLayout})
 }
