@@ -19,9 +19,9 @@ type Predecessor struct {
 	next    int64 // the first row that no entry has passed
 	cursors map[*shard]*cursors
 	sums    linkedSums
-	// isSound checks a row group, once. Packing again must mend a damaged table, and
+	// isIntact checks a row group, once. Packing again must mend a damaged table, and
 	// copied pages are not looked into.
-	isSound  map[*group]func() bool
+	isIntact  map[*group]func() bool
 	checking task.Group
 	stop     context.CancelFunc
 }
@@ -32,14 +32,14 @@ func (t *Table) Predecessor(ctx context.Context, plan Plan) *Predecessor {
 	if err != nil || !samePages(old.Options, plan.Options) {
 		return nil
 	}
-	p := &Predecessor{reader: &reader{table: t}, cursors: map[*shard]*cursors{}, sums: linkedSums{}, isSound: map[*group]func() bool{}}
+	p := &Predecessor{reader: &reader{table: t}, cursors: map[*shard]*cursors{}, sums: linkedSums{}, isIntact: map[*group]func() bool{}}
 	ctx, p.stop = context.WithCancel(ctx)
 	for _, g := range t.groups {
-		p.isSound[g] = sync.OnceValue(func() bool { return g.hasSoundPayloads(ctx) })
+		p.isIntact[g] = sync.OnceValue(func() bool { return g.hasIntactPayloads(ctx) })
 	}
 	p.checking.Go(func() error {
 		for _, g := range t.groups {
-			p.isSound[g]()
+			p.isIntact[g]()
 		}
 		return nil
 	})
@@ -59,16 +59,14 @@ func samePages(a, b schema.Options) bool {
 		reflect.DeepEqual(a.Threshold(), b.Threshold()) && reflect.DeepEqual(a.WriterOptions(), b.WriterOptions())
 }
 
-func (g *group) hasSoundPayloads(ctx context.Context) bool {
-	isSound := true
+func (g *group) hasIntactPayloads(ctx context.Context) bool {
 	for _, column := range g.shard.payload.Node.Columns() {
 		chunk, err := g.shard.Chunk(g.index, column)
-		if err != nil {
+		if err != nil || !chunk.IsIntact(ctx) {
 			return false
 		}
-		chunk.Verify(ctx, func(error) { isSound = false })
 	}
-	return isSound && ctx.Err() == nil
+	return true
 }
 
 // lend gives an entry the payload of the old row with its path, if that is the same. A
@@ -100,7 +98,7 @@ func (p *Predecessor) lend(e *Entry, plan *Plan) error {
 	}
 	s := r.table.shardOf(row)
 	old.row = row - s.firstRow
-	if !p.isSound[s.groups[s.RowGroupOf(old.row)]]() {
+	if !p.isIntact[s.groups[s.RowGroupOf(old.row)]]() {
 		return nil
 	}
 	if p.cursors[s] == nil {
