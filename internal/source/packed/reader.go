@@ -191,3 +191,14 @@ func (r *reader) rootRow() int64 {
 	t.root.Store(new(row))
 	return row
 }
+
+// eachSet visits the rows in which a column is not null. It passes over damage.
+func (r *reader) eachSet(column int, visit func(row int64, e parquet.Entry)) {
+	for row := int64(0); row < r.table.rows && r.err == nil; row++ {
+		var e parquet.Entry
+		_ = r.try(func() { e = r.cell(column, row) })
+		if e.Value != nil {
+			visit(row, e)
+		}
+	}
+}

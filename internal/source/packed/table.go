@@ -14,6 +14,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // Neighbouring shards share a token, as the end of one and the start of the
@@ -38,7 +39,7 @@ type Table struct {
 
 	// shares is set if it has the columns for hard links and duplicates.
 	shares bool
-	links  linkIndex
+	links  linkCache
 
 	owner   uint64 // of its cache entries
 	readers sync.Pool
@@ -87,6 +88,7 @@ func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (*Table,
 	}
 	t := &Table{env: env, place: at, owner: cache.NewOwner(), unchained: unchained, shares: schema.Shares(files[0].Schema())}
 	t.damaged.Store(env.Options.Salvage)
+	t.links.searched = map[uint64][]view.ID{}
 	for _, f := range ordered {
 		p := &shard{File: f, firstRow: t.rows, payload: payloadOf(f.Schema(), schema.PayloadField)}
 		p.unchecked = sync.OnceValues(func() (*datafile.File, error) { return openUnchecked(env, f) })
