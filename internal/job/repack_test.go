@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/job"
-	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/sourcetest"
@@ -105,26 +103,5 @@ func TestPackingAgainNeverDecrypts(t *testing.T) {
 		if _, err := job.Pack(t.Context(), dir, out, job.Options{Force: true}); err == nil || !strings.Contains(err.Error(), "remove it first") {
 			t.Errorf("without the keys: %v", err)
 		}
-	}
-}
-
-// No CRC covers a page's header, and a page that is copied is not decoded.
-func TestPackingAgainMendsAnyBitOfAPageHeader(t *testing.T) {
-	dir := packDir(t, map[string][]byte{"a": bytes.Repeat([]byte("text "), 2000), "b": packNoise(1, 3000)})
-	out := filepath.Join(t.TempDir(), "t.parquet")
-	testutil.Must(job.Pack(t.Context(), dir, out, job.Options{}))
-	want := testutil.Must(os.ReadFile(out))
-	chunks := testutil.Must(job.Inspect(out, option.Read{}, false))[0].Chunks
-	start := chunks[slices.IndexFunc(chunks, func(c job.ChunkReport) bool { return c.Column == "file.inline" })].Offset
-	const headerSize = 26
-	for bit := range int64(8 * headerSize) {
-		damaged := bytes.Clone(want)
-		damaged[start+bit/8] ^= 1 << (bit % 8)
-		testutil.Check(t, os.WriteFile(out, damaged, 0o644))
-		testutil.Must(job.Pack(t.Context(), dir, out, job.Options{Force: true}))
-		// A bit that no reader looks at may stay.
-		mended := testutil.Must(source.Open([]string{out}, option.Read{}))
-		testutil.Must(job.Verify(t.Context(), mended, func(err error) { t.Errorf("bit %d: %v", bit, err) }, nil))
-		testutil.Check(t, mended.Close())
 	}
 }

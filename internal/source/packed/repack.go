@@ -21,7 +21,7 @@ type Predecessor struct {
 	sums    linkedSums
 	// isIntact checks a row group, once. Packing again must mend a damaged table, and
 	// copied pages are not looked into.
-	isIntact  map[*group]func() bool
+	isIntact map[*group]func() bool
 	checking task.Group
 	stop     context.CancelFunc
 }
