@@ -36,7 +36,7 @@ type Change struct {
 // Cell is a column of a row that differs.
 type Cell struct {
 	Column   string          // its name
-	Old, New json.RawMessage // as metadata.jsonl spells them
+	Old, New json.RawMessage // as metadata.jsonl spells them, but "NaN" and the class -1 are not null
 	IsClass  bool            // the values are the names of classes
 }
 

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -128,7 +130,7 @@ func (a *app) edit(ctx context.Context, location string, e *editFlags) error {
 		if err != nil {
 			return err
 		}
-		return a.printStatus(set, describeEditProblem)
+		return a.printStatus(set, problemText)
 	}
 	if a.json {
 		return usagef("--json prints the changes of --dry-run; give both, or neither")
@@ -153,10 +155,13 @@ func (a *app) edit(ctx context.Context, location string, e *editFlags) error {
 
 // whileEditing reads the files that an edit names, and shows the progress of work.
 func (a *app) whileEditing(ctx context.Context, e *editFlags, work func(context.Context, workspace.Options) error) (err error) {
-	advance, stop := a.progress(ctx, "editing", func(context.Context) int64 { return 0 })
-	defer stop()
+	var progress stages
+	var written atomic.Int64
+	progress.begin("reading " + a.shown(cmp.Or(e.from, e.add, "the table")))
+	defer a.showMeter(ctx, progress.read)()
 	options := a.editing()
-	options.Progress = advance
+	options.Progress = func(bytes int64) { progress.set(meter{label: "writing", done: written.Add(bytes)}) }
+	e.Progress = progress.countRows
 	if e.from != "" {
 		e.From, err = hub.ReadSheet(ctx, e.from, a.notice)
 	}
@@ -167,15 +172,22 @@ func (a *app) whileEditing(ctx context.Context, e *editFlags, work func(context.
 	if err != nil {
 		return err
 	}
+	progress.begin("reading the table")
 	return work(ctx, options)
 }
 
-func describeEditProblem(p change.Problem) string { return p.Path + " " + p.Message }
+// problemText gives a problem as a whole sentence.
+func problemText(p change.Problem) string {
+	if p.Path == "." {
+		return "the table " + p.Message
+	}
+	return p.Path + " " + p.Message
+}
 
 func (a *app) refusedEdit(problems []change.Problem) error {
 	const most = 20
 	for _, p := range problems[:min(len(problems), most)] {
-		a.notice(describeEditProblem(p))
+		a.notice(problemText(p))
 	}
 	more := ""
 	if len(problems) > most {

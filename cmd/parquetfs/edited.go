@@ -134,7 +134,7 @@ func (a *app) editing() workspace.Options {
 
 // describeProblem says what is wrong with a path, and the ways out.
 func (e edited) describeProblem(p change.Problem) string {
-	return fmt.Sprintf("%s %s, or run: parquetfs discard %s %s", p.Path, p.Message, quoted(store.Display(e.name)), quoted(p.Path))
+	return fmt.Sprintf("%s, or run: parquetfs discard %s %s", problemText(p), quoted(store.Display(e.name)), quoted(p.Path))
 }
 
 // refused names each problem that kept a commit from storing anything.

@@ -17,14 +17,27 @@ const (
 	progressInterval = 100 * time.Millisecond
 )
 
+// meter is how far some work has come. Its total is 0 if that is not known.
+type meter struct {
+	label       string
+	done, total int64
+	unit        meterUnit
+}
+
+type meterUnit int
+
+const (
+	inBytes meterUnit = iota
+	inRows
+	uncounted // only the label and a spinner show
+)
+
 // progress shows a count of bytes on a terminal until stop is called. measure
 // runs beside the work, only once a bar shows, and gives the total or 0.
 func (c *console) progress(ctx context.Context, label string, measure func(context.Context) int64) (advance func(bytes int64), stop func()) {
-	if !c.stderrTerminal {
-		return func(int64) {}, func() {}
-	}
 	var done, total atomic.Int64
-	var running sync.WaitGroup
+	var once sync.Once
+	var measuring sync.WaitGroup
 	ctx, cancel := context.WithCancel(ctx)
 	findTotal := func() {
 		// A table that breaks the measuring is for the work itself to report.
@@ -33,42 +46,95 @@ func (c *console) progress(ctx context.Context, label string, measure func(conte
 			return nil
 		})
 	}
-	running.Go(func() {
-		var measuring sync.Once
+	stopDrawing := c.showMeter(ctx, func() meter {
+		once.Do(func() { measuring.Go(findTotal) })
+		return meter{label, done.Load(), total.Load(), inBytes}
+	})
+	return func(bytes int64) { done.Add(bytes) }, func() {
+		cancel()
+		stopDrawing()
+		measuring.Wait()
+	}
+}
+
+// showMeter draws what read returns on a terminal, again and again until stop is called.
+func (c *console) showMeter(ctx context.Context, read func() meter) (stop func()) {
+	if !c.stderrTerminal {
+		return func() {}
+	}
+	var drawing sync.WaitGroup
+	ctx, cancel := context.WithCancel(ctx)
+	drawing.Go(func() {
+		defer c.clearBar()
+		var last meter
 		for pause := progressDelay; ; pause = progressInterval {
 			select {
 			case <-ctx.Done():
 				return
 			case <-time.After(pause):
 			}
-			measuring.Do(func() { running.Go(findTotal) })
-			c.drawBar(label, done.Load(), total.Load())
+			now := read()
+			if now.label != last.label || now.total != last.total { // a bar that is reused would lose count
+				c.clearBar()
+			}
+			c.drawBar(now)
+			last = now
 		}
 	})
-	return func(bytes int64) { done.Add(bytes) }, func() {
+	return func() {
 		cancel()
-		running.Wait()
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.bar != nil {
-			_ = c.bar.Clear()
-			c.bar = nil
-		}
+		drawing.Wait()
 	}
 }
 
-func (c *console) drawBar(label string, done, total int64) {
+func (c *console) clearBar() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// A spinner cannot become a bar: it would lose count.
-	if c.bar == nil || total > 0 && c.bar.GetMax64() != total {
-		c.bar = progressbar.NewOptions64(cmp.Or(total, -1), progressbar.OptionSetWriter(c.stderr),
-			progressbar.OptionSetDescription(label), progressbar.OptionSetWidth(20),
-			progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionUseIECUnits(true),
-			progressbar.OptionSetSpinnerChangeInterval(0))
+	if c.bar != nil {
+		_ = c.bar.Clear()
+		c.bar = nil
 	}
-	if total > 0 {
-		done = min(done, total-1) // a full bar would stop drawing
+}
+
+func (c *console) drawBar(m meter) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.bar == nil {
+		options := []progressbar.Option{
+			progressbar.OptionSetWriter(c.stderr), progressbar.OptionSetDescription(m.label), progressbar.OptionSetWidth(20),
+			progressbar.OptionShowBytes(m.unit == inBytes), progressbar.OptionUseIECUnits(true), progressbar.OptionSetSpinnerChangeInterval(0),
+		}
+		if m.unit != uncounted {
+			options = append(options, progressbar.OptionShowCount())
+		}
+		c.bar = progressbar.NewOptions64(cmp.Or(m.total, -1), options...)
 	}
-	_ = c.bar.Set64(done)
+	if m.total > 0 {
+		m.done = min(m.done, m.total-1) // a full bar would stop drawing
+	}
+	_ = c.bar.Set64(m.done)
+}
+
+// stages is the meter of work that goes through several stages. It is safe for concurrent use.
+type stages struct {
+	mu  sync.Mutex
+	now meter
+}
+
+func (s *stages) read() meter {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.now
+}
+
+func (s *stages) set(m meter) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.now = m
+}
+
+func (s *stages) begin(label string) { s.set(meter{label: label, unit: uncounted}) }
+
+func (s *stages) countRows(label string, done, total int) {
+	s.set(meter{label, int64(done), int64(total), inRows})
 }

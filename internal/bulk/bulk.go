@@ -35,6 +35,18 @@ type Request struct {
 	From *Sheet
 	// Add holds new rows.
 	Add *Sheet
+
+	Progress Progress
+}
+
+// Progress is told, for each row, how many rows of a stage of the planning are done. It may be nil.
+type Progress func(stage string, done, total int)
+
+// Report calls p, unless it is nil.
+func (p Progress) Report(stage string, done, total int) {
+	if p != nil {
+		p(stage, done, total)
+	}
 }
 
 // Plan is a request that has been worked out.
@@ -46,6 +58,9 @@ type Plan struct {
 
 // ActsOnSelection reports whether anything but From uses Where.
 func (r *Request) ActsOnSelection() bool { return len(r.Set) > 0 || r.Delete || r.MoveTo != "" }
+
+// SelectsForSheet reports whether Where limits the rows that From may name.
+func (r *Request) SelectsForSheet() bool { return r.Where != "" && !r.ActsOnSelection() }
 
 // Rename gives something another name.
 type Rename struct{ Old, New string }

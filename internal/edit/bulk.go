@@ -34,6 +34,7 @@ type bulkEdit struct {
 // and is good for nothing else afterwards.
 func (v *Version) PlanBulk(ctx context.Context, request *bulk.Request) (bulk.Plan, error) {
 	b := &bulkEdit{Changes: v.newChanges(ctx), request: request, reshapings: map[*shard]*reshaping{}}
+	b.progress = request.Progress
 	steps := []func() error{
 		// These see the shards as they are stored.
 		b.selectRows, b.findNamedRows, b.findTargets,
@@ -63,6 +64,13 @@ func (v *Version) ownShards() (shards []*shard) {
 	return shards
 }
 
+func (v *Version) countRows() (count int) {
+	for _, s := range v.ownShards() {
+		count += int(s.Rows())
+	}
+	return count
+}
+
 func (b *bulkEdit) selectRows() error {
 	if b.request.Where == "" && !b.request.ActsOnSelection() {
 		return nil
@@ -72,12 +80,14 @@ func (b *bulkEdit) selectRows() error {
 	if err != nil {
 		return err
 	}
+	done, total := 0, b.countRows()
 	for i, s := range shards {
 		for index := range s.Rows() {
 			isKept, err := keeps[i](index)
-			if err := cmp.Or(err, b.ctx.Err()); err != nil {
+			if err := cmp.Or(err, b.advance("selecting rows", done, total)); err != nil {
 				return err
 			}
+			done++
 			if isKept && !s.isDeleted(index) {
 				b.selected = append(b.selected, storedRow{s, index})
 			}
@@ -126,10 +136,15 @@ func (b *bulkEdit) changeTo(at storedRow) *row {
 	return b.rowAt[at]
 }
 
-// filesOf returns the entries of a row's own files.
-func (b *bulkEdit) filesOf(at storedRow) ([]*entry, error) {
+// filesOf returns a row's own files, with no change to them.
+func (b *bulkEdit) filesOf(at storedRow) (files []fileChange, err error) {
 	entries, err := b.entriesOf(at.shard.table, at.number())
-	return slices.DeleteFunc(entries, func(e *entry) bool { return e.Kind != fileKind }), err
+	for _, e := range entries {
+		if e.Kind == fileKind {
+			files = append(files, fileChange{from: e.Path, path: e.Path, fileType: e.fileType()})
+		}
+	}
+	return files, err
 }
 
 func (b *bulkEdit) setSelected() error {
@@ -138,9 +153,9 @@ func (b *bulkEdit) setSelected() error {
 		if !slices.ContainsFunc(b.ownShards(), func(s *shard) bool { return s.Schema().Root().Child(set.Column) != nil }) {
 			return b.noSuchColumn(set.Column)
 		}
-		for _, at := range b.selected {
+		for i, at := range b.selected {
 			field, err := at.shard.settable(set.Column)
-			if err != nil {
+			if err := cmp.Or(err, b.advance("setting "+set.Column, i, len(b.selected))); err != nil {
 				return err
 			}
 			cell, err := set.Value.Cell(b.rulesOf(at.shard), field)
@@ -219,28 +234,29 @@ func (t *table) end() destination { return destination{t.Path, t.shards[len(t.sh
 // nameRows gives each stored row that changes its files, which stand for it.
 func (b *bulkEdit) nameRows() error {
 	b.rows = slices.DeleteFunc(b.rows, func(r *row) bool { return !r.leavesShard() && !r.hasNewValues() })
-	for _, r := range b.rows {
-		entries, err := b.filesOf(r.storedRow)
-		if err := cmp.Or(err, b.ctx.Err()); err != nil {
+	for i, r := range b.rows {
+		if err := cmp.Or(b.nameRow(r), b.advance("naming rows", i, len(b.rows))); err != nil {
 			return err
-		}
-		for _, e := range entries {
-			r.addFile(e.Path, e.fileType())
-		}
-		if len(entries) == 0 {
-			r.addFile(path.Join(r.shard.table.Path, fmt.Sprintf("(row %d)", r.number)), syscall.S_IFREG)
 		}
 	}
 	return nil
 }
 
-func (r *row) addFile(from string, fileType uint32) {
-	f := fileChange{from: from, path: from, fileType: fileType}
-	switch {
-	case r.isRemoved:
-		f.path = ""
-	case r.isMoved():
-		f.path = path.Join(r.to.dir, below(from, r.shard.table.Path))
+func (b *bulkEdit) nameRow(r *row) (err error) {
+	if r.files == nil {
+		r.files, err = b.filesOf(r.storedRow)
 	}
-	r.files = append(r.files, f)
+	if r.files == nil {
+		at := path.Join(r.shard.table.Path, fmt.Sprintf("(row %d)", r.number))
+		r.files = []fileChange{{from: at, path: at, fileType: syscall.S_IFREG}}
+	}
+	for i, f := range r.files {
+		switch {
+		case r.isRemoved:
+			r.files[i].path = ""
+		case r.isMoved():
+			r.files[i].path = path.Join(r.to.dir, below(f.from, r.shard.table.Path))
+		}
+	}
+	return err
 }

@@ -181,7 +181,7 @@ func (b *bulkEdit) followClassesIn(s *shard, leaf *parquet.Node, c *reclassing) 
 			if !isClass || !c.isMerged[class] {
 				continue
 			}
-			if r := b.rowAt[at]; r != nil && (r.isRemoved || r.cells[field] != nil) {
+			if r := b.rowAt[at]; r != nil && (r.isRemoved || r.cells.has(field)) {
 				continue
 			}
 			if c.numbers[class] == dropped {
@@ -203,9 +203,6 @@ func (b *bulkEdit) listMerged(at storedRow, field *parquet.Node) error {
 	}
 	r := b.changeTo(at)
 	cell, err := b.storedCell(r, field)
-	if r.cells == nil {
-		r.cells = map[*parquet.Node]celltext.Cell{}
-	}
-	r.cells[field] = cell
+	r.cells.set(field, cell)
 	return err
 }

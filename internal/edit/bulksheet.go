@@ -18,8 +18,14 @@ import (
 
 // namedRow is a stored row, and a line of a sheet that names it.
 type namedRow struct {
-	storedRow
+	*rowFiles
 	line *bulk.Row
+}
+
+// rowFiles keeps the files of a row that has been looked at, which are slow to find again.
+type rowFiles struct {
+	storedRow
+	files []fileChange
 }
 
 // misfit is a problem with a line of a sheet.
@@ -44,14 +50,20 @@ func (b *bulkEdit) findNamedRows() error {
 	if sheet == nil {
 		return nil
 	}
-	finder := bulk.NewFinder[storedRow](sheet)
+	finder := bulk.NewFinder[*rowFiles](sheet)
+	done, total := 0, b.countRows()
+	if b.request.SelectsForSheet() {
+		total = len(b.selected)
+	}
 	for at := range b.nameableRows {
-		entries, err := b.filesOf(at)
-		if err := cmp.Or(err, b.ctx.Err()); err != nil {
+		files, err := b.filesOf(at)
+		if err := cmp.Or(err, b.advance("matching lines to rows", done, total)); err != nil {
 			return err
 		}
-		for _, e := range entries {
-			finder.See(e.Path, at)
+		done++
+		candidate := &rowFiles{at, files}
+		for _, f := range files {
+			finder.See(f.path, candidate)
 		}
 	}
 	for i := range sheet.Rows {
@@ -71,7 +83,7 @@ func (b *bulkEdit) findNamedRows() error {
 
 // nameableRows yields the rows that From may name.
 func (b *bulkEdit) nameableRows(yield func(storedRow) bool) {
-	if b.request.Where != "" && !b.request.ActsOnSelection() {
+	if b.request.SelectsForSheet() {
 		slices.Values(b.selected)(yield)
 		return
 	}
@@ -143,11 +155,11 @@ func (b *bulkEdit) setNamed() (err error) {
 	var last storedRow
 	var fields []*parquet.Node
 	earlier := map[*parquet.Node]given{} // of the last row
-	for _, named := range b.named {
+	for done, named := range b.named {
 		if named.shard != last.shard {
 			fields, err = named.shard.fieldsFor(b.request.From)
 		}
-		if err := cmp.Or(err, b.ctx.Err()); err != nil {
+		if err := cmp.Or(err, b.advance("setting values", done, len(b.named))); err != nil {
 			return err
 		}
 		if named.storedRow != last {
@@ -160,22 +172,27 @@ func (b *bulkEdit) setNamed() (err error) {
 			}
 		}
 	}
+	b.named = nil // its memory is needed for the rest
 	return nil
 }
 
 func (b *bulkEdit) setFromLine(named namedRow, field *parquet.Node, value bulk.Value, earlier map[*parquet.Node]given) {
 	sheet, r := b.request.From, b.changeTo(named.storedRow)
+	r.files = named.files
 	// JSON also spells "unlabelled" and NaN as null, so what reads back the same stays.
 	if value.IsJSON {
 		old, err := b.reader(r.shard).AppendJSON(nil, field, r.index)
 		if _, isGiven := earlier[field]; err == nil && !isGiven && string(old) == value.Text {
 			cell, _ := b.storedCell(r, field) // it has just been read
 			earlier[field] = given{named.line.Line, cell}
-			delete(r.cells, field)
+			r.cells.remove(field)
 			return
 		}
 	}
 	cell, err := value.Cell(b.rulesOf(r.shard), field)
+	if err == nil && value.IsJSON {
+		err = b.keepHiddenValues(r, field, cell)
+	}
 	switch first, isGiven := earlier[field]; {
 	case err != nil:
 		b.misfit(sheet, named.line, "has %s, but %v", value, err)
@@ -244,7 +261,7 @@ func (b *bulkEdit) addSheetRows() (err error) {
 			last = to.shard
 			fields, err = last.fieldsFor(b.request.Add)
 		}
-		if err := cmp.Or(err, b.ctx.Err()); err != nil {
+		if err := cmp.Or(err, b.advance("adding rows", i, len(b.request.Add.Rows))); err != nil {
 			return err
 		}
 		if err := b.addSheetRow(line, to, fields); err != nil {

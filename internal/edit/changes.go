@@ -8,9 +8,11 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/internal/bulk"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
+	"github.com/parquetfs/parquetfs/internal/source/schema"
 )
 
 // Changes is how the rows of a version differ from those of the next. It is not safe
@@ -28,7 +30,8 @@ type Changes struct {
 	// notices are for the user, once the changes are written.
 	notices []string
 
-	readers map[*shardFile]*rowReader
+	readers  map[*shardFile]*rowReader
+	progress bulk.Progress
 }
 
 type storedRow struct {
@@ -48,7 +51,7 @@ type row struct {
 	partition []lake.Value
 
 	// cells holds the top-level columns that are set.
-	cells map[*parquet.Node]celltext.Cell
+	cells cellList
 	// leaves holds all the entries of each column that changes because it describes a file.
 	leaves map[*parquet.Node][]parquet.Entry
 	// contents holds the files that get new bytes, or become null.
@@ -72,6 +75,8 @@ type fileChange struct {
 	isModified    bool
 	hasAttributes bool // that change
 	isSidecar     bool
+	// isStillShown is set for a file that leaves its row for another, and keeps its path.
+	isStillShown bool
 }
 
 func (v *Version) newChanges(ctx context.Context) *Changes {
@@ -79,6 +84,12 @@ func (v *Version) newChanges(ctx context.Context) *Changes {
 		Version: v, ctx: ctx, rowAt: map[storedRow]*row{},
 		labels: map[*shardFile]celltext.Labels{}, readers: map[*shardFile]*rowReader{},
 	}
+}
+
+// advance reports how far a stage of the work has come, and fails if the work is cancelled.
+func (c *Changes) advance(stage string, done, total int) error {
+	c.progress.Report(stage, done, total)
+	return c.ctx.Err()
 }
 
 func (c *Changes) reader(s *shard) *rowReader {
@@ -120,33 +131,6 @@ func (r *row) leavesShard() bool { return !r.isNew && (r.isRemoved || r.isMoved(
 
 func (r *row) hasNewValues() bool { return len(r.cells)+len(r.leaves)+len(r.contents) > 0 }
 
-// setCell sets a top-level column, unless it has that value.
-func (c *Changes) setCell(r *row, field *parquet.Node, cell celltext.Cell) {
-	delete(r.cells, field)
-	if !r.isNew {
-		old, err := c.storedCell(r, field)
-		if err == nil && old.Equal(cell) { // a damaged one may be set, too
-			return
-		}
-	}
-	if r.cells == nil {
-		r.cells = map[*parquet.Node]celltext.Cell{}
-	}
-	r.cells[field] = cell
-}
-
-func (c *Changes) storedCell(r *row, field *parquet.Node) (celltext.Cell, error) {
-	cell := celltext.Cell{}
-	for _, leaf := range field.Columns() {
-		entries, err := c.reader(r.shard).entries(leaf, r.index)
-		if err != nil {
-			return nil, err
-		}
-		cell[leaf] = entries
-	}
-	return cell, nil
-}
-
 func (r *row) setLeaf(leaf *parquet.Node, entries []parquet.Entry) {
 	if r.leaves == nil {
 		r.leaves = map[*parquet.Node][]parquet.Entry{}
@@ -165,8 +149,8 @@ func (r *row) setContent(at slot, bytes *content) {
 func (r *row) newEntries() map[*parquet.Node][]parquet.Entry {
 	entries := make(map[*parquet.Node][]parquet.Entry, len(r.leaves)+len(r.cells))
 	maps.Copy(entries, r.leaves)
-	for _, cell := range r.cells {
-		maps.Copy(entries, cell)
+	for _, set := range r.cells {
+		entries[set.leaf] = schema.WithoutNullVariant(set.leaf, set.entries)
 	}
 	return entries
 }

@@ -116,7 +116,7 @@ func classIn(field *parquet.Node, entries []parquet.Entry) int {
 func (c *Changes) hasRows(g *classGroup, number int, isLeaving map[cellOf]bool) (bool, error) {
 	for _, r := range c.rows {
 		field := g.fieldIn(r.shard)
-		if !r.isRemoved && r.cells[field] != nil && slices.Contains(g.shards, r.shard) && classIn(field, r.cells[field][field]) == number {
+		if !r.isRemoved && r.cells.has(field) && slices.Contains(g.shards, r.shard) && classIn(field, r.cells.get(field)[field]) == number {
 			return true, nil
 		}
 	}
@@ -132,7 +132,7 @@ func (c *Changes) hasRows(g *classGroup, number int, isLeaving map[cellOf]bool) 
 				continue
 			}
 			r := c.rowAt[storedRow{s, index}]
-			if r == nil || !r.isRemoved && r.cells[field] == nil && !isLeaving[cellOf{r, field}] {
+			if r == nil || !r.isRemoved && !r.cells.has(field) && !isLeaving[cellOf{r, field}] {
 				return true, nil
 			}
 		}
@@ -175,7 +175,7 @@ func (c *Changes) noteEmptiedClasses() error {
 	isChecked, isTold := map[class]bool{}, map[string]bool{}
 	for _, r := range c.rows {
 		for field := range r.shard.rules.Labels {
-			if r.isNew || field.Parent() != r.shard.Schema().Root() || !r.isRemoved && r.cells[field] == nil {
+			if r.isNew || field.Parent() != r.shard.Schema().Root() || !r.isRemoved && !r.cells.has(field) {
 				continue
 			}
 			entries, err := c.reader(r.shard).cursor(field).Row(r.index)

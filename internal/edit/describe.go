@@ -26,8 +26,9 @@ func (c *Changes) check() (*plan, change.Set, error) {
 		return nil, set, err
 	}
 	p.editCards()
-	for _, r := range c.rows {
-		if err := c.ctx.Err(); err != nil {
+	set.Changes = slices.Grow(set.Changes, len(c.rows))
+	for i, r := range c.rows {
+		if err := c.advance("checking rows", i, len(c.rows)); err != nil {
 			return nil, set, err
 		}
 		set.Changes = append(set.Changes, c.describeRow(r)...)
@@ -56,6 +57,8 @@ func (c *Changes) describeRow(r *row) (changes []change.Change) {
 			first.Cells, cells = cells, nil
 		}
 		switch {
+		case f.isStillShown:
+			continue
 		case f.from == "":
 			first.Kind = change.Added
 		case f.path == "":
@@ -85,11 +88,11 @@ func (c *Changes) describeCells(r *row) (cells []change.Cell) {
 	}
 	labels := c.rulesOf(r.shard).Labels
 	for _, field := range r.shard.Schema().Root().Children {
-		if r.cells[field] == nil {
+		if !r.cells.has(field) {
 			continue
 		}
 		cell := change.Cell{Column: field.Name, Old: json.RawMessage("null"), IsClass: labels[field] != nil}
-		cell.New = labels.CellJSON(field, r.cells[field])
+		cell.New = labels.CellJSON(field, r.cells.get(field))
 		if !r.isNew {
 			// A damaged value shows as a null, so that it can be replaced.
 			if old, err := c.storedJSON(r, field); err == nil {

@@ -136,7 +136,7 @@ func (c *Changes) setPartition(r *row, field *parquet.Node, column lake.Field, v
 		entries[0] = parquet.Entry{Def: field.MaxDef(), Value: stored}
 	}
 	c.setCell(r, field, celltext.Cell{field: entries})
-	if r.cells[field] != nil {
+	if r.cells.has(field) {
 		r.setLeaf(field, entries) // it follows from where the file is
 	}
 	return nil

@@ -183,7 +183,8 @@ func (p *plan) hasSibling(emptied *output, byTable [][]*output) bool {
 
 // addOthers adds the shards outside the source, if the card or their classes may change.
 func (p *plan) addOthers() error {
-	if p.source.Others == nil || !slices.ContainsFunc(p.outputs, func(out *output) bool { return out.isWritten }) && p.dropped == nil {
+	changesShard := func(out *output) bool { return out.isWritten || out.old.reshaped != nil }
+	if p.source.Others == nil || !slices.ContainsFunc(p.outputs, changesShard) && p.dropped == nil && p.groups == nil {
 		return nil
 	}
 	all, err := p.allShards()

@@ -14,6 +14,7 @@ import (
 // rowReader reads the rows of one shard by their indexes. It is not safe for concurrent use.
 type rowReader struct {
 	*celltext.Reader
+	exact  *celltext.Reader // also tells NaN and the class -1 from a null
 	file   *shardFile
 	leaves map[*parquet.Node]*parquet.Cursor
 	files  map[*column]*filevalue.Cursor
@@ -36,7 +37,7 @@ type slot struct {
 
 func (f *shardFile) newReader() *rowReader {
 	return &rowReader{
-		Reader: celltext.NewReader(f.File.File, f.rules.Labels, nil), file: f,
+		Reader: celltext.NewReader(f.File.File, f.rules.Labels, nil), exact: celltext.NewReader(f.File.File, f.rules.Labels, nil).Exact(), file: f,
 		leaves: map[*parquet.Node]*parquet.Cursor{}, files: map[*column]*filevalue.Cursor{},
 	}
 }

@@ -173,12 +173,12 @@ func (f *shardFile) Value(key string) string {
 func (c *Changes) storedJSON(r *row, field *parquet.Node) ([]byte, error) {
 	reshaped := r.shard.reshaped
 	if reshaped == nil {
-		return c.reader(r.shard).AppendJSON(nil, field, r.index)
+		return c.reader(r.shard).exact.AppendJSON(nil, field, r.index)
 	}
 	i := slices.Index(reshaped.names, field.Name)
 	if i < 0 {
 		return []byte("null"), nil
 	}
 	origin := &shard{shardFile: reshaped.origin}
-	return c.reader(origin).AppendJSON(nil, origin.Schema().Root().Children[i], r.index)
+	return c.reader(origin).exact.AppendJSON(nil, origin.Schema().Root().Children[i], r.index)
 }

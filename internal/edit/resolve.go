@@ -40,6 +40,7 @@ type cellOf struct {
 
 type assignment struct {
 	way  way
+	by   string // the path of the file that sets it
 	cell celltext.Cell
 }
 
@@ -183,7 +184,9 @@ func (r *resolution) editStoredFile(role *role) error {
 		return err
 	}
 	if f == nil {
-		changed.files = append(changed.files, fileChange{from: old.Path, fileType: old.fileType()})
+		// A conversion that was committed before its original was removed has had a row of its own.
+		isStillShown := role.own.path == old.Path && role.own.role.is(fileKind)
+		changed.files = append(changed.files, fileChange{from: old.Path, fileType: old.fileType(), isStillShown: isStillShown})
 		set.setNull()
 		return cmp.Or(set.err, set.old.checkRemove())
 	}
@@ -374,13 +377,13 @@ func (r *resolution) set(changed *row, by string, how way, field *parquet.Node, 
 	earlier, wasSet := r.settings[key]
 	switch {
 	case !wasSet, earlier.cell.Equal(cell):
-	case earlier.way == how && how != byAttribute:
-		r.problem(by, "gives %s another value than the row's other file does; make the two agree", field.Name)
+	case earlier.way == how && earlier.by != by:
+		r.problem(by, "gives %s another value than %s, which has the same row; make the two agree", field.Name, earlier.by)
 	case earlier.way != how:
 		r.notice(by, "was given two values for %s; an attribute wins over the path, and the path over a sidecar", field.Name)
 	}
 	if !wasSet || earlier.way <= how {
-		r.settings[key] = assignment{how, cell}
+		r.settings[key] = assignment{how, by, cell}
 		r.setCell(changed, field, cell)
 	}
 }

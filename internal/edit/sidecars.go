@@ -236,6 +236,9 @@ func (r *resolution) applyText(s *file, text []byte) error {
 		}
 	}
 	field, cell, misfit := changed.shard.parseText(r.rulesOf(changed.shard), column, text)
+	if misfit == nil {
+		misfit = r.keepHiddenValues(changed, field, cell)
+	}
 	if misfit != nil {
 		r.problem(s.path, "does not fit its column: %v; correct it", misfit)
 		return nil
@@ -266,6 +269,7 @@ func (r *resolution) applyJSON(f, s *file, old *entry, text []byte) error {
 		}
 		_ = json.NewDecoder(celltext.Decode(shown.reader())).Decode(&was) // with none, every key differs
 	}
+	r.noteMissingKeys(s, was, is)
 	for _, key := range slices.Sorted(maps.Keys(is)) {
 		if isSameJSON(was[key], is[key]) {
 			continue
@@ -282,6 +286,20 @@ func (r *resolution) applyJSON(f, s *file, old *entry, text []byte) error {
 	return nil
 }
 
+// noteMissingKeys tells of the values that stay although their keys were taken out. A
+// sidecar may list only what is to change, so a missing key cannot mean a null.
+func (r *resolution) noteMissingKeys(sidecar *file, was, is map[string]json.RawMessage) {
+	var missing []string
+	for _, key := range slices.Sorted(maps.Keys(was)) {
+		if is[key] == nil && key != nameKey && string(was[key]) != "null" {
+			missing = append(missing, key)
+		}
+	}
+	if missing != nil {
+		r.notice(sidecar.path, "has no key for %s, so the row keeps what it had there; to clear a column, set its key to null", strings.Join(missing, ", "))
+	}
+}
+
 func (r *resolution) applyKey(f, s *file, key string, value json.RawMessage) error {
 	in := f.row.shard
 	if key == nameKey {
@@ -295,10 +313,14 @@ func (r *resolution) applyKey(f, s *file, key string, value json.RawMessage) err
 		return err
 	}
 	cell, err := r.rulesOf(in).ParseJSON(field, value)
-	if err == nil {
-		r.set(f.row, s.path, byJSON, field, cell)
+	if err != nil {
+		return err
 	}
-	return err
+	if err := r.keepHiddenValues(f.row, field, cell); err != nil {
+		return err
+	}
+	r.set(f.row, s.path, byJSON, field, cell)
+	return nil
 }
 
 // describesAnother reports whether a JSON sidecar names a file that the table has, or

@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"context"
+	"errors"
 	"io"
 	"syscall"
 
@@ -133,4 +134,15 @@ func (p previewed) column(ctx context.Context, value view.ColumnValue, column st
 		return nil, syscall.ENODATA
 	}
 	return p.table.Xattr(ctx, value.From, view.ColumnXattr+column)
+}
+
+// IsOutdated reports whether another writer has changed the source, so that a commit would
+// meet a conflict. It is false during a commit, which finds that out for itself.
+func (o *Overlay) IsOutdated(ctx context.Context) bool {
+	if !o.committing.tryTake() {
+		return false
+	}
+	defer o.committing.leave()
+	// Edits can be listed while the source's server is out of reach.
+	return o.pending == nil && errors.Is(o.checkSource(ctx, o.base.Identity), ErrConflict)
 }

@@ -70,7 +70,7 @@ func (e *editor) start(tree *source.Source) error {
 }
 
 func (e *editor) refresh(ctx context.Context) error {
-	set, err := e.workspace.Status(ctx)
+	set, err := e.workspace.Overlay.Status(ctx) // asking a remote source after each click would be slow
 	if err != nil {
 		return err
 	}

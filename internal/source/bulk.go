@@ -125,12 +125,13 @@ func (e *packedEdit) selectFiles() error {
 }
 
 func (e *packedEdit) setSelected() error {
-	for _, f := range e.files {
+	for done, f := range e.files {
+		e.request.Progress.Report("selecting rows", done, len(e.files))
 		for _, set := range e.request.Set {
 			if !f.isSelected {
 				break
 			}
-			if err := e.set(f, set.Column, set.Value); err != nil {
+			if err := e.set(f, set.Column, set.Value, false); err != nil {
 				return fmt.Errorf("%s cannot be given %s: %w", f.path, set.Value, err)
 			}
 		}
@@ -149,12 +150,13 @@ func (e *packedEdit) setNamed() error {
 	}
 	finder := bulk.NewFinder[*packedFile](sheet)
 	for _, f := range e.files {
-		if f.isSelected || e.request.ActsOnSelection() {
+		if f.isSelected || !e.request.SelectsForSheet() {
 			finder.See(f.path, f)
 		}
 	}
 	earlier := map[*packedFile]bulk.Row{}
-	for _, line := range sheet.Rows {
+	for done, line := range sheet.Rows {
+		e.request.Progress.Report("setting values", done, len(sheet.Rows))
 		f, err := finder.Find(line)
 		if first, isNamed := earlier[f]; err == nil && isNamed && !slices.Equal(first.Values, line.Values) {
 			err = fmt.Errorf("gives %s other values than line %d does; remove one of the two", f.path, first.Line)
@@ -165,7 +167,7 @@ func (e *packedEdit) setNamed() error {
 		}
 		earlier[f] = line
 		for i, value := range line.Values {
-			if err := e.set(f, columns[i], value); err != nil {
+			if err := e.set(f, columns[i], value, true); err != nil {
 				e.problems = append(e.problems, sheet.Problem(line, "has %s, but %v", value, err))
 			}
 		}
@@ -194,7 +196,7 @@ func (e *packedEdit) columnsFor(sheet *bulk.Sheet) (columns []string, err error)
 }
 
 // set gives a file the attribute that stands for a column, unless it has that value.
-func (e *packedEdit) set(f *packedFile, column string, value bulk.Value) error {
+func (e *packedEdit) set(f *packedFile, column string, value bulk.Value, isFromSheet bool) error {
 	file := f.origin.File
 	field := file.Schema().Root().Child(column)
 	if field == nil {
@@ -209,7 +211,11 @@ func (e *packedEdit) set(f *packedFile, column string, value bulk.Value) error {
 	}
 	name := view.ColumnXattr + column
 	f.columns = slices.DeleteFunc(f.columns, func(x view.Xattr) bool { return x.Name == name })
-	old, err := celltext.NewReader(file.File, file.Classes(), nil).AppendJSON(nil, field, f.origin.Row)
+	stored := celltext.NewReader(file.File, file.Classes(), nil)
+	if shown, _ := stored.AppendJSON(nil, field, f.origin.Row); isFromSheet && value.IsJSON && string(shown) == value.Text {
+		return nil // JSON shows NaN and the class -1 as null, and those stay
+	}
+	old, err := stored.Exact().AppendJSON(nil, field, f.origin.Row)
 	if err == nil && slices.Equal(old, file.Classes().CellJSON(field, cell)) {
 		return nil
 	}

@@ -96,7 +96,7 @@ func (r *rowReader) turnTo(file *datafile.File) {
 	}
 	r.file = file
 	r.labels = file.Classes()
-	r.reader = celltext.NewReader(file.File, r.labels, omit)
+	r.reader = celltext.NewReader(file.File, r.labels, omit).Exact()
 	own := schema.OwnFields(file.Schema())
 	r.fields = slices.DeleteFunc(slices.Clone(file.Schema().Root().Children), func(field *parquet.Node) bool {
 		isTime := strings.EqualFold(field.Name, "mtime") || strings.EqualFold(field.Name, "modificationTime")

@@ -125,7 +125,7 @@ func (v *version) cellsSet(ctx context.Context, id view.ID, xattrs []view.Xattr)
 		if err != nil {
 			continue
 		}
-		old, err := celltext.NewReader(origin.File.File, labels, nil).AppendJSON(nil, field, origin.Row)
+		old, err := celltext.NewReader(origin.File.File, labels, nil).Exact().AppendJSON(nil, field, origin.Row)
 		if err != nil {
 			old = json.RawMessage("null")
 		}

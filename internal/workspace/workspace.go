@@ -10,12 +10,15 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/overlay"
 	"github.com/parquetfs/parquetfs/internal/publish"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -87,7 +90,7 @@ func Status(ctx context.Context, location string, o Options) (change.Set, error)
 	if err != nil {
 		return change.Set{}, err
 	}
-	set, err := w.Status(ctx)
+	set, err := w.Overlay.Status(ctx) // opening it has checked the source
 	return set, errors.Join(err, w.Leave())
 }
 
@@ -148,6 +151,27 @@ func (w *Workspace) Mounted(device, dir string) error {
 		go newSchedule(w.options.CommitAfter, w.remote).run(w.timer, timed{w})
 	}
 	return w.Overlay.Mounted(device, dir)
+}
+
+// Status says what a commit would store. If another writer has changed the source, that is
+// the first problem, or a notice if no edit is waiting.
+func (w *Workspace) Status(ctx context.Context) (change.Set, error) {
+	isOutdated := w.IsOutdated(ctx)
+	set, err := w.Overlay.Status(ctx)
+	_, isWaiting := w.Uncommitted()
+	name := store.Display(w.location)
+	switch {
+	case !isOutdated:
+	case err != nil:
+		err = fmt.Errorf("%s was %w, so its edits cannot be listed (%w); to apply them to the new version, run %v",
+			name, ErrConflict, err, setting.Reapply.In("commit", naming.ShellWord(name)))
+	case isWaiting:
+		message := fmt.Sprintf("was %v after it was opened; apply your edits to the new version with %v", ErrConflict, setting.Reapply.In("commit", naming.ShellWord(name)))
+		set.Problems = slices.Concat([]change.Problem{{Path: ".", Message: message}}, set.Problems)
+	default:
+		w.unheard.say(fmt.Sprintf("%s was %v after it was opened; open it again before you edit it", name, ErrConflict))
+	}
+	return set, err
 }
 
 // Commit is the overlay's CommitAs, and logs its outcome. It repeats the notices of the

@@ -21,6 +21,8 @@ var (
 	decimalComma = regexp.MustCompile(`^[-+]?\d+,\d+([eE][-+]?\d+)?$`)
 	thousands    = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 	leadingZero  = regexp.MustCompile(`^[-+]?0\d[\d.,]*$`)
+	// bareExponent is more often a code, such as 2310009E13, than a number.
+	bareExponent = regexp.MustCompile(`^\d+[eE]\d+$`)
 	// formattedNumber has a currency, a percent sign, grouped digits or the like.
 	formattedNumber = regexp.MustCompile(`^[-+−('\p{Sc}\p{Zs}]*\d[\d.,'’\p{Zs}]*[-)%\p{Sc}\p{Zs}]*$`)
 )
@@ -35,6 +37,8 @@ const (
 	asInteger
 	asLongInteger // too long for a float
 	asZeroPadded
+	asPlusInteger  // such as +44
+	asBareExponent // such as 12E5
 	asFloat
 	asCommaFloat
 	asAmbiguous // 1,234 or 1.234, where a comma may be the decimal mark
@@ -55,6 +59,12 @@ func spellingOf(cell string, separator rune) spelling {
 		return asBoolean
 	case leadingZero.MatchString(number):
 		return asZeroPadded
+	case bareExponent.MatchString(number):
+		return asBareExponent
+	case err == nil && number[0] == '+' && isExactAsFloat(whole):
+		return asPlusInteger
+	case err == nil && number[0] == '+':
+		return asFormatted
 	case err == nil && !isExactAsFloat(whole):
 		return asLongInteger
 	case err == nil:
@@ -88,6 +98,7 @@ type csvColumn struct {
 	first map[spelling]sighting
 	// The marks of the ambiguous numbers.
 	hasPoint, hasComma bool
+	hasMinus           bool // some cell starts with one
 	kind               kind
 }
 
@@ -115,6 +126,7 @@ func (c *csvColumns) survey(path string) error {
 			if !column.has(how) {
 				column.first[how] = sighting{path, line, cell}
 			}
+			column.hasMinus = column.hasMinus || strings.HasPrefix(strings.TrimSpace(cell), "-")
 			if how == asAmbiguous {
 				column.hasPoint = column.hasPoint || strings.Contains(cell, ".")
 				column.hasComma = column.hasComma || strings.Contains(cell, ",")
@@ -159,11 +171,17 @@ func (c *csvColumns) settle(notify func(string)) error {
 	return nil
 }
 
+// hasCodes reports whether cells such as +44 or 12E5 have no neighbour that shows them to be
+// quantities. As numbers they would lose their spelling.
+func (c *csvColumn) hasCodes() bool {
+	return !c.has(asFloat, asCommaFloat) && (c.has(asBareExponent) || c.has(asPlusInteger) && !c.hasMinus)
+}
+
 func (c *csvColumn) settle(name string) error {
-	hasNumbers := c.has(asInteger, asLongInteger, asFloat, asCommaFloat, asAmbiguous)
+	hasNumbers := c.has(asInteger, asLongInteger, asPlusInteger, asFloat, asCommaFloat, asAmbiguous)
 	point, comma := c.has(asFloat) || c.hasPoint, c.has(asCommaFloat) || c.hasComma
 	switch {
-	case c.has(asText, asPadded, asFormatted, asZeroPadded), c.has(asBoolean) && hasNumbers,
+	case c.has(asText, asPadded, asFormatted, asZeroPadded), c.hasCodes(), c.has(asBoolean) && hasNumbers,
 		c.has(asMissingWord) && !hasNumbers, c.has(asLongInteger) && (point || comma):
 		c.kind = text
 	case c.has(asBoolean):
@@ -193,6 +211,9 @@ func (c *csvColumn) remark(name string) error {
 	case c.has(asText) && c.has(asInteger, asLongInteger, asFloat, asCommaFloat):
 		at := c.first[asText]
 		return at.errorf("the column %q stays text, since %.40q is not a number", name, at.cell)
+	case c.hasCodes() && !c.has(asText, asZeroPadded):
+		at := cmp.Or(c.first[asBareExponent], c.first[asPlusInteger])
+		return at.errorf("the column %q stays text, since %q looks like a code; if it is a quantity, write it in digits alone", name, at.cell)
 	case c.kind == text && c.has(asLongInteger) && c.has(asFloat, asCommaFloat):
 		at := c.first[asLongInteger]
 		return at.errorf("the column %q stays text, since it has fractions, and %s would lose digits among them", name, at.cell)

@@ -111,7 +111,7 @@ func bulkCell(cell string, separator rune) bulk.Value {
 	switch spellingOf(cell, separator) {
 	case asMissingWord:
 		return bulk.Value{Text: cell, Number: "null"}
-	case asFloat, asCommaFloat, asAmbiguous:
+	case asFloat, asBareExponent, asCommaFloat, asAmbiguous:
 		return bulk.Value{Text: cell, Number: strings.Replace(strings.TrimSpace(cell), ",", ".", 1)}
 	}
 	return bulk.Value{Text: cell}

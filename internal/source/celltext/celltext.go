@@ -36,8 +36,10 @@ type Reader struct {
 	labels Labels
 	omit   []*parquet.Node
 	leaves map[*parquet.Node][]*leaf // the wanted ones at or below each node
-	out    []byte
-	uneven bool // the leaves disagree on the shape of the row
+	// isExact is set by Exact.
+	isExact bool
+	out     []byte
+	uneven  bool // the leaves disagree on the shape of the row
 }
 
 // leaf is a column, and what is left of its entries in the current row.
@@ -95,9 +97,12 @@ func (r *Reader) entries(l *leaf, row int64) ([]parquet.Entry, error) {
 	return l.cursor.Row(row)
 }
 
-// CellJSON is what Reader.AppendJSON would give for a row that held the cell.
+// CellJSON is what AppendJSON of an Exact reader would give for a row that held the cell.
 func (l Labels) CellJSON(field *parquet.Node, cell Cell) []byte {
-	r := NewReader(nil, l, nil)
+	return NewReader(nil, l, nil).Exact().cellJSON(field, cell)
+}
+
+func (r *Reader) cellJSON(field *parquet.Node, cell Cell) []byte {
 	for _, leaf := range r.leavesOf(field) {
 		leaf.entries = cell[leaf.column]
 	}
@@ -108,7 +113,7 @@ func (l Labels) CellJSON(field *parquet.Node, cell Cell) []byte {
 // CellText is what Reader.Text would give for a row that held the cell.
 func (l Labels) CellText(field *parquet.Node, cell Cell) (text []byte, null bool) {
 	if field.Type == parquet.Group || field.MaxRep() > 0 {
-		text = l.CellJSON(field, cell)
+		text = NewReader(nil, l, nil).cellJSON(field, cell)
 		if string(text) == "null" {
 			return nil, true
 		}
@@ -174,7 +179,7 @@ func (r *Reader) field(n *parquet.Node) {
 func (r *Reader) value(n *parquet.Node) {
 	switch {
 	case n.Type != parquet.Group:
-		r.out = r.labels.appendJSON(r.out, n, r.take(r.leavesOf(n)[0]).Value)
+		r.out = r.labels.appendJSON(r.out, n, r.take(r.leavesOf(n)[0]).Value, r.isExact)
 	case len(n.Children) == 1 && HasScalarKey(n.Children[0]) && len(n.Children[0].Children) == 2 && r.Shows(n.Children[0].Children[0]):
 		pair := n.Children[0]
 		r.occurrences(pair, r.leavesOf(pair), "{}", func() {

@@ -35,15 +35,15 @@ const (
 	notFinite // JSON has no word for it
 )
 
-func (l Labels) appendJSON(out []byte, column *parquet.Node, value []byte) []byte {
+func (l Labels) appendJSON(out []byte, column *parquet.Node, value []byte, isExact bool) []byte {
 	var scratch [64]byte
 	text, how := l.appendScalar(scratch[:0], column, value)
 	switch {
-	case how == quoted:
+	case how == quoted, how == notFinite && isExact:
 		return AppendString(out, text)
 	case how == opaque:
 		return append(base64.StdEncoding.AppendEncode(append(out, '"'), text), '"')
-	case how == notFinite, l[column] != nil: // a class without a name, such as -1 for "unlabelled"
+	case how == notFinite, l[column] != nil && !isExact: // a class without a name, such as -1 for "unlabelled"
 		return append(out, "null"...)
 	}
 	return append(out, text...)

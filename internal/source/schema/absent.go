@@ -6,10 +6,7 @@ import "github.com/parquetfs/parquetfs/internal/parquet"
 // definition level def. In a VARIANT it is that type's own null, since DuckDB 1.5
 // crashes on a null group.
 func Absent(column *parquet.Node, def int) parquet.Entry {
-	field := column
-	for field.Parent().Parent() != nil {
-		field = field.Parent()
-	}
+	field := topField(column)
 	switch metadata, value := field.Child("metadata"), field.Child("value"); {
 	case field.Annotation != parquet.AsOther || field.Repetition == parquet.Repeated || metadata == nil || value == nil:
 		return parquet.Entry{Def: def}
@@ -19,4 +16,21 @@ func Absent(column *parquet.Node, def int) parquet.Entry {
 		return parquet.Entry{Def: column.MaxDef(), Value: []byte{0}}
 	}
 	return parquet.Entry{Def: field.MaxDef()}
+}
+
+// WithoutNullVariant returns the entries to store for a column that a user has set. They are
+// the same, unless they would make a VARIANT a null group.
+func WithoutNullVariant(column *parquet.Node, entries []parquet.Entry) []parquet.Entry {
+	field := topField(column)
+	if field.Repetition == parquet.Optional && len(entries) == 1 && entries[0].Def == 0 {
+		return []parquet.Entry{Absent(column, 0)}
+	}
+	return entries
+}
+
+func topField(n *parquet.Node) *parquet.Node {
+	for n.Parent().Parent() != nil {
+		n = n.Parent()
+	}
+	return n
 }
