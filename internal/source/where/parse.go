@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 const (
@@ -43,7 +41,7 @@ type operand struct {
 // Parse reads the value of --where.
 func Parse(text string) (*Condition, error) {
 	if len(text) > maxLength {
-		return nil, fmt.Errorf("%v is %d bytes long, over the limit of %d; shorten it", setting.Where, len(text), maxLength)
+		return nil, &Error{fmt.Sprintf(" is %d bytes long, over the limit of %d; shorten it", len(text), maxLength)}
 	}
 	tokens, err := scan(text)
 	if err != nil {

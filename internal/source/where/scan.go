@@ -27,8 +27,18 @@ type token struct {
 	at   int    // counted in characters, from 1
 }
 
+// Error is a mistake in a condition.
+type Error struct {
+	rest string // of the sentence, after what the condition is called
+}
+
+func (e *Error) Error() string { return e.Calling(setting.Where.String()) }
+
+// Calling words the error for a reader who knows the condition by another name than the setting's.
+func (e *Error) Calling(name string) string { return name + e.rest }
+
 func errorAt(at int, format string, args ...any) error {
-	return fmt.Errorf("%v, at character %d: %s", setting.Where, at, fmt.Sprintf(format, args...))
+	return &Error{fmt.Sprintf(", at character %d: %s", at, fmt.Sprintf(format, args...))}
 }
 
 const numberPattern = `(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?`
