@@ -26,7 +26,7 @@ var update = flag.Bool("update", false, "write what the commands print into the 
 //     are what it must print. There, a word in angle brackets, such as <pid>, matches any text.
 //   - A command must succeed, unless the next one is "echo $?".
 //   - A "go" or "python" block whose first line is a comment with a file's name is saved as that file.
-//   - No other block is run.
+//   - No other block is run here. The backup recipes have their own test, in cmd/parquetfs.
 //
 // /tmp stands for a scratch folder, and the Hub is a stand-in that starts empty.
 func TestGuides(t *testing.T) {
