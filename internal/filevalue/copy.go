@@ -36,7 +36,7 @@ func (w *Writer) CopyRows(from *Cursor, first, count int64) error {
 func (c *Cursor) hasNoOffsets(first, count int64) bool {
 	file := c.resolver.file
 	return file.HasDigests() && file.RowGroupOf(first) == file.RowGroupOf(first+count-1) &&
-		c.cursors[offsetField].Nullness(first) == parquet.AlwaysNull
+		c.cursors[offsetField].Nullability(first) == parquet.AlwaysNull
 }
 
 // lostOffset is the offset of a self-reference whose bytes are lost.
@@ -47,7 +47,7 @@ func (w *Writer) tolerates(err error) bool {
 	return w.file.Tolerates(err) && w.column.Node.MaxRep() == 0
 }
 
-// rangesOf is selfReferences, but under Mend needs only a row's offset and size.
+// rangesOf is selfReferences, but under RecoverRow needs only a row's offset and size.
 func (w *Writer) rangesOf(from *Cursor, row int64) ([]Value, error) {
 	values, err := from.selfReferences(row)
 	switch {
@@ -67,7 +67,7 @@ func (w *Writer) rangesOf(from *Cursor, row int64) ([]Value, error) {
 // checkBeforeRecompressing keeps a new codec's checksums from vouching for damage.
 func (w *Writer) checkBeforeRecompressing(from *parquet.Chunk, v *Value) error {
 	options := w.file.Options()
-	if options.Mend == nil || from.Info().Codec == cmp.Or(options.Codec, "zstd") {
+	if options.RecoverRow == nil || from.Info().Codec == cmp.Or(options.Codec, "zstd") {
 		return nil
 	}
 	blob, err := from.SelfReference(v.Offset, v.Size, parquet.UnknownSize)

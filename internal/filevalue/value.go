@@ -142,7 +142,7 @@ func (c *Cursor) readInline(row int64, fields *rowFields) (all bool) {
 		return false
 	}
 	if c.column.Inline.MaxRep() == 0 {
-		switch cursor.Nullness(row) {
+		switch cursor.Nullability(row) {
 		case parquet.NeverNull:
 			return true
 		case parquet.AlwaysNull:

@@ -62,7 +62,7 @@ func (v *verifier) pages(ctx context.Context, ours bool) {
 					if chunk, err := file.Chunk(group, column); err != nil {
 						v.problem(err)
 					} else if ctx.Err() == nil {
-						v.add(chunk.Audit(ctx, v.problem))
+						v.add(chunk.Verify(ctx, v.problem))
 					}
 				}
 			}

@@ -46,7 +46,7 @@ const (
 	kindDecoded
 	kindLevels
 	kindValues
-	kindPlainPage
+	kindDecompressedPage
 	kindSelfReference
 	kindColumnIndex
 )

@@ -103,10 +103,10 @@ func (c *Cursor) computedBlob(row int64, nth int) (Blob, error) {
 	return Blob{from: bytes.NewReader(value), size: int64(len(value)), name: c.file.Name()}, nil
 }
 
-func (c *Cursor) computedNullness(row int64) Nullness {
+func (c *Cursor) computedNullability(row int64) Nullability {
 	switch {
 	case c.computed.convert != nil:
-		return c.source.Nullness(row)
+		return c.source.Nullability(row)
 	case c.computed.isNull:
 		return AlwaysNull
 	}

@@ -262,7 +262,7 @@ func (c *ColumnWriter) copyPage(from *Chunk, p *page) error {
 		written.pieces = []piece{{source: from.file.source, offset: h.Offset, size: written.size}}
 		return nil
 	}
-	packer, tolerant := c.packer(), c.writer.options.Mend != nil
+	packer, tolerant := c.packer(), c.writer.options.RecoverRow != nil
 	c.writer.jobs.Go(func() error {
 		err := packer.encryptAgain(written, from, h)
 		if tolerant && errors.Is(err, ErrCorrupt) {

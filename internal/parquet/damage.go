@@ -8,19 +8,19 @@ import (
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 )
 
-// Under WriterOptions.Mend, rows that cannot be read or recovered go in a lost page. It has a
+// Under WriterOptions.RecoverRow, rows that cannot be read or recovered go in a lost page. It has a
 // valid header, so that the rows after it keep their numbers, but no body and a CRC
 // that no empty body has, so that every reader fails on it.
 const lostCRC = 1
 
 // Tolerates reports whether an error is damage that a copy goes on past.
 func (w *Writer) Tolerates(err error) bool {
-	return w.options.Mend != nil && w.err == nil && errors.Is(err, ErrCorrupt)
+	return w.options.RecoverRow != nil && w.err == nil && errors.Is(err, ErrCorrupt)
 }
 
 // recoverRow adds a row that cannot be decoded.
 func (c *ColumnWriter) recoverRow(from *Cursor, row int64) error {
-	def, value, err := c.writer.options.Mend(from.file, from.column, row)
+	def, value, err := c.writer.options.RecoverRow(from.file, from.column, row)
 	switch {
 	case c.writer.Tolerates(err):
 		return c.addLostRow(from, row)
@@ -39,21 +39,21 @@ func (c *ColumnWriter) recoverRow(from *Cursor, row int64) error {
 	return c.addFrom(e, value, value.Size(), nil)
 }
 
-// isRecoverable reports whether a unit is damaged, but only in rows that Mend knows.
+// isRecoverable reports whether a unit is damaged, but only in rows that RecoverRow knows.
 // Any other damaged unit is better copied, which destroys nothing.
 func (c *ColumnWriter) isRecoverable(r copyRun) bool {
 	isDamaged := func(p *page) bool {
 		_, err := r.chunk.load(p, false)
 		return err != nil
 	}
-	if c.writer.options.Mend == nil || c.options.Payload || !slices.ContainsFunc(r.pages, isDamaged) {
+	if c.writer.options.RecoverRow == nil || c.options.Payload || !slices.ContainsFunc(r.pages, isDamaged) {
 		return false
 	}
 	for row := r.first; row < r.end; row++ {
 		if _, err := r.from.Row(row); err == nil {
 			continue
 		}
-		if _, _, err := c.writer.options.Mend(r.from.file, r.from.column, row); err != nil {
+		if _, _, err := c.writer.options.RecoverRow(r.from.file, r.from.column, row); err != nil {
 			return false
 		}
 	}

@@ -65,7 +65,7 @@ func (c *Chunk) openAhead(pages []*page) error {
 		c.ahead.running = false
 	}()
 	for _, p := range pages {
-		if _, err := c.plainPage(p); err != nil {
+		if _, err := c.decompressedPage(p); err != nil {
 			return err
 		}
 	}

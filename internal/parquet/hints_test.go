@@ -106,9 +106,9 @@ func TestAWrongHintNeverGivesAWrongRow(t *testing.T) {
 				for row, want := range rows {
 					f := openBytes(t, data, parquet.ReaderOptions{Local: local})
 					cursor := f.Cursor(f.Schema().Columns()[0])
-					nullness := cursor.Nullness(int64(row))
-					if got, err := cursor.Row(int64(row)); err != nil || !sameEntries(got, want) || nullness != parquet.MaybeNull {
-						t.Fatalf("%s, %v, local %v: row %d is %v, %v, with nullness %d", name, repetition, local, row, got, err, nullness)
+					nullability := cursor.Nullability(int64(row))
+					if got, err := cursor.Row(int64(row)); err != nil || !sameEntries(got, want) || nullability != parquet.MaybeNull {
+						t.Fatalf("%s, %v, local %v: row %d is %v, %v, with nullability %d", name, repetition, local, row, got, err, nullability)
 					}
 				}
 			}
@@ -116,7 +116,7 @@ func TestAWrongHintNeverGivesAWrongRow(t *testing.T) {
 			if columns, err := decodeAll(f); err != nil || !sameEntries(columns[0], slices.Concat(rows...)) {
 				t.Errorf("%s, %v: it decodes wrongly: %v", name, repetition, err)
 			}
-			found := testutil.Must(f.Chunk(0, f.Schema().Columns()[0])).Audit(t.Context(), func(err error) { t.Errorf("%s: %v", name, err) })
+			found := testutil.Must(f.Chunk(0, f.Schema().Columns()[0])).Verify(t.Context(), func(err error) { t.Errorf("%s: %v", name, err) })
 			if harmless := name == "no path" || repetition == parquet.Repeated && strings.HasSuffix(name, "nulls"); (found.Notes == nil) != harmless {
 				t.Errorf("%s, %v: the notes are %q", name, repetition, found.Notes)
 			}
@@ -182,7 +182,7 @@ func TestAnEncodingThatWeLackIsNotDamage(t *testing.T) {
 	if _, err := f.Cursor(column).Row(0); !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "ALP") || strings.Contains(err.Error(), "damage") {
 		t.Error(err)
 	}
-	if found := testutil.Must(f.Chunk(0, column)).Audit(t.Context(), func(err error) { t.Error(err) }); len(found.Notes) != 1 {
+	if found := testutil.Must(f.Chunk(0, column)).Verify(t.Context(), func(err error) { t.Error(err) }); len(found.Notes) != 1 {
 		t.Errorf("the notes are %q", found.Notes)
 	}
 }

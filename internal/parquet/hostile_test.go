@@ -43,7 +43,7 @@ func readEverythingWith(t testing.TB, data []byte, options parquet.ReaderOptions
 		rows, blobs := f.Cursor(column), f.Cursor(column)
 		for row := range min(f.Rows(), 40) {
 			_, rowErr := rows.Row(row)
-			blobs.Nullness(row)
+			blobs.Nullability(row)
 			entries, err := blobs.Levels(row)
 			if err == nil && len(entries) > 0 && entries[0].Def == column.MaxDef() {
 				var blob parquet.Blob

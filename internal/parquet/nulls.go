@@ -5,25 +5,25 @@ import (
 	"slices"
 )
 
-// Nullness is what metadata says about a row's entries.
-type Nullness int
+// Nullability is what metadata says about a row's entries.
+type Nullability int
 
-// The answers of Cursor.Nullness.
+// The answers of Cursor.Nullability.
 const (
-	MaybeNull Nullness = iota
+	MaybeNull Nullability = iota
 	NeverNull
 	AlwaysNull
 )
 
-// Nullness answers from the schema, the statistics and the page index, and reads
+// Nullability answers from the schema, the statistics and the page index, and reads
 // no values. It gives MaybeNull when they do not say, or cannot be read, and for
 // another writer's file wherever the levels are cheap to read instead.
-func (c *Cursor) Nullness(row int64) Nullness {
+func (c *Cursor) Nullability(row int64) Nullability {
 	if c.column.maxDef == 0 {
 		return NeverNull
 	}
 	if c.computed != nil {
-		return c.computedNullness(row)
+		return c.computedNullability(row)
 	}
 	if c.enter(row) != nil {
 		return MaybeNull

@@ -67,7 +67,7 @@ func TestAPanicOnAnotherGoroutineBecomesAnError(t *testing.T) {
 			cursor, source := open(t)
 			read := func(row int64) error {
 				defer synctest.Wait()
-				_, _, _, err := cursor.PlainPage(row)
+				_, _, _, err := cursor.DecompressedPage(row)
 				return err
 			}
 			// With these cached, only the pages ahead of them are fetched.

@@ -8,7 +8,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 )
 
-// Findings is what [Chunk.Audit] learns apart from faults.
+// Findings is what [Chunk.Verify] learns apart from problems.
 type Findings struct {
 	// Stored counts the bytes of the pages that were read, and Checksummed those
 	// of the ones with a CRC or a tag.
@@ -21,10 +21,7 @@ type Findings struct {
 // Verify checks the chunk's page index and each of its pages: the header, the
 // CRC, any tag, and that the values decode. It gives each problem to report, and
 // goes on where it can. Memory stays bounded, whatever the size of a page.
-func (c *Chunk) Verify(ctx context.Context, report func(error)) { c.Audit(ctx, report) }
-
-// Audit is Verify, and also returns what it found that is no fault.
-func (c *Chunk) Audit(ctx context.Context, report func(error)) Findings {
+func (c *Chunk) Verify(ctx context.Context, report func(error)) Findings {
 	if c.computed != nil {
 		return Findings{}
 	}

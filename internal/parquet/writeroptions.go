@@ -43,11 +43,11 @@ type WriterOptions struct {
 	// Context, unless nil, fails the Writer soon after it ends, even in the middle
 	// of a long value or copy.
 	Context context.Context
-	// Mend, unless nil, makes CopyRows go on past damage. It is asked for each row
+	// RecoverRow, unless nil, makes CopyRows go on past damage. It is asked for each row
 	// that cannot be decoded, and gives the level and the value, nil for a null, of
 	// its one entry. If it fails with ErrCorrupt, the row goes in a page that fails
 	// its checks, so that damage never passes for data.
-	Mend func(from *File, column *Node, row int64) (def int, value *io.SectionReader, err error)
+	RecoverRow func(from *File, column *Node, row int64) (def int, value *io.SectionReader, err error)
 }
 
 // ColumnOptions configures one column.

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/parquetfs/parquetfs/internal/cache"
-	"github.com/parquetfs/parquetfs/internal/codec/block"
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/parquet"
@@ -80,7 +79,7 @@ func (o *Opener) OpenInTable(root, path string) (store.Object, error) {
 }
 
 // Cache is the source's one cache.
-func (o *Opener) Cache() *cache.Cache { return (*block.Pool)(o.cache).Cache() }
+func (o *Opener) Cache() *cache.Cache { return o.cache.Cache() }
 
 // Encrypted reports whether any file that was opened so far is.
 func (o *Opener) Encrypted() bool { return o.encrypted.Load() }

@@ -120,7 +120,7 @@ func (g *group) survey(r *reader, allowance *budget) error {
 			return err
 		}
 	}
-	g.stale = g.cachePath != "" && (g.Inline.MaxRep() > 0 || g.file.Cursor(g.Inline).Nullness(g.FirstRow) == parquet.MaybeNull)
+	g.stale = g.cachePath != "" && (g.Inline.MaxRep() > 0 || g.file.Cursor(g.Inline).Nullability(g.FirstRow) == parquet.MaybeNull)
 	return nil
 }
 

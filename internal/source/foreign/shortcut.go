@@ -22,7 +22,7 @@ func (r *reader) inlineTest(g *group) func(row int64) bool {
 	}
 	values, present, defined := r.columnOf(r.Inline), r.Node.MaxDef(), r.Inline.MaxDef()
 	// Only our own files say more of one page than of the whole chunk.
-	nullness, varies, isKnown := parquet.MaybeNull, g.file.HasDigests(), false
+	nullability, varies, isKnown := parquet.MaybeNull, g.file.HasDigests(), false
 	lengths := g.storedLengths()
 	return func(row int64) bool {
 		if lengths != nil && lengths[row-g.FirstRow] == parquet.NullLength {
@@ -37,10 +37,10 @@ func (r *reader) inlineTest(g *group) func(row int64) bool {
 			return true
 		}
 		if varies || !isKnown {
-			nullness, isKnown = values.cursor.Nullness(row), true
+			nullability, isKnown = values.cursor.Nullability(row), true
 		}
-		if nullness != parquet.MaybeNull {
-			return nullness == parquet.NeverNull
+		if nullability != parquet.MaybeNull {
+			return nullability == parquet.NeverNull
 		}
 		values.row = -1
 		entries, err := values.cursor.Levels(row)

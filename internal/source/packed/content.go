@@ -201,7 +201,7 @@ func openUnchecked(env *datafile.Env, f *datafile.File) (*datafile.File, error) 
 
 // openByLengths goes straight to a value, and so needs only the frames that hold it.
 func (r *reader) openByLengths(cursor *parquet.Cursor, local, row, length int64) parquet.Blob {
-	page, first, rows, err := cursor.PlainPage(local)
+	page, first, rows, err := cursor.DecompressedPage(local)
 	if err != nil {
 		r.failRow(row, err)
 		return parquet.Blob{}

@@ -64,7 +64,7 @@ func mayRefer(f *datafile.File) bool {
 	}
 	uris := f.Cursor(f.Schema().Columns()[schema.URIColumn])
 	return slices.ContainsFunc(f.RowGroups(), func(g parquet.RowGroup) bool {
-		return g.Rows > 0 && uris.Nullness(g.FirstRow) != parquet.AlwaysNull
+		return g.Rows > 0 && uris.Nullability(g.FirstRow) != parquet.AlwaysNull
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 
 var errUnmendable = corrupt.Errorf("nothing else in the table tells what it held")
 
-// mend is parquet.WriterOptions.Mend. It gives a cell of a damaged page if the rest
+// mend is parquet.WriterOptions.RecoverRow. It gives a cell of a damaged page if the rest
 // of the table proves what that was.
 func (t *Table) mend(from *parquet.File, column *parquet.Node, local int64) (def int, value *io.SectionReader, err error) {
 	p := t.shards[slices.IndexFunc(t.shards, func(p *shard) bool { return p.File.File == from })]

@@ -69,7 +69,7 @@ func (r *reader) entries(column int, row int64) []parquet.Entry {
 		return nil
 	}
 	cursor, local := r.cursor(column, row)
-	if cursor.Nullness(local) == parquet.AlwaysNull {
+	if cursor.Nullability(local) == parquet.AlwaysNull {
 		return nil
 	}
 	entries, err := cursor.Row(local)

@@ -138,7 +138,7 @@ func NewWriter(plan Plan, create view.Create) (*Writer, error) {
 func (w *Writer) openFile() (err error) {
 	options := w.plan.WriterOptions(w.payload)
 	options.Encryption, options.TempDir = w.plan.Encryption, w.plan.TempDir
-	options.Context, options.Mend = w.plan.ctx, w.plan.mend
+	options.Context, options.RecoverRow = w.plan.ctx, w.plan.mend
 	if w.plan.Format != schema.HuggingFace {
 		columns := w.schema.Columns()
 		for _, unique := range []int{schema.RawPathColumn, schema.LengthColumn, schema.MtimeColumn, schema.MtimeNanosColumn, schema.LinkTargetColumn} {

@@ -8,10 +8,10 @@ import (
 	"github.com/parquetfs/parquetfs/internal/task"
 )
 
-// PlainPage returns the decompressed page of PLAIN values that holds a row, and
+// DecompressedPage returns the decompressed page of PLAIN values that holds a row, and
 // that page's rows. Its last value ends where the Blob does, so a caller who
 // knows the lengths can go straight to any value.
-func (c *Cursor) PlainPage(row int64) (plain Blob, firstRow, rows int64, err error) {
+func (c *Cursor) DecompressedPage(row int64) (plain Blob, firstRow, rows int64, err error) {
 	if err := c.seek(row); err != nil {
 		return Blob{}, 0, 0, err
 	}
@@ -19,7 +19,7 @@ func (c *Cursor) PlainPage(row int64) (plain Blob, firstRow, rows int64, err err
 	if chunk.cipher != nil {
 		chunk.decryptAhead(c.page)
 	}
-	opened, err := chunk.plainPage(c.page)
+	opened, err := chunk.decompressedPage(c.page)
 	if err != nil {
 		return Blob{}, 0, 0, chunk.wrap(err)
 	}
@@ -30,9 +30,9 @@ func (c *Cursor) PlainPage(row int64) (plain Blob, firstRow, rows int64, err err
 	return plain, c.first, c.end - c.first, nil
 }
 
-// plainPage catches a panic inside the load, so that all who share it are told why.
-func (c *Chunk) plainPage(p *page) (block.Block, error) {
-	return cache.Load(c.file.blocks.Cache(), c.cacheKey(kindPlainPage, p.offset), func() (plain block.Block, size int64, err error) {
+// decompressedPage catches a panic inside the load, so that all who share it are told why.
+func (c *Chunk) decompressedPage(p *page) (block.Block, error) {
+	return cache.Load(c.file.blocks.Cache(), c.cacheKey(kindDecompressedPage, p.offset), func() (plain block.Block, size int64, err error) {
 		err = task.Catch(func() error {
 			body, err := c.openBody(p, true)
 			if err != nil {

@@ -45,7 +45,7 @@ func TestOnlyAReaderInOrderIsDecryptedAheadOf(t *testing.T) {
 		// read returns how many pages' worth was fetched for a row, ahead or not.
 		read := func(row int) int64 {
 			source.bytes.Store(0)
-			page, _, _, err := cursor.PlainPage(int64(row))
+			page, _, _, err := cursor.DecompressedPage(int64(row))
 			if err == nil {
 				_, err = page.ReadAt(got, page.Size()-size)
 			}
