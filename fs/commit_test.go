@@ -172,12 +172,12 @@ func TestTwoWritersToOneObject(t *testing.T) {
 
 func TestAFailedFlushOfMappedPagesIsReported(t *testing.T) {
 	tools := t.TempDir()
-	testutil.Check(t, os.WriteFile(tools+"/sync", []byte("#!/bin/sh\necho 'sync: x: Input/output error' >&2; exit 1\n"), 0o755))
+	testutil.Check(t, os.WriteFile(tools+"/sync", []byte("#!/bin/sh\nexit 1\n"), 0o755))
 	t.Setenv("PATH", tools+":"+os.Getenv("PATH"))
 	cli, m := mountNew(t)
 	f := testutil.Must(os.Create(m.Dir + "/f"))
 	defer f.Close()
 	testutil.Must(f.WriteString("written"))
-	wantFailure(t, cli.Run("commit", m.Dir), "mmap may be missing", "Input/output error", "msync")
+	wantFailure(t, cli.Run("commit", m.Dir), "mmap may be missing", "`sync` failed", "msync")
 	wantStored(t, cli, "f", []byte("written"), "t.parquet")
 }

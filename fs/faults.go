@@ -36,8 +36,7 @@ func (f *faults) status(op string, err error) fuse.Status {
 	if err == nil {
 		return fuse.OK
 	}
-	var errno syscall.Errno
-	if view.IsAnswer(err) && errors.As(err, &errno) {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && view.IsAnswer(err) {
 		if errno == syscall.ENODATA {
 			errno = sys.NoXattr
 		}

@@ -3,7 +3,6 @@
 package fs
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -20,7 +18,9 @@ var errUnflushed = errors.New("changes made through mmap may be missing from the
 
 // flushMappings has the kernel send the pages that programs have changed through
 // shared mappings. Another process has to ask: were this one killed while it
-// waited for its own answers, it could never exit.
+// waited for its own answers, it could never exit. That process is sync(1), which
+// every system has, while a program that mounts through this package cannot be
+// started a second time to do it.
 func (w *writable) flushMappings(ctx context.Context) error {
 	w.mu.Lock()
 	ids := slices.Collect(maps.Keys(w.mappable))
@@ -36,7 +36,8 @@ func (w *writable) flushMappings(ctx context.Context) error {
 
 func (w *writable) flush(ctx context.Context, ids []view.ID) error {
 	for paths := w.mappablePaths(ids); len(paths) > 0; {
-		said, err := exec.CommandContext(ctx, "sync", paths...).CombinedOutput()
+		// What it prints is dropped: a path may be secret, and a failed write is logged anyway.
+		err := exec.CommandContext(ctx, "sync", paths...).Run()
 		if err == nil {
 			break
 		}
@@ -44,9 +45,7 @@ func (w *writable) flush(ctx context.Context, ids []view.ID) error {
 		tried := paths
 		paths = w.mappablePaths(ids)
 		if slices.Equal(paths, tried) {
-			// Not all that it said: a path may be secret, and this goes to the log.
-			cause := strings.TrimSpace(string(said[bytes.LastIndexByte(said, ':')+1:]))
-			return fmt.Errorf("running sync on the open files: %w (%s)", err, cause)
+			return fmt.Errorf("`sync` failed on the files that are open for writing (%w)", err)
 		}
 	}
 	return nil

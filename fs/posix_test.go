@@ -19,7 +19,6 @@ import (
 )
 
 func TestPosix(t *testing.T) {
-	// docs/reference/writing.md lists these.
 	exceptions := map[string]string{
 		"FcntlFlockLocksFile": "it expects a process to conflict with its own lock",
 		"OpenSymlinkRace":     "it opens the host's /etc/passwd, to test servers that pass paths through",

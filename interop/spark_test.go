@@ -10,9 +10,14 @@ import (
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
 
-// sparkPython makes a test a long one, since it needs Spark and Java installed.
-func sparkPython(t testing.TB) string {
+// withSpark runs a check where Spark can reach no other machine. It makes the test a
+// long one, since it needs Spark and Java installed.
+func withSpark(t *testing.T, check func(*testing.T)) {
 	testutil.Long(t)
+	testutil.OnlyLoopback(t, func() { check(t) })
+}
+
+func sparkPython(t testing.TB) string {
 	python := os.Getenv("PARQUETFS_SPARK")
 	if python == "" {
 		testutil.Missing(t, "run interop/spark.sh to test with Spark")
@@ -20,8 +25,11 @@ func sparkPython(t testing.TB) string {
 	return python
 }
 
-func TestSparkAndDuckDBAgreeWithTheMount(t *testing.T) {
-	sparkPython(t)
+func TestSparkAndDuckDBAgreeWithTheMount(t *testing.T) { withSpark(t, checkEditedShards) }
+func TestSparkGetsEveryByte(t *testing.T)              { withSpark(t, checkEveryCodec) }
+func TestSparkBinaryFileTableMounts(t *testing.T)      { withSpark(t, checkBinaryFileTable) }
+
+func checkEditedShards(t *testing.T) {
 	cli := clitest.New(t)
 	makeTree(t, cli.Path("tree"))
 	shards := packShards(t, cli)
@@ -32,8 +40,7 @@ func TestSparkAndDuckDBAgreeWithTheMount(t *testing.T) {
 	}
 }
 
-func TestSparkGetsEveryByte(t *testing.T) {
-	sparkPython(t)
+func checkEveryCodec(t *testing.T) {
 	cli := clitest.New(t)
 	want := makeTree(t, cli.Path("tree"))
 	var sources []source
@@ -56,7 +63,7 @@ func TestSparkGetsEveryByte(t *testing.T) {
 	t.Logf("the file format: %d rows; %.200s", len(last.Entries), last.Error)
 }
 
-func TestSparkBinaryFileTableMounts(t *testing.T) {
+func checkBinaryFileTable(t *testing.T) {
 	python, cli := sparkPython(t), clitest.New(t)
 	// Spark leaves out empty files, and keeps times to the millisecond.
 	names := []string{"a.txt", "with space.bin", "100%.txt", "猫.png", "sub/deep/b.txt", "sub/c#d?.txt", "other/a.txt"}
