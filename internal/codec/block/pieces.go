@@ -49,6 +49,8 @@ func (b *seekable) ReadAt(p []byte, off int64) (int, error) {
 }
 
 func (b *seekable) fill(dst []byte, off int64) error {
+	// A decoder is quicker if it may write past its piece, where the next will go.
+	dst = slices.Clip(dst)
 	for len(dst) > 0 {
 		p, err := b.pieces.find(off)
 		if err != nil {
@@ -80,7 +82,7 @@ func (b *seekable) readPiece(dst []byte, p piece, off int64) error {
 		}
 		if int64(len(dst)) == p.plainSize() {
 			// The caller takes all of the piece, so is unlikely to ask for it again.
-			return b.pieces.decode(slices.Clip(dst), p)
+			return b.pieces.decode(dst, p)
 		}
 		done, err := b.pool.recent.read(dst, b.key(p), p, within, b.pieces)
 		if done {
