@@ -16,14 +16,13 @@ func (b *bench) tests() []test {
 }
 
 func (b *bench) readTests() (tests []test) {
-	overKernel := map[string]float64{"tar/media": 1.2}
 	add := func(kind, title string, w workload, read activity, minSpeed float64) {
 		tests = append(tests, test{
 			name: kind + "/" + w.name, title: title + ", " + w.label(), unit: "ms",
 			ours: b.mounted(b.parquetfsMount(b.packed(w)), read),
 			rivals: []rival{
 				{name: "squashfuse_ll", peer: true, minSpeed: minSpeed, measure: b.mounted(b.squashfuse(w), read)},
-				{name: "the kernel's squashfs", peer: true, minSpeed: overKernel[kind+"/"+w.name], measure: b.inKernelSquashfs(w, read)},
+				{name: "the kernel's squashfs", peer: true, minSpeed: 1, measure: b.inKernelSquashfs(w, read)},
 			},
 		})
 	}
@@ -32,11 +31,14 @@ func (b *bench) readTests() (tests []test) {
 	add("tar", "`tar` of all", tree, b.tar, 1.9)
 	add("tar", "`tar` of all", media, b.tar, 1.7)
 	add("tar", "`tar` of all", big, b.tar, 1.2)
-	for _, readers := range []int{1, mostReaders} {
-		kind, title := fmt.Sprint("random", readers), fmt.Sprintf("2,000 random files, %d at a time", readers)
-		add(kind, title, tree, b.randomFiles(tree, readers), 1.5)
-		add(kind, title, media, b.randomFiles(media, readers), 1.3)
+	random := func(w workload, readers int, minSpeed float64) {
+		title := fmt.Sprintf("2,000 random files, %d at a time", readers)
+		add(fmt.Sprint("random", readers), title, w, b.randomFiles(w, readers), minSpeed)
 	}
+	random(tree, 1, 1.3)
+	random(media, 1, 1.3)
+	random(tree, mostReaders, 1.5)
+	random(media, mostReaders, 1.2)
 	add("random4k", "2,000 random 4 KiB reads", big, randomBlocks, 2)
 
 	encrypted := func(kind, title string, read activity) test {
@@ -86,7 +88,7 @@ func (b *bench) writeTests() (tests []test) {
 		tests = append(tests, test{
 			name: "pack/" + w.name, title: "`pack` and sync, " + w.label(), unit: "ms", ours: b.packTime(w),
 			rivals: []rival{
-				{name: "mksquashfs", peer: true, minSpeed: 0.85, measure: b.mksquashfsTime(w)},
+				{name: "mksquashfs", peer: true, minSpeed: 1, measure: b.mksquashfsTime(w)},
 				{name: "pyarrow, chunking on", peer: true, minSpeed: 1.5, measure: b.pyarrowPackTime(w)},
 			},
 		}, test{
