@@ -136,12 +136,10 @@ func (s *Server) Encrypted() bool { return s.backend.Encrypted() }
 // Commit makes the edits so far a new, durable version of the source. Reads and
 // writes go on meanwhile. After a failure nothing is lost, and Commit can be
 // called again. If there are problems, the error is a *change.Refused.
-func (s *Server) Commit() (Committed, error) { return s.CommitContext(context.Background()) }
+func (s *Server) Commit() (Committed, error) { return s.CommitAs(context.Background(), "") }
 
-// CommitContext is a Commit that gives up, with nothing lost, when ctx ends.
-func (s *Server) CommitContext(ctx context.Context) (Committed, error) { return s.CommitAs(ctx, "") }
-
-// CommitAs is CommitContext with a message, for a source that keeps its versions.
+// CommitAs is Commit with a message, which may be "", for a source that keeps its
+// versions. It gives up, with nothing lost, when ctx ends.
 func (s *Server) CommitAs(ctx context.Context, message string) (Committed, error) {
 	if s.unmounted() {
 		return Committed{}, s.Wait()
@@ -201,7 +199,7 @@ func (s *Server) Unmount() error { return s.UnmountContext(context.Background())
 // UnmountContext is an Unmount that leaves the tree mounted, with nothing lost,
 // if ctx ends before the first commit does.
 func (s *Server) UnmountContext(ctx context.Context) error {
-	if _, err := s.CommitContext(ctx); err != nil || ctx.Err() != nil {
+	if _, err := s.CommitAs(ctx, ""); err != nil || ctx.Err() != nil {
 		return cmp.Or(err, ctx.Err())
 	}
 	return s.leave(false)

@@ -1,11 +1,20 @@
-// Package tree shows the files stored in Parquet tables as an [io/fs.FS], and
-// packs a directory into a table. It needs no FUSE.
+// Package tree reads, writes and edits the files that are stored in Parquet tables,
+// from within a Go program. It needs no FUSE.
 //
-// The tree is the one that `parquetfs mount` shows. It depends only on the
-// source and the options, each value that is not null appears once, and a value
-// that cannot be read is listed and gives an error: it is never an empty file.
+// [Open] shows a source as an [io/fs.FS], with the same paths and bytes as
+// `parquetfs mount`. A source is a Parquet file, a folder of them, or a Delta or
+// Iceberg table, given by path or by URL. For s3:// URLs, also import package s3.
 //
-// A source is a Parquet file or a folder of them, by path or by http(s) URL.
+//	files, err := tree.Open(option.Read{}, "photos.parquet")
+//	...
+//	photo, err := fs.ReadFile(files, "2024/cat.jpg")
+//
+// Each value that is not null is one file, and [option.Read] says how the files are
+// chosen and named. A value that cannot be read is still listed, and reading it
+// gives an error: it never looks like an empty file.
+//
+// [Pack] writes a directory as a new table. [Edit] changes the files and columns of
+// a table, and stores all of the changes at once.
 package tree
 
 import (

@@ -2,11 +2,14 @@ package archtest
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 // The examples are copied into a module of their own, which can reach nothing
@@ -23,9 +26,14 @@ func TestAnotherModuleCanRunTheExamples(t *testing.T) {
 		os.WriteFile(filepath.Join(dir, "go.mod"), []byte(goMod), 0o644),
 		os.WriteFile(filepath.Join(dir, "go.sum"), []byte(readFile(t, "go.sum")), 0o644),
 		os.Symlink(filepath.Join(ours, "testdata"), filepath.Join(dir, "testdata")))
+	examples := 0
 	for _, name := range []string{"fs/tree", "filevalue", "parquet", "chunk"} {
-		err = errors.Join(err, os.MkdirAll(filepath.Join(dir, name), 0o755),
-			os.WriteFile(filepath.Join(dir, name, "example_test.go"), []byte(readFile(t, name, "example_test.go")), 0o644))
+		err = errors.Join(err, os.MkdirAll(filepath.Join(dir, name), 0o755))
+		for _, file := range testutil.Must(fs.Glob(os.DirFS(ours), name+"/example*_test.go")) {
+			text := readFile(t, file)
+			examples += strings.Count(text, "\nfunc Example")
+			err = errors.Join(err, os.WriteFile(filepath.Join(dir, file), []byte(text), 0o644))
+		}
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -39,7 +47,7 @@ func TestAnotherModuleCanRunTheExamples(t *testing.T) {
 		}
 		return string(out)
 	}
-	if out := run("test", "-vet=off", "-v", "./..."); strings.Count(out, "--- PASS: Example") < 7 {
+	if out := run("test", "-vet=off", "-v", "./..."); strings.Count(out, "--- PASS: Example") < max(examples, 12) {
 		t.Errorf("too few examples ran:\n%s", out)
 	}
 	if out := run("list", "-deps", "-test", "./..."); strings.Contains(out, "github.com/aws/") {
