@@ -86,14 +86,9 @@ func (o Options) editing() workspace.Options {
 }
 
 // Recover commits the edits that a crash or a failed commit left in the journal
-// of source. If there are problems, the error is a *change.Refused. It needs no FUSE, and fails if source is mounted for writing.
+// of source. It needs no FUSE, and fails if source is mounted for writing. If there
+// are problems, the error is a *change.Refused.
 func Recover(source string, o Options) (Committed, error) {
-	return RecoverContext(context.Background(), source, o)
-}
-
-// RecoverContext is a Recover whose commit gives up, with nothing lost, when ctx
-// ends.
-func RecoverContext(ctx context.Context, source string, o Options) (Committed, error) {
-	result, err := workspace.Recover(ctx, source, o.editing())
+	result, err := workspace.Recover(context.Background(), source, o.editing())
 	return committed(result), err
 }

@@ -22,7 +22,7 @@ func imageName(i int) string { return fmt.Sprintf("%08d.bin", i) }
 // image follows from its name, so that a reader can check any file of a large table.
 func image(i, size int) []byte { return sha3.SumSHAKE128([]byte(imageName(i)), size) }
 
-const imagesScript = `
+const imagesScript = testutil.WithoutPandas + `
 import hashlib, os, sys, pyarrow as pa, pyarrow.parquet as pq
 out, codec, (first, rows, size) = sys.argv[1], sys.argv[2], map(int, sys.argv[3:])
 names = [f"{i:08}.bin" for i in range(first, first + rows)]
@@ -68,7 +68,7 @@ func TestClientsGetTheRightBytesWithinTheMemoryBudget(t *testing.T) {
 	t.Run("short", func(t *testing.T) {
 		cli := clitest.New(t)
 		folders := writeImageFolders(t, cli, 1)
-		readWithinBudget(t, folders, serveImages(t, 8<<20, cli.Path("repo")), 2*time.Second)
+		readWithinBudget(t, folders, serveImages(t, 8<<20, cli.Path("repo")), time.Second)
 	})
 	t.Run("long", func(t *testing.T) {
 		testutil.Long(t)

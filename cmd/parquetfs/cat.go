@@ -16,7 +16,7 @@ func (a *app) catCommand() *cobra.Command {
 		Short: "print files, without mounting",
 		Long:  "Writes each PATH in SOURCE to standard output. Symbolic links are followed while they stay inside the table.",
 		Example: `parquetfs cat photos.parquet 2024/cat.jpg > cat.jpg
-			parquetfs cat https://example.org/src.parquet README.md`,
+			parquetfs cat https://example.org/project.parquet README.md`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
 			return a.withSource(operands[0], func(tree *source.Source) error {
 				buffer := make([]byte, 1<<20)
@@ -26,7 +26,7 @@ func (a *app) catCommand() *cobra.Command {
 						return err
 					}
 					if readErr != nil {
-						a.problem(pathError(name, readErr))
+						a.problem(a.pathError(name, readErr))
 					}
 				}
 				return nil

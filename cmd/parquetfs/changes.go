@@ -32,6 +32,37 @@ func newJSONChange(c change.Change) jsonChange {
 	return j
 }
 
+// printChangesField opens a JSON object with its field "changes", and prints what follows that.
+func (a *app) printChangesField(changes []change.Change, then string) error {
+	if err := a.printf(`{"changes":`); err != nil {
+		return err
+	}
+	array := jsonArray[jsonChange]{console: a.console}
+	for _, c := range changes {
+		if err := array.add(newJSONChange(c)); err != nil {
+			return err
+		}
+	}
+	return array.end(then)
+}
+
+// tableField gives the field "table" of that object, with the comma before it.
+func tableField(changes []change.TableChange) string {
+	text, _ := json.Marshal(append([]change.TableChange{}, changes...)) // plain data cannot fail
+	return `,"table":` + string(asciiJSON(text))
+}
+
+// printChangeLines prints a line for each change, with its kind in a column of this width.
+func (a *app) printChangeLines(set change.Set, width int) {
+	// A failure to print sticks, so the caller sees it with its last line.
+	for _, c := range set.Changes {
+		_ = a.printf("%-*s %s\n", width, c.Kind, a.describeChange(c))
+	}
+	for _, c := range set.Table {
+		_ = a.printf("%-*s %s\n", width, c.Of, a.shown(describeTableChange(c)))
+	}
+}
+
 // describeChange gives what follows a change's kind on its line.
 func (a *app) describeChange(c change.Change) string {
 	slash := ""
@@ -50,6 +81,17 @@ func (a *app) describeChange(c change.Change) string {
 		parts = append(parts, a.shown(cell.Column+": "+values))
 	}
 	return strings.Join(parts, "   ")
+}
+
+func describeTableChange(c change.TableChange) string {
+	text := fmt.Sprintf("%s is %s", c.Name, c.Kind)
+	if c.Kind == change.Renamed {
+		text = c.From + " -> " + c.Name
+	}
+	if c.Column != "" {
+		text = c.Column + ": " + text
+	}
+	return text
 }
 
 // cellText shortens a long value, which --json gives whole.

@@ -41,6 +41,7 @@ func (a *app) chooseCommand(args []string) ([]string, error) {
 		}
 	}
 	a.command, _ = a.findCommand("mount")
+	a.isImplied = true
 	return slices.Concat([]string{"mount"}, args), nil
 }
 

@@ -10,23 +10,26 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parquetfs/parquetfs/change"
-	"github.com/parquetfs/parquetfs/fs"
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/overlay"
+	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
 func (a *app) commitCommand() *cobra.Command {
 	return withFlags(&cobra.Command{
 		Use: "commit DIR|SOURCE", SuggestFor: []string{"sync", "save", "flush", "recover"},
-		Short: "store the edits of a live mount, or of a journal left by a crash",
+		Annotations: map[string]string{surplusHint: "commit stores all of the edits, and a message goes after -m"},
+		Short:       "store the edits that are waiting, as a new version",
 		Long: `Writes the edits so far as a new version of the source, and prints what it has stored. If any
 			edit cannot be stored, it names each one and stores nothing.` + "\n\n" +
-			`A live mount may be named by its DIR or its SOURCE, and uses the flags that it was mounted
-			with. Any other SOURCE has its journal replayed, which needs no FUSE. Ctrl-C abandons the
+			`Name a live mount by its DIR or its SOURCE. It uses the flags that it was mounted with. If SOURCE is not
+			mounted, as after a crash, its edits are read from its journal, which needs no FUSE. Ctrl-C abandons the
 			commit, and loses nothing.`,
-		Example: `parquetfs commit mnt
-			parquetfs commit --keys keys.txt papers.parquet`,
+		Example: `parquetfs commit -m "Fix the labels" mnt
+			parquetfs commit --keys keys.txt secret.parquet`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
-			var done fs.Committed
+			var done overlay.Result
 			err := a.committing(cmd.Context(), func(ctx context.Context) (err error) {
 				done, err = a.commit(ctx, operands[0])
 				return err
@@ -58,16 +61,16 @@ func (a *app) printCounts(counts change.Counts) error {
 
 // committing runs work that waits for a commit, and shows its progress.
 func (a *app) committing(ctx context.Context, work func(context.Context) error) error {
-	advance, stop := a.progress(ctx, "committing", func(context.Context) int64 { return 0 })
+	advance, stop := a.progress(ctx, "committing", unknownSize)
 	defer stop()
 	a.CommitProgress = advance
 	return abandonably(ctx, "no edit is lost, and running the command again finishes the work", work)
 }
 
-func (a *app) commit(ctx context.Context, target string) (fs.Committed, error) {
+func (a *app) commit(ctx context.Context, target string) (overlay.Result, error) {
 	e, err := a.findEdited(ctx, target)
 	if err != nil {
-		return fs.Committed{}, err
+		return overlay.Result{}, err
 	}
 	if e.mount != nil {
 		return a.commitMount(ctx, e)
@@ -75,15 +78,19 @@ func (a *app) commit(ctx context.Context, target string) (fs.Committed, error) {
 	return a.commitJournal(ctx, e)
 }
 
-func (a *app) commitJournal(ctx context.Context, e edited) (fs.Committed, error) {
-	done, err := fs.RecoverContext(ctx, e.source, a.Options)
+func (a *app) commitJournal(ctx context.Context, e edited) (overlay.Result, error) {
+	done, err := workspace.Recover(ctx, e.source, a.editing())
 	if refused, isRefused := errors.AsType[*change.Refused](err); isRefused {
 		return done, a.refused(e, refused.Problems)
 	}
 	return done, err
 }
 
-func (a *app) commitMount(ctx context.Context, e edited) (fs.Committed, error) {
+func (a *app) commitMount(ctx context.Context, e edited) (overlay.Result, error) {
+	if name := a.flagThatAMountIgnores(); name != "" && !a.Reapply {
+		return overlay.Result{}, usagef("--%s cannot change a commit of %s, which uses the flags that it was mounted with; leave it out",
+			name, e.mount.Dir)
+	}
 	reply, err := a.call(ctx, *e.mount, "commit", daemon.Request{Action: daemon.Commit, Message: a.Write.Message, CreatePR: a.Write.CreatePR})
 	switch {
 	case err != nil:
@@ -92,17 +99,35 @@ func (a *app) commitMount(ctx context.Context, e edited) (fs.Committed, error) {
 	case reply.Changes != nil:
 		err = a.refused(e, reply.Changes.Problems)
 	case reply.Error != "":
-		err = fmt.Errorf("commit FAILED: %s\n%s still has its edits; put that right, then commit again", reply.Error, e.mount.Dir)
+		err = fmt.Errorf("the commit failed: %s\n%s still has its edits; fix that, then commit again", reply.Error, e.mount.Dir)
 	}
-	return fs.Committed{Changed: reply.Changed, Compressed: reply.Compressed, Copied: reply.Copied, Counts: reply.Counts}, err
+	cost := view.Cost{Compressed: reply.Compressed, Copied: reply.Copied}
+	return overlay.Result{Changed: reply.Changed, Cost: cost, Counts: reply.Counts}, err
+}
+
+// flagThatAMountIgnores returns a flag that was given to change what is stored, or "".
+func (a *app) flagThatAMountIgnores() string {
+	names := []string{"where"}
+	for _, group := range a.writeGroups() {
+		for _, f := range group.flags {
+			names = append(names, f.name)
+		}
+	}
+	for _, name := range names {
+		if name != "create-pr" && a.command.Flags().Changed(name) {
+			return name
+		}
+	}
+	return ""
 }
 
 // reapply ends a mount, which shows a version that is gone, and commits its journal.
-func (a *app) reapply(ctx context.Context, mount daemon.Mount) (fs.Committed, error) {
-	if err := mount.Remove(false); errors.Is(err, syscall.EBUSY) {
-		return fs.Committed{}, busy(mount.Dir, mount)
-	} else if err != nil {
-		return fs.Committed{}, fmt.Errorf("cannot unmount %s: %w", mount.Dir, err)
+func (a *app) reapply(ctx context.Context, mount daemon.Mount) (overlay.Result, error) {
+	switch err := mount.Remove(false); {
+	case errors.Is(err, syscall.EBUSY):
+		return overlay.Result{}, busy(mount.Dir, mount)
+	case err != nil:
+		return overlay.Result{}, fmt.Errorf("cannot unmount %s: %w", mount.Dir, err)
 	}
 	a.noticef("unmounted %s, which showed the old version", mount.Dir)
 	return a.commitJournal(ctx, edited{name: mount.Source, source: mount.Source})

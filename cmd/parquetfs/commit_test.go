@@ -96,6 +96,7 @@ func TestASignalEndsACommitAndLosesNothing(t *testing.T) {
 }
 
 func TestUnmountGivesUpOnARemovedFile(t *testing.T) {
+	t.Parallel()
 	cli, m := endlessCommit(t)
 	cmd := cli.Command("unmount", "mnt")
 	onTerminal(t, cmd)("iB")
@@ -107,6 +108,7 @@ func TestUnmountGivesUpOnARemovedFile(t *testing.T) {
 }
 
 func TestACommitsNoticeReachesItsCaller(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	m := cli.MountAt("mnt", "--rw", "--format", "file", "--self-ref-threshold", "1K", cli.Path("t.parquet"))
 	for i, command := range []string{"commit", "unmount"} {

@@ -9,7 +9,7 @@ func (a *app) completionCommand() *cobra.Command {
 		Long: `Prints a script that completes commands, flags and their values. The Debian package installs all three.
 			The one for bash needs the bash-completion package.`,
 		Example: `source <(parquetfs completion bash)
-			parquetfs completion zsh > "$fpath[1]/_parquetfs"
+			parquetfs completion zsh > "${fpath[1]}/_parquetfs"
 			parquetfs completion fish > ~/.config/fish/completions/parquetfs.fish`,
 		RunE: func(_ *cobra.Command, operands []string) error {
 			switch operands[0] {

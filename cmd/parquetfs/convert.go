@@ -16,10 +16,10 @@ func (a *app) convertCommand() *cobra.Command {
 		Long: `Writes SOURCE again as OUT, which appears only when it is whole. The table's other
 			columns are kept, and an encrypted table stays encrypted unless --decrypt is given.
 
-			With --format hub, OUT is a folder to upload to the Hugging Face Hub, which keeps the
+			With --format hub, OUT is a Hugging Face dataset, in a folder or at an hf:// URL. It keeps the
 			rows, splits, columns and features of SOURCE.`,
 		Example: `parquetfs convert --format huggingface photos.parquet hf.parquet
-			parquetfs convert --format hub --where "label='cat'" repo cats
+			parquetfs convert --format hub --where "label='cat'" dataset cats
 			parquetfs convert --keys keys.txt --decrypt secret.parquet plain.parquet`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
 			location, out := operands[0], operands[1]

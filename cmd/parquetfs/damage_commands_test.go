@@ -43,6 +43,7 @@ func damageCounts(t *testing.T, cli *clitest.CLI, script string, want int) {
 }
 
 func TestLostNamesCostOnlyTheirFiles(t *testing.T) {
+	t.Parallel()
 	cli := damagedTable(t, "path", 14) // the last six files of a, the directory b, and its first seven
 	damageSays(t, cli.Run("extract", "t.parquet", "out"), "13 entries could not be extracted; 1 entry got default attributes")
 	damageCounts(t, cli, "find out -type f", 387)
@@ -74,6 +75,7 @@ func TestLostNamesCostOnlyTheirFiles(t *testing.T) {
 }
 
 func TestAMountRepairsATableWhoseAttributesAreLost(t *testing.T) {
+	t.Parallel()
 	cli := damagedTable(t, "mtime", 0) // the top directory, a, and its first twelve files
 	damageSays(t, cli.Run("extract", "t.parquet", "out"), "12 entries could not be extracted; 2 entries got default attributes")
 	damageSays(t, cli.Run("ls", "-l", "t.parquet"), "attributes lost")

@@ -3,12 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +24,8 @@ func (a *app) diffCommand() *cobra.Command {
 	var snapshots []string
 	return withFlags(&cobra.Command{
 		Use: "diff OLD [NEW]", SuggestFor: []string{"compare", "cmp"},
-		Short: "compare two tables, two versions, or a table and a directory",
+		Annotations: map[string]string{surplusHint: "a version goes after --snapshot"},
+		Short:       "compare two tables, two versions, or a table and a directory",
 		Long: `Lists the files that were added, removed, renamed or modified, those that differ in mode, owner
 			or extended attributes, and each changed column with its old and new value. Times are not compared.
 			Either side may be an ordinary directory. With --snapshot and no NEW, it compares versions of OLD.
@@ -35,13 +34,13 @@ func (a *app) diffCommand() *cobra.Command {
 			Differences are no failure: the exit status is 0.`,
 		Example: `parquetfs diff monday.parquet tuesday.parquet
 			parquetfs diff project.parquet project
-			parquetfs diff --snapshot 3 --snapshot 4 project.parquet`,
+			parquetfs diff --snapshot 2 --snapshot 3 project.parquet`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
 			switch {
 			case len(snapshots) > 2:
 				return usagef("diff takes --snapshot at most twice: for OLD, and then for NEW")
 			case len(snapshots) == 0 && len(operands) == 1:
-				return usagef("diff needs OLD NEW; NEW is missing. To compare versions of one table, give --snapshot")
+				return usagef("NEW is missing; write: parquetfs diff OLD NEW, or to compare versions of one table, give --snapshot")
 			}
 			snapshots = append(snapshots, "", "")
 			before := &diffSide{location: operands[0], snapshot: snapshots[0]}
@@ -52,14 +51,6 @@ func (a *app) diffCommand() *cobra.Command {
 		a.jsonFlag(),
 		{name: "snapshot", value: "ID", help: "take this version or date for OLD, and a second one for NEW; repeatable", set: onto(&snapshots, parseText)},
 	}, without("snapshot", a.readGroups())...)
-}
-
-// without takes a shared flag from a command that has its own of that name.
-func without(name string, groups []flagGroup) []flagGroup {
-	for i := range groups {
-		groups[i].flags = slices.DeleteFunc(groups[i].flags, func(f flag) bool { return f.name == name })
-	}
-	return groups
 }
 
 // holdPipedKeys lets both sources read keys that come from a pipe, by moving
@@ -175,35 +166,18 @@ func (a *app) diff(ctx context.Context, before, after *diffSide) error {
 type commonBytes struct{ shared, total int64 }
 
 func (a *app) printDiffJSON(set change.Set, common *commonBytes) error {
-	_ = a.printf(`{"changes":`)
-	array := jsonArray[jsonChange]{console: a.console}
-	for _, c := range set.Changes {
-		if err := array.add(newJSONChange(c)); err != nil {
-			return err
-		}
-	}
 	var rest string
 	if len(set.Table) > 0 {
-		text, _ := json.Marshal(set.Table) // plain data cannot fail
-		rest = `,"table":` + string(asciiJSON(text))
+		rest = tableField(set.Table)
 	}
 	if common != nil {
 		rest += fmt.Sprintf(`,"shared_bytes":%d,"total_bytes":%d`, common.shared, common.total)
 	}
-	return array.end(rest + "}")
+	return a.printChangesField(set.Changes, rest+"}")
 }
 
 func (a *app) printDiff(set change.Set, common *commonBytes) error {
-	for _, c := range set.Changes {
-		if err := a.printf("%-10s %s\n", c.Kind, a.describeChange(c)); err != nil {
-			return err
-		}
-	}
-	for _, c := range set.Table {
-		if err := a.printf("%-10s %s\n", c.Of, a.shown(describeTableChange(c))); err != nil {
-			return err
-		}
-	}
+	a.printChangeLines(set, len(change.Attributes))
 	counts := cmp.Or(set.Counts().String(), "no changes found")
 	if a.problems.Load() > 0 {
 		counts += " in what could be read"

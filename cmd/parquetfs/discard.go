@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
@@ -21,28 +22,54 @@ func (a *app) discardCommand() *cobra.Command {
 		Short: "give up the edits that are waiting",
 		Long: `Gives up all the edits that have not been committed, or only those at and below each PATH. Files that
 			were added are deleted, and all others come back as they were. A live mount shows that at once.` + "\n\n" +
-			`A PATH is as status shows it. For a file that was moved, it may be the old one or the new one.`,
+			`A PATH is as status shows it. For a file that was moved, it may be the old one or the new one.
+			'parquetfs discard mnt/2024' means the same as 'parquetfs discard mnt 2024'.`,
 		Example: `parquetfs discard mnt
-			parquetfs discard mnt data/train/notes.txt`,
+			parquetfs discard mnt 2024/notes.txt`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
 			e, err := a.findEdited(cmd.Context(), operands[0])
 			if err != nil {
 				return err
 			}
-			return a.discard(cmd.Context(), e, operands[1:])
+			paths, err := e.pathsToDiscard(operands[1:])
+			if err != nil {
+				return err
+			}
+			return a.discard(cmd.Context(), e, paths)
 		},
-	}, []flag{a.stagingFlag()}, a.readGroups()...)
+	}, []flag{a.stagingFlag()}, without("where", a.readGroups())...)
 }
 
-func (a *app) discard(ctx context.Context, e edited, given []string) error {
-	var paths []string
+// pathsToDiscard returns nil for all edits. It never widens the name of a part to the whole.
+func (e edited) pathsToDiscard(given []string) (paths []string, err error) {
+	switch {
+	case len(given) == 0 && e.inside != "":
+		return []string{e.inside}, nil
+	case len(given) == 0 && !e.namesAll():
+		source := store.Display(e.source)
+		return nil, fmt.Errorf("nothing was discarded, since the edits belong to all of %s; add the PATHs to give up, or for all of them run: parquetfs discard %s",
+			source, quoted(source))
+	}
 	for _, name := range given {
 		inside, err := e.pathInside(name)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		paths = append(paths, inside)
 	}
+	return paths, nil
+}
+
+// namesAll is false if the user has named only a shard or a folder of the source that is being edited.
+func (e edited) namesAll() bool {
+	if _, isTop, _ := daemon.Find(e.name); isTop || sameSource(e.name, e.source) {
+		return true
+	}
+	_, holdsSource := below(workspace.Resolved(e.name), e.source)
+	return holdsSource
+}
+
+func (a *app) discard(ctx context.Context, e edited, paths []string) error {
 	switch {
 	case e.mount == nil && !e.isWaiting && paths == nil:
 		return a.printf("nothing to discard\n")
@@ -60,12 +87,12 @@ func (a *app) discard(ctx context.Context, e edited, given []string) error {
 func (e edited) pathInside(name string) (string, error) {
 	if e.mount != nil && startsHere(name) {
 		whole, _ := filepath.Abs(name) // without a working directory, it is in no mount
-		if inside, err := filepath.Rel(e.mount.Dir, whole); err == nil && filepath.IsLocal(inside) {
-			return filepath.ToSlash(inside), nil
+		if inside, isInside := below(e.mount.Dir, whole); isInside {
+			return inside, nil
 		}
 	}
-	if name == "" || !filepath.IsLocal(name) {
-		return "", fmt.Errorf("%q is not a path in %s; give it as 'parquetfs status' shows it", name, e.name)
+	if !filepath.IsLocal(name) {
+		return "", fmt.Errorf("%q is not a path in %s; give it as 'parquetfs status %s' shows it", name, e.name, e.whole())
 	}
 	return path.Clean(filepath.ToSlash(name)), nil
 }

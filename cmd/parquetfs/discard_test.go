@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -78,4 +79,42 @@ func discardEachName(t *testing.T, cli *clitest.CLI, trees ...edittest.Tree) {
 			}
 		}
 	}
+}
+
+func TestDiscardingAPathInAMountKeepsTheOtherEdits(t *testing.T) {
+	t.Parallel()
+	cli := packNote(t)
+	cli.MountAt("mnt", "--rw", "--commit-after=never", "t.parquet")
+	cli.Shell("echo keep > mnt/keep; ln -s mnt/docs shortcut")
+	for _, script := range []string{
+		"echo x > mnt/docs/x; parquetfs discard mnt/docs",
+		"echo x > mnt/docs/x; parquetfs discard mnt/docs/",
+		"echo x > mnt/docs/x; parquetfs discard mnt/docs/x",
+		"echo x > mnt/docs/x; parquetfs discard shortcut",
+		"echo x > mnt/docs/x; cd mnt/docs; parquetfs discard .",
+		"ln -s keep mnt/link; parquetfs discard mnt/link",
+	} {
+		cli.Shell(script)
+		if got, want := cli.Must("status", "mnt/keep").Stdout, "added    keep\n1 added\n"; got != want {
+			t.Errorf("after %s:\n%s", script, got)
+		}
+	}
+}
+
+func TestNamingOneShardDoesNotDiscardTheEditsOfItsDataset(t *testing.T) {
+	t.Parallel()
+	cli := clitest.New(t)
+	testutil.Check(t, os.CopyFS(cli.Path("fruit"), os.DirFS(testutil.Testdata("edits", "fruit"))))
+	mount := cli.MountAt("mnt", "--rw", "fruit")
+	cli.Shell("rm mnt/data/train/tr0.png; sync mnt/data/train")
+	refuses := func() {
+		fails(t, cli.Run("discard", "fruit/data/test-00000-of-00001.parquet"), "run: parquetfs discard "+cli.Path("fruit"))
+		contains(t, cli.Must("status", "fruit").Stdout, "1 removed")
+	}
+	refuses()
+	mount.Signal(syscall.SIGKILL)
+	mount.Unmount()
+	refuses()
+	cli.Must("discard", cli.Path("fruit"))
+	contains(t, cli.Must("status", "fruit").Stdout, "nothing to commit")
 }

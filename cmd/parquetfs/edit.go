@@ -28,19 +28,23 @@ func (a *app) editCommand() *cobra.Command {
 	var e editFlags
 	return withFlags(&cobra.Command{
 		Use: "edit SOURCE", SuggestFor: []string{"update", "set", "relabel", "delete", "rm", "mv", "add"},
-		Short: "change columns, classes, splits and rows in one commit, with no mount",
+		Annotations: map[string]string{surplusHint: "--where chooses the rows"},
+		Short:       "change columns, classes, splits and rows, without mounting",
 		Long: `Makes all the changes that the flags ask for, or none. The dataset's card follows them, and the
 			files' bytes are copied as they are stored.` + "\n\n" +
 			`--where selects the rows for --set, --delete and --move-to, and sees the table as it was. Columns and
 			classes are renamed first, so --set, --from and --add use the new names.`,
-		Example: `parquetfs edit --from scores.csv repo
-			parquetfs edit --dry-run --delete --where "score < 0.2" repo
-			parquetfs edit --rename-class label:kitten=cat repo`,
+		Example: `parquetfs edit --from scores.csv dataset
+			parquetfs edit --dry-run --delete --where "score < 0.2" dataset
+			parquetfs edit --rename-class label:kitten=cat dataset`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
 			// The editor must see the rows that are not selected, too.
 			e.Where, a.Read.Where = a.Read.Where, ""
 			if err := e.check(); err != nil {
 				return err
+			}
+			if a.json && !e.dryRun {
+				return usagef("--json prints the changes of --dry-run; give both, or neither")
 			}
 			return a.edit(cmd.Context(), operands[0], &e)
 		},
@@ -131,9 +135,6 @@ func (a *app) edit(ctx context.Context, location string, e *editFlags) error {
 			return err
 		}
 		return a.printStatus(set, problemText)
-	}
-	if a.json {
-		return usagef("--json prints the changes of --dry-run; give both, or neither")
 	}
 	var counts change.Counts
 	err := a.whileEditing(ctx, e, func(ctx context.Context, options workspace.Options) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/parquetfs/parquetfs/change"
@@ -20,14 +21,15 @@ import (
 type edited struct {
 	name      string // as the user gave it
 	mount     *daemon.Mount
+	inside    string // the path in the mount that name leads to, unless that is its top
 	source    string
 	isWaiting bool // the source's journal has edits
 }
 
-// findEdited takes a mount's directory, or any name of a table.
+// findEdited takes a mount's directory, a path in it, or any name of a table.
 func (a *app) findEdited(ctx context.Context, name string) (edited, error) {
-	if mount, isMounted := a.mountOf(name); isMounted {
-		return edited{name: name, mount: &mount}, checkLive(mount)
+	if e, isMounted := a.findMounted(name); isMounted {
+		return e, checkLive(*e.mount)
 	}
 	waiting, err := workspace.WaitingUnder(ctx, name, a.Read.CacheDir)
 	if err != nil {
@@ -64,35 +66,58 @@ func checkLive(mount daemon.Mount) error {
 	return nil
 }
 
-// mountOf finds the mount that target names, by its directory or by its table.
-func (a *app) mountOf(target string) (daemon.Mount, bool) {
+// findMounted finds the mount that name stands for.
+func (a *app) findMounted(name string) (e edited, found bool) {
 	defer sys.DeflectSignals()()
-	mount, top, err := daemon.Find(target)
-	if info, statErr := os.Stat(target); top || err == nil && statErr == nil && info.IsDir() {
-		return mount, true
+	in := func(mount daemon.Mount, inside string) edited {
+		return edited{name: name, mount: &mount, inside: inside, source: mount.Source}
 	}
-	if mount, found := writerOf(target); found {
-		return mount, true
+	holder, top, err := daemon.Find(name)
+	if top {
+		return in(holder, ""), true
 	}
-	table, err := publish.LocateStaging(target, a.Read.CacheDir)
-	if _, statErr := os.Stat(target); err != nil || statErr != nil && !store.IsRemote(target) {
-		return daemon.Mount{}, false
+	if writers := liveWriters(func(source string) bool { return sameSource(name, source) }); len(writers) > 0 {
+		return in(writers[0], ""), true
+	}
+	// A table that is kept in a mount has a journal of its own.
+	if err == nil && !isTableFile(name) {
+		return in(holder, pathInMount(holder, name)), true
+	}
+	table, err := publish.LocateStaging(name, a.Read.CacheDir)
+	if _, statErr := os.Stat(name); err != nil || statErr != nil && !store.IsRemote(name) {
+		return edited{}, false
 	}
 	// A folder may hold several tables that are being edited.
 	writers := liveWriters(table.Covers)
 	if len(writers) != 1 {
-		return daemon.Mount{}, false
+		return edited{}, false
 	}
-	return writers[0], true
+	return in(writers[0], ""), true
 }
 
-// writerOf finds a live mount of this user's that is editing source.
-func writerOf(source string) (daemon.Mount, bool) {
-	writers := liveWriters(func(other string) bool { return sameSource(source, other) })
-	if len(writers) == 0 {
-		return daemon.Mount{}, false
+// pathInMount returns where name is in the mount that holds it. A symbolic link
+// that is stored in the mount stands for itself.
+func pathInMount(mount daemon.Mount, name string) string {
+	folder, last := filepath.Split(name)
+	inside, isInside := below(mount.Dir, filepath.Join(workspace.Resolved(folder), last))
+	if !isInside {
+		inside, _ = below(mount.Dir, workspace.Resolved(name))
 	}
-	return writers[0], true
+	return inside
+}
+
+// below returns the way from dir to path, and whether that stays in dir.
+func below(dir, path string) (string, bool) {
+	relative, err := filepath.Rel(dir, path)
+	return filepath.ToSlash(relative), err == nil && filepath.IsLocal(relative)
+}
+
+// whole is what to type for all of the edits.
+func (e edited) whole() string {
+	if e.inside != "" {
+		return quoted(e.mount.Dir)
+	}
+	return quoted(store.Display(e.name))
 }
 
 func liveWriters(edits func(source string) bool) []daemon.Mount {
@@ -111,30 +136,30 @@ func sameSource(a, b string) bool {
 // call sends a request to a mount's daemon. verb says what for.
 func (a *app) call(ctx context.Context, mount daemon.Mount, verb string, request daemon.Request) (daemon.Reply, error) {
 	defer sys.DeflectSignals()()
-	reply, err := mount.Call(ctx, request, a.tell)
+	reply, err := mount.Call(ctx, request, a.report)
 	if err != nil {
 		return reply, fmt.Errorf("cannot %s %s: %w", verb, mount.Dir, err)
 	}
 	return reply, nil
 }
 
-// tell shows what a daemon reports while it works.
-func (a *app) tell(news daemon.News) {
+// report shows what a daemon reports while it works.
+func (a *app) report(progress daemon.Progress) {
 	if a.CommitProgress != nil {
-		a.CommitProgress(news.Bytes)
+		a.CommitProgress(progress.Bytes)
 	}
-	for _, message := range news.Notices {
+	for _, message := range progress.Notices {
 		a.notice(message)
 	}
 }
 
 func (a *app) editing() workspace.Options {
-	return workspace.Options{Read: a.Read, Write: a.Write, Staging: a.Staging, Reapply: a.Reapply}
+	return workspace.Options{Read: a.Read, Write: a.Write, Staging: a.Staging, Progress: a.CommitProgress, Reapply: a.Reapply}
 }
 
 // describeProblem says what is wrong with a path, and the ways out.
 func (e edited) describeProblem(p change.Problem) string {
-	return fmt.Sprintf("%s, or run: parquetfs discard %s %s", problemText(p), quoted(store.Display(e.name)), quoted(p.Path))
+	return fmt.Sprintf("%s, or run: parquetfs discard %s %s", problemText(p), e.whole(), quoted(p.Path))
 }
 
 // refused names each problem that kept a commit from storing anything.
@@ -144,7 +169,7 @@ func (a *app) refused(e edited, problems []change.Problem) error {
 	}
 	rest := "the mount still has its edits"
 	if e.mount == nil {
-		rest = "the journal still has the edits; to mend them, mount " + quoted(store.Display(e.source)) + " with --rw"
+		rest = "the journal still has the edits; to fix them, mount " + quoted(store.Display(e.source)) + " with --rw"
 	}
 	return fmt.Errorf("nothing was committed, because of %s; %s", change.Counts{Problems: len(problems)}, rest)
 }

@@ -76,6 +76,7 @@ for path, f in duckdb.execute("select path, file from read_parquet(?) where file
 }
 
 func TestLongFilesGoBesideTheTableAndMoveWithIt(t *testing.T) {
+	t.Parallel()
 	for _, layout := range []struct{ table, folder, shards, flag string }{
 		{"a:b #1+é%41.parquet", "a:b #1+é%41.parquet.external", "", "--format=file"},
 		{"t.parquet", "t.parquet.external", "", "--codec=snappy"},
@@ -100,6 +101,7 @@ func TestLongFilesGoBesideTheTableAndMoveWithIt(t *testing.T) {
 }
 
 func TestConvertMovesFilesOutAndBackIn(t *testing.T) {
+	t.Parallel()
 	cli := packSample(t, "--format=file")
 	want := describe(t, cli.Path("src"))
 	cli.Shell(`parquetfs convert --external-threshold 1M t.parquet out.parquet; parquetfs convert out.parquet copy.parquet
@@ -120,6 +122,7 @@ func TestConvertMovesFilesOutAndBackIn(t *testing.T) {
 }
 
 func TestACommitAddsExternalFilesAndDeletesNone(t *testing.T) {
+	t.Parallel()
 	for table, flags := range map[string][]string{"t.parquet": nil, "t": {"--shard-size=1M"}} {
 		cli := clitest.New(t)
 		folder := cli.Path(map[string]string{"t.parquet": "t.parquet.external", "t": "t/_external"}[table])
@@ -156,6 +159,7 @@ func TestACommitAddsExternalFilesAndDeletesNone(t *testing.T) {
 }
 
 func TestACommitReadsNoExternalFile(t *testing.T) {
+	t.Parallel()
 	for name, size := range map[string]int64{"short": 64 << 20, "long": 5 << 30} {
 		t.Run(name, func(t *testing.T) {
 			if name == "long" {
@@ -181,6 +185,7 @@ func TestACommitReadsNoExternalFile(t *testing.T) {
 }
 
 func TestADamagedExternalFileIsAnErrorAndCanBeMended(t *testing.T) {
+	t.Parallel()
 	long := noise(3, 1500<<10)
 	file := "t.parquet.external/" + sumOf(long)
 	for harm, message := range map[string]string{
@@ -205,6 +210,7 @@ func TestADamagedExternalFileIsAnErrorAndCanBeMended(t *testing.T) {
 }
 
 func TestAnEncryptedTableHasExternalFilesOnlyByConsent(t *testing.T) {
+	t.Parallel()
 	cli := packSample(t, "--keys=keys", "--footer-key=k1")
 	for _, args := range []string{"pack --footer-key=k1 src e.parquet", "convert t.parquet e.parquet", "mount --rw t.parquet mnt", "mount --rw --footer-key=k1 e.parquet mnt"} {
 		fails(t, cli.Run(append(strings.Fields(args), "--keys=keys", "--external-threshold=1M")...), "plaintext", "--external-plaintext")
@@ -226,6 +232,8 @@ func TestAnEncryptedTableHasExternalFilesOnlyByConsent(t *testing.T) {
 }
 
 func TestTheAdviceForAnEncryptedFileOf2GiBWorks(t *testing.T) {
+	t.Parallel()
+	testutil.Long(t)
 	cli := clitest.New(t)
 	write(t, cli.Path("keys"), "k1=000102030405060708090a0b0c0d0e0f\n")
 	follow := func(args ...string) {
@@ -247,6 +255,7 @@ func TestTheAdviceForAnEncryptedFileOf2GiBWorks(t *testing.T) {
 }
 
 func TestATableNamesNoFileThatCouldNotBePutInPlace(t *testing.T) {
+	t.Parallel()
 	cli, content := packSample(t), noise(9, 2<<20)
 	m := cli.MountAt("mnt", "--rw", "--commit-after=never", "--external-threshold=1M", cli.Path("t.parquet"))
 	write(t, m.Path("new"), content)
@@ -261,6 +270,7 @@ func TestATableNamesNoFileThatCouldNotBePutInPlace(t *testing.T) {
 }
 
 func TestExternalFilesAreReadFromAServer(t *testing.T) {
+	t.Parallel()
 	cli := packSample(t, "--external-threshold=1K")
 	server := httptest.NewServer(http.FileServer(http.Dir(cli.Dir)))
 	defer server.Close()

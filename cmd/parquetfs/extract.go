@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/job/extract"
 	"github.com/parquetfs/parquetfs/internal/source"
+	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -22,8 +23,11 @@ func (a *app) extractCommand() *cobra.Command {
 			read is named, and the rest are still copied. With --salvage, files whose names
 			are lost go in lost+found, and those whose attributes are lost get defaults.`,
 		Example: `parquetfs extract photos.parquet photos
-			parquetfs extract --name '{label}/{name}' train.parquet images`,
+			parquetfs extract --name '{label}/{name}' dataset images`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
+			if dir := operands[1]; store.IsRemote(dir) || strings.HasPrefix(dir, "file://") {
+				return usagef("%s is a URL, and extract writes only to a directory on this machine; give its path", store.Display(dir))
+			}
 			return a.withSource(operands[0], func(tree *source.Source) error {
 				return a.extract(cmd.Context(), tree, operands[1], operands[2:])
 			})

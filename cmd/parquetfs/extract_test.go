@@ -17,12 +17,14 @@ import (
 )
 
 func TestExtractRestoresAPackedTree(t *testing.T) {
+	t.Parallel()
 	cli := packSample(t)
 	cli.Must("extract", "t.parquet", "out")
 	expectSame(t, describe(t, cli.Path("out")), describe(t, cli.Path("src")))
 }
 
 func TestCommandsGoOnPastADamagedValue(t *testing.T) {
+	t.Parallel()
 	cli := packSample(t)
 	const damaged = "media/b.bin"
 	content := read(t, cli.Path("src", damaged))
@@ -51,6 +53,7 @@ func TestCommandsGoOnPastADamagedValue(t *testing.T) {
 // pyarrow stores arbitrary names. The target already holds links to the outside
 // under the names that they use.
 func TestExtractKeepsAnyStoredNameInsideItsTarget(t *testing.T) {
+	t.Parallel()
 	python, cli := testutil.Python(t), clitest.New(t)
 	const tables, rows = 12, 60
 	random := rand.New(rand.NewPCG(3, 4))

@@ -20,6 +20,7 @@ type fetched struct{ requests, kib int64 }
 // The limits are what the first release fetched. A fiftieth more is allowed, since times and
 // pyarrow's version move the bytes within the blocks that are fetched.
 func TestRandomReadsAndCatFetchNoMoreThanTheFirstRelease(t *testing.T) {
+	t.Parallel()
 	const files, size, rows, bigSize = 600, 60_000, 120_000, 48 << 20
 	cli := clitest.New(t)
 	for i := range files {
@@ -30,7 +31,9 @@ func TestRandomReadsAndCatFetchNoMoreThanTheFirstRelease(t *testing.T) {
 	cli.Must("pack", "--page-size", "1M", "src", "packed.parquet") // as that release did
 	cli.Must("pack", "src", "small-pages.parquet")
 	writeImages(t, cli, "few.parquet", 0, files, size, "snappy")
-	writeImages(t, cli, "indexed.parquet", 0, rows, 300, "snappy")
+	if testutil.IsLong() {
+		writeImages(t, cli, "indexed.parquet", 0, rows, 300, "snappy")
+	}
 
 	var requests, sent atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -93,6 +96,9 @@ func TestRandomReadsAndCatFetchNoMoreThanTheFirstRelease(t *testing.T) {
 		{"cat", "indexed", cat(rows, 300), fetched{182, 39296}},
 		{"random files", "indexed", randomFiles(rows, 300), fetched{182, 39296}},
 	} {
+		if c.table == "indexed" && !testutil.IsLong() {
+			continue
+		}
 		c.work("--cache-dir", t.TempDir(), server.URL+"/"+c.table+".parquet")
 		got := fetched{requests.Swap(0), sent.Swap(0) >> 10}
 		t.Logf("%s, %s: %+v", c.name, c.table, got)

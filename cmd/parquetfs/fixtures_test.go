@@ -136,6 +136,7 @@ func readEveryWay(t *testing.T, path string) []byte {
 }
 
 func TestFixturesMatchTheirManifests(t *testing.T) {
+	t.Parallel()
 	for _, f := range loadFixtures(t) {
 		if f.Refuse {
 			continue

@@ -14,6 +14,7 @@ type settings struct {
 	fs.Options
 	force, json, foreground bool
 	readOnly                bool // -o ro
+	plainRW                 bool // -o rw
 	keysNamed               bool // by --keys, not by the environment
 }
 
@@ -60,11 +61,11 @@ func (a *app) readGroups() []flagGroup {
 		{title: "Choosing and naming", flags: []flag{
 			{name: "name", value: "TEMPLATE", help: "build names from {row}, {name}, {stem}, {ext} and columns, as in '{label}/{name}'", set: into(&r.Name, parseText)},
 			{name: "where", value: "EXPR", help: "keep the rows for which this SQL is true, as in \"label = 'cat'\"", set: into(&r.Where, parseText)},
-			{name: "sidecar", value: "EXT[=COLUMN]", help: "put a column, or with json all of them, in a file beside each one; repeatable", set: onto(&r.Sidecars, parseText)},
+			{name: "sidecar", value: "EXT[=COLUMN]", help: "show a column beside each file, as in txt=caption, or all with json; repeatable", set: onto(&r.Sidecars, parseText)},
 			{name: "metadata", help: "add a metadata.jsonl with the other columns", set: into(&r.Metadata, parseSwitch)},
-			{name: "column", value: "PATH", help: "show the values of this column or group, by dotted path; repeatable", set: onto(&r.Columns, parseText)},
+			{name: "snapshot", value: "ID", help: "show a version, by its id, tag or date", set: into(&r.Snapshot, parseText)},
+			{name: "column", value: "PATH", help: "show the files in this column; repeatable", set: onto(&r.Columns, parseText)},
 			{name: "name-column", value: "PATH", help: "name files by this column", set: into(&r.NameColumn, parseText)},
-			{name: "snapshot", value: "ID", help: "show this version, by an id that 'log' lists, a branch, a tag, a date or a time", set: into(&r.Snapshot, parseText)},
 			{name: "decode", value: "NAME", choices: []string{"base64"}, help: "decode values that are stored as text", set: into(&r.Decode, parseText)},
 		}},
 		a.resolvingGroup(), a.keyGroup(), a.generalGroup(),
@@ -95,7 +96,7 @@ func (a *app) generalGroup() flagGroup {
 		{name: "cache-size", value: "SIZE", help: "memory for all caches (default 128M for mount and serve, else 48M)", set: into(&a.Read.CacheSize, positive(parseSize))},
 		{name: "cache-dir", value: "DIR", help: "where indexes, remote bytes and logs go (default ~/.cache/parquetfs)", set: into(&a.Read.CacheDir, parseText)},
 		{name: "disk-cache-size", value: "SIZE", help: "disk space for remote bytes (default 1G)", set: into(&a.Read.DiskCacheSize, positive(parseSize))},
-		{name: "options", short: "o", value: "A,B=C", help: "long flags without their dashes, mount options, and parquet-java's page keys", set: a.applyOptions},
+		{name: "options", short: "o", value: "A,B=C", help: "long flags without their dashes, mount options, and parquet-java's page settings", set: a.applyOptions},
 	}}
 }
 
@@ -120,7 +121,7 @@ func (a *app) writeGroups() []flagGroup {
 			{name: "risk-lost-updates", help: "write to an S3 server that cannot refuse to overwrite another writer's version", set: into(&w.Unconditional, parseSwitch)},
 		}},
 		{title: "Chunking", flags: []flag{
-			{name: "chunking", value: "MODE", choices: []string{"files", "arrow", "off"}, firstIsDefault: true, help: "where content ends a page", set: into(&w.Chunking, parseText)},
+			{name: "chunking", value: "MODE", choices: []string{"files", "arrow", "off"}, firstIsDefault: true, help: "how the content decides where a page ends", set: into(&w.Chunking, parseText)},
 			{name: "chunk-min", value: "SIZE", help: "the smallest chunk of Arrow's chunker (default 256K)", set: into(&w.ChunkMin, optional(parseSize))},
 			{name: "chunk-max", value: "SIZE", help: "its largest chunk (default 1M)", set: into(&w.ChunkMax, optional(parseSize))},
 			{name: "chunk-norm-level", value: "N", help: "its normalisation level (default 0)", set: into(&w.ChunkNormLevel, optional(parseInteger[int]))},

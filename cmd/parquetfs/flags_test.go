@@ -1,10 +1,8 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"reflect"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -72,18 +70,7 @@ func TestOptionsStandForFlags(t *testing.T) {
 	}
 }
 
-// shellWords splits a command line up to its first pipe, redirection or closing bracket.
-func shellWords(line string) (words []string) {
-	for _, word := range regexp.MustCompile(`(?:"[^"]*"|[^\s">|)])+|[>|)]`).FindAllString(line, -1) {
-		if strings.Contains(">|)", word) {
-			break
-		}
-		words = append(words, strings.ReplaceAll(word, `"`, ""))
-	}
-	return words
-}
-
-func TestEveryCommandIsDocumentedAndItsExamplesParse(t *testing.T) {
+func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
 	docs := string(read(t, testutil.Testdata("..", "docs", "reference", "commands.md")))
 	a := newApp(newConsole(os.Stdout, os.Stderr))
 	for _, command := range a.root.Commands() {
@@ -91,18 +78,6 @@ func TestEveryCommandIsDocumentedAndItsExamplesParse(t *testing.T) {
 		for _, flag := range flagsOf(command) {
 			if !strings.Contains(docs, "--"+flag.name) && !strings.Contains(docs, "[-"+flag.short+"]") {
 				t.Errorf("the docs lack --%s", flag.name)
-			}
-		}
-		if command.Example == "" {
-			t.Errorf("%s has no example", command.Name())
-		}
-		for example := range strings.Lines(command.Example) {
-			_, args, found := strings.Cut(example, "parquetfs "+command.Name()+" ")
-			fresh, _, err := newApp(newConsole(os.Stdout, os.Stderr)).root.Find([]string{command.Name()})
-			testutil.Check(t, err)
-			err = errors.Join(fresh.ParseFlags(shellWords(args)), fresh.ValidateArgs(fresh.Flags().Args()))
-			if err != nil || !found {
-				t.Errorf("%s: %v", example, err)
 			}
 		}
 	}

@@ -20,12 +20,13 @@ type flag struct {
 	help           string
 	set            func(value string) error // a switch gets "true" unless given a value
 
-	group string // set by withFlags
+	group *flagGroup // set by withFlags
 }
 
 // flagGroup is flags that help shows under one title.
 type flagGroup struct {
 	title string
+	about string // a paragraph for below the title, or ""
 	flags []flag
 }
 
@@ -35,14 +36,22 @@ const ownFlags = "Flags"
 // withFlags gives cmd its own flags, and those that it shares with others.
 func withFlags(cmd *cobra.Command, own []flag, shared ...flagGroup) *cobra.Command {
 	cmd.Flags().SortFlags = false
-	for _, group := range append([]flagGroup{{ownFlags, own}}, shared...) {
+	for _, group := range append([]flagGroup{{title: ownFlags, flags: own}}, shared...) {
 		for _, f := range group.flags {
-			f.group = group.title
+			f.group = &group
 			f.addTo(cmd.Flags())
 			_ = cmd.RegisterFlagCompletionFunc(f.name, f.complete) // fails only for a flag that was not just added
 		}
 	}
 	return cmd
+}
+
+// without takes a shared flag from a command that has its own of that name.
+func without(name string, groups []flagGroup) []flagGroup {
+	for i := range groups {
+		groups[i].flags = slices.DeleteFunc(groups[i].flags, func(f flag) bool { return f.name == name })
+	}
+	return groups
 }
 
 func (f flag) addTo(set *pflag.FlagSet) {
@@ -61,15 +70,12 @@ func flagsOf(cmd *cobra.Command) (flags []flag) {
 	return flags
 }
 
-func groupsOf(cmd *cobra.Command) (groups []flagGroup) {
+// groupsOf returns the groups that withFlags gave cmd, apart from any that is empty.
+func groupsOf(cmd *cobra.Command) (groups []*flagGroup) {
 	for _, f := range flagsOf(cmd) {
-		if len(groups) == 0 || groups[len(groups)-1].title != f.group {
-			groups = append(groups, flagGroup{title: f.group})
-		}
-		last := &groups[len(groups)-1]
-		last.flags = append(last.flags, f)
+		groups = append(groups, f.group)
 	}
-	return groups
+	return slices.Compact(groups)
 }
 
 func findFlag(cmd *cobra.Command, name string) (f flag, ok bool) {

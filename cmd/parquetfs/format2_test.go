@@ -28,6 +28,7 @@ func expectWanted(t *testing.T, cli *clitest.CLI, table string) {
 }
 
 func TestFormat2OpensWholeAndTakesEdits(t *testing.T) {
+	t.Parallel()
 	for _, table := range []string{"links.parquet", "dedupe.parquet", "encrypted.parquet", "sharded", "external.parquet"} {
 		t.Run(table, func(t *testing.T) {
 			cli := copyFormat2(t)
@@ -44,6 +45,7 @@ func TestFormat2OpensWholeAndTakesEdits(t *testing.T) {
 }
 
 func TestJournalFormat2IsCommitted(t *testing.T) {
+	t.Parallel()
 	cli := copyFormat2(t)
 	cli.Shell("parquetfs commit journal/plain.parquet; cd want; ln one.txt uno.txt; rm a.txt; fallocate -p -o 4 -l 6 long.txt")
 	expectWanted(t, cli, "journal/plain.parquet")

@@ -54,7 +54,11 @@ func helpText(cmd *cobra.Command) string {
 		for _, f := range group.flags {
 			f.addTo(set)
 		}
-		text += "\n" + group.title + ":\n" + set.FlagUsagesWrapped(helpWidth)
+		text += "\n" + group.title + ":\n"
+		if group.about != "" {
+			text += wrap(group.about, "  ") + "\n"
+		}
+		text += set.FlagUsagesWrapped(helpWidth)
 	}
 	return text
 }
@@ -69,14 +73,20 @@ func synopsis(cmd *cobra.Command) string {
 // fill wraps paragraphs, and puts a blank line before each.
 func fill(paragraphs string) (text string) {
 	for paragraph := range strings.SplitSeq(paragraphs, "\n\n") {
-		line := ""
-		for word := range strings.FieldsSeq(paragraph) {
-			if len(line)+1+len(word) > helpWidth {
-				text, line = text+"\n"+line, ""
-			}
-			line = strings.TrimSpace(line + " " + word)
-		}
-		text += "\n" + line + "\n"
+		text += "\n" + wrap(paragraph, "")
 	}
 	return text
+}
+
+// wrap breaks a paragraph into lines that start with indent.
+func wrap(paragraph, indent string) (text string) {
+	line := ""
+	for word := range strings.FieldsSeq(paragraph) {
+		if len(indent)+len(line)+1+len(word) > helpWidth {
+			text += indent + line + "\n"
+			line = ""
+		}
+		line = strings.TrimSpace(line + " " + word)
+	}
+	return text + indent + line + "\n"
 }

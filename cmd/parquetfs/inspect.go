@@ -18,11 +18,11 @@ func (a *app) inspectCommand() *cobra.Command {
 	var pages bool
 	return withFlags(&cobra.Command{
 		Use: "inspect SOURCE", SuggestFor: []string{"info", "schema", "show", "stat", "describe"},
-		Short: "show the schema, payload columns, placements and encryption",
-		Long: `Describes each Parquet file of SOURCE: its schema, which columns hold files, where their
-			values are placed, its dialect of self-reference, and how it is encrypted. For a Delta or
+		Short: "show the schema, the columns that hold files, and any encryption",
+		Long: `Describes each Parquet file of SOURCE: its schema, which columns hold files, where those
+			files' bytes are stored, and how it is encrypted. For a Delta or
 			Iceberg table it lists the versions that --snapshot takes.`,
-		Example: `parquetfs inspect train.parquet
+		Example: `parquetfs inspect dataset
 			parquetfs inspect --pages --json photos.parquet`,
 		RunE: func(_ *cobra.Command, operands []string) error { return a.inspect(operands[0], pages) },
 	}, []flag{{name: "pages", help: "list every page too", set: into(&pages, parseSwitch)}, a.jsonFlag()}, a.readGroups()...)

@@ -72,6 +72,7 @@ func withMadeLakes(t *testing.T) *clitest.CLI {
 }
 
 func TestLakesMatchTheirManifest(t *testing.T) {
+	t.Parallel()
 	own := func(testing.TB) string { return testutil.Testdata("lake") }
 	for name, find := range map[string]func(testing.TB) string{"made": own, "troubles": own, "public": testutil.Lake} {
 		t.Run(name, func(t *testing.T) {

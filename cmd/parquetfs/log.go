@@ -1,54 +1,90 @@
 package main
 
 import (
-	"crypto/sha256"
+	"cmp"
+	"context"
 	"fmt"
-	"os"
-	"path/filepath"
+	"strings"
+	"time"
 
-	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/internal/sys"
+	"github.com/spf13/cobra"
+
+	"github.com/parquetfs/parquetfs/internal/source/catalog"
+	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
+	"github.com/parquetfs/parquetfs/internal/source/datafile"
 )
 
-// logLimit is the size past which a mount starts its default log afresh.
-const logLimit = 4 << 20
-
-const logFlags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
-
-func (m *mounting) openLog() (*os.File, error) {
-	switch {
-	case m.logFile != "":
-		log, err := os.OpenFile(m.logFile, logFlags, 0o600)
-		if err != nil {
-			return nil, fmt.Errorf("cannot write the log: %w; choose another --log FILE", err)
-		}
-		return log, nil
-	case m.foreground:
-		return os.Stderr, nil
-	}
-	log, err := m.openDefaultLog()
-	if err != nil { // a service account may have no home
-		log, err = os.CreateTemp("", "parquetfs-*.log")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("there is nowhere to write the log: %w; pass --log FILE", err)
-	}
-	return log, nil
+// jsonVersion is an element of log --json. Its fields are promised for good.
+type jsonVersion struct {
+	ID      string    `json:"id"`
+	Time    time.Time `json:"time,omitzero"`
+	Message string    `json:"message"`
+	Refs    []string  `json:"refs,omitempty"`
+	lake.Counts
 }
 
-// openDefaultLog opens the one log of a mount point, in the cache directory.
-func (m *mounting) openDefaultLog() (*os.File, error) {
-	cache, err := store.CacheDir(m.Read.CacheDir)
+func (a *app) logCommand() *cobra.Command {
+	return withFlags(&cobra.Command{
+		Use: "log SOURCE", SuggestFor: []string{"history", "versions", "snapshots"},
+		Short: "list a table's versions, newest first",
+		Long: `Lists the versions of a Delta or Iceberg table, of a Hub repository, or of a table on disk
+			that was written with --history. Any command that reads takes one of these ids as --snapshot.`,
+		Example: "parquetfs log project.parquet",
+		RunE:    func(cmd *cobra.Command, operands []string) error { return a.log(cmd.Context(), operands[0]) },
+	}, []flag{a.jsonFlag()}, a.resolvingGroup(), a.keyGroup(), a.generalGroup())
+}
+
+func (a *app) log(ctx context.Context, location string) error {
+	a.awaitCommit(location)
+	env, err := datafile.NewEnv(a.readOnce())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	sum := sha256.Sum256([]byte(m.dir))
-	path := filepath.Join(cache, "logs", fmt.Sprintf("%.40s-%x.log", filepath.Base(m.dir), sum[:4]))
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
+	defer env.Close()
+	log, err := catalog.OpenLog(ctx, env, location)
+	if err != nil {
+		return err
 	}
-	if info, err := os.Lstat(path); err == nil && info.Size() > logLimit {
-		_ = os.Rename(path, path+".old")
+	array := jsonArray[jsonVersion]{console: a.console}
+	width := 0 // of the longest id, which a newer one mostly is
+	for v, err := range log.Versions(ctx) {
+		if err != nil {
+			return err
+		}
+		v.Message = cmp.Or(v.Message, v.Operation)
+		width = max(width, len(v.ID))
+		if a.json {
+			err = array.add(jsonVersion{v.ID, v.Time.UTC(), v.Message, v.Refs, v.Counts})
+		} else {
+			err = a.printf("%-*s  %s\n", width, a.shown(v.ID), a.shown(describeVersion(v)))
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return os.OpenFile(path, logFlags|sys.NoFollow, 0o600)
+	if a.json {
+		return array.end("")
+	}
+	return nil
+}
+
+func describeVersion(v catalog.Version) string {
+	when := fmt.Sprintf("%-*s", len(time.DateTime), "at an unknown time")
+	if !v.Time.IsZero() {
+		when = v.Time.Local().Format(time.DateTime)
+	}
+	parts := []string{when}
+	if v.Bytes != nil {
+		parts = append(parts, fmt.Sprintf("%10s", formatSize(*v.Bytes)))
+	}
+	if title, _, _ := strings.Cut(v.Message, "\n"); title != "" {
+		parts = append(parts, title)
+	}
+	if v.Rows != nil {
+		parts = append(parts, "("+counted(*v.Rows, "row", "rows")+")")
+	}
+	if len(v.Refs) > 0 {
+		parts = append(parts, "["+strings.Join(v.Refs, ", ")+"]")
+	}
+	return strings.Join(parts, "  ")
 }

@@ -45,9 +45,8 @@ func (a *app) lsCommand() *cobra.Command {
 	return withFlags(&cobra.Command{
 		Use: "ls SOURCE [PATH]", SuggestFor: []string{"list", "dir", "tree", "find", "ll"},
 		Short: "list files, without mounting",
-		Long: `Lists the top directory of SOURCE, or PATH in it. With -l or --json, an entry
-			whose attributes cannot be read is listed all the same, and the exit status is 1.
-			So it is when damage has taken names from a listing, which goes on past them.`,
+		Long: `Lists the top directory of SOURCE, or PATH in it. If a part of the table is damaged,
+			ls says so, lists the rest, and exits with status 1.`,
 		Example: `parquetfs ls -lR photos.parquet
 			parquetfs ls --json photos.parquet 2024/june`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
@@ -83,7 +82,7 @@ func (l *listing) run(ctx context.Context, name string) error {
 func (l *listing) find(ctx context.Context, name string) (e view.Entry, found string, err error) {
 	e.ID, found, err = view.Follow(ctx, l.tree, name, false)
 	if err != nil {
-		return e, "", pathError(name, err)
+		return e, "", l.pathError(name, err)
 	}
 	switch attr, err := l.tree.Stat(ctx, e.ID); {
 	case err == nil:
@@ -110,7 +109,7 @@ func (l *listing) directory(ctx context.Context, id view.ID, name string) (outpu
 		return outputErr == nil
 	})
 	if err != nil {
-		l.problem(pathError(path.Clean(name), err))
+		l.problem(l.pathError(path.Clean(name), err))
 	}
 	return outputErr
 }
@@ -134,7 +133,7 @@ func (l *listing) entry(ctx context.Context, name, label string, e view.Entry) e
 		}
 	}
 	if err != nil {
-		l.problem(pathError(name, err))
+		l.problem(l.pathError(name, err))
 	}
 
 	switch {

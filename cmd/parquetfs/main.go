@@ -1,10 +1,10 @@
 // Command parquetfs shows the files stored inside Parquet tables as ordinary
 // files, and writes files back as content-chunked Parquet.
 //
-// Each command has a file, which describes it to cobra and runs it. A flag is
-// one line, there or in flags.go if commands share it; help, the man page,
-// completion and -o all follow from that line. An app holds what one run has
-// been told, and its console is the only way to the user.
+// Each command has a file of its name, which describes it to cobra and runs it. A
+// flag is one line, there or in flags.go if commands share it; help, the man page,
+// completion and -o all follow from that line. An app holds what one run has been
+// told, and its console is the only way to the user.
 package main
 
 import (
@@ -38,6 +38,8 @@ type app struct {
 	*console
 	root    *cobra.Command
 	command *cobra.Command // the root until it is known
+	// isImplied says that the command is mount without that word, as mount(8) runs it.
+	isImplied bool
 }
 
 func main() {
@@ -137,7 +139,9 @@ func (a *app) status(err error) int {
 		return exitFailed
 	case err != nil:
 		a.notice(err.Error())
-		a.offerSources(err)
+		for _, hint := range a.hints(err) {
+			a.notice(hint)
+		}
 		return exitFailed
 	case a.problems.Load() > 0:
 		return exitFailed

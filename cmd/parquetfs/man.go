@@ -25,6 +25,7 @@ var closingSections = []struct {
 	{"Environment", []definition{
 		{"PARQUETFS_KEYS", "The key file, when --keys is not given."},
 		{"PARQUETFS_TOKEN, PARQUETFS_TOKEN_FILE", "A bearer token for HTTP sources, or a file that holds one."},
+		{"HF_TOKEN, HF_ENDPOINT", "The token and the server for hf:// sources. The token that 'hf auth login' saved is used too."},
 		{"AWS_*", "The usual credentials, region and endpoint for s3:// sources."},
 		{"XDG_CACHE_HOME", "Holds the default --cache-dir, parquetfs."},
 	}},
@@ -57,7 +58,7 @@ func manPage(root *cobra.Command) string {
 			shared = append(shared, group.title)
 			if !slices.Contains(described, group.title) {
 				described = append(described, group.title)
-				options += fmt.Sprintf(".SS %s\n%s", roff(group.title), roffFlags(group.flags))
+				options += roffGroup(group)
 			}
 		}
 		if len(shared) > 0 {
@@ -86,6 +87,14 @@ func roffParagraphs(text string) (page string) {
 		page += ".PP\n" + roff(paragraph) + "\n"
 	}
 	return page
+}
+
+func roffGroup(group *flagGroup) string {
+	page := ".SS " + roff(group.title) + "\n"
+	if group.about != "" {
+		page += roffParagraphs(group.about)
+	}
+	return page + roffFlags(group.flags)
 }
 
 func roffFlags(flags []flag) (page string) {

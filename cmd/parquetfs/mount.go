@@ -29,29 +29,45 @@ func (a *app) mountCommand() *cobra.Command {
 	return withFlags(&cobra.Command{
 		Use: "mount SOURCE... DIR", SuggestFor: []string{"open"},
 		Short: "show tables as a directory",
-		Long: `Mounts SOURCE at DIR, which is created if it is missing, and returns once DIR is ready.
-			The daemon logs to a file that mount names. A file that cannot be read gives an I/O error,
-			and the log says why.` + "\n\n" +
-			`With --rw, SOURCE is created if it is missing. Edits go to a journal, and are committed as a new
-			version of SOURCE by the commit command, on unmount, and on SIGINT or SIGTERM. A table that pack wrote is also
-			committed after a pause in writing. The status command shows what is waiting.`,
+		// The help's first screen ends after the flags for choosing and naming, so say no more here.
+		Long: `Shows the files in SOURCE at DIR, until you run 'parquetfs unmount DIR'.
+			SOURCE is a Parquet file, a folder of them, a Delta or Iceberg table, or a URL.`,
 		Example: `parquetfs mount photos.parquet mnt
-			parquetfs mount --rw new.parquet mnt
-			parquetfs mount --name '{label}/{name}' train-*.parquet mnt`,
+			parquetfs mount --name '{label}/{name}' hf://datasets/OWNER/NAME mnt
+			parquetfs mount --rw --sidecar txt=caption dataset mnt`,
 		RunE: m.run,
 	}, []flag{
-		{name: "rw", help: "accept edits; under -o, write writable", set: into(&a.Writable, parseSwitch)},
+		{name: "rw", help: "accept edits, which 'parquetfs commit DIR' stores", set: into(&a.Writable, parseSwitch)},
 		{name: "foreground", short: "f", help: "stay in the foreground, and log to standard error", set: into(&a.foreground, parseSwitch)},
-	}, slices.Insert(slices.Concat(a.readGroups(), a.writeGroups()), 1, flagGroup{title: "Mounting", flags: []flag{
-		{name: "commit-after", value: "TIME", help: "commit after this long without an edit; 0 or never turns that off (default 30s or more for a packed table, else never)", set: into(&a.CommitAfter, parseDelay)},
-		a.stagingFlag(),
-		{name: "allow-other", help: "let other users in, as far as modes allow", set: into(&a.AllowOther, parseSwitch)},
-		{name: "log", value: "FILE", help: "append the log to this file", set: into(&m.logFile, parseText)},
-	}})...)
+	}, slices.Concat(slices.Insert(a.readGroups(), 1, m.mountingGroup(), m.editingGroup()), a.writeGroups())...)
+}
+
+func (m *mounting) mountingGroup() flagGroup {
+	return flagGroup{
+		title: "Mounting",
+		about: `mount creates DIR if it is missing, and returns once DIR is ready. It leaves a daemon in the background,
+			and prints where that logs. If a file gives an I/O error, the log says why.`,
+		flags: []flag{
+			{name: "allow-other", help: "let other users in, as far as modes allow", set: into(&m.AllowOther, parseSwitch)},
+			{name: "log", value: "FILE", help: "append the log to this file", set: into(&m.logFile, parseText)},
+		},
+	}
+}
+
+func (m *mounting) editingGroup() flagGroup {
+	return flagGroup{
+		title: "Editing",
+		about: `With --rw, or -o writable, SOURCE is created if it is missing. Edits wait in a journal, and 'parquetfs status DIR'
+			lists them. They become a new version of SOURCE when you commit or unmount, and when the daemon gets SIGINT or SIGTERM.`,
+		flags: []flag{
+			{name: "commit-after", value: "TIME", help: "also commit after this long without an edit, or never (default 30s or more for a table that pack wrote, else never)", set: into(&m.CommitAfter, parseDelay)},
+			m.stagingFlag(),
+		},
+	}
 }
 
 func (m *mounting) run(_ *cobra.Command, operands []string) error {
-	m.sources, m.dir = operands[:len(operands)-1], operands[len(operands)-1]
+	m.sources, m.dir = slices.Clone(operands[:len(operands)-1]), operands[len(operands)-1]
 	switch {
 	case m.Writable && m.readOnly:
 		return usagef("-o ro contradicts --rw and -o writable; leave one out")
@@ -60,15 +76,16 @@ func (m *mounting) run(_ *cobra.Command, operands []string) error {
 	}
 
 	if !m.Writable {
-		if !reflect.ValueOf(m.Write).IsZero() || m.Staging != "" || m.CommitAfter != 0 {
-			m.notice("warning: the mount is read-only, so the flags for writing do nothing; add --rw, or -o writable")
-		}
+		m.warnOfReadOnly()
 		for _, source := range m.sources {
 			m.awaitCommit(source)
 		}
 	}
 	if err := m.checkMountPoint(); err != nil {
 		return err
+	}
+	if source := m.sources[0]; m.Writable && !store.IsRemote(source) && !strings.HasPrefix(source, "file:") && !holdsTables(source) {
+		m.noticef("there is no Parquet file at %s yet, so it starts as an empty table", source)
 	}
 	if err := m.anchorPaths(); err != nil {
 		return err
@@ -90,6 +107,16 @@ func (m *mounting) run(_ *cobra.Command, operands []string) error {
 	return running.wait()
 }
 
+// warnOfReadOnly tells a user who seems to expect a writable mount that this is none.
+func (m *mounting) warnOfReadOnly() {
+	switch {
+	case !reflect.ValueOf(m.Write).IsZero() || m.Staging != "" || m.CommitAfter != 0:
+		m.notice("warning: the mount is read-only, so the flags for writing do nothing; add --rw, or -o writable")
+	case m.plainRW && !m.isImplied:
+		m.notice("warning: the mount is read-only in spite of -o rw; for edits, give --rw, or -o writable")
+	}
+}
+
 func (m *mounting) checkMountPoint() error {
 	switch there, top, _ := daemon.Find(m.dir); {
 	case top && there.Dead():
@@ -103,7 +130,7 @@ func (m *mounting) checkMountPoint() error {
 	case err == nil && !info.IsDir(), store.IsRemote(m.dir):
 		return fmt.Errorf("%s is not a directory; the last argument is where to mount: parquetfs mount SOURCE... DIR", store.Display(m.dir))
 	case err != nil && strings.HasSuffix(m.dir, ".parquet"):
-		return fmt.Errorf("%s looks like a table, but the last argument is where to mount; if you mean it, create that directory first", m.dir)
+		return fmt.Errorf("%s looks like a table, but the last argument is where to mount; to mount there, create that directory first", m.dir)
 	}
 	return nil
 }

@@ -101,7 +101,7 @@ func TestUnmountFailsIfItsCommitDoes(t *testing.T) {
 	mount := cli.MountAt("mnt", "--rw", "t.parquet")
 	write(t, mount.Path("mine"), "edit")
 	cli.Shell("parquetfs pack src/bin theirs.parquet; mv theirs.parquet t.parquet")
-	fails(t, cli.Run("unmount", "mnt"), "FAILED", "still mounted")
+	fails(t, cli.Run("unmount", "mnt"), "the commit failed", "still mounted")
 	if string(read(t, mount.Path("mine"))) != "edit" {
 		t.Error("the edit is gone")
 	}

@@ -47,10 +47,12 @@ func splitOptions(list string) []string {
 func (a *app) applyMountOption(option string) bool {
 	name, _, _ := strings.Cut(option, "=")
 	switch name {
-	case "rw", "dev", "suid": // mount(8) passes these unasked
+	case "rw": // mount(8) passes it unasked, so it cannot mean --rw
+		a.plainRW = true
+	case "dev", "suid": // likewise
 	case "nodev", "nosuid", "default_permissions": // always so
 	case "defaults", "auto", "noauto", "nofail", "_netdev", "comment",
-		"user", "users", "nouser", "owner", "group", "nonempty": // for whoever reads fstab
+		"user", "users", "nouser", "owner", "group": // for whoever reads fstab
 	case "ro":
 		a.readOnly = true
 	case "exec", "noexec", "sync", "async", "dirsync",
@@ -97,12 +99,15 @@ func (a *app) applyFlagOption(option string) error {
 	name = strings.ReplaceAll(name, "_", "-")
 	f, ok := findFlag(a.command, name)
 	switch {
+	case !ok && !hasValue && strings.ContainsAny(name, "./"):
+		return fmt.Errorf("-o takes options, not an output; write: parquetfs %s", a.command.Use)
 	case !ok:
 		return unknownFlag(a.command, name)
-	case hasValue:
-		return f.Set(value)
-	case f.value != "":
+	case !hasValue && f.value != "":
 		return fmt.Errorf("write %s=%s", option, f.value)
+	case !hasValue:
+		value = "true"
 	}
-	return f.Set("true")
+	a.command.Flags().Lookup(name).Changed = true
+	return f.Set(value)
 }

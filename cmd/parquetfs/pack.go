@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,19 +19,20 @@ import (
 func (a *app) packCommand() *cobra.Command {
 	return withFlags(&cobra.Command{
 		Use: "pack DIR OUT", SuggestFor: []string{"create", "make", "archive", "import"},
-		Short: "write a directory as a table",
+		Annotations: map[string]string{surplusHint: "pack takes one directory, not a list of files"},
+		Short:       "write a directory as a table",
 		Long: `Stores the files, directories and symbolic links below DIR, with their attributes.
-			OUT is a file or an s3:// URL, or with --shard-size a folder, and appears only when it is
+			OUT is a file, or with --shard-size a folder, on disk or at an s3:// URL. It appears only when it is
 			whole. An entry that cannot be read is named and left out, and the exit status is 1.
 
 			With --force, a table that parquetfs wrote keeps its write options and its encryption unless
 			flags say otherwise, and its pages that have not changed are copied.
 
-			With --format hub, OUT is a folder to upload to the Hugging Face Hub, with the rows,
-			labels and splits that datasets would load from DIR, which may be a WebDataset tar file.`,
+			With --format hub, OUT is a Hugging Face dataset, in a folder or at an hf:// URL. It has the rows,
+			labels and splits that the datasets library would load from DIR. DIR may also be a WebDataset tar file.`,
 		Example: `parquetfs pack photos photos.parquet
-			parquetfs pack --format hub --sidecar txt=caption photos dataset
-			parquetfs pack --keys keys.txt --footer-key k1 papers papers.parquet`,
+			parquetfs pack --format hub --sidecar txt=caption images dataset
+			parquetfs pack --keys keys.txt --footer-key k1 papers secret.parquet`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
 			return a.pack(cmd.Context(), operands[0], operands[1])
 		},
@@ -66,8 +69,14 @@ func (a *app) pack(ctx context.Context, dir, out string) error {
 	})
 }
 
+// otherFormats are the endings by which a user may hope to choose another format than Parquet.
+var otherFormats = []string{".arrow", ".csv", ".json", ".jsonl", ".tar", ".tsv", ".zip"}
+
 // writeTable runs pack or convert.
 func (a *app) writeTable(ctx context.Context, label, out string, measure func(context.Context) int64, write func(context.Context, job.Options) (job.Summary, error)) error {
+	if ending := strings.ToLower(path.Ext(out)); slices.Contains(otherFormats, ending) {
+		return usagef("%s would be a Parquet file, since parquetfs writes no other kind; give it a name that ends in .parquet", store.Display(out))
+	}
 	var summary job.Summary
 	err := interruptibly(ctx, func(ctx context.Context) (err error) {
 		advance, stop := a.progress(ctx, label, measure)
@@ -85,7 +94,7 @@ func (a *app) writeTable(ctx context.Context, label, out string, measure func(co
 	a.noticef("wrote %s: %s, %s stored in %s", store.Display(out),
 		counted(summary.Entries, one, many), formatSize(summary.Bytes), formatSize(summary.Stored))
 	if summary.Failed > 0 && a.Read.Salvage {
-		return fmt.Errorf("the output lacks what could not be read: %s above", counted(summary.Failed, "fault is named", "faults are named"))
+		return fmt.Errorf("%s lacks what could not be read; see the %s above", store.Display(out), counted(summary.Failed, "error", "errors"))
 	}
 	if summary.Failed > 0 {
 		return fmt.Errorf("%s had to be left out", counted(summary.Failed, "entry", "entries"))

@@ -10,19 +10,21 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/parquetfs/parquetfs/internal/history"
 	"github.com/parquetfs/parquetfs/internal/job"
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 func (a *app) pruneCommand() *cobra.Command {
 	var o job.PruneOptions
 	return withFlags(&cobra.Command{
 		Use: "prune SOURCE", SuggestFor: []string{"gc", "vacuum", "clean", "forget"},
-		Short: "remove old versions, and external files that nothing names",
+		Short: "remove old versions, and external files that are no longer used",
 		Long: `With --keep, drops the older versions from the history of SOURCE. The newest always stays.
 
-			A commit deletes none of the files that --external-threshold has put beside a table. This
-			removes those that neither SOURCE, nor a kept version, nor a Parquet file in the same folder names.
-			A copy of the table that is kept elsewhere, and a read-only mount of an older version, may lose them.
+			A commit never deletes the files that --external-threshold has put beside a table. prune deletes those that
+			are no longer used by SOURCE, by a version that it keeps, or by another Parquet file in the same folder.
+			It cannot know about a copy of the table that is kept elsewhere, or a mount of an older version.
 
 			It removes nothing while SOURCE is being written or has edits waiting, nor if a shard is
 			missing or a uri cannot be read.`,
@@ -37,6 +39,9 @@ func (a *app) pruneCommand() *cobra.Command {
 			})
 			if err != nil {
 				return err
+			}
+			if o.Keep == (job.Keep{}) && !store.IsRemote(operands[0]) && isFolder(history.Folder(operands[0])) {
+				a.notice("every version stays; to drop the older ones, add --keep, as in --keep 10 or --keep 30d")
 			}
 			return a.printPruned(pruned, o)
 		},

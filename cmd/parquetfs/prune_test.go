@@ -24,6 +24,7 @@ func withUnnamedFile(t *testing.T) (cli *clitest.CLI, kept, unnamed []byte) {
 }
 
 func TestPruneKeepsWhatACopyNamesAndWhatIsNotItsOwn(t *testing.T) {
+	t.Parallel()
 	cli, kept, _ := withUnnamedFile(t)
 	cli.Shell("cp old/t.parquet t.bak; echo mine > t.parquet.external/notes")
 	contains(t, cli.Must("prune", "t.parquet").Stdout, "removed 0 files", "kept 2")
@@ -35,6 +36,7 @@ func TestPruneKeepsWhatACopyNamesAndWhatIsNotItsOwn(t *testing.T) {
 }
 
 func TestPruneRemovesNothingInDoubt(t *testing.T) {
+	t.Parallel()
 	cli, kept, unnamed := withUnnamedFile(t)
 	refused := func(wanted ...string) {
 		t.Helper()
@@ -67,6 +69,7 @@ func TestPruneRemovesNothingInDoubt(t *testing.T) {
 }
 
 func TestPruneRefusesAFolderThatLacksAShard(t *testing.T) {
+	t.Parallel()
 	cli := packSample(t)
 	cli.Shell(`parquetfs pack --shard-size 1K --external-threshold 1K src t; ls t/_external > before; set -- t/part-*; test $# -gt 2; rm $2`)
 	fails(t, cli.Run("prune", "t"), "nothing was removed", "missing")

@@ -17,6 +17,7 @@ import (
 )
 
 func TestASourceThatChangesGivesOldBytesOrAnError(t *testing.T) {
+	t.Parallel()
 	const files, size = 40, 200 << 10
 	for _, codec := range []string{"zstd", "none"} {
 		cli := clitest.New(t)

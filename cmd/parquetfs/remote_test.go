@@ -13,6 +13,7 @@ import (
 )
 
 func TestEveryCommandReadsAURLAndKeepsItsQueryToItself(t *testing.T) {
+	t.Parallel()
 	cli := packSample(t)
 	server := httptest.NewServer(http.FileServer(http.Dir(cli.Dir)))
 	defer server.Close()
@@ -43,6 +44,7 @@ func TestEveryCommandReadsAURLAndKeepsItsQueryToItself(t *testing.T) {
 }
 
 func TestAMountThatWaitsForAServerCanBeInterrupted(t *testing.T) {
+	t.Parallel()
 	testutil.NeedFUSE(t)
 	cli, asked := clitest.New(t), make(chan struct{}, 16)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

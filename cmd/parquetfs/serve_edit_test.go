@@ -30,6 +30,7 @@ func copyPets(t *testing.T, cli *clitest.CLI) {
 }
 
 func TestServeEditsOnlyForItsOwnPages(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	copyPets(t, cli)
 	const form = "action=delete&all=on&version=0"
@@ -56,6 +57,7 @@ func TestServeEditsOnlyForItsOwnPages(t *testing.T) {
 }
 
 func TestServeKeepsEditsUntilTheyAreCommittedOrDiscarded(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	copyPets(t, cli)
 	flags := []string{"--rw", "--name", "{label}/{name}", "--sidecar", "txt=caption", "pets"}
@@ -93,6 +95,7 @@ func TestServeKeepsEditsUntilTheyAreCommittedOrDiscarded(t *testing.T) {
 
 // A deletion moves the rows after it, and with them the names that are made from their numbers.
 func TestServeEditsTheRowThatItShows(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	writeTextTable(t, cli.Path("t.parquet"), []string{"content", "note"}, 4, numbered("a"))
 	top := cli.Serve("--rw", "t.parquet").URL
@@ -105,6 +108,7 @@ func TestServeEditsTheRowThatItShows(t *testing.T) {
 }
 
 func TestServeDeletesARowWithAllItsFiles(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	write(t, cli.Path("t.parquet"), read(t, testutil.Testdata("tables", "hf_image_and_audio.parquet")))
 	top := cli.Serve("--rw", "t.parquet").URL
@@ -119,6 +123,7 @@ func TestServeDeletesARowWithAllItsFiles(t *testing.T) {
 }
 
 func TestServeEditsARowThatAMountHasMoved(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	writeTextTable(t, cli.Path("t.parquet"), []string{"path", "content", "note"}, 3, numbered("a"))
 	mount := cli.Mount("--rw", "t.parquet")
@@ -135,6 +140,7 @@ func TestServeEditsARowThatAMountHasMoved(t *testing.T) {
 }
 
 func TestServeRefusesAnEditWhereAJournalHasOtherNames(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	writeTextTable(t, cli.Path("t.parquet"), []string{"content", "note"}, 4, numbered("a"))
 	mount := cli.Mount("--rw", "t.parquet")
@@ -164,6 +170,7 @@ func TestServeRefusesAnEditWhereAJournalHasOtherNames(t *testing.T) {
 }
 
 func TestServeEditsARowThatAMountHasChangedInPart(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	write(t, cli.Path("t.parquet"), read(t, testutil.Testdata("tables", "hf_image_and_audio.parquet")))
 	mount := cli.Mount("--rw", "t.parquet")
@@ -181,6 +188,7 @@ func TestServeEditsARowThatAMountHasChangedInPart(t *testing.T) {
 }
 
 func TestServeDeletesARowThatIsDeletedAlready(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	copyPets(t, cli)
 	train := cli.Serve("--rw", "--sidecar", "txt=caption", "pets").URL + "data/train/"
@@ -190,6 +198,7 @@ func TestServeDeletesARowThatIsDeletedAlready(t *testing.T) {
 }
 
 func TestServeTellsANullFromAnEmptyText(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	write(t, cli.Path("t.parquet"), read(t, testutil.Testdata("tables", "hf_image_and_audio.parquet")))
 	cli.Must("convert", "--column", "image", "t.parquet", "packed.parquet")

@@ -75,6 +75,7 @@ func numbered(prefix string) func(int, string) string {
 }
 
 func TestServePagesThroughALargeFolder(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	writeTextTable(t, cli.Path("t.parquet"), []string{"path", "content", "kind"}, 5000, numbered("a"))
 	top := cli.Serve("t.parquet").URL
@@ -99,6 +100,7 @@ func TestServePagesThroughALargeFolder(t *testing.T) {
 }
 
 func TestServeFiltersEverythingBelowAFolder(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	writeTextTable(t, cli.Path("d", "part-0.parquet"), []string{"path", "content", "kind"}, 600, numbered("a"))
 	writeTextTable(t, cli.Path("d", "part-1.parquet"), []string{"path", "content", "kind", "extra"}, 100, numbered("b"))
@@ -126,6 +128,7 @@ func TestServeFiltersEverythingBelowAFolder(t *testing.T) {
 }
 
 func TestServeZipsASelection(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	flags := []string{"--name", "{label}/{name}", "--sidecar", "txt=caption", "--metadata", testutil.Testdata("troubles", "hub-repo")}
 	body := ask(t, "GET", cli.Serve(flags...).URL+"data/train/?format=zip&where=score+>+0.5", "").want(t, 200).body
@@ -153,6 +156,7 @@ func TestServeZipsASelection(t *testing.T) {
 }
 
 func TestServeShowsANewVersion(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	columns := []string{"path", "content"}
 	writeTextTable(t, cli.Path("d", "part-0.parquet"), columns, 1, numbered("a"))
@@ -202,6 +206,7 @@ func TestServeCountsAHubTableWithoutItsPayloads(t *testing.T) {
 }
 
 func TestServeKeepsThumbnailsOfAnEncryptedTableOffTheDisk(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	var picture bytes.Buffer
 	testutil.Check(t, png.Encode(&picture, pictures.NewGray(pictures.Rect(0, 0, 960, 600))))

@@ -54,6 +54,7 @@ func (a answer) want(t *testing.T, status int, parts ...string) answer {
 }
 
 func TestServeGivesRangesValidatorsAndTypes(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	picture := noise(1, 300_000)
 	write(t, cli.Path("src", "a.png"), picture)
@@ -150,6 +151,7 @@ func TestServeRefuses(t *testing.T) {
 }
 
 func TestServeNeverPassesDamageForAWholeFile(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	early, late := noise(1, 50_000), noise(2, 3<<20)
 	write(t, cli.Path("src", "early.bin"), early)
@@ -168,6 +170,7 @@ func TestServeNeverPassesDamageForAWholeFile(t *testing.T) {
 }
 
 func TestRcloneCopiesAServedTree(t *testing.T) {
+	t.Parallel()
 	rclone := testutil.Need(t, "rclone")
 	cli := clitest.New(t)
 	names := []string{
@@ -195,6 +198,7 @@ func TestRcloneCopiesAServedTree(t *testing.T) {
 }
 
 func TestFFprobeSeeksInAServedVideo(t *testing.T) {
+	t.Parallel()
 	ffmpeg, ffprobe := testutil.Need(t, "ffmpeg"), testutil.Need(t, "ffprobe")
 	cli := clitest.New(t)
 	testutil.Check(t, os.Mkdir(cli.Path("src"), 0o755))
@@ -209,6 +213,7 @@ func TestFFprobeSeeksInAServedVideo(t *testing.T) {
 }
 
 func TestTheFsspecRecipeReadsEveryFile(t *testing.T) {
+	t.Parallel()
 	python := testutil.Python(t)
 	cli := clitest.New(t)
 	_, recipe, _ := strings.Cut(string(read(t, testutil.Testdata("..", "docs", "reference", "serving.md"))), "```python\n")

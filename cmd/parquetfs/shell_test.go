@@ -14,6 +14,7 @@ import (
 )
 
 func TestBashCompletes(t *testing.T) {
+	t.Parallel()
 	// The script has the bash-completion package split the line, which few build machines have.
 	const split = `_get_comp_words_by_ref() { words=("${COMP_WORDS[@]}") cword=$COMP_CWORD cur=${COMP_WORDS[-1]} prev=${COMP_WORDS[-2]}; }`
 	cli := clitest.New(t)
@@ -30,6 +31,7 @@ func TestBashCompletes(t *testing.T) {
 }
 
 func TestFishCompletes(t *testing.T) {
+	t.Parallel()
 	testutil.Need(t, "fish")
 	contains(t, clitest.New(t).Shell(`touch table.parquet; fish -c 'parquetfs completion fish | source
 		complete -C "parquetfs un"; complete -C "parquetfs ta"; complete -C "parquetfs pack --codec z"; complete -C "parquetfs mount --allow-o"'`).Stdout,
@@ -37,6 +39,7 @@ func TestFishCompletes(t *testing.T) {
 }
 
 func TestZshCompletes(t *testing.T) {
+	t.Parallel()
 	testutil.Need(t, "zsh")
 	cli := clitest.New(t)
 	write(t, cli.Path("_parquetfs"), cli.Must("completion", "zsh").Stdout)
@@ -51,6 +54,7 @@ func TestZshCompletes(t *testing.T) {
 }
 
 func TestManPageRenders(t *testing.T) {
+	t.Parallel()
 	testutil.Need(t, "man")
 	r := clitest.New(t).Shell("parquetfs help --man | MANWIDTH=200 man --warnings -l -")
 	contains(t, r.Stdout, "extract [FLAGS] SOURCE DIR [PATH...]", "--self-ref-threshold SIZE", ".NAME.parquetfs/", "EXIT STATUS")
@@ -60,6 +64,7 @@ func TestManPageRenders(t *testing.T) {
 }
 
 func TestOnlyATerminalGetsEscapedNames(t *testing.T) {
+	t.Parallel()
 	testutil.Need(t, "script")
 	cli := clitest.New(t)
 	const name = "a\x1b[2J\u009b\xff"
@@ -78,6 +83,7 @@ func TestOnlyATerminalGetsEscapedNames(t *testing.T) {
 }
 
 func TestAClosedPipeIsQuietAndAFullDiskIsNot(t *testing.T) {
+	t.Parallel()
 	cli := packSample(t)
 	if r := cli.Shell("parquetfs cat t.parquet media/c.bin | head -c 1 >/dev/null || true"); r.Stderr != "" {
 		t.Errorf("said %q", r.Stderr)
@@ -93,6 +99,7 @@ func TestAClosedPipeIsQuietAndAFullDiskIsNot(t *testing.T) {
 }
 
 func TestInterruptingLeavesNothing(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	write(t, cli.Path("src", "huge"), "")
 	testutil.Check(t, os.Truncate(cli.Path("src", "huge"), 250<<30))

@@ -42,7 +42,7 @@ func (a *app) withSource(location string, use func(*source.Source) error) error 
 
 // awaitCommit lets a daemon that was just unmounted finish with a source, and
 // says if the source lacks edits that a crash left behind.
-func (a *app) awaitCommit(location string) (waiting bool) {
+func (a *app) awaitCommit(location string) {
 	waiting, err := workspace.Await(location, a.Read.CacheDir)
 	if err != nil {
 		a.noticef("cannot tell whether edits to %s are waiting: %v", store.Display(location), err)
@@ -51,7 +51,6 @@ func (a *app) awaitCommit(location string) (waiting bool) {
 		a.noticef("edits to %s are waiting in its journal; to apply them, run: parquetfs commit %s",
 			store.Display(location), quoted(store.Display(location)))
 	}
-	return waiting
 }
 
 // warnOfUnusedKeys tells a user who expects encryption that there is none.
@@ -71,14 +70,18 @@ func isFolder(location string) bool {
 	return err == nil && info.IsDir()
 }
 
-// pathError explains a failure on a path in a source.
-func pathError(name string, err error) error {
-	if view.IsAnswer(err) && errors.Is(err, syscall.ENOENT) {
-		if isTableFile(name) {
-			return fmt.Errorf("%s: %w in the table; one SOURCE is expected, so to read several shards, give their folder, %s",
-				name, err, quoted(filepath.Dir(name)))
-		}
-		return fmt.Errorf("%s: %w; 'parquetfs ls -R' lists the paths", name, err)
+// pathError explains a failure on a path in the command's SOURCE.
+func (a *app) pathError(name string, err error) error {
+	source := store.Display(a.command.Flags().Arg(0))
+	switch isMissing := errors.Is(err, syscall.ENOENT); {
+	case !view.IsAnswer(err):
+	case isMissing && isTableFile(name):
+		return fmt.Errorf("%s is taken as a path in %s, since one SOURCE is expected; to read several shards, give their folder, %s",
+			name, source, quoted(filepath.Dir(name)))
+	case isMissing:
+		return fmt.Errorf("%s: %w in %s; 'parquetfs ls -R %s' lists its paths", name, err, source, quoted(source))
+	case errors.Is(err, syscall.EISDIR):
+		return fmt.Errorf("%s: %w; name a file in it, which 'parquetfs ls %s %s' lists", name, err, quoted(source), quoted(name))
 	}
 	return fmt.Errorf("%s: %w", name, err)
 }

@@ -44,6 +44,7 @@ func requireSparse(t *testing.T, path string, want *sparsetest.Content) {
 
 // Reading the holes of the largest file would take each command an hour.
 func TestSparseFilesStaySparse(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	files := map[string]*sparsetest.Content{
 		"disk":   {Size: 200 << 30, Stretches: []view.Range{{Off: 5<<30 + 1, Size: 1 << 20}}},
@@ -65,6 +66,7 @@ func TestSparseFilesStaySparse(t *testing.T) {
 }
 
 func TestOtherReadersAndCodecsReadHolesAsZeros(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	files := map[string]*sparsetest.Content{
 		"a": {Size: 7<<20 + 1, Stretches: []view.Range{{Off: 3 << 20, Size: 70_000}}},

@@ -3,9 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -55,44 +53,23 @@ func (a *app) waitingChanges(ctx context.Context, e edited) (change.Set, error) 
 
 // printStatus prints a change set, and fails if it has a problem.
 func (a *app) printStatus(set change.Set, describe func(change.Problem) string) error {
-	print := a.printChanges
+	printSet := a.printChanges
 	if a.json {
-		print = a.printChangesAsJSON
+		printSet = a.printChangesAsJSON
 	}
-	if err := print(set, describe); err != nil || len(set.Problems) == 0 {
+	if err := printSet(set, describe); err != nil || len(set.Problems) == 0 {
 		return err
 	}
 	return exitStatus(exitFailed)
 }
 
 func (a *app) printChanges(set change.Set, describe func(change.Problem) string) error {
-	var lines [][2]string
-	for _, c := range set.Changes {
-		lines = append(lines, [2]string{string(c.Kind), a.describeChange(c)})
-	}
-	for _, c := range set.Table {
-		lines = append(lines, [2]string{string(c.Of), a.shown(describeTableChange(c))})
-	}
+	const width = len(change.Modified)
+	a.printChangeLines(set, width)
 	for _, p := range set.Problems {
-		lines = append(lines, [2]string{"problem", a.shown(describe(p))})
-	}
-	for _, line := range lines {
-		if err := a.printf("%-8s %s\n", line[0], line[1]); err != nil {
-			return err
-		}
+		_ = a.printf("%-*s %s\n", width, "problem", a.shown(describe(p)))
 	}
 	return a.printf("%s\n", cmp.Or(set.Counts().String(), "nothing to commit"))
-}
-
-func describeTableChange(c change.TableChange) string {
-	text := fmt.Sprintf("%s is %s", c.Name, c.Kind)
-	if c.Kind == change.Renamed {
-		text = c.From + " -> " + c.Name
-	}
-	if c.Column != "" {
-		text = c.Column + ": " + text
-	}
-	return text
 }
 
 type jsonProblem struct {
@@ -102,31 +79,16 @@ type jsonProblem struct {
 }
 
 func (a *app) printChangesAsJSON(set change.Set, describe func(change.Problem) string) error {
-	problems := []jsonProblem{}
+	if err := a.printChangesField(set.Changes, tableField(set.Table)+`,"problems":`); err != nil {
+		return err
+	}
+	array := jsonArray[jsonProblem]{console: a.console}
 	for _, p := range set.Problems {
 		problem := jsonProblem{Message: describe(p)}
 		problem.Path, problem.RawPath = jsonName(p.Path)
-		problems = append(problems, problem)
-	}
-	table, err := json.Marshal(append([]change.TableChange{}, set.Table...))
-	if err != nil {
-		return err
-	}
-	if err := a.printf(`{"changes":`); err != nil {
-		return err
-	}
-	if err := printArray(a.console, set.Changes, newJSONChange, fmt.Sprintf(`,"table":%s,"problems":`, asciiJSON(table))); err != nil {
-		return err
-	}
-	return printArray(a.console, problems, func(p jsonProblem) jsonProblem { return p }, "}")
-}
-
-func printArray[T, J any](c *console, elements []T, convert func(T) J, after string) error {
-	array := jsonArray[J]{console: c}
-	for _, element := range elements {
-		if err := array.add(convert(element)); err != nil {
+		if err := array.add(problem); err != nil {
 			return err
 		}
 	}
-	return array.end(after)
+	return array.end("}")
 }

@@ -9,6 +9,7 @@ import (
 )
 
 func TestAJournalInsideALakeCanBeSaved(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	testutil.Check(t, os.CopyFS(cli.Path("lake"), os.DirFS(testutil.Testdata("format1", "journal"))))
 	write(t, cli.Path("lake", "_delta_log", "00000000000000000000.json"), "{}\n")

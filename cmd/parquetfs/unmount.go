@@ -51,8 +51,8 @@ func (a *app) unmount(ctx context.Context, dir string, discards bool) (change.Co
 	case !top:
 		return none, fmt.Errorf("%s is inside a mount; leave it, then run: parquetfs unmount %s", dir, quoted(mount.Dir))
 	case mount.Dead() && discards && mount.Writable:
-		if err := mount.Remove(true); err != nil {
-			return none, fmt.Errorf("cannot clear the dead mount at %s: %w", mount.Dir, err)
+		if err := removeDead(mount); err != nil {
+			return none, err
 		}
 		return none, workspace.Discard(ctx, mount.Source, a.editing(), nil)
 	case mount.Dead():
@@ -65,7 +65,7 @@ func (a *app) unmount(ctx context.Context, dir string, discards bool) (change.Co
 		}
 	}
 	_ = os.Chdir("/") // or this very process might keep the mount busy
-	reply, err := mount.Call(ctx, daemon.Request{Action: daemon.Unmount, Message: a.Write.Message, CreatePR: a.Write.CreatePR}, a.tell)
+	reply, err := mount.Call(ctx, daemon.Request{Action: daemon.Unmount, Message: a.Write.Message, CreatePR: a.Write.CreatePR}, a.report)
 	return reply.Counts, a.explainUnmount(e, reply, err)
 }
 
@@ -89,7 +89,7 @@ func (a *app) explainUnmount(e edited, reply daemon.Reply, err error) error {
 		}
 		return a.refused(e, reply.Changes.Problems)
 	case reply.Error != "":
-		return unmountFailed(mount.Dir, reply.Error)
+		return unmountFailed(mount, reply.Error)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot unmount %s: %w", dir, err)
@@ -97,16 +97,24 @@ func (a *app) explainUnmount(e edited, reply daemon.Reply, err error) error {
 	return nil
 }
 
-func unmountFailed(dir, reason string) error {
-	if _, top, _ := daemon.Find(dir); top {
-		return fmt.Errorf("unmount FAILED: %s\n%s is still mounted, with its edits; put that right, then unmount again", reason, dir)
+func unmountFailed(mount daemon.Mount, reason string) error {
+	if _, top, _ := daemon.Find(mount.Dir); top {
+		return fmt.Errorf("the commit failed: %s\n%s is still mounted, with its edits; fix that, then unmount again", reason, mount.Dir)
 	}
-	return fmt.Errorf("the last commit FAILED: %s\n%s is unmounted; put that right, then run 'parquetfs commit' on its source", reason, dir)
+	return fmt.Errorf("the last commit failed: %s\n%s is unmounted, and its journal has the edits; fix that, then run: parquetfs commit %s",
+		reason, mount.Dir, quoted(mount.Source))
+}
+
+func removeDead(mount daemon.Mount) error {
+	if err := mount.Remove(true); err != nil {
+		return fmt.Errorf("cannot clear the dead mount at %s: %w", mount.Dir, err)
+	}
+	return nil
 }
 
 func (a *app) clearDead(mount daemon.Mount) error {
-	if err := mount.Remove(true); err != nil {
-		return fmt.Errorf("cannot clear the dead mount at %s: %w", mount.Dir, err)
+	if err := removeDead(mount); err != nil {
+		return err
 	}
 	a.noticef("cleared the dead mount at %s, whose daemon had crashed or been killed", mount.Dir)
 	if mount.Writable {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -19,22 +20,40 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// surplusHint is the annotation that says what an argument too many was probably meant as.
+const surplusHint = "surplus"
+
 // checkOperands holds a command to its Use, such as "extract SOURCE DIR [PATH...]".
 func checkOperands(cmd *cobra.Command, given []string) error {
-	name, operands, _ := strings.Cut(cmd.Use, " ")
-	all := strings.Fields(operands)
+	all := strings.Fields(cmd.Use)[1:]
 	required := slices.DeleteFunc(slices.Clone(all), func(operand string) bool { return operand[0] == '[' })
+	form := "write: parquetfs " + cmd.Use
 	switch {
 	case len(given) < len(required):
-		return usagef("%s needs %s; %s is missing", name, operands, strings.TrimSuffix(required[len(given)], "..."))
-	case len(all) > 0 && all[0] == "SOURCE" && isSeveralSources(all, given):
-		return usagef("%s takes %s, and %s", name, operands, oneSourceExpected(name, given))
-	case len(given) > len(all) && !strings.Contains(operands, "..."):
-		return usagef("%s takes %s; %q is one argument too many", name, operands, given[len(all)])
-	case slices.Contains(given[:len(required)], ""):
-		return usagef("%s needs %s, and an argument is empty", name, operands)
+		return usagef("%s is missing; %s", operandName(required[len(given)]), form)
+	case all[0] == "SOURCE" && isSeveralSources(all, given):
+		return usagef("%s", oneSourceExpected(cmd.Name(), given))
+	case len(given) > len(all) && !strings.Contains(cmd.Use, "..."):
+		hint := cmp.Or(cmd.Annotations[surplusHint], form)
+		if cmd.Flags().Changed("where") {
+			hint = `put the whole condition in quotes, as in --where "label = 'cat'"`
+		}
+		return usagef("%q is one argument too many; %s", given[len(all)], hint)
+	}
+	for i, operand := range required {
+		switch name := operandName(operand); {
+		case given[i] == "":
+			return usagef("%s is empty; %s", name, form)
+		case given[i] == "-" && name != "PATH":
+			return usagef("%s cannot be standard input or output; give a path, or ./- for a file of that name", name)
+		}
 	}
 	return nil
+}
+
+// operandName gives "PATH" for "PATH...", and "DIR or SOURCE" for "DIR|SOURCE".
+func operandName(operand string) string {
+	return strings.ReplaceAll(strings.TrimSuffix(operand, "..."), "|", " or ")
 }
 
 // isSeveralSources reports whether a shell's pattern has made many operands of
@@ -66,11 +85,14 @@ func oneSourceExpected(command string, given []string) string {
 func explainFlagError(cmd *cobra.Command, err error) error {
 	var usage usageError
 	var unknown *pflag.NotExistError
+	var bare *pflag.ValueRequiredError
 	switch {
 	case cmd.Flags().Changed("help"):
 		return pflag.ErrHelp
 	case errors.As(err, &usage):
 		return usage
+	case errors.As(err, &bare):
+		return usagef("--%s needs a value; write --%[1]s %s", bare.GetFlag().Name, bare.GetFlag().Value.Type())
 	case !errors.As(err, &unknown):
 		return usageError{err}
 	case unknown.GetSpecifiedShortnames() == "":
@@ -79,7 +101,11 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	if f, ok := findFlag(cmd, unknown.GetSpecifiedShortnames()); ok {
 		return usagef("%s has no flag -%s; did you mean --%[2]s?", cmd.Name(), f.name)
 	}
-	return usagef("%s has no flag -%s", cmd.Name(), unknown.GetSpecifiedName())
+	letter := unknown.GetSpecifiedName()
+	if capital := strings.ToUpper(letter); len(capital) == 1 && cmd.Flags().ShorthandLookup(capital) != nil {
+		return usagef("%s has no flag -%s; did you mean -%s?", cmd.Name(), letter, capital)
+	}
+	return usagef("%s has no flag -%s", cmd.Name(), letter)
 }
 
 func unknownFlag(cmd *cobra.Command, name string) error {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestDuckDBReadsTheVariantsOfNewRows(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	duckdb := func(query string) string {
 		r := cli.Finish(cli.Program(testutil.Python(t), "-c", "import duckdb, sys; print(duckdb.execute(sys.argv[1]).fetchall())", query))

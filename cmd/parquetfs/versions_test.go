@@ -148,6 +148,7 @@ func (m *historyModel) step() {
 }
 
 func TestEveryVersionOfEveryKindOfTableReadsBack(t *testing.T) {
+	t.Parallel()
 	for kind, flags := range map[string][]string{
 		"file":             nil,
 		"shards":           {"--shard-size", "40K"},
@@ -182,6 +183,7 @@ func TestEveryVersionOfEveryKindOfTableReadsBack(t *testing.T) {
 }
 
 func TestPruneKeepsTheExternalFilesOfKeptVersions(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	for _, content := range []string{"first", "second", "third"} {
 		cli.Shell("mkdir -p src; echo " + content + " > src/a; parquetfs pack --force --history --external-threshold 0 src t.parquet")
@@ -199,6 +201,7 @@ func TestPruneKeepsTheExternalFilesOfKeptVersions(t *testing.T) {
 
 // Its versions: as packed; with 1.jpg removed; with a class renamed in the card by hand; with 2.jpg relabelled.
 func TestAHistoryOfFormat1StillOpens(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	cli.Shell("cp -r " + testutil.Testdata("history1") + "/* .")
 	for id, want := range []string{"cat/0.jpg cat/1.jpg dog/2.jpg", "cat/0.jpg dog/2.jpg", "cat/0.jpg hound/2.jpg", "cat/0.jpg cat/2.jpg"} {
@@ -220,6 +223,7 @@ func TestAHistoryOfFormat1StillOpens(t *testing.T) {
 }
 
 func TestVersionsOfLakes(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	cli.Shell("cp -r " + testutil.Testdata("lake", "made") + "/* .")
 	iceberg := slices.Max(testutil.Must(filepath.Glob(cli.Path("iceberg-history", "metadata", "*.metadata.json"))))
@@ -248,6 +252,7 @@ func TestVersionsOfLakes(t *testing.T) {
 }
 
 func TestDiffGivesWhatStatusGave(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	cli.Shell("cp " + testutil.Testdata("history1", "dataset", "data") + "/*.parquet t.parquet")
 	flags := []string{"--name", "{label}/{stem}.jpg", "--sidecar", "json"}
@@ -331,6 +336,7 @@ func TestRevertingShardsOnTheHubTakesTheirCardBack(t *testing.T) {
 }
 
 func TestAHistoryWhoseTableWasRemovedSaysWhatToDo(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	cli.Shell("mkdir src; echo a > src/a; parquetfs pack --history src t.parquet; rm t.parquet; echo b > src/b; parquetfs pack src t.parquet")
 	fails(t, cli.Run("revert", "t.parquet"), "did not exist in that version")

@@ -27,7 +27,7 @@ const childVariable = "PARQUETFS_DAEMON"
 func Spawn() (status int, err error) {
 	self, err := os.Executable()
 	if err != nil {
-		return 0, fmt.Errorf("cannot go into the background: %w; pass %v to stay in the foreground", err, setting.Foreground)
+		return 0, cannotSpawn(err)
 	}
 	child := exec.Command(self, os.Args[1:]...)
 	child.Args[0] = os.Args[0]
@@ -40,7 +40,7 @@ func Spawn() (status int, err error) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	if err := child.Start(); err != nil {
-		return 0, fmt.Errorf("cannot go into the background: %w; pass %v to stay in the foreground", err, setting.Foreground)
+		return 0, cannotSpawn(err)
 	}
 	go func() {
 		for s := range signals {
@@ -56,6 +56,10 @@ func Spawn() (status int, err error) {
 		return child.ProcessState.ExitCode(), nil
 	}
 	return 0, fmt.Errorf("the mount was stopped before it was ready: %w", err)
+}
+
+func cannotSpawn(cause error) error {
+	return fmt.Errorf("cannot go into the background: %w; pass %v to stay in the foreground", cause, setting.Foreground)
 }
 
 // Spawned reports whether Spawn started this process. It answers true once, so

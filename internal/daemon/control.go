@@ -27,8 +27,11 @@ import (
 //
 // A client sends the byte of its Action, and gets a Reply as JSON. Each further byte that
 // it sends asks for one interim Reply before that. A client that hangs up abandons its
-// request. One that has more to say than an Action sends detailed in its place, and then
-// the whole Request as a gob, which an older daemon refuses by name.
+// request. If the Request has more than an Action, the client sends the byte detailed, and
+// then the whole Request as a gob.
+//
+// A mount outlives an upgrade of the binary, so the daemon may be older than its client. The
+// one-byte form lets it still be committed and unmounted, and it refuses what it does not know.
 
 // Action is what a command asks a daemon to do.
 type Action byte
@@ -102,7 +105,7 @@ type Reply struct {
 	Copied     int64         `json:"copied,omitempty"`
 	Counts     change.Counts `json:"counts,omitzero"`
 
-	News
+	Progress
 	Interim bool `json:"interim,omitempty"`
 }
 
@@ -113,8 +116,8 @@ var ErrUnreachable = errors.New("its daemon does not answer")
 const requestTimeout = 5 * time.Second
 
 const (
-	askForNews   = '?'
-	newsInterval = 100 * time.Millisecond
+	askForProgress   = '?'
+	progressInterval = 100 * time.Millisecond
 )
 
 // Answerer carries a request out, and gives up when ctx ends.
@@ -122,7 +125,7 @@ type Answerer func(ctx context.Context, r Request) Reply
 
 // Listen answers requests from this user and root. stop returns once those
 // under way have been answered.
-func (m Mount) Listen(audience *Audience, answer Answerer) (stop func(), err error) {
+func (m Mount) Listen(clients *Clients, answer Answerer) (stop func(), err error) {
 	address, err := m.NewSocketAddress()
 	if err != nil {
 		return nil, err
@@ -143,7 +146,7 @@ func (m Mount) Listen(audience *Audience, answer Answerer) (stop func(), err err
 			case !peerIs(conn, m.Owner, 0):
 				_ = conn.Close()
 			default:
-				serving.Go(func() { serve(conn, audience, answer) })
+				serving.Go(func() { serve(conn, clients, answer) })
 			}
 		}
 	})
@@ -153,7 +156,7 @@ func (m Mount) Listen(audience *Audience, answer Answerer) (stop func(), err err
 	}, nil
 }
 
-func serve(conn *net.UnixConn, audience *Audience, answer Answerer) {
+func serve(conn *net.UnixConn, clients *Clients, answer Answerer) {
 	defer conn.Close()
 	in := bufio.NewReader(conn)
 	_ = conn.SetReadDeadline(time.Now().Add(requestTimeout))
@@ -162,38 +165,40 @@ func serve(conn *net.UnixConn, audience *Audience, answer Answerer) {
 		return
 	}
 	_ = conn.SetReadDeadline(time.Time{})
-	news, leave := audience.join()
+	progress, leave := clients.join()
 	defer leave()
 	ctx, abandon := context.WithCancel(context.Background())
 	defer abandon()
 	var asked atomic.Bool
 	go func() {
 		defer abandon()
-		for ; ; asked.Store(true) {
+		for {
 			if _, err := in.ReadByte(); err != nil {
 				return
 			}
+			asked.Store(true)
 		}
 	}()
 	answered := make(chan Reply, 1)
 	go func() { answered <- answer(ctx, request) }()
-	for out := json.NewEncoder(conn); ; {
+	out := json.NewEncoder(conn)
+	for {
 		select {
 		case reply := <-answered:
-			reply.News = news()
+			reply.Progress = progress()
 			_ = out.Encode(reply) // the client may have given up
 			return
-		case <-time.After(newsInterval):
+		case <-time.After(progressInterval):
 			if asked.Swap(false) {
-				_ = out.Encode(Reply{News: news(), Interim: true})
+				_ = out.Encode(Reply{Progress: progress(), Interim: true})
 			}
 		}
 	}
 }
 
-// Call sends a request to the mount's daemon, and passes its news on until it has
+// Call sends a request to the mount's daemon, and passes its progress on until it has
 // answered. When ctx ends, the request is abandoned.
-func (m Mount) Call(ctx context.Context, request Request, tell func(News)) (Reply, error) {
+func (m Mount) Call(ctx context.Context, request Request, report func(Progress)) (Reply, error) {
 	if user := os.Geteuid(); user != m.Owner && user != 0 {
 		return Reply{}, fmt.Errorf("%w: user %d mounted it, and only that user or root can do this", os.ErrPermission, m.Owner)
 	}
@@ -203,24 +208,32 @@ func (m Mount) Call(ctx context.Context, request Request, tell func(News)) (Repl
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	err = ctx.Err()
-	if err == nil {
-		err = request.writeTo(conn)
+	reply, err := exchange(ctx, conn, request, report)
+	if err != nil {
+		return Reply{}, cmp.Or(ctx.Err(), fmt.Errorf("its daemon went away before it answered (%w)", err))
 	}
-	_, _ = conn.Write([]byte{askForNews}) // the daemon may have answered and gone
-	for in := json.NewDecoder(conn); err == nil; {
+	return reply, nil
+}
+
+func exchange(ctx context.Context, conn net.Conn, request Request, report func(Progress)) (Reply, error) {
+	if err := ctx.Err(); err != nil {
+		return Reply{}, err
+	}
+	if err := request.writeTo(conn); err != nil {
+		return Reply{}, err
+	}
+	in := json.NewDecoder(conn)
+	for {
+		_, _ = conn.Write([]byte{askForProgress}) // the daemon may have answered and gone
 		var reply Reply
-		err = in.Decode(&reply)
-		if err != nil {
-			break
+		if err := in.Decode(&reply); err != nil {
+			return Reply{}, err
 		}
-		tell(reply.News)
+		report(reply.Progress)
 		if !reply.Interim {
 			return reply, nil
 		}
-		_, _ = conn.Write([]byte{askForNews}) // the daemon may have answered and gone
 	}
-	return Reply{}, cmp.Or(ctx.Err(), fmt.Errorf("its daemon went away before it answered (%w)", err))
 }
 
 func (m Mount) dial() (*net.UnixConn, error) {

@@ -21,7 +21,7 @@ import (
 // listen stands in for a daemon that signs its replies with name.
 func listen(t *testing.T, m Mount, name string) {
 	t.Helper()
-	stop, err := m.Listen(new(Audience), func(_ context.Context, r Request) Reply { return Reply{Error: name + " got " + string(r.Action)} })
+	stop, err := m.Listen(new(Clients), func(_ context.Context, r Request) Reply { return Reply{Error: name + " got " + string(r.Action)} })
 	if err != nil {
 		t.Error(err)
 		return
@@ -33,7 +33,7 @@ func TestTheNewestDaemonOfADeviceAnswers(t *testing.T) {
 	m := Mount{sys.Mount{Owner: os.Geteuid(), Device: rand.Text()}}
 	listen(t, m, "old")
 	listen(t, m, "new")
-	if reply, err := m.Call(t.Context(), Request{Action: Commit}, func(News) {}); err != nil || reply.Error != "new got c" {
+	if reply, err := m.Call(t.Context(), Request{Action: Commit}, func(Progress) {}); err != nil || reply.Error != "new got c" {
 		t.Errorf("got %+v, %v", reply, err)
 	}
 }
@@ -60,7 +60,7 @@ func TestAnotherUsersSocketIsPassedOver(t *testing.T) {
 	m := Mount{sys.Mount{Device: rand.Text()}}
 	listen(t, m, "owner")
 	asNobody(t, func() { listen(t, m, "stranger") })
-	if reply, err := m.Call(t.Context(), Request{Action: Unmount}, func(News) {}); err != nil || reply.Error != "owner got u" {
+	if reply, err := m.Call(t.Context(), Request{Action: Unmount}, func(Progress) {}); err != nil || reply.Error != "owner got u" {
 		t.Errorf("got %+v, %v", reply, err)
 	}
 }
@@ -69,7 +69,7 @@ func TestAnotherUserGetsNoAnswer(t *testing.T) {
 	m := Mount{sys.Mount{Device: rand.Text()}}
 	listen(t, m, "owner")
 	asNobody(t, func() {
-		if _, err := m.Call(t.Context(), Request{Action: Commit}, func(News) {}); !errors.Is(err, os.ErrPermission) {
+		if _, err := m.Call(t.Context(), Request{Action: Commit}, func(Progress) {}); !errors.Is(err, os.ErrPermission) {
 			t.Errorf("got %v", err)
 		}
 		// The daemon does not rely on the client's own check.
@@ -87,10 +87,10 @@ func TestAnotherUserGetsNoAnswer(t *testing.T) {
 }
 
 func TestNewsArriveAndHangingUpAbandons(t *testing.T) {
-	m, audience, abandoned := Mount{sys.Mount{Owner: os.Geteuid(), Device: rand.Text()}}, new(Audience), make(chan struct{})
-	stop, err := m.Listen(audience, func(ctx context.Context, _ Request) Reply {
-		audience.Notify("careful")
-		audience.Advance(7)
+	m, clients, abandoned := Mount{sys.Mount{Owner: os.Geteuid(), Device: rand.Text()}}, new(Clients), make(chan struct{})
+	stop, err := m.Listen(clients, func(ctx context.Context, _ Request) Reply {
+		clients.Notify("careful")
+		clients.Advance(7)
 		<-ctx.Done()
 		close(abandoned)
 		return Reply{}
@@ -100,7 +100,7 @@ func TestNewsArriveAndHangingUpAbandons(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var notices []string
-	_, err = m.Call(ctx, Request{Action: Commit}, func(n News) {
+	_, err = m.Call(ctx, Request{Action: Commit}, func(n Progress) {
 		notices = append(notices, n.Notices...)
 		if n.Bytes == 7 {
 			cancel()
@@ -115,8 +115,8 @@ func TestNewsArriveAndHangingUpAbandons(t *testing.T) {
 // The first release sends one byte, and takes the first reply for the answer.
 func TestAnOldClientGetsOnlyTheAnswer(t *testing.T) {
 	m := Mount{sys.Mount{Owner: os.Geteuid(), Device: rand.Text()}}
-	stop, err := m.Listen(new(Audience), func(context.Context, Request) Reply {
-		time.Sleep(2 * newsInterval)
+	stop, err := m.Listen(new(Clients), func(context.Context, Request) Reply {
+		time.Sleep(2 * progressInterval)
 		return Reply{Changed: true}
 	})
 	testutil.Check(t, err)
@@ -144,7 +144,7 @@ func TestAnOldDaemonIsUnderstood(t *testing.T) {
 			_ = json.NewEncoder(conn).Encode(map[string]bool{"changed": request[0] == 'c'})
 		}
 	}()
-	if reply, err := m.Call(t.Context(), Request{Action: Commit}, func(News) {}); err != nil || !reply.Changed {
+	if reply, err := m.Call(t.Context(), Request{Action: Commit}, func(Progress) {}); err != nil || !reply.Changed {
 		t.Errorf("got %+v and %v", reply, err)
 	}
 }

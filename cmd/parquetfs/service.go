@@ -37,11 +37,11 @@ func (m *mounting) start() (*service, error) {
 		return nil, err
 	}
 	var detached atomic.Bool
-	audience := new(daemon.Audience)
-	m.CommitProgress = audience.Advance
+	clients := new(daemon.Clients)
+	m.CommitProgress = clients.Advance
 	m.Log = slog.New(slog.NewTextHandler(log, nil))
 	m.Read.Notify = func(message string) {
-		audience.Notify(message)
+		clients.Notify(message)
 		if !detached.Load() {
 			m.notice(message)
 		}
@@ -57,7 +57,7 @@ func (m *mounting) start() (*service, error) {
 	}
 	mount, _, err := daemon.Find(m.dir)
 	if err == nil {
-		s.stopListening, err = mount.Listen(audience, s.answer)
+		s.stopListening, err = mount.Listen(clients, s.answer)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open the control socket for %s: %w", m.dir, err), s.server.Detach())
@@ -154,11 +154,19 @@ func (s *service) carryOut(ctx context.Context, request daemon.Request) (daemon.
 	case daemon.Discard:
 		return daemon.Reply{}, s.server.Discard(ctx, request.Paths...)
 	case daemon.Commit, daemon.Unmount:
-		done, err := s.server.CommitAs(ctx, request.Message)
+		done, err := s.server.Commit(ctx, request.Message)
 		if err == nil && request.Action == daemon.Unmount {
-			err = s.server.UnmountContext(ctx)
+			err = s.unmount(ctx)
 		}
 		return daemon.Reply{Changed: done.Changed, Compressed: done.Compressed, Copied: done.Copied, Counts: done.Counts}, err
 	}
 	return daemon.Reply{}, fmt.Errorf("this daemon, version %s, is too old for that; unmount and mount again", version())
+}
+
+// unmount leaves the tree mounted if the command that asked has been interrupted.
+func (s *service) unmount(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return s.server.Unmount()
 }
