@@ -20,4 +20,6 @@ contents:
   - {src: "${STAGE}/completion.zsh", dst: /usr/share/zsh/vendor-completions/_parquetfs, expand: true, file_info: {mode: 0644}}
   - {src: "${STAGE}/completion.fish", dst: /usr/share/fish/vendor_completions.d/parquetfs.fish, expand: true, file_info: {mode: 0644}}
   - {src: README.md, dst: /usr/share/doc/parquetfs/README.md, file_info: {mode: 0644}}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/parquetfs/CHANGELOG.md, file_info: {mode: 0644}}
+  - {src: CONTRIBUTING.md, dst: /usr/share/doc/parquetfs/CONTRIBUTING.md, file_info: {mode: 0644}}
   - {src: docs, dst: /usr/share/doc/parquetfs/docs, type: tree}
