@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 )
 
 const (
 	nights      = 10
+	restores    = 5
 	albumPhotos = 100
 	manyCommits = 1000
 )
@@ -35,10 +37,17 @@ func albumOf(_ *bench, dir, _ string) error {
 func photoName(i int) string { return fmt.Sprintf("p%03d.jpg", i) }
 
 func (b *bench) versionTests() []test {
-	night := func(name, title, unit string, figure func(backup) measure, limit float64) test {
+	ours, restic := b.nightly(b.packBackup()), b.nightly(b.resticBackup())
+	night := func(name, title, unit string, limit float64, pick func(nightlyFigures) float64) test {
+		figure := func(run func() (nightlyFigures, error)) measure {
+			return func() (float64, error) {
+				figures, err := run()
+				return pick(figures), err
+			}
+		}
 		return test{
-			name: "history/" + name, title: title, unit: unit, exact: unit == "MiB", limit: limit,
-			ours: figure(b.packBackup()), rivals: []rival{{name: "restic", peer: true, measure: figure(b.resticBackup())}},
+			name: "history/" + name, title: title, unit: unit, exact: true, limit: limit,
+			ours: figure(ours), rivals: []rival{{name: "restic", peer: true, measure: figure(restic)}},
 		}
 	}
 	old := func(name, title string, args ...string) test {
@@ -54,9 +63,9 @@ func (b *bench) versionTests() []test {
 		}
 	}
 	return []test{
-		night("space", "Space beyond the first night's, after ten nights of 100 MiB of photos", "MiB", b.spaceOfNights, 15),
-		night("night", "A night's run, with one photo changed", "ms", b.nightTime, 0),
-		night("restore", "Getting one photo of the first night back", "ms", b.restoreTime, 0),
+		night("space", "Space beyond the first night's, after ten nights of 100 MiB of photos", "MiB", 15, func(f nightlyFigures) float64 { return f.space }),
+		night("night", "A night's run, with one photo changed", "ms", 0, func(f nightlyFigures) float64 { return f.night }),
+		night("restore", "Getting one photo of the first night back", "ms", 0, func(f nightlyFigures) float64 { return f.restore }),
 		old("old-cat", "`cat` of one file", "cat", "TABLE", "d01/f0150.jpg"),
 		old("old-extract", "`extract` of 22 MiB", "extract", "TABLE", b.scratch("out")),
 		commit("commit", "PHOTOS", b.packed(photos)),
@@ -110,34 +119,58 @@ func (b *bench) resticBackup() backup {
 	}
 }
 
-// runNights saves the album, and then again with another photo changed each time. It returns
-// the space of the first night, and the time of the last.
-func (b *bench) runNights(tool backup) (first, last float64, err error) {
+// nightlyFigures is the space that the nights after the first take, and two median times.
+type nightlyFigures struct{ space, night, restore float64 }
+
+// nightly runs the nights once for all their figures, since restic takes a second for each.
+func (b *bench) nightly(tool backup) func() (nightlyFigures, error) {
+	return sync.OnceValues(func() (nightlyFigures, error) { return b.runNights(tool) })
+}
+
+// runNights saves the album, and then again with another photo changed each time.
+func (b *bench) runNights(tool backup) (figures nightlyFigures, err error) {
 	original, err := b.dir(album)
 	if err != nil {
-		return 0, 0, err
+		return figures, err
 	}
 	dir := b.scratch("album")
-	if err := errors.Join(b.run("cp", "-a", original, dir), tool.start()); err != nil {
-		return 0, 0, err
+	save := func() error { return tool.save(dir) }
+	if err := errors.Join(b.run("cp", "-a", original, dir), tool.start(), save()); err != nil {
+		return figures, err
 	}
-	if err := tool.save(dir); err != nil {
-		return 0, 0, err
+	first, err := spaceOf(b.scratch("backup"))
+	if err != nil {
+		return figures, err
 	}
-	first, err = spaceOf(b.scratch("backup"))
 	source := seeded(12)
-	for night := 1; night <= nights && err == nil; night++ {
-		save := func() error { return tool.save(dir) }
-		err = writeFile(filepath.Join(dir, photoName(9*night)), noise(source, mib))
-		switch {
-		case err != nil:
-		case night < nights:
-			err = save()
-		default:
-			last, err = timed(save)
+	figures.night, err = medianOf(nights, func(i int) (float64, error) {
+		if err := writeFile(filepath.Join(dir, photoName(9*(i+1))), noise(source, mib)); err != nil {
+			return 0, err
 		}
+		return timed(save)
+	})
+	if err != nil {
+		return figures, err
 	}
-	return first, last, err
+	all, err := spaceOf(b.scratch("backup"))
+	if err != nil {
+		return figures, err
+	}
+	figures.space = all - first
+	figures.restore, err = medianOf(restores, func(int) (float64, error) { return timed(tool.restore(dir, photoName(9))) })
+	return figures, err
+}
+
+func medianOf(count int, sample func(i int) (float64, error)) (float64, error) {
+	var values []float64
+	for i := range count {
+		value, err := sample(i)
+		if err != nil {
+			return 0, err
+		}
+		values = append(values, value)
+	}
+	return median(values), nil
 }
 
 // spaceOf returns the MiB of the files in a folder.
@@ -149,34 +182,6 @@ func spaceOf(dir string) (total float64, err error) {
 		return err
 	})
 	return total, err
-}
-
-func (b *bench) spaceOfNights(tool backup) measure {
-	return func() (float64, error) {
-		first, _, err := b.runNights(tool)
-		if err != nil {
-			return 0, err
-		}
-		all, err := spaceOf(b.scratch("backup"))
-		b.trace("the first night takes %.1f MiB, and all take %.1f", first, all)
-		return all - first, err
-	}
-}
-
-func (b *bench) nightTime(tool backup) measure {
-	return func() (float64, error) {
-		_, last, err := b.runNights(tool)
-		return last, err
-	}
-}
-
-func (b *bench) restoreTime(tool backup) measure {
-	return func() (float64, error) {
-		if _, _, err := b.runNights(tool); err != nil {
-			return 0, err
-		}
-		return timed(tool.restore(b.scratch("album"), photoName(9)))
-	}
 }
 
 // oftenCommitted is a table in which each of many commits has replaced a random file.
@@ -236,18 +241,12 @@ func (b *bench) commitTime(table input, hasHistory bool) measure {
 		return to, errors.Join(err, b.run("cp", "-a", path, to))
 	}
 	return b.mounted(b.parquetfsMount(copied, "--rw"), func(m *mount) (float64, error) {
-		times := make([]float64, 5)
-		for i := range times {
+		return medianOf(5, func(i int) (float64, error) {
 			if err := writeFile(filepath.Join(m.dir, smallName), fmt.Append(nil, "edit ", i)); err != nil {
 				return 0, err
 			}
-			var err error
-			times[i], err = timed(b.step(b.program, "commit", m.dir))
-			if err != nil {
-				return 0, err
-			}
-		}
-		return median(times), nil
+			return timed(b.step(b.program, "commit", m.dir))
+		})
 	})
 }
 
