@@ -50,7 +50,7 @@ const (
 var cardNames = []string{".huggingface.yaml", "README.md", "dataset_infos.json"}
 
 // ErrNone is the error for a table without a history.
-var ErrNone = setting.Errorf("it has no history; a table keeps its versions once it has been written with %v", setting.History)
+var ErrNone = setting.Errorf("it has no history; to keep its versions from now on, pass %v when you next pack, edit or mount it", setting.History)
 
 // History is the versions of one table, as they were when it was opened.
 type History struct {

@@ -54,9 +54,9 @@ func Convert(ctx context.Context, sources []string, out string, j Options) (summ
 	})
 	summary.SourceEncrypted = s.Encrypted()
 	if err == nil {
-		c.tellOfRows(sources)
+		c.notifyOfRows(sources)
 	}
-	return lost.settle(s, summary, err)
+	return lost.finish(s, summary, err)
 }
 
 type item = packed.Item[view.ID]
@@ -113,8 +113,8 @@ func (c *converter) add(ctx context.Context, o *output, it item) error {
 	return c.lost.add(err)
 }
 
-// tellOfRows says how the output's rows differ from the source's.
-func (c *converter) tellOfRows(sources []string) {
+// notifyOfRows says how the output's rows differ from the source's.
+func (c *converter) notifyOfRows(sources []string) {
 	env := c.source.Env()
 	if count := c.others.rowsNotSeen(env.Selection.Where); count > 0 && c.lost.count == 0 {
 		env.Notify(fmt.Sprintf("rows left out because they hold no file: %d; their other columns are only in the source", count))
@@ -141,7 +141,7 @@ func (c *converter) tellOfRows(sources []string) {
 		}
 	}
 	if len(splits) > 1 {
-		tellOfMerge(env, splits)
+		notifyOfMerge(env, splits)
 	}
 }
 
@@ -169,8 +169,8 @@ func (c *converter) plan(ctx context.Context, files []*datafile.File, j Options)
 			})
 		})
 		// Image is also what files of no known kind are given.
-		if own, its := ownFeature(files, j.Read); own != "" && (own != "Image" || cmp.Or(plan.Feature, own) == own) {
-			plan.Feature, settings = own, its
+		if own, ownSettings := sourceFeature(files, j.Read); own != "" && (own != "Image" || cmp.Or(plan.Feature, own) == own) {
+			plan.Feature, settings = own, ownSettings
 		}
 		taken = []string{plan.Feature.Column()}
 	}
@@ -226,8 +226,8 @@ func (c *converter) carryEncryption(files []*datafile.File, plan *packed.Plan, j
 		encryption.ColumnKeys = map[string]parquet.Key{}
 		for _, column := range f.Schema().Columns() {
 			if key := oldKeys[column.Path()]; key.Bytes != nil {
-				for _, heir := range c.others.heirs(f, column, target, payload) {
-					encryption.ColumnKeys[heir] = key
+				for _, successor := range c.others.successors(f, column, target, payload) {
+					encryption.ColumnKeys[successor] = key
 				}
 			}
 		}

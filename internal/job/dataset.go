@@ -87,5 +87,5 @@ func convertDataset(ctx context.Context, sources []string, out string, j Options
 	lost := &losses{ctx: ctx, job: j}
 	summary, err = j.writeDataset(ctx, out, func(w *hub.Writer) error { return w.Convert(repository, lost.add) })
 	summary.SourceEncrypted = s.Encrypted()
-	return lost.settle(s, summary, err)
+	return lost.finish(s, summary, err)
 }

@@ -40,25 +40,11 @@ func commonFeature(names iter.Seq[string]) (common packed.Feature) {
 	return common
 }
 
-// footerFeatures is the value of packed.HuggingFaceKey.
-type footerFeatures struct {
-	Info struct {
-		Features map[string]json.RawMessage `json:"features"`
-	} `json:"info"`
-}
-
-func parseFooterFeatures(key string) (f footerFeatures) {
-	if json.Unmarshal([]byte(key), &f) != nil || f.Info.Features == nil {
-		f.Info.Features = map[string]json.RawMessage{}
-	}
-	return f
-}
-
 // featureAt returns what a file's features say of a node, or nil.
 func featureAt(f *datafile.File, n *parquet.Node) json.RawMessage {
 	parent := n.Parent()
 	if parent.Parent() == nil {
-		return parseFooterFeatures(f.Value(packed.HuggingFaceKey)).Info.Features[n.Name]
+		return packed.ParseFeatures(f.Value(packed.HuggingFaceKey))[n.Name]
 	}
 	outer := featureAt(f, parent)
 	if parent.Annotation == parquet.AsList {
@@ -73,9 +59,9 @@ func featureAt(f *datafile.File, n *parquet.Node) json.RawMessage {
 	return fields[key]
 }
 
-// ownFeature returns the feature that the source gives all its files, and its
+// sourceFeature returns the feature that the source gives all its files, and its
 // settings, if there is one such.
-func ownFeature(files []*datafile.File, o option.Read) (name packed.Feature, settings json.RawMessage) {
+func sourceFeature(files []*datafile.File, o option.Read) (name packed.Feature, settings json.RawMessage) {
 	for _, f := range files {
 		payloads, _ := layout.Columns(f, o) // findOtherColumns reports a file without any
 		for _, payload := range payloads {
@@ -95,24 +81,23 @@ func ownFeature(files []*datafile.File, o option.Read) (name packed.Feature, set
 
 // withFeature adds a column to a value of packed.HuggingFaceKey.
 func withFeature(key, column string, settings json.RawMessage) string {
-	features := parseFooterFeatures(key)
-	features.Info.Features[column] = settings
-	text, _ := json.Marshal(features) // each part has been parsed
-	return string(text)
+	features := packed.ParseFeatures(key)
+	features[column] = settings
+	return packed.FormatFeatures(features)
 }
 
-// misfits notes what the huggingface format does to a tree that its user may not expect.
-type misfits struct {
-	noImages int
-	noImage  string          // the first
-	splits   map[string]bool // that the files' folders are named for
-	folder   string          // of the last file
+// formatWarnings collects what the huggingface format does to a tree that its user may not expect.
+type formatWarnings struct {
+	nonImages     int
+	firstNonImage string          // the first
+	splits        map[string]bool // that the files' folders are named for
+	folder        string          // of the last file
 }
 
-func (m *misfits) add(e *packed.Entry, feature packed.Feature) {
+func (m *formatWarnings) add(e *packed.Entry, feature packed.Feature) {
 	if own, _ := packed.FeatureOf(e.Payload.ContentType); cmp.Or(feature, "Image") == "Image" && own != "Image" {
-		m.noImages++
-		m.noImage = cmp.Or(m.noImage, e.Path)
+		m.nonImages++
+		m.firstNonImage = cmp.Or(m.firstNonImage, e.Path)
 	}
 	if folder := path.Dir(e.Path); folder != m.folder {
 		m.folder = folder
@@ -124,23 +109,23 @@ func (m *misfits) add(e *packed.Entry, feature packed.Feature) {
 	}
 }
 
-func (m *misfits) addSplit(name string) {
+func (m *formatWarnings) addSplit(name string) {
 	if m.splits == nil {
 		m.splits = map[string]bool{}
 	}
 	m.splits[name] = true
 }
 
-func (m *misfits) tell(env *datafile.Env) {
-	if m.noImages > 0 {
-		env.Notify(fmt.Sprintf("files that are no images, but are stored under an Image feature, which datasets cannot decode: %d, such as %q; "+
-			"%v makes columns of metadata and sidecars", m.noImages, m.noImage, setting.Format.To("hub")))
+func (m *formatWarnings) notify(env *datafile.Env) {
+	if m.nonImages > 0 {
+		env.Notify(fmt.Sprintf("files that are not images, but are stored under an Image feature, which datasets cannot decode: %d, such as %q; "+
+			"%v makes columns of metadata and sidecars", m.nonImages, m.firstNonImage, setting.Format.To("hub")))
 	}
 	if len(m.splits) > 1 {
-		tellOfMerge(env, slices.Sorted(maps.Keys(m.splits)))
+		notifyOfMerge(env, slices.Sorted(maps.Keys(m.splits)))
 	}
 }
 
-func tellOfMerge(env *datafile.Env, splits []string) {
+func notifyOfMerge(env *datafile.Env, splits []string) {
 	env.NotifyOnce("merged splits", fmt.Sprintf("the splits %s are merged into one table; %v keeps them apart", strings.Join(splits, ", "), setting.Format.To("hub")))
 }

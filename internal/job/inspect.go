@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/keys"
@@ -148,11 +147,15 @@ func newFileReport(location string) FileReport {
 	}
 }
 
+// failed adds an error to the report, once, and reports whether there was one.
 func (r *FileReport) failed(err error) bool {
-	if err != nil && !slices.ContainsFunc(r.Errors, func(said string) bool { return strings.HasSuffix(said, err.Error()) }) {
-		r.Errors = append(r.Errors, err.Error())
+	if err == nil {
+		return false
 	}
-	return err != nil
+	if line := err.Error(); !slices.Contains(r.Errors, line) {
+		r.Errors = append(r.Errors, line)
+	}
+	return true
 }
 
 // describe takes the payload columns from inTable, where they have the names that
@@ -177,8 +180,11 @@ func (r *FileReport) describe(f, inTable *datafile.File, o option.Read, pages bo
 	var selfRefs, unreadable int64
 	for _, column := range columns {
 		payload, err := countValues(inTable, column)
-		r.failed(err)
-		r.Payloads, selfRefs = append(r.Payloads, payload), selfRefs+payload.SelfReferences
+		if chunksOpen(inTable, column) { // or else it is reported with the chunk
+			r.failed(err)
+		}
+		r.Payloads = append(r.Payloads, payload)
+		selfRefs += payload.SelfReferences
 		unreadable += payload.Unreadable
 	}
 	if selfRefs > 0 {
@@ -195,6 +201,17 @@ func (r *FileReport) describe(f, inTable *datafile.File, o option.Read, pages bo
 			}
 		}
 	}
+}
+
+func chunksOpen(f *datafile.File, payload *filevalue.Column) bool {
+	for group := range f.RowGroups() {
+		for _, column := range payload.Node.Columns() {
+			if _, err := f.Chunk(group, column); err != nil {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (r *FileReport) describeDialect(f *datafile.File) {
@@ -281,9 +298,7 @@ func countValues(f *datafile.File, column *filevalue.Column) (PayloadReport, err
 				*counts[v.Placement]++
 			}
 			if err != nil {
-				if first == nil {
-					first = err
-				}
+				first = cmp.Or(first, err)
 				report.Unreadable += end - row
 				break
 			}

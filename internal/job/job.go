@@ -1,5 +1,11 @@
-// Package job runs the work that takes a whole source: pack, convert, verify and
-// inspect.
+// Package job runs the commands that work through a whole source: [Pack], [Convert],
+// [Verify], [Inspect], [Prune] and [Revert].
+//
+// Pack and Convert are the same job with different inputs. Each first works out a
+// packed.Plan, which fixes the new table's schema, options and encryption. It then walks its
+// input in path order and gives each entry to a packed.Writer. The output stays hidden until
+// it is whole, so a job that fails or is killed leaves what was there before. For the hub
+// format, which is a dataset and not one table, package hub takes the place of that writer.
 package job
 
 import (
@@ -19,7 +25,6 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/internal/workspace"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -48,16 +53,16 @@ type Summary struct {
 
 // output is a table that a job is writing.
 type output struct {
-	ctx     context.Context
-	job     Options
-	env     *datafile.Env
-	plan    packed.Plan
-	draft   *publish.Output
-	writer  *packed.Writer
-	misfits misfits
+	ctx            context.Context
+	job            Options
+	env            *datafile.Env
+	plan           packed.Plan
+	draft          *publish.Output
+	writer         *packed.Writer
+	formatWarnings formatWarnings
 	// externalFolder is where the external files will be, or "".
 	externalFolder string
-	unheld         int // symbolic links that the format has no place for
+	skippedLinks   int // symbolic links, which the huggingface format has no place for
 }
 
 // write runs fill, and puts the result in place only if all goes well.
@@ -108,10 +113,22 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 	if err := draft.Publish(ctx); err != nil {
 		return Summary{}, err
 	}
+	if plan.Externals != nil {
+		written.Stored += plan.Externals.Written()
+	}
+	o.notify(written)
+	return Summary{
+		Entries: written.Entries, SelfRefs: written.SelfRefs, Bytes: written.Bytes, Stored: written.Stored,
+		Cost: written.Cost, Encrypted: plan.Encryption != nil,
+	}, nil
+}
+
+// notify tells the user what they might not expect of the table that was written.
+func (o *output) notify(written packed.Summary) {
+	env, plan := o.env, &o.plan
 	env.NotePageVersion(plan.PageVersion, plan.Encryption != nil)
 	if plan.Externals != nil && plan.Externals.Written() > 0 {
-		written.Stored += plan.Externals.Written()
-		env.Notify(fmt.Sprintf("the longest files are in %s, which must be moved and copied along with the table", folder))
+		env.Notify(fmt.Sprintf("the longest files are in %s, which must be moved and copied along with the table", o.externalFolder))
 	}
 	if written.SelfRefs > 0 {
 		env.Notify(packed.SelfRefNotice(written.SelfRefs))
@@ -119,21 +136,10 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 	if notice := written.DedupeNotice(); notice != "" {
 		env.Notify(notice)
 	}
-	if o.unheld > 0 {
-		env.Notify(fmt.Sprintf("symbolic links left out: %d; the huggingface format holds only files, and portable holds them all", o.unheld))
+	if o.skippedLinks > 0 {
+		env.Notify(fmt.Sprintf("symbolic links left out: %d; the huggingface format holds only files, and portable holds them all", o.skippedLinks))
 	}
-	o.misfits.tell(env)
-	return Summary{
-		Entries: written.Entries, SelfRefs: written.SelfRefs, Bytes: written.Bytes, Stored: written.Stored,
-		Cost: written.Cost, Encrypted: plan.Encryption != nil,
-	}, nil
-}
-
-func (j Options) checkOutput(out string) error {
-	if err := publish.CheckHistory(out); err != nil && j.Write.History {
-		return err
-	}
-	return workspace.CheckReplace(out, j.Read)
+	o.formatWarnings.notify(env)
 }
 
 // checkExternal refuses a threshold that the output cannot have, and drops one of never.
@@ -163,11 +169,11 @@ func notWritten(out string, err error) error {
 func (o *output) add(e *packed.Entry) (fatal bool, err error) {
 	if !o.plan.Holds(e.Attr.Mode) {
 		if e.Attr.Mode&syscall.S_IFMT == syscall.S_IFLNK {
-			o.unheld++
+			o.skippedLinks++
 		}
 		return false, nil
 	}
-	large := &watched{ReaderAt: e.Payload.Reader, output: o, size: e.Payload.Size}
+	large := &progressReader{ReaderAt: e.Payload.Reader, output: o, size: e.Payload.Size}
 	if e.Payload.Reader != nil {
 		e.Payload.Reader = large
 	}
@@ -175,9 +181,9 @@ func (o *output) add(e *packed.Entry) (fatal bool, err error) {
 		return o.writer.Err() != nil || o.ctx.Err() != nil || errors.Is(err, parquet.ErrTooLarge), err
 	}
 	if o.plan.Format == schema.HuggingFace {
-		o.misfits.add(e, o.plan.Feature)
+		o.formatWarnings.add(e, o.plan.Feature)
 	}
-	o.progress(int64(len(e.Payload.Bytes)) + large.size - large.done)
+	o.progress(e.Payload.Length() - large.done)
 	return false, nil
 }
 
@@ -187,14 +193,14 @@ func (o *output) progress(bytes int64) {
 	}
 }
 
-// watched reports progress through a large file, and lets it be interrupted.
-type watched struct {
+// progressReader reports progress through a large file, and lets it be interrupted.
+type progressReader struct {
 	io.ReaderAt
 	output              *output
 	size, done, holeEnd int64
 }
 
-func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
+func (w *progressReader) ReadAt(p []byte, offset int64) (int, error) {
 	if err := w.output.ctx.Err(); err != nil {
 		return 0, err
 	}
@@ -208,7 +214,7 @@ func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 // Data implements view.Sparse. A hole is counted with the bytes after it.
-func (w *watched) Data(offset int64) (start, end int64, err error) {
+func (w *progressReader) Data(offset int64) (start, end int64, err error) {
 	start, end, err = view.DataIn(w.ReaderAt, w.size, offset)
 	if offset <= w.done {
 		w.holeEnd = start

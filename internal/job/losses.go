@@ -35,8 +35,8 @@ func (l *losses) advise(err error) error {
 	return err
 }
 
-// settle completes the job's result.
-func (l *losses) settle(s *source.Source, summary Summary, err error) (Summary, error) {
+// finish completes the job's result.
+func (l *losses) finish(s *source.Source, summary Summary, err error) (Summary, error) {
 	if err == nil {
 		err = l.add(s.Incomplete())
 	}

@@ -62,7 +62,7 @@ func findOtherColumns(files []*datafile.File, o option.Read, taken []string) (*o
 			for slices.ContainsFunc(taken, isTaken) || name != field.Name && f.Schema().Root().Child(name) != nil {
 				name = "source_" + name
 			}
-			kept := own.prune(f, field, name)
+			kept := own.withoutPayloads(f, field, name)
 			if kept == nil {
 				continue
 			}
@@ -99,9 +99,9 @@ func repeatedPath(s *parquet.Schema) (string, bool) {
 	return "", false
 }
 
-// prune copies a field without its payloads, or returns nil if nothing is left.
+// withoutPayloads copies a field without its payloads, or returns nil if nothing is left.
 // path is the field's in the new table.
-func (c *fileColumns) prune(f *datafile.File, field *parquet.Node, path string) *parquet.Node {
+func (c *fileColumns) withoutPayloads(f *datafile.File, field *parquet.Node, path string) *parquet.Node {
 	if slices.ContainsFunc(c.payloads, func(p *filevalue.Column) bool { return p.Node == field }) {
 		return nil
 	}
@@ -112,7 +112,7 @@ func (c *fileColumns) prune(f *datafile.File, field *parquet.Node, path string) 
 	}
 	kept.Children = nil
 	for _, child := range field.Children {
-		if child := c.prune(f, child, path+"."+child.Name); child != nil {
+		if child := c.withoutPayloads(f, child, path+"."+child.Name); child != nil {
 			kept.Children = append(kept.Children, child)
 		}
 	}
@@ -199,8 +199,8 @@ func wantedRows(f *datafile.File, condition *where.Condition) func(row int64) bo
 	}
 }
 
-// heirs lists the new columns that hold what a column of the source held.
-func (c *otherColumns) heirs(f *datafile.File, column *parquet.Node, target *parquet.Schema, payload *filevalue.Column) (paths []string) {
+// successors lists the new columns that hold what a column of the source held.
+func (c *otherColumns) successors(f *datafile.File, column *parquet.Node, target *parquet.Schema, payload *filevalue.Column) (paths []string) {
 	own := c.files[f]
 	for path, kept := range own.kept {
 		if kept.source == column && target.Find(path) != nil {

@@ -43,6 +43,7 @@ func Pack(ctx context.Context, dir, out string, j Options) (summary Summary, err
 		plan.Feature = commonFeature(tree.Names)
 	} else {
 		tree.Ignore(out, history.Folder(out))
+		// Hard links need columns of their own, so they are looked for before the first row.
 		plan.HasLinks, err = tree.FindLinks(ctx)
 		if err != nil {
 			return summary, notWritten(out, err)

@@ -104,7 +104,7 @@ func (p *pruner) prune(o PruneOptions, count *Pruned) error {
 			defer lock.Release()
 		}
 		if err := p.readNeighbours(env, filepath.Dir(folder), shards, others); err != nil {
-			return fmt.Errorf("a table beside it may name the same files: %w; mend it, give its keys, or move it elsewhere", err)
+			return fmt.Errorf("a table beside it may name the same files: %w; repair it, give its keys, or move it elsewhere", err)
 		}
 	}
 	// The table's own count in any folder, since the user may have renamed one.
@@ -181,7 +181,7 @@ func (p *pruner) survey() (own names, shards map[string]bool, folders []string, 
 	own, shards = names{}, map[string]bool{}
 	for _, f := range files {
 		if err := p.readNames(f, own); err != nil {
-			return nil, nil, nil, fmt.Errorf("%w; %v writes a sound table, with a folder of its own", err, setting.Salvage.In("convert"))
+			return nil, nil, nil, fmt.Errorf("%w; %v writes an undamaged table, with a folder of its own", err, setting.Salvage.In("convert"))
 		}
 		shards[f.Location] = true
 		folders = append(folders, store.ExternalFolder(f.Location, !s.Catalog().IsOneFile))

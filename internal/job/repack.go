@@ -35,7 +35,7 @@ func (j Options) openReplaced(env *datafile.Env, out string) (old replaced, err 
 		case err == nil:
 			old.files = append(old.files, f)
 		case j.Write.FooterKey == "" && isEncrypted(shard):
-			return old, staysEncrypted(out, err)
+			return old, keysNeeded(out, err)
 		}
 	}
 	if len(old.files) == 0 {
@@ -62,7 +62,7 @@ func isEncrypted(shard *catalog.Shard) bool {
 	return string(magic) == "PARE"
 }
 
-func staysEncrypted(out string, cause error) error {
+func keysNeeded(out string, cause error) error {
 	return fmt.Errorf("%s was left as it is, since it is encrypted and its keys are needed to keep it so: %w; "+
 		"to replace it with a table that is not encrypted, remove it first", store.Display(out), cause)
 }
@@ -78,7 +78,7 @@ func (old replaced) encryption(plan *packed.Plan, out string) (*parquet.Encrypti
 		err = checkKeyMaterial(f, encryption)
 	}
 	if err != nil {
-		return nil, staysEncrypted(out, err)
+		return nil, keysNeeded(out, err)
 	}
 	columns, _, err := plan.Schema()
 	if err != nil {
@@ -86,7 +86,7 @@ func (old replaced) encryption(plan *packed.Plan, out string) (*parquet.Encrypti
 	}
 	// Leaving out a key would leave that column's successor unprotected.
 	if (plan.Format == schema.HuggingFace) != (old.options.Format == schema.HuggingFace) && len(encryption.ColumnKeys) > 0 {
-		return nil, fmt.Errorf("%s has keys for columns that the new format lacks; name its keys anew, with %v", store.Display(out), setting.FooterKey)
+		return nil, fmt.Errorf("%s has keys for columns that the new format lacks; name the keys for the new table, starting with %v", store.Display(out), setting.FooterKey)
 	}
 	encryption.ColumnKeys = maps.Clone(encryption.ColumnKeys)
 	maps.DeleteFunc(encryption.ColumnKeys, func(path string, _ parquet.Key) bool { return columns.Find(path) == nil })

@@ -2,10 +2,6 @@ package block
 
 import (
 	"container/list"
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/parquetfs/parquetfs/internal/cache"
+	"github.com/parquetfs/parquetfs/internal/codec/crypt"
 	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
@@ -58,7 +55,7 @@ type spilled struct {
 	file    spillFile
 	extents []int64
 	size    int64
-	cipher  cipher.Block // nil unless the block is secret
+	cipher  *crypt.Ephemeral // nil unless the block is secret
 }
 
 func newSpill(dir string, limit int64) *spill {
@@ -127,9 +124,7 @@ func (e *spilled) populate(secret bool, produce func(io.Writer) error) {
 		close(e.ready)
 	}()
 	if secret {
-		var key [16]byte
-		rand.Read(key[:])
-		e.cipher, _ = aes.NewCipher(key[:]) // fails only for a key of the wrong length
+		e.cipher = crypt.NewEphemeral()
 	}
 	e.err = produce(e)
 }
@@ -238,7 +233,7 @@ func (e *spilled) writePart(part []byte) error {
 	if e.cipher != nil {
 		encrypted := newScratch(int64(len(part)))
 		defer encrypted.release()
-		e.crypt(encrypted.bytes, part, e.size)
+		e.cipher.StreamAt(e.size).XORKeyStream(encrypted.bytes, part)
 		part = encrypted.bytes
 	}
 	for {
@@ -264,19 +259,9 @@ func (e *spilled) read(p []byte, off int64) error {
 			return fmt.Errorf("cannot read a large block back from its temporary file: %w", err)
 		}
 		if e.cipher != nil {
-			e.crypt(part, part, off)
+			e.cipher.StreamAt(off).XORKeyStream(part, part)
 		}
 		p, off = p[len(part):], off+int64(len(part))
 	}
 	return nil
-}
-
-// crypt applies AES-CTR at an offset. Each block has a key of its own, so the
-// offset alone is a unique counter.
-func (e *spilled) crypt(dst, src []byte, off int64) {
-	var counter, skipped [aes.BlockSize]byte
-	binary.BigEndian.PutUint64(counter[8:], uint64(off/aes.BlockSize))
-	stream := cipher.NewCTR(e.cipher, counter[:])
-	stream.XORKeyStream(skipped[:off%aes.BlockSize], skipped[:off%aes.BlockSize])
-	stream.XORKeyStream(dst, src)
 }

@@ -54,12 +54,12 @@ var errInTheWay = setting.Errorf("already exists; pass %v to overwrite it", sett
 
 type extraction struct {
 	Options
-	source        Source
-	jobs          chan job
-	tempTag       string
-	links         links
-	noticeSet     sync.Map
-	confusesNames bool
+	source    Source
+	jobs      chan job
+	tempTag   string
+	links     links
+	notified  sync.Map
+	foldsCase bool
 }
 
 // job is an entry and where it goes.
@@ -83,7 +83,7 @@ func Into(ctx context.Context, target string, source Source, o Options) error {
 	if err != nil {
 		return err
 	}
-	x.confusesNames = x.mayConfuseNames(top.Dir)
+	x.foldsCase = x.mayFoldCase(top.Dir)
 	x.links.top, x.links.name = top, fmt.Sprintf(".parquetfs-%s-links", x.tempTag)
 	top.users.Add(1) // until that folder is gone
 	var workers task.Group
@@ -107,7 +107,7 @@ func (x *extraction) choose(ctx context.Context) selection {
 	for _, name := range x.Paths {
 		clean := path.Clean("/" + name)[1:]
 		if _, err := view.Resolve(ctx, x.source, clean); err != nil {
-			x.Problem(fmt.Errorf("%s: %w; 'parquetfs ls -R' lists the paths", name, err))
+			x.Problem(fmt.Errorf("%s: %w; 'parquetfs ls -R SOURCE' lists the paths", name, err))
 		} else if clean == "" {
 			all = true
 		} else {
@@ -182,7 +182,7 @@ func (x *extraction) report(ctx context.Context, name string, err error) {
 }
 
 func (x *extraction) notifyOnce(message string) {
-	if _, said := x.noticeSet.LoadOrStore(message, true); !said {
+	if _, said := x.notified.LoadOrStore(message, true); !said {
 		x.Notify(message)
 	}
 }

@@ -15,9 +15,9 @@ import (
 // system is whose rules names follow.
 var system = runtime.GOOS
 
-// mayConfuseNames reports whether two names of a tree could be one in a directory.
+// mayFoldCase reports whether two names of a tree could be one in a directory.
 // Linux can mount a filesystem that ignores letter case too, so this tries it.
-func (x *extraction) mayConfuseNames(top sys.Dir) bool {
+func (x *extraction) mayFoldCase(top sys.Dir) bool {
 	if system != "linux" {
 		return true
 	}
@@ -33,7 +33,7 @@ func (x *extraction) mayConfuseNames(top sys.Dir) bool {
 // nameIn returns what an entry is called on disk. Of names that the disk would take
 // for one, the first keeps its own and the others get a number.
 func (x *extraction) nameIn(dir *directory, name string) string {
-	if !x.confusesNames {
+	if !x.foldsCase {
 		return name
 	}
 	if dir.taken == nil {

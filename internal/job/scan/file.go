@@ -40,7 +40,7 @@ func (t *Tree) examine(it item) (f found) {
 		f.entry.Xattrs, err = t.root.Xattrs(it.Path)
 	}
 	if err != nil {
-		f.err = t.fault(it.Path, err)
+		f.err = t.withPath(it.Path, err)
 	}
 	return f
 }
@@ -60,7 +60,7 @@ func (t *Tree) load(b *batch) {
 		own := room[:0:f.stat.Size]
 		room = room[f.stat.Size:]
 		if file, err := t.open(f, &own); err != nil {
-			f.err = t.fault(f.entry.Path, err)
+			f.err = t.withPath(f.entry.Path, err)
 		} else {
 			_ = file.Close()
 		}
@@ -68,12 +68,12 @@ func (t *Tree) load(b *batch) {
 }
 
 // open completes a file's entry. A large file is read through the result later.
-func (t *Tree) open(f *found, buffer *[]byte) (*steadyFile, error) {
+func (t *Tree) open(f *found, buffer *[]byte) (*stableFile, error) {
 	input, err := t.root.Open(f.entry.Path)
 	if err != nil {
 		return nil, err
 	}
-	file := &steadyFile{input, &f.stat}
+	file := &stableFile{input, &f.stat}
 	f.entry.Xattrs, err = file.Xattrs()
 	if err == nil && f.stat.Size == 0 {
 		err = file.unchanged()
@@ -88,14 +88,14 @@ func (t *Tree) open(f *found, buffer *[]byte) (*steadyFile, error) {
 	return file, nil
 }
 
-// steadyFile withholds a file's last bytes if it is no longer as it was found,
+// stableFile withholds a file's last bytes if it is no longer as it was found,
 // so that what is stored is always one version of it.
-type steadyFile struct {
+type stableFile struct {
 	sys.Handle
 	before *sys.Stat
 }
 
-func (s *steadyFile) unchanged() error {
+func (s *stableFile) unchanged() error {
 	now, err := s.Stat()
 	if was := s.before; err == nil && (now.Inode != was.Inode || now.Size != was.Size || !now.Mtime.Equal(was.Mtime) || !now.Ctime.Equal(was.Ctime)) {
 		return sys.ErrChanged
@@ -103,7 +103,7 @@ func (s *steadyFile) unchanged() error {
 	return err
 }
 
-func (s *steadyFile) ReadAt(p []byte, offset int64) (n int, err error) {
+func (s *stableFile) ReadAt(p []byte, offset int64) (n int, err error) {
 	wanted := int(max(0, min(int64(len(p)), s.before.Size-offset)))
 	for n < wanted {
 		got, err := s.ReadSome(p[n:wanted], offset+int64(n))
@@ -127,7 +127,7 @@ func (s *steadyFile) ReadAt(p []byte, offset int64) (n int, err error) {
 }
 
 // Data implements view.Sparse. A hole at the end is withheld like the last bytes.
-func (s *steadyFile) Data(off int64) (start, end int64, err error) {
+func (s *stableFile) Data(off int64) (start, end int64, err error) {
 	start, end = s.Handle.Data(off, s.before.Size)
 	if start == end {
 		err = s.unchanged()

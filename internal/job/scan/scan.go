@@ -1,6 +1,9 @@
 // Package scan reads a directory tree from disk, as the entries of a packed
 // table and in their order. One goroutine walks, others read and hash small files
 // a few batches ahead, and the caller's takes the results.
+//
+// A file is stored as one version of itself or not at all: its size and times are compared
+// before and after it is read, and one that has changed is reported as a problem.
 package scan
 
 import (
@@ -57,6 +60,9 @@ func placeOf(dir fs.FileInfo, name string) place {
 // Open opens a directory.
 func Open(dir string) (*Tree, error) {
 	root, err := sys.OpenDir(dir)
+	if errors.Is(err, syscall.ENOTDIR) {
+		return nil, fmt.Errorf("%s: %w; pack takes a directory, and then the table to write", dir, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; give the directory to pack first, then the file to write", dir, err)
 	}
@@ -77,7 +83,7 @@ func (t *Tree) Ignore(paths ...string) {
 // Close releases the directory.
 func (t *Tree) Close() error { return t.root.Close() }
 
-func (t *Tree) fault(path string, err error) error {
+func (t *Tree) withPath(path string, err error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
@@ -191,7 +197,7 @@ func (t *Tree) walk(spare <-chan *batch, emit func(*batch) error) error {
 		}
 		items, err := t.list(dir)
 		if err != nil {
-			b.found = append(b.found, found{err: t.fault(dir.Path, fmt.Errorf("what is in it was left out: %w", err))})
+			b.found = append(b.found, found{err: t.withPath(dir.Path, fmt.Errorf("what is in it was left out: %w", err))})
 		}
 		return items, nil
 	}
@@ -230,7 +236,7 @@ func (t *Tree) deliver(f *found, v Visitor) error {
 	case kind == syscall.S_IFREG && !f.isSmallFile():
 		file, err := t.open(f, new([]byte))
 		if err != nil {
-			v.Problem(t.fault(f.entry.Path, err))
+			v.Problem(t.withPath(f.entry.Path, err))
 			return nil
 		}
 		defer file.Close()

@@ -115,12 +115,12 @@ func sameAttributes(ctx context.Context, was, is *entry) (bool, error) {
 	if a, b := was.attr, is.attr; a.Mode == b.Mode && a.UID == b.UID && a.GID == b.GID && maps.Equal(had, has) {
 		return true, nil
 	}
-	// The listing of a bare directory reports it.
-	return is.kind == syscall.S_IFDIR && (isBare(ctx, was.tree, was.id) || isBare(ctx, is.tree, is.id)), nil
+	// The listing of such a directory reports it.
+	return is.kind == syscall.S_IFDIR && (hasLostAttributes(ctx, was.tree, was.id) || hasLostAttributes(ctx, is.tree, is.id)), nil
 }
 
-// isBare reports whether a directory shows stand-ins for attributes that are lost.
-func isBare(ctx context.Context, tree view.Tree, dir view.ID) bool {
+// hasLostAttributes reports whether a directory shows stand-ins for attributes that are lost.
+func hasLostAttributes(ctx context.Context, tree view.Tree, dir view.ID) bool {
 	loss, ok := errors.AsType[*view.Loss](tree.List(ctx, dir, 0, func(view.Entry) bool { return true }))
 	return ok && len(loss.Bare) > 0
 }

@@ -88,19 +88,19 @@ func (c *comparison) match(ctx context.Context) {
 	c.after.dropNumberedDirectories()
 }
 
-// pair makes partners, in order, of lone entries of one type that have the same key.
+// pair makes partners, in order, of unpaired entries of one type that have the same key.
 func (c *comparison) pair(key func(*entry) (key string, applies bool)) {
 	type class struct {
 		kind uint32
 		key  string
 	}
 	waiting := map[class][]*entry{}
-	for _, was := range c.before.lone() {
+	for _, was := range c.before.unpaired() {
 		if key, applies := key(was); applies {
 			waiting[class{was.kind, key}] = append(waiting[class{was.kind, key}], was)
 		}
 	}
-	for _, is := range c.after.lone() {
+	for _, is := range c.after.unpaired() {
 		key, applies := key(is)
 		if queue := waiting[class{is.kind, key}]; applies && len(queue) > 0 {
 			is.partner, queue[0].partner = queue[0], is
@@ -109,18 +109,18 @@ func (c *comparison) pair(key func(*entry) (key string, applies bool)) {
 	}
 }
 
-func (s *side) lone() []*entry {
+func (s *side) unpaired() []*entry {
 	return slices.DeleteFunc(slices.Clone(s.differing), func(e *entry) bool { return e.partner != nil })
 }
 
-// digest reads the chosen lone files and links, but for those whose size the other tree lacks.
+// digest reads the chosen unpaired files and links, but for those whose size the other tree lacks.
 func (c *comparison) digest(ctx context.Context, chosen func(*entry) bool) {
 	for _, sides := range [][2]*side{{c.before, c.after}, {c.after, c.before}} {
 		sizes := map[int64]bool{}
-		for _, other := range sides[1].lone() {
+		for _, other := range sides[1].unpaired() {
 			sizes[other.attr.Size] = true
 		}
-		for _, e := range sides[0].lone() {
+		for _, e := range sides[0].unpaired() {
 			if e.digest != "" || e.kind == syscall.S_IFDIR || !sizes[e.attr.Size] || !chosen(e) || ctx.Err() != nil {
 				continue
 			}
@@ -134,7 +134,7 @@ func (c *comparison) digest(ctx context.Context, chosen func(*entry) bool) {
 	}
 }
 
-// findGaps tells each lone numbered file by its series, and by how many files of that
+// findGaps tells each unpaired numbered file by its series, and by how many files of that
 // series before it are in both trees.
 func (s *side) findGaps(gaps map[*entry]string) {
 	unshared := map[string]int{}
@@ -170,7 +170,7 @@ func (c *comparison) pairDirectories() {
 		}
 	}
 	// Empty directories have moved with their parents, which come first.
-	for _, is := range c.after.lone() {
+	for _, is := range c.after.unpaired() {
 		parent := made[path.Dir(is.path)]
 		if made[is.path] == nil || parent == nil || parent.partner == nil {
 			continue

@@ -29,7 +29,7 @@ func (e editor) Allow(_ context.Context, p view.Proposal) error {
 		}
 	}
 	if p.From != 0 && r.row(p.From) == noRow {
-		_, why = r.rowless(r.path(p.From))
+		_, why = r.whyNoRow(r.path(p.From))
 	}
 	if why != nil {
 		r.fail(fmt.Errorf("%w: %w", syscall.EIO, why))

@@ -24,11 +24,11 @@ type insert struct {
 	host int64
 	// was is the row that the entry comes from or replaces, or noRow.
 	was int64
-	// Unless nil, sameAs makes it a duplicate, and heirOf is the holder whose bytes it gets.
-	sameAs *sameAs
-	heirOf *int64
-	// promised is the checksum of a new holder, by which its duplicates will know it.
-	promised string
+	// Unless nil, sameAs makes it a duplicate, and takesBytesOf is the holder whose bytes it gets.
+	sameAs       *sameAs
+	takesBytesOf *int64
+	// wantChecksum is the checksum of a new holder, by which its duplicates will know it.
+	wantChecksum string
 }
 
 func (t *Table) locate(edits view.Edits) (c changes, err error) {

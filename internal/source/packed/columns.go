@@ -17,7 +17,7 @@ import (
 
 // extras returns the top-level fields after our own.
 func (t *Table) extras() []*parquet.Node {
-	return t.shards[0].Schema().Root().Children[len(schema.TreeFieldNames(t.shares)):]
+	return t.shards[0].Schema().Root().Children[len(schema.TreeFieldNames(t.hasSharing)):]
 }
 
 // parseColumn reads an attribute that stands for a column. It gives nil for any other.

@@ -85,10 +85,10 @@ func (t *Table) Verify(ctx context.Context, id view.ID) error {
 	row := r.row(id)
 	if r.kind(row) == syscall.S_IFDIR {
 		if attr, damage := r.stat(id); damage != nil {
-			r.fail(r.bare(id, attr.Ino, damage))
+			r.fail(r.lostAttributes(id, attr.Ino, damage))
 		}
 	}
-	r.proved(row)
+	r.verified(row)
 	return r.release()
 }
 
@@ -153,12 +153,25 @@ func (r *reader) open(row int64) (opened content) {
 	if damage == nil {
 		damage = r.try(func() { opened.blob = r.openByLengths(cursor, local, row, length) })
 	}
-	if damage == nil || r.try(func() { opened.blob = r.openByLevels(row) }) == nil && (length < 0 || opened.blob.Size() == length) {
-		opened.passedCRC = true
-	} else if length < 0 || r.try(func() { opened.blob = r.openUnchecked(local, row, length) }) != nil {
+	if damage != nil {
+		return r.openDamaged(local, row, length, damage)
+	}
+	opened.passedCRC = true
+	return opened
+}
+
+// openDamaged finds an inline value that the lengths did not lead to. If no other way
+// works either, it fails with the first damage. length may be parquet.UnknownSize.
+func (r *reader) openDamaged(local, row, length int64, damage error) content {
+	var blob parquet.Blob
+	lost := r.try(func() { blob = r.openByLevels(row) })
+	if lost == nil && (length < 0 || blob.Size() == length) {
+		return content{blob: blob, passedCRC: true}
+	}
+	if length < 0 || r.try(func() { blob = r.openUnchecked(local, row, length) }) != nil {
 		r.fail(damage)
 	}
-	return opened
+	return content{blob: blob}
 }
 
 // openByLevels needs no other column, but all of the value's page.
@@ -175,7 +188,7 @@ func (r *reader) openUnchecked(local, row, length int64) (blob parquet.Blob) {
 	file, err := r.table.shardOf(row).unchecked()
 	r.fail(err)
 	if !checksum.Known(string(r.cell(schema.ChecksumColumn, row).Value)) {
-		r.fail(errUnmendable)
+		r.fail(errUnrecoverable)
 	}
 	if r.err == nil {
 		blob = r.openByLengths(file.Cursor(file.Schema().Columns()[schema.InlineColumn]), local, row, length)

@@ -73,7 +73,6 @@ func TestAnEditCompressesOnlyTheFramesThatItTouches(t *testing.T) {
 			changed := rewrite(view.Range{Size: middle}, view.Range{Off: middle + 9000, Size: old + 2 - middle - 9000})
 			log = log[:size-300_000]
 			cut := rewrite(view.Range{Size: int64(len(log))})
-			t.Log(appended, changed, cut)
 			if max(appended, changed, cut) > 512<<10 {
 				t.Errorf("an append, a change and a cut compressed %d, %d and %d bytes", appended, changed, cut)
 			}

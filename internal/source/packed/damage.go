@@ -37,7 +37,7 @@ type gap struct {
 
 func newGap(first, end int64, low, high string, cause error) *gap {
 	return &gap{first, end, low, high, fmt.Errorf("names lost: %d, from %w; "+
-		"%v writes a sound table, with those files in %s", end-first, cause, setting.Salvage.In("convert"), lostAndFound)}
+		"%v writes an undamaged table, with those files in %s", end-first, cause, setting.Salvage.In("convert"), lostAndFound)}
 }
 
 // name returns a row's key, or else the gap that the row is in.
@@ -114,8 +114,8 @@ func (r *reader) impliedPath(id view.ID) string {
 	return strings.Join(names[:min(int(n%view.MaxDepth)+1, len(names))], "/")
 }
 
-// rowless says why a directory has no row, and whether that row is in a gap.
-func (r *reader) rowless(path string) (inGap bool, why error) {
+// whyNoRow says why a directory has no row, and whether that row is in a gap.
+func (r *reader) whyNoRow(path string) (inGap bool, why error) {
 	if _, _, lost := r.place(keyOf(path)); lost != nil {
 		return true, lost.err
 	}

@@ -12,7 +12,7 @@
 //	docs/img
 //	docs/img/b.png   jumps from here to "docs/img0",
 //	docs/z.md
-//	opened              and stops here
+//	src              and stops here
 //
 // The length column gives each file's size, and with it the place of each value
 // in its page, so a read decodes only the frames that it touches.
@@ -20,10 +20,18 @@
 // Rows are otherwise independent, but for hard links, which share a number (links.go),
 // and duplicates, which name the row that has their bytes (duplicate.go).
 //
+// A [Writer] makes a new table from entries in that order, which [Walk] gives. A commit
+// (merge.go) merges edits with the old rows and copies each page that it leaves alone, and so
+// does a pack that replaces a table (repack.go).
+//
 // A table may be cut into shards, which are read as one run of rows.
 //
 // Damage costs only the cells of its page. A lost page of names is a gap, which the
 // page index still bounds: a lookup inside it fails, and a listing goes on past it and
 // fails at its end. A directory whose row is in a gap is known from the paths below it.
-// A commit keeps what is lost as lost, unless other cells prove what it was.
+// A commit keeps what is lost as lost, unless other cells prove what it was (mend.go).
+//
+// All reading goes through a reader, which keeps its first error and gives nulls from then
+// on, so that a row is read as straight-line code and checked once. Where damage need not
+// fail the whole call, the read is wrapped in reader.try.
 package packed

@@ -16,9 +16,9 @@ type sameAs struct{ path, checksum, contentType string }
 
 // isDuplicate takes the row of a file. Either of two columns can tell.
 func (r *reader) isDuplicate(row int64) bool {
-	if !r.table.shares {
+	if !r.table.hasSharing {
 		// A table that is salvaged may have lost those columns with its footer.
-		return r.table.env.Options.Salvage && r.isBare(row)
+		return r.table.env.Options.Salvage && r.lacksSharingColumns(row)
 	}
 	var named, holds bool
 	lost := r.try(func() { named = r.cell(schema.SameChecksumColumn, row).Value != nil })
@@ -31,7 +31,7 @@ func (r *reader) isDuplicate(row int64) bool {
 	return !holds
 }
 
-func (r *reader) isBare(row int64) (bare bool) {
+func (r *reader) lacksSharingColumns(row int64) (bare bool) {
 	_ = r.try(func() {
 		bare = r.table.shardOf(row).Incomplete() != nil && r.cell(schema.ChecksumColumn, row).Value == nil
 	})
@@ -41,14 +41,14 @@ func (r *reader) isBare(row int64) (bare bool) {
 // checksum returns that of a file, whichever row has its bytes, and nil for a
 // directory or a symbolic link.
 func (r *reader) checksum(row int64) []byte {
-	if r.table.shares && r.isDuplicate(row) {
+	if r.table.hasSharing && r.isDuplicate(row) {
 		return r.cell(schema.SameChecksumColumn, row).Value
 	}
 	return r.cell(schema.ChecksumColumn, row).Value
 }
 
 func (r *reader) contentType(row int64) []byte {
-	if r.table.shares && r.isDuplicate(row) {
+	if r.table.hasSharing && r.isDuplicate(row) {
 		return r.cell(schema.SameTypeColumn, row).Value
 	}
 	return r.cell(schema.ContentTypeColumn, row).Value
@@ -59,7 +59,7 @@ func (r *reader) holder(row int64) int64 {
 	if !r.isDuplicate(row) {
 		return row
 	}
-	if !r.table.shares {
+	if !r.table.hasSharing {
 		r.failRow(row, corrupt.Errorf("%s: it is a duplicate, and the column that says of which file is lost", r.table.shardOf(row).Name()))
 		return row
 	}

@@ -1,7 +1,6 @@
 package packed
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -25,10 +24,7 @@ import (
 // WriteExternal stores a payload beside a shard, which is named as for
 // Externals.Add, and adds the reference to it.
 func WriteExternal(values *filevalue.Writer, externals *publish.Externals, shard string, p filevalue.Payload) (filevalue.Placed, error) {
-	if p.Reader == nil {
-		p.Reader, p.Size = bytes.NewReader(p.Bytes), int64(len(p.Bytes))
-	}
-	uri, sum, err := externals.Add(shard, p.Reader, p.Size)
+	uri, sum, err := externals.Add(shard, p.Content(), p.Length())
 	if err == nil {
 		err = values.WriteReference(filevalue.Reference{URI: uri, ContentType: p.ContentType, Checksum: string(checksum.Append(nil, sum)), Rep: p.Rep})
 	}
@@ -46,7 +42,7 @@ func MaxSize(o schema.Options, inTable int64) int64 {
 
 // place puts a payload in the table, or beside it.
 func (w *Writer) place(p filevalue.Payload) (filevalue.Placed, error) {
-	if !w.plan.IsExternal(max(p.Size, int64(len(p.Bytes)))) {
+	if !w.plan.IsExternal(p.Length()) {
 		return w.values.Write(p)
 	}
 	placed, err := WriteExternal(w.values, w.plan.Externals, "", p)
@@ -55,8 +51,8 @@ func (w *Writer) place(p filevalue.Payload) (filevalue.Placed, error) {
 	return placed, err
 }
 
-// mayRefer reports whether a file may have a uri, by its footer alone.
-func mayRefer(f *datafile.File) bool {
+// mayHaveExternal reports whether a file may have a uri, by its footer alone.
+func mayHaveExternal(f *datafile.File) bool {
 	if options, _ := schema.OptionsOf(f.File); !options.MayHoldExternal() && f.Encrypted() {
 		if _, err := f.Encryption(); err != nil {
 			return false // the key that is missing may be the one for a column of nulls
@@ -71,7 +67,7 @@ func mayRefer(f *datafile.File) bool {
 // uri returns "" for a file whose bytes are in the table. If the cell is lost, the
 // rest of the row may prove what it held.
 func (r *reader) uri(row int64) (uri string) {
-	if !r.table.mayRefer {
+	if !r.table.mayHaveExternal {
 		return ""
 	}
 	damage := r.try(func() { uri = string(r.cell(schema.URIColumn, row).Value) })

@@ -12,9 +12,9 @@ import (
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/testutil"
-	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 	"github.com/parquetfs/parquetfs/internal/testutil/sourcetest"
 	"github.com/parquetfs/parquetfs/internal/view"
+	"github.com/parquetfs/parquetfs/internal/workspace"
 	"github.com/parquetfs/parquetfs/option"
 )
 
@@ -82,7 +82,7 @@ func TestFormat1JournalOfShardsIsCommitted(t *testing.T) {
 	dir := t.TempDir()
 	testutil.Check(t, os.CopyFS(dir, os.DirFS(testutil.Testdata("format1", "journal-sharded"))))
 	location := filepath.Join(dir, "sharded")
-	clitest.New(t).Must("commit", location)
+	testutil.Must(workspace.Recover(t.Context(), location, workspace.Options{Read: option.Read{CacheDir: t.TempDir()}}))
 
 	got, want := sourcetest.ShowFile(location, option.Read{CacheDir: t.TempDir()}), sourcetest.Format1Tree()
 	if got["new.txt"].Content != "new" {

@@ -2,9 +2,7 @@ package packed
 
 import (
 	"bufio"
-	"crypto/aes"
 	"crypto/cipher"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -13,6 +11,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/parquetfs/parquetfs/internal/codec/crypt"
 	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
@@ -27,17 +26,20 @@ type identity struct {
 // each, and a temporary file the rest. That is encrypted, since names may be secret.
 type holders struct {
 	seed    maphash.Seed
-	records map[uint32]uint32 // by a short hash or the next free one, where a record starts
+	records map[uint32]uint32 // the block at which a record starts, by its tag, with linear probing
 	file    *os.File
 	out     *bufio.Writer
-	cipher  cipher.Block
+	cipher  *crypt.Ephemeral
 	blocks  int64 // written so far
 	scratch []byte
 }
 
-// A record is a hash, a length, the length of a path and the path, in whole blocks of
-// the cipher.
-const recordHead = sha256.Size + 8 + 8
+// A record is a hash, a length, the length of a path and the path, padded to whole blocks
+// so that 32 bits can say where it starts in 64 GiB.
+const (
+	recordHead = sha256.Size + 8 + 8
+	blockSize  = 16
+)
 
 func newHolders(dir string) (*holders, error) {
 	file, err := os.CreateTemp(dir, ".parquetfs-holders-")
@@ -45,23 +47,14 @@ func newHolders(dir string) (*holders, error) {
 		return nil, fmt.Errorf("%v needs a temporary file: %w", setting.Dedupe, err)
 	}
 	_ = os.Remove(file.Name()) // where that fails, close does it
-	var key [32]byte
-	_, _ = rand.Read(key[:])
-	h := &holders{seed: maphash.MakeSeed(), records: map[uint32]uint32{}, file: file}
-	h.cipher, _ = aes.NewCipher(key[:]) // its length is right
-	h.out = bufio.NewWriterSize(cipher.StreamWriter{S: h.stream(0), W: file}, 64<<10)
+	h := &holders{seed: maphash.MakeSeed(), records: map[uint32]uint32{}, file: file, cipher: crypt.NewEphemeral()}
+	h.out = bufio.NewWriterSize(cipher.StreamWriter{S: h.cipher.StreamAt(0), W: file}, 64<<10)
 	return h, nil
 }
 
 func (h *holders) close() {
 	_ = h.file.Close()
 	_ = os.Remove(h.file.Name())
-}
-
-func (h *holders) stream(block int64) cipher.Stream {
-	var counter [aes.BlockSize]byte
-	binary.BigEndian.PutUint64(counter[8:], uint64(block))
-	return cipher.NewCTR(h.cipher, counter[:])
 }
 
 func (h *holders) tag(id identity) uint32 { return uint32(maphash.Comparable(h.seed, id)) }
@@ -77,9 +70,9 @@ func (h *holders) add(id identity, path string) error {
 	}
 	record := binary.LittleEndian.AppendUint64(append(h.scratch[:0], id.sum[:]...), uint64(id.length))
 	record = append(binary.LittleEndian.AppendUint64(record, uint64(len(path))), path...)
-	h.scratch = append(record, make([]byte, -len(record)&(aes.BlockSize-1))...)
+	h.scratch = append(record, make([]byte, -len(record)&(blockSize-1))...)
 	h.records[tag] = uint32(h.blocks)
-	h.blocks += int64(len(h.scratch) / aes.BlockSize)
+	h.blocks += int64(len(h.scratch) / blockSize)
 	_, err := h.out.Write(h.scratch)
 	return err
 }
@@ -96,7 +89,7 @@ func (h *holders) find(id identity) (string, error) {
 			return "", err
 		}
 		if (identity{[sha256.Size]byte(head), int64(binary.LittleEndian.Uint64(head[sha256.Size:]))}) == id {
-			path, err := h.read(int64(start)+recordHead/aes.BlockSize, int(binary.LittleEndian.Uint32(head[sha256.Size+8:])))
+			path, err := h.read(int64(start)+recordHead/blockSize, int(binary.LittleEndian.Uint32(head[sha256.Size+8:])))
 			return string(path), err
 		}
 	}
@@ -106,11 +99,11 @@ func (h *holders) read(block int64, size int) ([]byte, error) {
 	h.scratch = slices.Grow(h.scratch[:0], size)[:size]
 	err := h.out.Flush()
 	if err == nil {
-		_, err = h.file.ReadAt(h.scratch, block*aes.BlockSize)
+		_, err = h.file.ReadAt(h.scratch, block*blockSize)
 	}
 	if err != nil {
 		return nil, err
 	}
-	h.stream(block).XORKeyStream(h.scratch, h.scratch)
+	h.cipher.StreamAt(block*blockSize).XORKeyStream(h.scratch, h.scratch)
 	return h.scratch, nil
 }

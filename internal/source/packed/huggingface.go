@@ -49,8 +49,9 @@ type huggingFaceInfo struct {
 	} `json:"info"`
 }
 
-// parseFeatures takes a key that is not valid for one that says nothing.
-func parseFeatures(key string) map[string]json.RawMessage {
+// ParseFeatures returns each column's feature from a value of HuggingFaceKey. A value that
+// is not valid gives none.
+func ParseFeatures(key string) map[string]json.RawMessage {
 	var parsed huggingFaceInfo
 	if json.Unmarshal([]byte(key), &parsed) != nil || parsed.Info.Features == nil {
 		return map[string]json.RawMessage{}
@@ -58,7 +59,8 @@ func parseFeatures(key string) map[string]json.RawMessage {
 	return parsed.Info.Features
 }
 
-func formatFeatures(features map[string]json.RawMessage) string {
+// FormatFeatures is the reverse of ParseFeatures.
+func FormatFeatures(features map[string]json.RawMessage) string {
 	var info huggingFaceInfo
 	info.Info.Features = features
 	text, _ := json.Marshal(info) // each part has been parsed
@@ -67,18 +69,18 @@ func formatFeatures(features map[string]json.RawMessage) string {
 
 // declare adds the payload column to a value of HuggingFaceKey.
 func (f Feature) declare(key string) string {
-	features := parseFeatures(key)
+	features := ParseFeatures(key)
 	if features[f.Column()] == nil {
 		features[f.Column()] = json.RawMessage(`{"_type":"` + f.name() + `"}`)
 	}
-	return formatFeatures(features)
+	return FormatFeatures(features)
 }
 
 // KeepFeatures returns a value of HuggingFaceKey with only the columns in
 // renamed, under their new names, or "" if it says nothing of any.
 func KeepFeatures(key string, renamed map[string]string) string {
 	kept := map[string]json.RawMessage{}
-	for column, feature := range parseFeatures(key) {
+	for column, feature := range ParseFeatures(key) {
 		if name, ok := renamed[column]; ok {
 			kept[name] = feature
 		}
@@ -86,5 +88,5 @@ func KeepFeatures(key string, renamed map[string]string) string {
 	if len(kept) == 0 {
 		return ""
 	}
-	return formatFeatures(kept)
+	return FormatFeatures(kept)
 }

@@ -118,7 +118,7 @@ func (r *reader) searchLinks(number uint64) []view.ID {
 
 func (r *reader) indexLinks() *linkIndex {
 	index := new(linkIndex)
-	r.eachSet(schema.HardLinkColumn, func(row int64, e parquet.Entry) {
+	r.eachNonNull(schema.HardLinkColumn, func(row int64, e parquet.Entry) {
 		if number := e.Int(); number > 0 {
 			r.addLink(index, uint64(number), row)
 		}
@@ -143,7 +143,7 @@ func (r *reader) addLink(index *linkIndex, number uint64, row int64) {
 func (r *reader) hardLinks(row int64, kind uint32) (number uint64, names []view.ID) {
 	t := r.table
 	// Without its footer, a column of some other table might pass for this one.
-	if !t.shares || kind == syscall.S_IFDIR || t.shardOf(row).Incomplete() != nil {
+	if !t.hasSharing || kind == syscall.S_IFDIR || t.shardOf(row).Incomplete() != nil {
 		return 0, nil
 	}
 	number = uint64(max(r.cell(schema.HardLinkColumn, row).Int(), 0))

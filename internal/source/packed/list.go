@@ -29,10 +29,10 @@ func (t *Table) List(ctx context.Context, dir view.ID, from uint64, yield func(v
 		l.list(dir, 0)
 	}
 	if finished {
-		l.noteBare(dir)
+		l.noteLostAttributes(dir)
 	}
 	if dir == view.Root {
-		l.loss.Err = cmp.Or(l.loss.Err, t.unchained)
+		l.loss.Err = cmp.Or(l.loss.Err, t.chainErr)
 	}
 	if finished && l.loss.Err != nil {
 		l.loss.Salvaged = t.env.Options.Salvage
@@ -60,14 +60,14 @@ func (l *lister) list(dir view.ID, from int64) (finished bool) {
 			return false
 		}
 	}
-	return (dir != view.Root || l.giveLostAndFound(from)) && l.err == nil
+	return (dir != view.Root || l.emitLostAndFound(from)) && l.err == nil
 }
 
 // step deals with a row, and returns the next to look at.
 func (l *lister) step(row int64) (next int64, more bool) {
 	key, lost := l.name(row)
 	if lost != nil {
-		return l.passGap(lost), true
+		return l.skipGap(lost), true
 	}
 	rest, inside := strings.CutPrefix(key.path, l.prefix.path)
 	if !inside {
@@ -78,19 +78,19 @@ func (l *lister) step(row int64) (next int64, more bool) {
 	if subdirectory, _, deeper := strings.Cut(rest, "/"); deeper {
 		next = max(row+1, l.search(l.prefix.path+subdirectory+"0"))
 		name, _, _ = strings.Cut(name, "/")
-		return next, !own || !l.table.damaged.Load() || l.giveImplied(name, next)
+		return next, !own || !l.table.damaged.Load() || l.emitImplied(name, next)
 	}
 	if !own || key.path == "." {
 		return row + 1, true
 	}
 	if !view.IsName(name) {
-		l.lack(&gap{first: row, end: row + 1, err: l.try(func() { l.invalid(row, "its path is not a valid name") })})
+		l.noteGap(&gap{first: row, end: row + 1, err: l.try(func() { l.invalid(row, "its path is not a valid name") })})
 		return row + 1, true
 	}
-	return row + 1, l.giveRow(name, key.exact(), row)
+	return row + 1, l.emitRow(name, key.exact(), row)
 }
 
-func (l *lister) passGap(lost *gap) (next int64) {
+func (l *lister) skipGap(lost *gap) (next int64) {
 	rest, inside := strings.CutPrefix(lost.min, l.prefix.path)
 	if !inside && lost.min > l.prefix.path {
 		return l.table.rows
@@ -101,29 +101,29 @@ func (l *lister) passGap(lost *gap) (next int64) {
 			return lost.end
 		}
 	}
-	l.lack(lost)
+	l.noteGap(lost)
 	return lost.end
 }
 
-func (l *lister) lack(lost *gap) {
+func (l *lister) noteGap(lost *gap) {
 	l.loss.Err = cmp.Or(l.loss.Err, lost.err)
 	l.loss.Nameless = append(l.loss.Nameless, view.Rows{Table: l.table.owner, First: lost.first, Count: lost.end - lost.first})
 }
 
-func (l *lister) give(e view.Entry) bool { return l.err == nil && l.yield(e) }
+func (l *lister) emit(e view.Entry) bool { return l.err == nil && l.yield(e) }
 
-func (l *lister) giveRow(name, path string, row int64) bool {
+func (l *lister) emitRow(name, path string, row int64) bool {
 	e := view.Entry{Name: name, ID: idOf(row), Type: l.shownKind(row), Next: uint64(row + 1)}
 	_ = l.try(func() { e.Link, _ = l.hardLinks(row, e.Type) }) // Stat reports it
 	e.Ino, _ = l.ino(row, path, e.Type, e.Link)
 	if l.table.env.Options.Salvage && e.Type != syscall.S_IFDIR {
-		l.noteBare(e.ID)
+		l.noteLostAttributes(e.ID)
 	}
-	return l.give(e)
+	return l.emit(e)
 }
 
-// giveImplied gives a subdirectory whose own row is lost.
-func (l *lister) giveImplied(name string, next int64) bool {
+// emitImplied gives a subdirectory whose own row is lost.
+func (l *lister) emitImplied(name string, next int64) bool {
 	path := l.prefix.exact() + name
 	if !view.IsName(name) {
 		return true
@@ -133,11 +133,11 @@ func (l *lister) giveImplied(name string, next int64) bool {
 		return true
 	}
 	ino, _ := l.ino(noRow, path, syscall.S_IFDIR, 0)
-	return l.give(view.Entry{Name: name, ID: id, Type: syscall.S_IFDIR, Ino: ino, Next: uint64(next)})
+	return l.emit(view.Entry{Name: name, ID: id, Type: syscall.S_IFDIR, Ino: ino, Next: uint64(next)})
 }
 
-// noteBare notes an entry that Stat or Xattrs gives stand-ins for.
-func (l *lister) noteBare(id view.ID) {
+// noteLostAttributes notes an entry that Stat or Xattrs gives stand-ins for.
+func (l *lister) noteLostAttributes(id view.ID) {
 	attr, damage := l.stat(id)
 	if damage == nil && l.table.env.Options.Salvage {
 		damage = l.try(func() { l.xattrs(l.row(id)) })
@@ -145,15 +145,15 @@ func (l *lister) noteBare(id view.ID) {
 	if damage == nil {
 		return
 	}
-	bare := l.bare(id, attr.Ino, damage)
+	bare := l.lostAttributes(id, attr.Ino, damage)
 	l.loss.Err, l.loss.Bare = cmp.Or(l.loss.Err, bare.Err), append(l.loss.Bare, bare.Bare...)
 }
 
-// bare is the fault of an entry whose attributes are lost.
-func (r *reader) bare(id view.ID, ino uint64, damage error) *view.Loss {
+// lostAttributes is the fault of an entry whose attributes are lost.
+func (r *reader) lostAttributes(id view.ID, ino uint64, damage error) *view.Loss {
 	entry := view.Bare{Ino: ino}
 	if r.row(id) == noRow {
-		entry.Nameless, _ = r.rowless(r.path(id))
+		entry.Nameless, _ = r.whyNoRow(r.path(id))
 	}
 	return &view.Loss{Err: fmt.Errorf("attributes lost: %w", damage), Bare: []view.Bare{entry}}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 )
 
-var errUnmendable = corrupt.Errorf("nothing else in the table tells what it held")
+var errUnrecoverable = corrupt.Errorf("nothing else in the table tells what it held")
 
 // mend is parquet.WriterOptions.RecoverRow. It gives a cell of a damaged page if the rest
 // of the table proves what that was.
@@ -25,10 +25,10 @@ func (t *Table) mend(from *parquet.File, column *parquet.Node, local int64) (def
 	case i == schema.LinkTargetColumn && r.kind(row) != syscall.S_IFLNK:
 	case i == schema.XattrNameColumn, i == schema.XattrValueColumn:
 		r.entries(i, row) // which succeeds if the footer says that there are none
-	case t.shares && i >= schema.HardLinkColumn && i < schema.SharingColumnCount:
+	case t.hasSharing && i >= schema.HardLinkColumn && i < schema.SharingColumnCount:
 		def = r.mendSharing(i, row)
 	case i < schema.URIColumn, i >= schema.ColumnCount:
-		r.fail(errUnmendable)
+		r.fail(errUnrecoverable)
 	case r.kind(row) == syscall.S_IFREG && !r.isDuplicate(row):
 		def, value = column.MaxDef(), r.mendField(i, row)
 		if value == nil {
@@ -44,7 +44,7 @@ func (r *reader) mendSharing(column int, row int64) (def int) {
 		return 0
 	}
 	if r.cell(column, row).Value != nil {
-		r.fail(errUnmendable)
+		r.fail(errUnrecoverable)
 	}
 	if column == schema.HardLinkColumn {
 		return 0
@@ -65,13 +65,13 @@ func (r *reader) mendField(column int, row int64) *io.SectionReader {
 		}
 	case schema.SizeColumn:
 		if r.cell(schema.OffsetColumn, row).Value != nil {
-			r.fail(errUnmendable)
+			r.fail(errUnrecoverable)
 		}
 	case schema.ContentTypeColumn:
 		if r.try(func() { r.cell(column, row) }) == nil {
 			return nil
 		}
-		blob := r.proved(row)
+		blob := r.verified(row)
 		head := make([]byte, min(blob.Size(), naming.SniffSize))
 		if _, err := blob.ReadAt(head, 0); err != nil {
 			r.fail(err)
@@ -81,17 +81,17 @@ func (r *reader) mendField(column int, row int64) *io.SectionReader {
 		}
 	case schema.InlineColumn:
 		if r.isInline(row) {
-			blob := r.proved(row)
+			blob := r.verified(row)
 			return io.NewSectionReader(blob, 0, blob.Size())
 		}
 	default:
-		r.fail(errUnmendable)
+		r.fail(errUnrecoverable)
 	}
 	return nil
 }
 
-// proved returns the bytes of a file, which match its checksum.
-func (r *reader) proved(row int64) *content {
+// verified returns the bytes of a file, which match its checksum.
+func (r *reader) verified(row int64) *content {
 	opened := r.open(row)
 	r.verify(row, opened)
 	return &opened

@@ -25,14 +25,14 @@ import (
 func (t *Table) Plan() (Plan, error) {
 	first := t.shards[0]
 	options, err := schema.OptionsOf(first.File.File)
-	return Plan{Options: options, HasLinks: t.shares, Extras: t.extras(), Features: first.Value(HuggingFaceKey)}, err
+	return Plan{Options: options, HasLinks: t.hasSharing, Extras: t.extras(), Features: first.Value(HuggingFaceKey)}, err
 }
 
 // merge writes the shards that the edits change, copying what it can as stored.
 // It returns the names of the old shards that the new ones do not replace.
 func (t *Table) merge(ctx context.Context, edits view.Edits, plan Plan, create view.Create) (total Summary, obsolete []string, err error) {
 	plan.ctx, plan.mend = ctx, t.mend
-	plan.HasLinks = t.shares || slices.ContainsFunc(edits.Put, func(p view.Put) bool { return p.Attr.Link != 0 })
+	plan.HasLinks = t.hasSharing || slices.ContainsFunc(edits.Put, func(p view.Put) bool { return p.Attr.Link != 0 })
 	c, err := t.locate(edits)
 	if err == nil {
 		err = t.share(ctx, &c, &plan)
@@ -41,7 +41,7 @@ func (t *Table) merge(ctx context.Context, edits view.Edits, plan Plan, create v
 		return total, nil, err
 	}
 	runs := t.runsToRewrite(c)
-	if plan.Shares() != t.shares { // all shards have the same columns
+	if plan.Shares() != t.hasSharing { // all shards have the same columns
 		runs = [][]*shard{t.shards}
 	}
 	for _, run := range runs {
@@ -173,9 +173,11 @@ func (m *merger) mergeGroup(g *group, c changes) error {
 		var err error
 		switch {
 		case len(c.inserts) > 0 && c.inserts[0].before <= row:
-			err, c.inserts = m.insert(c.inserts[0]), c.inserts[1:]
+			err = m.insert(c.inserts[0])
+			c.inserts = c.inserts[1:]
 		case len(c.dropped) > 0 && c.dropped[0] <= row:
-			row, c.dropped = c.dropped[0]+1, c.dropped[1:]
+			row = c.dropped[0] + 1
+			c.dropped = c.dropped[1:]
 		default:
 			stop := end
 			if len(c.inserts) > 0 {
@@ -213,7 +215,7 @@ func (m *merger) keep(p *shard, first, stop int64) (next int64, err error) {
 	ends := false
 	for next = first; next < stop && !ends && r.err == nil; next++ {
 		_, weight, sum := m.payload(next)
-		ends = w.weigh(weight, sum)
+		ends = w.countRow(weight, sum)
 	}
 	if r.err != nil {
 		return 0, r.err
@@ -286,8 +288,8 @@ func (m *merger) insert(in insert) (err error) {
 		m.noteRepair(put)
 	}
 	switch {
-	case in.heirOf != nil:
-		m.inherit(&e, in.was, *in.heirOf)
+	case in.takesBytesOf != nil:
+		m.takeBytes(&e, in.was, *in.takesBytesOf)
 	case put.Content == nil && put.From != 0:
 		e.copyFrom = was
 	case put.Content != nil && in.sameAs != nil:
@@ -295,7 +297,7 @@ func (m *merger) insert(in insert) (err error) {
 	case put.Content != nil:
 		e.Payload, err = Load(put.Path, put.Content, put.Attr.Size, &m.buffer)
 		if err != nil {
-			return t.blame(put, err)
+			return t.explainDamage(put, err)
 		}
 		if e.Payload.Reader != nil {
 			e.Payload.Reader = m.revise(put, in.was)
@@ -308,16 +310,16 @@ func (m *merger) insert(in insert) (err error) {
 	sum, err := m.writer.add(&e, was)
 	switch {
 	case err != nil:
-		return t.blame(put, err)
-	case in.promised != "" && sum != checksum.SHA256([]byte(in.promised)):
+		return t.explainDamage(put, err)
+	case in.wantChecksum != "" && sum != checksum.SHA256([]byte(in.wantChecksum)):
 		return fmt.Errorf("%s: a file was not stored with the checksum that its duplicates have; commit with %v", t.shards[0].Name(), setting.Dedupe.To("false"))
 	}
 	return m.ctx.Err()
 }
 
-// inherit gives a duplicate the bytes of its holder. They are copied as stored, unless
+// takeBytes gives a duplicate the bytes of its holder. They are copied as stored, unless
 // the holder's content type would come with them.
-func (m *merger) inherit(e *Entry, row, holder int64) {
+func (m *merger) takeBytes(e *Entry, row, holder int64) {
 	r := m.reader
 	var bytes *content
 	var own string
@@ -325,7 +327,7 @@ func (m *merger) inherit(e *Entry, row, holder int64) {
 		// A sparse file might not get the same checksum again, which the other duplicates have.
 		own = string(r.contentType(row))
 		if own != string(r.contentType(holder)) && checksum.Holes(r.checksum(holder)) == 0 {
-			bytes = r.proved(holder)
+			bytes = r.verified(holder)
 		}
 	})
 	if bytes == nil || damage != nil {
@@ -335,8 +337,8 @@ func (m *merger) inherit(e *Entry, row, holder int64) {
 	e.Payload = filevalue.Payload{Reader: io.NewSectionReader(bytes, 0, bytes.Size()), Size: bytes.Size(), ContentType: own}
 }
 
-// blame names an edited file whose old bytes are damaged, unless names are secret.
-func (t *Table) blame(put *view.Put, err error) error {
+// explainDamage names an edited file whose old bytes are damaged, unless names are secret.
+func (t *Table) explainDamage(put *view.Put, err error) error {
 	if !errors.Is(err, corrupt.Err) {
 		return err
 	}

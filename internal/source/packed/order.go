@@ -64,17 +64,22 @@ func walk[Node any](dirs, items []Item[Node], list func(Item[Node]) ([]Item[Node
 		}
 	}
 	slices.SortFunc(steps, func(a, b step) int { return a.key.compare(b.key) })
-	var twins []Item[Node]
+	var alike []Item[Node]
 	for i, s := range steps {
-		var err error
 		if !s.descend {
-			err = visit(items[s.item])
-		} else if twins = append(twins, items[s.item]); i+1 == len(steps) || steps[i+1].key != s.key {
-			err, twins = walk(twins, nil, list, visit), nil
+			if err := visit(items[s.item]); err != nil {
+				return err
+			}
+			continue
 		}
-		if err != nil {
+		alike = append(alike, items[s.item])
+		if i+1 < len(steps) && steps[i+1].key == s.key {
+			continue
+		}
+		if err := walk(alike, nil, list, visit); err != nil {
 			return err
 		}
+		alike = nil
 	}
 	return nil
 }

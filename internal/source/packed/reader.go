@@ -192,8 +192,8 @@ func (r *reader) rootRow() int64 {
 	return row
 }
 
-// eachSet visits the rows in which a column is not null. It passes over damage.
-func (r *reader) eachSet(column int, visit func(row int64, e parquet.Entry)) {
+// eachNonNull visits the rows in which a column is not null. It passes over damage.
+func (r *reader) eachNonNull(column int, visit func(row int64, e parquet.Entry)) {
 	for row := int64(0); row < r.table.rows && r.err == nil; row++ {
 		var e parquet.Entry
 		_ = r.try(func() { e = r.cell(column, row) })

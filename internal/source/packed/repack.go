@@ -69,9 +69,9 @@ func (g *group) hasIntactPayloads(ctx context.Context) bool {
 	return true
 }
 
-// lend gives an entry the payload of the old row with its path, if that is the same. A
-// row without a payload is lent too, since it lies in the same pages.
-func (p *Predecessor) lend(e *Entry, plan *Plan) error {
+// reusePayload gives an entry the payload of the old row with its path, if that is the same. A
+// row without a payload is reused too, since it lies in the same pages.
+func (p *Predecessor) reusePayload(e *Entry, plan *Plan) error {
 	row, found := p.advanceTo(keyOf(e.Path))
 	if !found {
 		return nil

@@ -38,15 +38,15 @@ func (r *reader) lostAndFoundName() string {
 	return ""
 }
 
-// isFound reports whether a row is in lost+found. A directory is not, since what it
+// isInLostAndFound reports whether a row is in lost+found. A directory is not, since what it
 // held is shown elsewhere.
-func (r *reader) isFound(row int64) bool {
+func (r *reader) isInLostAndFound(row int64) bool {
 	_, lost := r.name(row)
 	return lost != nil && r.shownKind(row) != syscall.S_IFDIR
 }
 
-// findSalvaged looks up a path that may be lost+found, or in it.
-func (r *reader) findSalvaged(path string) (view.ID, bool) {
+// findInLostAndFound looks up a path that may be lost+found, or in it.
+func (r *reader) findInLostAndFound(path string) (view.ID, bool) {
 	top, name, deeper := strings.Cut(path, "/")
 	if !strings.HasPrefix(top, lostAndFound) || top != r.lostAndFoundName() {
 		return 0, false
@@ -55,7 +55,7 @@ func (r *reader) findSalvaged(path string) (view.ID, bool) {
 		return r.table.lostAndFoundID(), true
 	}
 	row, _ := strconv.ParseInt(strings.TrimPrefix(name, foundPrefix), 10, 64)
-	if name != foundName(row) || row < 0 || row >= r.table.rows || !r.isFound(row) {
+	if name != foundName(row) || row < 0 || row >= r.table.rows || !r.isInLostAndFound(row) {
 		r.fail(syscall.ENOENT)
 	}
 	return idOf(row), true
@@ -63,9 +63,9 @@ func (r *reader) findSalvaged(path string) (view.ID, bool) {
 
 func (l *lister) listFound(from int64) (finished bool) {
 	for _, lost := range l.gaps() {
-		l.lack(lost)
+		l.noteGap(lost)
 		for row := max(lost.first, from); row < lost.end && l.err == nil; row++ {
-			if l.isFound(row) && !l.giveRow(foundName(row), l.path(idOf(row)), row) {
+			if l.isInLostAndFound(row) && !l.emitRow(foundName(row), l.path(idOf(row)), row) {
 				return false
 			}
 		}
@@ -73,17 +73,17 @@ func (l *lister) listFound(from int64) (finished bool) {
 	return l.err == nil
 }
 
-// giveLostAndFound ends the listing of the top directory.
-func (l *lister) giveLostAndFound(from int64) bool {
+// emitLostAndFound ends the listing of the top directory.
+func (l *lister) emitLostAndFound(from int64) bool {
 	t, name := l.table, l.lostAndFoundName()
-	return name == "" || from > t.rows || l.give(view.Entry{
+	return name == "" || from > t.rows || l.emit(view.Entry{
 		Name: name, ID: t.lostAndFoundID(), Type: syscall.S_IFDIR, Ino: naming.Ino(naming.Join(t.place.Path, name), nil), Next: uint64(t.rows + 1),
 	})
 }
 
 // inPathOrder orders shards that do not form a chain. It fails as that did if their
 // paths overlap, since they are then of several versions.
-func inPathOrder(files []*datafile.File, unchained error) ([]*datafile.File, error) {
+func inPathOrder(files []*datafile.File, chainErr error) ([]*datafile.File, error) {
 	bounds := func(f *datafile.File, group int) (info parquet.ChunkInfo) {
 		if chunk, err := f.Chunk(group, f.Schema().Columns()[schema.PathColumn]); err == nil {
 			info = chunk.Info()
@@ -94,7 +94,7 @@ func inPathOrder(files []*datafile.File, unchained error) ([]*datafile.File, err
 	slices.SortFunc(files, func(a, b *datafile.File) int { return bytes.Compare(bounds(a, 0).Min, bounds(b, 0).Min) })
 	for i, f := range files[1:] {
 		if bytes.Compare(bounds(files[i], len(files[i].RowGroups())-1).Max, bounds(f, 0).Min) >= 0 && files[i].Rows() > 0 {
-			return nil, unchained
+			return nil, chainErr
 		}
 	}
 	return files, nil

@@ -61,7 +61,7 @@ func (r *reader) stat(id view.ID) (attr view.Attr, damage error) {
 		attr.Holes = min(checksum.Holes(r.checksum(row)), attr.Size)
 	}
 	if row == noRow && id != t.lostAndFoundID() {
-		_, lost = r.rowless(path)
+		_, lost = r.whyNoRow(path)
 	}
 	return attr, cmp.Or(damage, lost)
 }

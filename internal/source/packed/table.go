@@ -32,14 +32,14 @@ type Table struct {
 	shards []*shard
 	groups []*group
 	rows   int64
-	// unchained is why a table that is salvaged may lack a shard.
-	unchained error
-	// mayRefer is false if no file is external, and then no uri is ever read.
-	mayRefer bool
+	// chainErr is why a table that is salvaged may lack a shard.
+	chainErr error
+	// mayHaveExternal is false if no file is external, and then no uri is ever read.
+	mayHaveExternal bool
 
-	// shares is set if it has the columns for hard links and duplicates.
-	shares bool
-	links  linkCache
+	// hasSharing is set if it has the columns for hard links and duplicates.
+	hasSharing bool
+	links      linkCache
 
 	owner   uint64 // of its cache entries
 	readers sync.Pool
@@ -78,15 +78,15 @@ func IsWhole(f *datafile.File) bool { return f.Value(startKey) == "" && f.Value(
 
 // Open reads nothing beyond the footers of the files, for which IsTree holds.
 func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (*Table, error) {
-	ordered, unchained := chain(files)
-	err := unchained
+	ordered, chainErr := chain(files)
+	err := chainErr
 	if err != nil && env.Options.Salvage {
-		ordered, err = inPathOrder(files, unchained)
+		ordered, err = inPathOrder(files, chainErr)
 	}
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{env: env, place: at, owner: cache.NewOwner(), unchained: unchained, shares: schema.Shares(files[0].Schema())}
+	t := &Table{env: env, place: at, owner: cache.NewOwner(), chainErr: chainErr, hasSharing: schema.Shares(files[0].Schema())}
 	t.damaged.Store(env.Options.Salvage)
 	t.links.searched = map[uint64][]view.ID{}
 	for _, f := range ordered {
@@ -95,7 +95,7 @@ func Open(env *datafile.Env, files []*datafile.File, at datafile.Place) (*Table,
 		for i, g := range f.RowGroups() {
 			p.groups = append(p.groups, &group{shard: p, index: i, firstRow: t.rows + g.FirstRow, rows: g.Rows})
 		}
-		t.mayRefer = t.mayRefer || mayRefer(f)
+		t.mayHaveExternal = t.mayHaveExternal || mayHaveExternal(f)
 		t.shards, t.groups = append(t.shards, p), append(t.groups, p.groups...)
 		t.rows += f.Rows()
 		if t.rows >= 1<<datafile.IDBits-2 {

@@ -52,7 +52,7 @@ func (t *Table) Find(ctx context.Context, path string) (view.ID, error) {
 		return view.Root, nil
 	}
 	r := t.reader()
-	if id, found := r.findSalvaged(path); found {
+	if id, found := r.findInLostAndFound(path); found {
 		return id, r.release()
 	}
 	id, lost := r.lookup(path)
@@ -79,6 +79,13 @@ func (r *reader) lookup(path string) (view.ID, *gap) {
 	return 0, lost
 }
 
+// Path returns where an entry is shown.
+func (t *Table) Path(id view.ID) (string, error) {
+	r := t.reader()
+	path := r.path(id)
+	return path, r.release()
+}
+
 // Readlink implements view.Tree.
 func (t *Table) Readlink(ctx context.Context, id view.ID) (string, error) {
 	r := t.reader()
@@ -101,7 +108,7 @@ func (t *Table) Xattrs(ctx context.Context, id view.ID) ([]view.Xattr, error) {
 		xattrs = nil // the listing of its directory says so
 	case r.kind(row) == syscall.S_IFDIR:
 		attr, _ := r.stat(id)
-		r.fail(r.bare(id, attr.Ino, damage))
+		r.fail(r.lostAttributes(id, attr.Ino, damage))
 	default:
 		r.fail(damage)
 	}

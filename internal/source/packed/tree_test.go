@@ -11,13 +11,10 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
 	"github.com/parquetfs/parquetfs/internal/testutil"
-	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 	"github.com/parquetfs/parquetfs/internal/testutil/sourcetest"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
-
-func TestMain(m *testing.M) { clitest.Main(m) }
 
 // openPacked opens the fixture whose rows lie in four shards.
 func openPacked(t *testing.T) *packed.Table {

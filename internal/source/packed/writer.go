@@ -218,8 +218,8 @@ func (w *Writer) beginRow(path string) error {
 // notAnAnchor stands in for the hash of a row that has no payload.
 var notAnAnchor = [sha256.Size]byte(slices.Repeat([]byte{0xff}, sha256.Size))
 
-// weigh counts a row, and reports whether its row group ends with it.
-func (w *Writer) weigh(length int64, sum [sha256.Size]byte) bool {
+// countRow counts a row, and reports whether its row group ends with it.
+func (w *Writer) countRow(length int64, sum [sha256.Size]byte) bool {
 	w.summary.Entries++
 	if w.plan.IsExternal(length) {
 		length = 0
@@ -237,7 +237,7 @@ func (w *Writer) endRow(path string, length int64, sum [sha256.Size]byte) error 
 	if w.name == "" {
 		w.name = digest(path)
 	}
-	if w.weigh(length, sum) || w.file.Full() {
+	if w.countRow(length, sum) || w.file.Full() {
 		return w.endRowGroup()
 	}
 	return nil
@@ -255,7 +255,7 @@ func (w *Writer) Add(e *Entry) error {
 		return err
 	}
 	if old := w.plan.Predecessor; old != nil {
-		if err := old.lend(e, &w.plan); err != nil {
+		if err := old.reusePayload(e, &w.plan); err != nil {
 			return err
 		}
 	}
@@ -302,10 +302,8 @@ func (e *Entry) length() int64 {
 		return 0
 	case e.copyFrom != nil:
 		return e.copyFrom.length
-	case e.Payload.Reader != nil:
-		return e.Payload.Size
 	}
-	return int64(len(e.Payload.Bytes))
+	return e.Payload.Length()
 }
 
 // addPayload returns the length and the hash by which the row is weighed.
