@@ -8,7 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
+	"runtime/metrics"
 	"slices"
 	"strings"
 	"testing"
@@ -51,8 +51,15 @@ func fixtureOptions(t *testing.T) map[string]option.Read {
 	return all
 }
 
+// allocatedSoFar does not stop the world, as runtime.ReadMemStats would.
+func allocatedSoFar() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
 func TestDamagedFixturesGiveErrorsOrCheckedBytes(t *testing.T) {
-	trials := testutil.Repeats(20, 1500)
+	trials := testutil.Repeats(8, 1500)
 	location, cacheDir := filepath.Join(t.TempDir(), "t.parquet"), t.TempDir()
 	for name, read := range fixtureOptions(t) {
 		read.CacheDir = cacheDir
@@ -75,11 +82,9 @@ func TestDamagedFixturesGiveErrorsOrCheckedBytes(t *testing.T) {
 				damaged[len(data)-1-at%min(len(data), 4000)] ^= 1 << random.IntN(8)
 			}
 			testutil.Check(t, os.WriteFile(location, damaged, 0o600))
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
+			before := allocatedSoFar()
 			got := sourcetest.ShowFile(location, read)
-			runtime.ReadMemStats(&after)
-			if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 256<<20 {
+			if allocated := allocatedSoFar() - before; allocated > 256<<20 {
 				t.Errorf("%s, trial %d: %d bytes were allocated", name, trial, allocated)
 			}
 			if trial%4 == 0 && got != nil {

@@ -37,6 +37,7 @@ func TestACommitOfASparseFileCostsOnlyItsData(t *testing.T) {
 		"gcm": {FooterKey: "kf"}, "ctr self-reference": {Format: "file", FooterKey: "kf", Cipher: "ctr"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			location, read := packFiles(t, layout, map[string][]byte{"a": {1}, "disk": {3}, "z": {2}})
 			const size = 900 << 20
 			var inodes []uint64

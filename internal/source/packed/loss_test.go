@@ -291,6 +291,7 @@ func TestADamagedPageCostsOnlyItsOwnRows(t *testing.T) {
 					continue
 				}
 				t.Run(fmt.Sprintf("%s%s/column %d/page %d", name, layout.Codec, column, i), func(t *testing.T) {
+					t.Parallel()
 					dir := t.TempDir()
 					testutil.Check(t, os.CopyFS(dir, os.DirFS(sound)))
 					flip(t, strings.Replace(page.file, sound, dir, 1), at, bit)

@@ -3,11 +3,13 @@ package packed
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/checksum"
+	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -58,7 +60,7 @@ func (r *reader) stat(id view.ID) (attr view.Attr, damage error) {
 	var lost error
 	attr.Ino, lost = r.ino(row, path, kind, attr.Link)
 	if attr.Size > MaxLoaded && lost == nil {
-		attr.Holes = min(checksum.Holes(r.checksum(row)), attr.Size)
+		attr.Holes = min(checksum.Holes(r.checksumIfKeyed(row)), attr.Size)
 	}
 	if row == noRow && id != t.lostAndFoundID() {
 		_, lost = r.whyNoRow(path)
@@ -85,12 +87,25 @@ func (r *reader) measure(row int64, kind uint32, lost error) int64 {
 func (r *reader) ino(row int64, path string, kind uint32, link uint64) (ino uint64, damage error) {
 	var checksum []byte
 	if kind == syscall.S_IFREG {
-		damage = r.try(func() { checksum = r.checksum(row) })
+		damage = r.try(func() { checksum = r.checksumIfKeyed(row) })
 	}
 	if link != 0 {
 		return naming.Ino("/"+strconv.FormatUint(link, 10), checksum), damage
 	}
 	return naming.Ino(naming.Join(r.table.place.Path, path), checksum), damage
+}
+
+// checksumIfKeyed gives nil if the key of the payload columns is missing. That fails only
+// the reading of a file, and not its listing.
+func (r *reader) checksumIfKeyed(row int64) []byte {
+	if r.err != nil {
+		return nil
+	}
+	sum := r.checksum(row)
+	if r.err != nil && errors.Is(r.err, keys.ErrMissing) {
+		r.err = nil
+	}
+	return sum
 }
 
 // kind returns the S_IFMT bits. If the mode is lost, other columns tell.
