@@ -61,7 +61,7 @@ const (
 
 // Problem is an edit that cannot be stored.
 type Problem struct {
-	Path    string // of the file
+	Path    string // of the file, or "." for the whole table
 	Message string // continues a sentence that starts with the path
 }
 
@@ -89,7 +89,11 @@ func (r *Refused) Error() string {
 		return text
 	}
 	for _, p := range r.Problems[:min(len(r.Problems), few)] {
-		text += fmt.Sprintf(" [%s %s]", p.Path, p.Message)
+		subject := p.Path
+		if subject == "." {
+			subject = "the table"
+		}
+		text += fmt.Sprintf(" [%s %s]", subject, p.Message)
 	}
 	return text
 }

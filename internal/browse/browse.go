@@ -57,8 +57,8 @@ type scopedQuery struct {
 const (
 	// maxFiles is the most that a folder may have, to be counted.
 	maxFiles = 10_000_000
-	// glimpseFiles are few enough to be indexed and counted while a page waits.
-	glimpseFiles = 512
+	// firstFiles are few enough to be indexed and counted while a page waits.
+	firstFiles = 512
 )
 
 // New returns a Browser, which must be closed before the source is.
@@ -78,10 +78,10 @@ func (b *Browser) Select(ctx context.Context, q Query) (*Selection, error) {
 	return b.selection(ctx, scopedQuery{q, maxFiles})
 }
 
-// Glimpse is Select for a caller that needs only the first rows. In a large folder
+// SelectFirst is Select for a caller that needs only the first rows. In a large folder
 // it may return a partial Selection, which has more than that many.
-func (b *Browser) Glimpse(ctx context.Context, q Query, rows int) (*Selection, error) {
-	files := glimpseFiles
+func (b *Browser) SelectFirst(ctx context.Context, q Query, rows int) (*Selection, error) {
+	files := firstFiles
 	for files <= 2*rows { // in a few large steps, which neighbouring pages share
 		files *= 8
 	}
@@ -93,21 +93,21 @@ func (b *Browser) Glimpse(ctx context.Context, q Query, rows int) (*Selection, e
 
 // Around is Select for a caller that needs only a file's row and its neighbours.
 func (b *Browser) Around(ctx context.Context, q Query, id view.ID) (*Selection, error) {
-	return b.selectEnough(ctx, q, glimpseFiles, func(first *Selection) bool {
+	return b.selectEnough(ctx, q, firstFiles, func(first *Selection) bool {
 		position, found := first.Position(ctx, id)
 		return found && position+1 < first.Len()
 	})
 }
 
 // selectEnough tries the first files of the folder, and takes all if those will not do.
-func (b *Browser) selectEnough(ctx context.Context, q Query, files int, willDo func(*Selection) bool) (*Selection, error) {
+func (b *Browser) selectEnough(ctx context.Context, q Query, files int, isEnough func(*Selection) bool) (*Selection, error) {
 	if whole, ok := b.selections.peek(scopedQuery{q, maxFiles}); ok {
 		return whole, nil
 	}
-	if q.Sort == "" && files <= 64*glimpseFiles {
+	if q.Sort == "" && files <= 64*firstFiles {
 		// After an error too, since a later shard may have the column that these lack.
 		first, err := b.selection(ctx, scopedQuery{q, files})
-		if err == nil && (!first.IsPartial() || willDo(first)) {
+		if err == nil && (!first.IsPartial() || isEnough(first)) {
 			return first, nil
 		}
 	}

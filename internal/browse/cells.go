@@ -56,7 +56,7 @@ func (r *Reader) Cells(ctx context.Context, id view.ID) ([]Cell, error) {
 // passes over those that make up a packed tree, and bytes that are not text.
 func (r *Reader) Summary(ctx context.Context, id view.ID, limit int) (cells []Cell, others int, err error) {
 	return r.cells(ctx, id, func(field *parquet.Node, taken int) bool {
-		return taken < limit && !r.isPlumbing(field) && !r.isBytes(field)
+		return taken < limit && !r.isTreeField(field) && !r.isBytes(field)
 	})
 }
 
@@ -70,7 +70,7 @@ func (r *Reader) cells(ctx context.Context, id view.ID, wants func(field *parque
 		case !r.text.Shows(field):
 		case wants(field, len(cells)):
 			cells = append(cells, r.cell(field, origin.Row))
-		case !r.isPlumbing(field):
+		case !r.isTreeField(field):
 			others++
 		}
 	}

@@ -52,19 +52,15 @@ func (c *columns) describes(leaf *parquet.Node) bool {
 	if slices.ContainsFunc(c.payloads, func(p *filevalue.Column) bool { return p.ContentType == leaf }) {
 		return true
 	}
-	top := leaf
-	for top.Parent().Parent() != nil {
-		top = top.Parent()
-	}
-	return !c.isHidden(leaf) && !c.isPlumbing(top)
+	return !c.isHidden(leaf) && !c.isTreeField(schema.TopField(leaf))
 }
 
 func (c *columns) isHidden(n *parquet.Node) bool {
 	return n != nil && (slices.Contains(c.hidden, n) || c.isHidden(n.Parent()))
 }
 
-// isPlumbing is true of the fields of a packed tree, apart from a file's length and time.
-func (c *columns) isPlumbing(field *parquet.Node) bool {
+// isTreeField is true of the fields of a packed tree, apart from a file's length and time.
+func (c *columns) isTreeField(field *parquet.Node) bool {
 	return slices.Contains(c.treeFields, field.Name) && field.Name != "length" && field.Name != "mtime"
 }
 

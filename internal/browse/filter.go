@@ -1,7 +1,6 @@
 package browse
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -9,18 +8,28 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
-	"github.com/parquetfs/parquetfs/internal/source/selection"
 	"github.com/parquetfs/parquetfs/internal/source/where"
-	"github.com/parquetfs/parquetfs/option"
 )
 
 // parseWhere gives nil for no condition.
 func parseWhere(text string) (*where.Condition, error) {
-	parsed, err := selection.Parse(option.Read{Where: text})
-	if err != nil {
-		return nil, QueryError{err}
+	if text == "" {
+		return nil, nil
 	}
-	return parsed.Where, nil
+	condition, err := where.Parse(text)
+	if err != nil {
+		return nil, badFilter(err)
+	}
+	return condition, nil
+}
+
+// badFilter words a mistake in a condition for someone who typed it into a page. It leaves
+// out the name of the shard that it was tried on, which is not to blame.
+func badFilter(err error) error {
+	if mistake, isMistake := errors.AsType[*where.Error](err); isMistake {
+		return QueryError{errors.New(mistake.Calling("the filter"))}
+	}
+	return QueryError{err}
 }
 
 // bind makes the filter of the first shard. The others tell a column that it lacks from a typo.
@@ -31,26 +40,26 @@ func bind(condition *where.Condition, shards ...*datafile.File) (*where.Filter, 
 	}
 	filters, err := condition.BindShards(files...)
 	if err != nil {
-		return nil, QueryError{cmp.Or(errors.Unwrap(err), err)} // without the name of a shard that is not to blame
+		return nil, badFilter(err)
 	}
 	return filters[0], nil
 }
 
-// kindsFor returns the shards against which to read a condition. Those of a class
+// schemasFor returns the shards against which to read a condition. Those of a class
 // folder may lack a column that others of its table have.
-func (s *Selection) kindsFor(ctx context.Context, condition *where.Condition) ([]*datafile.File, error) {
-	kinds, table := s.index.kinds, tableOf(s.query.Folder)
-	if len(kinds) == 0 || s.query.Folder == table || s.IsPartial() {
-		return kinds, nil
+func (s *Selection) schemasFor(ctx context.Context, condition *where.Condition) ([]*datafile.File, error) {
+	schemas, table := s.index.schemas, tableOf(s.query.Folder)
+	if len(schemas) == 0 || s.query.Folder == table || s.IsPartial() {
+		return schemas, nil
 	}
-	if _, err := bind(condition, kinds...); err == nil {
-		return kinds, nil
+	if _, err := bind(condition, schemas...); err == nil {
+		return schemas, nil
 	}
 	whole, err := s.browser.index(ctx, scope{table, maxFiles})
 	if err != nil {
 		return nil, err
 	}
-	return whole.kinds, nil
+	return whole.schemas, nil
 }
 
 // filter keeps the rows for which a condition is true. One that damage leaves in
@@ -59,13 +68,13 @@ func (s *Selection) filter(ctx context.Context, condition *where.Condition) erro
 	if condition == nil {
 		return nil
 	}
-	kinds, err := s.kindsFor(ctx, condition)
+	schemas, err := s.schemasFor(ctx, condition)
 	if err != nil {
 		return err
 	}
 	marked := make([]bool, s.index.rows())
 	err = s.browser.eachShard(ctx, s.index, func(c *columns, first, end int32) error {
-		filter, err := bind(condition, slices.Concat([]*datafile.File{c.file}, kinds)...)
+		filter, err := bind(condition, slices.Concat([]*datafile.File{c.file}, schemas)...)
 		if err != nil {
 			return err
 		}
@@ -91,13 +100,13 @@ func (s *Selection) search(ctx context.Context) error {
 	}
 	matches := func(text string) bool { return strings.Contains(strings.ToLower(text), wanted) }
 	marked := make([]bool, s.index.rows())
-	steady := context.WithoutCancel(ctx)
+	uncancelled := context.WithoutCancel(ctx) // as in findRows
 	for _, row := range s.kept {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		for _, f := range s.index.filesOf(row) {
-			name, err := s.browser.tree.Path(steady, f.id)
+			name, err := s.browser.tree.Path(uncancelled, f.id)
 			s.note(err)
 			if !strings.Contains(wanted, "/") {
 				name = path.Base(name)

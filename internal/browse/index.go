@@ -21,16 +21,16 @@ type index struct {
 	starts  []int32 // of each row in files, and then the end
 	shards  []shard // the first stands for files that come from no row
 	folders []subfolder
-	// kinds has a shard of each schema. Holding every shard would hold every footer.
-	kinds     []*datafile.File
+	// schemas has a shard of each schema. Holding every shard would hold every footer.
+	schemas   []*datafile.File
 	isPartial bool
 }
 
 type file struct {
-	id    view.ID
-	row   int64 // in its shard
-	shard int32
-	turn  int32 // in the walk
+	id        view.ID
+	row       int64 // in its shard
+	shard     int32
+	walkOrder int32
 }
 
 type shard struct {
@@ -39,7 +39,7 @@ type shard struct {
 	sample   view.ID // a file through which it can be opened
 }
 
-// subfolder holds the files whose turns are from first to end.
+// subfolder holds the files whose walkOrder is from first to end.
 type subfolder struct {
 	id         view.ID
 	first, end int32
@@ -95,7 +95,7 @@ func (b *Browser) newIndex(ctx context.Context, s scope) (*index, error) {
 	if err := b.findRows(ctx, x); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(x.files, func(a, b file) int { return cmp.Or(compareRows(a, b), cmp.Compare(a.turn, b.turn)) })
+	slices.SortFunc(x.files, func(a, b file) int { return cmp.Or(compareRows(a, b), cmp.Compare(a.walkOrder, b.walkOrder)) })
 	for i, f := range x.files {
 		if i == 0 || compareRows(x.files[i-1], f) != 0 {
 			x.starts = append(x.starts, int32(i))
@@ -115,10 +115,10 @@ type walker struct {
 // walk takes a folder's own files before those of its subfolders, unless that would
 // mean listing a great many subfolders before the first file.
 func (w *walker) walk(dir view.ID, isTop bool) {
-	const mostPutOff = 1000
-	var putOff []view.ID
+	const maxDeferred = 1000
+	var deferred []view.ID
 	descend := func() {
-		for _, id := range putOff {
+		for _, id := range deferred {
 			first := len(w.files)
 			if w.goesOn() {
 				w.walk(id, false)
@@ -127,18 +127,18 @@ func (w *walker) walk(dir view.ID, isTop bool) {
 				w.folders = append(w.folders, subfolder{id, int32(first), int32(len(w.files))})
 			}
 		}
-		putOff = putOff[:0]
+		deferred = deferred[:0]
 	}
 	w.note(w.tree.List(w.ctx, dir, 0, func(e view.Entry) bool {
 		switch {
 		case e.Type == syscall.S_IFDIR:
-			putOff = append(putOff, e.ID)
+			deferred = append(deferred, e.ID)
 		case len(w.files) == w.limit:
 			w.isPartial = true
 		default:
-			w.files = append(w.files, file{id: e.ID, turn: int32(len(w.files))})
+			w.files = append(w.files, file{id: e.ID, walkOrder: int32(len(w.files))})
 		}
-		if len(putOff) == mostPutOff {
+		if len(deferred) == maxDeferred {
 			descend()
 		}
 		return w.goesOn()
@@ -152,14 +152,14 @@ func (w *walker) goesOn() bool { return !w.isPartial && w.ctx.Err() == nil }
 // class folders would pass through every shard once for each class.
 func (b *Browser) findRows(ctx context.Context, x *index) error {
 	slices.SortFunc(x.files, func(a, b file) int { return cmp.Compare(a.id, b.id) })
-	steady := context.WithoutCancel(ctx) // spares a remote source a goroutine for each call
-	schemas := map[string]bool{}
+	uncancelled := context.WithoutCancel(ctx) // spares a remote source a goroutine for each call
+	isSeen := map[string]bool{}
 	for i := range x.files {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		f := &x.files[i]
-		origin, err := b.tree.Origin(steady, f.id)
+		origin, err := b.tree.Origin(uncancelled, f.id)
 		if origin.File == nil {
 			x.note(err)
 			f.row = int64(f.id)
@@ -171,9 +171,9 @@ func (b *Browser) findRows(ctx context.Context, x *index) error {
 		}
 		f.shard = int32(len(x.shards))
 		x.shards = append(x.shards, shard{tableOf(f.id), origin.File.Location, f.id})
-		if schema := describeSchema(origin.File); !schemas[schema] {
-			schemas[schema] = true
-			x.kinds = append(x.kinds, origin.File)
+		if schema := describeSchema(origin.File); !isSeen[schema] {
+			isSeen[schema] = true
+			x.schemas = append(x.schemas, origin.File)
 		}
 	}
 	return nil

@@ -46,7 +46,7 @@ func (s *Selection) unsorted() Query {
 // IsCounted reports whether Overview will return at once, or nearly.
 func (s *Selection) IsCounted() bool {
 	_, isReady := s.browser.overviews.peek(s.unsorted())
-	return !s.IsPartial() && (isReady || len(s.index.files) <= glimpseFiles)
+	return !s.IsPartial() && (isReady || len(s.index.files) <= firstFiles)
 }
 
 // Overview counts a selection that is not partial.
@@ -103,7 +103,7 @@ func (s *Selection) countColumns(ctx context.Context, o *Overview, tallies map[s
 			}})
 			if err != nil {
 				o.note(err)
-				t.isSpoilt.Store(true)
+				t.isUnusable.Store(true)
 			}
 		}
 		return nil

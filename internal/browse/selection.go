@@ -53,7 +53,7 @@ func (b *Browser) newSelection(ctx context.Context, q scopedQuery) (*Selection, 
 // scalarsOf names the scalar columns that any shard has.
 func (b *Browser) scalarsOf(x *index) (paths []string) {
 	seen := map[string]bool{}
-	for _, f := range x.kinds {
+	for _, f := range x.schemas {
 		for _, leaf := range b.columnsOf(f).scalars() {
 			if !seen[leaf.Path()] {
 				seen[leaf.Path()] = true
@@ -71,8 +71,8 @@ func (s *Selection) count() {
 		s.positions[row] = int32(position) + 1
 		for _, f := range x.filesOf(row) {
 			s.files++
-			i := sort.Search(len(x.folders), func(i int) bool { return x.folders[i].end > f.turn })
-			if i < len(x.folders) && x.folders[i].first <= f.turn {
+			i := sort.Search(len(x.folders), func(i int) bool { return x.folders[i].end > f.walkOrder })
+			if i < len(x.folders) && x.folders[i].first <= f.walkOrder {
 				s.inFolders[i]++
 			}
 		}

@@ -66,7 +66,7 @@ func (c *columns) number(leaf *parquet.Node, value []byte) float64 {
 // sort puts nulls last, and leaves equal rows in the order of the tree.
 func (s *Selection) sort(ctx context.Context) error {
 	s.order = slices.Clone(s.kept)
-	inTree := func(a, b int32) int { return cmp.Compare(s.index.first(a).turn, s.index.first(b).turn) }
+	inTree := func(a, b int32) int { return cmp.Compare(s.index.first(a).walkOrder, s.index.first(b).walkOrder) }
 	if s.query.Sort == "" {
 		slices.SortFunc(s.order, inTree)
 		return nil
@@ -110,9 +110,9 @@ func (s *Selection) sortKeys(ctx context.Context) ([]sortKey, error) {
 			return nil
 		})
 	case s.query.Sort == ByName:
-		steady := context.WithoutCancel(ctx)
+		uncancelled := context.WithoutCancel(ctx) // as in findRows
 		for _, row := range s.kept {
-			name, err := s.browser.tree.Path(steady, s.index.first(row).id)
+			name, err := s.browser.tree.Path(uncancelled, s.index.first(row).id)
 			s.note(err)
 			keys[row] = sortKey{text: name, isSet: true}
 		}

@@ -23,7 +23,7 @@ const (
 
 // tally counts one column, in several shards at a time.
 type tally struct {
-	isSpoilt   atomic.Bool
+	isUnusable atomic.Bool
 	hasTooMany atomic.Bool
 
 	mu      sync.Mutex
@@ -83,7 +83,7 @@ func (t *tally) countValues(p part) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.leaf != nil && t.kind != kind && (!t.kind.isNumber() || !kind.isNumber()) {
-		t.isSpoilt.Store(true) // no condition fits both shards
+		t.isUnusable.Store(true) // no condition fits both shards
 	}
 	t.kind, t.leaf = max(t.kind, kind), p.leaf
 	t.nonNull += nonNull
@@ -142,7 +142,7 @@ func (t *tally) countRanges(p part) error {
 func (t *tally) facet(path string, rows int) (Facet, bool) {
 	f := Facet{Column: path}
 	switch {
-	case t.leaf == nil || rows == 0 || t.isSpoilt.Load():
+	case t.leaf == nil || rows == 0 || t.isUnusable.Load():
 		return f, false
 	case len(t.edges) > 0:
 		f.Ranges, f.Values = t.buckets(columnName(t.leaf))

@@ -40,15 +40,21 @@ func normalName(name string) string {
 
 // See considers one of the table's files.
 func (f *Finder[R]) See(at string, row R) {
-	for end, isWhole, hasMore := normalName(at), true, true; hasMore; isWhole = false {
-		switch m := f.wanted[end]; {
-		case m == nil, m.isWhole && !isWhole:
-		case m.path == "", isWhole && !m.isWhole:
-			*m = match[R]{row: row, path: at, isWhole: isWhole}
-		case m.row != row:
-			m.other = at
+	whole := normalName(at)
+	for end := whole; end != ""; _, end, _ = strings.Cut(end, "/") {
+		if m := f.wanted[end]; m != nil {
+			m.consider(at, row, end == whole)
 		}
-		_, end, hasMore = strings.Cut(end, "/")
+	}
+}
+
+// consider prefers a file whose whole path fits to any whose path only ends so.
+func (m *match[R]) consider(at string, row R, isWhole bool) {
+	switch {
+	case m.path == "", isWhole && !m.isWhole:
+		*m = match[R]{row: row, path: at, isWhole: isWhole}
+	case m.isWhole == isWhole && m.row != row:
+		m.other = at
 	}
 }
 
@@ -57,7 +63,7 @@ func (f *Finder[R]) See(at string, row R) {
 func (f *Finder[R]) Find(named Row) (row R, err error) {
 	switch m := f.wanted[normalName(named.FileName)]; {
 	case m.path == "":
-		return row, fmt.Errorf("names %q, and no file has that path; spell it as `parquetfs ls -R` does under the same flags, or remove the line", named.FileName)
+		return row, fmt.Errorf("names %q, and no file has that path; spell it as `parquetfs ls -R` does with the same options, or remove the line", named.FileName)
 	case m.other != "":
 		return row, fmt.Errorf("names %q, which fits both %s and %s; give more of its path", named.FileName, m.path, m.other)
 	default:

@@ -16,18 +16,19 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// Allow implements view.Editor. It cannot see the other edits that are waiting, so it
-// passes whatever they may give a meaning to. What is left without one is a problem.
+// Allow implements view.Editor. It refuses only what could never be stored. It cannot see
+// the other edits that are waiting, so it allows an edit that they may yet make sense of,
+// such as a temporary file. If they never do, the commit reports a problem.
 func (v *Version) Allow(_ context.Context, p view.Proposal) error {
 	err := v.allow(p)
 	if r, isRefusal := errors.AsType[refusal](err); isRefusal {
-		return fmt.Errorf("%s: %s: %w", v.source.Name, r.reason, r.errno)
+		return fmt.Errorf("%s: %w", v.source.Name, r)
 	}
 	return err
 }
 
 func (v *Version) allow(p view.Proposal) error {
-	old := &entry{pin: pin{Kind: looseKind}}
+	old := &entry{pin: pin{Kind: unstoredKind}}
 	if p.From != 0 {
 		var err error
 		old, err = v.entry(p.From)
@@ -44,7 +45,7 @@ func (v *Version) allow(p view.Proposal) error {
 		return nil
 	}
 	if old.Kind == folderKind && v.isColumnFolder(old.Path) {
-		return refuse(syscall.EPERM, "the directory of a payload column cannot be removed")
+		return refuse(syscall.EPERM, "the folder of a column cannot be removed; remove the files in it instead")
 	}
 	if old.Kind != fileKind {
 		return nil
@@ -85,10 +86,10 @@ func (v *value) checkRewrite() error {
 	switch {
 	case err != nil:
 		return err
-	case losesName && v.column.noName != "":
-		return refuse(syscall.EPERM, "the file would lose its name with its uri, because %s", v.column.noName)
-	case v.column.noBytes != "":
-		return refuse(syscall.EPERM, "%s", v.column.noBytes)
+	case losesName && v.column.whyNoName != "":
+		return refuse(syscall.EPERM, "the file would lose its name with its uri, because %s", v.column.whyNoName)
+	case v.column.whyNoBytes != "":
+		return refuse(syscall.EPERM, "%s", v.column.whyNoBytes)
 	}
 	return nil
 }
@@ -120,7 +121,7 @@ func (v *Version) allowPath(old *entry, p view.Proposal) error {
 	case there != nil && there.isHidden && (!isDir || there.Kind != folderKind):
 		return refuse(syscall.EEXIST, "the name belongs to a row that %v leaves out", setting.Where)
 	case isDir && old.Kind == folderKind && v.isColumnFolder(old.Path):
-		return refuse(syscall.EPERM, "the directory of a payload column cannot be moved")
+		return refuse(syscall.EPERM, "the folder of a column cannot be moved; to rename the column, use `parquetfs edit`")
 	case isDir && naming.IsTrash(p.Path) && there == nil:
 		return refuse(syscall.EPERM, "it has no place for a trash folder; delete the files instead")
 	case isDir:
@@ -133,7 +134,7 @@ func (v *Version) allowPath(old *entry, p view.Proposal) error {
 	}
 	_, _, isSidecar := v.sidecarShape(p.Path)
 	if old.Kind == fileKind && !old.IsNew {
-		if naming.IsLitter(p.Path) || isBackupName(p.Path, p.Before) || p.Path == old.home() {
+		if naming.IsLitter(p.Path) || isBackupName(p.Path, p.Before) || p.Path == old.settledPath() {
 			return nil
 		}
 		return v.withValue(old, func(in *shard, file *value) error {
@@ -194,13 +195,13 @@ func (v *Version) allowNewRow(at string) error {
 		return err
 	}
 	c := p.column
-	if c.noBytes != "" {
-		return refuse(syscall.EPERM, "no file can be added, because %s", c.noBytes)
+	if c.whyNoBytes != "" {
+		return refuse(syscall.EPERM, "no file can be added, because %s", c.whyNoBytes)
 	}
 	if len(v.env.Selection.Sidecars) > 0 { // they may fill any column
 		return nil
 	}
-	filled := slices.Concat(c.Column.Fields(), c.describers(), c.homes)
+	filled := slices.Concat(c.Column.Fields(), c.metadataColumns(), c.nameColumns)
 	for _, field := range c.Fields {
 		filled = append(filled, field)
 	}
@@ -264,13 +265,13 @@ func (v *Version) allowXattr(old *entry, p view.Proposal) error {
 	name, isColumn := strings.CutPrefix(p.Xattr, view.ColumnXattr)
 	if !isColumn {
 		if c == nil || c.XattrName == nil || p.Type == syscall.S_IFDIR && !c.storesTree() {
-			return refuse(syscall.ENOTSUP, "it has no place for extended attributes, but for %sNAME", view.ColumnXattr)
+			return refuse(syscall.ENOTSUP, "it has no place for extended attributes, apart from %sNAME, which sets a column", view.ColumnXattr)
 		}
 		return nil
 	}
 	_, _, isSidecar := v.sidecarShape(p.Path)
 	if s == nil || p.Type != syscall.S_IFREG || old.Kind == sidecarKind || isSidecar && old.Kind != fileKind {
-		return refuse(syscall.ENOTSUP, "a column is set on a row's own file")
+		return refuse(syscall.ENOTSUP, "a column can be set only on a row's own file, and not on a sidecar or a folder")
 	}
 	if _, _, err := s.parseAttribute(s.rules, name, []byte(p.Value)); err != nil && !p.Removes {
 		return refuse(syscall.EINVAL, "%v", err)

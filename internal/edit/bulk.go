@@ -24,17 +24,19 @@ type bulkEdit struct {
 	// named has the row of each line of From, in the order of the rows.
 	named []namedRow
 	// targets has the destination of each split of Add.
-	targets    map[string]destination
-	reshapings map[*shard]*reshaping
-	described  []change.TableChange
-	misfits    []misfit
+	targets     map[string]destination
+	schemaEdits map[*shard]*schemaEdit
+	described   []change.TableChange
+	badLines    []badLine
+	// warnings are notices that a dry run gives too. An edit that is refused gives none.
+	warnings []string
 }
 
 // PlanBulk works out what a request changes. The version must be as it was first opened,
 // and is good for nothing else afterwards.
 func (v *Version) PlanBulk(ctx context.Context, request *bulk.Request) (bulk.Plan, error) {
-	b := &bulkEdit{Changes: v.newChanges(ctx), request: request, reshapings: map[*shard]*reshaping{}}
-	b.progress = request.Progress
+	b := &bulkEdit{Changes: v.newChanges(ctx), request: request, schemaEdits: map[*shard]*schemaEdit{}}
+	b.progress, b.isBulk = request.Progress, true
 	steps := []func() error{
 		// These see the shards as they are stored.
 		b.selectRows, b.findNamedRows, b.findTargets,
@@ -47,21 +49,18 @@ func (v *Version) PlanBulk(ctx context.Context, request *bulk.Request) (bulk.Pla
 			return bulk.Plan{}, fmt.Errorf("%s: %w", v.source.Name, err)
 		}
 	}
-	b.reportMisfits()
+	b.reportBadLines()
 	p, set, err := b.check()
 	if err != nil {
 		return bulk.Plan{}, err
 	}
+	if len(set.Problems) == 0 {
+		for _, warning := range b.warnings {
+			b.env.Notify(warning)
+		}
+	}
 	set.Table = append(b.described, set.Table...)
 	return bulk.Plan{Set: set, Write: func(create view.Create) (view.Written, error) { return p.store(set, create) }}, nil
-}
-
-// ownShards returns those of the source.
-func (v *Version) ownShards() (shards []*shard) {
-	for _, t := range v.tables {
-		shards = append(shards, t.shards...)
-	}
-	return shards
 }
 
 func (v *Version) countRows() (count int) {
@@ -128,13 +127,7 @@ func (b *bulkEdit) filters(shards []*shard) (keeps []func(index int64) (bool, er
 func (at storedRow) number() int64 { return at.shard.numbers[0].First + at.index }
 
 // changeTo returns the change to a stored row.
-func (b *bulkEdit) changeTo(at storedRow) *row {
-	if b.rowAt[at] == nil {
-		r := &row{storedRow: at, number: at.number(), to: destination{at.shard.table.Path, at.shard}}
-		b.rowAt[at], b.rows = r, append(b.rows, r)
-	}
-	return b.rowAt[at]
-}
+func (b *bulkEdit) changeTo(at storedRow) *row { return b.startChange(at, at.number()) }
 
 // filesOf returns a row's own files, with no change to them.
 func (b *bulkEdit) filesOf(at storedRow) (files []fileChange, err error) {
@@ -159,6 +152,9 @@ func (b *bulkEdit) setSelected() error {
 				return err
 			}
 			cell, err := set.Value.Cell(b.rulesOf(at.shard), field)
+			if classes := b.rulesOf(at.shard).Labels[field]; err != nil && classes != nil {
+				return fmt.Errorf("%s does not fit: %w: %s", set.Value, err, few(classes))
+			}
 			if err != nil {
 				return fmt.Errorf("%s does not fit: %w", set.Value, err)
 			}
@@ -231,7 +227,7 @@ func (b *bulkEdit) splitBeside(t *table, split string) (destination, error) {
 // end is where the rows go that come to a table.
 func (t *table) end() destination { return destination{t.Path, t.shards[len(t.shards)-1]} }
 
-// nameRows gives each stored row that changes its files, which stand for it.
+// nameRows finds the files of each stored row that changes, since changes are listed by file.
 func (b *bulkEdit) nameRows() error {
 	b.rows = slices.DeleteFunc(b.rows, func(r *row) bool { return !r.leavesShard() && !r.hasNewValues() })
 	for i, r := range b.rows {

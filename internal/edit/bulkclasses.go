@@ -12,8 +12,8 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 )
 
-// reclassing is what becomes of the classes of one column of a shard.
-type reclassing struct {
+// classMapping is what becomes of the classes of one column of a shard.
+type classMapping struct {
 	names []string
 	// numbers has each old class's new number, or dropped.
 	numbers  []int
@@ -23,8 +23,8 @@ type reclassing struct {
 // dropped is the number of a class that goes. It is also "unlabelled" to `datasets`.
 const dropped = -1
 
-func newReclassing(names []string) *reclassing {
-	c := &reclassing{names: slices.Clone(names), isMerged: make([]bool, len(names))}
+func newClassMapping(names []string) *classMapping {
+	c := &classMapping{names: slices.Clone(names), isMerged: make([]bool, len(names))}
 	for number := range names {
 		c.numbers = append(c.numbers, number)
 	}
@@ -32,11 +32,11 @@ func newReclassing(names []string) *reclassing {
 }
 
 // remove takes a class out, and gives its rows to another, or to none.
-func (c *reclassing) remove(class, heir int) {
+func (c *classMapping) remove(class, into int) {
 	c.names = slices.Delete(c.names, class, class+1)
 	for old, number := range c.numbers {
 		if number == class {
-			number, c.isMerged[old] = heir, true
+			number, c.isMerged[old] = into, true
 		}
 		if number > class {
 			number--
@@ -45,12 +45,12 @@ func (c *reclassing) remove(class, heir int) {
 	}
 }
 
-// hasMerged reports whether an old class, which is -1 for none, has given its rows to heir.
-func (c *reclassing) hasMerged(old, heir int) bool {
-	return old >= 0 && c.isMerged[old] && c.numbers[old] == heir
+// hasMerged reports whether an old class, which is -1 for none, has given its rows to the class into.
+func (c *classMapping) hasMerged(old, into int) bool {
+	return old >= 0 && c.isMerged[old] && c.numbers[old] == into
 }
 
-func (c *reclassing) renumbers() bool {
+func (c *classMapping) renumbers() bool {
 	for old, number := range c.numbers {
 		if number != old && number != dropped {
 			return true
@@ -60,11 +60,11 @@ func (c *reclassing) renumbers() bool {
 }
 
 // oldClass returns an entry's class, unless it is null or has no name.
-func (c *reclassing) oldClass(leaf *parquet.Node, e parquet.Entry) (class int, isClass bool) {
+func (c *classMapping) oldClass(leaf *parquet.Node, e parquet.Entry) (class int, isClass bool) {
 	return int(e.Int()), e.Def == leaf.MaxDef() && e.Int() >= 0 && e.Int() < int64(len(c.numbers))
 }
 
-func (c *reclassing) converter(leaf *parquet.Node) func([]byte) ([]byte, error) {
+func (c *classMapping) converter(leaf *parquet.Node) func([]byte) ([]byte, error) {
 	return func(value []byte) ([]byte, error) {
 		if class, isClass := c.oldClass(leaf, parquet.Entry{Def: leaf.MaxDef(), Value: value}); isClass {
 			return celltext.IntValue(leaf, int64(c.numbers[class])), nil
@@ -83,22 +83,22 @@ func (b *bulkEdit) changeClasses() error {
 }
 
 func (b *bulkEdit) changeClass(class bulk.ClassChange) error {
-	shards, err := b.withMates(b.tables)
+	shards, err := b.withRestOfConfigs(b.tables)
 	if err != nil {
 		return err
 	}
 	var known []string
 	var described change.TableChange
-	renumbered := 0
+	var renumbers bool
 	for _, s := range shards {
-		r := b.reshapingOf(s)
+		r := b.schemaEditOf(s)
 		leaf := r.classLeaf(class.Column)
 		if leaf == nil {
 			continue
 		}
-		c := cmp.Or(r.classes[leaf], newReclassing(s.rules.Labels[leaf]))
+		c := cmp.Or(r.classes[leaf], newClassMapping(s.rules.Labels[leaf]))
 		known = c.names
-		old, heir := slices.Index(c.names, class.Old), slices.Index(c.names, class.New)
+		old, into := slices.Index(c.names, class.Old), slices.Index(c.names, class.New)
 		switch {
 		case old < 0:
 			continue
@@ -106,15 +106,15 @@ func (b *bulkEdit) changeClass(class bulk.ClassChange) error {
 			return nil
 		case c.hasMerged(slices.Index(s.rules.Labels[leaf], class.New), old):
 			return fmt.Errorf("classes are renamed in order, so %s and %s would become one; to swap them, rename one to a third name first", class.New, class.Old)
-		case class.New != "" && heir < 0:
+		case class.New != "" && into < 0:
 			c.names[old] = class.New
 			described = change.TableChange{Kind: change.Renamed, Of: change.Class, Column: class.Column, Name: class.New, From: class.Old}
 		default:
 			if class.New == "" { // though a class may have that name
-				heir = dropped
+				into = dropped
 			}
-			c.remove(old, heir)
-			renumbered = len(c.names) - old
+			c.remove(old, into)
+			renumbers = old < len(c.names)
 			described = change.TableChange{Kind: change.Removed, Of: change.Class, Column: class.Column, Name: class.Old}
 		}
 		r.classes[leaf] = c
@@ -124,9 +124,9 @@ func (b *bulkEdit) changeClass(class bulk.ClassChange) error {
 		return fmt.Errorf("there is no column %q with classes", class.Column)
 	case described.Kind == "":
 		return fmt.Errorf("%s has no class %q; its classes are %s", class.Column, class.Old, few(known))
-	case renumbered > 0:
-		b.env.Notify(fmt.Sprintf("the classes of %s after %s (%d) are renumbered, so a model that was trained on the old numbers needs a mapping",
-			class.Column, class.Old, renumbered))
+	case renumbers:
+		b.warnings = append(b.warnings, fmt.Sprintf("the classes of %s after %s are renumbered, so a model that was trained on the old numbers needs a mapping",
+			class.Column, class.Old))
 	}
 	b.described = append(b.described, described)
 	return nil
@@ -163,7 +163,7 @@ func (b *bulkEdit) followClasses() error {
 	return nil
 }
 
-func (b *bulkEdit) followClassesIn(s *shard, leaf *parquet.Node, c *reclassing) error {
+func (b *bulkEdit) followClassesIn(s *shard, leaf *parquet.Node, c *classMapping) error {
 	if !slices.Contains(c.isMerged, true) {
 		return nil
 	}

@@ -9,19 +9,20 @@ import (
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/bulk"
 	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
-// reshapingOf returns what has been decided so far for a shard's columns and classes.
-func (b *bulkEdit) reshapingOf(s *shard) *reshaping {
-	if b.reshapings[s] == nil {
-		b.reshapings[s] = newReshaping(s)
+// schemaEditOf returns what has been decided so far for a shard's columns and classes.
+func (b *bulkEdit) schemaEditOf(s *shard) *schemaEdit {
+	if b.schemaEdits[s] == nil {
+		b.schemaEdits[s] = newSchemaEdit(s)
 	}
-	return b.reshapings[s]
+	return b.schemaEdits[s]
 }
 
-// withMates returns the shards of some tables, and the others in their configs. Those must
+// withRestOfConfigs returns the shards of some tables, and the others in their configs. Those must
 // keep the same columns and classes, also if they lie outside the source.
-func (b *bulkEdit) withMates(tables []*table) ([]*shard, error) {
+func (b *bulkEdit) withRestOfConfigs(tables []*table) ([]*shard, error) {
 	all, err := b.allShards()
 	if err != nil {
 		return nil, err
@@ -29,11 +30,11 @@ func (b *bulkEdit) withMates(tables []*table) ([]*shard, error) {
 	isWanted := map[*shard]bool{}
 	for _, t := range tables {
 		first := t.shards[0]
-		mates, err := configMates(first, all)
+		inConfig, err := shardsInConfigOf(first, all)
 		if err != nil {
 			return nil, err
 		}
-		for _, s := range slices.Concat(t.shards, mates) {
+		for _, s := range slices.Concat(t.shards, inConfig) {
 			// Without a card, only their columns tell splits from unrelated tables.
 			if s.table == t || s.card != nil || slices.Equal(topNames(s.Schema()), topNames(first.Schema())) {
 				isWanted[s] = true
@@ -44,7 +45,7 @@ func (b *bulkEdit) withMates(tables []*table) ([]*shard, error) {
 }
 
 func (b *bulkEdit) noSuchColumn(name string) error {
-	return fmt.Errorf("there is no column %q; its columns are %s", name, strings.Join(b.reshapingOf(b.tables[0].shards[0]).columns(), ", "))
+	return fmt.Errorf("there is no column %q; its columns are %s", name, strings.Join(b.schemaEditOf(b.tables[0].shards[0]).columns(), ", "))
 }
 
 func (b *bulkEdit) changeColumns() error {
@@ -62,11 +63,11 @@ func (b *bulkEdit) changeColumns() error {
 
 // renameColumn drops a column if its new name is "".
 func (b *bulkEdit) renameColumn(rename bulk.Rename) error {
-	shards, err := b.withMates(b.tables)
+	shards, err := b.withRestOfConfigs(b.tables)
 	if err != nil {
 		return err
 	}
-	shards = slices.DeleteFunc(shards, func(s *shard) bool { return !slices.Contains(b.reshapingOf(s).names, rename.Old) })
+	shards = slices.DeleteFunc(shards, func(s *shard) bool { return !slices.Contains(b.schemaEditOf(s).names, rename.Old) })
 	if len(shards) == 0 {
 		return b.noSuchColumn(rename.Old)
 	}
@@ -74,7 +75,7 @@ func (b *bulkEdit) renameColumn(rename bulk.Rename) error {
 		return nil
 	}
 	for _, s := range shards {
-		r := b.reshapingOf(s)
+		r := b.schemaEditOf(s)
 		if slices.Contains(r.columns(), rename.New) {
 			return fmt.Errorf("there is a column %q already; drop that one, or rename it first", rename.New)
 		}
@@ -107,13 +108,13 @@ func (b *bulkEdit) addColumnsOf(sheet *bulk.Sheet, tables []*table) error {
 	if len(tables) == 0 {
 		return nil
 	}
-	shards, err := b.withMates(tables)
+	shards, err := b.withRestOfConfigs(tables)
 	if err != nil {
 		return err
 	}
 	for _, c := range sheet.Columns {
 		hasColumn := func(s *shard) bool {
-			_, found := matchColumn(c, b.reshapingOf(s).columns(), classColumns(s.rules.Labels))
+			_, found := matchColumn(c, b.schemaEditOf(s).columns(), classColumns(s.rules.Labels))
 			return found
 		}
 		if c.Field == nil || slices.ContainsFunc(shards, hasColumn) {
@@ -123,7 +124,7 @@ func (b *bulkEdit) addColumnsOf(sheet *bulk.Sheet, tables []*table) error {
 			b.env.Notify(c.Remark.Error())
 		}
 		for _, s := range shards {
-			r := b.reshapingOf(s)
+			r := b.schemaEditOf(s)
 			r.added = append(r.added, c.Field)
 			r.columnEdits = append(r.columnEdits, card.ColumnEdit{Shard: s.inCard(), New: c.Name, Feature: c.Feature})
 		}
@@ -150,7 +151,7 @@ func (b *bulkEdit) reshape() error {
 	}
 	unnamed := &Version{env: env, source: b.source}
 	for _, s := range all {
-		r := b.reshapings[s]
+		r := b.schemaEdits[s]
 		if r == nil || len(r.columnEdits)+len(r.classes) == 0 {
 			continue
 		}
@@ -161,7 +162,11 @@ func (b *bulkEdit) reshape() error {
 		if s.table == nil {
 			continue
 		}
-		// Without its files' column a table takes no more files, but it can be written.
+		if r.dropsAllFiles() {
+			return fmt.Errorf("%s is its only column of files, and parquetfs cannot open a table without one; keep it, or choose another with %v",
+				r.origin.columns[0].Node.Path(), setting.Columns)
+		}
+		// The options may name a column that has been renamed. It then takes no new files, but it can be written.
 		_ = unnamed.findColumns(s.shardFile, nil)
 		if err := unnamed.prepare(s.shardFile); err != nil {
 			return err

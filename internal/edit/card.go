@@ -83,19 +83,31 @@ func (p *plan) editCards() map[string][]byte {
 	for _, dir := range slices.Sorted(maps.Keys(updates)) {
 		changed, err := updates[dir].dataset.Apply(updates[dir].edit)
 		if err != nil {
-			p.problem(".", "has edits that %s cannot follow: %v; undo them", path.Join(dir, card.Name), err)
+			p.problem(".", "has edits that cannot be recorded in %s: %v; undo them", path.Join(dir, card.Name), err)
 		}
 		for name, text := range changed {
 			texts[path.Join(dir, name)] = text
 		}
 	}
 	for _, g := range p.groups {
-		isMisnamed := func(s *shard) bool {
-			return s.card != nil && s.table != nil && s.table.IgnoresCard && !slices.Equal(s.card.Features(s.inCard()).Classes(g.column), g.old)
-		}
-		if at := slices.IndexFunc(g.shards, isMisnamed); at >= 0 && g.isChanged() {
-			p.problem(path.Join(g.shards[at].cardDir, card.Name), "names the classes of %s otherwise than the shards do; move the files out of the new class", g.column)
+		if g.isChanged() {
+			p.checkCardClasses(g)
 		}
 	}
 	return texts
+}
+
+// checkCardClasses is for edits that were made under the classes in the shards' footers. A
+// change to those cannot be repeated in a card that lists others.
+func (p *plan) checkCardClasses(g *classGroup) {
+	for _, s := range g.shards {
+		if s.card == nil || s.table == nil || !s.table.IgnoresCard {
+			continue
+		}
+		if inCard := s.card.Features(s.inCard()).Classes(g.column); !slices.Equal(inCard, g.old) {
+			p.problem(path.Join(s.cardDir, card.Name), "lists the classes of %s as [%s], but the shards list [%s], so none can be added or renamed; "+
+				"move the files out of the new class", g.column, few(inCard), few(g.old))
+			return
+		}
+	}
 }

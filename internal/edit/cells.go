@@ -75,3 +75,17 @@ func (c *Changes) keepHiddenValues(r *row, field *parquet.Node, cell celltext.Ce
 	stored, _ := c.storedCell(r, field) // a cell that cannot be read has nothing to keep
 	return r.shard.rules.Labels.KeepHidden(cell, stored)
 }
+
+// storedJSON returns a cell of a row as the user last saw it, before its columns or classes changed.
+func (c *Changes) storedJSON(r *row, field *parquet.Node) ([]byte, error) {
+	reshaped := r.shard.reshaped
+	if reshaped == nil {
+		return c.reader(r.shard).exact.AppendJSON(nil, field, r.index)
+	}
+	i := slices.Index(reshaped.names, field.Name)
+	if i < 0 {
+		return []byte("null"), nil
+	}
+	origin := &shard{shardFile: reshaped.origin}
+	return c.reader(origin).exact.AppendJSON(nil, origin.Schema().Root().Children[i], r.index)
+}

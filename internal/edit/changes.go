@@ -32,6 +32,8 @@ type Changes struct {
 
 	readers  map[*shardFile]*rowReader
 	progress bulk.Progress
+	// isBulk is set if the changes come from a bulk.Request, and not from a tree.
+	isBulk bool
 }
 
 type storedRow struct {
@@ -56,7 +58,7 @@ type row struct {
 	leaves map[*parquet.Node][]parquet.Entry
 	// contents holds the files that get new bytes, or become null.
 	contents map[slot]*content
-	// files says the same to the user.
+	// files describes the change to the user, file by file.
 	files []fileChange
 }
 
@@ -105,12 +107,18 @@ func (c *Changes) rowOf(a address) (*row, slot, error) {
 	if err != nil {
 		return nil, slot{}, err
 	}
-	key := storedRow{at.shard, at.row}
-	if c.rowAt[key] == nil {
-		r := &row{storedRow: key, number: a.Row, to: destination{a.Table, at.shard}}
-		c.rowAt[key], c.rows = r, append(c.rows, r)
+	return c.startChange(storedRow{at.shard, at.row}, a.Row), at.slot, nil
+}
+
+// startChange returns the change to a stored row, which is empty the first time.
+func (c *Changes) startChange(at storedRow, number int64) *row {
+	r := c.rowAt[at]
+	if r == nil {
+		r = &row{storedRow: at, number: number, to: destination{at.shard.table.Path, at.shard}}
+		c.rowAt[at] = r
+		c.rows = append(c.rows, r)
 	}
-	return c.rowAt[key], at.slot, nil
+	return r
 }
 
 // addRow starts a row that is null in every column.

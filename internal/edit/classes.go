@@ -36,7 +36,7 @@ func (c *Changes) groupOf(s *shard, field *parquet.Node) (*classGroup, error) {
 	if err != nil {
 		return nil, err
 	}
-	inConfig, err := configMates(s, all)
+	inConfig, err := shardsInConfigOf(s, all)
 	if err != nil {
 		return nil, err
 	}
@@ -50,19 +50,19 @@ func (c *Changes) groupOf(s *shard, field *parquet.Node) (*classGroup, error) {
 	return g, nil
 }
 
-// configMates returns the shards that share a config with one, or like it have no card.
-func configMates(s *shard, all []*shard) ([]*shard, error) {
-	mates := slices.DeleteFunc(slices.Clone(all), func(other *shard) bool { return other.cardDir != s.cardDir })
+// shardsInConfigOf returns the shards that share a config with one, or like it have no card.
+func shardsInConfigOf(s *shard, all []*shard) ([]*shard, error) {
+	inConfig := slices.DeleteFunc(slices.Clone(all), func(other *shard) bool { return other.cardDir != s.cardDir })
 	if s.card == nil {
-		return mates, nil
+		return inConfig, nil
 	}
 	var names []string
-	for _, other := range mates {
+	for _, other := range inConfig {
 		names = append(names, other.inCard())
 	}
 	configs, err := s.card.Configs(names)
 	configs = slices.DeleteFunc(configs, func(config card.Config) bool { return !config.Has(s.inCard()) })
-	return slices.DeleteFunc(mates, func(other *shard) bool {
+	return slices.DeleteFunc(inConfig, func(other *shard) bool {
 		return other != s && !slices.ContainsFunc(configs, func(config card.Config) bool { return config.Has(other.inCard()) })
 	}), err
 }

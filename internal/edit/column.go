@@ -17,24 +17,25 @@ import (
 type column struct {
 	*layout.Payload
 	number int // among the shard's
-	// homes holds the columns that a name can be written to, best first.
-	homes []*parquet.Node
-	// noBytes and noName say why it takes no new bytes, or no new names. Each is "" if it does.
-	noBytes, noName string
+	// nameColumns holds the columns that a file's name can be written to, best first.
+	nameColumns []*parquet.Node
+	// whyNoBytes and whyNoName say why it takes no new bytes, or no new names. Each is "" if it does.
+	whyNoBytes, whyNoName string
 }
 
-// findLimits is given the length of the longest value that the shard itself can hold.
+// findLimits works out whether a column takes new bytes and new names, and how many bytes.
+// maxStored is the length of the longest value that the shard itself can hold.
 func (f *shardFile) findLimits(c *column, maxStored int64) {
 	refers := f.options.WritesExternal() && c.canRefer()
 	maxSize := int64(math.MaxInt64)
 	switch {
 	case f.holdsNoBytes(c) && !refers:
-		c.noBytes = fmt.Sprintf("the column %s holds only references to other files", c.Node.Path())
+		c.whyNoBytes = fmt.Sprintf("the column %s holds only references to other files", c.Node.Path())
 		if c.canRefer() {
-			c.noBytes += fmt.Sprintf(" (mount with %v to write those)", setting.ExternalThreshold.To("0"))
+			c.whyNoBytes += fmt.Sprintf(" (pass %v to write those)", setting.ExternalThreshold.To("0"))
 		}
 	case c.Node.Type == parquet.FixedLenByteArray:
-		c.noBytes = fmt.Sprintf("the column %s holds only values of %d bytes", c.Node.Path(), c.Node.Width)
+		c.whyNoBytes = fmt.Sprintf("the column %s holds only values of %d bytes", c.Node.Path(), c.Node.Width)
 	case !refers:
 		maxSize = maxStored
 	case !f.holdsNoBytes(c):
@@ -49,14 +50,14 @@ func (f *shardFile) findLimits(c *column, maxStored int64) {
 
 	for _, n := range c.Names {
 		if n.Type == parquet.ByteArray && n.MaxRep() == len(c.Lists) && (n == c.Path || !f.holdsFiles(n)) {
-			c.homes = append(c.homes, n)
+			c.nameColumns = append(c.nameColumns, n)
 		}
 	}
 	switch {
-	case c.NameColumn != nil && !slices.Contains(c.homes, c.NameColumn):
-		c.noName = fmt.Sprintf("the column %s cannot hold any name for a value of %s", c.NameColumn.Path(), c.Node.Path())
-	case c.homes == nil:
-		c.noName = fmt.Sprintf("the values of %s have no name column", c.Node.Path())
+	case c.NameColumn != nil && !slices.Contains(c.nameColumns, c.NameColumn):
+		c.whyNoName = fmt.Sprintf("the column %s cannot hold any name for a value of %s", c.NameColumn.Path(), c.Node.Path())
+	case c.nameColumns == nil:
+		c.whyNoName = fmt.Sprintf("the values of %s have no name column", c.Node.Path())
 	}
 }
 
@@ -83,17 +84,17 @@ func (c *column) nullLevel() int {
 	return c.Node.MaxDef()
 }
 
-func (c *column) canSpell(home *parquet.Node, name string) bool {
-	return utf8.ValidString(name) || !celltext.IsText(home) || home == c.TreePath && c.RawPath != nil
+func (c *column) canSpell(nameLeaf *parquet.Node, name string) bool {
+	return utf8.ValidString(name) || !celltext.IsText(nameLeaf) || nameLeaf == c.TreePath && c.RawPath != nil
 }
 
 // storesTree reports whether new rows can stand for directories and symbolic links.
 func (c *column) storesTree() bool {
-	return c.HoldsTree && c.Node.Repetition == parquet.Optional && c.noName == "" && c.noBytes == ""
+	return c.HoldsTree && c.Node.Repetition == parquet.Optional && c.whyNoName == "" && c.whyNoBytes == ""
 }
 
-// describers returns the columns that follow from a file: its name, length and attributes.
-func (c *column) describers() []*parquet.Node {
+// metadataColumns returns the columns that follow from a file: its name, length and attributes.
+func (c *column) metadataColumns() []*parquet.Node {
 	nodes := []*parquet.Node{c.Mtime, c.Length, c.TreePath, c.RawPath, c.Nanos, c.Target, c.Mode, c.UID, c.GID, c.XattrName}
 	if len(c.Names) > 0 {
 		nodes = append(nodes, c.Names[0])

@@ -7,7 +7,6 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/parquet"
-	"github.com/parquetfs/parquetfs/internal/source/celltext"
 )
 
 // component is a part of a file's path that sets a column, as "dog" does under {label}/{name}.
@@ -27,18 +26,12 @@ func (c component) field() *parquet.Node { return c.file.row.shard.Schema().Root
 
 // agreesWith is false only if a stored row's column is not what a part of its path says.
 func (r *resolution) agreesWith(stored *row, column, text string) bool {
-	_, cell, err := stored.shard.parseComponent(stored.shard.rules, column, text)
-	if err != nil {
+	field, cell, err := stored.shard.parseComponent(stored.shard.rules, column, text)
+	if err != nil || cell == nil {
 		return true
 	}
-	held := celltext.Cell{}
-	for leaf := range cell {
-		held[leaf], err = r.reader(stored.shard).entries(leaf, stored.index)
-		if err != nil {
-			return true
-		}
-	}
-	return held.Equal(cell)
+	held, err := r.storedCell(stored, field)
+	return err != nil || held.Equal(cell)
 }
 
 // applyComponents sets the columns that paths stand for. A folder that is no class
@@ -57,7 +50,7 @@ func (r *resolution) applyComponents() error {
 			field, cell, err = s.parseComponent(r.rulesOf(s), c.column, c.text)
 		}
 		if err != nil {
-			if err := r.settle(c.file.path, err); err != nil {
+			if err := r.noteRefusal(c.file.path, err); err != nil {
 				return err
 			}
 			continue

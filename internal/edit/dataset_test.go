@@ -97,15 +97,6 @@ func (d *dataset) shards() string {
 	return strings.Join(names, " ")
 }
 
-func wantParts(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-}
-
 func TestRandomEditsAgreeWithAModel(t *testing.T) {
 	t.Parallel()
 	for seed := range testutil.Repeats[uint64](4, 60) {

@@ -18,4 +18,21 @@
 // later ones. So a [Version] keeps the names that the tables had when they were
 // mounted, and gives each row a number that it keeps. The files of a row that a commit
 // has touched are left out of those names, and are pinned where they were instead.
+//
+// # Words
+//
+//   - A table is the rows that show in one directory, such as a split. A shard is one of its
+//     Parquet files.
+//   - A role is being a row's file, or one of its sidecars. It passes from one file to the
+//     next as programs save.
+//   - A pin is what the tree shows for one entry, where that no longer follows from the shards.
+//   - A name is made up if it comes from the row's number, because the row stores none. It is
+//     displaced if another file had it first, so that it got a suffix such as ~12.
+//   - Litter is what editors and file managers leave behind, such as a.txt~. It is never stored.
+//
+// # Where to start
+//
+// [Version.Write] is a mount's commit from start to end, and [Version.PlanBulk] is
+// `parquetfs edit`. tree.go shows a version as a tree, and allow.go refuses at once the few
+// edits that could never be stored.
 package edit

@@ -79,8 +79,8 @@ func (t *table) addressOf(a foreign.Address) address { return address{t.Path, a.
 
 func (p *pin) fileType() uint32 { return p.Attr.Mode & syscall.S_IFMT }
 
-// home is the path that a file's columns were last made to agree with.
-func (p *pin) home() string {
+// settledPath is the path that a file's columns were last made to agree with.
+func (p *pin) settledPath() string {
 	if p.Former != "" && naming.IsLitter(p.Path) {
 		return p.Former
 	}
@@ -105,7 +105,7 @@ func (v *Version) locate(a address) (stored, error) {
 }
 
 func (v *Version) errNoSuchRow() error {
-	return fmt.Errorf("%s: its journal names a row that it does not have", v.source.Name)
+	return fmt.Errorf("%s: its journal names a row that it does not have; put back the version that was edited, or give up the edits with `parquetfs discard`", v.source.Name)
 }
 
 // holder returns what has a name, even if --where hides it or it is a null sidecar, or nil.

@@ -70,15 +70,15 @@ func (f *fields) setInt(leaf *parquet.Node, number int64) {
 	}
 }
 
-func (f *fields) setName(home *parquet.Node, name string) {
-	if home == f.column.TreePath && f.column.RawPath != nil {
+func (f *fields) setName(nameLeaf *parquet.Node, name string) {
+	if nameLeaf == f.column.TreePath && f.column.RawPath != nil {
 		var raw []byte
 		if !utf8.ValidString(name) {
 			raw, name = []byte(name), naming.Escape(name)
 		}
 		f.set(f.column.RawPath, raw)
 	}
-	f.set(home, []byte(name))
+	f.set(nameLeaf, []byte(name))
 }
 
 func (f *fields) setContent(bytes *content) {

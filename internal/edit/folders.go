@@ -38,7 +38,7 @@ func (r *resolution) editFolders() error {
 		if f.put.Attr.Mode&syscall.S_IFMT != syscall.S_IFDIR {
 			continue
 		}
-		if err := r.settle(f.put.Path, r.editFolder(&f)); err != nil {
+		if err := r.noteRefusal(f.put.Path, r.editFolder(&f)); err != nil {
 			return err
 		}
 		r.folders = append(r.folders, f)
@@ -92,7 +92,7 @@ func (r *resolution) addFolderRow(f *folder) error {
 	f.row.files = []fileChange{{path: f.put.Path, fileType: syscall.S_IFDIR}}
 	set := &fields{row: f.row, slot: f.slot}
 	set.setNull()
-	set.setName(p.column.homes[0], p.rest)
+	set.setName(p.column.nameColumns[0], p.rest)
 	set.setInt(p.column.Length, 0)
 	set.setAll(f.put)
 	return set.err

@@ -2,6 +2,7 @@ package edit
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"io"
 	"path"
@@ -77,7 +78,7 @@ func (o *owners) vacantRoles() (vacant []*role) {
 			vacant = append(vacant, r)
 		}
 	}
-	slices.SortStableFunc(vacant, func(a, b *role) int { return b.rank() - a.rank() })
+	slices.SortStableFunc(vacant, func(a, b *role) int { return cmp.Compare(b.rank(), a.rank()) })
 	return vacant
 }
 

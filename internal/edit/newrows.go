@@ -23,23 +23,23 @@ type stemInTable struct{ table, stem string }
 // different columns get one row, also if the table already has one of them.
 func (r *resolution) addRows(free []*file) error {
 	partners := map[stemInTable][]*file{}
-	var homeless []*file
+	var rowless []*file
 	for _, f := range free {
 		if !f.role.is(fileKind) {
-			homeless = append(homeless, f)
-		} else if p, err := r.destinationOf(f.path, nil); err == nil && f.role.rank() == 0 {
+			rowless = append(rowless, f)
+		} else if p, err := r.destinationOf(f.path, nil); err == nil && f.role.rank() == newFileRank {
 			key := stemInTable{p.dir, naming.Stem(p.rest)}
 			partners[key] = append(partners[key], f)
 		}
 	}
-	if err := r.addStoredPartners(homeless, partners); err != nil {
+	if err := r.addStoredPartners(rowless, partners); err != nil {
 		return err
 	}
-	for _, f := range homeless {
+	for _, f := range rowless {
 		if err := r.ctx.Err(); err != nil {
 			return err
 		}
-		if err := r.settle(f.path, r.addFileRow(f, partners)); err != nil {
+		if err := r.noteRefusal(f.path, r.addFileRow(f, partners)); err != nil {
 			return err
 		}
 	}
@@ -79,7 +79,7 @@ func (r *resolution) addFileRow(f *file, partners map[stemInTable][]*file) error
 		set.setInt(set.column.Length, int64(len(f.put.Target)))
 	}
 	if p.name != "" {
-		set.setName(set.column.homes[0], p.name)
+		set.setName(set.column.nameColumns[0], p.name)
 	}
 	if f.put != nil {
 		set.setAll(f.put)
@@ -88,7 +88,7 @@ func (r *resolution) addFileRow(f *file, partners map[stemInTable][]*file) error
 }
 
 func (r *resolution) addContent(f *file, set *fields) error {
-	if reason := set.column.noBytes; reason != "" {
+	if reason := set.column.whyNoBytes; reason != "" {
 		return refuse(syscall.EPERM, "%s", reason)
 	}
 	bytes, err := r.contentOf(f)
@@ -173,7 +173,7 @@ func (r *resolution) partnerRow(partners []*file, p placement) (*row, slot, erro
 		if at.column == nil || joined.contents[at] != nil || len(at.column.Lists) > 0 && !joined.isNew {
 			continue
 		}
-		sharesName := len(at.column.homes) > 0 && slices.Contains(partner.slot.column.Names, at.column.homes[0])
+		sharesName := len(at.column.nameColumns) > 0 && slices.Contains(partner.slot.column.Names, at.column.nameColumns[0])
 		if other, _ := r.destinationOf(partner.path, nil); sharesName && other.rest != p.rest {
 			continue
 		}
@@ -242,8 +242,16 @@ func (c *Changes) checkNewRow(r *row) (hasNulls bool) {
 		}
 		hasNulls = true
 		if err := r.shard.rules.Check(cell); err != nil {
-			c.problem(at, "needs a value for %s: %v; set the attribute %s%[1]s, or move it out", field.Name, err, view.ColumnXattr)
+			c.problem(at, "needs a value for %s: %v; %s, or move it out", field.Name, err, c.howToSet(field.Name))
 		}
 	}
 	return hasNulls
+}
+
+// howToSet advises on giving a new file's row a value.
+func (c *Changes) howToSet(column string) string {
+	if c.isBulk {
+		return "give it one in the folder's metadata.jsonl"
+	}
+	return "set the attribute " + view.ColumnXattr + column
 }

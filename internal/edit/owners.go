@@ -12,6 +12,12 @@ import (
 // Programs seldom change a file in place. They write a new one, and rename or remove
 // the old one. So the moves of all files are played again here, to find which file has
 // ended up in each role: as a row's file, or as one of its sidecars.
+//
+// `sed -i.bak s/x/y/ a.txt` is three moves, after which the new file has the role:
+//
+//	create sed123              sed123 has a role of its own, which no row knows
+//	rename a.txt a.txt.bak     the old file keeps its role, under a backup's name
+//	rename sed123 a.txt        a new file is at the role's path, and takes it over
 
 // file is a file or a symbolic link that the edits concern.
 type file struct {
@@ -26,7 +32,7 @@ type file struct {
 	// backupOf is the role that a new file has taken from it.
 	backupOf *role
 
-	// The rest says what it is after the commit. row is nil if it is loose.
+	// The rest says what it is after the commit. row is nil if no row holds it.
 	row     *row
 	slot    slot
 	kind    kind
@@ -53,16 +59,25 @@ type role struct {
 	isFoundByBytes bool
 }
 
-// rank says which of two roles a file keeps. A file that this mount has added to the
-// table counts as new until it is given a column's value.
-func (r *role) rank() int {
+// rank says which of two roles a file keeps: the higher one.
+type rank int
+
+const (
+	newFileRank rank = iota
+	sidecarRank
+	rowFileRank
+)
+
+// rank counts a file that this mount has added to the table as new, until it is given a
+// column's value.
+func (r *role) rank() rank {
 	switch {
 	case r.entry == nil || r.entry.IsNew:
-		return 0
+		return newFileRank
 	case r.entry.Kind == sidecarKind:
-		return 1
+		return sidecarRank
 	}
-	return 2
+	return rowFileRank
 }
 
 func (r *role) is(k kind) bool { return r.entry != nil && r.entry.Kind == k }
@@ -177,7 +192,7 @@ func (o *owners) include(e *entry) *file {
 }
 
 func (o *owners) start(old *entry, at string) *file {
-	f := &file{old: old, path: at, kind: looseKind}
+	f := &file{old: old, path: at, kind: unstoredKind}
 	o.files = append(o.files, f)
 	if at != "" {
 		o.at[at] = f
@@ -187,7 +202,7 @@ func (o *owners) start(old *entry, at string) *file {
 		return f
 	}
 	o.fileOf[old.id] = f
-	if old.Kind == looseKind {
+	if old.Kind == unstoredKind {
 		return f
 	}
 	r := f.role
@@ -321,7 +336,7 @@ func (o *owners) take(f *file, r *role) {
 		r.release()
 		o.giveOwnRole(old)
 	}
-	if f.role.rank() == 0 { // what was set on its forerunners goes along
+	if f.role.rank() == newFileRank { // what was set on its forerunners goes along
 		r.xattrs = append(r.xattrs, f.role.xattrs...)
 	}
 	f.role.holder = nil

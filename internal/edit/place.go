@@ -78,13 +78,14 @@ func (v *Version) destinationOf(at string, from *table) (p placement, err error)
 			}
 		}
 	}
-	return p, refuse(syscall.EPERM, "a table's top directory holds only a directory for each payload column")
+	return p, refuse(syscall.EPERM, "the table has a folder for each column of files, and a file must be inside one of those")
 }
 
 // newTableAround finds the directory above a path that lies beside a table's, and that
 // table. A row's own table is the best model for another.
-func (v *Version) newTableAround(at string, from *table) (dir string, model *table, err error) {
-	for dir = path.Dir(at); dir != "."; dir = path.Dir(dir) {
+func (v *Version) newTableAround(at string, from *table) (string, *table, error) {
+	for dir := path.Dir(at); dir != "."; dir = path.Dir(dir) {
+		var model *table
 		for _, t := range v.tables {
 			switch {
 			case isWithin(t.Path, dir):
@@ -136,11 +137,11 @@ func (v *Version) placeNew(at string) (placement, error) {
 	if err != nil {
 		return p, err
 	}
-	if p.name != "" && p.column.noName != "" {
-		return p, refuse(syscall.EPERM, "no file can be added, because %s", p.column.noName)
+	if p.name != "" && p.column.whyNoName != "" {
+		return p, refuse(syscall.EPERM, "no file can be added, because %s", p.column.whyNoName)
 	}
 	if p.name != "" {
-		err = p.column.checkName(p.column.homes[0], p.name)
+		err = p.column.checkName(p.column.nameColumns[0], p.name)
 	}
 	if err != nil {
 		return p, err
@@ -151,7 +152,7 @@ func (v *Version) placeNew(at string) (placement, error) {
 // placeMoved reads back the new path of a row's file. Only what differs from its old
 // path counts, so a column that was set in another way stays as it is.
 func (v *Version) placeMoved(old *entry, in *shard, file *value, at string) (placement, error) {
-	from := old.home()
+	from := old.settledPath()
 	keepsStem := naming.Stem(path.Base(at)) == naming.Stem(path.Base(from))
 	if old.IsDisplaced {
 		from = withoutMark(from)
@@ -168,7 +169,7 @@ func (v *Version) placeMoved(old *entry, in *shard, file *value, at string) (pla
 		return p, err
 	}
 	if p.column.Title != file.column.Title {
-		return p, refuse(syscall.EXDEV, "a value cannot move to another column")
+		return p, refuse(syscall.EXDEV, "a file cannot move to the folder of another column; copy it there instead")
 	}
 	if p.dir == in.table.Path || p.dir == was.dir { // a row whose partition was set stays in its old folder
 		p.destination = destination{in.table.Path, in}
@@ -259,27 +260,27 @@ func (p *placement) keepColumns(s *shard) error {
 	return nil
 }
 
-func (c *column) checkName(home *parquet.Node, name string) error {
-	if !c.canSpell(home, name) {
-		return refuse(syscall.EILSEQ, "the column %s holds only names that are UTF-8", home.Path())
+func (c *column) checkName(nameLeaf *parquet.Node, name string) error {
+	if !c.canSpell(nameLeaf, name) {
+		return refuse(syscall.EILSEQ, "the column %s holds only names that are UTF-8", nameLeaf.Path())
 	}
 	if strings.Count(name, "/") >= view.MaxDepth {
-		return refuse(syscall.ENAMETOOLONG, "the path is deeper than the limit")
+		return refuse(syscall.ENAMETOOLONG, "the path is deeper than the limit of %d folders", view.MaxDepth)
 	}
 	return nil
 }
 
 // checkRename says why a stored file cannot get another name.
 func (v *value) checkRename(name string) error {
-	if v.column.noName != "" {
-		return refuse(syscall.EPERM, "no file can be renamed, because %s", v.column.noName)
+	if v.column.whyNoName != "" {
+		return refuse(syscall.EPERM, "no file can be renamed, because %s", v.column.whyNoName)
 	}
-	home, err := v.home()
+	nameLeaf, err := v.nameColumn()
 	if err != nil {
 		return err
 	}
 	for _, other := range v.file.columns[:v.file.shows] {
-		if other == v.column || !slices.Contains(other.Names, home) {
+		if other == v.column || !slices.Contains(other.Names, nameLeaf) {
 			continue
 		}
 		count, err := v.countFiles([]*column{other}, v.row)
@@ -291,25 +292,25 @@ func (v *value) checkRename(name string) error {
 				"mount one column with %v", v.row, other.Node.Path(), setting.Columns)
 		}
 	}
-	old, err := v.entry(home)
+	old, err := v.entry(nameLeaf)
 	if err != nil {
 		return err
 	}
-	if old.Def < home.Parent().MaxDef() {
-		return refuse(syscall.EPERM, "the group that holds %s is null in row %d", home.Path(), v.row)
+	if old.Def < nameLeaf.Parent().MaxDef() {
+		return refuse(syscall.EPERM, "the group that holds %s is null in row %d", nameLeaf.Path(), v.row)
 	}
-	if v.isReferencedBy(home) { // the bytes must come into the table
+	if v.isReferencedBy(nameLeaf) { // the bytes must come into the table
 		content, err := v.open(v.row, v.slot)
 		switch {
 		case err != nil:
 			return err
-		case v.column.noBytes != "":
-			return refuse(syscall.EPERM, "the name is the reference, and %s", v.column.noBytes)
+		case v.column.whyNoBytes != "":
+			return refuse(syscall.EPERM, "the row finds the file's bytes by its name, and %s", v.column.whyNoBytes)
 		case content.Size() > v.file.maxSize:
-			return refuse(syscall.EFBIG, "the name is the reference, and its target is too large to store")
+			return refuse(syscall.EFBIG, "the row finds the file's bytes by its name, and they are too large to store in the table")
 		}
 	}
-	return v.column.checkName(home, name)
+	return v.column.checkName(nameLeaf, name)
 }
 
 // checkTransfer never gives EXDEV, after which mv would copy the file without its columns.
@@ -365,10 +366,11 @@ func (f *shardFile) parseComponent(rules celltext.Rules, column, text string) (*
 	case value == "":
 		cell, err = rules.Null(field)
 	case names != nil && text != "-1" && utf8.ValidString(value) && naming.SafeComponent(value) == text:
+		// a new class
 	default:
 		cell, err = rules.Parse(field, []byte(value))
 		if err == nil && naming.SafeComponent(string(rules.Labels.AppendText(nil, field, cell[field][0].Value))) != text {
-			err = fmt.Errorf("the column %s would spell that value otherwise", column)
+			err = fmt.Errorf("the column %s would show that value in another spelling; spell it as the other folders are", column)
 		}
 	}
 	if err != nil {

@@ -60,7 +60,7 @@ func (c *Changes) plan() (*plan, error) {
 		for _, s := range t.shards {
 			byTable[i] = append(byTable[i], c.follow(s, edited[s]))
 		}
-		byTable[i] = p.deal(byTable[i], arrivals[t.Path])
+		byTable[i] = p.appendRows(byTable[i], arrivals[t.Path])
 	}
 	for _, dir := range newDirs {
 		outputs, err := p.startTable(dir, arrivals[dir])
@@ -70,7 +70,7 @@ func (c *Changes) plan() (*plan, error) {
 		byTable = append(byTable, outputs)
 	}
 	for _, outputs := range byTable {
-		p.outputs = append(p.outputs, p.tidy(outputs, byTable)...)
+		p.outputs = append(p.outputs, p.dropEmptyShards(outputs, byTable)...)
 	}
 	return p, p.addOthers()
 }
@@ -106,8 +106,8 @@ func (r *row) size() (size int64) {
 	return size
 }
 
-// deal puts rows at the end of a table, and starts a new shard when the last is full.
-func (p *plan) deal(outputs []*output, arrivals []*row) []*output {
+// appendRows puts rows at the end of a table, and starts a new shard when the last is full.
+func (p *plan) appendRows(outputs []*output, arrivals []*row) []*output {
 	canGrow := len(arrivals) > 0 && p.canAddShard(outputs)
 	for _, r := range arrivals {
 		last := outputs[len(outputs)-1]
@@ -115,7 +115,7 @@ func (p *plan) deal(outputs []*output, arrivals []*row) []*output {
 		if !r.shard.hasColumnsOf(last.like.shardFile) {
 			at := slices.IndexFunc(outputs, func(out *output) bool { return out.old == r.to.shard })
 			if at < 0 {
-				p.problem(r.path(), "has other columns than the other rows that come to %s; move it back", r.to.dir)
+				p.problem(r.path(), "cannot go to %s, because the other rows that go there have different columns; leave it in its own split", r.to.dir)
 				continue
 			}
 			out = outputs[at]
@@ -139,12 +139,12 @@ func (p *plan) startTable(dir string, arrivals []*row) ([]*output, error) {
 		return nil, err
 	}
 	p.splits = append(p.splits, change.TableChange{Kind: change.Added, Of: change.Split, Name: dir})
-	return p.deal([]*output{{dir: dir, name: name, like: model}}, arrivals), nil
+	return p.appendRows([]*output{{dir: dir, name: name, like: model}}, arrivals), nil
 }
 
-// tidy drops the shards of a table that are left empty, since `datasets` refuses those,
+// dropEmptyShards drops the shards of a table that are left empty, since `datasets` refuses those,
 // and names the rest.
-func (p *plan) tidy(outputs []*output, byTable [][]*output) []*output {
+func (p *plan) dropEmptyShards(outputs []*output, byTable [][]*output) []*output {
 	changesRows := func(out *output) bool { return out.old == nil || out.rows != out.old.Rows() }
 	if !slices.ContainsFunc(outputs, changesRows) {
 		return outputs
@@ -156,10 +156,10 @@ func (p *plan) tidy(outputs []*output, byTable [][]*output) []*output {
 	case !p.isOneFile() && p.hasSibling(first, byTable):
 		p.splits = append(p.splits, change.TableChange{Kind: change.Removed, Of: change.Split, Name: first.dir})
 	case first.like.card != nil && p.isOneFile():
-		p.problem(first.dir, "would have no rows, and `datasets` refuses an empty shard; keep a file, or mount the dataset's folder")
+		p.problem(first.dir, "would have no rows, and `datasets` refuses an empty shard; keep a row, or edit the folder that holds the dataset")
 		return outputs
 	case first.like.card != nil:
-		p.problem(first.dir, "would have no rows, nor would any split beside it, and `datasets` refuses that; keep a file")
+		p.problem(first.dir, "would have no rows, nor would any split beside it, and `datasets` refuses that; keep a row")
 		return outputs
 	default: // its columns would be lost with it
 		kept = []*output{first}

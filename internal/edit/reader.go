@@ -37,8 +37,11 @@ type slot struct {
 
 func (f *shardFile) newReader() *rowReader {
 	return &rowReader{
-		Reader: celltext.NewReader(f.File.File, f.rules.Labels, nil), exact: celltext.NewReader(f.File.File, f.rules.Labels, nil).Exact(), file: f,
-		leaves: map[*parquet.Node]*parquet.Cursor{}, files: map[*column]*filevalue.Cursor{},
+		Reader: celltext.NewReader(f.File.File, f.rules.Labels, nil),
+		exact:  celltext.NewReader(f.File.File, f.rules.Labels, nil).Exact(),
+		file:   f,
+		leaves: map[*parquet.Node]*parquet.Cursor{},
+		files:  map[*column]*filevalue.Cursor{},
 	}
 }
 
@@ -149,7 +152,7 @@ func (v *value) entry(leaf *parquet.Node) (parquet.Entry, error) {
 }
 
 // name returns the first of some columns that names the value, or nil, and that name.
-func (v *value) name(columns []*parquet.Node) (home *parquet.Node, name string, err error) {
+func (v *value) name(columns []*parquet.Node) (nameLeaf *parquet.Node, name string, err error) {
 	for _, leaf := range columns {
 		e, err := v.entry(leaf)
 		if err != nil || len(e.Value) > 0 {
@@ -159,15 +162,15 @@ func (v *value) name(columns []*parquet.Node) (home *parquet.Node, name string, 
 	return nil, "", nil
 }
 
-// home returns the column that a new name goes to. The value's column must have one.
-func (v *value) home() (*parquet.Node, error) {
-	home, _, err := v.name(v.column.homes)
-	return cmp.Or(home, v.column.homes[0]), err
+// nameColumn returns the column that a new name goes to. The value's column must have one.
+func (v *value) nameColumn() (*parquet.Node, error) {
+	nameLeaf, _, err := v.name(v.column.nameColumns)
+	return cmp.Or(nameLeaf, v.column.nameColumns[0]), err
 }
 
 // isReferencedBy reports whether a name is all that leads to the bytes.
-func (v *value) isReferencedBy(home *parquet.Node) bool {
-	return home == v.column.Path && v.isExternal()
+func (v *value) isReferencedBy(nameLeaf *parquet.Node) bool {
+	return nameLeaf == v.column.Path && v.isExternal()
 }
 
 func (v *value) isExternal() bool { return v.stored != nil && v.stored.Placement == filevalue.External }
@@ -177,8 +180,8 @@ func (v *value) nameInURI() (string, error) {
 	if v.stored == nil || v.column.URI == nil || v.column.IsMapValue() {
 		return "", nil
 	}
-	home, _, err := v.name(v.column.Names)
-	if home != nil || err != nil {
+	nameLeaf, _, err := v.name(v.column.Names)
+	if nameLeaf != nil || err != nil {
 		return "", err
 	}
 	uri, err := v.entry(v.column.URI)

@@ -13,15 +13,15 @@ import (
 
 const makeAgain = "and another writer has changed the table since; make this edit again after the commit"
 
-// checkNamesHold keeps edits away from names that may now be those of other rows.
-func (c *Changes) checkNamesHold(e *entry) {
+// checkReappliedName keeps edits away from names that may now be those of other rows.
+func (c *Changes) checkReappliedName(e *entry) {
 	if e.IsMadeUp && c.tableAt[e.Address.Table].IsReplaced {
 		c.problem(e.Path, "has a name that was made up, "+makeAgain)
 	}
 }
 
-// checkNumberHolds is for the text that a file gives a column. A number may now be another class's.
-func (c *Changes) checkNumberHolds(f *file, field *parquet.Node, text []byte) {
+// checkReappliedClass is for the text that a file gives a column. A number may now be another class's.
+func (c *Changes) checkReappliedClass(f *file, field *parquet.Node, text []byte) {
 	classes, value := f.row.shard.rules.Labels[field], string(bytes.TrimSpace(text))
 	_, err := strconv.Atoi(value)
 	if f.row.shard.table.IsReplaced && err == nil && len(classes) > 0 && !slices.Contains(classes, value) {
@@ -29,8 +29,8 @@ func (c *Changes) checkNumberHolds(f *file, field *parquet.Node, text []byte) {
 	}
 }
 
-// checkKeysHold is for a JSON sidecar, whose untouched keys would undo the other writer's changes.
-func (c *Changes) checkKeysHold(sidecar *file) {
+// checkReappliedJSON is for a JSON sidecar, whose untouched keys would undo the other writer's changes.
+func (c *Changes) checkReappliedJSON(sidecar *file) {
 	if sidecar.row.shard.table.IsReplaced && !sidecar.row.isNew {
 		c.problem(sidecar.path, "has a value for every column, "+makeAgain)
 	}

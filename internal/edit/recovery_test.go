@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/curatetest"
 )
 
@@ -130,7 +131,7 @@ func TestReapplyKeepsBothWritersEdits(t *testing.T) {
 		d := newDataset(t, "fruit")
 		d.crash("rm data/train/tr0.png", "repo")
 		said := d.Shell("REMOVED=tr0.png TARGET=repo; " + theirs + "if parquetfs commit --reapply repo; then exit 1; fi; parquetfs discard repo").Stderr
-		wantParts(t, said, "data/train/tr0.png", "parquetfs discard")
+		testutil.WantParts(t, said, "data/train/tr0.png", "parquetfs discard")
 	})
 }
 

@@ -92,7 +92,7 @@ func (old *releasedState) convert(env *datafile.Env, source Source) (*state, err
 		pinned[p.Path] = p.over(pinned[p.Path])
 	}
 	for _, p := range old.Loose {
-		pinned[p.Path] = p.over(pin{Kind: looseKind})
+		pinned[p.Path] = p.over(pin{Kind: unstoredKind})
 	}
 	for _, t := range fresh.tables {
 		pins, touched, err := old.convertRows(fresh, t)

@@ -16,29 +16,29 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 )
 
-// reshaping changes the columns and classes of a shard. The shard is shown as if it had
+// schemaEdit changes the columns and classes of a shard. The shard is shown as if it had
 // the new ones already, so all that edits and writes rows needs no other care. Its pages
 // are still copied as they are stored.
-type reshaping struct {
+type schemaEdit struct {
 	origin *shardFile
 	inCard string
 	// names has the new name of each of the origin's top-level fields, or "" if it is dropped.
 	names       []string
 	added       []*parquet.Node
 	columnEdits []card.ColumnEdit
-	classes     map[*parquet.Node]*reclassing // by the origin's leaf
+	classes     map[*parquet.Node]*classMapping // by the origin's leaf
 
 	// These are set by apply. footer has the keys that describe the columns.
 	footer   map[string]string
 	rewrites bool
 }
 
-func newReshaping(s *shard) *reshaping {
-	return &reshaping{origin: s.shardFile, inCard: s.inCard(), names: topNames(s.Schema()), classes: map[*parquet.Node]*reclassing{}}
+func newSchemaEdit(s *shard) *schemaEdit {
+	return &schemaEdit{origin: s.shardFile, inCard: s.inCard(), names: topNames(s.Schema()), classes: map[*parquet.Node]*classMapping{}}
 }
 
 // columns names those that the shard will show, partition values too.
-func (r *reshaping) columns() []string {
+func (r *schemaEdit) columns() []string {
 	names := slices.DeleteFunc(slices.Clone(r.names), func(name string) bool { return name == "" })
 	for _, field := range r.added {
 		names = append(names, field.Name)
@@ -50,14 +50,20 @@ func (r *reshaping) columns() []string {
 }
 
 // pathOf returns the new path of a leaf of the origin. It starts with "" if that is dropped.
-func (r *reshaping) pathOf(leaf *parquet.Node) []string {
+func (r *schemaEdit) pathOf(leaf *parquet.Node) []string {
 	path := celltext.FieldPath(leaf)
 	path[0] = r.names[slices.Index(topNames(r.origin.Schema()), path[0])]
 	return path
 }
 
+// dropsAllFiles reports whether the shard has columns of files, and will have none.
+func (r *schemaEdit) dropsAllFiles() bool {
+	stays := func(c *column) bool { return r.pathOf(c.Node)[0] != "" }
+	return len(r.origin.columns) > 0 && !slices.ContainsFunc(r.origin.columns, stays)
+}
+
 // classLeaf finds a column with classes by its new or its old dotted path, or returns nil.
-func (r *reshaping) classLeaf(column string) (found *parquet.Node) {
+func (r *schemaEdit) classLeaf(column string) (found *parquet.Node) {
 	for leaf := range r.origin.rules.Labels {
 		switch path := r.pathOf(leaf); {
 		case path[0] == "":
@@ -71,7 +77,7 @@ func (r *reshaping) classLeaf(column string) (found *parquet.Node) {
 }
 
 // edits returns what the card must follow. r may be nil.
-func (r *reshaping) edits() (columns []card.ColumnEdit, classes []card.ClassEdit) {
+func (r *schemaEdit) edits() (columns []card.ColumnEdit, classes []card.ClassEdit) {
 	if r == nil {
 		return nil, nil
 	}
@@ -84,7 +90,7 @@ func (r *reshaping) edits() (columns []card.ColumnEdit, classes []card.ClassEdit
 }
 
 // apply returns the shard with its new columns and classes.
-func (r *reshaping) apply() (*shardFile, error) {
+func (r *schemaEdit) apply() (*shardFile, error) {
 	old := r.origin
 	file, err := r.project()
 	if err != nil {
@@ -120,7 +126,7 @@ func (r *reshaping) apply() (*shardFile, error) {
 }
 
 // project returns the origin's own file if only the names of classes change.
-func (r *reshaping) project() (*datafile.File, error) {
+func (r *schemaEdit) project() (*datafile.File, error) {
 	old := r.origin
 	var fields []parquet.Projection
 	computes := len(r.added) > 0
@@ -140,16 +146,16 @@ func (r *reshaping) project() (*datafile.File, error) {
 	case !computes && len(r.columnEdits) == 0:
 		return old.File, nil
 	case len(fields) == 0:
-		return nil, fmt.Errorf("%s would have no column left", old.Name())
+		return nil, errors.New("it would have no column left")
 	case computes && old.Encrypted():
-		return nil, fmt.Errorf("%s is encrypted, and nothing says which key a new or renumbered column should have; "+
-			"edit a plain copy from %v", old.Name(), setting.Decrypt.In("convert"))
+		return nil, fmt.Errorf("it is encrypted, and nothing says which key a new or renumbered column should have; "+
+			"edit a plain copy from %v", setting.Decrypt.In("convert"))
 	}
 	return old.Project(fields)
 }
 
 // renumbered projects a field, and reports whether any class in it gets another number.
-func (r *reshaping) renumbered(field *parquet.Node) (_ parquet.Projection, converts bool) {
+func (r *schemaEdit) renumbered(field *parquet.Node) (_ parquet.Projection, converts bool) {
 	p := parquet.Projection{From: field}
 	if c := r.classes[field]; c != nil && c.renumbers() {
 		p.Convert, converts = c.converter(field), true
@@ -167,18 +173,4 @@ func (f *shardFile) Value(key string) string {
 		return f.File.Value(key)
 	}
 	return cmp.Or(f.reshaped.footer[key], f.File.Value(key))
-}
-
-// storedJSON returns a cell of a row as the user last saw it, before any reshaping.
-func (c *Changes) storedJSON(r *row, field *parquet.Node) ([]byte, error) {
-	reshaped := r.shard.reshaped
-	if reshaped == nil {
-		return c.reader(r.shard).exact.AppendJSON(nil, field, r.index)
-	}
-	i := slices.Index(reshaped.names, field.Name)
-	if i < 0 {
-		return []byte("null"), nil
-	}
-	origin := &shard{shardFile: reshaped.origin}
-	return c.reader(origin).exact.AppendJSON(nil, origin.Schema().Root().Children[i], r.index)
 }

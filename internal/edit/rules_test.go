@@ -52,7 +52,7 @@ func (r rule) run(t *testing.T, alone bool) {
 		if len(problems) != 1 {
 			t.Fatalf("the problems are %q", problems)
 		}
-		wantParts(t, problems[0].Message, r.problem)
+		testutil.WantParts(t, problems[0].Message, r.problem)
 		for _, command := range []string{"commit", "unmount"} {
 			if refused := d.Run(command, "mnt"); refused.Status != 1 || !strings.Contains(refused.Stderr, problems[0].Message) {
 				t.Errorf("%s exited %d: %s", command, refused.Status, refused.Stderr)
@@ -65,9 +65,9 @@ func (r rule) run(t *testing.T, alone bool) {
 	done := d.Must("unmount", "mnt")
 	mount.Wait()
 	d.wantRows(r.rows...)
-	wantParts(t, done.Stdout+done.Stderr, r.said...)
-	wantParts(t, d.card(), r.card...)
-	wantParts(t, d.shards(), r.shards)
+	testutil.WantParts(t, done.Stdout+done.Stderr, r.said...)
+	testutil.WantParts(t, d.card(), r.card...)
+	testutil.WantParts(t, d.shards(), r.shards)
 	if strings.Contains(d.shards(), "parquetfs") {
 		t.Errorf("something is left in %s", d.shards())
 	}

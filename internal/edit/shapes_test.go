@@ -210,7 +210,7 @@ func TestRefusals(t *testing.T) {
 		{"reordered", func(e *editor) error { return e.overwrite("side car.txt", "") }, syscall.EPERM, "lose its name"},
 		{"required_group", func(e *editor) error { return e.rename("file/a", "file/z") }, syscall.EPERM, "renamed too"},
 		{"required_group", func(e *editor) error { return e.rename("file/c", "thumb/z") }, syscall.EXDEV, "another column"},
-		{"required_group", func(e *editor) error { return e.add("z", "") }, syscall.EPERM, "top directory"},
+		{"required_group", func(e *editor) error { return e.add("z", "") }, syscall.EPERM, "a folder for each column"},
 		{"required_pair", func(e *editor) error { return e.remove("left/a") }, syscall.EPERM, "cannot be null"},
 		{"mixed", func(e *editor) error { return e.add("caf\xe9", "") }, syscall.EILSEQ, "UTF-8"},
 		{"mixed", func(e *editor) error { return e.create("l", syscall.S_IFLNK, "x") }, syscall.EPERM, "symbolic links"},

@@ -54,7 +54,7 @@ type shardFile struct {
 	columns []*column
 	shows   int // how many show as files
 
-	reshaped *reshaping // nil unless a bulk edit changes its columns or classes
+	reshaped *schemaEdit // nil unless a bulk edit changes its columns or classes
 
 	isPrepared bool
 	options    schema.Options
@@ -140,8 +140,8 @@ func (v *Version) findColumns(f *shardFile, shared []string) error {
 	case err != nil:
 		return err
 	case f.shown.Added != nil && v.delta() == nil && v.standsForColumns(f.layout):
-		return fmt.Errorf("%s: %v cannot follow partition values through %v, %v or %v; "+
-			"mount one partition's folder, or leave those out", f.Name(), setting.Writable, setting.Where, setting.Sidecars, setting.Name)
+		return fmt.Errorf("%s takes partition values from its path, so it cannot be edited with %v, %v or %v; "+
+			"edit one partition's folder, or leave those out", f.Name(), setting.Where, setting.Sidecars, setting.Name)
 	case schema.HasDuplicates(f.File.File):
 		return fmt.Errorf("%s: an edit could take the bytes of its duplicates away; run `parquetfs convert` first", f.Name())
 	}
@@ -189,11 +189,11 @@ func (f *shardFile) holdsFiles(n *parquet.Node) bool {
 func (f *shardFile) checkColumns() error {
 	for _, part := range f.columns {
 		if part.IsByteList() {
-			return fmt.Errorf("%s: %v cannot write the lists of integers in %s; `parquetfs convert` it first", f.Name(), setting.Writable, part.Node.Path())
+			return fmt.Errorf("%s cannot be edited, because its files are lists of numbers in %s; run `parquetfs convert` first", f.Name(), part.Node.Path())
 		}
 		for _, whole := range layout.GroupsByShape(f.Schema()) {
 			if part.Node != whole.Node && layout.IsWithin(part.Node, whole.Node) {
-				return fmt.Errorf("%s: %v cannot change %s apart from its group; pass %v %s", f.Name(), setting.Writable, part.Node.Path(), setting.Columns, whole.Node.Path())
+				return fmt.Errorf("%s: %s cannot be edited apart from its group; pass %v %s", f.Name(), part.Node.Path(), setting.Columns, whole.Node.Path())
 			}
 		}
 	}
@@ -222,7 +222,7 @@ func (v *Version) prepare(f *shardFile) error {
 	if err := f.checkDeltaShard(); err != nil {
 		return err
 	}
-	// A rehearsal finds a missing key, or a codec that cannot be written.
+	// Starting a writer now finds a missing key, or a codec that cannot be written.
 	w, err := newShardWriter(f, io.Discard)
 	if err != nil {
 		return fmt.Errorf("%s cannot be written again: %w", f.Name(), err)
@@ -280,7 +280,7 @@ func (f *shardFile) hasColumnsOf(other *shardFile) bool {
 	return f == other || slices.EqualFunc(f.Schema().Columns(), other.Schema().Columns(), isSame)
 }
 
-var errFollowsFiles = errors.New("follows the files; write, rename or touch them instead")
+var errFollowsFiles = errors.New("follows the files, so it cannot be set; to change it, write, rename or touch them in a writable mount")
 
 // settable returns a top-level column that says nothing of where files are.
 func (f *shardFile) settable(name string) (*parquet.Node, error) {
@@ -290,7 +290,7 @@ func (f *shardFile) settable(name string) (*parquet.Node, error) {
 	}
 	isInField := func(n *parquet.Node) bool { return layout.IsWithin(n, field) }
 	for _, c := range f.columns {
-		if isInField(c.Node) || slices.ContainsFunc(c.describers(), isInField) {
+		if isInField(c.Node) || slices.ContainsFunc(c.metadataColumns(), isInField) {
 			return nil, fmt.Errorf("the column %s %w", name, errFollowsFiles)
 		}
 	}

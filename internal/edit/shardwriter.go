@@ -282,11 +282,11 @@ func (w *shardWriter) namingOf(r *row, at slot) (hasName bool, uri string, err e
 	if err != nil {
 		return false, "", err
 	}
-	home, _, err := old.name(c.Names)
-	if err == nil && home == nil && old.stored != nil && old.stored.Placement == filevalue.Inline {
+	nameLeaf, _, err := old.name(c.Names)
+	if err == nil && nameLeaf == nil && old.stored != nil && old.stored.Placement == filevalue.Inline {
 		uri, err = old.nameInURI()
 	}
-	return home != nil, uri, err
+	return nameLeaf != nil, uri, err
 }
 
 // writeBesideURI stores bytes inline whatever their length, since only those win over a uri.

@@ -69,10 +69,10 @@ type shardState struct {
 type kind uint8
 
 const (
-	folderKind  kind = iota
-	fileKind         // a value of a row, or a symbolic link that has a row
-	sidecarKind      // another column of a file's row
-	looseKind        // a file that no row holds
+	folderKind   kind = iota
+	fileKind          // a value of a row, or a symbolic link that has a row
+	sidecarKind       // another column of a file's row
+	unstoredKind      // a file that no row holds
 )
 
 // address is where a table has a file.

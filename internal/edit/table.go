@@ -12,7 +12,6 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/foreign"
@@ -185,7 +184,7 @@ func (v *Version) openNames(t *table, previous *Version) error {
 	}
 	t.names = names.Without(t.isTouched)
 	if flaw := t.names.Flaw(); flaw != nil {
-		return fmt.Errorf("%v must be able to copy every row: %w", setting.Writable, flaw)
+		return fmt.Errorf("a table can be edited only if every row can be copied: %w", flaw)
 	}
 	return nil
 }

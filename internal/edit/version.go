@@ -237,20 +237,16 @@ func (v *Version) hold(f *shardFile) {
 	v.files = append(v.files, f)
 }
 
-// allShards returns those of the root, outside the source too.
+// allShards returns the shards of the whole dataset, also those outside the source.
 func (v *Version) allShards() ([]*shard, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.others == nil && v.source.Others != nil {
 		if err := v.openOthers(); err != nil {
-			return nil, fmt.Errorf("the rest of the dataset must follow the edits: %w", err)
+			return nil, fmt.Errorf("cannot open the rest of the dataset, which the edits may change too: %w", err)
 		}
 	}
-	var all []*shard
-	for _, t := range v.tables {
-		all = append(all, t.shards...)
-	}
-	return append(all, v.others...), nil
+	return append(v.ownShards(), v.others...), nil
 }
 
 func (v *Version) openOthers() error {
@@ -295,10 +291,8 @@ func (v *Version) MaxFileSize() int64 { return v.maxSize }
 
 // LargestShard returns the length of the largest file.
 func (v *Version) LargestShard() (size int64) {
-	for _, t := range v.tables {
-		for _, s := range t.shards {
-			size = max(size, s.Object.Info().Size)
-		}
+	for _, s := range v.ownShards() {
+		size = max(size, s.Object.Info().Size)
 	}
 	return size
 }
@@ -306,9 +300,17 @@ func (v *Version) LargestShard() (size int64) {
 // Unstored lists the files that the tree shows and no row holds.
 func (v *Version) Unstored() (paths []string) {
 	for _, p := range v.pins.all {
-		if p.Kind == looseKind {
+		if p.Kind == unstoredKind {
 			paths = append(paths, p.Path)
 		}
 	}
 	return paths
+}
+
+// ownShards returns the shards of the source, without the rest of its dataset.
+func (v *Version) ownShards() (shards []*shard) {
+	for _, t := range v.tables {
+		shards = append(shards, t.shards...)
+	}
+	return shards
 }

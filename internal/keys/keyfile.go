@@ -31,7 +31,7 @@ func readKeyFile(path string) ([]entry, error) {
 		if cause, ok := errors.AsType[*fs.PathError](err); ok && looksLikeKey(path) {
 			return nil, fmt.Errorf("cannot open the key file (%w); its name looks like a key, but %v and $PARQUETFS_KEYS take the path of a file with lines of ID=HEX", cause.Err, setting.KeyFile)
 		}
-		return nil, fmt.Errorf("key file: %w", err)
+		return nil, fmt.Errorf("key file: %w; check the path in %v or $PARQUETFS_KEYS", err, setting.KeyFile)
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxKeyFile+1))

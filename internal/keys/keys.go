@@ -31,20 +31,15 @@ var ErrMissing = errors.New("missing key")
 type Ring struct {
 	file    string
 	keys    []entry
-	lookups []func(id string) ([]byte, error)
-	command *unwrapCommand // nil if there is none
+	lookup  func(id string) ([]byte, error) // nil if there is none
+	command *unwrapCommand                  // nil if there is none
 }
 
 // Load reads a key file and finds an unwrap command. Either may be "". A lookup
 // that is not nil is asked for each id that the file lacks, and returns no key and
 // no error for one that it does not know.
-func Load(keyFile, unwrapCommand string, lookup ...func(id string) ([]byte, error)) (*Ring, error) {
-	ring := &Ring{file: keyFile}
-	for _, f := range lookup {
-		if f != nil {
-			ring.lookups = append(ring.lookups, f)
-		}
-	}
+func Load(keyFile, unwrapCommand string, lookup func(id string) ([]byte, error)) (*Ring, error) {
+	ring := &Ring{file: keyFile, lookup: lookup}
 	var err error
 	if keyFile != "" {
 		ring.keys, err = readKeyFile(keyFile)
@@ -66,7 +61,7 @@ func (r *Ring) ByID(id string) ([]byte, error) {
 	if key, err := r.find(id); key != nil || err != nil {
 		return key, err
 	}
-	if looksLikeKey(id) && r.lookups == nil {
+	if looksLikeKey(id) && r.lookup == nil {
 		return nil, fmt.Errorf("%w: the id looks like a key; put the key in a file as ID=HEX, pass that with %v, and give the ID", ErrMissing, setting.KeyFile)
 	}
 	return nil, r.missing(id)
@@ -122,8 +117,8 @@ func (r *Ring) find(id string) ([]byte, error) {
 	if key := r.inFile(id); key != nil {
 		return key, nil
 	}
-	for _, lookup := range r.lookups {
-		switch key, err := lookup(id); {
+	if r.lookup != nil {
+		switch key, err := r.lookup(id); {
 		case err != nil:
 			return nil, fmt.Errorf("the Keys function, for %s: %w", describeID(id), err)
 		case validSize(key):
@@ -160,14 +155,14 @@ func (r *Ring) all() ([][]byte, error) {
 		return append(all, key), nil
 	case all != nil:
 		return all, nil
-	case r.lookups != nil:
+	case r.lookup != nil:
 		return nil, cmp.Or(err, fmt.Errorf(`%w: the file does not name its key; return it from the Keys function for the id ""`, ErrMissing))
 	}
 	return nil, fmt.Errorf("%w: the file does not name its key; pass %v with a line ID=HEX, under any ID", ErrMissing, setting.KeyFile.To("FILE"))
 }
 
 func (r *Ring) missing(id string) error {
-	if r.lookups != nil {
+	if r.lookup != nil {
 		return fmt.Errorf("%w: the Keys function gave none for %s", ErrMissing, describeID(id))
 	}
 	if r.file == "" {

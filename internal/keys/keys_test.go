@@ -44,23 +44,20 @@ func load(t testing.TB, keyFile, script string) *Ring {
 	if script != "" {
 		script = write(t, "#!/bin/sh\n"+script)
 	}
-	ring, err := Load(write(t, keyFile), script)
+	ring, err := Load(write(t, keyFile), script, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return ring
 }
 
-func wantError(t *testing.T, err error, parts ...string) {
+// wantErrorWithoutKeys also checks that the error gives no key away.
+func wantErrorWithoutKeys(t *testing.T, err error, parts ...string) {
 	t.Helper()
 	if err == nil {
-		t.Fatalf("no error, want one with %q", parts)
+		t.Fatal("no error")
 	}
-	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Errorf("error %q lacks %q", err, part)
-		}
-	}
+	testutil.WantError(t, err, parts...)
 	for _, secret := range []string{hexA[4:16], hexB[4:16]} {
 		if strings.Contains(strings.ToLower(err.Error()), secret) {
 			t.Errorf("error %q holds a key", err)
@@ -122,31 +119,31 @@ func TestBadKeyFileNamesTheLineButNoKey(t *testing.T) {
 		"kf=" + hexB:                "line 1 gives the same id",
 	} {
 		path := write(t, "kf="+hexA+"\r\n\r\n"+line)
-		_, err := Load(path, "")
-		wantError(t, err, path, "line 3", want)
+		_, err := Load(path, "", nil)
+		wantErrorWithoutKeys(t, err, path, "line 3", want)
 	}
-	_, err := Load("kf="+hexA, "")
-	wantError(t, err, "take the path")
-	_, err = Load(write(t, strings.Repeat("#", maxKeyFile+1)), "")
-	wantError(t, err, "1 MiB")
-	_, err = Load(filepath.Join(t.TempDir(), "absent"), "")
+	_, err := Load("kf="+hexA, "", nil)
+	wantErrorWithoutKeys(t, err, "take the path")
+	_, err = Load(write(t, strings.Repeat("#", maxKeyFile+1)), "", nil)
+	wantErrorWithoutKeys(t, err, "1 MiB")
+	_, err = Load(filepath.Join(t.TempDir(), "absent"), "", nil)
 	if !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("missing file: %v", err)
 	}
 }
 
 func TestMissingKeySaysWhatToDo(t *testing.T) {
-	none, _ := Load("", "")
+	none, _ := Load("", "", nil)
 	_, err := none.Candidates([]byte("kf"), nil)
-	wantError(t, err, `"kf"`, "option KeyFile")
+	wantErrorWithoutKeys(t, err, `"kf"`, "option KeyFile")
 	_, err = none.Candidates(nil, nil)
-	wantError(t, err, "option KeyFile")
+	wantErrorWithoutKeys(t, err, "option KeyFile")
 
 	ring := load(t, "kf="+hexA+"\n"+hexA+"="+hexB, "")
 	_, err = ring.ByID("fk")
-	wantError(t, err, `"fk"`, `has "kf"`)
+	wantErrorWithoutKeys(t, err, `"fk"`, `has "kf"`)
 	_, err = ring.ByID(hexB)
-	wantError(t, err, "looks like a key")
+	wantErrorWithoutKeys(t, err, "looks like a key")
 	if !errors.Is(err, ErrMissing) {
 		t.Errorf("%v is not ErrMissing", err)
 	}
@@ -179,9 +176,9 @@ func TestPyarrowMaterial(t *testing.T) {
 				t.Errorf("%s: %v", file.File, err)
 			}
 			_, err := load(t, wrong, "").Candidates(metadata, nil)
-			wantError(t, err, "wrong key")
+			wantErrorWithoutKeys(t, err, "wrong key")
 			_, err = load(t, "", "").Candidates(metadata, nil)
-			wantError(t, err, "missing key", "option UnwrapCommand")
+			wantErrorWithoutKeys(t, err, "missing key", "option UnwrapCommand")
 			if got := Describe(metadata); !regexp.MustCompile(`^master key "k[fc]", (single|double) wrapped$`).MatchString(got) {
 				t.Errorf("described as %s", got)
 			}
@@ -204,9 +201,9 @@ func TestJavaExternalMaterial(t *testing.T) {
 		}
 	}
 	_, err := ring.Candidates(externalMetadata("columnKey9"), material)
-	wantError(t, err, "no entry")
+	wantErrorWithoutKeys(t, err, "no entry")
 	_, err = ring.Candidates(externalMetadata("footerKey"), func() ([]byte, error) { return nil, fs.ErrNotExist })
-	wantError(t, err, "beside the table")
+	wantErrorWithoutKeys(t, err, "beside the table")
 }
 
 func wrap(wrappingHex, keyHex, aad string) string {
@@ -275,12 +272,12 @@ func TestUnwrapCommandFaults(t *testing.T) {
 			ring.command.timeout = 50 * time.Millisecond
 		}
 		_, err := ring.Candidates(singleWrapped("kf", "abc"), nil)
-		wantError(t, err, `master key "kf"`, want)
+		wantErrorWithoutKeys(t, err, `master key "kf"`, want)
 	}
 	_, err := load(t, "", "echo "+hexA).Candidates(singleWrapped("kf\nother", "abc"), nil)
-	wantError(t, err, "line break")
-	_, err = Load("", "sh -c true")
-	wantError(t, err, "no arguments")
+	wantErrorWithoutKeys(t, err, "line break")
+	_, err = Load("", "sh -c true", nil)
+	wantErrorWithoutKeys(t, err, "no arguments")
 }
 
 func FuzzKeyFile(f *testing.F) {

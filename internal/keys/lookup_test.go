@@ -14,7 +14,7 @@ import (
 func TestKeysFromAFunction(t *testing.T) {
 	given, data := bytes.Repeat([]byte{7}, 32), bytes.Repeat([]byte{9}, 16)
 	denied := errors.New("denied")
-	ring, err := Load(write(t, cleanFile), "", nil, func(id string) ([]byte, error) {
+	ring, err := Load(write(t, cleanFile), "", func(id string) ([]byte, error) {
 		if id == "secret" {
 			return nil, denied
 		}
@@ -44,12 +44,12 @@ func TestKeysFromAFunction(t *testing.T) {
 		_, reading := ring.Candidates([]byte(id), nil)
 		_, unwrapping := ring.Candidates([]byte(material(id)), nil)
 		for _, err := range []error{writing, reading, unwrapping} {
-			wantError(t, err, "Keys function")
+			wantErrorWithoutKeys(t, err, "Keys function")
 			if want != nil && !errors.Is(err, want) || strings.Contains(err.Error(), "--") || strings.Contains(err.Error(), hexA) {
 				t.Errorf("%s: %v", id, err)
 			}
 		}
 	}
 	_, err = ring.Candidates([]byte(material("other")), nil)
-	wantError(t, err, "from the Keys function does not unwrap")
+	wantErrorWithoutKeys(t, err, "from the Keys function does not unwrap")
 }

@@ -104,14 +104,15 @@ func (r *Ring) unwrapWithMaster(id, wrapped string) ([]byte, error) {
 		return r.command.unwrap(id, wrapped)
 	case err != nil:
 		return nil, err
-	case master == nil && r.lookups != nil:
-		return nil, fmt.Errorf("%w; if a KMS holds this master key, set UnwrapCommand", r.missing(id))
-	case master != nil && r.inFile(id) == nil:
-		return nil, fmt.Errorf("master key %s from the Keys function does not unwrap the file's key: it is the wrong key, the key material is damaged, or a KMS wrapped it and UnwrapCommand is needed", quote(id))
 	case master == nil:
 		return nil, fmt.Errorf("%w; if a KMS holds this master key, pass %v", r.missing(id), setting.UnwrapCommand)
 	}
-	return nil, fmt.Errorf("master key %s in %s does not unwrap the file's key: it is the wrong key, the key material is damaged, or a KMS wrapped it and %v is needed", quote(id), r.file, setting.UnwrapCommand)
+	origin := "in " + r.file
+	if r.inFile(id) == nil {
+		origin = "from the Keys function"
+	}
+	return nil, fmt.Errorf("master key %s %s does not unwrap the file's key: it is the wrong key, the key material is damaged, "+
+		"or a KMS wrapped it and %v is needed", quote(id), origin, setting.UnwrapCommand)
 }
 
 // unwrapLocally opens base64 of nonce, AES-GCM ciphertext and tag. The local

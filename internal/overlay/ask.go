@@ -169,9 +169,9 @@ func (in *inquiry) putOpen(ctx context.Context) {
 	}
 }
 
-// stops reports whether a loop must end at an error. At errAsking it goes on, so
-// that one round collects all its questions.
-func stops(err error) bool { return err != nil && !errors.Is(err, errAsking) }
+// isFailure reports whether a loop must end at an error. At errAsking it goes on,
+// so that one round collects all its questions.
+func isFailure(err error) bool { return err != nil && !errors.Is(err, errAsking) }
 
 // unanswered is how such a loop ends.
 func (o *Overlay) unanswered() error {
@@ -201,4 +201,14 @@ func (o *Overlay) isReplaced(ctx context.Context, table *version, err error) boo
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.table != table
+}
+
+// endSwitch wakes the reads that isReplaced holds up.
+func (o *Overlay) endSwitch() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.switching != nil {
+		close(o.switching)
+		o.switching = nil
+	}
 }

@@ -13,21 +13,21 @@ import (
 )
 
 const (
-	// worthRestarting is the least data that a commit starts again to leave out. It
+	// defaultRestartAt is the least data that a commit starts again to leave out. It
 	// doubles with each restart, so that removals cannot put a commit off for ever.
-	worthRestarting  = 4 << 20
+	defaultRestartAt = 4 << 20
 	progressInterval = 100 * time.Millisecond
 )
 
-var errOvertaken = errors.New("what was being committed has been removed")
+var errRestart = errors.New("what was being committed has been removed")
 
 // attempt is the writing of one snapshot. It counts the work done, and gives up
 // when more than that would go into bytes that have been removed since.
 type attempt struct {
-	sys.Disk // notes the drafts
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	patience int64
+	sys.Disk  // notes the drafts
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	restartAt int64
 
 	files map[*node]*frozenFile // guarded by Overlay.mu
 	// read counts the bytes read of all files, and wasted of those that have lost
@@ -38,8 +38,8 @@ type attempt struct {
 	drafts []string
 }
 
-func newAttempt(ctx context.Context, d sys.Disk, patience int64) *attempt {
-	a := &attempt{Disk: d, patience: patience, files: map[*node]*frozenFile{}}
+func newAttempt(ctx context.Context, d sys.Disk, restartAt int64) *attempt {
+	a := &attempt{Disk: d, restartAt: restartAt, files: map[*node]*frozenFile{}}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	return a
 }
@@ -124,8 +124,8 @@ func (a *attempt) edited(n *node) {
 func (f *frozenFile) ReadAt(p []byte, off int64) (int, error) {
 	a, size := f.of, int64(len(p))
 	if f.lost.Load() > 0 {
-		if lost := a.lost.Load(); lost >= a.patience && lost > a.work()-a.wasted.Load() {
-			a.cancel(errOvertaken)
+		if lost := a.lost.Load(); lost >= a.restartAt && lost > a.work()-a.wasted.Load() {
+			a.cancel(errRestart)
 		}
 		a.wasted.Add(size)
 	}

@@ -5,14 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
@@ -50,15 +49,12 @@ func (o *Overlay) Uncommitted() (b Backlog, waiting bool) {
 
 // Commit makes the edits so far a durable version of the source. Reads and edits
 // go on meanwhile. It gives up when ctx ends. After a failure nothing is lost, and
-// it can be called again.
-func (o *Overlay) Commit(ctx context.Context) (Result, error) { return o.CommitAs(ctx, "") }
-
-// CommitAs is Commit with a message, for a place that keeps a history.
-func (o *Overlay) CommitAs(ctx context.Context, message string) (Result, error) {
-	if err := o.committing.take(ctx); err != nil {
+// it can be called again. The message is for a place that keeps a history, and may be "".
+func (o *Overlay) Commit(ctx context.Context, message string) (Result, error) {
+	if err := o.committing.lock(ctx); err != nil {
 		return Result{}, fmt.Errorf("waiting for another commit of %s: %w", o.name, err)
 	}
-	defer o.committing.leave()
+	defer o.committing.unlock()
 	if o.closed {
 		return Result{}, o.outcome
 	}
@@ -69,11 +65,13 @@ func (o *Overlay) CommitAs(ctx context.Context, message string) (Result, error) 
 func (o *Overlay) commitAll(ctx context.Context) (Result, error) {
 	err := o.commit(ctx)
 	if sys.IsFull(err) {
-		if punched := o.punchGarbage(false) == nil; o.giveSpare(mostSpare) || punched {
+		freedGarbage := o.punchGarbage(false) == nil
+		freedBallast := o.freeBallast(maxBallast)
+		if freedGarbage || freedBallast {
 			err = o.commit(ctx)
 		}
 	}
-	o.letGo(ctx)
+	o.freeReplaced(ctx)
 	switch {
 	case err == nil:
 		result := o.unreported
@@ -85,20 +83,20 @@ func (o *Overlay) commitAll(ctx context.Context) (Result, error) {
 		err = fmt.Errorf("%w: free some space", err)
 	}
 	if _, isRefused := errors.AsType[*change.Refused](err); isRefused {
-		return Result{}, fmt.Errorf("cannot commit %s: %w; the edits are kept, and `parquetfs status` lists them", o.name, err)
+		return Result{}, fmt.Errorf("cannot commit %s: %w; the edits are kept, and `parquetfs status %s` lists them", o.name, err, naming.ShellWord(o.name))
 	}
-	return Result{}, fmt.Errorf("cannot commit %s: %w; the edits are kept in %s, and `parquetfs commit` tries again",
-		o.name, err, o.staging.dir)
+	return Result{}, fmt.Errorf("cannot commit %s: %w; the edits are kept in %s, and `parquetfs commit %s` tries again",
+		o.name, err, o.staging.dir, naming.ShellWord(o.name))
 }
 
-// letGo frees what commits have replaced but something still holds, and then
-// fills the spare up.
-func (o *Overlay) letGo(ctx context.Context) {
+// freeReplaced frees what commits have replaced but something still holds, and then
+// fills the ballast up.
+func (o *Overlay) freeReplaced(ctx context.Context) {
 	o.copyListings(ctx, func(v *version) bool { return v != o.table })
-	o.vacateSegments(ctx)
+	o.moveOrphanedData(ctx)
 	_ = o.locked(func() error {
-		if !o.closing && (o.spare.lacking || o.spare.size < min(o.tableSize, mostSpare)) {
-			o.setAside()
+		if !o.closing && (o.ballast.lacking || o.ballast.size < min(o.tableSize, maxBallast)) {
+			o.fillBallast()
 		}
 		o.shrink()
 		return nil
@@ -106,21 +104,25 @@ func (o *Overlay) letGo(ctx context.Context) {
 }
 
 func (o *Overlay) commit(ctx context.Context) error {
-	if err := o.settle(ctx); err != nil {
+	if err := o.finishPending(ctx); err != nil {
 		return err
 	}
-	for patience := o.patience; ; patience += min(patience, math.MaxInt64-patience) {
-		if err := o.writePending(ctx, patience); err == nil {
-			return o.settle(ctx)
-		} else if !errors.Is(err, errOvertaken) {
+	restartAt := o.restartAt
+	for {
+		err := o.writePending(ctx, restartAt)
+		if err == nil {
+			return o.finishPending(ctx)
+		}
+		if !errors.Is(err, errRestart) {
 			return err
 		}
+		restartAt += min(restartAt, math.MaxInt64-restartAt) // doubles it, short of overflowing
 	}
 }
 
 // writePending makes a pending commit of the edits so far, if there are any.
-func (o *Overlay) writePending(ctx context.Context, patience int64) error {
-	a := newAttempt(ctx, o.disk, patience)
+func (o *Overlay) writePending(ctx context.Context, restartAt int64) error {
+	a := newAttempt(ctx, o.disk, restartAt)
 	defer a.cancel(nil)
 	var s *snapshot
 	err := o.asking(ctx, func() (err error) {
@@ -143,7 +145,7 @@ func (o *Overlay) writePending(ctx context.Context, patience int64) error {
 	p, written, err := o.write(a, s)
 	if err != nil {
 		o.thaw()
-		if cause := context.Cause(a.ctx); errors.Is(cause, errOvertaken) {
+		if cause := context.Cause(a.ctx); errors.Is(cause, errRestart) {
 			return cause
 		}
 		// A source that changed under the merge explains any failure.
@@ -186,13 +188,13 @@ func (o *Overlay) draft(a *attempt, write func(view.Create) (view.Written, error
 // pending is a commit between its drafts and its end.
 type pending struct {
 	successor
-	result Result
-	relics map[*node]*version
+	result  Result
+	orphans map[*node]*version
 }
 
-// settle carries a pending commit through. Each step can be repeated, so a
+// finishPending carries a pending commit through. Each step can be repeated, so a
 // failure leaves it pending for the next attempt, or for recovery.
-func (o *Overlay) settle(ctx context.Context) error {
+func (o *Overlay) finishPending(ctx context.Context) error {
 	if o.pending == nil {
 		return nil
 	}
@@ -203,9 +205,12 @@ func (o *Overlay) settle(ctx context.Context) error {
 	o.copyWhatIsInUse(ctx)
 	defer o.endSwitch()
 	next, published, err := o.install(ctx, p)
-	if (errors.Is(err, ErrConflict) || errors.Is(err, publish.ErrUntouched)) && o.abandon(p, err) == nil {
-		o.endPending()
-		o.thaw()
+	if errors.Is(err, ErrConflict) || errors.Is(err, publish.ErrUntouched) {
+		// If it cannot be abandoned either, it stays pending.
+		if abandonErr := o.abandon(p, err); abandonErr == nil {
+			o.endPending()
+			o.thaw()
+		}
 	}
 	if err != nil {
 		return err
@@ -238,13 +243,13 @@ func (o *Overlay) settle(ctx context.Context) error {
 }
 
 func (o *Overlay) endPending() {
-	for _, r := range o.pending.relics {
+	for _, r := range o.pending.orphans {
 		r.drop()
 	}
 	o.pending = nil
 }
 
-// install also returns what is in place, which may have another writer's changes too.
+// install publishes a successor. It also returns what is in place, which may have another writer's changes too.
 func (o *Overlay) install(ctx context.Context, p *successor) (next base, published publish.Identity, err error) {
 	next = base{First: p.First, State: p.State, Identity: o.base.Identity, InRoot: o.base.InRoot}
 	if !p.writesAnything() {
@@ -307,61 +312,4 @@ func (o *Overlay) checkSource(ctx context.Context, want publish.Identity) error 
 		return ErrConflict
 	}
 	return err
-}
-
-// rebase moves the nodes onto the version that was just committed. They find
-// their rows in it when they need them, and those that only their edits kept in
-// memory go.
-func (o *Overlay) rebase(table *version, b base) {
-	old := o.table
-	o.table, o.base = table, b
-	o.forgetHistory()
-	nodes := slices.Collect(maps.Values(o.nodes))
-	for n := range o.removed {
-		if o.nodes[n.id] == nil {
-			nodes = append(nodes, n)
-		}
-	}
-	for _, n := range nodes {
-		n.vacated = nil
-	}
-	for _, n := range nodes {
-		if n.frozen.dir != nil || n.id == view.Root {
-			o.rehome(n)
-		} else if !n.linked() {
-			delete(o.removed, n)
-			if n.home.dir != nil {
-				n.home, n.outlived = place{}, cmp.Or(o.pending.relics[n], old)
-			}
-			if o.nodes[n.id] != nil {
-				n.holdOpen()
-			}
-		}
-	}
-	for _, n := range nodes {
-		o.release(n)
-	}
-	o.removed = maps.Collect(maps.All(o.removed))
-	maps.DeleteFunc(o.begunAt, func(generation uint64, _ time.Time) bool { return !o.dirty(generation) })
-	o.journal.retire(b.First)
-	o.compactAt = o.slack
-	o.journal.freeing.Go(old.drop)
-}
-
-func (o *Overlay) rehome(n *node) {
-	if n.id != view.Root {
-		n.home, n.row = n.frozen, 0
-	}
-	if n.at != n.home {
-		n.vacate()
-	}
-	n.kept, n.keptData = n.frozenKept, n.frozenData
-	n.punched = slices.DeleteFunc(n.punched, func(h hole) bool { return !o.dirty(h.generation) })
-	n.staged.dropBefore(o.base.First)
-	if !o.dirty(n.rewritten) {
-		n.rewritten = 0
-	}
-	if !o.dirty(n.annotated) {
-		n.annotated, n.xattrs = 0, nil
-	}
 }

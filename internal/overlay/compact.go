@@ -26,17 +26,17 @@ var errNotNow = errors.New("there is no space to reclaim now")
 // whenNotCommitting runs upkeep that a commit must not overlap, unless one is
 // under way.
 func (o *Overlay) whenNotCommitting(upkeep func() error) error {
-	if !o.committing.tryTake() {
+	if !o.committing.tryLock() {
 		return errNotNow
 	}
-	defer o.committing.leave()
+	defer o.committing.unlock()
 	return upkeep()
 }
 
 // compact replaces a journal that is mostly garbage. A checkpoint keeps only the outcome
 // of the edits, so a journal whose history matters stays, and has its garbage punched out.
 func (o *Overlay) compact() error {
-	defer o.vacateSegments(context.Background())
+	defer o.moveOrphanedData(context.Background())
 	var mustStay bool
 	err := o.locked(func() (err error) {
 		var live int64
@@ -74,7 +74,7 @@ func (o *Overlay) dirtyNodes() []*node {
 // replaces all others. Edits wait for it.
 func (o *Overlay) checkpoint() error {
 	j := &o.journal
-	s, err := j.create(lineage{generation: j.next, checkpoint: true, follows: int64(o.base.First)})
+	s, err := j.create(segmentInfo{generation: j.next, checkpoint: true, follows: int64(o.base.First)})
 	if err != nil {
 		return err
 	}

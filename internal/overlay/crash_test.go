@@ -29,7 +29,7 @@ type script struct {
 // In a plot, e is an edit, s a sync, c a commit, C a commit with two edits and a
 // sync in its middle, k a checkpoint, p the punching of garbage, and r a restart
 // after kill -9. o opens the file "open", v checks it, R is a commit that an edit
-// makes start again, and g gives the spare up.
+// makes start again, and g gives the ballast up.
 const plot = "eeeeeseeceeseCeekeespeeree" + "Ceseeeeceee"
 
 func newScript(t *testing.T, seed uint64) script {
@@ -45,9 +45,9 @@ func newScript(t *testing.T, seed uint64) script {
 	return sc
 }
 
-// newRelicScript removes a file that is open, with bytes in the table and in a
+// newOrphanScript removes a file that is open, with bytes in the table and in a
 // large segment, and then a file that is being committed.
-func newRelicScript(t *testing.T) script {
+func newOrphanScript(t *testing.T) script {
 	model := newModel(t)
 	sc := script{plot: "eeceeeogesRvec", trees: []edittest.Tree{treeOf(t, model)}, ops: []edittest.Op{
 		{Kind: edittest.Create, Path: "open"}, {Kind: edittest.Write, Path: "open", Data: []byte("committed")},
@@ -174,9 +174,9 @@ func (p *play) act(action rune) {
 			p.t.Fatalf("with %v at step %d, the open file holds %q", p.failure, p.failAt, got)
 		}
 	case 'g':
-		p.s.giveSpare(spareStep)
+		p.s.freeBallast(ballastStep)
 	case 'C', 'R':
-		p.s.patience = 1
+		p.s.restartAt = 1
 		p.s.duringWrite = func() {
 			p.s.duringWrite = nil
 			p.edit()
@@ -190,7 +190,7 @@ func (p *play) act(action rune) {
 		}
 		fallthrough
 	case 'c':
-		p.attempt("commit", func() error { _, err := p.s.Commit(context.Background()); return err })
+		p.attempt("commit", func() error { _, err := p.s.Commit(context.Background(), ""); return err })
 		p.state.synced, p.state.committed = max(p.state.synced, begun), begun
 	case 'k':
 		_ = p.s.locked(p.s.checkpoint)
@@ -226,14 +226,27 @@ func (p *play) run() {
 // check recovers from the crashes of a play.
 func (p *play) check(root string) {
 	src := sourceIn(root)
+	// Most steps leave what an earlier one did. That passed with no more edits begun, so it passes again.
+	type outcome struct {
+		files             string
+		synced, committed int
+	}
+	isChecked := map[outcome]bool{}
+	isNew := func(o outcome) bool {
+		defer func() { isChecked[o] = true }()
+		return !isChecked[o]
+	}
 	for i, c := range p.crashes {
+		if !isNew(outcome{c.digest(), c.synced, c.committed}) {
+			continue
+		}
 		among := func(what string, got edittest.Tree, from int) {
 			if !slices.ContainsFunc(p.trees[from:c.begun+1], func(want edittest.Tree) bool { return got.Diff(want) == "" }) {
 				p.t.Fatalf("crash %d, with %v at step %d: %s is none of the trees after %d to %d edits:\n%s",
 					i, p.failure, p.failAt, what, from, c.begun, got.Diff(p.trees[from]))
 			}
 		}
-		if file := c.image[filepath.Base(src)]; file != nil {
+		if file := c.image[filepath.Base(src)]; file != nil && isNew(outcome{files: string(file), committed: c.committed}) {
 			image{".": nil, filepath.Base(src): file}.restore(p.t, root)
 			p.wantValid(src)
 			alone := start(p.t, p.flavor.config(p.t, src))
@@ -273,8 +286,18 @@ func (p *play) wantValid(src string) {
 // Verify is set from outside, since the package that verifies imports this one.
 var Verify func(*testing.T, *source.Source)
 
-// sampling is how many steps TestErrorAtEveryStep passes over for each that it fails. Only a
-// long test can afford them all on real Parquet.
+// everyNth returns one crash in n, and the last.
+func everyNth(crashes []crashed, n, offset int) (sample []crashed) {
+	for i, c := range crashes {
+		if (i+offset)%n == 0 || i == len(crashes)-1 {
+			sample = append(sample, c)
+		}
+	}
+	return sample
+}
+
+// sampling is how many steps go by for each that crashes or fails. The protocol is the same
+// for every kind of table, and only a long test can afford all its steps on real Parquet.
 func sampling(flavorIndex int) int {
 	if testutil.IsLong() || flavorIndex < len(fakes) {
 		return 1
@@ -288,6 +311,7 @@ func TestCrashAtEveryStep(t *testing.T) {
 			root := fastDir(t)
 			p := newPlay(t, f, newScript(t, uint64(i)), root)
 			p.run()
+			p.crashes = everyNth(p.crashes, sampling(i), i)
 			p.check(root)
 			t.Log(len(p.crashes), "crashes")
 		})
@@ -304,8 +328,8 @@ func TestCrashAtEveryStepOfLinksHolesAndDuplicates(t *testing.T) {
 	}
 }
 
-func TestRelicsAndRestartsAtEveryStep(t *testing.T) {
-	root, sc := fastDir(t), newRelicScript(t)
+func TestOrphansAndRestartsAtEveryStep(t *testing.T) {
+	root, sc := fastDir(t), newOrphanScript(t)
 	whole := newPlay(t, encrypted, sc, root)
 	whole.run()
 	whole.check(root)

@@ -18,7 +18,7 @@ import (
 
 const replacedMode = 0o644
 
-func standIn() view.Attr {
+func placeholder() view.Attr {
 	return view.Attr{Mode: syscall.S_IFREG | 0o200, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()), Links: 1, Size: 1, Mtime: time.Unix(0, 0)}
 }
 

@@ -104,8 +104,8 @@ func TestDamagedFilesCanBeRemovedAndReplaced(t *testing.T) {
 func TestRenamingADirectoryWithDamageSaysTheWayOut(t *testing.T) {
 	s, _ := startDamaged(t)
 	s.do(edittest.Op{Kind: edittest.Rename, Path: "dir", Name: "moved"})
-	_, err := s.Commit(t.Context())
-	wantError(t, err, "remove the damaged files", "old name")
+	_, err := s.Commit(t.Context(), "")
+	testutil.WantError(t, err, "remove the damaged files", "old name")
 	s.do(edittest.Op{Kind: edittest.Rename, Path: "moved", Name: "dir"})
 	s.commit()
 	s.do(edittest.Op{Kind: edittest.Rename, Path: "dir", Name: "moved"})

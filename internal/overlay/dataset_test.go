@@ -118,7 +118,7 @@ func (c *curator) commitUnseen() {
 	c.t.Helper()
 	before := c.tree()
 	// In the middle of a save, a temporary file or a backup is a problem.
-	if _, err := c.Commit(c.t.Context()); !errors.As(err, new(*change.Refused)) {
+	if _, err := c.Commit(c.t.Context(), ""); !errors.As(err, new(*change.Refused)) {
 		testutil.Check(c.t, err)
 	}
 	after := c.tree()

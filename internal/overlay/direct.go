@@ -10,23 +10,20 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// Working is Mounted for an overlay that a command or a program edits directly.
-func (o *Overlay) Working() error { return o.staging.Working() }
-
 // CommitDirectly puts a version in place that write makes from the table itself. No edit
 // may be waiting, and only Close may follow.
 //
 // Nothing goes through the journal, so a crash leaves no edit behind: the source is as it
 // was, or is marked as half replaced, and whoever opens it next finishes that.
 func (o *Overlay) CommitDirectly(ctx context.Context, write func(view.Table, view.Create) (view.Written, error)) (Result, error) {
-	if err := o.committing.take(ctx); err != nil {
+	if err := o.committing.lock(ctx); err != nil {
 		return Result{}, err
 	}
-	defer o.committing.leave()
+	defer o.committing.unlock()
 	if err := o.target.CheckWritable(ctx, o.base.Identity); err != nil {
 		return Result{}, err
 	}
-	a := newAttempt(ctx, o.disk, o.patience)
+	a := newAttempt(ctx, o.disk, o.restartAt)
 	defer a.cancel(nil)
 	defer a.report(o.progress)()
 	next, written, err := o.draft(a, func(create view.Create) (view.Written, error) { return write(o.table.Table, create) })

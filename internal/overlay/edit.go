@@ -79,19 +79,19 @@ func storable(t time.Time) time.Time {
 // edit runs a change, which must have no effect if it fails.
 func (o *Overlay) edit(change func() error) error { return o.editOrFree(false, change) }
 
-// editOrFree lets a change that frees space draw on the spare.
+// editOrFree lets a change that frees space draw on the ballast.
 func (o *Overlay) editOrFree(frees bool, change func() error) error {
 	ctx := context.Background() // an interrupt never cancels a change
-	var bloated, short bool
+	var needsCompaction, needsSpace bool
 	try := func() error {
 		if o.closing {
 			return syscall.EROFS
 		}
-		if o.spare.lacking && !frees && o.attempt == nil {
-			o.setAside()
+		if o.ballast.lacking && !frees && o.attempt == nil {
+			o.fillBallast()
 		}
 		err := change()
-		bloated, short = o.journal.size() > o.compactAt, o.isWorthReclaiming()
+		needsCompaction, needsSpace = o.journal.size() > o.compactAt, o.isWorthReclaiming()
 		return err
 	}
 	isFull := func(err error) bool { return sys.IsFull(err) && !view.IsAnswer(err) }
@@ -100,13 +100,13 @@ func (o *Overlay) editOrFree(frees bool, change func() error) error {
 		o.reclaim()
 		err = o.asking(ctx, try)
 	}
-	for frees && isFull(err) && o.giveSpare(spareStep) {
+	for frees && isFull(err) && o.freeBallast(ballastStep) {
 		err = o.asking(ctx, try)
 	}
-	if short {
+	if needsSpace {
 		o.reclaim()
 	}
-	if bloated {
+	if needsCompaction {
 		// The journal is whole without it, and a later edit tries again.
 		_ = o.whenNotCommitting(o.compact)
 	}
@@ -197,7 +197,7 @@ func (o *Overlay) Remove(dir view.ID, name string, isDir bool) error {
 		if err := o.removable(n, isDir); err != nil {
 			return err
 		}
-		visited, err := o.findHeir(n)
+		visited, err := o.loadOtherName(n)
 		defer o.releaseAll(visited)
 		if err != nil {
 			return err

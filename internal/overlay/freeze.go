@@ -49,7 +49,7 @@ func (o *Overlay) freeze(a *attempt) (*snapshot, error) {
 func (o *Overlay) snapshot(ctx context.Context, watch func(*node, *content) io.ReaderAt) (*snapshot, error) {
 	dirty := o.dirtyNodes()
 	for _, n := range slices.AppendSeq(slices.Clip(dirty), maps.Keys(o.removed)) {
-		if _, _, err := o.locate(n); stops(err) {
+		if _, _, err := o.locate(n); isFailure(err) {
 			return nil, err
 		}
 		if n.damage != nil && n.linked() && n.restoredAt == 0 {

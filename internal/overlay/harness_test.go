@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -134,7 +133,7 @@ func (s *driver) kill() {
 
 func (s *driver) commit() Result {
 	s.t.Helper()
-	result, err := s.Commit(context.Background())
+	result, err := s.Commit(context.Background(), "")
 	testutil.Check(s.t, err)
 	return result
 }
@@ -382,15 +381,6 @@ func treeOf(t testing.TB, model *edittest.Dir) edittest.Tree {
 	tree, err := model.Tree()
 	testutil.Check(t, err)
 	return tree
-}
-
-func wantError(t testing.TB, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Fatalf("got error %v, want one with %q", err, part)
-		}
-	}
 }
 
 // wantOnlySource checks that nothing is left beside a source.

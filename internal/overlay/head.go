@@ -44,7 +44,7 @@ func (o *Overlay) writeHead(h head) error {
 	if err != nil {
 		return err
 	}
-	s, err := createSegment(o.disk, o.headPath(), lineage{}, o.journal.secret)
+	s, err := createSegment(o.disk, o.headPath(), segmentInfo{}, o.journal.secret)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -95,20 +94,4 @@ func (p place) lastPath() (at string) {
 		}
 	}
 	return at
-}
-
-// inheritColumns lets a new file that is saved over another keep the columns that
-// were set on that one and are not yet committed, as it keeps the rest of the row.
-func inheritColumns(n, replaced *node) []step {
-	xattrs := slices.Clone(n.xattrs)
-	for _, x := range replaced.xattrs {
-		if strings.HasPrefix(x.Name, view.ColumnXattr) && indexOf(xattrs, x.Name) < 0 {
-			xattrs = append(xattrs, x)
-		}
-	}
-	if n.inTable() || len(xattrs) == len(n.xattrs) || !xattrsFit(xattrs) {
-		return nil
-	}
-	slices.SortFunc(xattrs, func(a, b view.Xattr) int { return strings.Compare(a.Name, b.Name) })
-	return []step{{record{op: opXattrs, value: encodeXattrs(xattrs)}, n, nil}}
 }

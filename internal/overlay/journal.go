@@ -72,14 +72,14 @@ func (j *journal) current() (*segment, error) {
 		}
 		follows = last.end
 	}
-	s, err := j.create(lineage{generation: j.next, follows: follows})
+	s, err := j.create(segmentInfo{generation: j.next, follows: follows})
 	if err != nil {
 		return nil, err
 	}
 	return s, j.publish(s)
 }
 
-func (j *journal) create(l lineage) (*segment, error) {
+func (j *journal) create(l segmentInfo) (*segment, error) {
 	return createSegment(j.disk, segmentPath(j.dir, l.generation), l, j.secret)
 }
 
@@ -111,9 +111,9 @@ func (o *Overlay) Sync() error {
 		return nil
 	}
 	// A segment cannot be trusted after a failed fsync, so write a new one.
-	_ = o.committing.take(context.Background())
-	defer o.committing.leave()
-	if err := o.settle(context.Background()); err != nil {
+	_ = o.committing.lock(context.Background())
+	defer o.committing.unlock()
+	if err := o.finishPending(context.Background()); err != nil {
 		return stagingError(err)
 	}
 	failure := o.flush()

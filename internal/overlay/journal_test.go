@@ -78,7 +78,7 @@ func TestNewerFormatIsRefusedByName(t *testing.T) {
 	le.PutUint32(img[segment][len(magic):], formatVersion+1)
 	img.restore(t, root)
 	_, err := Open(t.Context(), plain.config(t, sourceIn(root)))
-	wantError(t, err, segment, "format 3", "newer parquetfs")
+	testutil.WantError(t, err, segment, "format 3", "newer parquetfs")
 }
 
 // replayAll checks that whatever replays can be committed, unless its data is damaged.
@@ -94,7 +94,7 @@ func replayAll(t *testing.T, root string) {
 			return
 		}
 	}
-	if _, err := s.Commit(t.Context()); err != nil && !errors.Is(err, corrupt.Err) {
+	if _, err := s.Commit(t.Context(), ""); err != nil && !errors.Is(err, corrupt.Err) {
 		t.Fatal(err)
 	}
 }

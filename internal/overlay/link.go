@@ -20,7 +20,7 @@ import (
 // alone, like any entry that nobody is editing.
 //
 // The file's node keeps a name for as long as the file has one. When its own is
-// removed, it first trades places with an alias, its heir. Nobody can tell, since
+// removed, it first swaps places with an alias. Nobody can tell, since
 // the rows of hard links are alike.
 
 // maxLinks is that of ext4.
@@ -116,10 +116,8 @@ func (o *Overlay) addName(file *node, p place, r record, generation uint64) {
 
 func (o *Overlay) dropName(file, name *node, t time.Time, generation uint64) {
 	if name == file {
-		for name = range file.aliases {
-			break
-		}
-		trade(file, name)
+		name = file.anyAlias()
+		swapNames(file, name)
 	}
 	file.attr.Links--
 	delete(file.aliases, name)
@@ -127,18 +125,25 @@ func (o *Overlay) dropName(file, name *node, t time.Time, generation uint64) {
 	o.discard(name)
 }
 
-// trade has a file and its heir change places. An heir that is in the table also
-// gives the file its row, which then need not move.
-func trade(file, heir *node) {
-	if heir.inTable() {
-		file.home, heir.home = heir.home, file.home
-		file.frozen, heir.frozen = heir.frozen, file.frozen
-		file.row, heir.row = heir.row, file.row
+func (n *node) anyAlias() *node {
+	for alias := range n.aliases {
+		return alias
 	}
-	theirs := heir.at
-	file.at.fill(heir)
+	return nil
+}
+
+// swapNames has a file and one of its aliases change places. An alias that is in the table also
+// gives the file its row, which then need not move.
+func swapNames(file, alias *node) {
+	if alias.inTable() {
+		file.home, alias.home = alias.home, file.home
+		file.frozen, alias.frozen = alias.frozen, file.frozen
+		file.row, alias.row = alias.row, file.row
+	}
+	theirs := alias.at
+	file.at.fill(alias)
 	theirs.fill(file)
-	for _, n := range []*node{file, heir} {
+	for _, n := range []*node{file, alias} {
 		if n.at == n.home {
 			delete(n.home.dir.vacated, n.home.name)
 		} else if n.inTable() {
@@ -147,10 +152,11 @@ func trade(file, heir *node) {
 	}
 }
 
-// findHeir makes sure that each name, unless nil, can be removed. The caller releases
+// loadOtherName makes sure that each name, unless nil, can be removed: a file with other names
+// needs one of them in memory to swap with. The caller releases
 // the nodes that it has visited. A file whose other names are lost to damage is left
 // with one.
-func (o *Overlay) findHeir(names ...*node) (visited []*node, err error) {
+func (o *Overlay) loadOtherName(names ...*node) (visited []*node, err error) {
 	for _, n := range names {
 		if n == nil || n.of != nil || !n.hasOtherNames() || len(n.aliases) > 0 {
 			continue
@@ -163,7 +169,8 @@ func (o *Overlay) findHeir(names ...*node) (visited []*node, err error) {
 		if a.err != nil {
 			return visited, a.err
 		}
-		// Were the heir next in any usual order, removing all would search for each.
+		// Start at a random name. If we took the one that `rm` removes next, removing all
+		// the names would search once for each.
 		first := rand.New(rand.NewPCG(uint64(n.attr.Links), 0)).IntN(max(len(a.paths), 1))
 		for i := 0; i < len(a.paths) && len(n.aliases) == 0; i++ {
 			last, err := o.atHome(a.paths[(first+i)%len(a.paths)])
@@ -245,7 +252,8 @@ func (s *snapshot) putLinks(ctx context.Context, table view.Table) error {
 	}
 	for _, linked := range s.linked {
 		put := s.Put[linked.index]
-		for _, put.Path = range linked.added {
+		for _, path := range linked.added {
+			put.Path = path
 			s.Put = append(s.Put, put)
 		}
 		if !linked.altered {

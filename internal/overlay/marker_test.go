@@ -168,12 +168,12 @@ func TestCommitThatCannotBeFinishedIsRefusedAndKept(t *testing.T) {
 		return nil
 	}
 	_, err := committer.Publish(t.Context(), base, change)
-	wantError(t, err, "half way through a commit")
+	testutil.WantError(t, err, "half way through a commit")
 
 	draft, s := filepath.Join(root, "repo", change.Files[1].Draft), storetest.NewStore(t, store.Config{})
 	testutil.Check(t, os.Rename(draft, root+"/aside"))
 	_, err = publish.Survey(s, root+"/repo/data")
-	wantError(t, err, "the new data/0.parquet is missing", draft)
+	testutil.WantError(t, err, "the new data/0.parquet is missing", draft)
 	if errors.Is(err, fs.ErrNotExist) {
 		t.Error("it passes for a missing table, which a writer would create")
 	}
@@ -181,7 +181,7 @@ func TestCommitThatCannotBeFinishedIsRefusedAndKept(t *testing.T) {
 	testutil.Check(t, os.Rename(root+"/aside", draft))
 	testutil.Check(t, os.WriteFile(root+"/repo/README.md", []byte("by hand"), 0o600))
 	_, err = publish.Survey(s, root+"/repo")
-	wantError(t, err, "README.md has been changed since, and must be moved away")
+	testutil.WantError(t, err, "README.md has been changed since, and must be moved away")
 	testutil.Check(t, os.Remove(root+"/repo/README.md"))
 	testutil.Must(publish.Survey(s, root+"/repo"))
 	if !holds(t, root, reshuffle.next) {

@@ -81,7 +81,7 @@ func runModel(t *testing.T, f flavor, r *rand.Rand) {
 			s.duringWrite = nil
 		case 5, 6:
 			testutil.Check(t, s.locked(s.checkpoint))
-			s.vacateSegments(t.Context())
+			s.moveOrphanedData(t.Context())
 		case 11, 12, 13, 14:
 			// Whatever lies below it goes along, mostly without being in memory.
 			names := slices.Sorted(maps.Keys(want.Named()))

@@ -53,10 +53,10 @@ type node struct {
 
 	row view.ID // its ID in the table; 0 until locate has looked for it
 	// A node that is gone from the tree, but still in use, outlives the table and
-	// the segments that its bytes are in. outlived is its relic, or failing that
-	// the whole version.
-	outlived *version
-	holds    []*shared
+	// the segments that its bytes are in. orphanedIn is an orphan that has a copy of them, or
+	// failing that the whole version.
+	orphanedIn *version
+	holds      []*shared
 
 	children map[string]*node // those in memory
 	vacated  map[string]*node // the entries of the table that have left, by their names there
@@ -82,7 +82,7 @@ type node struct {
 func (n *node) kind() uint32  { return n.attr.Mode & syscall.S_IFMT }
 func (n *node) isDir() bool   { return n.kind() == syscall.S_IFDIR }
 func (n *node) linked() bool  { return n.at.dir != nil || n.id == view.Root }
-func (n *node) inTable() bool { return n.home.dir != nil || n.id == view.Root || n.outlived != nil }
+func (n *node) inTable() bool { return n.home.dir != nil || n.id == view.Root || n.orphanedIn != nil }
 
 func (n *node) depth() (depth int) {
 	for ; n.at.dir != nil; n = n.at.dir {
@@ -149,8 +149,8 @@ func (o *Overlay) directory(id view.ID) (*node, error) {
 
 // locate finds a node in its table. The ID is 0 for a node that is in none.
 func (o *Overlay) locate(n *node) (*version, view.ID, error) {
-	if n.outlived != nil {
-		return n.outlived, n.row, nil
+	if n.orphanedIn != nil {
+		return n.orphanedIn, n.row, nil
 	}
 	if n.row == 0 && n.home.dir != nil {
 		_, dir, err := o.locate(n.home.dir)
@@ -203,7 +203,7 @@ func (o *Overlay) load(p place, f found) (*node, error) {
 	o.lastID++
 	attr.Ino = o.freeInode(attr.Ino)
 	if f.isDamagedFile {
-		attr = standIn()
+		attr = placeholder()
 		attr.Ino = freshInodes + uint64(o.lastID)
 	}
 	n := &node{
@@ -239,7 +239,7 @@ func (o *Overlay) loadBelow(n *node) error {
 		return nil
 	}
 	entries, err := o.unloaded(n, question{topic: aboutEntries})
-	if stops(err) {
+	if isFailure(err) {
 		return err
 	}
 	for _, f := range entries {
@@ -248,7 +248,7 @@ func (o *Overlay) loadBelow(n *node) error {
 		}
 	}
 	for _, child := range n.children {
-		if err := o.loadBelow(child); stops(err) {
+		if err := o.loadBelow(child); isFailure(err) {
 			return err
 		}
 	}
@@ -281,8 +281,8 @@ func (n *node) keep(resources []*shared) {
 // holdOpen lets a node that is gone from the tree outlive what it reads from.
 func (n *node) holdOpen() {
 	var resources []*shared
-	if n.outlived != nil {
-		resources = append(resources, &n.outlived.shared)
+	if n.orphanedIn != nil {
+		resources = append(resources, &n.orphanedIn.shared)
 	}
 	for e := range n.staged.all() {
 		if !slices.Contains(resources, &e.segment.shared) {

@@ -12,11 +12,32 @@
 //
 //	.NAME.parquetfs/  lock  head  journal-4  journal-5
 //
-// A commit freezes the tree, and sends later edits to a new segment. It has the
-// table write drafts, syncs them, records them in head, renames them into place,
-// records that, and only then deletes the segments that it covered. A crash
-// before the drafts are recorded replays the whole journal on the old version.
-// A crash after it finishes the renames, and replays the rest on the new one.
+// The journal's files are called segments. The records of a frame, and each block of
+// its data, carry a CRC-32C or a GCM nonce and tag, which also covers the segment's
+// header and their own offset.
+//
+// # Commits
+//
+// A commit freezes the tree, and sends later edits to a new segment. It has the table
+// write drafts, syncs them, records them in head, renames them into place, syncs the
+// directory, updates head, and only then deletes the segments that it covered. After a
+// crash, recovery finishes a commit that head records, and replays the later segments.
+// If head records none, it replays the whole journal on the old version.
+//
+// Readers outlive the version that a commit replaces. What open listings and orphans
+// (files that were removed while open) still need of it, or of a segment, is copied. A
+// read that an upload overtakes waits for the new version.
+//
+// # Nodes
+//
+// A node has up to three places, each a name in a directory. After `mv a b`, the node is
+// at b, and its home is a, where the table has it. While a commit is writing, its frozen
+// place is where the new version will have it, which then becomes its home.
+//
+// The table is never read while the tree is locked, since it may be on a slow server.
+// Code notes what it needs, unlocks, reads, and starts again: see ask.go.
+//
+// # Errors
 //
 // Errors follow view.Tree: a bare errno is a plain answer, and anything else is
 // a fault, except for a *Refusal. None holds the name of an entry.
@@ -74,28 +95,28 @@ type Config struct {
 // and its other IDs are its own. IDs and inode numbers hold, across
 // commits too, until they are forgotten.
 type Overlay struct {
-	name     string // of the source, for messages
-	config   Config
-	disk     sys.Disk
-	staging  *staging
-	target   publish.Committer
-	remote   bool
-	slack    int64
-	patience int64
-	progress func(bytes int64)
+	name      string // of the source, for messages
+	config    Config
+	disk      sys.Disk
+	staging   *staging
+	target    publish.Committer
+	remote    bool
+	slack     int64 // defaultSlack, except in tests
+	restartAt int64 // defaultRestartAt, except in tests
+	progress  func(bytes int64)
 
 	// The locks are taken in this order. The table and the base change under both
 	// committing and mu, so either is enough to read them.
-	committing turn
+	committing ctxMutex
 	pending    *pending
-	unreported Result
+	unreported Result // of the commits that have ended since Commit last returned
 	message    string // of the next commit
 	closed     bool
 	outcome    error // of Close
 
 	syncing sync.Mutex
 
-	previewing turn
+	previewing ctxMutex
 	previewed  previewed
 
 	mu        sync.Mutex
@@ -115,18 +136,19 @@ type Overlay struct {
 	changedAt time.Time
 	begunAt   map[uint64]time.Time // the first edit of each generation
 	attempt   *attempt             // while a commit writes
-	spare     spare
+	ballast   ballast
 	garbage   int64 // staged bytes removed since free space was last looked at
 	compactAt int64
 	closing   bool
-	unusable  error
+	unusable  error    // why nothing more is served
 	inquiry   *inquiry // of the call that holds mu
 	listings  map[*Listing]struct{}
 	// switching is open while a remote source is being replaced.
 	switching chan struct{}
 }
 
-var errPanicked = errors.New("a bug in parquetfs has left its memory in doubt, but not its journal: `umount` the mount, then commit the source")
+var errPanicked = errors.New("parquetfs has stopped serving this table because of a bug of its own; " +
+	"your edits are kept in its journal: run `umount` on the mount, and then `parquetfs commit` on the table")
 
 // Open takes the source's lock, and recovers whatever edits are waiting.
 func Open(ctx context.Context, c Config) (*Overlay, error) { return open(ctx, c, sys.OS{}) }
@@ -156,24 +178,30 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 	}
 	s := &staging{Lock: lock, disk: d, dir: lock.Home}
 	o := &Overlay{
-		name: name, config: c, message: c.Message, previewing: make(turn, 1), disk: d, staging: s, slack: defaultSlack, compactAt: defaultSlack,
-		nodes: map[view.ID]*node{}, removed: map[*node]struct{}{}, listings: map[*Listing]struct{}{}, remote: remote,
-		byLink: map[uint64]*node{}, inodes: map[uint64]struct{}{}, begunAt: map[uint64]time.Time{}, committing: make(turn, 1),
-		patience: worthRestarting, progress: c.Progress,
+		name: name, config: c, disk: d, staging: s, remote: remote, message: c.Message, progress: c.Progress,
+		slack: defaultSlack, compactAt: defaultSlack, restartAt: defaultRestartAt,
+		committing: make(ctxMutex, 1), previewing: make(ctxMutex, 1),
+
+		nodes:    map[view.ID]*node{},
+		byLink:   map[uint64]*node{},
+		inodes:   map[uint64]struct{}{},
+		removed:  map[*node]struct{}{},
+		begunAt:  map[uint64]time.Time{},
+		listings: map[*Listing]struct{}{},
 	}
 	defer func() {
 		if err != nil {
 			o.shutDown()
 		}
 	}()
-	if err := s.claim(c.Staging); err != nil {
+	if err := s.chooseDir(c.Staging); err != nil {
 		return nil, err
 	}
 	o.journal = journal{disk: d, dir: s.dir, secret: c.Secret}
 	if err := o.recover(ctx); err != nil {
 		return nil, err
 	}
-	// Better now than at the commit, with edits waiting.
+	// A source that cannot be written is better refused now than at the commit, with edits waiting.
 	if c.Create {
 		if err := o.target.CheckWritable(ctx, o.base.Identity); err != nil {
 			return nil, err
@@ -187,9 +215,9 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 		}
 		o.unreported = Result{}
 	default:
-		return nil, fmt.Errorf("there is no table at %s (%w): check the path", name, os.ErrNotExist)
+		return nil, fmt.Errorf("cannot edit %s: %w; check the path", name, os.ErrNotExist)
 	}
-	o.setAside()
+	o.fillBallast()
 	return o, nil
 }
 
@@ -217,14 +245,14 @@ func (o *Overlay) Close(ctx context.Context) (Result, error) {
 	o.mu.Lock()
 	o.closing = true
 	o.mu.Unlock()
-	result, err := o.Commit(ctx)
+	result, err := o.Commit(ctx, "")
 	if err != nil {
 		if syncErr := o.Sync(); syncErr != nil {
 			err = fmt.Errorf("%w; the latest edits may not survive a crash: %w", err, syncErr)
 		}
 	}
-	_ = o.committing.take(context.Background())
-	defer o.committing.leave()
+	_ = o.committing.lock(context.Background())
+	defer o.committing.unlock()
 	if o.closed {
 		return Result{}, o.outcome
 	}
@@ -235,7 +263,7 @@ func (o *Overlay) Close(ctx context.Context) (Result, error) {
 		// What is left holds only the data of files that were already removed.
 		o.dropSegments(0)
 		if left, err := generations(o.staging.dir); err == nil {
-			_ = o.tidy(left)
+			_ = o.removeLeftovers(left)
 		}
 	}
 	o.shutDown()
@@ -245,8 +273,8 @@ func (o *Overlay) Close(ctx context.Context) (Result, error) {
 // Leave gives up the lock without a commit. Any edits stay in the journal.
 func (o *Overlay) Leave() error {
 	err := o.Sync()
-	_ = o.committing.take(context.Background())
-	defer o.committing.leave()
+	_ = o.committing.lock(context.Background())
+	defer o.committing.unlock()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !o.closed {
@@ -256,14 +284,14 @@ func (o *Overlay) Leave() error {
 	return err
 }
 
-// IsForeign is that of the table.
+// IsForeign reports whether the table is another writer's.
 func (o *Overlay) IsForeign() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.table.IsForeign()
 }
 
-// Unstored is that of the table. It may be called after Close.
+// Unstored lists the files that the tree shows and the table does not store. It may be called after Close.
 func (o *Overlay) Unstored() []string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -283,9 +311,9 @@ func (o *Overlay) shutDown() {
 	if o.table != nil {
 		o.table.drop()
 	}
-	if o.spare.file != nil {
-		_ = o.spare.file.Close()
-		o.spare = spare{}
+	if o.ballast.file != nil {
+		_ = o.ballast.file.Close()
+		o.ballast = ballast{}
 	}
 	o.staging.release()
 }

@@ -304,7 +304,7 @@ func TestNothingIsCommittedAfterAPanic(t *testing.T) {
 		})
 	}()
 	_, err := s.Close(t.Context())
-	wantError(t, err, "bug")
+	testutil.WantError(t, err, "bug")
 	start(t, c).wantFile("f", "kept")
 }
 
@@ -332,7 +332,7 @@ func TestStagingIsPrivateAndEncrypted(t *testing.T) {
 			c.Secret = []byte(secret)
 		}
 		_, err := Open(t.Context(), c)
-		wantError(t, err, want)
+		testutil.WantError(t, err, want)
 	}
 	start(t, encrypted.config(t, sourceIn(dir))).stat("classified-name")
 }

@@ -29,10 +29,10 @@ func (o *Overlay) Status(ctx context.Context) (change.Set, error) {
 
 // preview works out what the edits so far mean. The caller drops its table.
 func (o *Overlay) preview(ctx context.Context) (p previewed, err error) {
-	if err := o.previewing.take(ctx); err != nil {
+	if err := o.previewing.lock(ctx); err != nil {
 		return p, err
 	}
-	defer o.previewing.leave()
+	defer o.previewing.unlock()
 	var s *snapshot
 	var held []*content
 	err = o.asking(ctx, func() (err error) {
@@ -137,12 +137,16 @@ func (p previewed) column(ctx context.Context, value view.ColumnValue, column st
 }
 
 // IsOutdated reports whether another writer has changed the source, so that a commit would
-// meet a conflict. It is false during a commit, which finds that out for itself.
+// meet a conflict. It does not wait for a commit that is writing or uploading, which finds
+// that out for itself.
 func (o *Overlay) IsOutdated(ctx context.Context) bool {
-	if !o.committing.tryTake() {
+	o.mu.Lock()
+	isCommitting := o.attempt != nil || o.switching != nil
+	o.mu.Unlock()
+	if isCommitting || o.committing.lock(ctx) != nil {
 		return false
 	}
-	defer o.committing.leave()
-	// Edits can be listed while the source's server is out of reach.
+	defer o.committing.unlock()
+	// Any other error is ignored, so that edits can be listed while a server is out of reach.
 	return o.pending == nil && errors.Is(o.checkSource(ctx, o.base.Identity), ErrConflict)
 }

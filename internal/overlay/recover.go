@@ -85,7 +85,7 @@ func (o *Overlay) recover(ctx context.Context) error {
 	if err := o.resume(ctx, current); err != nil {
 		return err
 	}
-	return o.tidy(found)
+	return o.removeLeftovers(found)
 }
 
 // finishCommit puts in place the version that an earlier writer had written.
@@ -111,7 +111,7 @@ func (o *Overlay) resume(ctx context.Context, current []uint64) error {
 	if reapplies {
 		err = o.adoptTheirs(ctx)
 	}
-	movesRoot := o.base.InRoot != o.config.InRoot // a card has come or gone, or a release knew of none
+	movesRoot := o.base.InRoot != o.config.InRoot // a card has come or gone, or the journal is of a format without InRoot
 	if err == nil && movesRoot {
 		err = o.moveRoot(ctx)
 	}
@@ -124,9 +124,9 @@ func (o *Overlay) resume(ctx context.Context, current []uint64) error {
 	if err == nil && reapplies {
 		err = o.checkReapplied()
 	}
-	if reapplies && errors.Is(err, errMisfit) {
-		return fmt.Errorf("the edits in %s cannot be applied to the new version of %s (%w): "+
-			"put the old version back and commit, or give them up with `parquetfs discard %s`", o.staging.dir, o.name, err, naming.ShellWord(o.name))
+	if cause, cannotApply := errors.AsType[notApplicable](err); cannotApply && reapplies {
+		return fmt.Errorf("the edits in %s cannot be applied to the new version of %s (%w). They are kept: "+
+			"put the old version back and commit, or give them up with `parquetfs discard %s`", o.staging.dir, o.name, cause, naming.ShellWord(o.name))
 	}
 	if err == nil && (reapplies || movesRoot) {
 		err = o.recordBase()
@@ -203,7 +203,7 @@ func (o *Overlay) start(ctx context.Context) (err error) {
 
 // startAfresh starts a journal in place of one whose edits are all committed.
 func (o *Overlay) startAfresh(ctx context.Context, committed []uint64) error {
-	if err := o.tidy(committed); err != nil {
+	if err := o.removeLeftovers(committed); err != nil {
 		return err
 	}
 	if err := o.rootAt(o.config.InRoot); err != nil {
@@ -232,14 +232,18 @@ func (o *Overlay) startAfresh(ctx context.Context, committed []uint64) error {
 func (o *Overlay) checkReapplied() error {
 	for _, n := range o.dirtyNodes() {
 		if n.kind() == syscall.S_IFREG && n.rewritten != 0 && n.kept > 0 {
-			return fmt.Errorf("%w: it changes part of a file, and the rest may differ now", errMisfit)
+			name := "a file"
+			if o.config.Secret == nil { // errors may go to a log
+				name = n.at.path()
+			}
+			return notApplicable{"they change part of " + name + ", and the rest may differ now"}
 		}
 	}
 	return nil
 }
 
-// tidy durably removes what recovery had no use for.
-func (o *Overlay) tidy(found []uint64) error {
+// removeLeftovers durably removes what recovery had no use for.
+func (o *Overlay) removeLeftovers(found []uint64) error {
 	// The newest first, so that a crash leaves no gap.
 	for _, generation := range slices.Backward(found) {
 		if !slices.ContainsFunc(o.journal.segments, func(s *segment) bool { return s.generation == generation }) {

@@ -135,8 +135,8 @@ func TestFailedUploadLandsExactlyOnce(t *testing.T) {
 			} else {
 				object.failBefore = reset
 			}
-			_, err := s.Commit(t.Context())
-			wantError(t, err, "connection reset", "edits are kept")
+			_, err := s.Commit(t.Context(), "")
+			testutil.WantError(t, err, "connection reset", "edits are kept")
 			s.writeFile("second", "2")
 			if killed {
 				s.kill()
@@ -262,7 +262,7 @@ func TestASlowTableHoldsUpOnlyItsOwnCaller(t *testing.T) {
 		"lookup": func(s *driver) error { _, err := s.find("b"); return err },
 		"create": func(s *driver) error { return s.apply(edittest.Op{Kind: edittest.Create, Path: "new"}) },
 		"rename": func(s *driver) error { return s.apply(edittest.Op{Kind: edittest.Rename, Path: "d", Name: "e"}) },
-		"commit": func(s *driver) error { _, err := s.Commit(t.Context()); return err },
+		"commit": func(s *driver) error { _, err := s.Commit(t.Context(), ""); return err },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, object, _ := startUncached(t)
@@ -295,7 +295,7 @@ func TestACancelledCommitLosesNothing(t *testing.T) {
 	s.writeFile("f", "kept")
 	ctx, cancel := context.WithCancel(t.Context())
 	s.duringWrite = cancel
-	if _, err := s.Commit(ctx); !errors.Is(err, context.Canceled) {
+	if _, err := s.Commit(ctx, ""); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 	if !s.commit().Changed {

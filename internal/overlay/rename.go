@@ -3,6 +3,7 @@ package overlay
 import (
 	"errors"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
@@ -47,7 +48,7 @@ func (o *Overlay) Rename(fromDir view.ID, fromName string, toDir view.ID, toName
 		if err := o.renamable(n, other, to, mode); err != nil {
 			return err
 		}
-		visited, err := o.findHeir(n, other)
+		visited, err := o.loadOtherName(n, other)
 		defer o.releaseAll(visited)
 		if err != nil {
 			return err
@@ -140,7 +141,7 @@ func (o *Overlay) fits(dir *node, room int, isTop bool) (bool, error) {
 		if err == nil {
 			can, err = o.canMove(row, room)
 		}
-		if stops(err) || err == nil && !can {
+		if isFailure(err) || err == nil && !can {
 			return false, err
 		}
 	}
@@ -151,7 +152,7 @@ func (o *Overlay) fits(dir *node, room int, isTop bool) (bool, error) {
 		if !child.isDir() {
 			continue
 		}
-		if can, err := o.fits(child, room-1, false); stops(err) || err == nil && !can {
+		if can, err := o.fits(child, room-1, false); isFailure(err) || err == nil && !can {
 			return false, err
 		}
 	}
@@ -166,12 +167,28 @@ func (o *Overlay) allowBelow(n *node, to place, depth int) error {
 			return syscall.ENAMETOOLONG
 		}
 		at := place{&node{at: to}, name}
-		if err := o.allow(view.Move, child, at); stops(err) {
+		if err := o.allow(view.Move, child, at); isFailure(err) {
 			return err
 		}
-		if err := o.allowBelow(child, at, depth+1); stops(err) {
+		if err := o.allowBelow(child, at, depth+1); isFailure(err) {
 			return err
 		}
 	}
 	return o.unanswered()
+}
+
+// inheritColumns lets a new file that is saved over another keep the columns that
+// were set on that one and are not yet committed, as it keeps the rest of the row.
+func inheritColumns(n, replaced *node) []step {
+	xattrs := slices.Clone(n.xattrs)
+	for _, x := range replaced.xattrs {
+		if strings.HasPrefix(x.Name, view.ColumnXattr) && indexOf(xattrs, x.Name) < 0 {
+			xattrs = append(xattrs, x)
+		}
+	}
+	if n.inTable() || len(xattrs) == len(n.xattrs) || !xattrsFit(xattrs) {
+		return nil
+	}
+	slices.SortFunc(xattrs, func(a, b view.Xattr) int { return strings.Compare(a.Name, b.Name) })
+	return []step{{record{op: opXattrs, value: encodeXattrs(xattrs)}, n, nil}}
 }

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,8 +13,12 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// errMisfit marks a record that cannot apply to the tree.
-var errMisfit = errors.New("an edit does not fit the table")
+// notApplicable is the error for a record that cannot apply to the tree.
+type notApplicable struct {
+	reason string // "" if there is none to give
+}
+
+func (e notApplicable) Error() string { return cmp.Or(e.reason, "an edit does not fit the table") }
 
 // replay rebuilds the edits from the segments of the given generations, none of
 // which comes before the base's first.
@@ -79,10 +84,11 @@ func (o *Overlay) replaySegment(s *segment, length int64) error {
 			if err == nil {
 				st.n, err = o.resolve(st, data.size, s.checkpoint)
 			}
-			if errors.Is(err, errMisfit) && r.name != "" && o.config.Secret == nil { // errors may go to a log
-				err = fmt.Errorf("%w: %s is gone, or its name is taken", err, place{st.parent, r.name}.lastPath())
+			_, cannotApply := errors.AsType[notApplicable](err)
+			if cannotApply && r.name != "" && o.config.Secret == nil { // errors may go to a log
+				err = notApplicable{place{st.parent, r.name}.lastPath() + " is gone, or its name is taken"}
 			}
-			if errors.Is(err, errMisfit) || errors.Is(err, errRecord) {
+			if cannotApply || errors.Is(err, errRecord) {
 				return corrupt.Errorf("%s, byte %d: %w", s.path, s.end, err)
 			}
 			if err != nil {
@@ -104,7 +110,7 @@ func (o *Overlay) resolve(s step, dataSize int64, inCheckpoint bool) (*node, err
 	var there *node
 	if s.op == opBind || s.op == opCreate || s.op == opAttach || s.op == opLink || s.op == opUnlink || s.op == opRestore {
 		if s.parent == nil || !s.parent.isDir() || !s.parent.under(o.nodes[view.Root]) || checkName(s.name) != nil {
-			return nil, errMisfit
+			return nil, notApplicable{}
 		}
 		var err error
 		there, err = o.child(place{s.parent, s.name})
@@ -134,7 +140,7 @@ func (o *Overlay) resolve(s step, dataSize int64, inCheckpoint bool) (*node, err
 	case s.op == opDetach && inCheckpoint:
 		fits = n.at.dir != nil
 	case s.op == opDetach && n.at.dir != nil:
-		if _, err := o.findHeir(n); err != nil {
+		if _, err := o.loadOtherName(n); err != nil {
 			return nil, err
 		}
 		fits = !n.hasOtherNames()
@@ -142,7 +148,7 @@ func (o *Overlay) resolve(s step, dataSize int64, inCheckpoint bool) (*node, err
 		fits = there == nil && n.linked() && !n.isDir() && s.parent.depth() < view.MaxDepth &&
 			(n.attr.Link != 0 || s.offset != 0 && o.byLink[uint64(s.offset)] == nil)
 	case s.op == opUnlink && there != nil && there.file() == n:
-		if _, err := o.findHeir(there); err != nil {
+		if _, err := o.loadOtherName(there); err != nil {
 			return nil, err
 		}
 		fits = n.hasOtherNames()
@@ -157,7 +163,7 @@ func (o *Overlay) resolve(s step, dataSize int64, inCheckpoint bool) (*node, err
 		fits = n.kind() == syscall.S_IFREG && dataSize > 0 && s.offset <= math.MaxInt64-dataSize
 	}
 	if !fits {
-		return nil, errMisfit
+		return nil, notApplicable{}
 	}
 	return n, nil
 }
@@ -169,7 +175,7 @@ func (o *Overlay) finishReplay() error {
 	for _, n := range nodes {
 		if n.isDir() && !n.linked() {
 			if err := o.requireEmpty(n); view.IsAnswer(err) {
-				return corrupt.Errorf("%s: %w: a removed directory is not empty", o.journal.dir, errMisfit)
+				return corrupt.Errorf("%s: %w", o.journal.dir, notApplicable{"a directory that was removed is not empty"})
 			} else if err != nil {
 				return fmt.Errorf("replaying %s: %w", o.journal.dir, err)
 			}

@@ -46,8 +46,8 @@ const (
 // errTorn marks bytes that are not a whole, valid piece.
 var errTorn = errors.New("torn")
 
-// lineage is a segment's place in its journal.
-type lineage struct {
+// segmentInfo is a segment's place in its journal.
+type segmentInfo struct {
 	generation uint64
 	// checkpoint says that this segment replaces all before it.
 	checkpoint bool
@@ -61,7 +61,7 @@ type run struct{ at, size int64 }
 
 type segment struct {
 	shared
-	lineage
+	segmentInfo
 	protector
 	path string
 	file sys.File
@@ -78,7 +78,7 @@ type segment struct {
 }
 
 // createSegment starts a segment under a temporary name, until publish.
-func createSegment(d sys.Disk, path string, l lineage, secret []byte) (*segment, error) {
+func createSegment(d sys.Disk, path string, l segmentInfo, secret []byte) (*segment, error) {
 	var flags uint32
 	if secret != nil {
 		flags |= flagEncrypted
@@ -92,7 +92,7 @@ func createSegment(d sys.Disk, path string, l lineage, secret []byte) (*segment,
 	rand.Read(salt)
 	header = append(header, salt...)
 
-	s := &segment{lineage: l, path: path, end: headerSize}
+	s := &segment{segmentInfo: l, path: path, end: headerSize}
 	var err error
 	s.protector, err = newProtector(header, secret)
 	if err != nil {
@@ -196,7 +196,7 @@ func (s *segment) readHeader(secret []byte) error {
 		return s.damaged(0, errTorn)
 	}
 	flags := le.Uint32(h[12:])
-	s.lineage = lineage{le.Uint64(h[16:]), flags&flagCheckpoint != 0, int64(le.Uint64(h[24:]))}
+	s.segmentInfo = segmentInfo{le.Uint64(h[16:]), flags&flagCheckpoint != 0, int64(le.Uint64(h[24:]))}
 	if encrypted := flags&flagEncrypted != 0; encrypted != (secret != nil) {
 		return fmt.Errorf("%s and the table are not both encrypted: give the same %v and %v as the mount that made the edits", s.path, setting.KeyFile, setting.FooterKey)
 	}

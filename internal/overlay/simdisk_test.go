@@ -2,6 +2,8 @@ package overlay
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -119,7 +121,7 @@ func (d *simDisk) Create(path string, perm os.FileMode) (sys.File, error) {
 		if err == nil {
 			f.inode = d.inode(path)
 			// It holds no bytes, and copying its zeros into each crash would be slow.
-			f.inode.blank = filepath.Base(path) == spareName+draftSuffix
+			f.inode.blank = filepath.Base(path) == ballastName+draftSuffix
 		}
 		return err
 	}, func(n names) { n[path] = f.inode })
@@ -201,6 +203,14 @@ func (f *simFile) Sync() error {
 
 // image is what a crash left: the files by relative path, and nil for a directory.
 type image map[string][]byte
+
+func (img image) digest() string {
+	hash := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(img)) {
+		_, _ = fmt.Fprintf(hash, "%q %t %d %s", name, img[name] == nil, len(img[name]), img[name])
+	}
+	return string(hash.Sum(nil))
+}
 
 // crash keeps each unsynced name and sector with a chance.
 func (d *simDisk) crash(r *rand.Rand, chance float64) image {

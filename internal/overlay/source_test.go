@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 )
@@ -34,7 +35,7 @@ func TestStrangersVersionIsKept(t *testing.T) {
 	s.writeFile("ours", "ours")
 	theirs := replaceWithStranger(t, c.Source, "theirs")
 	_, err := s.Close(t.Context())
-	wantError(t, err, "someone else", s.unmergedPath(), "option Reapply")
+	testutil.WantError(t, err, "someone else", s.unmergedPath(), "option Reapply")
 	_, err = Open(t.Context(), c)
 	if now, _ := os.ReadFile(c.Source); !errors.Is(err, ErrConflict) || !bytes.Equal(now, theirs) {
 		t.Fatalf("a second attempt gave %v, and left %q", err, now)
@@ -61,7 +62,7 @@ func TestReapplyNeverMixesTwoVersionsOfAFile(t *testing.T) {
 	replaceWithStranger(t, c.Source, "f")
 	c.Reapply = true
 	_, err := Open(t.Context(), c)
-	wantError(t, err, "cannot be applied", "put the old version back")
+	testutil.WantError(t, err, "cannot be applied", "put the old version back")
 	testutil.Check(t, os.Rename(c.Source+".old", c.Source))
 	start(t, c).wantFile("f", "fIrst")
 }
@@ -80,7 +81,7 @@ func TestAnyChangeToTheSourceIsAConflict(t *testing.T) {
 				source = shards[0]
 			}
 			s.duringWrite = func() { testutil.Check(t, change(source)) }
-			if _, err := s.Commit(t.Context()); !errors.Is(err, ErrConflict) {
+			if _, err := s.Commit(t.Context(), ""); !errors.Is(err, ErrConflict) {
 				t.Errorf("%s, %s: got %v, want a conflict", f.name, name, err)
 			}
 			s.wantFile("f", "ours")
@@ -133,7 +134,7 @@ func TestMissingSourceIsCreatedOnlyIfAsked(t *testing.T) {
 	wantOnlySource(t, c.Source)
 	c = plain.config(t, sourceIn(filepath.Join(t.TempDir(), "missing")))
 	_, err := Open(t.Context(), c)
-	wantError(t, err, c.Source, "create its folder")
+	testutil.WantError(t, err, c.Source, "create its folder")
 }
 
 func TestMovedStagingIsFoundAgain(t *testing.T) {
@@ -149,7 +150,7 @@ func TestMovedStagingIsFoundAgain(t *testing.T) {
 	c.Staging = ""
 	testutil.Check(t, os.Rename(elsewhere, elsewhere+".unplugged"))
 	_, err := Open(t.Context(), c)
-	wantError(t, err, elsewhere, "missing")
+	testutil.WantError(t, err, elsewhere, "missing")
 	testutil.Check(t, os.Rename(elsewhere+".unplugged", elsewhere))
 	s = start(t, c)
 	s.wantFile("f", "far")
@@ -196,7 +197,7 @@ func TestOnlyALiveMountIsNotWaitedFor(t *testing.T) {
 	if waiting, err := Await(c.Source, ""); waiting || err != nil {
 		t.Errorf("under a live mount, waiting is %v (%v)", waiting, err)
 	}
-	if _, err := Open(t.Context(), c); !errors.Is(err, ErrLocked) {
+	if _, err := Open(t.Context(), c); !errors.Is(err, publish.ErrLocked) {
 		t.Errorf("a second writer got %v", err)
 	}
 

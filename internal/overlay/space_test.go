@@ -25,14 +25,14 @@ func incompressible(size int) []byte {
 }
 
 // heldByDeleted is the length of the deleted files below dir that are still open,
-// but for the spare.
+// but for the ballast.
 func (s *driver) heldByDeleted(dir string) (size int64) {
 	s.journal.freeing.Wait()
 	links, _ := filepath.Glob("/proc/self/fd/*")
 	for _, link := range links {
 		target, _ := os.Readlink(link)
 		if info, err := os.Stat(link); err == nil && strings.HasPrefix(target, dir) &&
-			strings.HasSuffix(target, "(deleted)") && !strings.Contains(target, spareName) {
+			strings.HasSuffix(target, "(deleted)") && !strings.Contains(target, ballastName) {
 			size += info.Size()
 		}
 	}
@@ -95,7 +95,7 @@ func TestCommitGivesUpOnRemovedBytes(t *testing.T) {
 
 func TestRemovalsDoNotStarveACommit(t *testing.T) {
 	s, _ := startPlain(t)
-	s.patience = 1 << 10
+	s.restartAt = 1 << 10
 	s.writeFile("f", strings.Repeat("x", 8<<10))
 	attempts := 0
 	s.duringWrite = func() {
@@ -114,8 +114,8 @@ func TestWaitingForACommitCanBeGivenUp(t *testing.T) {
 	s.duringWrite = func() {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		_, err := s.Commit(ctx)
-		wantError(t, err, "waiting for another commit")
+		_, err := s.Commit(ctx, "")
+		testutil.WantError(t, err, "waiting for another commit")
 	}
 	s.commit()
 }

@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,8 +18,8 @@ import (
 const (
 	headName     = "head"
 	unmergedName = "unmerged.parquet"
-	relicName    = "relic"
-	spareName    = "spare"
+	orphanName   = "orphan"
+	ballastName  = "ballast"
 	draftSuffix  = ".new" // of a file of the journal
 )
 
@@ -37,9 +38,9 @@ func (s *staging) folders() string {
 	return s.Home + " and " + s.dir
 }
 
-// claim settles where the journal is: where edits are
+// chooseDir settles where the journal is: where edits are
 // waiting, if any are, and otherwise under parent, if that is given.
-func (s *staging) claim(parent string) (err error) {
+func (s *staging) chooseDir(parent string) (err error) {
 	s.dir, err = s.JournalDir()
 	if err != nil {
 		return err
@@ -56,7 +57,7 @@ func (s *staging) claim(parent string) (err error) {
 	if s.dir == s.Home && parent == "" {
 		return nil
 	}
-	if err := s.vacate(); err != nil || parent == "" {
+	if err := s.removeEmptyJournal(); err != nil || parent == "" {
 		return err
 	}
 	return s.moveUnder(parent)
@@ -92,8 +93,8 @@ func (s *staging) moveUnder(parent string) error {
 	return s.disk.Sync(s.Home)
 }
 
-// vacate removes what is left of a journal that has no segments.
-func (s *staging) vacate() error {
+// removeEmptyJournal removes what is left of a journal that has no segments.
+func (s *staging) removeEmptyJournal() error {
 	// Were a segment to come back after a crash, it would need its head.
 	if err := s.disk.Sync(s.dir); err != nil {
 		return err
@@ -130,13 +131,10 @@ func sweep(d sys.Disk, dir string) {
 // release gives up the lock. The directories go too, unless edits are waiting.
 func (s *staging) release() {
 	if waiting, err := s.HasEdits(); err == nil && !waiting && s.IsHeld() {
-		_ = s.vacate()
+		_ = s.removeEmptyJournal()
 	}
 	s.Release()
 }
-
-// ErrLocked is matched by the error for a second writer.
-var ErrLocked = publish.ErrLocked
 
 // Mounted tells other processes not to wait for the overlay while it is served
 // by the mount with a device number, as MAJOR:MINOR, and a directory.
@@ -156,4 +154,22 @@ func Await(source, cacheDir string) (waiting bool, err error) {
 	}
 	names, err := s.Await(context.Background())
 	return slices.Contains(names, s.Source), err
+}
+
+// Working is Mounted for an overlay that a command or a program edits directly.
+func (o *Overlay) Working() error { return o.staging.Working() }
+
+func exists(path string) (bool, error) {
+	_, err := os.Lstat(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func removeIfPresent(d sys.Disk, path string) error {
+	if err := d.Remove(path); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
 }

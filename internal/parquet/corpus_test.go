@@ -52,7 +52,7 @@ func corpusOptions(t *testing.T, dir, name string) parquet.ReaderOptions {
 	if err := os.WriteFile(keyFile, []byte(lines), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	ring := testutil.Must(keys.Load(keyFile, ""))
+	ring := testutil.Must(keys.Load(keyFile, "", nil))
 	material := func() ([]byte, error) { return os.ReadFile(filepath.Join(dir, "_KEY_MATERIAL_FOR_"+name+".json")) }
 	options := parquet.ReaderOptions{Name: name, Keys: func(metadata []byte) ([][]byte, error) { return ring.Candidates(metadata, material) }}
 	if strings.Contains(name, "disable_aad_storage") {

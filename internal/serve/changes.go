@@ -80,7 +80,11 @@ func (x *exchange) sendChanges() error {
 		p.Changes = append(p.Changes, line)
 	}
 	for _, problem := range w.Problems[:min(len(w.Problems), maxChanges)] {
-		p.Blockers = append(p.Blockers, blocker{shown(problem.Path), escapePath(problem.Path), shown(problem.Message)})
+		subject := shown(problem.Path)
+		if subject == "." {
+			subject = "The table"
+		}
+		p.Blockers = append(p.Blockers, blocker{subject, escapePath(problem.Path), shown(problem.Message)})
 	}
 	return render(x, http.StatusOK, "changes.html", p)
 }

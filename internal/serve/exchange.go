@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/browse"
-	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
 )
@@ -146,8 +145,8 @@ func (x *exchange) explain(err error) refusal {
 	switch {
 	case isRefusal:
 		return refused
-	case isBadQuery: // the condition was typed into a page, not after a flag
-		return refusal{http.StatusBadRequest, strings.Replace(err.Error(), setting.Where.String(), "the filter", 1)}
+	case isBadQuery:
+		return refusal{http.StatusBadRequest, err.Error()}
 	case isMissing(err):
 		return refusal{http.StatusNotFound, err.Error()}
 	case x.ctx.Err() != nil:

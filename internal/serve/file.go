@@ -63,7 +63,7 @@ func (x *exchange) sendFile(e entry) error {
 	response := &lateHeader{exchange: x}
 	http.ServeContent(response, x.request, "", attr.Mtime, io.NewSectionReader(content, 0, attr.Size))
 	if failure := content.failure.Load(); failure != nil {
-		return fmt.Errorf("%w", *failure) // never a plain answer
+		return fmt.Errorf("%w", *failure) // wrapped, so that an errno is not taken for a missing file
 	}
 	response.begin()
 	return nil

@@ -17,9 +17,9 @@ import (
 const (
 	pageSize   = 24
 	maxFolders = 2000 // that a page links to
-	// patience is how long a folder of tables waits for the first of them, which a
+	// firstTableTimeout is how long a folder of tables waits for the first of them, which a
 	// visitor may only be passing by.
-	patience = 3 * time.Second
+	firstTableTimeout = 3 * time.Second
 )
 
 // folderPage shows the rows in and below a folder.
@@ -127,18 +127,18 @@ func parsePage(text string) (int, error) {
 	return int(number), nil
 }
 
-// firstRows returns neither a selection nor an error if a folder of tables has run out of patience.
+// firstRows returns neither a selection nor an error if a folder of tables has taken longer than firstTableTimeout.
 func (x *exchange) firstRows(dir entry, rows int, waits bool) (*browse.Selection, error) {
 	query := x.state.query(dir)
 	if waits {
 		return x.rows.Select(x.ctx, query)
 	}
 	if query.IsFiltered() || len(x.tableFolders(dir)) == 0 {
-		return x.rows.Glimpse(x.ctx, query, rows)
+		return x.rows.SelectFirst(x.ctx, query, rows)
 	}
-	ctx, cancel := context.WithTimeout(x.ctx, patience)
+	ctx, cancel := context.WithTimeout(x.ctx, firstTableTimeout)
 	defer cancel()
-	selection, err := x.rows.Glimpse(ctx, query, rows)
+	selection, err := x.rows.SelectFirst(ctx, query, rows)
 	if err != nil && ctx.Err() != nil {
 		return nil, x.ctx.Err()
 	}

@@ -121,13 +121,11 @@ func (x *exchange) editRows(dir entry, edit func(files []entry) error) error {
 
 func describeFailedEdit(err error, file entry, done int) error {
 	described := refusal{http.StatusUnprocessableEntity, shown(file.path) + ": " + err.Error()}
-	refused, isRefused := errors.AsType[*overlay.Refusal](err)
+	_, isRefused := errors.AsType[*overlay.Refusal](err)
 	switch {
-	case isRefused: // its errno is for a program
-		described.reason = strings.TrimSuffix(described.reason, ": "+refused.Errno.Error())
 	case errors.Is(err, errOtherNames):
 		described.status = errOtherNames.status
-	case !view.IsAnswer(err):
+	case !isRefused && !view.IsAnswer(err):
 		return err // a fault's text goes to the log, and so names no file
 	}
 	if done > 0 {
@@ -140,10 +138,13 @@ func describeFailedEdit(err error, file entry, done int) error {
 func (x *exchange) chosenRows(dir entry) (selection *browse.Selection, rows []view.ID, err error) {
 	if x.request.PostForm.Has("all") {
 		selection, err = x.selected(dir)
-		for position := 0; err == nil && position < selection.Len(); position++ {
+		if err != nil {
+			return nil, nil, err
+		}
+		for position := range selection.Len() {
 			rows = append(rows, selection.Files(position)[0])
 		}
-		return selection, rows, err
+		return selection, rows, nil
 	}
 	names, err := x.paths("row")
 	if err != nil {

@@ -65,7 +65,7 @@ func (x *exchange) makeThumbnail(id view.ID, size int64, o thumbnail.Options) (t
 	content := &watched{content: view.Content(ctx, x.tree, id, size)}
 	picture, err := thumbnail.Make(ctx, io.NewSectionReader(content, 0, size), o)
 	if failure := content.failure.Load(); failure != nil {
-		return picture, fmt.Errorf("%w", *failure) // never a plain answer
+		return picture, fmt.Errorf("%w", *failure) // wrapped, so that an errno is not taken for a missing file
 	}
 	if err != nil {
 		return picture, refusal{http.StatusUnprocessableEntity, err.Error()}

@@ -125,6 +125,11 @@ func (e *packedEdit) selectFiles() error {
 }
 
 func (e *packedEdit) setSelected() error {
+	for _, set := range e.request.Set {
+		if len(e.files) > 0 && e.files[0].origin.File.Schema().Root().Child(set.Column) == nil {
+			return fmt.Errorf("it has no column %q, and %w", set.Column, errPackedSchema)
+		}
+	}
 	for done, f := range e.files {
 		e.request.Progress.Report("selecting rows", done, len(e.files))
 		for _, set := range e.request.Set {

@@ -20,9 +20,14 @@ func (w *Writable) StartHistory(ctx context.Context) error {
 	return publish.StartHistory(ctx, w.env.Store, cmp.Or(w.root, w.location))
 }
 
+// LacksHistory reports whether the source is a table on disk that could keep a history, and does not.
+func (w *Writable) LacksHistory() bool {
+	return publish.CheckHistory(w.location) == nil && len(history.Over(w.location)) == 0
+}
+
 // MentionHistory tells the user of a table on disk whose commits could not be undone.
 func (w *Writable) MentionHistory() {
-	if publish.CheckHistory(w.location) == nil && len(history.Over(w.location)) == 0 {
+	if w.LacksHistory() {
 		w.env.Notify(fmt.Sprintf("a commit to %s is final; open it with %v to be able to revert", store.Display(w.location), setting.History))
 	}
 }

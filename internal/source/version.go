@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"syscall"
@@ -46,7 +45,7 @@ func (v *version) stateWith(pins []byte) []byte {
 
 func (v *version) Allow(ctx context.Context, p view.Proposal) error {
 	if _, hasLinks := v.editor.(linker); p.Action == view.Link && !hasLinks {
-		return fmt.Errorf("this table has no place for hard links; copy the file, or run `parquetfs convert` first: %w", syscall.EPERM)
+		return view.Refuse(syscall.EPERM, errors.New("this table has no place for hard links; copy the file, or run `parquetfs convert` first"))
 	}
 	if v.needsAwait(ctx) {
 		return awaitDone(ctx, func(ctx context.Context) error { return v.editor.Allow(ctx, p) })

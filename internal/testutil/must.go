@@ -30,3 +30,13 @@ func WantError(t testing.TB, err error, parts ...string) {
 		}
 	}
 }
+
+// WantParts reports each of the parts that a text lacks.
+func WantParts(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package view
 import (
 	"context"
 	"io"
+	"syscall"
 
 	"github.com/parquetfs/parquetfs/change"
 )
@@ -220,3 +221,15 @@ type Proposal struct {
 // ColumnXattr starts the name of the attribute that stands for a column. A Table
 // stores such an attribute as that column, and then no longer lists it.
 const ColumnXattr = "user.parquetfs.column."
+
+// Refuse returns an error for Allow. It reads as the reason alone, since the errno is for
+// the program that made the call.
+func Refuse(errno syscall.Errno, reason error) error { return &refusal{errno, reason} }
+
+type refusal struct {
+	errno  syscall.Errno
+	reason error
+}
+
+func (r *refusal) Error() string   { return r.reason.Error() }
+func (r *refusal) Unwrap() []error { return []error{r.errno, r.reason} }

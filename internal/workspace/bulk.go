@@ -35,6 +35,7 @@ func Edit(ctx context.Context, location string, o Options, request *bulk.Request
 		}
 		return plan.Write(create)
 	})
+	w.noteLostMessage(o.Write.Message, result)
 	return result, errors.Join(err, w.Close(context.WithoutCancel(ctx)))
 }
 
@@ -79,7 +80,7 @@ func Preview(ctx context.Context, location string, o Options, request *bulk.Requ
 	}
 	defer table.Close()
 	if !table.Exists() {
-		return change.Set{}, fmt.Errorf("there is no table at %s (%w): check the path", store.Display(location), fs.ErrNotExist)
+		return change.Set{}, fmt.Errorf("cannot edit %s: %w; check the path", store.Display(location), fs.ErrNotExist)
 	}
 	plan, err := source.PlanBulk(ctx, table, request)
 	return plan.Set, err

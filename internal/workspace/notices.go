@@ -7,11 +7,11 @@ import (
 	"github.com/parquetfs/parquetfs/internal/overlay"
 )
 
-const mostUnheard = 100
+const maxKeptNotices = 100
 
-// unheard keeps the notices of timed commits, which nobody waits for, to give them
-// again to whoever next asks for a commit.
-type unheard struct {
+// notifier passes notices on. Nobody is listening during a timed commit, so it keeps those
+// notices, and repeats them to whoever next asks for a commit.
+type notifier struct {
 	notify func(string) // may be nil
 
 	mu       sync.Mutex
@@ -19,31 +19,31 @@ type unheard struct {
 	messages []string
 }
 
-func (u *unheard) say(message string) {
-	u.mu.Lock()
-	if u.isTimed && len(u.messages) < mostUnheard {
-		u.messages = append(u.messages, message)
+func (n *notifier) say(message string) {
+	n.mu.Lock()
+	if n.isTimed && len(n.messages) < maxKeptNotices {
+		n.messages = append(n.messages, message)
 	}
-	u.mu.Unlock()
-	if u.notify != nil {
-		u.notify(message)
+	n.mu.Unlock()
+	if n.notify != nil {
+		n.notify(message)
 	}
 }
 
-func (u *unheard) setTimed(isTimed bool) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.isTimed = isTimed
+func (n *notifier) setTimed(isTimed bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.isTimed = isTimed
 }
 
-func (u *unheard) repeat() {
-	u.mu.Lock()
-	messages := u.messages
-	u.messages = nil
-	u.mu.Unlock()
+func (n *notifier) repeat() {
+	n.mu.Lock()
+	messages := n.messages
+	n.messages = nil
+	n.mu.Unlock()
 	for _, message := range messages {
-		if u.notify != nil {
-			u.notify("at an earlier commit: " + message)
+		if n.notify != nil {
+			n.notify("at an earlier commit: " + message)
 		}
 	}
 }
@@ -52,7 +52,7 @@ func (u *unheard) repeat() {
 type timed struct{ *Workspace }
 
 func (t timed) Commit(ctx context.Context) (overlay.Result, error) {
-	t.unheard.setTimed(true)
-	defer t.unheard.setTimed(false)
-	return t.logged(ctx, t.Overlay.Commit)
+	t.notifier.setTimed(true)
+	defer t.notifier.setTimed(false)
+	return t.commit(ctx, "")
 }

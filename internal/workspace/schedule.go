@@ -10,11 +10,11 @@ import (
 
 const (
 	defaultCommitAfter = 30 * time.Second
-	// patience is how many times CommitAfter an edit waits under a steady writer.
-	patience = 20
-	// rest is how many times its length must pass between one commit and the next,
+	// maxDelayFactor is how many times CommitAfter an edit waits under a steady writer.
+	maxDelayFactor = 20
+	// idleFactor is how many times its length must pass between one commit and the next,
 	// by default, so that they take a twentieth of the time.
-	rest = 19
+	idleFactor = 19
 	// longestRetry bounds the growing pause after a timed commit fails.
 	longestRetry = time.Hour
 
@@ -31,9 +31,9 @@ type committer interface {
 
 // schedule decides when edits are committed unasked.
 type schedule struct {
-	after  time.Duration
-	frugal bool // commits keep to their share of the time
-	rate   float64
+	after      time.Duration
+	isAdaptive bool // commits keep to their share of the time
+	rate       float64
 
 	since time.Time     // the end of the last timed commit, or the start of the mount
 	took  time.Duration // that commit
@@ -42,9 +42,9 @@ type schedule struct {
 }
 
 func newSchedule(commitAfter time.Duration, remote bool) *schedule {
-	s := &schedule{after: min(commitAfter, math.MaxInt64/patience), rate: localRate, since: time.Now()}
+	s := &schedule{after: min(commitAfter, math.MaxInt64/maxDelayFactor), rate: localRate, since: time.Now()}
 	if commitAfter == 0 {
-		s.after, s.frugal = defaultCommitAfter, true
+		s.after, s.isAdaptive = defaultCommitAfter, true
 	}
 	if remote {
 		s.rate = remoteRate
@@ -55,12 +55,12 @@ func newSchedule(commitAfter time.Duration, remote bool) *schedule {
 // wait is how long a backlog has yet to wait.
 func (s *schedule) wait(b overlay.Backlog) time.Duration {
 	pause := s.retry
-	if s.frugal && s.timed {
-		pause = max(pause, rest*s.took)
-	} else if s.frugal {
-		pause = rest * time.Duration(float64(b.Bytes)/s.rate*float64(time.Second))
+	if s.isAdaptive && s.timed {
+		pause = max(pause, idleFactor*s.took)
+	} else if s.isAdaptive {
+		pause = idleFactor * time.Duration(float64(b.Bytes)/s.rate*float64(time.Second))
 	}
-	due := min(s.after-time.Since(b.Latest), patience*s.after-time.Since(b.Oldest))
+	due := min(s.after-time.Since(b.Latest), maxDelayFactor*s.after-time.Since(b.Oldest))
 	return max(due, pause-time.Since(s.since))
 }
 

@@ -1,6 +1,11 @@
 // Package workspace is a source that is open for editing. It wires the overlay to
 // the source's versions and to the store, decides when the edits are committed,
 // and says who may write where.
+//
+// A mount or a server calls [Open], edits through the embedded overlay, and ends with
+// [Workspace.Close], which commits, or [Workspace.Leave], which keeps the edits in the
+// journal. [Status], [Recover] and [Discard] work on a journal that was left so, or by a
+// crash. [Edit] needs no journal.
 package workspace
 
 import (
@@ -44,7 +49,7 @@ type Workspace struct {
 	location string
 	options  Options
 	remote   bool
-	unheard  *unheard
+	notifier *notifier
 	timer    context.Context // ends with Close
 	stop     context.CancelFunc
 }
@@ -81,6 +86,7 @@ func Recover(ctx context.Context, location string, o Options) (overlay.Result, e
 		return overlay.Result{}, errors.Join(err, w.Leave())
 	}
 	result, err := w.Overlay.Close(ctx)
+	w.noteLostMessage(o.Write.Message, result)
 	return result, w.release(err)
 }
 
@@ -118,14 +124,14 @@ func open(ctx context.Context, location string, o Options, c overlay.Config) (w 
 		return nil, err
 	}
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	w = &Workspace{location: location, options: o, remote: store.IsRemote(location), unheard: &unheard{notify: o.Read.Notify}}
-	o.Read.Notify = w.unheard.say
+	w = &Workspace{location: location, options: o, remote: store.IsRemote(location), notifier: &notifier{notify: o.Read.Notify}}
+	o.Read.Notify = w.notifier.say
 	w.source, err = source.OpenWritable(location, o.Read, o.Write)
 	if err != nil {
-		if waiting && !w.remote && errors.Is(err, catalog.ErrShared) { // the first release let such a file be edited
-			real := Resolved(location)
+		if waiting && !w.remote && errors.Is(err, catalog.ErrShared) { // an earlier release may have let it be edited
+			resolved := Resolved(location)
 			err = fmt.Errorf("%w. To save the edits that are waiting, copy %s and the folder .%s.parquetfs beside it to another folder, and commit the copy",
-				err, real, filepath.Base(real))
+				err, resolved, filepath.Base(resolved))
 		}
 		return nil, err
 	}
@@ -169,16 +175,28 @@ func (w *Workspace) Status(ctx context.Context) (change.Set, error) {
 		message := fmt.Sprintf("was %v after it was opened; apply your edits to the new version with %v", ErrConflict, setting.Reapply.In("commit", naming.ShellWord(name)))
 		set.Problems = slices.Concat([]change.Problem{{Path: ".", Message: message}}, set.Problems)
 	default:
-		w.unheard.say(fmt.Sprintf("%s was %v after it was opened; open it again before you edit it", name, ErrConflict))
+		w.notifier.say(fmt.Sprintf("%s was %v after it was opened; open it again before you edit it", name, ErrConflict))
 	}
 	return set, err
 }
 
-// Commit is the overlay's CommitAs, and logs its outcome. It repeats the notices of the
+// Commit is the overlay's, and logs its outcome. It repeats the notices of the
 // timed commits since the last one.
 func (w *Workspace) Commit(ctx context.Context, message string) (overlay.Result, error) {
-	defer w.unheard.repeat()
-	return w.logged(ctx, func(ctx context.Context) (overlay.Result, error) { return w.CommitAs(ctx, message) })
+	defer w.notifier.repeat()
+	result, err := w.commit(ctx, message)
+	w.noteLostMessage(message, result)
+	return result, err
+}
+
+func (w *Workspace) noteLostMessage(message string, result overlay.Result) {
+	if message != "" && result.Changed && w.source.LacksHistory() {
+		w.notifier.say(fmt.Sprintf("the message was not stored, because %s keeps no history; pass %v to start one", store.Display(w.location), setting.History))
+	}
+}
+
+func (w *Workspace) commit(ctx context.Context, message string) (overlay.Result, error) {
+	return w.logged(ctx, func(ctx context.Context) (overlay.Result, error) { return w.Overlay.Commit(ctx, message) })
 }
 
 // Close makes the last commit, and releases everything.
@@ -194,7 +212,7 @@ func (w *Workspace) Leave() error {
 	return errors.Join(w.Overlay.Leave(), w.source.Close())
 }
 
-// release follows the last commit, and names the files that go with the tree.
+// release closes the source after the last commit, and names the files that were not stored.
 func (w *Workspace) release(outcome error) error {
 	const few = 10
 	if lost := w.Unstored(); outcome == nil && len(lost) > 0 {
@@ -202,7 +220,7 @@ func (w *Workspace) release(outcome error) error {
 		if !w.Encrypted() { // notices go to a log
 			list = ": " + strings.Join(lost[:min(len(lost), few)], ", ")
 		}
-		w.unheard.say(fmt.Sprintf("editors' litter and the sidecars of removed files are not stored, and have gone (%d)%s", len(lost), list))
+		w.notifier.say(fmt.Sprintf("editors' litter and the sidecars of removed files are not stored, and have gone (%d)%s", len(lost), list))
 	}
 	return errors.Join(outcome, w.source.Close())
 }

@@ -18,7 +18,7 @@ func (e editor) Allow(_ context.Context, p view.Proposal) error {
 	}
 	if p.Action == view.Link {
 		if err := e.canShare(); err != nil {
-			return fmt.Errorf("%w: %w", err, syscall.EPERM)
+			return view.Refuse(syscall.EPERM, err)
 		}
 	}
 	r := e.reader()

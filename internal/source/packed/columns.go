@@ -52,7 +52,7 @@ func (t *Table) allowColumns(p view.Proposal) error {
 		err = fmt.Errorf("it has no column %q", strings.TrimPrefix(p.Xattr, view.ColumnXattr))
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w: %w", file.Name(), err, syscall.EINVAL)
+		return view.Refuse(syscall.EINVAL, fmt.Errorf("%s: %w", file.Name(), err))
 	}
 	return nil
 }

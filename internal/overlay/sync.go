@@ -2,35 +2,16 @@ package overlay
 
 import (
 	"context"
-	"errors"
 	"io"
-	"os"
 	"sync"
 	"sync/atomic"
-
-	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
-func exists(path string) (bool, error) {
-	_, err := os.Lstat(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, err
-}
+// ctxMutex is a lock that a caller can stop waiting for.
+type ctxMutex chan struct{}
 
-func removeIfPresent(d sys.Disk, path string) error {
-	if err := d.Remove(path); !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
-// turn is a lock that a caller can stop waiting for.
-type turn chan struct{}
-
-func (t turn) take(ctx context.Context) error {
-	if t.tryTake() {
+func (t ctxMutex) lock(ctx context.Context) error {
+	if t.tryLock() {
 		return nil
 	}
 	select {
@@ -41,7 +22,7 @@ func (t turn) take(ctx context.Context) error {
 	}
 }
 
-func (t turn) tryTake() bool {
+func (t ctxMutex) tryLock() bool {
 	select {
 	case t <- struct{}{}:
 		return true
@@ -50,7 +31,7 @@ func (t turn) tryTake() bool {
 	}
 }
 
-func (t turn) leave() { <-t }
+func (t ctxMutex) unlock() { <-t }
 
 // background is a sync.WaitGroup that may gain work while someone waits.
 type background struct{ running sync.RWMutex }

@@ -6,33 +6,33 @@ import (
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
-// The spare is as large as the table, within these bounds. A removal takes about
+// The ballast is as large as the table, within these bounds. A removal takes about
 // 50 bytes and its name in the journal.
 const (
-	leastSpare = 1 << 20
-	mostSpare  = 8 << 20
-	// spareStep is less than reserveStep, so that written data cannot take it.
-	spareStep = 64 << 10
+	minBallast = 1 << 20
+	maxBallast = 8 << 20
+	// ballastStep is less than reserveStep, so that written data cannot take it.
+	ballastStep = 64 << 10
 	// worthPunching is how much staged data must be removed before a disk that is
 	// known to be full gets it back unasked.
 	worthPunching = 1 << 20
 )
 
-// spare is a deleted file that holds space for the day when the disk is full.
+// ballast is a deleted file that holds space for the day when the disk is full.
 // Then it is given back, to record removals and to commit them. Nothing depends
 // on it, so its failures are ignored. It is guarded by Overlay.mu.
-type spare struct {
+type ballast struct {
 	file        sys.File
 	size, given int64
 	// lacking says that it may hold less than its size.
 	lacking bool
 }
 
-// setAside makes the spare, or fills it up.
-func (o *Overlay) setAside() {
-	s := &o.spare
+// fillBallast makes the ballast, or fills it up.
+func (o *Overlay) fillBallast() {
+	s := &o.ballast
 	if s.file == nil {
-		path := filepath.Join(o.staging.dir, spareName+draftSuffix)
+		path := filepath.Join(o.staging.dir, ballastName+draftSuffix)
 		f, err := o.disk.Create(path, 0o600)
 		if err != nil {
 			return
@@ -40,16 +40,16 @@ func (o *Overlay) setAside() {
 		_ = o.disk.Remove(path)
 		s.file = f
 	}
-	s.size, s.given = max(s.size, min(max(o.tableSize, leastSpare), mostSpare)), 0
+	s.size, s.given = max(s.size, min(max(o.tableSize, minBallast), maxBallast)), 0
 	// Some filesystems punch no hole past the end of a file.
 	s.lacking = s.file.File().Truncate(s.size) != nil || s.file.Reserve(0, s.size) != nil
 }
 
-// giveSpare frees up to n bytes, and reports whether there were any left.
-func (o *Overlay) giveSpare(n int64) bool {
+// freeBallast frees up to n bytes, and reports whether there were any left.
+func (o *Overlay) freeBallast(n int64) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	s := &o.spare
+	s := &o.ballast
 	n = min(n, s.size-s.given)
 	if n == 0 {
 		return false
@@ -68,12 +68,12 @@ func (o *Overlay) reclaim() {
 // isWorthReclaiming reports whether much staged data has been removed while the
 // disk is short of space.
 func (o *Overlay) isWorthReclaiming() bool {
-	if o.garbage < worthPunching || o.spare.file == nil {
+	if o.garbage < worthPunching || o.ballast.file == nil {
 		return false
 	}
 	o.garbage = 0
 	// The only portable way to learn of free space is to ask for some.
-	short := o.spare.file.Reserve(o.spare.size, leastSpare) != nil
-	_ = o.spare.file.File().Truncate(o.spare.size)
+	short := o.ballast.file.Reserve(o.ballast.size, minBallast) != nil
+	_ = o.ballast.file.File().Truncate(o.ballast.size)
 	return short
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// relic is a copy of what a table has of an entry that was removed while in use.
+// orphan is a copy of what a table has of an entry that was removed while it was open.
 // It stands in for that table from the next commit on. Only the methods that the
 // entry's own node calls exist.
-type relic struct {
+type orphan struct {
 	view.Table
 	content
 	target     string
@@ -26,26 +26,28 @@ type relic struct {
 	spool      *segment
 }
 
-func (r *relic) Readlink(context.Context, view.ID) (string, error)     { return r.target, nil }
-func (r *relic) Xattrs(context.Context, view.ID) ([]view.Xattr, error) { return r.xattrs, r.xattrsLost }
+func (r *orphan) Readlink(context.Context, view.ID) (string, error) { return r.target, nil }
+func (r *orphan) Xattrs(context.Context, view.ID) ([]view.Xattr, error) {
+	return r.xattrs, r.xattrsLost
+}
 
-func (r *relic) ReadAt(_ context.Context, _ view.ID, p []byte, off int64) (int, error) {
+func (r *orphan) ReadAt(_ context.Context, _ view.ID, p []byte, off int64) (int, error) {
 	return r.content.ReadAt(p, off)
 }
 
-func (r *relic) Data(_ context.Context, _ view.ID, off int64) (view.Range, error) {
+func (r *orphan) Data(_ context.Context, _ view.ID, off int64) (view.Range, error) {
 	start, end, err := r.content.Data(off)
 	return view.Range{Off: start, Size: end - start}, err
 }
 
-func (r *relic) Xattr(_ context.Context, _ view.ID, name string) ([]byte, error) {
+func (r *orphan) Xattr(_ context.Context, _ view.ID, name string) ([]byte, error) {
 	if i := indexOf(r.xattrs, name); i >= 0 {
 		return r.xattrs[i].Value, nil
 	}
 	return nil, cmp.Or[error](r.xattrsLost, syscall.ENODATA)
 }
 
-func (r *relic) Close() error {
+func (r *orphan) Close() error {
 	if r.spool != nil {
 		r.spool.drop()
 	}
@@ -59,7 +61,7 @@ func (o *Overlay) copyWhatIsInUse(ctx context.Context) {
 	var removed []*node
 	_ = o.locked(func() error {
 		for n := range o.removed {
-			if n.lookups > 0 && n.frozen.dir == nil && n.home.dir != nil && o.pending.relics[n] == nil && !o.dwarfsTable(n) {
+			if n.lookups > 0 && n.frozen.dir == nil && n.home.dir != nil && o.pending.orphans[n] == nil && !o.isFarLargerThanTable(n) {
 				removed = append(removed, n)
 			}
 		}
@@ -72,22 +74,23 @@ func (o *Overlay) copyWhatIsInUse(ctx context.Context) {
 		o.copyListings(ctx, func(v *version) bool { return v == o.table })
 	}
 	for _, n := range removed {
-		if r := new(relic); o.fill(ctx, r, n) == nil {
-			o.pending.relics[n] = newVersion(r)
-		} else {
+		r := new(orphan)
+		if err := o.fillOrphan(ctx, r, n); err != nil {
 			_ = r.Close()
+			continue
 		}
+		o.pending.orphans[n] = newVersion(r)
 	}
 }
 
-// dwarfsTable reports whether n is so compressible that the whole old
+// isFarLargerThanTable reports whether n is so compressible that the whole old
 // version is cheaper to keep than a copy.
-func (o *Overlay) dwarfsTable(n *node) bool {
+func (o *Overlay) isFarLargerThanTable(n *node) bool {
 	const ratio = 16
 	return !o.remote && !o.table.Sharded() && min(n.kept, n.keptData) > max(copySize, ratio*o.tableSize)
 }
 
-func (o *Overlay) fill(ctx context.Context, r *relic, n *node) (err error) {
+func (o *Overlay) fillOrphan(ctx context.Context, r *orphan, n *node) (err error) {
 	var row view.ID
 	var kind uint32
 	var shown []view.Range
@@ -119,7 +122,7 @@ func (o *Overlay) fill(ctx context.Context, r *relic, n *node) (err error) {
 
 // createSpool makes a deleted file that is protected like the journal.
 func (o *Overlay) createSpool() (*segment, error) {
-	s, err := createSegment(o.disk, filepath.Join(o.staging.dir, relicName), lineage{}, o.journal.secret)
+	s, err := createSegment(o.disk, filepath.Join(o.staging.dir, orphanName), segmentInfo{}, o.journal.secret)
 	if err != nil {
 		return nil, err
 	}
@@ -156,12 +159,12 @@ func (o *Overlay) copyToSpool(ctx context.Context, n *node, spool *segment, from
 	return copies, err
 }
 
-// vacateSegments moves the staged data of files that were removed while in use
+// moveOrphanedData moves the staged data of files that were removed while in use
 // out of deleted segments that are mostly dead, so that those can be closed.
-func (o *Overlay) vacateSegments(ctx context.Context) {
+func (o *Overlay) moveOrphanedData(ctx context.Context) {
 	leaving := map[*node]*content{}
 	_ = o.locked(func() error {
-		leaving = o.strandedExtents()
+		leaving = o.orphanedExtents()
 		for _, c := range leaving {
 			for r := range c.resources {
 				r.hold()
@@ -184,8 +187,8 @@ func (o *Overlay) vacateSegments(ctx context.Context) {
 	}
 }
 
-// strandedExtents finds what vacateSegments is to move.
-func (o *Overlay) strandedExtents() map[*node]*content {
+// orphanedExtents finds what moveOrphanedData is to move.
+func (o *Overlay) orphanedExtents() map[*node]*content {
 	var gone []*node
 	live := map[*segment]int64{}
 	for _, n := range o.nodes {
@@ -232,14 +235,4 @@ func (o *Overlay) restage(ctx context.Context, n *node, c *content, spool *segme
 		n.holdOpen()
 		return nil
 	})
-}
-
-// endSwitch wakes the reads that isReplaced holds up.
-func (o *Overlay) endSwitch() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.switching != nil {
-		close(o.switching)
-		o.switching = nil
-	}
 }
