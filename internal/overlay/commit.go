@@ -82,6 +82,9 @@ func (o *Overlay) commitAll(ctx context.Context) (Result, error) {
 	case sys.IsFull(err):
 		err = fmt.Errorf("%w: free some space", err)
 	}
+	if doubt, ok := errors.AsType[*publish.InDoubtError](err); ok {
+		return Result{}, o.inDoubt(doubt)
+	}
 	if _, isRefused := errors.AsType[*change.Refused](err); isRefused {
 		return Result{}, fmt.Errorf("cannot commit %s: %w; the edits are kept, and `parquetfs status %s` lists them", o.name, err, naming.ShellWord(o.name))
 	}

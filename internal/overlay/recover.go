@@ -52,6 +52,13 @@ func (o *Overlay) conflict() error {
 		o.name, ErrConflict, o.staging.dir, ours, setting.Reapply.In("commit", naming.ShellWord(o.name)), naming.ShellWord(o.name))
 }
 
+// inDoubt says how to go on from a commit that may have landed.
+func (o *Overlay) inDoubt(doubt *publish.InDoubtError) error {
+	name := naming.ShellWord(o.name)
+	return fmt.Errorf("%w. Look for them there. If it has them, run `parquetfs discard %s`, which also gives up any edits made since. If not, remove %s and run %v",
+		doubt, name, naming.ShellWord(doubt.Note), setting.Reapply.In("commit", name))
+}
+
 // recover opens the source with whatever edits an earlier writer left.
 func (o *Overlay) recover(ctx context.Context) error {
 	found, err := generations(o.staging.dir)
@@ -71,6 +78,9 @@ func (o *Overlay) recover(ctx context.Context) error {
 	}
 	if h.Next != nil {
 		err := o.finishCommit(ctx, h.Next)
+		if _, isInDoubt := errors.AsType[*publish.InDoubtError](err); isInDoubt && !needsEdits {
+			err = nil
+		}
 		if err != nil && (!errors.Is(err, ErrConflict) || needsEdits && !o.config.Reapply) {
 			return o.unrecoverable(err)
 		}
@@ -174,6 +184,9 @@ func (o *Overlay) moveRoot(ctx context.Context) (err error) {
 }
 
 func (o *Overlay) unrecoverable(err error) error {
+	if doubt, ok := errors.AsType[*publish.InDoubtError](err); ok {
+		return o.inDoubt(doubt)
+	}
 	switch {
 	case errors.Is(err, ErrConflict):
 		return o.conflict()

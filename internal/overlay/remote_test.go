@@ -102,11 +102,14 @@ func (f *fakeObject) Delete(context.Context, string, string) error { return erro
 
 func (f *fakeObject) CheckWritable(context.Context, string, bool) error { return nil }
 
-func (f *fakeObject) Put(_ context.Context, _ string, what store.Upload) (string, error) {
+func (f *fakeObject) Put(ctx context.Context, _ string, what store.Upload) (string, error) {
 	before, after := f.failBefore, f.failAfter
 	f.failBefore, f.failAfter = nil, nil
 	if what.IfETag != f.etag {
 		before = store.ErrConflict
+	}
+	if what.Guard != nil {
+		before = cmp.Or(before, what.Guard(ctx))
 	}
 	if before != nil {
 		return "", before

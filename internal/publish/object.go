@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,9 +12,6 @@ import (
 	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
-
-// One object needs no claim. Its upload is tagged with its draft's name, by which it is
-// known if the answer is lost.
 
 func (b *bucketCommitter) headObject(ctx context.Context) (found Identity, tag string, err error) {
 	etag, tag, err := b.bucket.Head(ctx, b.Location)
@@ -70,25 +68,99 @@ func (b *bucketCommitter) checkObject(ctx context.Context, current Identity) err
 	return b.bucket.CheckWritable(ctx, b.Location, len(current) > 0)
 }
 
+// lineage is the tag of an object that is committed alone. One conditional upload needs no
+// claim, but its writer may lose the answer, and others may commit before it looks again.
+// So the tag lists the last uploads, newest first, each as "DRAFT:REPLACED": hashes of its
+// draft's name and of the ETag that it replaced.
+type lineage string
+
+// maxLineage uploads take a fifth of the 2 KB that S3 allows for an object's metadata.
+const maxLineage = 16
+
+func draftHash(draft string) string { return fmt.Sprintf("%.8x:", sha256.Sum256([]byte(draft))) }
+
+func replacedHash(etag string) string {
+	return fmt.Sprintf(":%.4x", sha256.Sum256([]byte(store.BareETag(etag))))
+}
+
+// with returns the lineage of a draft that replaces this object.
+func (l lineage) with(draft, replacedETag string) lineage {
+	newest := strings.TrimSuffix(draftHash(draft), ":") + replacedHash(replacedETag)
+	uploads := append([]string{newest}, strings.Fields(string(l))...)
+	return lineage(strings.Join(uploads[:min(len(uploads), maxLineage)], " "))
+}
+
+// endsWith reports whether the object is this draft. A release tagged it with the bare name.
+func (l lineage) endsWith(draft string) bool {
+	return strings.HasPrefix(string(l), draftHash(draft)) || string(l) == draft
+}
+
+func (l lineage) has(draft string) bool { return strings.Contains(string(l), draftHash(draft)) }
+
+// reaches reports whether it lists the upload that replaced a version.
+func (l lineage) reaches(etag string) bool { return strings.Contains(string(l), replacedHash(etag)) }
+
+// overtaken stands for the ETag of an upload that landed and has been replaced since.
+const overtaken = "replaced since"
+
 func (b *bucketCommitter) publishObject(ctx context.Context, base Identity, draft NewFile) (Identity, error) {
+	if etag, hasLanded := strings.CutPrefix(b.readNote(landedNote), draft.Draft+" "); hasLanded && etag != "" {
+		return Identity{"": etag}, nil
+	}
 	if err := finishAround(ctx, b.Store, b.Location, nil); err != nil {
 		return nil, err
 	}
-	found, tag, err := b.headObject(ctx)
-	if err != nil || tag == draft.Draft {
-		return found, err
+	etag, earlier, err := b.findUpload(ctx, base, draft)
+	if err == nil && etag == "" {
+		etag, err = b.putObject(ctx, base, draft, earlier)
 	}
-	if found[""] != base[""] {
-		return nil, store.ErrConflict
-	}
-	f, size, err := b.OpenDraft(draft)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	etag, err := b.bucket.Put(ctx, b.Location, store.Upload{Body: f, Size: size, IfETag: base[""], Tag: draft.Draft})
-	if errors.Is(err, fs.ErrPermission) {
-		err = untouched(err)
+	_ = b.writeNote(landedNote, draft.Draft+" "+etag) // without it the tag tells, or the commit is in doubt
+	return Identity{"": etag}, nil
+}
+
+// findUpload returns the ETag of a draft that has landed, or else the lineage of base,
+// which is still in place. Anything else is an error.
+func (b *bucketCommitter) findUpload(ctx context.Context, base Identity, draft NewFile) (etag string, _ lineage, err error) {
+	found, tag, err := b.headObject(ctx)
+	uploads := lineage(tag)
+	switch {
+	case err != nil:
+		return "", "", err
+	case uploads.endsWith(draft.Draft):
+		return found[""], "", nil
+	case uploads.has(draft.Draft):
+		return overtaken, "", nil
+	case found[""] == base[""]:
+		return "", uploads, nil
+	case uploads.reaches(base[""]):
+		return "", "", store.ErrConflict
 	}
-	return Identity{"": etag}, err
+	return "", "", b.conflictOrDoubt(draft.Draft, b.Location)
+}
+
+func (b *bucketCommitter) putObject(ctx context.Context, base Identity, draft NewFile, earlier lineage) (etag string, err error) {
+	f, size, err := b.OpenDraft(draft)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	etag, err = b.bucket.Put(ctx, b.Location, store.Upload{
+		Body: f, Size: size, IfETag: base[""], Tag: string(earlier.with(draft.Draft, base[""])),
+		Guard: func(context.Context) error { return b.writeNote(sentNote, draft.Draft) },
+	})
+	if errors.Is(err, fs.ErrPermission) {
+		return "", untouched(err)
+	}
+	if !errors.Is(err, store.ErrConflict) {
+		return etag, err
+	}
+	// The request that was refused may have been the repetition of one that landed.
+	etag, _, err = b.findUpload(ctx, base, draft)
+	if err == nil && etag == "" {
+		err = store.ErrConflict
+	}
+	return etag, err
 }

@@ -10,8 +10,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -22,9 +20,6 @@ import (
 
 // maxClaims is how often a commit tries again on top of other writers' commits.
 const maxClaims = 20
-
-// receiptName is the file beside the drafts that has the ID of the last change that landed.
-const receiptName = DraftPrefix + "landed"
 
 // bucketCommitter is for one object, or for the shards below a prefix. A fingerprint is
 // an ETag.
@@ -124,6 +119,12 @@ func (c *prefixCommit) run(ctx context.Context) (Identity, error) {
 				contents, _ = c.prefix().list()
 				c.unstage(context.WithoutCancel(ctx), contents)
 			}
+			if errors.Is(err, store.ErrConflict) {
+				err = c.explainConflict(ctx)
+			}
+			return nil, err
+		}
+		if err := c.writeNote(sentNote, c.id); err != nil {
 			return nil, err
 		}
 		if err := c.prefix().claim(ctx, cl); err != nil {
@@ -143,20 +144,27 @@ func (c *prefixCommit) hasLanded(ctx context.Context, contents listing) (bool, e
 		}
 		return true, c.bucket.Delete(ctx, store.Join(c.Location, receiptPrefix+c.id), "")
 	}
-	noted, _ := os.ReadFile(filepath.Join(c.Dir, receiptName))
-	return c.landed || string(noted) == c.id, nil
+	return c.landed || c.readNote(landedNote) == c.id, nil
 }
 
-// noteLanded is durable, since the journal does not know yet.
 func (c *prefixCommit) noteLanded() error {
 	c.landed = true
-	if c.Output {
-		return nil
+	return c.writeNote(landedNote, c.id)
+}
+
+// explainConflict looks for a shard of the change that another program has written. That
+// takes away the tag by which a claim is known to have been carried out.
+func (c *prefixCommit) explainConflict(ctx context.Context) error {
+	for _, m := range c.moves(c.change) {
+		etag, tag, err := c.prefix().head(ctx, m.Name)
+		if err != nil {
+			return err
+		}
+		if etag != "" && etag != c.base[m.Name] && tag == "" {
+			return c.conflictOrDoubt(c.id, store.Join(c.Location, m.Name))
+		}
 	}
-	if err := (localFolder{c.Disk, c.Dir}).write(filepath.Join(c.Dir, receiptName), []byte(c.id)); err != nil {
-		return err
-	}
-	return c.Disk.Sync(c.Dir)
+	return store.ErrConflict
 }
 
 // isInPlace is for a job, whose claim asks for no receipt, since it may never fetch one.

@@ -125,10 +125,11 @@ func (b bucket) want(when string, want files) {
 
 // writer is a process, with a journal that outlives it.
 type writer struct {
-	t      *testing.T
-	dir    string
-	base   publish.Identity
-	change publish.Change
+	t        *testing.T
+	dir      string
+	location string
+	base     publish.Identity
+	change   publish.Change
 
 	committer publish.Committer
 	requests  atomic.Int32
@@ -161,11 +162,16 @@ func (unsynced) Sync(string) error { return nil }
 
 func (w *writer) start() {
 	s := storetest.NewStore(w.t, store.Config{HTTPClient: &http.Client{Transport: w}})
-	w.committer = testutil.Must(publish.NewCommitter(publish.Config{Store: s, Location: repo, Dir: w.dir, Disk: unsynced{}}))
+	w.committer = testutil.Must(publish.NewCommitter(publish.Config{Store: s, Location: w.location, Dir: w.dir, Disk: unsynced{}}))
 }
 
 func prepare(t *testing.T, e edit) *writer {
-	w := &writer{t: t, dir: t.TempDir(), change: e.change}
+	return (&writer{t: t, dir: t.TempDir(), location: repo}).prepare(e)
+}
+
+func (w *writer) prepare(e edit) *writer {
+	t := w.t
+	w.change = e.change
 	w.start()
 	w.base = testutil.Must(w.committer.Identify(t.Context()))
 	for name, content := range e.write {
@@ -361,4 +367,58 @@ func TestAnObjectAndAPrefixNeverGetOneName(t *testing.T) {
 		_, err := publish.NewOutput(s, repo, false, force)
 		storetest.WantIs(t, err, store.ErrIsDir)
 	}
+}
+
+func TestAnotherProgramReplacesAShardOfAKilledCommit(t *testing.T) {
+	b := startBucket(t, nil)
+	b.atEachWrite(edit{write: files{test0: "ours"}}, func(w *writer, step int) {
+		w.hook = func(n int, send func() (*http.Response, error)) (*http.Response, error) {
+			if n > step {
+				return nil, errCut
+			}
+			return send()
+		}
+		_ = w.publish()
+		hadLanded := b.files(false)[test0] == "ours"
+		b.Put("repo/"+test0, []byte("theirs"), nil)
+		// After a conflict the edits may be applied again.
+		err := w.recover()
+		if hadLanded && errors.Is(err, store.ErrConflict) || !hadLanded && err == nil || b.files(false)[test0] != "theirs" {
+			t.Errorf("after a kill at write %d: %v, and the prefix has %q", step, err, b.files(false))
+		}
+	})
+}
+
+func TestAnObjectIsReplacedBeforeItsUploadIsAnswered(t *testing.T) {
+	b := startBucket(t, nil)
+	writerOf := func(content string) *writer {
+		w := &writer{t: t, dir: t.TempDir(), location: repo + "/" + test0}
+		return w.prepare(edit{write: files{"": content}})
+	}
+	// The second writer's version may have the very bytes, and so the ETag, that the first replaced.
+	for _, theirs := range []string{"theirs", firstVersion()[test0]} {
+		for _, isSentAgain := range []bool{false, true} {
+			b.reset()
+			w := writerOf("ours")
+			w.hook = func(_ int, send func() (*http.Response, error)) (*http.Response, error) {
+				_ = testutil.Must(send()).Body.Close()
+				testutil.Check(t, writerOf(theirs).publish())
+				if isSentAgain && theirs == "theirs" {
+					return send()
+				}
+				return nil, errCut
+			}
+			_ = w.publish()
+			testutil.Check(t, w.recover())
+			if got := b.files(false)[test0]; got != theirs {
+				t.Errorf("the object has %q, want %q", got, theirs)
+			}
+		}
+	}
+
+	b.reset()
+	w := writerOf("ours")
+	testutil.Check(t, w.publish())
+	b.Put("repo/"+test0, []byte("another program's"), nil)
+	testutil.Check(t, w.recover())
 }
