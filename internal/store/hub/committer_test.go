@@ -399,6 +399,9 @@ func TestWhoMayWrite(t *testing.T) {
 		w := newWriter(t, hubtest.URI, c.pullRequest)
 		storetest.WantError(t, w.CheckWritable(t.Context(), w.base), c.want)
 	}
+	t.Setenv("HF_TOKEN", hubtest.Token)
+	short := newWriter(t, hubtest.URI+"@"+server.Push("main", nil)[:7], false)
+	storetest.WantError(t, short.CheckWritable(t.Context(), short.base), "only a branch or a pull request")
 	for location, want := range map[string]string{
 		hubtest.URI + "@" + server.Push("main", nil):               "only a branch or a pull request",
 		hubtest.URI + "@refs/convert/parquet":                      "only a branch or a pull request",

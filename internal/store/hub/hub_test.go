@@ -38,7 +38,8 @@ func TestHubLocations(t *testing.T) {
 		hubtest.URI + "@" + commit + "/" + odd: files[odd], page + "/blob/main/" + escaped: files[odd],
 		page + "/resolve/main/" + escaped + "?download=true": files[odd], page + "/resolve/main/README.md": []byte("card"),
 		hubtest.URI + "@refs/pr/7/x.parquet": []byte("pr"), page + "/blob/refs%2Fpr%2F7/x.parquet": []byte("pr"),
-		hubtest.URI + "@my%2Fbranch/x.parquet": []byte("branch"),
+		hubtest.URI + "@my%2Fbranch/x.parquet":     []byte("branch"),
+		hubtest.URI + "@" + commit[:7] + "/" + odd: files[odd], page + "/resolve/" + commit[:10] + "/README.md": []byte("card"),
 	}
 	for name, data := range files {
 		all[hubtest.URI+"/"+name] = data

@@ -70,7 +70,7 @@ func createBranch(c *call) *refusal {
 	if refused := c.decode("application/json", &asked); refused != nil {
 		return refused
 	}
-	start := c.repo.revisions[cmp.Or(asked.StartingPoint, "main")]
+	start := c.repo.find(cmp.Or(asked.StartingPoint, "main"))
 	switch {
 	case start == nil:
 		return &refusal{http.StatusNotFound, "RevisionNotFound", "Invalid rev id: " + asked.StartingPoint}
@@ -207,7 +207,7 @@ func (h *Hub) commit(c *call) *refusal {
 	}
 	header, parent := operations[0].Value, c.commit
 	if header.ParentCommit != "" {
-		parent = c.repo.revisions[header.ParentCommit]
+		parent = c.repo.find(header.ParentCommit)
 	}
 	// A pull request starts from the parent, wherever the branch is.
 	if parent == nil || parent != c.commit && !c.createsPullRequest() {

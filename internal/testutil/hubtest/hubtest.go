@@ -273,7 +273,7 @@ func (h *Hub) Log(repo, revision string) (titles []string) {
 
 func (h *Hub) find(repo, revision string) *commit {
 	if r := h.repos[repo]; r != nil {
-		return r.revisions[revision]
+		return r.find(revision)
 	}
 	return nil
 }

@@ -56,6 +56,21 @@ func (r *repo) add(branch string, c *commit) {
 	r.revisions[branch], r.revisions[c.id] = c, c
 }
 
+// find takes a branch, a pull request, or at least the first 7 digits of a commit's hash.
+// huggingface_hub's guide asks for all 40, but its issue 197 shows that the Hub has taken 7
+// since 2023.
+func (r *repo) find(revision string) *commit {
+	if c := r.revisions[revision]; c != nil || len(revision) < 7 {
+		return c
+	}
+	for _, c := range r.revisions {
+		if strings.HasPrefix(c.id, revision) {
+			return c
+		}
+	}
+	return nil
+}
+
 func pullRequestRef(number int) string { return fmt.Sprint("refs/pr/", number) }
 
 func sha256Of(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

@@ -168,7 +168,7 @@ func passGate(c *call) *refusal {
 
 func findCommit(c *call) *refusal {
 	c.revision = cmp.Or(c.PathValue("revision"), "main")
-	c.commit = c.repo.revisions[c.revision]
+	c.commit = c.repo.find(c.revision)
 	if c.commit == nil {
 		return &refusal{http.StatusNotFound, "RevisionNotFound", "Invalid rev id: " + c.revision}
 	}
@@ -177,7 +177,7 @@ func findCommit(c *call) *refusal {
 
 func findBranch(c *call) *refusal {
 	refused := findCommit(c)
-	if refused == nil && c.commit.id == c.revision {
+	if refused == nil && strings.HasPrefix(c.commit.id, c.revision) {
 		return &refusal{http.StatusNotFound, "RevisionNotFound", "Invalid rev id: " + c.revision}
 	}
 	return refused
