@@ -55,8 +55,8 @@ func (o *Overlay) conflict() error {
 // inDoubt says how to go on from a commit that may have landed.
 func (o *Overlay) inDoubt(doubt *publish.InDoubtError) error {
 	name := naming.ShellWord(o.name)
-	return fmt.Errorf("%w. Look for them there. If it has them, run `parquetfs discard %s`, which also gives up any edits made since. If not, remove %s and run %v",
-		doubt, name, naming.ShellWord(doubt.Note), setting.Reapply.In("commit", name))
+	return fmt.Errorf("%s: %w. Look for them there. If it has them, run `parquetfs discard %s`, which also gives up any edits made since. If not, remove %s and run %v",
+		o.name, doubt, name, naming.ShellWord(doubt.Note), setting.Reapply.In("commit", name))
 }
 
 // recover opens the source with whatever edits an earlier writer left.

@@ -42,11 +42,11 @@ func (f localFolder) mark(p plan) (err error) {
 	draft := f.path(newDraftName())
 	if slices.ContainsFunc(p.Moves, func(m move) bool { return m.From != "" }) {
 		p.Parking = newDraftName()
-		err = f.write(f.path(p.Parking), nil)
+		err = writeSynced(f.disk, f.path(p.Parking), nil)
 	}
 	if err == nil {
 		data, _ := json.Marshal(p) // it has only strings
-		err = f.write(draft, data)
+		err = writeSynced(f.disk, draft, data)
 	}
 	if err == nil {
 		err = f.disk.Sync(f.root)
@@ -63,8 +63,8 @@ func (f localFolder) mark(p plan) (err error) {
 	return err
 }
 
-func (f localFolder) write(path string, data []byte) error {
-	file, err := f.disk.Create(path, 0o666)
+func writeSynced(disk sys.Disk, path string, data []byte) error {
+	file, err := disk.Create(path, 0o666)
 	if err != nil {
 		return err
 	}

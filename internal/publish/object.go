@@ -138,7 +138,7 @@ func (b *bucketCommitter) findUpload(ctx context.Context, base Identity, draft N
 	case uploads.reaches(base[""]):
 		return "", "", store.ErrConflict
 	}
-	return "", "", b.conflictOrDoubt(draft.Draft, b.Location)
+	return "", "", b.conflictOrDoubt(draft.Draft)
 }
 
 func (b *bucketCommitter) putObject(ctx context.Context, base Identity, draft NewFile, earlier lineage) (etag string, err error) {
@@ -149,7 +149,7 @@ func (b *bucketCommitter) putObject(ctx context.Context, base Identity, draft Ne
 	defer f.Close()
 	etag, err = b.bucket.Put(ctx, b.Location, store.Upload{
 		Body: f, Size: size, IfETag: base[""], Tag: string(earlier.with(draft.Draft, base[""])),
-		Guard: func(context.Context) error { return b.writeNote(sentNote, draft.Draft) },
+		Guard: func(context.Context) error { return b.NoteSent(draft.Draft) },
 	})
 	if errors.Is(err, fs.ErrPermission) {
 		return "", untouched(err)

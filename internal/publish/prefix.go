@@ -124,7 +124,7 @@ func (c *prefixCommit) run(ctx context.Context) (Identity, error) {
 			}
 			return nil, err
 		}
-		if err := c.writeNote(sentNote, c.id); err != nil {
+		if err := c.NoteSent(c.id); err != nil {
 			return nil, err
 		}
 		if err := c.prefix().claim(ctx, cl); err != nil {
@@ -161,7 +161,7 @@ func (c *prefixCommit) explainConflict(ctx context.Context) error {
 			return err
 		}
 		if etag != "" && etag != c.base[m.Name] && tag == "" {
-			return c.conflictOrDoubt(c.id, store.Join(c.Location, m.Name))
+			return c.conflictOrDoubt(c.id)
 		}
 	}
 	return store.ErrConflict

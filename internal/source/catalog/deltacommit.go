@@ -17,6 +17,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/catalog/delta"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 // DeltaLog is the folder of a Delta table's log. As a source, it names that table whatever
@@ -96,8 +97,13 @@ func (c deltaCommitter) Publish(ctx context.Context, _ publish.Identity, change 
 	if err != nil {
 		return nil, err
 	}
-	w := deltaWriter{c, ctx, slices.Delete(slices.Clone(change.Files), at, at+1)}
-	if err := delta.Commit(c.folder(), w, actions, change.Message); err != nil {
+	w := deltaWriter{c, ctx, change.Files[at].Draft, slices.Delete(slices.Clone(change.Files), at, at+1)}
+	wasSent := c.WasSent(w.id)
+	err = delta.Commit(c.folder(), w, actions, change.Message)
+	if wasSent && errors.Is(err, delta.ErrLogExpired) {
+		return nil, c.InDoubt()
+	}
+	if err != nil {
 		return nil, err
 	}
 	// An earlier attempt may have put the commit there, and died before it was durable.
@@ -118,6 +124,7 @@ func (c deltaCommitter) Sync(publish.Identity) error {
 type deltaWriter struct {
 	deltaCommitter
 	ctx    context.Context
+	id     string // of the change
 	drafts []publish.NewFile
 }
 
@@ -174,6 +181,9 @@ func (w deltaWriter) PutLog(name string, text []byte) error {
 	if err := w.ctx.Err(); err != nil {
 		return err
 	}
+	if err := w.NoteSent(w.id); err != nil {
+		return err
+	}
 	_, err := w.Store.Put(w.ctx, store.InFolder(w.Location, name), store.Upload{Body: bytes.NewReader(text), Size: int64(len(text))})
 	return err
 }
@@ -181,7 +191,7 @@ func (w deltaWriter) PutLog(name string, text []byte) error {
 // RestoreDelta gives the Delta table in a folder a new version, with the files of an older
 // one. It reports false, and commits nothing, if the newest has just those.
 func RestoreDelta(ctx context.Context, env *datafile.Env, location, version, message string) (isChanged bool, err error) {
-	c := deltaCommitter{publish.Remote{Config: publish.Config{Store: env.Store, Location: location}}, env}
+	c := deltaCommitter{publish.Remote{Config: publish.Config{Store: env.Store, Location: location, Disk: sys.OS{}, Output: true}}, env}
 	actions, err := c.restoring(version)
 	if err == nil && actions != nil {
 		err = delta.Commit(c.folder(), deltaWriter{deltaCommitter: c, ctx: ctx}, actions, message)

@@ -141,6 +141,23 @@ func TestADeltaCommitLandsOnceWhereverItIsInterrupted(t *testing.T) {
 	}
 }
 
+// After a conflict the edits could be applied a second time.
+func TestADeltaCommitThatHasExpiredFromTheLogIsInDoubt(t *testing.T) {
+	for _, wasSent := range []bool{false, true} {
+		dir := twoCommits(t)
+		ours := copyFirstFile(t, dir, sys.OS{})
+		if wasSent {
+			testutil.Check(t, ours.publish(t))
+			testutil.Check(t, os.Remove(commits(dir)[2]))
+		}
+		commit(t, dir, 3, add("c.parquet"))
+		err := ours.publish(t)
+		if _, isInDoubt := errors.AsType[*publish.InDoubtError](err); isInDoubt != wasSent || errors.Is(err, store.ErrConflict) == wasSent {
+			t.Errorf("sent %t: got %v", wasSent, err)
+		}
+	}
+}
+
 func TestADeltaCommitThatLosesItsNumberTakesTheNextWithALaterTime(t *testing.T) {
 	const future = 1 << 42
 	dir := twoCommits(t)

@@ -235,7 +235,14 @@ func (c *committer) publish(ctx context.Context, base publish.Identity, change p
 	}
 	t := c.pending
 	t.plan = func(ctx context.Context, parent string) (operations, error) { return p.plan(ctx, t, parent) }
+	t.beforeSending = func() error { return c.NoteSent(t.id) }
+	wasSent := c.WasSent(t.id)
 	landed, err := t.run(ctx)
+	// The other writer may have built on our commit, in a history that has since been rewritten.
+	if errors.Is(err, store.ErrConflict) && !t.searched && (wasSent || t.inDoubt) {
+		c.pending = nil
+		return nil, c.InDoubt()
+	}
 	if inPlace, ok := errors.AsType[inPlaceError](err); ok {
 		landed, err = landing{inPlace.commit, t.to.Branch}, nil
 	}

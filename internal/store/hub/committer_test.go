@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -345,6 +346,32 @@ func TestALostAnswerWithoutAHistory(t *testing.T) {
 	})
 	w.must(w.addRow("a.parquet", "our a", 31))
 	wantFiles(t, server, "main", with(dataset, files{"a.parquet": []byte("our a"), card.Name: cardOf(31, "")}), "Ours", "Push")
+}
+
+// After a conflict the edits could be applied a second time.
+func TestALostAnswerThatNoHistoryExplainsIsInDoubt(t *testing.T) {
+	server, _ := startDataset(t)
+	w := newWriter(t, hubtest.URI, false)
+	server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		switch {
+		case isCommit(r):
+			defer server.Push("main", files{"a.parquet": []byte("theirs, on top of ours")})
+			hubtest.DropAnswer(r, next)
+		case strings.Contains(r.URL.Path, "/commits/"):
+			http.NotFound(w, r)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+	change := w.addRow("a.parquet", "our a", 31)
+	storetest.WantError(t, w.publish(t.Context(), change), "not known whether")
+	w.restart()
+	doubt, ok := errors.AsType[*publish.InDoubtError](w.publish(t.Context(), change))
+	if !ok {
+		t.Fatal("the next process has no doubt")
+	}
+	testutil.Check(t, os.Remove(doubt.Note))
+	storetest.WantIs(t, w.publish(t.Context(), change), store.ErrConflict)
 }
 
 func TestAnotherCommitIsUnderWay(t *testing.T) {

@@ -56,6 +56,8 @@ type transaction struct {
 	since string
 	// plan returns what to commit on top of a parent.
 	plan func(ctx context.Context, parent string) (operations, error)
+	// beforeSending, unless nil, is called before each request that can make the commit.
+	beforeSending func() error
 
 	// inDoubt says that a request got no answer, and may yet land.
 	inDoubt bool
@@ -131,6 +133,11 @@ func (t *transaction) commitOn(ctx context.Context, parent string) (landing, err
 	header := lineValue{Summary: strings.TrimSpace(summary), Description: strings.TrimSpace(description + "\n\n" + idTrailer + t.id), ParentCommit: parent}
 	r := post(t.to.url(t.client, "commit"), "application/x-ndjson", encodeLines(append([]line{{"header", header}}, lines...)))
 
+	if t.beforeSending != nil {
+		if err := t.beforeSending(); err != nil {
+			return landing{}, err
+		}
+	}
 	var landed landing
 	err = t.store.Retry(ctx, func() (_ bool, err error) {
 		landed, err = t.sendCommit(ctx, r)

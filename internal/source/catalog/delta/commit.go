@@ -20,6 +20,9 @@ type Writer interface {
 	PutLog(path string, text []byte) error
 }
 
+// ErrLogExpired comes with a conflict if the log has lost a commit, which may have been this very one.
+var ErrLogExpired = errors.New("its log no longer says")
+
 // maxAttempts is how often a commit may lose the race for a number.
 const maxAttempts = 100
 
@@ -96,7 +99,7 @@ func (c *pending) catchUp(folder lake.Folder) (hasLanded bool, _ error) {
 	for c.last < l.newest {
 		version := c.last + 1
 		if l.commits[version] == "" {
-			return false, fmt.Errorf("%w: its log no longer says what version %d changed", store.ErrConflict, version)
+			return false, fmt.Errorf("%w: %w what version %d changed", store.ErrConflict, ErrLogExpired, version)
 		}
 		data, err := lake.ReadFile(folder, l.commits[version])
 		if err != nil {
