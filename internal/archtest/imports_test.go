@@ -33,6 +33,7 @@ var layers = [][]string{
 	{"internal/publish", "internal/store/hub/xet"},
 	{"internal/history"},
 	{"internal/store/local", "internal/store/web"},
+	{"internal/store/remote"},
 	{"internal/store"},
 	{"internal/card", "internal/codec/crypt", "internal/codec/encoding", "internal/codec/thrift"},
 	{"chunk", "option", "internal/cache", "internal/checksum", "internal/keys", "internal/naming", "internal/sys"},

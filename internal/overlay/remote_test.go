@@ -16,6 +16,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/edittest"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -57,10 +58,10 @@ type fakeBucket struct {
 }
 
 func (b fakeBucket) Open(location string, _ *store.Referral) (store.Object, error) {
-	return b.store.OpenRemote(location, b.get, "")
+	return remote.Of(b.store).Open(location, b.get, "")
 }
 
-func (f *fakeObject) get(_ context.Context, byteRange, ifETag string) (*store.Response, error) {
+func (f *fakeObject) get(_ context.Context, byteRange, ifETag string) (*remote.Response, error) {
 	f.mu.Lock()
 	hook := f.beforeGet
 	f.mu.Unlock()
@@ -70,18 +71,18 @@ func (f *fakeObject) get(_ context.Context, byteRange, ifETag string) (*store.Re
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.data == nil {
-		return nil, &store.StatusError{Code: http.StatusNotFound}
+		return nil, &remote.StatusError{Code: http.StatusNotFound}
 	}
 	if ifETag != "" && ifETag != f.etag {
 		f.refused <- struct{}{}
-		return nil, &store.StatusError{Code: http.StatusPreconditionFailed}
+		return nil, &remote.StatusError{Code: http.StatusPreconditionFailed}
 	}
 	first, last := 0, len(f.data)-1
 	_, _ = fmt.Sscanf(byteRange, "bytes=%d-%d", &first, &last)
 	if first < 0 {
 		first = max(0, len(f.data)+first)
 	}
-	return &store.Response{
+	return &remote.Response{
 		Body: io.NopCloser(bytes.NewReader(f.data[first : last+1])), Length: int64(last + 1 - first),
 		ContentRange: fmt.Sprintf("bytes %d-%d/%d", first, last, len(f.data)), ETag: f.etag,
 	}, nil
@@ -93,7 +94,7 @@ func (f *fakeObject) Head(_ context.Context, location string) (etag, tag string,
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.data == nil || store.Base(location) == store.MarkerName {
-		err = &store.StatusError{Code: http.StatusNotFound}
+		err = &remote.StatusError{Code: http.StatusNotFound}
 	}
 	return f.etag, f.tag, err
 }

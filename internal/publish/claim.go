@@ -20,6 +20,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/task"
 )
 
@@ -67,7 +68,7 @@ type listing map[string]store.Listed
 
 func (p prefix) list() (listing, error) {
 	listed, err := p.bucket.List(p.location)
-	if errors.Is(err, fs.ErrNotExist) && !store.HasStatus(err, http.StatusNotFound) { // that is a missing bucket
+	if errors.Is(err, fs.ErrNotExist) && !remote.HasStatus(err, http.StatusNotFound) { // that is a missing bucket
 		err = nil
 	}
 	contents := listing{}
@@ -141,7 +142,7 @@ func (p prefix) copy(ctx context.Context, from, etag, to string, what store.Uplo
 func (p prefix) claim(ctx context.Context, c claim) error {
 	data, _ := json.Marshal(c) // it has only strings
 	_, err := p.put(ctx, store.MarkerName, store.Upload{Body: bytes.NewReader(data), Size: int64(len(data))})
-	if errors.Is(err, store.ErrConflict) || store.HasStatus(err, http.StatusConflict) {
+	if errors.Is(err, store.ErrConflict) || remote.HasStatus(err, http.StatusConflict) {
 		return nil
 	}
 	return err

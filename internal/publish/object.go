@@ -11,6 +11,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 func (b *bucketCommitter) headObject(ctx context.Context) (found Identity, tag string, err error) {
@@ -61,7 +62,7 @@ func (b *bucketCommitter) checkNameIsFree() error {
 
 func (b *bucketCommitter) checkObject(ctx context.Context, current Identity) error {
 	if len(current) == 0 {
-		if _, err := b.bucket.List(b.Location); store.HasStatus(err, http.StatusNotFound) {
+		if _, err := b.bucket.List(b.Location); remote.HasStatus(err, http.StatusNotFound) {
 			return err // a misspelt bucket
 		}
 	}

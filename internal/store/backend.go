@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
+	"strings"
 	"sync"
 )
 
@@ -44,6 +46,9 @@ type Bucket interface {
 	// found to be refused.
 	CheckWritable(ctx context.Context, location string, replace bool) error
 }
+
+// BareETag drops an ETag's quotes, and the mark of a weak one.
+func BareETag(etag string) string { return strings.Trim(strings.TrimPrefix(etag, "W/"), `"`) }
 
 // Upload is a new version of a file.
 type Upload struct {
@@ -93,6 +98,17 @@ func (s *Store) Backend(location string) (Backend, error) {
 	return b.(Backend), nil
 }
 
+// Shared returns the one value of a type that a store's backends have in common, and that is
+// closed with the store. start must acquire nothing, since it may lose a race.
+func Shared[T io.Closer](s *Store, start func(*Store) T) T {
+	key := reflect.TypeFor[T]()
+	value, ok := s.shared.Load(key)
+	if !ok {
+		value, _ = s.shared.LoadOrStore(key, start(s))
+	}
+	return value.(T)
+}
+
 // Open opens the version of a file that is in place now. The error for a
 // missing one matches fs.ErrNotExist, and for a folder ErrIsDir.
 func (s *Store) Open(location string) (Object, error) { return s.open(location, nil) }
@@ -136,9 +152,3 @@ func (s *Store) Revision(location string) string {
 	}
 	return ""
 }
-
-// Context ends when the store is closed.
-func (s *Store) Context() context.Context { return s.ctx }
-
-// Config returns the store's settings, with the defaults filled in.
-func (s *Store) Config() Config { return s.config }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
@@ -304,18 +305,18 @@ func TestOneETagUnderTwoDates(t *testing.T) {
 }
 
 func TestLengthsThatAServerMakesUp(t *testing.T) {
-	for _, size := range []int64{store.MaxSize, store.MaxSize + 1, 1<<63 - 1, -1} {
+	for _, size := range []int64{remote.MaxSize, remote.MaxSize + 1, 1<<63 - 1, -1} {
 		server := newServer(t, func(w http.ResponseWriter, r *http.Request) bool {
 			if !strings.HasPrefix(r.Header.Get("Range"), "bytes=-") {
 				return answer(w, http.StatusRequestedRangeNotSatisfiable)
 			}
-			w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", size-store.TailSize, size-1, size))
+			w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", size-remote.TailSize, size-1, size))
 			w.WriteHeader(http.StatusPartialContent)
-			_, _ = w.Write(make([]byte, store.TailSize))
+			_, _ = w.Write(make([]byte, remote.TailSize))
 			return true
 		})
 		o, err := storetest.NewStore(t, store.Config{}).Open(server.URL)
-		if size != store.MaxSize {
+		if size != remote.MaxSize {
 			storetest.WantError(t, err, "unusable Content-Range")
 			continue
 		}

@@ -1,13 +1,9 @@
 package store
 
 import (
-	"context"
-	"net/http"
 	"net/url"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 )
 
 // These names are only parsed.
@@ -55,26 +51,6 @@ func TestHubNames(t *testing.T) {
 	}
 }
 
-func TestAQuotaIsAwaitedForFiveMinutes(t *testing.T) {
-	for header, want := range map[string]time.Duration{
-		`"resolvers";r=0;t=300`:                   301 * time.Second,
-		`"api";r=7;t=200, "resolvers"; t=99; r=0`: 300 * time.Second,
-		`"resolvers";r=0;t=3600`:                  0,
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			said, start := 0, time.Now()
-			s := New(Config{CacheDir: t.TempDir(), Notify: func(string) { said++ }})
-			defer s.Close()
-			err := s.Retry(context.Background(), func() (bool, error) {
-				return false, &StatusError{Code: http.StatusTooManyRequests, Header: http.Header{"Ratelimit": {header}}}
-			})
-			if waited := time.Since(start); waited != want || said > 0 != (want > 0) || !strings.Contains(err.Error(), "try again") {
-				t.Errorf("%s: waited %v, with %d notices: %v", header, waited, said, err)
-			}
-		})
-	}
-}
-
 func FuzzHubLocation(f *testing.F) {
 	f.Setenv("HF_ENDPOINT", "http://127.0.0.1:9")
 	for _, seed := range []string{"hf://datasets/o/n@refs/pr/1/a", "hf://o/n@a%2Fb", "hf://", "http://127.0.0.1:9/datasets/o/n/blob/main/a%20b"} {
@@ -91,15 +67,6 @@ func FuzzHubLocation(f *testing.F) {
 		}
 		if u, err := url.Parse(p.ResolveURL("c", p.Path)); err != nil || u.Host != "127.0.0.1:9" || !strings.HasSuffix(u.Path, "/resolve/c/"+p.Path) {
 			t.Errorf("%+v is asked for at %v", p, u)
-		}
-	})
-}
-
-func FuzzPause(f *testing.F) {
-	f.Add(`"api";r=0;t=5`)
-	f.Fuzz(func(t *testing.T, header string) {
-		if pause := (&StatusError{Code: http.StatusTooManyRequests, Header: http.Header{"Ratelimit": {header}, "Retry-After": {header}}}).pause(); pause < 0 {
-			t.Errorf("a pause of %v", pause)
 		}
 	})
 }

@@ -3,11 +3,8 @@
 // package below this one, which registers itself when it is imported.
 //
 // An Object is one version of a file: a read gives that version's bytes or an
-// error that matches ErrChanged, never a mix. A remote backend only makes requests.
-// This package reads in aligned blocks for all of them:
-//
-//	ReadAt ─▶ blocks in memory ─▶ disk cache ─▶ ranged GET of that version, retried
-//	   └────▶ runs: spots sequential reading, and fetches ahead of it
+// error that matches ErrChanged, never a mix. The backends for servers share package
+// remote, which fetches and caches their bytes.
 //
 // A table may come from anyone, so its external references go through a Policy
 // before anything is touched. No error holds a token, a password or a URL's query.
@@ -16,7 +13,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -27,6 +23,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -90,23 +87,17 @@ type Object interface {
 // Store opens locations, and holds what their objects share. It is safe for
 // concurrent use.
 type Store struct {
-	config     Config
+	config Config
+	memory *cache.Cache    // nil if there is no budget
+	ctx    context.Context // ends with Close
+	cancel context.CancelFunc
+
 	backends   sync.Map // of Backend, by scheme
+	shared     sync.Map // see Shared
 	grants     sync.Map // of *Access, by folder
 	references referencePool
 
-	ctx       context.Context // ends with Close
-	cancel    context.CancelFunc
-	blocks    *blockCache
-	disk      *diskCache
-	requests  chan struct{} // a slot for each fetch that is under way
-	transport *http.Transport
-
-	times timeClaims
-	salt  string // stands for the version of what a server names none for
-
 	unconditional atomic.Bool
-	pauseEnds     atomic.Int64 // in Unix seconds, of the last pause that the user was told of
 }
 
 // CacheDir returns the directory that the user chose or, for "", the default.
@@ -130,28 +121,32 @@ func New(c Config) *Store {
 	if c.Notify == nil {
 		c.Notify = func(string) {}
 	}
-	s := &Store{
-		times:     timeClaims{dir: c.CacheDir},
-		salt:      rand.Text(),
-		config:    c,
-		blocks:    newBlockCache(memoryBlocks),
-		disk:      newDiskCache(c.CacheDir, c.DiskCacheSize),
-		requests:  make(chan struct{}, maxRequests),
-		transport: TuneTransport(&http.Transport{Proxy: http.ProxyFromEnvironment}),
-	}
+	s := &Store{config: c}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
 
+// Context ends when the store is closed.
+func (s *Store) Context() context.Context { return s.ctx }
+
+// Config returns the store's settings, with the defaults filled in.
+func (s *Store) Config() Config { return s.config }
+
+// KeepWithin has remote bytes take their memory from a cache. Call it before anything is opened.
+func (s *Store) KeepWithin(memory *cache.Cache) { s.memory = memory }
+
+// Memory returns what KeepWithin was given, or nil.
+func (s *Store) Memory() *cache.Cache { return s.memory }
+
 // Close ends all requests and releases every descriptor. Objects fail after it.
 func (s *Store) Close() error {
 	s.cancel()
-	s.transport.CloseIdleConnections()
-	s.disk.close()
 	var err error
-	for _, b := range s.backends.Range {
-		if closer, ok := b.(io.Closer); ok {
-			err = errors.Join(err, closer.Close())
+	for _, parts := range []*sync.Map{&s.shared, &s.backends} {
+		for _, part := range parts.Range {
+			if closer, ok := part.(io.Closer); ok {
+				err = errors.Join(err, closer.Close())
+			}
 		}
 	}
 	return err

@@ -12,6 +12,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 func noRight() string {
@@ -40,7 +41,7 @@ func (c *client) checkMayCommit(ctx context.Context, to destination) error {
 	}
 	// The first step of a commit changes nothing, and is refused for a tag too.
 	_, err := c.askHow(ctx, to, []write{{path: ".gitattributes", content: &content{sample: []byte{}}}})
-	if _, refused := errors.AsType[*store.StatusError](err); !refused {
+	if _, refused := errors.AsType[*remote.StatusError](err); !refused {
 		return ctx.Err()
 	}
 	err = explain(err, http.StatusNotFound, "only a branch or a pull request can be written")
@@ -69,7 +70,7 @@ func (c *committer) create(ctx context.Context, p *proposal) error {
 	_, err := c.send(ctx, postJSON(c.Endpoint+"/api/repos/create",
 		map[string]string{"name": c.Name, "organization": c.Owner, "type": "dataset", "visibility": "private"}))
 	// A conflict is a repository that is there now, perhaps by our own first request.
-	if err != nil && !store.HasStatus(err, http.StatusConflict) {
+	if err != nil && !remote.HasStatus(err, http.StatusConflict) {
 		return fmt.Errorf("it cannot be created: %w", explain(err, http.StatusForbidden, "check the owner's name, and that the token may write"))
 	}
 	body, _, err := c.ask(ctx, c.API()+"/revision/main?expand=private")

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/store/web"
 )
 
@@ -18,7 +19,7 @@ func howToLogIn() string {
 
 // explain adds advice to a refusal with this status, and passes any other error on.
 func explain(err error, status int, advice string) error {
-	if store.HasStatus(err, status) {
+	if remote.HasStatus(err, status) {
 		return fmt.Errorf("%w; %s", err, advice)
 	}
 	return err

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/store/web"
 )
 
@@ -23,7 +24,8 @@ const (
 
 // client asks the Hub about one repository.
 type client struct {
-	store *store.Store
+	store  *store.Store
+	remote *remote.Client
 	store.HubRepo
 	// foreign is set if no source is on this Hub, which then gets only its own token.
 	foreign bool
@@ -68,7 +70,7 @@ func (c *client) ask(ctx context.Context, location string) (body []byte, next st
 	if err != nil {
 		return nil, "", err
 	}
-	err = c.store.Retry(ctx, func() (bool, error) {
+	err = c.remote.Retry(ctx, func() (bool, error) {
 		response, err := source.Get(ctx, "", "")
 		if err != nil {
 			return false, err
@@ -76,7 +78,7 @@ func (c *client) ask(ctx context.Context, location string) (body []byte, next st
 		defer response.Body.Close()
 		body, err = io.ReadAll(io.LimitReader(response.Body, maxHubAnswer))
 		if err != nil {
-			return false, store.CutShort(err)
+			return false, remote.CutShort(err)
 		}
 		next, err = c.nextPage(source.Answered(), strings.Join(response.Header.Values("Link"), ","))
 		return false, err

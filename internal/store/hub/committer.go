@@ -16,6 +16,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 // committer commits to a file or folder of a repository. The version that it identifies is
@@ -170,7 +171,7 @@ func (c *committer) Identify(ctx context.Context) (publish.Identity, error) {
 }
 
 func isMissingRepository(err error) bool {
-	status, ok := errors.AsType[*store.StatusError](err)
+	status, ok := errors.AsType[*remote.StatusError](err)
 	return ok && status.Code == http.StatusNotFound && cmp.Or(status.Header.Get("X-Error-Code"), "RepoNotFound") == "RepoNotFound"
 }
 

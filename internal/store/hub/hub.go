@@ -26,6 +26,7 @@ import (
 	"sync/atomic"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/store/web"
 )
 
@@ -71,7 +72,7 @@ func (b *backend) snapshot(p store.HubPath, via *store.Referral) *snapshot {
 	key := snapshotKey(p)
 	known, ok := b.snapshots.Load(key)
 	if !ok {
-		fresh := &snapshot{client: client{store: b.store, HubRepo: p.HubRepo}, revision: key.Revision, folders: map[string][]hubFile{}}
+		fresh := &snapshot{client: client{store: b.store, remote: remote.Of(b.store), HubRepo: p.HubRepo}, revision: key.Revision, folders: map[string][]hubFile{}}
 		if hubCommit.MatchString(key.Revision) {
 			fresh.view.Commit = key.Revision
 		}
@@ -189,9 +190,9 @@ func (c *client) openFile(location string, file hubFile) (store.Object, error) {
 
 func (c *client) object(location string, file hubFile, source *web.Source) store.Object {
 	version := file.version()
-	get := func(ctx context.Context, byteRange, _ string) (*store.Response, error) {
+	get := func(ctx context.Context, byteRange, _ string) (*remote.Response, error) {
 		if file.Text != nil {
-			return &store.Response{Body: io.NopCloser(bytes.NewReader(file.Text)), Length: file.Size, ETag: `"` + version + `"`}, nil
+			return &remote.Response{Body: io.NopCloser(bytes.NewReader(file.Text)), Length: file.Size, ETag: `"` + version + `"`}, nil
 		}
 		// The CDN's ETags are its own, and need not agree from host to host.
 		response, err := source.Get(ctx, byteRange, "")
@@ -201,7 +202,7 @@ func (c *client) object(location string, file hubFile, source *web.Source) store
 		return response, err
 	}
 	info := store.Info{Size: file.Size, ETag: `"` + version + `"`, Version: version, ModTime: store.DerivedTime(version)}
-	return c.store.OpenKnown(location, get, store.Known{Info: info, Scope: c.Page(), Unchanging: true})
+	return c.remote.OpenKnown(location, get, remote.Known{Info: info, Scope: c.Page(), Unchanging: true})
 }
 
 // openLone opens a file that has not been listed, by the resolve that reading it
@@ -213,12 +214,12 @@ func (n *snapshot) openLone(location, name string) (store.Object, error) {
 		return nil, store.Failure(location, err)
 	}
 	file := hubFile{Path: name, Commit: n.pinned()}
-	if json.Unmarshal(n.store.Note(resolve), &file) == nil {
+	if json.Unmarshal(n.remote.Note(resolve), &file) == nil {
 		return n.object(location, file, source), nil
 	}
-	err = n.store.Retry(n.store.Context(), func() (bool, error) {
-		response, err := source.Get(n.store.Context(), store.RangeHeader(0, 1), "")
-		if status, ok := errors.AsType[*store.StatusError](err); ok && status.Header.Get("Content-Range") == "bytes */0" {
+	err = n.remote.Retry(n.store.Context(), func() (bool, error) {
+		response, err := source.Get(n.store.Context(), remote.RangeHeader(0, 1), "")
+		if status, ok := errors.AsType[*remote.StatusError](err); ok && status.Header.Get("Content-Range") == "bytes */0" {
 			file.Hash = gitHash(nil)
 			return false, nil
 		} else if err != nil {
@@ -239,7 +240,7 @@ func (n *snapshot) openLone(location, name string) (store.Object, error) {
 		return nil, store.Failure(location, err)
 	}
 	if note, err := json.Marshal(file); err == nil && file.Hash != "" {
-		n.store.KeepNote(resolve, note)
+		n.remote.KeepNote(resolve, note)
 	}
 	return n.object(location, file, source), nil
 }
@@ -275,7 +276,7 @@ func (b *backend) openDownload(location string, p store.HubPath, via *store.Refe
 	} else {
 		n.pinning.Unlock()
 	}
-	return b.store.OpenRemote(location, func(ctx context.Context, byteRange, ifETag string) (*store.Response, error) {
+	return remote.Of(b.store).Open(location, func(ctx context.Context, byteRange, ifETag string) (*remote.Response, error) {
 		response, err := source.Get(ctx, byteRange, ifETag)
 		if err == nil {
 			response.Hash = wellFormed(source.Resolved().Hash)
@@ -321,6 +322,6 @@ func (n *snapshot) warnIfPartial(name string) {
 }
 
 func isMissingEntry(err error) bool {
-	status, ok := errors.AsType[*store.StatusError](err)
+	status, ok := errors.AsType[*remote.StatusError](err)
 	return ok && errors.Is(err, fs.ErrNotExist) && cmp.Or(status.Header.Get("X-Error-Code"), "EntryNotFound") == "EntryNotFound"
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/store/web"
 )
 
@@ -84,7 +85,7 @@ func (u *uploader) sendByLFS(ctx context.Context, oid string, file *io.SectionRe
 			return nil
 		}
 		err = u.carryOut(ctx, actions, object, file)
-		if _, refused := errors.AsType[*store.StatusError](err); !refused || attempt == lfsAttempts {
+		if _, refused := errors.AsType[*remote.StatusError](err); !refused || attempt == lfsAttempts {
 			return err
 		}
 	}

@@ -99,7 +99,7 @@ func (n *snapshot) list(folder string) ([]hubFile, error) {
 func (c *client) listCommit(ctx context.Context, commit, folder string) ([]hubFile, error) {
 	first := strings.TrimSuffix(c.API()+"/tree/"+commit+"/"+store.EscapePath(folder), "/") + "?recursive=true"
 	var files []hubFile
-	if json.Unmarshal(c.store.Note(first), &files) != nil {
+	if json.Unmarshal(c.remote.Note(first), &files) != nil {
 		var err error
 		files, err = c.fetchListing(ctx, first)
 		if err != nil {
@@ -107,7 +107,7 @@ func (c *client) listCommit(ctx context.Context, commit, folder string) ([]hubFi
 		}
 		// A listing that lacks hashes will have them after a login.
 		if note, err := json.Marshal(files); err == nil && !slices.ContainsFunc(files, hubFile.lacksHash) {
-			c.store.KeepNote(first, note)
+			c.remote.KeepNote(first, note)
 		}
 	}
 	for i := range files {

@@ -10,7 +10,7 @@ import (
 	"unicode"
 
 	"github.com/parquetfs/parquetfs/internal/card"
-	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 // maxLargeFiles is the Hub's limit for one commit.
@@ -125,7 +125,7 @@ func (c *client) checkCard(ctx context.Context, ops operations) error {
 			return err
 		}
 		a, err := c.send(ctx, postJSON(c.Endpoint+"/api/validate-yaml", map[string]string{"content": string(text), "repoType": "dataset"}))
-		if !store.HasStatus(err, http.StatusBadRequest) {
+		if !remote.HasStatus(err, http.StatusBadRequest) {
 			return ctx.Err() // the commit is checked too
 		}
 		var verdict struct{ Errors []struct{ Message string } }

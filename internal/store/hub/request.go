@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/store/web"
 )
 
@@ -53,7 +54,7 @@ func postJSON[T any](location string, value T) request {
 // send makes a request that is safe to repeat. A refusal comes with its answer.
 func (c *client) send(ctx context.Context, r request) (a answer, err error) {
 	spare := longRetries
-	err = c.store.Retry(ctx, func() (startAgain bool, err error) {
+	err = c.remote.Retry(ctx, func() (startAgain bool, err error) {
 		start := time.Now()
 		a, err = c.sendOnce(ctx, r)
 		if time.Since(start) > longRequest {
@@ -91,11 +92,11 @@ func (c *client) sendOnce(ctx context.Context, r request) (answer, error) {
 		a := answer{body, response.Header}
 		switch status := response.StatusCode; {
 		case err != nil:
-			return answer{}, store.CutShort(err)
+			return answer{}, remote.CutShort(err)
 		case status/100 == 2:
 			return a, nil
 		case status != http.StatusTemporaryRedirect && status != http.StatusPermanentRedirect:
-			return a, &store.StatusError{Code: status, Header: response.Header, Advice: c.adviceOnWriting(response, at, body)}
+			return a, &remote.StatusError{Code: status, Header: response.Header, Advice: c.adviceOnWriting(response, at, body)}
 		}
 		at, err = at.Parse(response.Header.Get("Location"))
 		if err != nil || !store.IsHTTP(at.Scheme) {
@@ -122,9 +123,9 @@ func (c *client) roundTrip(ctx context.Context, r request, at *url.URL) (*http.R
 	if err := c.authorize(out, r); err != nil {
 		return nil, err
 	}
-	response, err := c.store.Patient().RoundTrip(out)
+	response, err := c.remote.Patient().RoundTrip(out)
 	if err != nil {
-		return nil, store.NetworkError(err)
+		return nil, remote.NetworkError(err)
 	}
 	response.Request = out
 	return response, nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/task"
 )
 
@@ -139,7 +140,7 @@ func (t *transaction) commitOn(ctx context.Context, parent string) (landing, err
 		}
 	}
 	var landed landing
-	err = t.store.Retry(ctx, func() (_ bool, err error) {
+	err = t.remote.Retry(ctx, func() (_ bool, err error) {
 		landed, err = t.sendCommit(ctx, r)
 		return false, err
 	})
@@ -157,7 +158,7 @@ func (t *transaction) sendCommit(ctx context.Context, r request) (landing, error
 	if err == nil {
 		landed, err = t.decodeLanding(a.body)
 	}
-	status, answered := errors.AsType[*store.StatusError](err)
+	status, answered := errors.AsType[*remote.StatusError](err)
 	switch {
 	case err == nil:
 		return landed, nil

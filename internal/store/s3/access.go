@@ -20,7 +20,7 @@ import (
 // clientFor connects once for each access. nil stands for the user's AWS settings.
 func (b *backend) clientFor(access *store.Access) (*client, error) {
 	start, _ := b.clients.LoadOrStore(access, sync.OnceValues(func() (*client, error) {
-		return connect(b.store.Context(), b.store.Config(), *cmp.Or(access, &store.Access{}))
+		return connect(b.store, *cmp.Or(access, &store.Access{}))
 	}))
 	return start.(func() (*client, error))()
 }

@@ -20,6 +20,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 type client struct {
@@ -39,8 +40,9 @@ type client struct {
 	tagsUnread sync.Once
 }
 
-func connect(ctx context.Context, config store.Config, access store.Access) (*client, error) {
-	settings, isAnonymous, err := loadSettings(ctx, access)
+func connect(s *store.Store, access store.Access) (*client, error) {
+	config := s.Config()
+	settings, isAnonymous, err := loadSettings(s.Context(), access)
 	if err != nil {
 		return nil, err
 	}
@@ -50,12 +52,12 @@ func connect(ctx context.Context, config store.Config, access store.Access) (*cl
 	if !ok {
 		base = awshttp.NewBuildableClient()
 	}
-	transport := store.TuneTransport(base.GetTransport())
+	transport := remote.TuneTransport(base.GetTransport())
 	if access.Proxy != nil {
 		transport.Proxy = http.ProxyURL(access.Proxy)
 	}
 	withTimeout := func(timeout time.Duration) aws.HTTPClient {
-		return boundedClient{config.Watch(transport, timeout)}
+		return boundedClient{remote.Of(s).Watch(transport, timeout)}
 	}
 	c.patient = withTimeout(8 * timeout)
 	c.api = s3.NewFromConfig(settings, func(o *s3.Options) {
@@ -136,17 +138,17 @@ func (c *client) translate(err error) error {
 		return failed
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return store.NetworkError(failed.Err)
+		return remote.NetworkError(failed.Err)
 	}
 	response := responseOf(err)
 	if response == nil {
 		return err
 	}
-	status := &store.StatusError{Code: response.StatusCode, Header: response.Header}
+	status := &remote.StatusError{Code: response.StatusCode, Header: response.Header}
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
 		status.Reason, status.Advice = api.ErrorCode(), fmt.Sprintf("S3 says %.60q", api.ErrorCode())
 	} else if status.Code < http.StatusMultipleChoices {
-		return store.NetworkError(errors.New("the answer was cut short or is not S3's"))
+		return remote.NetworkError(errors.New("the answer was cut short or is not S3's"))
 	}
 	switch {
 	case status.Code != http.StatusForbidden && status.Code != http.StatusUnauthorized:
@@ -170,13 +172,13 @@ func optional(text string) *string {
 	return &text
 }
 
-func (c *client) Get(ctx context.Context, at key, byteRange, ifETag string) (*store.Response, error) {
+func (c *client) Get(ctx context.Context, at key, byteRange, ifETag string) (*remote.Response, error) {
 	input := &s3.GetObjectInput{Bucket: &at.Bucket, Key: &at.Key, Range: optional(byteRange), IfMatch: optional(ifETag)}
 	output, err := call(ctx, c, at.Bucket, c.api.GetObject, input, func(o *s3.Options) { o.Retryer = aws.NopRetryer{} })
 	if err != nil {
 		return nil, err
 	}
-	response := &store.Response{
+	response := &remote.Response{
 		Body: output.Body, ContentRange: aws.ToString(output.ContentRange), Length: -1,
 		ETag: aws.ToString(output.ETag), ModTime: aws.ToTime(output.LastModified),
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 var errNoConditions = setting.Errorf("the server has no conditional writes, so of two writers one could overwrite the other unnoticed; "+
@@ -19,7 +20,7 @@ var errNoConditions = setting.Errorf("the server has no conditional writes, so o
 
 // isUnsupported recognises a server that lacks a call or a header.
 func isUnsupported(err error) bool {
-	status, ok := errors.AsType[*store.StatusError](err)
+	status, ok := errors.AsType[*remote.StatusError](err)
 	if !ok {
 		return false
 	}
@@ -82,7 +83,7 @@ func (c *client) probe(ctx context.Context, beside key, wanted condition) (lacks
 		} else {
 			_, err = u.putWhole(ctx, input, true)
 		}
-		if _, refused := errors.AsType[*store.StatusError](err); !refused {
+		if _, refused := errors.AsType[*remote.StatusError](err); !refused {
 			mayExist = true
 		}
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/store/web"
 )
 
@@ -40,20 +41,20 @@ type source struct {
 	signed atomic.Pointer[web.Source]
 }
 
-func (b *backend) getter(c *client, at key) store.Getter {
+func (b *backend) getter(c *client, at key) remote.Getter {
 	return (&source{store: b.store, client: c, at: at}).get
 }
 
-func (b *source) get(ctx context.Context, byteRange, ifETag string) (*store.Response, error) {
+func (b *source) get(ctx context.Context, byteRange, ifETag string) (*remote.Response, error) {
 	if signed := b.signed.Load(); signed != nil {
 		response, err := signed.Get(ctx, byteRange, "")
-		if _, refused := errors.AsType[*store.StatusError](err); !refused || web.IsBusy(err) {
+		if _, refused := errors.AsType[*remote.StatusError](err); !refused || web.IsBusy(err) {
 			return response, err
 		}
 		ifETag = ""
 	}
 	response, err := b.client.Get(ctx, b.at, byteRange, ifETag)
-	if status, ok := errors.AsType[*store.StatusError](err); ok && web.IsRedirect(status.Code) {
+	if status, ok := errors.AsType[*remote.StatusError](err); ok && web.IsRedirect(status.Code) {
 		if u, invalid := web.Parse(status.Header.Get("Location")); invalid == nil {
 			signed := web.NewSource(b.store, u)
 			b.signed.Store(signed)
@@ -77,10 +78,10 @@ func (b *backend) listed(client *client, at key, etag string, size int64, lastMo
 		file.Open = func() (store.Object, error) { return b.open(location, etag) }
 		return file
 	}
-	file.ModTime = b.store.ModTime(location, lastModified, hash)
+	file.ModTime = remote.Of(b.store).ModTime(location, lastModified, hash)
 	file.Open = func() (store.Object, error) {
 		description := fmt.Sprint(aws.ToString(client.api.Options().BaseEndpoint), " ", hash, " ", lastModified.Unix())
-		o, err := b.store.OpenListed(location, b.getter(client, at), description, store.Info{Size: size, ETag: file.ETag, ModTime: file.ModTime})
+		o, err := remote.Of(b.store).OpenListed(location, b.getter(client, at), description, store.Info{Size: size, ETag: file.ETag, ModTime: file.ModTime})
 		if errors.Is(err, fs.ErrNotExist) {
 			err = store.Failure(location, store.ErrChanged)
 		}
@@ -104,7 +105,7 @@ func (b *backend) open(location, ifETag string) (store.Object, error) {
 	if err != nil {
 		return nil, failure(location, err)
 	}
-	o, err := b.store.OpenRemote(location, b.getter(client, at), ifETag)
+	o, err := remote.Of(b.store).Open(location, b.getter(client, at), ifETag)
 	if err == nil {
 		o = object{o, b, at}
 	}
@@ -140,7 +141,7 @@ func (b *backend) List(location string) ([]store.Listed, error) {
 	exists := at.Key == ""
 	err = client.List(b.store.Context(), at, func(name, etag string, size int64, modTime time.Time) bool {
 		exists = true
-		if size < 0 || size > store.MaxSize || len(found) == maxListed {
+		if size < 0 || size > remote.MaxSize || len(found) == maxListed {
 			invalid = fmt.Errorf("its listing gives %.200q an impossible length, or is over the limit of %d objects", name, maxListed)
 			return false
 		}

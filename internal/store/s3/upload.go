@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 const tagKey = "parquetfs-upload"
@@ -168,7 +169,7 @@ func confirmed(etag *string) (string, error) {
 // its answer, and then a retry fails its own condition. Aborting comes first, so
 // that a completion that is still on its way cannot land after the look.
 func (u *upload) settle(ctx context.Context, cause error) (string, error) {
-	status, _ := errors.AsType[*store.StatusError](cause)
+	status, _ := errors.AsType[*remote.StatusError](cause)
 	refused := status != nil && status.Code == http.StatusPreconditionFailed
 	cause = u.abort(ctx, cause)
 	ctx, cancel := u.afterwards(ctx)

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 func init() {
@@ -35,7 +36,7 @@ func (b backend) Open(location string, via *store.Referral) (store.Object, error
 	if via == nil || via.SameOrigin() {
 		source.Token = BearerToken
 	}
-	return b.store.OpenRemote(location, source.Get, "")
+	return remote.Of(b.store).Open(location, source.Get, "")
 }
 
 func (backend) List(location string) ([]store.Listed, error) {
@@ -70,7 +71,7 @@ type Source struct {
 
 // NewSource returns a Source that sends no token.
 func NewSource(s *store.Store, u *url.URL) *Source {
-	return &Source{transport: s.Transport(), url: u, Origin: store.Origin(u), resolving: make(chan struct{}, 1)}
+	return &Source{transport: remote.Of(s).Transport(), url: u, Origin: store.Origin(u), resolving: make(chan struct{}, 1)}
 }
 
 // Resolution is what a Hub says of a file as it redirects. Either may be "".
@@ -91,21 +92,21 @@ func Parse(location string) (*url.URL, error) {
 	return u, nil
 }
 
-// Get is a store.Getter.
-func (h *Source) Get(ctx context.Context, byteRange, ifETag string) (*store.Response, error) {
+// Get is a remote.Getter.
+func (h *Source) Get(ctx context.Context, byteRange, ifETag string) (*remote.Response, error) {
 	response, err := h.getOnce(ctx, byteRange, ifETag)
 	if errors.Is(err, errStaleURL) {
 		response, err = h.getOnce(ctx, byteRange, "")
 	}
 	if errors.Is(err, errStaleURL) {
-		err = store.Transient(err)
+		err = remote.Transient(err)
 	}
 	return response, err
 }
 
 var errStaleURL = errors.New("the URL that it redirects to is refused")
 
-func (h *Source) getOnce(ctx context.Context, byteRange, ifETag string) (*store.Response, error) {
+func (h *Source) getOnce(ctx context.Context, byteRange, ifETag string) (*remote.Response, error) {
 	known := h.answered.Load()
 	if known == nil {
 		select {
@@ -121,14 +122,14 @@ func (h *Source) getOnce(ctx context.Context, byteRange, ifETag string) (*store.
 		<-h.resolving
 	}
 	response, err := h.follow(ctx, known, byteRange, ifETag, false)
-	if err == nil || ctx.Err() != nil || known == h.url || IsBusy(err) || store.HasStatus(err, http.StatusRequestedRangeNotSatisfiable) {
+	if err == nil || ctx.Err() != nil || known == h.url || IsBusy(err) || remote.HasStatus(err, http.StatusRequestedRangeNotSatisfiable) {
 		return response, err
 	}
 	// Servers report an expired signature under many statuses, so any failure
 	// asks for a new one.
 	h.expired.Store(true)
 	h.answered.CompareAndSwap(known, nil)
-	if _, refused := errors.AsType[*store.StatusError](err); refused {
+	if _, refused := errors.AsType[*remote.StatusError](err); refused {
 		err = fmt.Errorf("%w: %w", errStaleURL, err)
 	}
 	return nil, err
@@ -136,27 +137,27 @@ func (h *Source) getOnce(ctx context.Context, byteRange, ifETag string) (*store.
 
 // IsBusy reports whether a server has asked us to slow down.
 func IsBusy(err error) bool {
-	return store.HasStatus(err, http.StatusTooManyRequests, http.StatusServiceUnavailable)
+	return remote.HasStatus(err, http.StatusTooManyRequests, http.StatusServiceUnavailable)
 }
 
 // resolve starts from the URL that was given.
-func (h *Source) resolve(ctx context.Context, byteRange string) (*store.Response, error) {
+func (h *Source) resolve(ctx context.Context, byteRange string) (*remote.Response, error) {
 	start := h.url
 	if h.Pinned != nil {
 		start = h.Pinned()
 	}
 	// No If-Match: the ETag is the last hop's, and the first may have its own.
 	response, err := h.follow(ctx, start, byteRange, "", h.HubAdvice != nil)
-	if status, ok := errors.AsType[*store.StatusError](err); ok && h.expired.Load() && status.Code == http.StatusForbidden && status.Header.Get("X-Error-Code") == "" {
+	if status, ok := errors.AsType[*remote.StatusError](err); ok && h.expired.Load() && status.Code == http.StatusForbidden && status.Header.Get("X-Error-Code") == "" {
 		// The new signature may have been about to expire as well.
-		err = store.Transient(err)
+		err = remote.Transient(err)
 	}
 	return response, err
 }
 
 // follow goes through redirects. With bare, a Hub's resolve URL is asked for no
 // range, since the signature that it hands out may then serve that range alone.
-func (h *Source) follow(ctx context.Context, at *url.URL, byteRange, ifETag string, bare bool) (*store.Response, error) {
+func (h *Source) follow(ctx context.Context, at *url.URL, byteRange, ifETag string, bare bool) (*remote.Response, error) {
 	for range maxRedirects + 1 {
 		asked, atHub := byteRange, h.HubAdvice != nil && h.isHome(at)
 		if bare && atHub && strings.Contains(at.Path, "/resolve/") {
@@ -169,7 +170,7 @@ func (h *Source) follow(ctx context.Context, at *url.URL, byteRange, ifETag stri
 		if commit := response.Header.Get("X-Repo-Commit"); atHub && commit != "" && h.Resolved().Hash == "" {
 			h.linked.Store(&Resolution{commit, store.BareETag(response.Header.Get("X-Linked-Etag"))})
 		}
-		if response.StatusCode == http.StatusOK && asked != byteRange && (response.ContentLength < 0 || response.ContentLength > store.TailSize) {
+		if response.StatusCode == http.StatusOK && asked != byteRange && (response.ContentLength < 0 || response.ContentLength > remote.TailSize) {
 			_ = response.Body.Close()
 			bare = false // the Hub serves this file itself
 			continue
@@ -181,7 +182,7 @@ func (h *Source) follow(ctx context.Context, at *url.URL, byteRange, ifETag stri
 		_, _ = io.CopyN(io.Discard, response.Body, 4096) // so that the connection is used again
 		_ = response.Body.Close()
 		if !IsRedirect(response.StatusCode) {
-			err := &store.StatusError{Code: response.StatusCode, Header: response.Header, Advice: h.advice(response, at)}
+			err := &remote.StatusError{Code: response.StatusCode, Header: response.Header, Advice: h.advice(response, at)}
 			if !h.isHome(at) && IsBusy(err) {
 				h.answered.Store(at) // its signature is good
 			}
@@ -219,7 +220,7 @@ func (h *Source) send(ctx context.Context, at *url.URL, byteRange, ifETag string
 	}
 	response, err := h.transport.RoundTrip(request)
 	if err != nil {
-		return nil, store.NetworkError(err)
+		return nil, remote.NetworkError(err)
 	}
 	return response, nil
 }
@@ -275,8 +276,8 @@ func (h *Source) advice(response *http.Response, at *url.URL) string {
 	return "set $PARQUETFS_TOKEN or $PARQUETFS_TOKEN_FILE to a bearer token that may read it"
 }
 
-func accept(response *http.Response) (*store.Response, error) {
-	r := &store.Response{Body: response.Body, Length: response.ContentLength, ETag: response.Header.Get("ETag"), Header: response.Header}
+func accept(response *http.Response) (*remote.Response, error) {
+	r := &remote.Response{Body: response.Body, Length: response.ContentLength, ETag: response.Header.Get("ETag"), Header: response.Header}
 	r.ModTime, _ = http.ParseTime(response.Header.Get("Last-Modified"))
 	r.ContentRange = response.Header.Get("Content-Range")
 	var err error

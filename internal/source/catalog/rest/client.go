@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 const (
@@ -43,7 +44,7 @@ func connect(s *store.Store, name string) (c *client, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c.http, err = newHTTPClient(c.settings, s.Config())
+	c.http, err = newHTTPClient(c.settings, s)
 	if err == nil {
 		c.login, err = newLogin(c)
 	}
@@ -81,7 +82,7 @@ func isSameOrigin(a, b *url.URL) bool {
 }
 
 // newHTTPClient follows no redirect, which could take a secret elsewhere.
-func newHTTPClient(s settings, config store.Config) (*http.Client, error) {
+func newHTTPClient(s settings, shared *store.Store) (*http.Client, error) {
 	security := new(tls.Config)
 	if path := s["ssl.cabundle"]; path != "" {
 		bundle, err := os.ReadFile(path)
@@ -102,7 +103,7 @@ func newHTTPClient(s settings, config store.Config) (*http.Client, error) {
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: security, DisableKeepAlives: true}
 	return &http.Client{
-		Transport: config.Watch(store.TuneTransport(transport), config.Timeout), Timeout: longestWait,
+		Transport: remote.Of(shared).Watch(remote.TuneTransport(transport), shared.Config().Timeout), Timeout: longestWait,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}, nil
 }
@@ -115,7 +116,7 @@ func (c *client) configure(ctx context.Context) error {
 	}
 	var config struct{ Defaults, Overrides settings }
 	err := c.get(ctx, "config", query, &config)
-	if store.HasStatus(err, http.StatusBadRequest, http.StatusNotFound) {
+	if remote.HasStatus(err, http.StatusBadRequest, http.StatusNotFound) {
 		if len(query) == 0 {
 			return fmt.Errorf("the catalog %s gives no configuration: %w; check its uri, which must not end in /v1, and if it needs a warehouse, %s",
 				c.name, err, advise(c.name, "warehouse"))
@@ -143,16 +144,16 @@ func (c *client) address(path string) string {
 func (c *client) get(ctx context.Context, path string, query url.Values, answer any) error {
 	address := strings.TrimSuffix(c.address(path)+"?"+query.Encode(), "?")
 	attempt := func() (bool, error) { return false, c.getOnce(ctx, address, answer) }
-	err := c.store.Retry(ctx, attempt)
+	err := remote.Of(c.store).Retry(ctx, attempt)
 	if isUnauthorized(err) && c.login.forgetToken() {
-		err = c.store.Retry(ctx, attempt)
+		err = remote.Of(c.store).Retry(ctx, attempt)
 	}
 	return err
 }
 
 func isUnauthorized(err error) bool {
 	const tokenExpired = 419
-	return store.HasStatus(err, http.StatusUnauthorized, tokenExpired)
+	return remote.HasStatus(err, http.StatusUnauthorized, tokenExpired)
 }
 
 func (c *client) getOnce(ctx context.Context, address string, answer any) error {
@@ -174,7 +175,7 @@ func (c *client) getOnce(ctx context.Context, address string, answer any) error 
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
 	switch {
 	case err != nil:
-		return store.CutShort(err)
+		return remote.CutShort(err)
 	case len(body) > maxAnswer:
 		return fmt.Errorf("its answer is over the limit of %d MiB", maxAnswer>>20)
 	case response.StatusCode != http.StatusOK:
@@ -197,7 +198,7 @@ func unreachable(address string, err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err
 	}
-	return fmt.Errorf("cannot reach %s: %w", store.Display(address), store.NetworkError(err))
+	return fmt.Errorf("cannot reach %s: %w", store.Display(address), remote.NetworkError(err))
 }
 
 // UnmarshalJSON takes a number or a boolean as its text, since not every catalog quotes them.

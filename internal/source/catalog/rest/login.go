@@ -15,6 +15,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 // login says who is asking. It is not safe for concurrent use.
@@ -151,11 +152,11 @@ func (l *login) fetchToken(ctx context.Context) error {
 	if !ok {
 		return fmt.Errorf("the answer from %s has no token; check oauth2-server-uri", server)
 	}
-	status := &store.StatusError{Code: refused.Response.StatusCode, Header: refused.Response.Header}
+	status := &remote.StatusError{Code: refused.Response.StatusCode, Header: refused.Response.Header}
 	if reason := strings.TrimSpace(refused.ErrorCode + " " + refused.ErrorDescription); reason != "" {
 		status.Advice = fmt.Sprintf("it says %.200q", l.redact(reason))
 	}
-	if refused.ErrorCode == "" && !store.HasStatus(status, http.StatusUnauthorized, http.StatusForbidden) {
+	if refused.ErrorCode == "" && !remote.HasStatus(status, http.StatusUnauthorized, http.StatusForbidden) {
 		return fmt.Errorf("%s gives no token: %w; check oauth2-server-uri", server, status)
 	}
 	return fmt.Errorf("%s refused the login: %w; check the catalog's %s, and its scope", server, status, l.setting)

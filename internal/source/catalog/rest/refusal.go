@@ -8,11 +8,12 @@ import (
 	"net/http"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 // refusal is an answer other than 200.
 type refusal struct {
-	*store.StatusError
+	*remote.StatusError
 	kind string // such as NoSuchTableException, or "" if the answer is not a catalog's
 }
 
@@ -24,7 +25,7 @@ func (c *client) newRefusal(response *http.Response, body []byte) *refusal {
 		Message string // as Amazon's gateway has it
 	}
 	_ = json.Unmarshal(body, &answer) // a proxy may answer with a page
-	r := &refusal{&store.StatusError{Code: response.StatusCode, Header: response.Header}, answer.Error.Type}
+	r := &refusal{&remote.StatusError{Code: response.StatusCode, Header: response.Header}, answer.Error.Type}
 	if message := cmp.Or(answer.Error.Message, answer.Message, r.kind); message != "" {
 		r.Advice = fmt.Sprintf("it says %.200q", c.login.redact(message))
 	}
@@ -43,7 +44,7 @@ func (r *refusal) isBadSignature() bool {
 func (c *client) explain(err error) error {
 	_, isRefusal := errors.AsType[*refusal](err)
 	switch {
-	case !isRefusal || !isUnauthorized(err) && !store.HasStatus(err, http.StatusForbidden):
+	case !isRefusal || !isUnauthorized(err) && !remote.HasStatus(err, http.StatusForbidden):
 		return fmt.Errorf("the catalog %s: %w", c.name, err)
 	case c.login.setting == "":
 		return fmt.Errorf("the catalog %s wants a login, and the settings have none: %w; %s, or else credential or rest.sigv4-enabled",

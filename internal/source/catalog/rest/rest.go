@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 // Form is how a table in a catalog is named.
@@ -146,7 +147,7 @@ func (t *Table) fetch(ctx context.Context) (*loadResult, error) {
 	switch {
 	case refusal.kind == "":
 		return nil, fmt.Errorf("the catalog %s has nothing at that address: %w; check its uri, warehouse and prefix", t.catalog.name, err)
-	case refusal.kind == "NoSuchNamespaceException", store.HasStatus(listErr, http.StatusNotFound):
+	case refusal.kind == "NoSuchNamespaceException", remote.HasStatus(listErr, http.StatusNotFound):
 		return nil, fmt.Errorf("the catalog %s has no namespace %q; check the name, and the catalog's warehouse and prefix", t.catalog.name, namespace)
 	}
 	var names []string

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 // A token is renewed this long before its end, so that it outlasts a request.
@@ -31,7 +31,7 @@ type Request struct {
 }
 
 // Send makes a request, with any retries, and returns the answer's body. A refusal is
-// a *store.StatusError.
+// a *remote.StatusError.
 type Send func(context.Context, Request) ([]byte, error)
 
 // service is the storage service, and the token for it.
@@ -61,7 +61,7 @@ func (s *service) call(ctx context.Context, method, path string, body func() io.
 			return nil, err
 		}
 		answer, err := s.send(ctx, Request{method, strings.TrimRight(token.URL, "/") + path, token.Secret, body, size})
-		status, ok := errors.AsType[*store.StatusError](err)
+		status, ok := errors.AsType[*remote.StatusError](err)
 		switch {
 		case ok && status.Code == http.StatusUnauthorized && refused == Token{}:
 			refused = token

@@ -1,4 +1,4 @@
-package store
+package remote
 
 import (
 	"encoding/binary"
@@ -210,8 +210,8 @@ func (o *cachedObject) put(index int64, data []byte) {
 
 // Note returns what KeepNote was given under a name, or nil. A note is an object
 // of one block, of any length, and must be true for ever.
-func (s *Store) Note(name string) []byte {
-	o := s.disk.open(cacheKey("note", name))
+func (c *Client) Note(name string) []byte {
+	o := c.disk.open(cacheKey("note", name))
 	defer o.close()
 	for _, file := range append([]*os.File{o.own}, o.others...) {
 		if info, err := file.Stat(); err == nil && info.Size() >= checksumSize && info.Size() <= maxNote {
@@ -224,8 +224,8 @@ func (s *Store) Note(name string) []byte {
 }
 
 // KeepNote puts a note in the disk cache.
-func (s *Store) KeepNote(name string, data []byte) {
-	o := s.disk.open(cacheKey("note", name))
+func (c *Client) KeepNote(name string, data []byte) {
+	o := c.disk.open(cacheKey("note", name))
 	defer o.close()
 	_ = o.own.Truncate(0)
 	o.put(0, data)

@@ -1,4 +1,4 @@
-package store
+package remote
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/parquetfs/parquetfs/internal/setting"
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 // TailSize is how much of its end comes with opening a remote object. The
@@ -61,19 +62,16 @@ func (r *Response) Extent() (start, end, size int64, err error) {
 
 func isStrong(etag string) bool { return etag != "" && !strings.HasPrefix(etag, "W/") }
 
-// BareETag drops the quotes, and the mark of a weak one.
-func BareETag(etag string) string { return strings.Trim(strings.TrimPrefix(etag, "W/"), `"`) }
-
-func (s *Store) newRemote(location string, get Getter) *remoteObject {
-	o := &remoteObject{store: s, get: get, location: location, info: Info{Location: Display(location)}}
-	o.runs.maxWindow = s.readAheadLimit()
+func (c *Client) newObject(location string, get Getter) *object {
+	o := &object{client: c, get: get, location: location, info: store.Info{Location: store.Display(location)}}
+	o.runs.maxWindow = c.readAheadLimit()
 	o.ctx, o.cancel = context.WithCancel(context.Background())
 	return o
 }
 
 // Known is a version of a remote file that a listing has described.
 type Known struct {
-	Info
+	store.Info
 	// Scope is where Version names these bytes and no others: the file's own
 	// location, or the repository that has it.
 	Scope string
@@ -83,43 +81,43 @@ type Known struct {
 }
 
 // OpenKnown makes no request.
-func (s *Store) OpenKnown(location string, get Getter, k Known) Object {
-	o := s.newRemote(location, get)
+func (c *Client) OpenKnown(location string, get Getter, k Known) store.Object {
+	o := c.newObject(location, get)
 	k.Location = o.info.Location
 	o.info, o.unchanging = k.Info, k.Unchanging
 	o.setVersion(k.Scope, k.Version)
 	return o
 }
 
-// OpenListed is OpenRemote for a version that a listing describes in full. If a file of that
+// OpenListed is Open for a version that a listing describes in full. If a file of that
 // description has been opened before, it makes no request.
-func (s *Store) OpenListed(location string, get Getter, description string, listed Info) (Object, error) {
+func (c *Client) OpenListed(location string, get Getter, description string, listed store.Info) (store.Object, error) {
 	name := fmt.Sprintf("%q %q %d", location, description, listed.Size)
-	if version, ok := strings.CutPrefix(string(s.Note(name)), fmt.Sprint(listed.Size, ":")); ok {
+	if version, ok := strings.CutPrefix(string(c.Note(name)), fmt.Sprint(listed.Size, ":")); ok {
 		listed.Version = version
-		return s.OpenKnown(location, get, Known{Info: listed, Scope: location}), nil
+		return c.OpenKnown(location, get, Known{Info: listed, Scope: location}), nil
 	}
-	o, err := s.OpenRemote(location, get, listed.ETag)
+	o, err := c.Open(location, get, listed.ETag)
 	if err == nil && o.Info().ETag == listed.ETag && o.Info().ModTime.Equal(listed.ModTime) {
-		s.KeepNote(name, []byte(o.Info().Version))
+		c.KeepNote(name, []byte(o.Info().Version))
 	}
 	return o, err
 }
 
-// OpenRemote learns an object's size and version, in one request if the server
+// Open learns an object's size and version, in one request if the server
 // takes suffix ranges. ifETag is the version that was listed, or "".
-func (s *Store) OpenRemote(location string, get Getter, ifETag string) (Object, error) {
-	o := s.newRemote(location, get)
-	err := s.Retry(s.ctx, func() (bool, error) {
-		response, err := requestTail(s.ctx, get, ifETag)
+func (c *Client) Open(location string, get Getter, ifETag string) (store.Object, error) {
+	o := c.newObject(location, get)
+	err := c.Retry(c.ctx, func() (bool, error) {
+		response, err := requestTail(c.ctx, get, ifETag)
 		if err != nil {
 			return false, err
 		}
 		defer response.Body.Close()
-		if ifETag != "" && response.ETag != "" && response.Header == nil && BareETag(response.ETag) != BareETag(ifETag) {
-			return false, ErrChanged
+		if ifETag != "" && response.ETag != "" && response.Header == nil && store.BareETag(response.ETag) != store.BareETag(ifETag) {
+			return false, store.ErrChanged
 		}
-		o.info, o.lastModified = Info{Location: Display(location), ETag: response.ETag}, response.ModTime
+		o.info, o.lastModified = store.Info{Location: store.Display(location), ETag: response.ETag}, response.ModTime
 		if response.ContentRange == "" && (response.Length < 0 || response.Length > TailSize) {
 			return false, o.keepWhole(response)
 		}
@@ -127,7 +125,7 @@ func (s *Store) OpenRemote(location string, get Getter, ifETag string) (Object, 
 	})
 	if err != nil {
 		o.cancel()
-		return nil, Failure(location, err)
+		return nil, store.Failure(location, err)
 	}
 	return o, nil
 }
@@ -158,7 +156,7 @@ func requestTail(ctx context.Context, get Getter, ifETag string) (*Response, err
 }
 
 // keepTail takes the version from the answer to requestTail, and caches its blocks.
-func (o *remoteObject) keepTail(response *Response) error {
+func (o *object) keepTail(response *Response) error {
 	start, end, size, err := response.Extent()
 	if err != nil {
 		return err
@@ -175,14 +173,14 @@ func (o *remoteObject) keepTail(response *Response) error {
 	switch isWhole := int64(len(tail)) == size; {
 	case response.Hash != "":
 		o.setVersion(o.location, fmt.Sprintf("%s %x %x", content, o.tailSum, o.lastModified.Unix()))
-	case !isWhole && (end < size || BareETag(o.info.ETag) == "" && o.lastModified.IsZero()):
+	case !isWhole && (end < size || store.BareETag(o.info.ETag) == "" && o.lastModified.IsZero()):
 		o.setVersion(o.location, rand.Text())
-		content += o.store.salt // any other byte may have changed
+		content += o.client.salt // any other byte may have changed
 	default:
 		o.setVersion(o.location, fmt.Sprintf("%s %x", content, o.lastModified.Unix()))
 	}
-	o.info.ModTime = o.store.ModTime(o.location, o.lastModified, content)
-	disk := o.store.disk.open(o.id)
+	o.info.ModTime = o.client.ModTime(o.location, o.lastModified, content)
+	disk := o.client.disk.open(o.id)
 	defer disk.close()
 	for index := (start + blockSize - 1) / blockSize; index*blockSize < size; index++ {
 		from := index*blockSize - start
@@ -196,10 +194,10 @@ func (o *remoteObject) keepTail(response *Response) error {
 }
 
 // keepWhole downloads an object into the caches, from a server that ignores Range.
-func (o *remoteObject) keepWhole(response *Response) error {
-	limit := o.store.config.DiskCacheSize
+func (o *object) keepWhole(response *Response) error {
+	limit := o.client.config.DiskCacheSize
 	o.setVersion(o.location, rand.Text())
-	disk, content := o.store.disk.open(o.id), xxhash.New()
+	disk, content := o.client.disk.open(o.id), xxhash.New()
 	defer disk.close()
 	for index := int64(0); max(o.info.Size, response.Length) <= limit; index++ {
 		data := make([]byte, blockSize)
@@ -220,7 +218,7 @@ func (o *remoteObject) keepWhole(response *Response) error {
 		}
 		o.info.Size += int64(n)
 		if err != nil {
-			o.info.ModTime = o.store.ModTime(o.location, o.lastModified, fmt.Sprintf("%x", content.Sum64()))
+			o.info.ModTime = o.client.ModTime(o.location, o.lastModified, fmt.Sprintf("%x", content.Sum64()))
 			return nil
 		}
 	}
@@ -229,13 +227,13 @@ func (o *remoteObject) keepWhole(response *Response) error {
 
 // setVersion gives the object its key in every cache. With the length in the key, a cached
 // block is always as long as its place in the object.
-func (o *remoteObject) setVersion(scope, version string) {
+func (o *object) setVersion(scope, version string) {
 	o.info.Version = fmt.Sprintf("%d:%s", o.info.Size, version)
 	o.id = cacheKey(scope, o.info.Version)
 }
 
-func (o *remoteObject) keep(disk *cachedObject, index int64, data []byte) {
-	o.store.blocks.put(blockKey{o.id, index}, data)
+func (o *object) keep(disk *cachedObject, index int64, data []byte) {
+	o.client.blocks.put(blockKey{o.id, index}, data)
 	if disk.get(index, int64(len(data))) == nil {
 		disk.put(index, data)
 	}
@@ -244,14 +242,14 @@ func (o *remoteObject) keep(disk *cachedObject, index int64, data []byte) {
 // request starts a GET for bytes of the opened version, and skips to start.
 // If-Match only saves a transfer: servers may ignore it, so the answer is
 // checked regardless.
-func (o *remoteObject) request(ctx context.Context, start, end int64) (io.ReadCloser, error) {
+func (o *object) request(ctx context.Context, start, end int64) (io.ReadCloser, error) {
 	ifETag := ""
 	if isStrong(o.info.ETag) {
 		ifETag = o.info.ETag
 	}
 	response, err := o.get(ctx, RangeHeader(start, end), ifETag)
 	if !o.unchanging && HasStatus(err, http.StatusNotFound, http.StatusGone, http.StatusRequestedRangeNotSatisfiable) {
-		err = ErrChanged
+		err = store.ErrChanged
 	}
 	if err != nil {
 		return nil, err
@@ -262,8 +260,8 @@ func (o *remoteObject) request(ctx context.Context, start, end int64) (io.ReadCl
 	}
 	switch {
 	case err != nil:
-	case size >= 0 && size != o.info.Size, BareETag(response.ETag) != BareETag(o.info.ETag), ifETag == "" && !response.ModTime.Equal(o.lastModified):
-		err = ErrChanged
+	case size >= 0 && size != o.info.Size, store.BareETag(response.ETag) != store.BareETag(o.info.ETag), ifETag == "" && !response.ModTime.Equal(o.lastModified):
+		err = store.ErrChanged
 	case from > start:
 		err = fmt.Errorf("the server sent bytes from offset %d when asked for %d", from, start)
 	default:
@@ -279,7 +277,7 @@ func (o *remoteObject) request(ctx context.Context, start, end int64) (io.ReadCl
 
 // checkDate looks at the footer again when a server gives the same ETag another date.
 // Mirrors do that to one version, and so does a server whose ETags mean nothing to two.
-func (o *remoteObject) checkDate(ctx context.Context, date time.Time) error {
+func (o *object) checkDate(ctx context.Context, date time.Time) error {
 	if o.tail.end == 0 || date.IsZero() || o.lastModified.IsZero() || date.Equal(o.lastModified) || o.otherDate.Load() == date.Unix() {
 		return nil
 	}
@@ -293,7 +291,7 @@ func (o *remoteObject) checkDate(ctx context.Context, date time.Time) error {
 		return CutShort(err)
 	}
 	if digest.Sum64() != o.tailSum {
-		return ErrChanged
+		return store.ErrChanged
 	}
 	o.otherDate.Store(date.Unix())
 	return nil

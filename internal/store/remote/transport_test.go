@@ -1,4 +1,4 @@
-package store_test
+package remote_test
 
 import (
 	"bytes"
@@ -15,6 +15,8 @@ import (
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
+
+const KiB, MiB = 1 << 10, 1 << 20
 
 type transportFunc func(*http.Request) (*http.Response, error)
 

@@ -1,4 +1,4 @@
-package store
+package remote
 
 import (
 	"cmp"
@@ -26,10 +26,10 @@ const (
 
 // readAheadLimit is a window that there is room for until it is read, on disk or else
 // in memory.
-func (s *Store) readAheadLimit() int64 {
-	room := int64(s.blocks.limit) * blockSize
-	if s.config.CacheDir != "" {
-		room = max(room, s.config.DiskCacheSize)
+func (c *Client) readAheadLimit() int64 {
+	room := int64(c.blocks.limit) * blockSize
+	if c.config.CacheDir != "" {
+		room = max(room, c.config.DiskCacheSize)
 	}
 	return max(blockSize, min(room/2, maxWindow))
 }

@@ -1,4 +1,4 @@
-package store
+package remote
 
 import (
 	"cmp"
@@ -18,10 +18,10 @@ const leastRate = 1 << 10
 
 // Transport makes a backend's HTTP requests. It follows no redirect, and ends a request
 // that stalls.
-func (s *Store) Transport() http.RoundTripper { return s.config.Watch(s.transport, s.config.Timeout) }
+func (c *Client) Transport() http.RoundTripper { return c.Watch(c.transport, c.config.Timeout) }
 
 // Patient is Transport for uploads, where a server may rightly be silent for a while.
-func (s *Store) Patient() http.RoundTripper { return s.config.Watch(s.transport, 8*s.config.Timeout) }
+func (c *Client) Patient() http.RoundTripper { return c.Watch(c.transport, 8*c.config.Timeout) }
 
 // TuneTransport sets up a transport for ranged reads: bytes as they are stored, and a
 // connection for each request in flight.
@@ -39,9 +39,9 @@ func TuneTransport(t *http.Transport) *http.Transport {
 
 // Watch makes requests with a transport, or with the HTTPClient if there is one. It ends a
 // request once the server is silent for timeout, or that far behind the least rate.
-func (c Config) Watch(transport http.RoundTripper, timeout time.Duration) http.RoundTripper {
-	if c.HTTPClient != nil {
-		client := *c.HTTPClient
+func (c *Client) Watch(transport http.RoundTripper, timeout time.Duration) http.RoundTripper {
+	if c.config.HTTPClient != nil {
+		client := *c.config.HTTPClient
 		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 		transport = clientTransport{&client}
 	}

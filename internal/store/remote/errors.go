@@ -1,4 +1,4 @@
-package store
+package remote
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -18,16 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parquetfs/parquetfs/internal/task"
-)
-
-const (
-	maxAttempts = 6
-	// patience is the longest that a request is retried without progress.
-	patience = 45 * time.Second
-	// maxPause is the longest that a request waits for a quota: the Hub's window,
-	// and a little for rounding.
-	maxPause = 5*time.Minute + 5*time.Second
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 // StatusError is a server's refusal. It matches fs.ErrNotExist,
@@ -41,7 +31,7 @@ type StatusError struct {
 
 func (e *StatusError) Error() string {
 	text := strings.TrimSpace(fmt.Sprintf("the server answered %d %s", e.Code, http.StatusText(e.Code)))
-	if cause := e.Unwrap(); errors.Is(cause, ErrChanged) {
+	if cause := e.Unwrap(); errors.Is(cause, store.ErrChanged) {
 		return text + ": " + cause.Error()
 	}
 	if e.Advice != "" {
@@ -57,7 +47,7 @@ func (e *StatusError) Unwrap() error {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return fs.ErrPermission
 	case http.StatusPreconditionFailed:
-		return ErrChanged
+		return store.ErrChanged
 	}
 	return nil
 }
@@ -128,59 +118,4 @@ func NetworkError(err error) error {
 // CutShort classifies an error from reading an answer's body.
 func CutShort(err error) error {
 	return fmt.Errorf("the answer was cut short: %w", NetworkError(err))
-}
-
-// Retry runs attempt until it succeeds or fails for good. An attempt that makes
-// progress starts the count again.
-func (s *Store) Retry(ctx context.Context, attempt func() (progress bool, err error)) error {
-	failures, since, paused := 0, time.Now(), time.Duration(0)
-	for {
-		progress, err := attempt()
-		_, transient := errors.AsType[*transientError](err)
-		busy := HasStatus(err, http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
-			http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout)
-		if !transient && !busy {
-			return err
-		}
-		if progress {
-			failures, since = 0, time.Now()
-			continue
-		}
-		if status, ok := errors.AsType[*StatusError](err); ok && status.pause() > 0 {
-			pause := status.pause()
-			paused += pause
-			if paused > maxPause {
-				return fmt.Errorf("%w and asks for a pause of %v, and the limit is 5 minutes in all; try again then", err, pause.Round(time.Second))
-			}
-			s.announcePause(pause)
-			if err := task.Sleep(ctx, pause); err != nil {
-				return err
-			}
-			failures, since = 0, time.Now()
-			continue
-		}
-		backoff := s.config.Backoff << failures
-		wait := backoff/2 + rand.N(backoff/2+1)
-		if status, ok := errors.AsType[*StatusError](err); ok {
-			wait = max(wait, status.retryAfter())
-			if wait > patience {
-				return fmt.Errorf("%w and asks for a pause of %v; try again then", err, wait.Round(time.Second))
-			}
-		}
-		failures++
-		if failures == maxAttempts || time.Since(since)+wait > patience {
-			return fmt.Errorf("%w (tried %d times)", err, failures)
-		}
-		if err := task.Sleep(ctx, wait); err != nil {
-			return err
-		}
-	}
-}
-
-// announcePause speaks once for all the requests that wait for one quota.
-func (s *Store) announcePause(pause time.Duration) {
-	now := time.Now()
-	if told := s.pauseEnds.Load(); now.Unix() >= told && s.pauseEnds.CompareAndSwap(told, now.Add(pause).Unix()) {
-		s.config.Notify(fmt.Sprintf("the server's rate limit is reached (429); waiting %v for it to be renewed", pause.Round(time.Second)))
-	}
 }

@@ -1,4 +1,4 @@
-package store
+package remote
 
 import (
 	"container/list"
@@ -27,8 +27,8 @@ func idOf(location, version string) objectID {
 func cacheKey(scope, version string) objectID { return idOf("2\x00"+scope, version) }
 
 type blockKey struct {
-	object objectID
-	index  int64
+	id    objectID
+	index int64
 }
 
 // block is an aligned piece of a remote object, at hand or on its way. The
@@ -53,25 +53,24 @@ type blockCache struct {
 	byAge  list.List // of *block, the oldest first
 }
 
-func newBlockCache(limit int) *blockCache {
-	return &blockCache{limit: limit, blocks: map[blockKey]*block{}}
-}
-
-// KeepWithin has remote bytes take their memory from a cache, and at most three eighths
-// of it. Call it before anything is opened.
-func (s *Store) KeepWithin(room *cache.Cache) {
-	s.blocks.room, s.blocks.limit = room, int(max(1, min(room.Limit()/8*3/blockSize, memoryBlocks)))
+// newBlockCache takes at most three eighths of room, which may be nil.
+func newBlockCache(room *cache.Cache) *blockCache {
+	c := &blockCache{limit: memoryBlocks, room: room, blocks: map[blockKey]*block{}}
+	if room != nil {
+		c.limit = int(max(1, min(room.Limit()/8*3/blockSize, memoryBlocks)))
+	}
+	return c
 }
 
 // claim returns the blocks from first to last, and those among them that are
 // new. The caller must settle the new ones. A scan does not count as a use, so
 // that what it has passed goes before what lies ahead of it.
-func (c *blockCache) claim(object objectID, first, last int64, isScan bool) (all, claimed []*block) {
+func (c *blockCache) claim(id objectID, first, last int64, isScan bool) (all, claimed []*block) {
 	all = make([]*block, 0, last-first+1)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for index := first; index <= last; index++ {
-		key := blockKey{object, index}
+		key := blockKey{id, index}
 		b := c.blocks[key]
 		if b == nil {
 			b = &block{key: key, ready: make(chan struct{})}
@@ -104,7 +103,7 @@ func (c *blockCache) settle(b *block, data []byte, err error) {
 }
 
 func (c *blockCache) put(key blockKey, data []byte) {
-	if _, claimed := c.claim(key.object, key.index, key.index, false); len(claimed) > 0 {
+	if _, claimed := c.claim(key.id, key.index, key.index, false); len(claimed) > 0 {
 		c.settle(claimed[0], data, nil)
 	}
 }

@@ -1,4 +1,4 @@
-package store
+package remote
 
 import (
 	"encoding/binary"

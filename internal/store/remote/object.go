@@ -1,4 +1,4 @@
-package store
+package remote
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"sync/atomic"
 	"time"
+
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 const (
@@ -19,13 +21,13 @@ const (
 	stallMemory = time.Second
 )
 
-// remoteObject is one version of a file on a server. Its bytes live in the
-// store's caches, so it costs little to keep and need not be closed.
-type remoteObject struct {
-	store    *Store
+// object is one version of a file on a server. Its bytes live in the
+// client's caches, so it costs little to keep and need not be closed.
+type object struct {
+	client   *Client
 	location string // with its secrets; info has the one for messages
 	get      Getter
-	info     Info
+	info     store.Info
 	id       objectID
 	// lastModified is the server's own time, which info may not have.
 	lastModified time.Time
@@ -47,22 +49,22 @@ type stall struct {
 	at  time.Time
 }
 
-func (o *remoteObject) Info() Info { return o.info }
+func (o *object) Info() store.Info { return o.info }
 
-func (o *remoteObject) CopyTo(w io.Writer, off, n int64) error { return CopyBuffered(w, o, off, n) }
+func (o *object) CopyTo(w io.Writer, off, n int64) error { return store.CopyBuffered(w, o, off, n) }
 
-func (o *remoteObject) Close() error {
+func (o *object) Close() error {
 	o.cancel()
 	return nil
 }
 
-func (o *remoteObject) isClosed() bool { return o.ctx.Err() != nil || o.store.ctx.Err() != nil }
+func (o *object) isClosed() bool { return o.ctx.Err() != nil || o.client.ctx.Err() != nil }
 
-func (o *remoteObject) blockLength(index int64) int64 {
+func (o *object) blockLength(index int64) int64 {
 	return min(blockSize, o.info.Size-index*blockSize)
 }
 
-func (o *remoteObject) WillRead(off, n int64) {
+func (o *object) WillRead(off, n int64) {
 	if off < 0 || off >= o.info.Size || n <= 0 || o.isClosed() {
 		return
 	}
@@ -72,11 +74,11 @@ func (o *remoteObject) WillRead(off, n int64) {
 	o.loadAhead(ahead)
 }
 
-func (o *remoteObject) ReadAt(p []byte, off int64) (int, error) {
-	p, atEnd := Clip(p, off, &o.info)
+func (o *object) ReadAt(p []byte, off int64) (int, error) {
+	p, atEnd := store.Clip(p, off, &o.info)
 	for done := 0; done < len(p); {
 		if o.isClosed() {
-			return done, Failure(o.location, fs.ErrClosed)
+			return done, store.Failure(o.location, fs.ErrClosed)
 		}
 		at := off + int64(done)
 		wanted := span{at, at + min(int64(len(p)-done), maxSpan)}
@@ -89,7 +91,7 @@ func (o *remoteObject) ReadAt(p []byte, off int64) (int, error) {
 				if b.abandoned && !o.isClosed() {
 					break // by another object for this version; fetch it anew
 				}
-				return done, Failure(o.location, b.err)
+				return done, store.Failure(o.location, b.err)
 			}
 			done += copy(p[done:], b.data[(off+int64(done))%blockSize:])
 		}
@@ -97,7 +99,7 @@ func (o *remoteObject) ReadAt(p []byte, off int64) (int, error) {
 	return len(p), atEnd
 }
 
-func (o *remoteObject) loadAhead(spans []span) {
+func (o *object) loadAhead(spans []span) {
 	for _, s := range spans {
 		if s.start < o.info.Size {
 			o.load(span{s.start, min(s.end, o.info.Size)}, 0)
@@ -107,14 +109,14 @@ func (o *remoteObject) loadAhead(spans []span) {
 
 // load returns the blocks of a span, and starts to fetch those that nobody has.
 // A request that has to be made for its end takes extra bytes more.
-func (o *remoteObject) load(s span, extra int64) []*block {
+func (o *object) load(s span, extra int64) []*block {
 	first, last := s.start/blockSize, (s.end-1)/blockSize
-	blocks, claimed := o.store.blocks.claim(o.id, first, last, extra == scanExtra)
+	blocks, claimed := o.client.blocks.claim(o.id, first, last, extra == scanExtra)
 	if len(claimed) == 0 {
 		return blocks
 	}
 	if further := (min(s.end+extra, o.info.Size) - 1) / blockSize; further > last && claimed[len(claimed)-1].key.index == last {
-		_, more := o.store.blocks.claim(o.id, last+1, further, true)
+		_, more := o.client.blocks.claim(o.id, last+1, further, true)
 		claimed = append(claimed, more...)
 	}
 	go o.fill(claimed)
@@ -122,13 +124,13 @@ func (o *remoteObject) load(s span, extra int64) []*block {
 }
 
 // fill settles claimed blocks, from the disk cache or else the server.
-func (o *remoteObject) fill(claimed []*block) {
+func (o *object) fill(claimed []*block) {
 	var missing []*block
-	disk := o.store.disk.open(o.id)
+	disk := o.client.disk.open(o.id)
 	for i, b := range claimed {
 		claimed[i] = nil // so that the cache can let it go before the last has come
 		if data := disk.get(b.key.index, o.blockLength(b.key.index)); data != nil {
-			o.store.blocks.settle(b, data, nil)
+			o.client.blocks.settle(b, data, nil)
 			continue
 		}
 		if len(missing) > 0 && b.key.index-missing[len(missing)-1].key.index > maxGap+1 {
@@ -145,23 +147,23 @@ func (o *remoteObject) fill(claimed []*block) {
 
 // fetch gets blocks in one request, and settles each as it arrives. After a
 // fault it resumes at the first block that is still missing.
-func (o *remoteObject) fetch(missing []*block) {
-	ctx, cancel := context.WithCancel(o.store.ctx)
+func (o *object) fetch(missing []*block) {
+	ctx, cancel := context.WithCancel(o.client.ctx)
 	defer cancel()
 	defer context.AfterFunc(o.ctx, cancel)()
-	disk := o.store.disk.open(o.id)
+	disk := o.client.disk.open(o.id)
 	defer disk.close()
 
 	last := missing[len(missing)-1].key.index
 	start := time.Now()
-	err := o.store.Retry(ctx, func() (progress bool, err error) {
+	err := o.client.Retry(ctx, func() (progress bool, err error) {
 		// The kernel repeats a read that has failed, which must not double the wait.
 		if stalled := o.stall.Load(); stalled != nil && time.Since(stalled.at) < stallMemory {
 			return false, stalled.err
 		}
 		// A pause holds no slot, so that it stops no read from another server.
-		o.store.requests <- struct{}{}
-		defer func() { <-o.store.requests }()
+		o.client.requests <- struct{}{}
+		defer func() { <-o.client.requests }()
 		index := missing[0].key.index
 		body, err := o.request(ctx, index*blockSize, last*blockSize+o.blockLength(last))
 		if err != nil {
@@ -175,7 +177,7 @@ func (o *remoteObject) fetch(missing []*block) {
 			}
 			if b := missing[0]; b.key.index == index {
 				disk.put(index, data)
-				o.store.blocks.settle(b, data, nil)
+				o.client.blocks.settle(b, data, nil)
 				missing[0] = nil
 				missing, progress = missing[1:], true
 			}
@@ -187,6 +189,6 @@ func (o *remoteObject) fetch(missing []*block) {
 	}
 	for _, b := range missing {
 		b.abandoned = ctx.Err() != nil
-		o.store.blocks.settle(b, nil, err)
+		o.client.blocks.settle(b, nil, err)
 	}
 }
