@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
+
+	"github.com/parquetfs/parquetfs/internal/testutil/webtest"
 )
 
 const (
@@ -132,26 +132,14 @@ func fetchPage(url string) (string, error) {
 	return string(page), err
 }
 
-// countingWriter adds up the bytes of answers.
-type countingWriter struct {
-	http.ResponseWriter
-	sent *atomic.Int64
-}
-
-func (w countingWriter) Write(p []byte) (int, error) {
-	w.sent.Add(int64(len(p)))
-	return w.ResponseWriter.Write(p)
-}
-
 // fetchedToCount gives what a server sends of a table for its first page and its counts, without the pictures.
 func (b *bench) fetchedToCount(table input) measure {
 	return b.withTable(table, func(_, path string) (float64, error) {
-		var sent atomic.Int64
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(countingWriter{w, &sent}, r, path) }))
+		server := webtest.Start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, path) }))
 		defer server.Close()
 		return b.serving(func() (string, error) { return server.URL + "/table.parquet", nil }, func(url string, _ float64) (float64, error) {
 			_, err := fetchPage(url + "?wait")
-			return float64(sent.Load()) / mib, err
+			return float64(server.Traffic().Sent) / mib, err
 		})
 	})
 }

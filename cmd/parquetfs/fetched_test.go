@@ -2,16 +2,14 @@ package main
 
 import (
 	"bytes"
-	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
 	"os"
-	"sync/atomic"
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
+	"github.com/parquetfs/parquetfs/internal/testutil/webtest"
 )
 
 // fetched is what a server was asked for.
@@ -35,19 +33,7 @@ func TestRandomReadsAndCatFetchNoMoreThanTheFirstRelease(t *testing.T) {
 		writeImages(t, cli, "indexed.parquet", 0, rows, 300, "snappy")
 	}
 
-	var requests, sent atomic.Int64
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var first, last int64
-		if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &first, &last); err == nil {
-			sent.Add(last - first + 1)
-		} else if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=-%d", &last); err == nil {
-			sent.Add(last)
-		} else {
-			t.Errorf("%s asks for no range", r.URL)
-		}
-		requests.Add(1)
-		http.ServeFile(w, r, cli.Path(r.URL.Path))
-	}))
+	server := webtest.Start(http.FileServer(http.Dir(cli.Path())))
 	defer server.Close()
 
 	cat := func(count, size int) func(...string) {
@@ -99,8 +85,9 @@ func TestRandomReadsAndCatFetchNoMoreThanTheFirstRelease(t *testing.T) {
 		if c.table == "indexed" && !testutil.IsLong() {
 			continue
 		}
+		server.Reset()
 		c.work("--cache-dir", t.TempDir(), server.URL+"/"+c.table+".parquet")
-		got := fetched{requests.Swap(0), sent.Swap(0) >> 10}
+		got := fetched{server.Traffic().Requests, server.Traffic().Sent >> 10}
 		t.Logf("%s, %s: %+v", c.name, c.table, got)
 		if got.requests > c.limit.requests*51/50 || got.kib > c.limit.kib*51/50 {
 			t.Errorf("%s, %s: want at most %+v", c.name, c.table, c.limit)

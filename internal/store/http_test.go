@@ -21,6 +21,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
+	"github.com/parquetfs/parquetfs/internal/testutil/webtest"
 )
 
 // fault may change a request or the headers of its answer. It reports whether
@@ -39,25 +40,14 @@ type servedFile struct {
 
 // server serves files with net/http's own ranges and conditions.
 type server struct {
-	*httptest.Server
-	files                   sync.Map
-	version, requests, sent atomic.Int64
-}
-
-type countingWriter struct {
-	http.ResponseWriter
-	sent *atomic.Int64
-}
-
-func (w countingWriter) Write(p []byte) (int, error) {
-	w.sent.Add(int64(len(p)))
-	return w.ResponseWriter.Write(p)
+	*webtest.Server
+	files   sync.Map
+	version atomic.Int64
 }
 
 func newServer(t testing.TB, f fault) *server {
 	s := &server{}
-	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.requests.Add(1)
+	s.Server = webtest.Start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		stored, found := s.files.Load(r.URL.Path)
 		file, _ := stored.(servedFile)
 		w.Header().Set("ETag", fmt.Sprintf(`"v%d"`, file.version))
@@ -66,7 +56,7 @@ func newServer(t testing.TB, f fault) *server {
 		case !found:
 			http.NotFound(w, r)
 		default:
-			http.ServeContent(countingWriter{w, &s.sent}, r, "", time.Unix(1e9+file.version, 0), bytes.NewReader(file.data))
+			http.ServeContent(w, r, "", time.Unix(1e9+file.version, 0), bytes.NewReader(file.data))
 		}
 	}))
 	t.Cleanup(s.Close)
@@ -142,7 +132,7 @@ func TestCutBodiesAreResumed(t *testing.T) {
 		return true
 	})
 	storetest.WantRange(t, storetest.Open(t, server.put(t, "t", data)), data, 0, len(data))
-	if got := server.requests.Load(); got != 16 {
+	if got := server.Traffic().Requests; got != 16 {
 		t.Errorf("%d requests", got)
 	}
 }
@@ -208,8 +198,8 @@ func TestServerWithoutRangesOrLengths(t *testing.T) {
 	})
 	o := storetest.Open(t, server.URL+"/t")
 	storetest.WantRange(t, o, data, 0, len(data))
-	if o.Info().Size != int64(len(data)) || server.requests.Load() != 1 {
-		t.Errorf("%+v after %d requests", o.Info(), server.requests.Load())
+	if o.Info().Size != int64(len(data)) || server.Traffic().Requests != 1 {
+		t.Errorf("%+v after %d requests", o.Info(), server.Traffic().Requests)
 	}
 	_, err := storetest.NewStore(t, store.Config{}).Open(server.URL + "/cut")
 	storetest.WantError(t, err, "cut short")
@@ -252,7 +242,7 @@ func TestRedirectIsRememberedRenewedAndGetsNoToken(t *testing.T) {
 		epoch.Store(int64(i / 2))
 		storetest.WantRange(t, o, data, i*MiB, 100)
 	}
-	if got := hub.requests.Load(); got != 2 {
+	if got := hub.Traffic().Requests; got != 2 {
 		t.Errorf("the first host got %d requests", got)
 	}
 	epoch.Store(-1)

@@ -173,7 +173,7 @@ func TestBadPolicy(t *testing.T) {
 }
 
 func TestHubReferences(t *testing.T) {
-	hub, said := hubtest.Start(t), new(storetest.Notices)
+	hub, said := hubtest.Start(t), new(testutil.Notices)
 	images := map[string][]byte{"img/a%20b.png": []byte("old")}
 	for i := range 100 {
 		images[fmt.Sprintf("img/%d.png", i)] = []byte{byte(i)}
@@ -214,6 +214,6 @@ func TestHubReferences(t *testing.T) {
 		testutil.Must(s.Reference(nil, root, from, hubtest.URI+"@"+old+"/"+name, true))
 	}
 	if traffic := hub.Traffic(); traffic.Resolves > 16 || traffic.API != 1 || said.Count("first 5 GB") != 1 {
-		t.Errorf("the sizes of 101 files took %+v, and the storetest.Notices are %q", traffic, said.Said)
+		t.Errorf("the sizes of 101 files took %+v, and the notices are %q", traffic, said.String())
 	}
 }

@@ -61,7 +61,7 @@ func TestReplacingKeepsTheKeyAndTheRest(t *testing.T) {
 		return r.URL.Query().Has(denied.Load().(string)) && s3test.Refuse(w, 403, "AccessDenied")
 	})
 	fake.Put(fakeKey, []byte("old"), kept)
-	said := new(storetest.Notices)
+	said := new(testutil.Notices)
 	s := storetest.NewStore(t, store.Config{Notify: said.Add})
 	testutil.Check(t, overwrite(t, s, fakeObject, "new"))
 	got := wantOnly(t, fake, []byte("new"))
@@ -77,7 +77,7 @@ func TestReplacingKeepsTheKeyAndTheRest(t *testing.T) {
 	wantOnly(t, fake, []byte("new"))
 	denied.Store("tagging")
 	if err := overwrite(t, s, fakeObject, "newer"); err != nil || said.Count("s3:GetObjectTagging") != 1 {
-		t.Errorf("without the right to read tags: %v, %q", err, said.Said)
+		t.Errorf("without the right to read tags: %v, %q", err, said.String())
 	}
 	fake.Put(fakeKey, []byte("old"), http.Header{"Content-Encoding": {"gzip"}})
 	storetest.WantError(t, overwrite(t, s, fakeObject, "new"), "Content-Encoding is gzip")

@@ -15,15 +15,16 @@ import (
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
+	"github.com/parquetfs/parquetfs/internal/testutil/webtest"
 )
 
 // traffic runs a workload on a fresh store, and returns what the server saw.
-func traffic(t *testing.T, c store.Config, server *server, location string, work func(store.Object)) (requests, sent int64) {
-	requests, sent = server.requests.Load(), server.sent.Load()
+func traffic(t *testing.T, c store.Config, server *server, location string, work func(store.Object)) webtest.Traffic {
+	server.Reset()
 	s := storetest.NewStore(t, c)
 	work(testutil.Must(s.Open(location)))
 	testutil.Check(t, s.Close())
-	return server.requests.Load() - requests, server.sent.Load() - sent
+	return server.Traffic()
 }
 
 // scan reads in order, as an archiver does, with a small read elsewhere after
@@ -76,9 +77,9 @@ func TestRequestsAndBytes(t *testing.T) {
 		}},
 		{"a scan", 50, 101e6, func(o store.Object) { scan(t, o, data) }},
 	} {
-		requests, sent := traffic(t, store.Config{}, server, location, c.work)
-		t.Logf("%s: %d requests, %d KiB", c.name, requests, sent/KiB)
-		if requests > c.requests || sent > c.sent {
+		got := traffic(t, store.Config{}, server, location, c.work)
+		t.Logf("%s: %v", c.name, got)
+		if got.Requests > c.requests || got.Sent > c.sent {
 			t.Errorf("%s: want at most %d requests and %d KiB", c.name, c.requests, c.sent/KiB)
 		}
 	}
@@ -91,7 +92,7 @@ func TestDiskCache(t *testing.T) {
 	c := store.Config{CacheDir: filepath.Join(t.TempDir(), "cache"), DiskCacheSize: 4 * MiB}
 	wantRequests := func(why string, cached bool) {
 		t.Helper()
-		requests, _ := traffic(t, c, server, location, func(o store.Object) { storetest.WantRange(t, o, data, 0, len(data)) })
+		requests := traffic(t, c, server, location, func(o store.Object) { storetest.WantRange(t, o, data, 0, len(data)) }).Requests
 		if (requests == 1) != cached {
 			t.Errorf("%s: %d requests", why, requests)
 		}
@@ -153,7 +154,7 @@ func TestClosingOneObjectSparesAnotherOfTheSameVersion(t *testing.T) {
 	asked := make(chan struct{})
 	var server *server
 	server = newServer(t, func(_ http.ResponseWriter, r *http.Request) bool {
-		if server.requests.Load() == 3 {
+		if server.Traffic().Requests == 3 {
 			close(asked)
 			<-r.Context().Done()
 		}

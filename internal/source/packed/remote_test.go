@@ -5,28 +5,16 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/testutil"
+	"github.com/parquetfs/parquetfs/internal/testutil/webtest"
 	"github.com/parquetfs/parquetfs/option"
 )
-
-// meter counts what a server sends.
-type meter struct {
-	http.ResponseWriter
-	sent *atomic.Int64
-}
-
-func (m meter) Write(p []byte) (int, error) {
-	m.sent.Add(int64(len(p)))
-	return m.ResponseWriter.Write(p)
-}
 
 func TestOneFileOfARemoteTableTakesFewRequests(t *testing.T) {
 	for name, shape := range map[string]struct{ files, least, most int }{
@@ -48,11 +36,7 @@ func TestOneFileOfARemoteTableTakesFewRequests(t *testing.T) {
 			var mostRequests, mostSent int64
 			for i := 0; i < shape.files; i += shape.files/40 + 1 {
 				// Each has its own server, so that no late request counts against the next.
-				var requests, sent atomic.Int64
-				server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-					requests.Add(1)
-					http.FileServer(http.Dir(served)).ServeHTTP(meter{w, &sent}, r)
-				}))
+				server := webtest.Start(http.FileServer(http.Dir(served)))
 				t.Cleanup(server.Close)
 				opened := testutil.Must(source.Open([]string{server.URL + "/t.parquet"}, option.Read{CacheDir: t.TempDir()}))
 				got := make([]byte, 1<<20)
@@ -61,7 +45,8 @@ func TestOneFileOfARemoteTableTakesFewRequests(t *testing.T) {
 					t.Fatalf("%s: wrong bytes, or %v", pathOf(i), err)
 				}
 				testutil.Check(t, opened.Close())
-				mostRequests, mostSent = max(mostRequests, requests.Load()), max(mostSent, sent.Load())
+				traffic := server.Traffic()
+				mostRequests, mostSent = max(mostRequests, traffic.Requests), max(mostSent, traffic.Sent)
 			}
 			t.Logf("at most %d requests and %d KiB", mostRequests, mostSent>>10)
 			if mostRequests > 6 || mostSent > 2<<20 {

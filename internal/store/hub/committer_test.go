@@ -51,7 +51,7 @@ type writer struct {
 	store    *store.Store
 	location string
 	base     publish.Identity
-	said     storetest.Notices
+	said     testutil.Notices
 }
 
 func newWriter(t *testing.T, location string, pullRequest bool) *writer {
@@ -403,7 +403,7 @@ func TestLaterCommitsGoToThePullRequest(t *testing.T) {
 		want := with(without(dataset, "a.parquet"), files{"b.parquet": []byte(ref + "b"), "c.parquet": []byte(ref + "c")})
 		wantFiles(t, server, ref, want, "Ours", "Third", "Ours", "Ours", "Push")
 		if w.said.Count(fmt.Sprint(server.URL, "/datasets/owner/name/discussions/", i+1)) != 3 {
-			t.Errorf("the notices are %q", w.said.Said)
+			t.Errorf("the notices are %q", w.said.String())
 		}
 	}
 	wantFiles(t, server, "main", dataset, "Push")
@@ -465,7 +465,7 @@ func TestEachRefusalHasItsMessageAndLosesNothing(t *testing.T) {
 		storetest.WantError(t, w.publish(t.Context(), change), want)
 		wantFiles(t, server, "main", with(dataset, c.theirs), "Push", "Push")
 		if w.said.Count("LFS") > 0 {
-			t.Errorf("%s: Xet is blamed, in %q", want, w.said.Said)
+			t.Errorf("%s: Xet is blamed, in %q", want, w.said.String())
 		}
 
 		server.Set(hubtest.Settings{})

@@ -76,7 +76,7 @@ func TestHubLocations(t *testing.T) {
 }
 
 func TestHubReadsSurviveAPushExpiryAndAQuota(t *testing.T) {
-	hub, said := hubtest.Start(t), new(storetest.Notices)
+	hub, said := hubtest.Start(t), new(testutil.Notices)
 	t.Setenv("HF_TOKEN", hubtest.Token)
 	files := hubShards(6, 2*MiB)
 	hub.Push("main", files)
@@ -107,7 +107,7 @@ func TestHubReadsSurviveAPushExpiryAndAQuota(t *testing.T) {
 	hub.Expire()
 	hub.Set(hubtest.Settings{Access: hubtest.Private, Quota: 4, Window: 900 * time.Millisecond})
 	if traffic := readAll(MiB); traffic.Resolves != 6 || traffic.Limited == 0 || said.Count("rate limit") != 1 {
-		t.Errorf("later: %+v, and %q", traffic, said.Said)
+		t.Errorf("later: %+v, and %q", traffic, said.String())
 	}
 	storetest.WantRange(t, download, files["data/0.parquet"], MiB, 100)
 }

@@ -22,7 +22,7 @@ func (w *writer) wantUpload(server *hubtest.Hub, change publish.Change, name str
 	server.Traffic()
 	w.must(change)
 	if sent := server.Traffic().Uploaded; sent > most || !bytes.Equal(server.Files(hubtest.Repo, "main")[name], data) || w.said.Count("LFS") > 0 {
-		w.t.Errorf("%s cost %d bytes, or differs; the notices are %q", name, sent, w.said.Said)
+		w.t.Errorf("%s cost %d bytes, or differs; the notices are %q", name, sent, w.said.String())
 	}
 }
 
@@ -95,7 +95,7 @@ func TestLFSTakesOverFromXet(t *testing.T) {
 		w.must(w.draft(written))
 		for name, data := range written {
 			if !bytes.Equal(server.Files(hubtest.Repo, "main")[name], data) || w.said.Count("through LFS") != 1 {
-				t.Errorf("without %s: %s differs, or the notices are %q", refused, name, w.said.Said)
+				t.Errorf("without %s: %s differs, or the notices are %q", refused, name, w.said.String())
 			}
 		}
 	}

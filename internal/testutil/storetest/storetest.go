@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -76,24 +75,6 @@ func PathsOf(listed []store.Listed) (paths []string) {
 		paths = append(paths, entry.Path)
 	}
 	return paths
-}
-
-// Notices collects what a store says.
-type Notices struct {
-	mu   sync.Mutex
-	Said []string
-}
-
-func (n *Notices) Add(message string) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.Said = append(n.Said, message)
-}
-
-func (n *Notices) Count(part string) int {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return strings.Count(strings.Join(n.Said, "\n"), part)
 }
 
 func Fill(t testing.TB, d *publish.Output, name string, data []byte) *publish.Output {
