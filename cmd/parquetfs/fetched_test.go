@@ -94,3 +94,28 @@ func TestRandomReadsAndCatFetchNoMoreThanTheFirstRelease(t *testing.T) {
 		}
 	}
 }
+
+func TestAMountWithSmallCachesFetchesNothingTwice(t *testing.T) {
+	cli := clitest.New(t)
+	server := webtest.Start(http.FileServer(http.Dir(cli.Path())))
+	defer server.Close()
+	for name, c := range map[string]struct{ files, size int }{"small": {800, 60_000}, "large": {12, 4 << 20}} {
+		for i := range c.files {
+			write(t, cli.Path(name, imageName(i)), noise(i, c.size))
+		}
+		cli.Must("pack", name, name+".parquet")
+		server.Reset()
+		mount := cli.Mount("--cache-size", "8M", "--disk-cache-size", "8M", "--cache-dir", t.TempDir(), server.URL+"/"+name+".parquet")
+		for i := range c.files {
+			if !bytes.Equal(read(t, mount.Path(imageName(i))), read(t, cli.Path(name, imageName(i)))) {
+				t.Errorf("file %d has other bytes", i)
+			}
+		}
+		mount.Unmount()
+		got := server.Traffic()
+		t.Logf("%s files: %v", name, got)
+		if got.Repeated > got.Sent/50 {
+			t.Errorf("%s files: over a fiftieth came twice", name)
+		}
+	}
+}

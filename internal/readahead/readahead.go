@@ -41,6 +41,8 @@ const (
 type Tree interface {
 	view.Tree
 	Path(ctx context.Context, id view.ID) (string, error)
+	// CacheRoom is how many bytes can be read before the first may have to be downloaded again.
+	CacheRoom() int64
 }
 
 // Prefetcher loads into the kernel's caches. Its failures do not matter.
@@ -71,10 +73,13 @@ type Ahead struct {
 }
 
 type file struct {
-	id    view.ID
-	path  string
-	bytes int64
+	id   view.ID
+	path string
+	size int64
 }
+
+// bytes is how much of the file is asked for.
+func (f file) bytes() int64 { return min(f.size, maxFileBytes) }
 
 // sighting is the first read of a file, and the run that it ends, if any.
 type sighting struct {
@@ -185,11 +190,14 @@ func (a *Ahead) follow(ctx context.Context, s sighting) bool {
 
 // advance fills the window.
 func (a *Ahead) advance(ctx context.Context) error {
-	var bytes int64
+	// The reader comes back for the files that are left out, and for the rest of large ones.
+	// What was downloaded along with their neighbours must still be cached by then.
+	reach := a.tree.CacheRoom() / 8
+	var bytes, size int64
 	for _, f := range a.planned {
-		bytes += f.bytes
+		bytes, size = bytes+f.bytes(), size+f.size
 	}
-	for len(a.planned) < a.window && bytes < maxBytes {
+	for len(a.planned) < a.window && bytes < maxBytes && size < reach {
 		if err := a.needPrefetcher(); err != nil {
 			return err
 		}
@@ -197,9 +205,9 @@ func (a *Ahead) advance(ctx context.Context) error {
 		if !more {
 			break
 		}
-		a.planned, bytes = append(a.planned, f), bytes+f.bytes
-		if !a.walk.leavesOut(f, max(a.window/4, 2)) {
-			a.prefetcher.Fetch(f.path, f.bytes)
+		a.planned, bytes, size = append(a.planned, f), bytes+f.bytes(), size+f.size
+		if !a.walk.leavesOut(f, max(a.window/4, 2), reach) {
+			a.prefetcher.Fetch(f.path, f.bytes())
 		}
 	}
 	return nil

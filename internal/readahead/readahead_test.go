@@ -3,6 +3,7 @@ package readahead
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -22,6 +23,7 @@ type kernel struct {
 
 func (k *kernel) Path(_ context.Context, id view.ID) (string, error) { return k.paths[id], nil }
 func (k *kernel) Fetch(path string, bytes int64)                     { k.cached[path] = bytes > 0 }
+func (k *kernel) CacheRoom() int64                                   { return math.MaxInt64 }
 func (k *kernel) Close()                                             {}
 
 func TestAReaderIsFollowedOnlyInOrder(t *testing.T) {

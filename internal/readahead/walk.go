@@ -26,8 +26,8 @@ type walk struct {
 	passed [4 * maxWindow]view.ID // the last files, in a ring
 	count  int
 	// Since the last file that was left out.
-	files int
-	bytes int64
+	files       int
+	bytes, size int64
 }
 
 type level struct {
@@ -101,7 +101,7 @@ func (w *walk) next(ctx context.Context, p Prefetcher) (file, bool) {
 		case e.Type == syscall.S_IFREG:
 			if attr, err := w.tree.Stat(ctx, e.ID); err == nil && attr.Size > 0 {
 				w.passed[w.count%len(w.passed)], w.count = e.ID, w.count+1
-				return file{e.ID, path, min(attr.Size, maxFileBytes)}, true
+				return file{e.ID, path, attr.Size}, true
 			}
 		}
 	}
@@ -121,12 +121,12 @@ func (w *walk) skipTo(ctx context.Context, id view.ID, few int) bool {
 }
 
 // leavesOut picks the files whose reads tell where the reader is: one in every few,
-// and enough that several lie within maxBytes.
-func (w *walk) leavesOut(f file, every int) bool {
-	w.files, w.bytes = w.files+1, w.bytes+f.bytes
-	if w.files < every && w.bytes < maxBytes/4 {
+// and enough that several lie within maxBytes, and within reach.
+func (w *walk) leavesOut(f file, every int, reach int64) bool {
+	w.files, w.bytes, w.size = w.files+1, w.bytes+f.bytes(), w.size+f.size
+	if w.files < every && w.bytes < maxBytes/4 && w.size < reach/4 {
 		return false
 	}
-	w.files, w.bytes = 0, 0
+	w.files, w.bytes, w.size = 0, 0, 0
 	return true
 }

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"math"
 	"path"
 	"slices"
 	"syscall"
@@ -10,6 +11,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/packed"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -176,6 +178,14 @@ func (s *Source) StatsCheaply(dir view.ID) bool {
 	}
 	_, isPacked := (*t).(*packed.Table)
 	return isPacked
+}
+
+// CacheRoom is how many bytes can be read before the first may have to be downloaded again.
+func (s *Source) CacheRoom() int64 {
+	if !s.usesServer {
+		return math.MaxInt64
+	}
+	return remote.Of(s.env.Store).Room()
 }
 
 // StoresMode is false if Stat gives the default mode and owner.

@@ -11,7 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/store"
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
@@ -81,6 +83,42 @@ func TestRequestsAndBytes(t *testing.T) {
 		t.Logf("%s: %v", c.name, got)
 		if got.Requests > c.requests || got.Sent > c.sent {
 			t.Errorf("%s: want at most %d requests and %d KiB", c.name, c.requests, c.sent/KiB)
+		}
+	}
+}
+
+func TestReadingAheadFetchesNothingTwiceWithSmallCaches(t *testing.T) {
+	data, server := storetest.RandomBytes(1, 40*MiB), newServer(t, nil)
+	// Each reader has an object, and they take steps of their own lengths in turn.
+	for _, c := range []struct {
+		steps  []int
+		hinted int64
+	}{
+		{steps: []int{128 * KiB}},
+		{steps: []int{128 * KiB}, hinted: 16 * MiB},
+		{steps: []int{128 * KiB, 128 * KiB, 128 * KiB, 128 * KiB}},
+		{steps: []int{256 * KiB, 64 * KiB}},
+	} {
+		for _, disk := range []int64{MiB, 32 * MiB} {
+			server.Reset()
+			s := storetest.NewStore(t, store.Config{DiskCacheSize: disk})
+			s.KeepWithin(cache.New(8 * MiB))
+			var objects []store.Object
+			for i := range c.steps {
+				objects = append(objects, testutil.Must(s.Open(server.put(t, fmt.Sprint(i), data))))
+				objects[i].WillRead(0, c.hinted)
+			}
+			for turn := range min(len(data), 64*MiB/len(c.steps)) / c.steps[0] {
+				for i, step := range c.steps {
+					storetest.WantRange(t, objects[i], data, turn*step, step)
+				}
+			}
+			testutil.Check(t, s.Close())
+			got := server.Traffic()
+			t.Logf("%+v, with %d MiB on disk: %v", c, disk/MiB, got)
+			if got.Repeated > int64(len(objects))*remote.TailSize {
+				t.Error("more came twice than the ends, which also come with opening")
+			}
 		}
 	}
 }

@@ -22,10 +22,6 @@ func idOf(location, version string) objectID {
 	return objectID(sum[:])
 }
 
-// cacheKey differs from idOf, under which release 1360705 may have cached one file's bytes
-// as another's.
-func cacheKey(scope, version string) objectID { return idOf("2\x00"+scope, version) }
-
 type blockKey struct {
 	id    objectID
 	index int64
@@ -36,6 +32,7 @@ type blockKey struct {
 type block struct {
 	key       blockKey
 	age       *list.Element // nil while it is on its way
+	wasRead   bool          // or is being waited for
 	ready     chan struct{}
 	data      []byte
 	err       error
@@ -44,13 +41,18 @@ type block struct {
 
 // blockCache holds the blocks used last, and those on their way, so that
 // concurrent reads of one block share a request.
+//
+// A block that was fetched ahead is worth more than one that has been read, however
+// old it is. So those are kept apart, and go first only if they take over three
+// quarters of the cache. Reading ahead keeps to half.
 type blockCache struct {
 	limit int
 	room  *cache.Cache // lends what the blocks take, unless it is nil
 
 	mu     sync.Mutex
 	blocks map[blockKey]*block
-	byAge  list.List // of *block, the oldest first
+	// Both have blocks that have arrived, the oldest first.
+	read, unread list.List
 }
 
 // newBlockCache takes at most three eighths of room, which may be nil.
@@ -63,9 +65,8 @@ func newBlockCache(room *cache.Cache) *blockCache {
 }
 
 // claim returns the blocks from first to last, and those among them that are
-// new. The caller must settle the new ones. A scan does not count as a use, so
-// that what it has passed goes before what lies ahead of it.
-func (c *blockCache) claim(id objectID, first, last int64, isScan bool) (all, claimed []*block) {
+// new. The caller must settle the new ones. isRead is false for a fetch ahead.
+func (c *blockCache) claim(id objectID, first, last int64, isRead bool) (all, claimed []*block) {
 	all = make([]*block, 0, last-first+1)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -76,12 +77,25 @@ func (c *blockCache) claim(id objectID, first, last int64, isScan bool) (all, cl
 			b = &block{key: key, ready: make(chan struct{})}
 			c.blocks[key] = b
 			claimed = append(claimed, b)
-		} else if b.age != nil && !isScan {
-			c.byAge.MoveToBack(b.age)
+		}
+		if isRead {
+			c.markRead(b)
 		}
 		all = append(all, b)
 	}
 	return all, claimed
+}
+
+func (c *blockCache) markRead(b *block) {
+	switch {
+	case b.age == nil:
+	case b.wasRead:
+		c.read.MoveToBack(b.age)
+	default:
+		c.unread.Remove(b.age)
+		b.age = c.read.PushBack(b)
+	}
+	b.wasRead = true
 }
 
 // settle gives a claimed block its bytes, or an error, which is not kept.
@@ -90,20 +104,33 @@ func (c *blockCache) settle(b *block, data []byte, err error) {
 	defer close(b.ready)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err != nil {
+	switch {
+	case err != nil:
 		delete(c.blocks, b.key)
 		return
+	case b.wasRead:
+		b.age = c.read.PushBack(b)
+	default:
+		b.age = c.unread.PushBack(b)
 	}
-	b.age = c.byAge.PushBack(b)
-	if c.byAge.Len() > c.limit {
-		delete(c.blocks, c.byAge.Remove(c.byAge.Front()).(*block).key)
+	if c.read.Len()+c.unread.Len() > c.limit {
+		c.evict()
 	} else if c.room != nil {
 		c.room.Lend(blockSize)
 	}
 }
 
+func (c *blockCache) evict() {
+	from := &c.read
+	if c.unread.Len() > c.limit*3/4 {
+		from = &c.unread
+	}
+	delete(c.blocks, from.Remove(from.Front()).(*block).key)
+}
+
+// put keeps a block that came with opening its object.
 func (c *blockCache) put(key blockKey, data []byte) {
-	if _, claimed := c.claim(key.id, key.index, key.index, false); len(claimed) > 0 {
+	if _, claimed := c.claim(key.id, key.index, key.index, true); len(claimed) > 0 {
 		c.settle(claimed[0], data, nil)
 	}
 }

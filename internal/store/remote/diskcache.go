@@ -2,7 +2,6 @@ package remote
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,19 +17,22 @@ import (
 const (
 	diskCachePrefix = "remote-blocks"
 	checksumSize    = 8
+	segmentBlocks   = 4 << 20 / blockSize
 	// A cache of another size is removed once nobody has used it for this long.
 	abandonedAfter = 30 * 24 * time.Hour
 	maxNote        = 256 << 20
 )
 
-// diskCache keeps remote bytes in a folder, with a sparse file for each object:
+// diskCache keeps remote bytes in a folder, with a sparse file for each segment of an object:
 //
 //	block 0 | its checksum | block 1 | its checksum | ...
 //
 // Every block has a place of its own, so none displaces another until the folder
-// is full. A checksum covers the key and the bytes, so processes share the files
-// without locks: a torn write, a crash or damage is only a miss. So is any I/O
-// error.
+// is full. Then whole files go, so an object that is larger than the cache loses its
+// oldest segments, and keeps those around its reader.
+//
+// A checksum covers the key and the bytes, so processes share the files without locks:
+// a torn write, a crash or damage is only a miss. So is any I/O error.
 //
 // Each size has its own folder, or a small cache would empty a large one. What
 // another size has is copied from there.
@@ -99,6 +101,15 @@ func openSameFolder(path string, want os.FileInfo) *os.Root {
 	return root
 }
 
+// room is how much can be written before any of it may go. It allows for other objects, other
+// processes, and the segments at both ends.
+func (c *diskCache) room() int64 {
+	if c.folders().own == nil {
+		return 0
+	}
+	return c.limit/2 - 2*segmentBlocks*blockSize
+}
+
 func (c *diskCache) close() {
 	c.mu.Lock()
 	folders, unbooked := c.opened, c.unbooked
@@ -119,6 +130,7 @@ func (c *diskCache) close() {
 type cachedObject struct {
 	cache   *diskCache
 	id      objectID
+	segment int64    // whose files are open, or -1
 	own     *os.File // nil until there is one
 	others  []*os.File
 	written int64 // since the cache was last told
@@ -126,10 +138,17 @@ type cachedObject struct {
 }
 
 func (c *diskCache) open(id objectID) *cachedObject {
-	o, folders := &cachedObject{cache: c, id: id}, c.folders()
-	if folders.own == nil {
-		return o
+	return &cachedObject{cache: c, id: id, segment: -1}
+}
+
+// seek opens the files of a block's segment.
+func (o *cachedObject) seek(index int64) {
+	c, folders := o.cache, o.cache.folders()
+	if o.segment == index/segmentBlocks || folders.own == nil {
+		return
 	}
+	o.close()
+	o.segment = index / segmentBlocks
 	name := o.name()
 	o.own, _ = folders.own.OpenFile(name, os.O_RDWR|sys.NoWait, 0)
 	if o.own != nil {
@@ -142,10 +161,13 @@ func (c *diskCache) open(id objectID) *cachedObject {
 			o.others = append(o.others, file)
 		}
 	}
-	return o
 }
 
-func (o *cachedObject) name() string { return hex.EncodeToString(o.id[:]) }
+// name has a dot, unlike the files in which release 1360705 may have cached one object's bytes
+// as another's.
+func (o *cachedObject) name() string { return fmt.Sprintf("%x.%d", o.id, o.segment) }
+
+func offsetInSegment(index int64) int64 { return index % segmentBlocks * (blockSize + checksumSize) }
 
 func (o *cachedObject) close() {
 	for _, file := range append(o.others, o.own) {
@@ -155,6 +177,7 @@ func (o *cachedObject) close() {
 		// Each end of a series may take a page of its own.
 		o.cache.spend(o.written + 2*pageSize)
 	}
+	o.own, o.others, o.written = nil, nil, 0
 }
 
 func (o *cachedObject) checksum(index int64, data []byte) uint64 {
@@ -167,7 +190,7 @@ func (o *cachedObject) read(file *os.File, index, length int64) []byte {
 	}
 	// The checksum is read apart, since with it a block would take another page of memory.
 	var sum [checksumSize]byte
-	at := index * (blockSize + checksumSize)
+	at := offsetInSegment(index)
 	if _, err := file.ReadAt(sum[:], at+length); err != nil || sum == [checksumSize]byte{} {
 		return nil
 	}
@@ -180,6 +203,7 @@ func (o *cachedObject) read(file *os.File, index, length int64) []byte {
 
 // get returns a block, or nil.
 func (o *cachedObject) get(index, length int64) []byte {
+	o.seek(index)
 	if data := o.read(o.own, index, length); data != nil {
 		return data
 	}
@@ -193,6 +217,7 @@ func (o *cachedObject) get(index, length int64) []byte {
 }
 
 func (o *cachedObject) put(index int64, data []byte) {
+	o.seek(index)
 	if root := o.cache.folders().own; o.own == nil && root != nil {
 		o.own, _ = root.OpenFile(o.name(), os.O_RDWR|os.O_CREATE|sys.NoWait, 0o600)
 	}
@@ -200,7 +225,7 @@ func (o *cachedObject) put(index int64, data []byte) {
 		return
 	}
 	o.record = binary.LittleEndian.AppendUint64(append(o.record[:0], data...), o.checksum(index, data))
-	n, _ := o.own.WriteAt(o.record, index*(blockSize+checksumSize))
+	n, _ := o.own.WriteAt(o.record, offsetInSegment(index))
 	o.written += int64(n)
 	if o.written >= o.cache.step() {
 		o.cache.spend(o.written)
@@ -211,8 +236,9 @@ func (o *cachedObject) put(index int64, data []byte) {
 // Note returns what KeepNote was given under a name, or nil. A note is an object
 // of one block, of any length, and must be true for ever.
 func (c *Client) Note(name string) []byte {
-	o := c.disk.open(cacheKey("note", name))
+	o := c.disk.open(idOf("note", name))
 	defer o.close()
+	o.seek(0)
 	for _, file := range append([]*os.File{o.own}, o.others...) {
 		if info, err := file.Stat(); err == nil && info.Size() >= checksumSize && info.Size() <= maxNote {
 			if data := o.get(0, info.Size()-checksumSize); data != nil {
@@ -225,8 +251,9 @@ func (c *Client) Note(name string) []byte {
 
 // KeepNote puts a note in the disk cache.
 func (c *Client) KeepNote(name string, data []byte) {
-	o := c.disk.open(cacheKey("note", name))
+	o := c.disk.open(idOf("note", name))
 	defer o.close()
+	o.seek(0)
 	_ = o.own.Truncate(0)
 	o.put(0, data)
 }

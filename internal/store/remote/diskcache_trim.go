@@ -59,7 +59,7 @@ func (c *diskCache) book(root *os.Root, n int64) {
 	_, _ = ledger.WriteAt(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, used), ^used), 0)
 }
 
-// trim removes the objects that were used longest ago, and returns what the rest
+// trim removes the files that were used longest ago, and returns what the rest
 // take. It frees more than it must, so as to run seldom, but what this process has
 // used goes only if that alone is too much.
 func (c *diskCache) trim(root *os.Root) (used int64) {

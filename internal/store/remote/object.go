@@ -68,10 +68,7 @@ func (o *object) WillRead(off, n int64) {
 	if off < 0 || off >= o.info.Size || n <= 0 || o.isClosed() {
 		return
 	}
-	wanted := span{off, off + min(n, maxSpan, o.info.Size-off)}
-	extra, ahead := o.runs.observe(wanted)
-	o.load(wanted, extra)
-	o.loadAhead(ahead)
+	o.load(span{off, off + min(n, maxSpan, o.client.ahead.total(), o.info.Size-off)}, false)
 }
 
 func (o *object) ReadAt(p []byte, off int64) (int, error) {
@@ -81,11 +78,7 @@ func (o *object) ReadAt(p []byte, off int64) (int, error) {
 			return done, store.Failure(o.location, fs.ErrClosed)
 		}
 		at := off + int64(done)
-		wanted := span{at, at + min(int64(len(p)-done), maxSpan)}
-		extra, ahead := o.runs.observe(wanted)
-		blocks := o.load(wanted, extra)
-		o.loadAhead(ahead)
-		for _, b := range blocks {
+		for _, b := range o.load(span{at, at + min(int64(len(p)-done), maxSpan)}, true) {
 			<-b.ready
 			if b.err != nil {
 				if b.abandoned && !o.isClosed() {
@@ -99,24 +92,27 @@ func (o *object) ReadAt(p []byte, off int64) (int, error) {
 	return len(p), atEnd
 }
 
-func (o *object) loadAhead(spans []span) {
-	for _, s := range spans {
-		if s.start < o.info.Size {
-			o.load(span{s.start, min(s.end, o.info.Size)}, 0)
-		}
+// load returns the blocks of a span that is read or hinted, and starts to fetch
+// those that nobody has, and what its run calls for.
+func (o *object) load(s span, isRead bool) []*block {
+	extra, ahead := o.runs.observe(s, o.info.Size)
+	blocks := o.start(s, extra, isRead)
+	for _, next := range ahead {
+		o.start(next, 0, false)
 	}
+	return blocks
 }
 
-// load returns the blocks of a span, and starts to fetch those that nobody has.
-// A request that has to be made for its end takes extra bytes more.
-func (o *object) load(s span, extra int64) []*block {
+// start claims and fetches a span. A request that has to be made for its end takes
+// extra bytes more.
+func (o *object) start(s span, extra int64, isRead bool) []*block {
 	first, last := s.start/blockSize, (s.end-1)/blockSize
-	blocks, claimed := o.client.blocks.claim(o.id, first, last, extra == scanExtra)
+	blocks, claimed := o.client.blocks.claim(o.id, first, last, isRead)
 	if len(claimed) == 0 {
 		return blocks
 	}
 	if further := (min(s.end+extra, o.info.Size) - 1) / blockSize; further > last && claimed[len(claimed)-1].key.index == last {
-		_, more := o.client.blocks.claim(o.id, last+1, further, true)
+		_, more := o.client.blocks.claim(o.id, last+1, further, false)
 		claimed = append(claimed, more...)
 	}
 	go o.fill(claimed)

@@ -64,7 +64,7 @@ func isStrong(etag string) bool { return etag != "" && !strings.HasPrefix(etag, 
 
 func (c *Client) newObject(location string, get Getter) *object {
 	o := &object{client: c, get: get, location: location, info: store.Info{Location: store.Display(location)}}
-	o.runs.maxWindow = c.readAheadLimit()
+	o.runs.budget = &c.ahead
 	o.ctx, o.cancel = context.WithCancel(context.Background())
 	return o
 }
@@ -229,7 +229,7 @@ func (o *object) keepWhole(response *Response) error {
 // block is always as long as its place in the object.
 func (o *object) setVersion(scope, version string) {
 	o.info.Version = fmt.Sprintf("%d:%s", o.info.Size, version)
-	o.id = cacheKey(scope, o.info.Version)
+	o.id = idOf(scope, o.info.Version)
 }
 
 func (o *object) keep(disk *cachedObject, index int64, data []byte) {

@@ -16,6 +16,7 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http"
+	"sync"
 	"sync/atomic"
 
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -29,6 +30,7 @@ type Client struct {
 
 	blocks    *blockCache
 	disk      *diskCache
+	ahead     budget
 	times     timeClaims
 	transport *http.Transport
 	requests  chan struct{} // a slot for each fetch that is under way
@@ -42,7 +44,7 @@ func Of(s *store.Store) *Client { return store.Shared(s, newClient) }
 
 func newClient(s *store.Store) *Client {
 	config := s.Config()
-	return &Client{
+	c := &Client{
 		config:    config,
 		ctx:       s.Context(),
 		blocks:    newBlockCache(s.Memory()),
@@ -52,6 +54,8 @@ func newClient(s *store.Store) *Client {
 		requests:  make(chan struct{}, maxRequests),
 		salt:      rand.Text(),
 	}
+	c.ahead.total, c.ahead.shares = sync.OnceValue(func() int64 { return c.Room() / 2 }), map[*run]share{}
+	return c
 }
 
 // Close is for the store to call.
