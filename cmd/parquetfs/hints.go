@@ -81,7 +81,7 @@ func withEachChoice(args []string, undecided *catalog.UndecidedError) (lines []s
 	}
 	for _, choice := range undecided.Choices {
 		if !store.IsRemote(choice) {
-			choice = store.InFolder(args[at], choice)
+			choice = store.Join(args[at], choice)
 		}
 		words := slices.Concat(args[:at], []string{choice}, args[at+1:])
 		for i, word := range words {

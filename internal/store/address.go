@@ -58,7 +58,7 @@ func parseAddress(text string, encoded bool) address {
 		t.relative = !strings.HasPrefix(text, "/")
 	}
 	if encoded {
-		path = unescape(path)
+		path = Unescape(path)
 	}
 	return t.join(strings.Split(path, "/"))
 }
@@ -67,7 +67,7 @@ func parseAddress(text string, encoded bool) address {
 func httpAddress(u urlParts) address {
 	segments := strings.Split(u.path, "/")
 	for i, segment := range segments {
-		segments[i] = unescape(segment)
+		segments[i] = Unescape(segment)
 	}
 	t := address{origin: u.origin(), user: u.user, query: u.query}.join(segments)
 	if len(segments) > 0 && slices.Equal(t.segments, segments[1:]) {

@@ -61,7 +61,7 @@ func cutHubKind(path string) (kind, rest string) {
 // cutHubRevision splits "REVISION/PATH", and decodes the revision.
 func cutHubRevision(text string) (revision, path string) {
 	match := hubRevision.FindStringSubmatch(text)
-	return unescape(match[1]), text[len(match[0]):]
+	return Unescape(match[1]), text[len(match[0]):]
 }
 
 // splitHubURI reads an hf:// URI, or the start of one.
@@ -113,7 +113,7 @@ func splitHubURL(location string) (p HubPath, view string, ok bool) {
 	parts := append(strings.SplitN(rest, "/", 4), "", "", "")
 	p.Owner, p.Name, view = parts[0], parts[1], parts[2]
 	p.Revision, p.Path = cutHubRevision(parts[3])
-	p.Path = unescape(p.Path)
+	p.Path = Unescape(p.Path)
 	if view != "resolve" {
 		p.Endpoint = hubEndpoint()
 	}

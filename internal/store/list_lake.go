@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -119,20 +118,6 @@ func (s *Store) Names(folder string) (names []string, err error) {
 	return names, err
 }
 
-// Parent returns the folder that holds a folder. The top is its own parent.
-func Parent(folder string) string {
-	if !IsRemote(folder) {
-		return filepath.Join(folder, "..")
-	}
-	if p, err := ParseHub(folder); err == nil && p.Path == "" { // what is beside it is another repository
-		return folder
-	}
-	u := splitURL(folder)
-	u.path = strings.TrimRight(u.path, "/")
-	u.path = u.path[:max(strings.LastIndexByte(u.path, '/'), 0)] + "/"
-	return u.String()
-}
-
 // EnclosingLake returns the nearest lake that a location is in, going by its
 // spelling alone. The Format is "" if there is none, or if a server will not say.
 func (s *Store) EnclosingLake(location string) Lake {
@@ -148,19 +133,8 @@ func (s *Store) EnclosingLake(location string) Lake {
 	return Lake{}
 }
 
-// InFolder returns the location of a slash-separated path, which is not escaped,
-// in a folder.
-func InFolder(folder, path string) string {
-	if !IsRemote(folder) {
-		return filepath.Join(folder, path)
-	}
-	u := splitURL(folder)
-	u.path = strings.TrimSuffix(u.path, "/") + "/"
-	return Sibling(u.String(), strings.TrimPrefix(path, "./"))
-}
-
 // OpenInTable opens a file that a lake's log names. It is Reference for a path
 // that is not escaped, and the caller closes the object.
 func (s *Store) OpenInTable(p *Policy, root, path string) (Object, error) {
-	return s.openReference(referenceKey{policy: p, root: root, from: InFolder(root, "log"), ref: path, literalPath: true})
+	return s.openReference(referenceKey{policy: p, root: root, from: Join(root, "log"), ref: path, literalPath: true})
 }

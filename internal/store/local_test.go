@@ -119,6 +119,8 @@ func TestLocations(t *testing.T) {
 		{store.Sibling("s3://bucket/t", "a b"), "s3://bucket/a b"},
 		{store.Sibling("s3://bucket/d/t", ""), "s3://bucket/d/"},
 		{store.Sibling("t", ""), "."},
+		{store.Join("https://host/t?sas=1", "./a b"), "https://host/t/a%20b?sas=1"},
+		{store.Join("https://huggingface.co/datasets/o/n/tree/main/t", "./_delta_log/"), "hf://datasets/o/n@main/t/_delta_log/"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])

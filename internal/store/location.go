@@ -92,39 +92,59 @@ func Base(location string) string {
 	name := strings.TrimRight(u.host+u.path, "/")
 	name = name[strings.LastIndexByte(name, '/')+1:]
 	if IsHTTP(u.scheme) {
-		return unescape(name)
+		return Unescape(name)
 	}
 	return name
 }
 
-// Sibling returns the location of a slash-separated name in the folder of
-// another location; "" or "." gives that folder. A URL keeps its query, which
-// may grant access to the whole folder.
-func Sibling(location, name string) string {
-	if !IsRemote(location) {
-		return filepath.Join(filepath.Dir(location), name)
-	}
-	if name == "." {
-		name = ""
-	}
-	u := splitURL(Canonical(location))
-	if IsHTTP(u.scheme) {
-		name = EscapePath(name)
-	}
-	u.path = u.path[:max(strings.LastIndexByte(u.path, '/'), 0)] + "/" + name
-	return u.String()
-}
-
-// Join returns the location of a Listed path in a folder.
+// Join returns the location of a slash-separated path, which is not escaped, in a folder.
+// A URL keeps its query, which may grant access to the whole folder.
 func Join(folder, path string) string {
 	if !IsRemote(folder) {
 		return filepath.Join(folder, path)
 	}
-	return strings.TrimSuffix(Canonical(folder), "/") + "/" + path
+	u := splitURL(Canonical(folder))
+	return u.in(strings.TrimSuffix(u.path, "/"), path)
 }
 
-// unescape decodes %XX. Text with a stray % was never encoded, and stays as it is.
-func unescape(text string) string {
+// Sibling is Join for the folder that holds a location. The name "" or "." gives that folder.
+func Sibling(location, name string) string {
+	if !IsRemote(location) {
+		return filepath.Join(filepath.Dir(location), name)
+	}
+	u := splitURL(Canonical(location))
+	return u.in(withoutLast(u.path), name)
+}
+
+// Parent returns the folder that holds a folder. The top is its own parent.
+func Parent(folder string) string {
+	if !IsRemote(folder) {
+		return filepath.Join(folder, "..")
+	}
+	if p, err := ParseHub(folder); err == nil && p.Path == "" { // what is beside it is another repository
+		return folder
+	}
+	u := splitURL(folder)
+	return u.in(withoutLast(strings.TrimRight(u.path, "/")), "")
+}
+
+// in returns the URL of a name in another folder of the same server.
+func (u urlParts) in(folder, name string) string {
+	name = strings.TrimPrefix(name, "./")
+	if name == "." {
+		name = ""
+	}
+	if IsHTTP(u.scheme) {
+		name = EscapePath(name)
+	}
+	u.path = folder + "/" + name
+	return u.String()
+}
+
+func withoutLast(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 0)] }
+
+// Unescape decodes %XX. Text with a stray % was never encoded, and stays as it is.
+func Unescape(text string) string {
 	if decoded, err := url.PathUnescape(text); err == nil {
 		return decoded
 	}

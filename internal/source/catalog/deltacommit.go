@@ -62,9 +62,9 @@ func (c deltaCommitter) CheckWritable(ctx context.Context, _ publish.Identity) e
 	if err != nil {
 		return err
 	}
-	log := store.InFolder(c.Location, DeltaLog)
+	log := store.Join(c.Location, DeltaLog)
 	if bucket, isBucket := backend.(store.Bucket); isBucket {
-		return bucket.CheckWritable(ctx, store.InFolder(log, "_parquetfs"), false)
+		return bucket.CheckWritable(ctx, store.Join(log, "_parquetfs"), false)
 	}
 	if store.IsRemote(c.Location) {
 		return store.Failure(c.Location, errors.New("a Delta table can be changed only on disk or in S3"))
@@ -139,7 +139,7 @@ func (w deltaWriter) PutData() error {
 
 // putDraft leaves a file that is there. Its name is random, so an earlier attempt put it.
 func (w deltaWriter) putDraft(f publish.NewFile) error {
-	location := store.InFolder(w.Location, f.Name)
+	location := store.Join(w.Location, f.Name)
 	draft, size, err := w.OpenDraft(f)
 	if err != nil {
 		return err
@@ -184,7 +184,7 @@ func (w deltaWriter) PutLog(name string, text []byte) error {
 	if err := w.NoteSent(w.id); err != nil {
 		return err
 	}
-	_, err := w.Store.Put(w.ctx, store.InFolder(w.Location, name), store.Upload{Body: bytes.NewReader(text), Size: int64(len(text))})
+	_, err := w.Store.Put(w.ctx, store.Join(w.Location, name), store.Upload{Body: bytes.NewReader(text), Size: int64(len(text))})
 	return err
 }
 

@@ -62,7 +62,7 @@ func (t *Lake) blankShard() (*Shard, error) {
 		return nil, err
 	}
 	file := &lake.File{Path: DeltaLog, Partition: make([]lake.Partition, len(t.Delta.Partitions))}
-	location := store.InFolder(t.folder.root, DeltaLog)
+	location := store.Join(t.folder.root, DeltaLog)
 	info := store.Info{Location: store.Display(location), Size: int64(data.Len())}
 	return &Shard{
 		Location: location, Lake: t, File: file, root: t.folder.root, adaptation: t.Fingerprint,

@@ -269,7 +269,7 @@ func (f lakeFolder) location(path string) string {
 	if strings.HasPrefix(path, "/") || store.IsRemote(path) {
 		return path
 	}
-	return store.InFolder(f.root, path)
+	return store.Join(f.root, path)
 }
 
 func (f lakeFolder) Names(path string) ([]string, error) { return f.env.Store.Names(f.location(path)) }
