@@ -132,7 +132,7 @@ func nameIn(table, resolved string) (name string, isInside bool) {
 
 // isVersioned reports whether a file of this name belongs to a table's versions.
 func isVersioned(name string) bool {
-	isShard := store.Stem(name) != name && !slices.ContainsFunc(strings.Split(name, "/"), store.IsLitter)
+	isShard := store.Stem(name) != name && !slices.ContainsFunc(strings.Split(name, "/"), store.IsIgnored)
 	return name == "" || isShard || slices.Contains(cardNames, name)
 }
 

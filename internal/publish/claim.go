@@ -85,7 +85,7 @@ func (l listing) identity() Identity {
 			found[name] = file.ETag
 		}
 	}
-	return found.withoutIdleCards()
+	return found.withoutUnusedCards()
 }
 
 func (l listing) read(name string) ([]byte, error) {
@@ -171,7 +171,7 @@ func (p prefix) settled(ctx context.Context, own *prefixCommit) (listing, error)
 			return after, err
 		}
 	}
-	return nil, store.Failure(p.location, errRestless)
+	return nil, store.Failure(p.location, errKeepsChanging)
 }
 
 // finish returns once the prefix has no claim, or one that leaves a path alone.
@@ -269,7 +269,7 @@ func (p prefix) carryOut(ctx context.Context, c *claim, own *prefixCommit) error
 			return err
 		}
 	}
-	err = inParallel(ctx, c.spent(contents), func(ctx context.Context, name *string) error {
+	err = inParallel(ctx, c.leftovers(contents), func(ctx context.Context, name *string) error {
 		return p.bucket.Delete(ctx, store.Join(p.location, *name), "")
 	})
 	if err != nil {
@@ -353,8 +353,8 @@ func (p prefix) acknowledge(ctx context.Context, c *claim, own *prefixCommit) er
 	return nil
 }
 
-// spent lists the hidden objects of a claim that is carried out, and those that were abandoned.
-func (c *claim) spent(contents listing) (names []string) {
+// leftovers lists the hidden objects of a claim that is carried out, and those that were abandoned.
+func (c *claim) leftovers(contents listing) (names []string) {
 	now := contents[store.MarkerName].ModTime // by the server's clock
 	for name, file := range contents {
 		isOwn := slices.ContainsFunc(c.Moves, func(m move) bool { return m.Draft == name })

@@ -71,7 +71,7 @@ func (t *localCommitter) installWithHistory(ctx context.Context, current Identit
 		return t.install(ctx, current, c)
 	})
 	if err != nil && !hasBegun {
-		return untouched(err)
+		return Untouched(err)
 	}
 	return err
 }
@@ -137,7 +137,7 @@ func Revert(ctx context.Context, table, named string, old *history.Snapshot, mes
 	for _, name := range old.Names() {
 		wanted[name] = "old"
 	}
-	wanted = wanted.withoutIdleCards()
+	wanted = wanted.withoutUnusedCards()
 	info, err := os.Stat(table)
 	isFolder := err == nil && info.IsDir()
 	if wasOneFile := wanted[""] != ""; err == nil && wasOneFile == isFolder {
@@ -155,7 +155,7 @@ func Revert(ctx context.Context, table, named string, old *history.Snapshot, mes
 		}
 	}
 	for _, name := range slices.Concat(put, obsolete) {
-		if path := filepath.Join(table, name); !isCard(name) && !strings.HasPrefix(path+string(filepath.Separator), named+string(filepath.Separator)) {
+		if path := filepath.Join(table, name); !IsCard(name) && !strings.HasPrefix(path+string(filepath.Separator), named+string(filepath.Separator)) {
 			return false, fmt.Errorf("%s would change too, since the versions are those of all of %s; revert that", path, table)
 		}
 	}

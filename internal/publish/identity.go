@@ -20,25 +20,26 @@ import (
 )
 
 // laterCards are the files besides README.md that describe a dataset.
-var laterCards = []string{"dataset_infos.json", ".huggingface.yaml"}
+var laterCards = []string{card.LegacyName, card.OverrideName}
 
-func isCard(name string) bool { return name == card.Name || slices.Contains(laterCards, name) }
+// IsCard reports whether a name in an Identity is that of a file that describes a dataset.
+func IsCard(name string) bool { return slices.Contains(card.Names(), name) }
 
 // isTracked reports whether a slash-separated name is one that a folder's Identity has.
 func isTracked(name string) bool {
 	isShard := fs.ValidPath(name) && filepath.IsLocal(name) && isParquet(name) && !slices.ContainsFunc(strings.Split(name, "/"), isHidden)
-	return isShard || isCard(name)
+	return isShard || IsCard(name)
 }
 
-// withoutIdleCards drops the cards of a folder that has no shard for them to describe,
+// withoutUnusedCards drops the cards of a folder that has no shard for them to describe,
 // which a packed tree's shards are not.
-func (id Identity) withoutIdleCards() Identity {
+func (id Identity) withoutUnusedCards() Identity {
 	for name := range id {
-		if !isCard(name) && !packedShard.MatchString(name) {
+		if !IsCard(name) && !IsPackedShard(name) {
 			return id
 		}
 	}
-	maps.DeleteFunc(id, func(name, _ string) bool { return isCard(name) })
+	maps.DeleteFunc(id, func(name, _ string) bool { return IsCard(name) })
 	return id
 }
 
@@ -80,7 +81,7 @@ func identify(source string, fingerprint func(path string, info os.FileInfo) (st
 	if err := visitFiles(source, "", visit); err != nil {
 		return nil, err
 	}
-	for _, name := range append([]string{card.Name}, laterCards...) {
+	for _, name := range card.Names() {
 		info, err := os.Stat(filepath.Join(source, name))
 		if err == nil && info.Mode().IsRegular() {
 			err = visit(name, info)
@@ -89,7 +90,7 @@ func identify(source string, fingerprint func(path string, info os.FileInfo) (st
 			return nil, err
 		}
 	}
-	return found.withoutIdleCards(), nil
+	return found.withoutUnusedCards(), nil
 }
 
 // Tracked lists, in order, those of a folder's files that a commit can replace.
@@ -104,6 +105,9 @@ func Tracked(folder string, names []string) ([]string, error) {
 }
 
 var packedShard = regexp.MustCompile(`^part-[0-9a-f]{16}\.parquet$`)
+
+// IsPackedShard reports whether a name is one that `pack` gives to a shard.
+func IsPackedShard(name string) bool { return packedShard.MatchString(name) }
 
 // isHidden and isParquet pick the shards of a folder that parquetfs writes.
 func isHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }

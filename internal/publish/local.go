@@ -109,13 +109,13 @@ func (t *localCommitter) Publish(ctx context.Context, base Identity, c Change) (
 		return nil, err
 	}
 	if err := c.Validate(base); err != nil {
-		return nil, untouched(err)
+		return nil, Untouched(err)
 	}
-	next, rest := c.Apply(base).withoutIdleCards(), t.rest(found, c)
+	next, rest := c.Apply(base).withoutUnusedCards(), t.rest(found, c)
 	switch {
 	case len(rest.Files) == 0 && next.Matches(found):
 		return found, t.syncNames(newPlan(base, c).names())
-	case !isOnTheWay(base, found, c, rest):
+	case !isPartlyApplied(base, found, c, rest):
 		return nil, store.ErrConflict
 	}
 	err = t.installWithHistory(ctx, found, rest)
@@ -125,7 +125,7 @@ func (t *localCommitter) Publish(ctx context.Context, base Identity, c Change) (
 	if err != nil {
 		return nil, err
 	}
-	return rest.Apply(found).withoutIdleCards(), t.syncNames(newPlan(base, c).names())
+	return rest.Apply(found).withoutUnusedCards(), t.syncNames(newPlan(base, c).names())
 }
 
 // rest returns what is left to do of a change. A draft that is gone has been renamed.
@@ -137,14 +137,14 @@ func (t *localCommitter) rest(found Identity, c Change) Change {
 	return c
 }
 
-// isOnTheWay reports whether found is base with all of a change but the rest. Only a
+// isPartlyApplied reports whether found is base with all of a change but the rest. Only a
 // release that wrote no marker leaves a part of one.
-func isOnTheWay(base, found Identity, whole, rest Change) bool {
+func isPartlyApplied(base, found Identity, whole, rest Change) bool {
 	done := Change{
 		Files:    slices.DeleteFunc(slices.Clone(whole.Files), func(f NewFile) bool { return slices.Contains(rest.Files, f) }),
 		Obsolete: slices.DeleteFunc(slices.Clone(whole.Obsolete), func(name string) bool { return found[name] != "" }),
 	}
-	return done.Apply(base).withoutIdleCards().Matches(found)
+	return done.Apply(base).withoutUnusedCards().Matches(found)
 }
 
 // install puts a change in place, on top of the version that is there.
@@ -159,13 +159,13 @@ func (t *localCommitter) install(ctx context.Context, current Identity, c Change
 	}
 	p, folder := newPlan(current, c), t.folder()
 	if err := folder.checkWritable(p); err != nil {
-		return untouched(err)
+		return Untouched(err)
 	}
 	if names := p.names(); len(names) == 1 && len(c.Files) == 1 && exists(filepath.Dir(folder.path(names[0]))) {
 		return t.replace(folder.path(c.Files[0].Draft), folder.path(names[0]), current[names[0]] != "")
 	}
 	if err := folder.mark(p); err != nil {
-		return untouched(err)
+		return Untouched(err)
 	}
 	return folder.finish(ctx, ".")
 }
@@ -177,7 +177,7 @@ func (t *localCommitter) replace(draft, path string, isThere bool) error {
 	case errors.Is(err, fs.ErrExist):
 		return store.ErrConflict
 	case errors.Is(err, fs.ErrPermission):
-		return untouched(err)
+		return Untouched(err)
 	}
 	return err
 }

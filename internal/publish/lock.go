@@ -21,7 +21,8 @@ import (
 
 // A table has one writer, however it is named. A writer locks a file in its own staging
 // folder, and only then looks at the staging folders of all other names for the same
-// shards. So of two that start together, at least one sees the other.
+// shards, which overlap.go finds. It gives way if one of those is locked or has edits
+// waiting. So of two that start together, at least one sees the other.
 //
 // The lock file says what its holder is doing:
 //
@@ -173,7 +174,7 @@ func (s Staging) lockOwn(ctx context.Context, disk sys.Disk) (*Lock, error) {
 // openLock opens the lock file, whose folder a writer that is leaving may remove at
 // any moment.
 func (s Staging) openLock(disk sys.Disk) (f *os.File, err error) {
-	if store.IsRemote(s.Source) {
+	if s.inCache {
 		if err := os.MkdirAll(filepath.Dir(s.Home), 0o700); err != nil {
 			return nil, err
 		}

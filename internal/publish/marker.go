@@ -27,7 +27,8 @@ import (
 //     missing has been put in place.
 //  3. Each draft takes its name, and obsolete files and empty folders go.
 //
-// The marker is locked meanwhile, so the others wait.
+// The marker is locked meanwhile, so the others wait. Only the commands of the user who
+// owns it act on it.
 
 // localFolder is a folder whose files a plan moves.
 type localFolder struct {

@@ -153,7 +153,7 @@ func (b *bucketCommitter) putObject(ctx context.Context, base Identity, draft Ne
 		Guard: func(context.Context) error { return b.NoteSent(draft.Draft) },
 	})
 	if errors.Is(err, fs.ErrPermission) {
-		return "", untouched(err)
+		return "", Untouched(err)
 	}
 	if !errors.Is(err, store.ErrConflict) {
 		return etag, err

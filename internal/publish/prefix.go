@@ -63,7 +63,7 @@ func (b *bucketCommitter) CheckWritable(ctx context.Context, current Identity) e
 
 func firstShard(id Identity) string {
 	for _, name := range slices.Sorted(maps.Keys(id)) {
-		if !isCard(name) {
+		if !IsCard(name) {
 			return name
 		}
 	}
@@ -72,7 +72,7 @@ func firstShard(id Identity) string {
 
 func (b *bucketCommitter) Publish(ctx context.Context, base Identity, c Change) (Identity, error) {
 	if err := c.Validate(base); err != nil {
-		return nil, untouched(err)
+		return nil, Untouched(err)
 	}
 	if len(c.Files) == 1 && c.Files[0].Name == "" {
 		return b.publishObject(ctx, base, c.Files[0])
@@ -110,7 +110,7 @@ func (c *prefixCommit) run(ctx context.Context) (Identity, error) {
 			return nil, store.Failure(c.Location, errors.New("other writers keep coming first"))
 		}
 		cl, err := c.stage(ctx, contents)
-		if errors.Is(err, store.ErrChanged) { // under our eyes, so it is worth another look
+		if errors.Is(err, store.ErrChanged) { // while it was being read, so look again
 			continue
 		}
 		if err != nil {
@@ -181,20 +181,20 @@ func (c *prefixCommit) isInPlace(ctx context.Context) (bool, error) {
 // outcome returns the current version, if later edits can rest on it as they would on the
 // one that the change made. Otherwise it returns one that the source does not match.
 func (c *prefixCommit) outcome(ctx context.Context, current Identity) (Identity, error) {
-	made := c.change.Apply(c.base).withoutIdleCards()
+	made := c.change.Apply(c.base).withoutUnusedCards()
 	for _, m := range c.moves(c.change) {
 		etag, tag, err := c.prefix().head(ctx, m.Name)
 		if err != nil {
 			return nil, err
 		}
 		// A server that stores no tags leaves it open.
-		if tag == m.Draft || tag == "" && etag != "" || isCard(m.Name) {
+		if tag == m.Draft || tag == "" && etag != "" || IsCard(m.Name) {
 			made[m.Name] = etag
 		}
 	}
 	ours := newPlan(c.base, c.change).names()
 	for _, name := range changedNames(made, current) {
-		if packedShard.MatchString(name) || slices.Contains(ours, name) && !isCard(name) {
+		if IsPackedShard(name) || slices.Contains(ours, name) && !IsCard(name) {
 			return made, nil
 		}
 	}
@@ -243,7 +243,7 @@ func (c *prefixCommit) stage(ctx context.Context, contents listing) (claim, erro
 		// A refusal after the claim would leave the commit half in place.
 		if _, isReplaced := current[m.Name]; isReplaced {
 			if err := c.bucket.CheckWritable(ctx, store.Join(c.Location, m.Name), true); err != nil {
-				return untouched(err)
+				return Untouched(err)
 			}
 		}
 		if m.Fingerprint == "" {
@@ -254,7 +254,7 @@ func (c *prefixCommit) stage(ctx context.Context, contents listing) (claim, erro
 			m.From = ""
 		}
 		if errors.Is(err, fs.ErrPermission) {
-			return untouched(err)
+			return Untouched(err)
 		}
 		return err
 	})
@@ -267,7 +267,7 @@ func (c *prefixCommit) upload(ctx context.Context, m move, text []byte, current 
 	like := m.From
 	if _, isReplaced := current[m.Name]; isReplaced && like == "" {
 		like = m.Name
-	} else if like == "" && !isCard(m.Name) {
+	} else if like == "" && !IsCard(m.Name) {
 		like = firstShard(current)
 	}
 	if like != "" {

@@ -11,6 +11,17 @@
 //
 // A writer that records the base and the change before it calls Publish can repeat
 // that call after a crash. A job has no journal, and writes an Output instead.
+//
+// Each kind of place has a Committer, whose change takes effect in one step:
+//
+//	a file on disk       a rename                            local.go
+//	a folder on disk     a marker with a plan of renames     marker.go
+//	an object in S3      a conditional upload                object.go
+//	a prefix in S3       a marker with a plan of copies      prefix.go, claim.go
+//	the Hub, Delta       one commit of theirs                packages hub and catalog
+//
+// Readers go through Open and Survey, which finish a commit whose marker they find. So
+// they never see shards of two versions. A Lock keeps a table to one writer on a machine.
 package publish
 
 import (
@@ -120,7 +131,8 @@ func (c Change) Validate(base Identity) error {
 // will, so that the caller can remove the drafts.
 var ErrUntouched = errors.New("nothing was changed")
 
-func untouched(err error) error { return fmt.Errorf("%w (%w)", err, ErrUntouched) }
+// Untouched marks an error as one that matches ErrUntouched.
+func Untouched(err error) error { return fmt.Errorf("%w (%w)", err, ErrUntouched) }
 
 // NewFile is a finished draft, and its key in an Identity.
 type NewFile struct {
@@ -221,4 +233,20 @@ func (r Remote) OpenDraft(f NewFile) (sys.File, int64, error) {
 		return nil, 0, errors.Join(err, file.Close())
 	}
 	return file, info.Size(), nil
+}
+
+// A Resumer is a Committer whose place keeps its old versions. So waiting edits can be
+// taken up on the version that they were made for, whoever has committed since.
+type Resumer interface {
+	// Resume makes Identify, and all that the store opens, give base again, or else the
+	// newest version that follows from it. Without a base, that is the source's newest.
+	Resume(ctx context.Context, base Identity, newest bool) error
+}
+
+// Resume does nothing for a committer that is not a Resumer, which always has the newest.
+func Resume(ctx context.Context, c Committer, base Identity, newest bool) error {
+	if resumer, ok := c.(Resumer); ok {
+		return resumer.Resume(ctx, base, newest)
+	}
+	return nil
 }

@@ -22,7 +22,7 @@ func (c Change) Rebase(base, theirs Identity, read func(name string) ([]byte, er
 	ours := slices.Concat(newPlan(base, c).names(), c.Obsolete)
 	for _, name := range changed {
 		// A packed tree's shards share out its paths, so each depends on the others.
-		if name == "" || packedShard.MatchString(name) || slices.Contains(ours, name) && (!isCard(name) || len(c.Card) == 0) {
+		if name == "" || IsPackedShard(name) || slices.Contains(ours, name) && (!IsCard(name) || len(c.Card) == 0) {
 			return c, nil, store.ErrConflict
 		}
 	}
@@ -42,7 +42,7 @@ func (c Change) Rebase(base, theirs Identity, read func(name string) ([]byte, er
 	}
 	edit.Kept = map[string]int64{}
 	for name := range theirs {
-		if isTracked(name) && !isCard(name) && !slices.ContainsFunc(edit.Shards, func(s card.ShardEdit) bool { return s.Old == name }) {
+		if isTracked(name) && !IsCard(name) && !slices.ContainsFunc(edit.Shards, func(s card.ShardEdit) bool { return s.Old == name }) {
 			edit.Kept[name] = card.UnknownRows
 		}
 	}
@@ -55,7 +55,7 @@ func (c Change) Rebase(base, theirs Identity, read func(name string) ([]byte, er
 	if err == nil {
 		cards, err = dataset.Apply(edit)
 	}
-	c.Files = slices.DeleteFunc(slices.Clone(c.Files), func(f NewFile) bool { return isCard(f.Name) })
+	c.Files = slices.DeleteFunc(slices.Clone(c.Files), func(f NewFile) bool { return IsCard(f.Name) })
 	return c, cards, err
 }
 

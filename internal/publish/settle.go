@@ -15,7 +15,7 @@ import (
 // maxListings is how often a folder is listed in the hope of finding it at rest.
 const maxListings = 30
 
-var errRestless = errors.New("its files keep changing; try again when it has been written")
+var errKeepsChanging = errors.New("its files keep changing; try again when it has been written")
 
 // Open is Store.Open for a source. If a commit is half way through changing the location,
 // it finishes that, or waits for the writer to.
@@ -66,7 +66,7 @@ func SurveyWith(s *store.Store, folder string, read func(store.Contents)) (store
 		}
 		before = after
 	}
-	return before, store.Failure(folder, errRestless)
+	return before, store.Failure(folder, errKeepsChanging)
 }
 
 // finishAll finishes the commits of a folder, of those above it, and of some in it.

@@ -136,13 +136,6 @@ func (s *Store) Put(ctx context.Context, location string, what Upload) (etag str
 	return putter.Put(ctx, location, what)
 }
 
-// AllowUnconditional lets uploads go to a server that has no conditional writes,
-// where one may overwrite another writer's version unnoticed.
-func (s *Store) AllowUnconditional() { s.unconditional.Store(true) }
-
-// AllowsUnconditional reports whether AllowUnconditional has been called.
-func (s *Store) AllowsUnconditional() bool { return s.unconditional.Load() }
-
 // Revision returns the commit that a location on the Hub is pinned to, once it has
 // been opened or listed. For any other it returns "".
 func (s *Store) Revision(location string) string {
@@ -151,4 +144,11 @@ func (s *Store) Revision(location string) string {
 		return pinning.Revision(location)
 	}
 	return ""
+}
+
+// Intercept has another backend stand in for the one of a scheme, which it is given and
+// must close. That one must have been used already.
+func (s *Store) Intercept(scheme string, wrap func(Backend) Backend) {
+	b, _ := s.backends.Load(scheme)
+	s.backends.Store(scheme, wrap(b.(Backend)))
 }

@@ -11,63 +11,64 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// zone is an allowed local prefix. Links in the prefix itself are the user's
-// choice, and are followed.
-type zone struct{ named, real address }
+// allowedFolder is a local prefix that references may lead into. Links in the prefix
+// itself are the user's choice, and are followed.
+type allowedFolder struct{ named, real address }
 
-type zones []zone
+type allowedFolders []allowedFolder
 
-func zonesOf(prefixes []address) zones {
-	var all zones
+func allowedFoldersOf(prefixes []address) allowedFolders {
+	var all allowedFolders
 	for _, prefix := range prefixes {
 		if !prefix.isLocal() {
 			continue
 		}
-		z := zone{prefix, prefix}
+		dir := allowedFolder{prefix, prefix}
 		if real, err := filepath.EvalSymlinks(prefix.String()); err == nil {
-			z.real = parseAddress(real, false)
+			dir.real = parseAddress(real, false)
 		}
-		all = append(all, z)
+		all = append(all, dir)
 	}
 	return all
 }
 
 // enter splits an absolute path into a real directory and what is left to walk.
-func (all zones) enter(segments []string) (address, []string) {
-	var deepest zone
-	for _, z := range all {
-		if _, ok := (address{segments: segments}).below(z.named); ok && len(z.named.segments) > len(deepest.named.segments) {
-			deepest = z
+func (all allowedFolders) enter(segments []string) (address, []string) {
+	var deepest allowedFolder
+	for _, dir := range all {
+		if _, ok := (address{segments: segments}).below(dir.named); ok && len(dir.named.segments) > len(deepest.named.segments) {
+			deepest = dir
 		}
 	}
 	return deepest.real, segments[len(deepest.named.segments):]
 }
 
-func (all zones) holding(path address) (zone, bool) {
-	for _, z := range all {
-		if _, ok := path.below(z.real); ok {
-			return z, true
+func (all allowedFolders) holding(path address) (allowedFolder, bool) {
+	for _, dir := range all {
+		if _, ok := path.below(dir.real); ok {
+			return dir, true
 		}
 	}
-	return zone{}, false
+	return allowedFolder{}, false
 }
 
-func (all zones) onTheWay(path address) bool {
-	return slices.ContainsFunc(all, func(z zone) bool {
-		_, ok := z.real.below(path)
+// lieBelow reports whether any of the folders is below a path.
+func (all allowedFolders) lieBelow(path address) bool {
+	return slices.ContainsFunc(all, func(dir allowedFolder) bool {
+		_, ok := dir.real.below(path)
 		return ok
 	})
 }
 
 // follow resolves the symbolic links in a path, and looks at nothing outside
-// the zones. os.Root alone would refuse an absolute link, or one from a zone
-// into another, and would not say where a link leads.
-func (all zones) follow(path address) (address, error) {
+// the allowed folders. os.Root alone would refuse an absolute link, or one from one of
+// them into another, and would not say where a link leads.
+func (all allowedFolders) follow(path address) (address, error) {
 	at, rest := all.enter(path.segments)
 	for links := 0; len(rest) > 0; {
 		at, rest = at.join(rest[:1]), rest[1:]
 		if _, ok := all.holding(at); !ok {
-			if !all.onTheWay(at) {
+			if !all.lieBelow(at) {
 				return at, forbidden(at.join(rest))
 			}
 			continue
@@ -98,23 +99,23 @@ func (all zones) follow(path address) (address, error) {
 // OpenFile opens a local target, which must lie under one of the prefixes. os.Root
 // keeps it there even if a link is swapped in meanwhile.
 func (r *Referral) OpenFile() (*os.File, error) {
-	all := zonesOf(r.prefixes)
+	all := allowedFoldersOf(r.prefixes)
 	path, err := all.follow(r.to)
 	if err != nil {
 		return nil, err
 	}
-	z, ok := all.holding(path)
+	dir, ok := all.holding(path)
 	if !ok {
 		return nil, forbidden(path)
 	}
-	dir := z.real
-	if len(dir.segments) == len(path.segments) {
-		dir = dir.parent() // the prefix is the file itself
+	top := dir.real
+	if len(top.segments) == len(path.segments) {
+		top = top.parent() // the prefix is the file itself
 	}
-	root, err := os.OpenRoot(dir.String())
+	root, err := os.OpenRoot(top.String())
 	if err != nil {
 		return nil, WithoutPath(err)
 	}
 	defer root.Close()
-	return folder{root.Stat, root.OpenFile}.openRegular("./" + strings.Join(path.segments[len(dir.segments):], "/"))
+	return filesystem{root.Stat, root.OpenFile}.openRegular("./" + strings.Join(path.segments[len(top.segments):], "/"))
 }

@@ -73,7 +73,7 @@ func (s *Store) Survey(location string) (Contents, error) {
 			if name == MarkerName {
 				c.Marked = append(c.Marked, folder)
 			}
-			if IsLitter(name) {
+			if IsIgnored(name) {
 				break
 			}
 			folder = strings.TrimPrefix(folder+"/"+name, "./")
@@ -113,8 +113,8 @@ func Stem(name string) string {
 
 func isBare(name string) bool { return !strings.Contains(name, ".") }
 
-// IsLitter reports whether a listing skips a name. It keeps _key=value, which is a partition.
-func IsLitter(name string) bool {
+// IsIgnored reports whether a listing skips a name. It keeps _key=value, which is a partition.
+func IsIgnored(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=")
 }
 

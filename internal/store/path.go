@@ -12,15 +12,15 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// folder is the whole filesystem or an os.Root.
-type folder struct {
+// filesystem is the whole filesystem or an os.Root.
+type filesystem struct {
 	stat func(string) (fs.FileInfo, error)
 	open func(string, int, fs.FileMode) (*os.File, error)
 }
 
 // openRegular opens nothing but a regular file: a FIFO would block, and opening
 // a device may act on it. NoWait covers a swap after the check.
-func (f folder) openRegular(name string) (*os.File, error) {
+func (f filesystem) openRegular(name string) (*os.File, error) {
 	info, err := f.stat(name)
 	if err == nil {
 		err = CheckRegular(info)
@@ -34,7 +34,7 @@ func (f folder) openRegular(name string) (*os.File, error) {
 
 // OpenRegular opens a file on this machine for reading, and refuses any other kind.
 func OpenRegular(path string) (*os.File, error) {
-	return folder{os.Stat, os.OpenFile}.openRegular(path)
+	return filesystem{os.Stat, os.OpenFile}.openRegular(path)
 }
 
 // CheckRegular fails for all but a regular file.

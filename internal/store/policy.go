@@ -23,7 +23,7 @@ type mapping struct{ from, to address }
 // It matches fs.ErrPermission.
 type ForbiddenError struct {
 	Target string // where the reference, a link or a redirect leads
-	Prefix string // what to pass to --allow-external
+	Prefix string // what to allow
 }
 
 func (e *ForbiddenError) Error() string {
@@ -43,7 +43,7 @@ func forbidden(t address) error {
 	return &ForbiddenError{Target: Display(t.String()), Prefix: Display(prefix.String())}
 }
 
-// NewPolicy reads the values of --allow-external and --map-external.
+// NewPolicy reads the options AllowExternal and MapExternal.
 func NewPolicy(allow, mappings []string) (*Policy, error) {
 	p := &Policy{}
 	for _, text := range allow {
@@ -95,7 +95,7 @@ func (p *Policy) resolve(from address, ref string, encoded bool) address {
 	for _, m := range p.mappings {
 		if rest, ok := t.below(m.from); ok {
 			revision := t.revision
-			t = m.to.graft(rest, t.query)
+			t = m.to.extend(rest, t.query)
 			if m.to.isHub() && len(m.to.segments) < 2 {
 				t.revision = revision // it goes with the repository's name
 			}
@@ -103,7 +103,7 @@ func (p *Policy) resolve(from address, ref string, encoded bool) address {
 		}
 	}
 	if t.relative {
-		t = from.parent().graft(t.segments, t.query)
+		t = from.parent().extend(t.segments, t.query)
 	}
 	return t
 }
@@ -112,14 +112,14 @@ func (p *Policy) resolve(from address, ref string, encoded bool) address {
 func (p *Policy) prefixes(root address) []address {
 	own := []address{root}
 	// The table's writer may have known the folder by its real name.
-	for _, z := range zonesOf(own) {
-		own = append(own, z.real)
+	for _, dir := range allowedFoldersOf(own) {
+		own = append(own, dir.real)
 	}
 	return append(own, p.allowed...)
 }
 
-// graft puts the rest of a reference, and its query if it has one, on a prefix.
-func (t address) graft(rest []string, query string) address {
+// extend puts the rest of a reference, and its query if it has one, on a prefix.
+func (t address) extend(rest []string, query string) address {
 	if query != "" {
 		t.query = query
 	}

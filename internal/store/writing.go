@@ -42,3 +42,10 @@ func (s *Store) UsesPullRequest(location string) bool {
 	p, ok := b.(proposer)
 	return ok && p.UsesPullRequest(location)
 }
+
+// AllowUnconditional lets uploads go to a server that has no conditional writes,
+// where one may overwrite another writer's version unnoticed.
+func (s *Store) AllowUnconditional() { s.unconditional.Store(true) }
+
+// AllowsUnconditional reports whether AllowUnconditional has been called.
+func (s *Store) AllowsUnconditional() bool { return s.unconditional.Load() }

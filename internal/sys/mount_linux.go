@@ -45,6 +45,7 @@ func Unmount(dir string, lazy bool) error {
 	switch said := strings.TrimSpace(string(output)); {
 	case err == nil:
 		return nil
+	// The helper exits with 1 whatever the cause, and tells that only in words.
 	case strings.Contains(strings.ToLower(said), "resource busy"):
 		return unix.EBUSY
 	default:

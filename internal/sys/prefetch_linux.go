@@ -23,11 +23,11 @@ import (
 // device still closes, and the kernel lets the thread go.
 type Prefetcher struct {
 	// Thread is the pid in the requests that it causes.
-	Thread uint32
-	wishes chan wish
+	Thread   uint32
+	requests chan request
 }
 
-type wish struct {
+type request struct {
 	path  string
 	bytes int64
 }
@@ -35,7 +35,10 @@ type wish struct {
 // NewPrefetcher takes a mount's directory and its device number, as MAJOR:MINOR. It
 // fails where this user may not make a mount namespace.
 func NewPrefetcher(dir, device string) (*Prefetcher, error) {
-	// A child that does nothing holds the copy, until the thread has it open.
+	// The copy comes with a new mount namespace. Unless it is root's, that needs a new user
+	// namespace, which the kernel gives to no process with several threads, so to no Go
+	// program. A child has to hold both until the thread has the copy open. It only waits
+	// for the end of its input, and cat is the cheapest program that every system has for that.
 	child := exec.Command("cat")
 	child.SysProcAttr = &syscall.SysProcAttr{Unshareflags: unix.CLONE_NEWNS}
 	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
@@ -51,22 +54,22 @@ func NewPrefetcher(dir, device string) (*Prefetcher, error) {
 		return nil, err
 	}
 	defer func() { _, _ = input.Close(), child.Wait() }()
-	p, ready := &Prefetcher{wishes: make(chan wish, 1024)}, make(chan error, 1)
+	p, ready := &Prefetcher{requests: make(chan request, 1024)}, make(chan error, 1)
 	go p.run(fmt.Sprintf("/proc/%d/root%s", child.Process.Pid, dir), device, ready)
 	return p, <-ready
 }
 
 // Fetch starts to load the first bytes of a file or, given 0, loads a listing. It
-// drops the wish if too many are waiting.
+// drops the request if too many are waiting.
 func (p *Prefetcher) Fetch(path string, bytes int64) {
 	select {
-	case p.wishes <- wish{path, bytes}:
+	case p.requests <- request{path, bytes}:
 	default:
 	}
 }
 
 // Close lets go of the mount, which the kernel keeps alive until then.
-func (p *Prefetcher) Close() { close(p.wishes) }
+func (p *Prefetcher) Close() { close(p.requests) }
 
 // run never unlocks its thread, which therefore ends with it, and closes the copy.
 func (p *Prefetcher) run(dir, device string, ready chan error) {
@@ -94,15 +97,15 @@ func (p *Prefetcher) run(dir, device string, ready chan error) {
 		return
 	}
 	listing := make([]byte, 32<<10)
-	for w := range p.wishes {
-		fd, err := unix.Openat2(top, w.path, &unix.OpenHow{
+	for r := range p.requests {
+		fd, err := unix.Openat2(top, r.path, &unix.OpenHow{
 			Flags: unix.O_RDONLY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV,
 		})
 		switch {
 		case err != nil:
 			continue
-		case w.bytes > 0:
-			_ = unix.Fadvise(fd, 0, w.bytes, unix.FADV_WILLNEED)
+		case r.bytes > 0:
+			_ = unix.Fadvise(fd, 0, r.bytes, unix.FADV_WILLNEED)
 		default:
 			for range 16 { // the start of a large directory is enough
 				if n, _ := unix.Getdents(fd, listing); n <= 0 {

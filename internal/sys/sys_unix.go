@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -67,3 +68,6 @@ func IsLocked(f *os.File) (bool, error) {
 
 // CheckWritable fails for a folder in which this process may not add or remove names.
 func CheckWritable(dir string) error { return unix.Access(dir, unix.W_OK|unix.X_OK) }
+
+// Allocated is the space that a file takes, which leaves out its holes.
+func Allocated(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Blocks * 512 }

@@ -65,3 +65,6 @@ func IsLocked(f *os.File) (bool, error) {
 
 // CheckWritable passes every folder, since only an attempt would tell.
 func CheckWritable(string) error { return nil }
+
+// Files have no holes here.
+func Allocated(info fs.FileInfo) int64 { return info.Size() }

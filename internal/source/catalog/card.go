@@ -39,7 +39,7 @@ func LoadDataset(s *store.Store, folder string) (*card.Dataset, error) {
 	d, err := card.Load(func(name string) ([]byte, error) {
 		object, err := s.Open(store.Join(folder, name))
 		// S3 says 403 for a key that does not exist, to a caller who may not list.
-		if errors.Is(err, store.ErrIsDir) || errors.Is(err, fs.ErrPermission) && strings.HasPrefix(folder, "s3://") {
+		if errors.Is(err, store.ErrIsDir) || errors.Is(err, fs.ErrPermission) && isInBucket(folder) {
 			return nil, fs.ErrNotExist
 		}
 		if err != nil {
@@ -50,6 +50,8 @@ func LoadDataset(s *store.Store, folder string) (*card.Dataset, error) {
 	})
 	return d, inFolder(folder, err)
 }
+
+func isInBucket(location string) bool { return store.Scheme(location) == "s3" }
 
 // inFolder makes an error of package card name its file in full.
 func inFolder(folder string, err error) error {
@@ -174,7 +176,7 @@ func placesForCard(location string, depth int) (places []Membership) {
 		return []Membership{{Root: p.URI(), Name: name}}
 	}
 	isRemote := store.IsRemote(location)
-	if isRemote && !strings.HasPrefix(location, "s3://") { // a web server cannot be looked around
+	if isRemote && !isInBucket(location) { // a web server cannot be looked around
 		return nil
 	}
 	for _, spelling := range spellings(location) {

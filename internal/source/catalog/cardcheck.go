@@ -20,7 +20,7 @@ func (c *Catalog) CheckCards(env *datafile.Env, problem func(error)) {
 		}
 		m, err := shard.Membership()
 		if err != nil {
-			failures[err.Error()] = err // shards share their card
+			failures[err.Error()] = err // shards share their card, whose fault is told once
 		}
 		if m.Dataset == nil {
 			continue

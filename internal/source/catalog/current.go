@@ -41,7 +41,7 @@ func (f lakeFolder) currentMetadata() (string, error) {
 // checkOnlyDelta refuses a Delta table that is an Iceberg table too, unless Delta
 // keeps both. Otherwise it was moved from one to the other, and one log is stale.
 func (f lakeFolder) checkOnlyDelta() error {
-	metadata, err := iceberg.FindMetadata(quiet{f})
+	metadata, err := iceberg.FindMetadata(silentFolder{f})
 	if undecided, ok := errors.AsType[*iceberg.UndecidedError](err); ok {
 		metadata = undecided.Newest
 	} else if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && metadata == "" {
@@ -61,10 +61,10 @@ func (f lakeFolder) checkOnlyDelta() error {
 	}
 }
 
-// quiet is for a look at a table that will not be shown.
-type quiet struct{ lakeFolder }
+// silentFolder is for a look at a table that will not be shown.
+type silentFolder struct{ lakeFolder }
 
-func (quiet) Notify(string) {}
+func (silentFolder) Notify(string) {}
 
 func (f lakeFolder) display(path string) string {
 	return store.Display(f.location(strings.TrimPrefix(path, "./")))

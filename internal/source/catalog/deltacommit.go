@@ -17,7 +17,6 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/catalog/delta"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/store"
-	"github.com/parquetfs/parquetfs/internal/sys"
 )
 
 // DeltaLog is the folder of a Delta table's log. As a source, it names that table whatever
@@ -30,11 +29,17 @@ const DeltaLog = "_delta_log"
 type deltaCommitter struct {
 	publish.Remote
 	env *datafile.Env
+	// isOnDisk says that the table has folders, which must be made and synced.
+	isOnDisk bool
 }
 
 // NewDeltaCommitter returns the committer for the Delta table in a folder.
 func NewDeltaCommitter(env *datafile.Env, c publish.Config) publish.Committer {
-	return deltaCommitter{publish.Remote{Config: c}, env}
+	return newDeltaCommitter(env, c)
+}
+
+func newDeltaCommitter(env *datafile.Env, c publish.Config) deltaCommitter {
+	return deltaCommitter{publish.Remote{Config: c}, env, !store.IsRemote(c.Location)}
 }
 
 func (c deltaCommitter) folder() lakeFolder {
@@ -66,7 +71,7 @@ func (c deltaCommitter) CheckWritable(ctx context.Context, _ publish.Identity) e
 	if bucket, isBucket := backend.(store.Bucket); isBucket {
 		return bucket.CheckWritable(ctx, store.Join(log, "_parquetfs"), false)
 	}
-	if store.IsRemote(c.Location) {
+	if !c.isOnDisk {
 		return store.Failure(c.Location, errors.New("a Delta table can be changed only on disk or in S3"))
 	}
 	for _, dir := range []string{c.Location, log} {
@@ -113,11 +118,13 @@ func (c deltaCommitter) Publish(ctx context.Context, _ publish.Identity, change 
 	return c.Identify(ctx)
 }
 
-func (c deltaCommitter) Sync(publish.Identity) error {
-	if store.IsRemote(c.Location) {
+func (c deltaCommitter) Sync(publish.Identity) error { return c.syncFolder(DeltaLog) }
+
+func (c deltaCommitter) syncFolder(dir string) error {
+	if !c.isOnDisk {
 		return nil
 	}
-	return c.Disk.Sync(filepath.Join(c.Location, DeltaLog))
+	return c.Disk.Sync(filepath.Join(c.Location, dir))
 }
 
 // deltaWriter is a delta.Writer.
@@ -157,24 +164,20 @@ func (w deltaWriter) putDraft(f publish.NewFile) error {
 	if err != nil {
 		return err
 	}
-	if !store.IsRemote(location) {
-		err = w.Disk.Sync(filepath.Dir(location))
-	}
-	return errors.Join(err, object.Close())
+	return errors.Join(w.syncFolder(path.Dir(f.Name)), object.Close())
 }
 
 func (w deltaWriter) makeFolder(dir string) error {
-	if dir == "." || store.IsRemote(w.Location) {
+	if dir == "." || !w.isOnDisk {
 		return nil
 	}
 	if err := w.makeFolder(path.Dir(dir)); err != nil {
 		return err
 	}
-	location := filepath.Join(w.Location, dir)
-	if err := w.Disk.Mkdir(location, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := w.Disk.Mkdir(filepath.Join(w.Location, dir), 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return w.Disk.Sync(filepath.Dir(location))
+	return w.syncFolder(path.Dir(dir))
 }
 
 func (w deltaWriter) PutLog(name string, text []byte) error {
@@ -191,7 +194,7 @@ func (w deltaWriter) PutLog(name string, text []byte) error {
 // RestoreDelta gives the Delta table in a folder a new version, with the files of an older
 // one. It reports false, and commits nothing, if the newest has just those.
 func RestoreDelta(ctx context.Context, env *datafile.Env, location, version, message string) (isChanged bool, err error) {
-	c := deltaCommitter{publish.Remote{Config: publish.Config{Store: env.Store, Location: location, Disk: sys.OS{}, Output: true}}, env}
+	c := newDeltaCommitter(env, publish.Config{Store: env.Store, Location: location, Output: true})
 	actions, err := c.restoring(version)
 	if err == nil && actions != nil {
 		err = delta.Commit(c.folder(), deltaWriter{deltaCommitter: c, ctx: ctx}, actions, message)

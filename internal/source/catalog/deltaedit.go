@@ -109,12 +109,12 @@ func (t *Lake) ParseDirectory(dir string) (partition []lake.Value, _ error) {
 		if i < len(names) {
 			key, text, _ = strings.Cut(names[i], "=")
 		}
-		if hiveUnescape(key) != column.Name {
+		if store.Unescape(key) != column.Name {
 			return nil, fmt.Errorf("a file must be in the folder of a partition, as in %s", t.directoryForm())
 		}
 		value := lake.Value{}
 		if text != hiveNull {
-			value = lake.Value{Text: column.Respell(hiveUnescape(text)), Valid: true}
+			value = lake.Value{Text: column.Respell(store.Unescape(text)), Valid: true}
 			if _, err := column.Parse(value.Text); err != nil || !utf8.ValidString(value.Text) {
 				return nil, fmt.Errorf("the partition column %s takes a %s, and %q is none", column.Name, column.Type, value.Text)
 			}

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"fmt"
-	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -35,7 +34,7 @@ func hivePartitions(top string, files []store.Listed) map[string]hiveColumns {
 			if !isPartition || key == "" {
 				continue
 			}
-			column := lake.Field{Name: hiveUnescape(key), Type: "long", Default: lake.Value{Text: hiveUnescape(text), Valid: text != hiveNull}}
+			column := lake.Field{Name: store.Unescape(key), Type: "long", Default: lake.Value{Text: store.Unescape(text), Valid: text != hiveNull}}
 			if number, _ := strconv.ParseInt(text, 10, 64); column.Default.Valid && strconv.FormatInt(number, 10) != text {
 				isText[column.Name] = true
 			}
@@ -82,14 +81,6 @@ func (h hiveColumns) addTo(stored *datafile.File) (*datafile.File, error) {
 		file.Added = added
 	}
 	return file, err
-}
-
-// hiveUnescape leaves alone text with a stray %, which was never escaped.
-func hiveUnescape(text string) string {
-	if decoded, err := url.PathUnescape(text); err == nil {
-		return decoded
-	}
-	return text
 }
 
 // hiveFolder spells a partition as Hive does.

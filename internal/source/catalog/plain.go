@@ -19,7 +19,6 @@ var ErrNoTables = errors.New("there is no *.parquet file in it or below it; chec
 var (
 	mergedName   = regexp.MustCompile(`^(part-.*|data_\d+|\d+)$`)
 	numberedName = regexp.MustCompile(`^(.+)-\d+-of-\d+(-[0-9a-f]+)?$`)
-	ownShardName = regexp.MustCompile(`^part-[0-9a-f]{16}\.parquet$`)
 	// engineName is how Hive, and Athena or Trino, name files without an ending.
 	engineName = regexp.MustCompile(`^(\d+_\d+(_copy_\d+)?|\d{8}_\d{6}_\d{5}_[^.]+)$`)
 )
@@ -86,7 +85,7 @@ func (l *lister) survey(folder string) (contents store.Contents, cards *cardFind
 func ownShards(files []store.Listed) (shards []store.Listed, isOwn bool) {
 	for _, file := range files {
 		switch {
-		case ownShardName.MatchString(file.Path):
+		case publish.IsPackedShard(file.Path):
 			shards = append(shards, file)
 		case strings.HasSuffix(file.Path, ".parquet") && !strings.Contains("/"+file.Path, "/_"):
 			return nil, false
@@ -117,6 +116,6 @@ func (c *Catalog) IsPlainFolder() bool {
 // that `pack --shard-size` makes.
 func (c *Catalog) IsOneTable() bool {
 	return c.IsOneFile || len(c.Lakes) == 0 && len(c.Directories) == 1 && !slices.ContainsFunc(c.Directories[0].Shards, func(s *Shard) bool {
-		return !ownShardName.MatchString(s.name)
+		return !publish.IsPackedShard(s.name)
 	})
 }

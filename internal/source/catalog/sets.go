@@ -69,10 +69,10 @@ func (s *shardSet) flaws() (flaws []string) {
 			next = k + 1
 		}
 		if doubled != nil {
-			flaws = append(flaws, "two sets lie together, each with shard "+few(slices.Compact(doubled))+" of "+s.spell(n)+twice)
+			flaws = append(flaws, "two sets lie together, each with shard "+listFew(slices.Compact(doubled))+" of "+s.spell(n)+twice)
 		}
 		if missing != nil {
-			flaws = append(flaws, "shard "+few(missing)+" of "+s.spell(n)+" is missing, so the table is incomplete; fetch the rest to see all of it")
+			flaws = append(flaws, "shard "+listFew(missing)+" of "+s.spell(n)+" is missing, so the table is incomplete; fetch the rest to see all of it")
 		}
 	}
 	if len(sizes) > 1 {
@@ -83,7 +83,7 @@ func (s *shardSet) flaws() (flaws []string) {
 
 func (s *shardSet) spell(number int) string { return fmt.Sprintf("%0*d", s.width, number) }
 
-func few(items []string) string {
+func listFew(items []string) string {
 	const most = 8
 	if len(items) > most {
 		items = append(items[:most:most], "...")

@@ -27,19 +27,7 @@ func spellings(location string) []string {
 	if err != nil {
 		return nil
 	}
-	actual, err := filepath.EvalSymlinks(location)
-	if err != nil { // it may be yet to be created
-		actual, err = filepath.EvalSymlinks(filepath.Dir(location))
-		actual = filepath.Join(actual, filepath.Base(location))
-	}
-	if !filepath.IsAbs(actual) && err == nil {
-		var here string
-		here, err = filepath.Abs(".")
-		here, _ = filepath.EvalSymlinks(here)
-		if err == nil {
-			actual = filepath.Join(here, actual)
-		}
-	}
+	actual, err := store.Resolve(location)
 	if err != nil {
 		return []string{given}
 	}
@@ -76,13 +64,17 @@ func (l *lister) noteEnclosing(source, file string) {
 		store.Display(source), found.Format, store.Display(found.Path), wayOut)
 }
 
+func isInHubCache(location string) bool {
+	return filepath.IsAbs(location) && hubCachePath.MatchString(filepath.ToSlash(location))
+}
+
 // CheckUnshared says why a file or folder must not be changed: a lake's log or a
 // Hugging Face cache counts on its bytes.
 func CheckUnshared(s *store.Store, location string) error {
 	if rest.IsTable(location) {
 		return lakeIsReadOnly("parquetfs only reads", store.Iceberg, location)
 	}
-	if !store.IsRemote(location) && slices.ContainsFunc(spellings(location), func(path string) bool { return hubCachePath.MatchString(filepath.ToSlash(path)) }) {
+	if slices.ContainsFunc(spellings(location), isInHubCache) {
 		return sharedError{fmt.Errorf("%s is in a Hugging Face cache, where other revisions share its bytes, so it is not changed; "+
 			"work on a copy outside the cache, such as `cp -rL` or `hf download --local-dir` makes", location)}
 	}

@@ -146,7 +146,7 @@ func versionAt(moment time.Time, newestFirst iter.Seq2[Version, error]) (string,
 		case err != nil:
 			return "", err
 		case v.Time.IsZero():
-			return "", fmt.Errorf("version %s has no time, and may be the one at %s; give an id that 'parquetfs log' lists", v.ID, moment.Format(layout))
+			return "", fmt.Errorf("version %s has no time, and may be the one at %s; give an id that `parquetfs log` lists", v.ID, moment.Format(layout))
 		case !v.Time.After(moment):
 			return v.ID, nil
 		}
@@ -164,7 +164,7 @@ func (l *Log) Snapshot(ctx context.Context, snapshot string) (*history.Snapshot,
 	versions := l.History.Versions()
 	number, err := strconv.ParseInt(id, 10, 64)
 	if err != nil || !slices.ContainsFunc(versions, func(v history.Version) bool { return v.Number == number }) {
-		return nil, fmt.Errorf("%s has no version %q; give a number that 'parquetfs log' lists, a date such as 2025-12-31, or a time such as 2025-12-31T18:30",
+		return nil, fmt.Errorf("%s has no version %q; give a number that `parquetfs log` lists, a date such as 2025-12-31, or a time such as 2025-12-31T18:30",
 			l.location, snapshot)
 	}
 	return l.History.Snapshot(number)

@@ -15,7 +15,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
-func noRight() string {
+func howToGetWriteAccess() string {
 	return fmt.Sprintf("log in with a token that may write; to a dataset that is not yours, send a pull request with %v", setting.CreatePR)
 }
 
@@ -24,7 +24,7 @@ func (c *committer) CheckWritable(ctx context.Context, current publish.Identity)
 	if err == nil && at.View.Commit == "" {
 		err = c.checkMayCreate(ctx)
 	} else if err == nil {
-		err = c.checkMayCommit(ctx, at.To.proposingIf(c.proposing.Load()))
+		err = c.checkMayCommit(ctx, at.To.withPullRequest(c.wantsPullRequest.Load()))
 	}
 	if err != nil {
 		return store.Failure(c.Location, fmt.Errorf("it cannot be written: %w", err))
@@ -36,16 +36,16 @@ func (c *client) checkMayCommit(ctx context.Context, to destination) error {
 	// A pull request needs no right to the repository.
 	if !to.NewPullRequest && !strings.HasPrefix(to.Branch, pullRequestPrefix) {
 		if _, err := c.send(ctx, request{method: http.MethodGet, url: c.API() + "/auth-check/write"}); err != nil {
-			return explain(err, http.StatusForbidden, noRight())
+			return explain(err, http.StatusForbidden, howToGetWriteAccess())
 		}
 	}
 	// The first step of a commit changes nothing, and is refused for a tag too.
-	_, err := c.askHow(ctx, to, []write{{path: ".gitattributes", content: &content{sample: []byte{}}}})
+	_, err := c.preupload(ctx, to, []write{{path: ".gitattributes", content: &content{sample: []byte{}}}})
 	if _, refused := errors.AsType[*remote.StatusError](err); !refused {
 		return ctx.Err()
 	}
 	err = explain(err, http.StatusNotFound, "only a branch or a pull request can be written")
-	return explain(err, http.StatusForbidden, noRight())
+	return explain(err, http.StatusForbidden, howToGetWriteAccess())
 }
 
 // checkMayCreate knows only of the commonest reason why not.

@@ -30,6 +30,7 @@ func (c *client) advice(response *http.Response, hadToken bool) string {
 	login := howToLogIn()
 	code, status := response.Header.Get("X-Error-Code"), response.StatusCode
 	switch {
+	// The Hub has no code for this, and its status is also that of a private repository.
 	case strings.Contains(response.Header.Get("X-Error-Message"), "Invalid credentials"):
 		return "the token is wrong or has expired: " + login
 	case code == "GatedRepo" && hadToken:

@@ -27,8 +27,8 @@ type client struct {
 	store  *store.Store
 	remote *remote.Client
 	store.HubRepo
-	// foreign is set if no source is on this Hub, which then gets only its own token.
-	foreign bool
+	// onlyReferenced is set if no source is on this Hub, which then gets only its own token.
+	onlyReferenced bool
 }
 
 var errNotHub = errors.New("the answer is not that of a Hugging Face Hub; check $HF_ENDPOINT, and any proxy")
@@ -45,7 +45,7 @@ func (c *client) source(location string) (*web.Source, error) {
 	}
 	source := web.NewSource(c.store, u)
 	source.Origin, source.Token, source.HubAdvice = store.Origin(endpoint), web.BearerToken, c.advice
-	if c.foreign {
+	if c.onlyReferenced {
 		source.Token = web.HubToken
 	}
 	return source, nil

@@ -10,10 +10,8 @@ import (
 	"maps"
 	"net/http"
 	"path"
-	"slices"
 	"strings"
 
-	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/store/remote"
@@ -64,14 +62,14 @@ func (b *backend) UsePullRequest(location string) error {
 	if err != nil {
 		return store.Failure(location, err)
 	}
-	n.proposing.Store(true)
+	n.wantsPullRequest.Store(true)
 	return nil
 }
 
 // UsesPullRequest is Store.UsesPullRequest.
 func (b *backend) UsesPullRequest(location string) bool {
 	n, _, err := snapshotOf(b.store, location)
-	return err == nil && n.proposing.Load()
+	return err == nil && n.wantsPullRequest.Load()
 }
 
 // Committer makes the backend a publish.Provider.
@@ -102,7 +100,7 @@ func newCommitter(config publish.Config) (*committer, error) {
 // destination is where the next commit goes.
 func (c *committer) destination() destination {
 	if c.to.Branch == "" {
-		c.to = destination{Branch: c.revision}.proposingIf(c.proposing.Load())
+		c.to = destination{Branch: c.revision}.withPullRequest(c.wantsPullRequest.Load())
 	}
 	return c.to
 }
@@ -131,13 +129,11 @@ func (c *committer) filesIn(ctx context.Context, v view) (version, error) {
 	return found, nil
 }
 
-func isCard(name string) bool { return slices.Contains(card.Names(), name) }
-
 // hashes leaves out the files that no change of ours touches.
 func (v version) hashes() publish.Identity {
 	id := publish.Identity{}
 	for name, f := range v {
-		if name == "" || isCard(name) || strings.HasSuffix(name, ".parquet") {
+		if name == "" || publish.IsCard(name) || strings.HasSuffix(name, ".parquet") {
 			id[name] = f.version()
 		}
 	}
@@ -177,7 +173,7 @@ func isMissingRepository(err error) bool {
 
 // Resume makes the committer a publish.Resumer.
 func (c *committer) Resume(ctx context.Context, base publish.Identity, newest bool) error {
-	at := position{To: destination{Branch: c.revision}.proposingIf(c.proposing.Load())}
+	at := position{To: destination{Branch: c.revision}.withPullRequest(c.wantsPullRequest.Load())}
 	var err error
 	if base != nil {
 		at, err = positionOf(base)
@@ -215,7 +211,7 @@ func (c *committer) publish(ctx context.Context, base publish.Identity, change p
 		return nil, err
 	}
 	if err := change.Validate(base); err != nil {
-		return nil, fmt.Errorf("%w (%w)", err, publish.ErrUntouched)
+		return nil, publish.Untouched(err)
 	}
 	p, err := c.newProposal(ctx, base, change)
 	if err != nil {
@@ -227,12 +223,12 @@ func (c *committer) publish(ctx context.Context, base publish.Identity, change p
 		}
 	}
 	if id := p.id(); c.pending == nil || c.pending.id != id {
-		usual := "Edit with parquetfs"
+		fallback := "Edit with parquetfs"
 		if c.Output {
-			usual = "Upload with parquetfs"
+			fallback = "Upload with parquetfs"
 		}
-		to := from.To.proposingIf(change.PullRequest || c.proposing.Load())
-		c.pending = &transaction{uploader: c.newUploader(to), id: id, message: orDefault(change.Message, usual), since: from.View.Commit}
+		to := from.To.withPullRequest(change.PullRequest || c.wantsPullRequest.Load())
+		c.pending = &transaction{uploader: c.newUploader(to), id: id, message: orDefault(change.Message, fallback), since: from.View.Commit}
 	}
 	t := c.pending
 	t.plan = func(ctx context.Context, parent string) (operations, error) { return p.plan(ctx, t, parent) }

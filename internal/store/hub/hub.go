@@ -43,14 +43,14 @@ var hubCommit = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
 // After this many files of a commit have been asked about one by one, it is listed:
 // a request then tells of a thousand.
-const maxLoneFiles = 16
+const maxUnlistedFiles = 16
 
 // snapshot is a revision of a repository, and what is known of it.
 type snapshot struct {
 	client
 	revision string
-	// proposing says that commits are to go to a new pull request.
-	proposing atomic.Bool
+	// wantsPullRequest says that commits are to go to a new pull request.
+	wantsPullRequest atomic.Bool
 	// to is where commits go, once a commit or a journal has said. One writer uses it.
 	to destination
 
@@ -58,10 +58,10 @@ type snapshot struct {
 	listing sync.Mutex
 	partial sync.Once
 
-	mu        sync.Mutex
-	view      view                 // with no Commit until it is pinned
-	folders   map[string][]hubFile // each with all that is below it, sorted
-	loneFiles int
+	mu            sync.Mutex
+	view          view                 // with no Commit until it is pinned
+	folders       map[string][]hubFile // each with all that is below it, sorted
+	unlistedFiles int
 }
 
 func snapshotKey(p store.HubPath) store.HubPath {
@@ -78,7 +78,7 @@ func (b *backend) snapshot(p store.HubPath, via *store.Referral) *snapshot {
 		}
 		if via != nil {
 			from, err := store.ParseHub(via.From())
-			fresh.foreign = err != nil || from.Endpoint != p.Endpoint
+			fresh.onlyReferenced = err != nil || from.Endpoint != p.Endpoint
 		}
 		known, _ = b.snapshots.LoadOrStore(key, fresh)
 	}
@@ -152,10 +152,10 @@ func (b *backend) Open(location string, via *store.Referral) (store.Object, erro
 	file, err := n.find(p.Path)
 	if errors.Is(err, errNotListed) {
 		toList := p.Path
-		if n.countLoneFile() > maxLoneFiles {
+		if n.countUnlistedFile() > maxUnlistedFiles {
 			toList = ""
 		} else if via != nil || path.Ext(p.Path) != "" {
-			if o, err := n.openLone(location, p.Path); !isMissingEntry(err) || via != nil {
+			if o, err := n.openUnlisted(location, p.Path); !isMissingEntry(err) || via != nil {
 				return o, err
 			}
 		}
@@ -163,7 +163,7 @@ func (b *backend) Open(location string, via *store.Referral) (store.Object, erro
 		if err == nil {
 			file, err = n.find(p.Path)
 		} else if isMissingEntry(err) && via == nil && path.Ext(p.Path) == "" {
-			return n.openLone(location, p.Path)
+			return n.openUnlisted(location, p.Path)
 		}
 	}
 	if err != nil {
@@ -172,11 +172,11 @@ func (b *backend) Open(location string, via *store.Referral) (store.Object, erro
 	return n.openFile(location, file)
 }
 
-func (n *snapshot) countLoneFile() int {
+func (n *snapshot) countUnlistedFile() int {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.loneFiles++
-	return n.loneFiles
+	n.unlistedFiles++
+	return n.unlistedFiles
 }
 
 // openFile makes no request.
@@ -205,9 +205,9 @@ func (c *client) object(location string, file hubFile, source *web.Source) store
 	return c.remote.OpenKnown(location, get, remote.Known{Info: info, Scope: c.Page(), Unchanging: true})
 }
 
-// openLone opens a file that has not been listed, by the resolve that reading it
+// openUnlisted opens a file that has not been listed, by the resolve that reading it
 // needs anyway.
-func (n *snapshot) openLone(location, name string) (store.Object, error) {
+func (n *snapshot) openUnlisted(location, name string) (store.Object, error) {
 	resolve := n.ResolveURL(n.pinned(), name)
 	source, err := n.source(resolve)
 	if err != nil {

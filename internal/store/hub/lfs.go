@@ -62,7 +62,7 @@ func (u *uploader) askLFS(ctx context.Context, object lfsObject) (lfsActions, er
 	}](ctx, u.client, r)
 	switch {
 	case err != nil:
-		return lfsActions{}, explain(err, http.StatusForbidden, noRoomOrRight)
+		return lfsActions{}, explain(err, http.StatusForbidden, fullOrForbidden)
 	case len(batch.Objects) != 1 || batch.Objects[0].OID != object.OID:
 		return lfsActions{}, errNotHub
 	case batch.Objects[0].Error != nil:
@@ -80,7 +80,7 @@ func (u *uploader) sendByLFS(ctx context.Context, oid string, file *io.SectionRe
 		if err != nil {
 			return err
 		}
-		u.tellOfFallback()
+		u.announceFallback()
 		if actions.Upload == nil {
 			return nil
 		}

@@ -79,9 +79,9 @@ func (u *uploader) stage(ctx context.Context, ops operations) (lines []line, err
 	if err := u.checkCard(ctx, ops); err != nil {
 		return nil, err
 	}
-	isLarge, err := u.askHow(ctx, u.to, ops.writes)
+	isLarge, err := u.preupload(ctx, u.to, ops.writes)
 	if err != nil {
-		return nil, explain(err, http.StatusForbidden, noRight())
+		return nil, explain(err, http.StatusForbidden, howToGetWriteAccess())
 	}
 	for _, path := range ops.deletes {
 		lines = append(lines, line{"deletedFile", lineValue{Path: path}})

@@ -123,7 +123,7 @@ func (p *proposal) isIn(v version) bool {
 		touched = append(touched, r.From, r.To)
 	}
 	for name, draft := range p.drafts {
-		if !isCard(name) {
+		if !publish.IsCard(name) {
 			next[name] = draft.oid()
 			touched = append(touched, name)
 		}
@@ -150,7 +150,7 @@ func (p *proposal) outcome(ctx context.Context, from view, commit string) (versi
 	}
 	for name, draft := range p.drafts {
 		file := landed[name]
-		if isCard(name) { // the one that landed may count another writer's rows too
+		if publish.IsCard(name) { // the one that landed may count another writer's rows too
 			text, err := draft.bytes()
 			if err != nil {
 				return nil, view{}, err

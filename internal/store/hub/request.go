@@ -123,7 +123,7 @@ func (c *client) roundTrip(ctx context.Context, r request, at *url.URL) (*http.R
 	if err := c.authorize(out, r); err != nil {
 		return nil, err
 	}
-	response, err := c.remote.Patient().RoundTrip(out)
+	response, err := c.remote.UploadTransport().RoundTrip(out)
 	if err != nil {
 		return nil, remote.NetworkError(err)
 	}
@@ -133,7 +133,7 @@ func (c *client) roundTrip(ctx context.Context, r request, at *url.URL) (*http.R
 
 func (c *client) authorize(out *http.Request, r request) (err error) {
 	token := r.bearer
-	if token == "" && !r.signed && c.isHome(out.URL) {
+	if token == "" && !r.signed && c.isEndpoint(out.URL) {
 		if user := out.URL.User; user != nil { // a mirror's, in $HF_ENDPOINT
 			password, _ := user.Password()
 			out.SetBasicAuth(user.Username(), password)
@@ -147,7 +147,7 @@ func (c *client) authorize(out *http.Request, r request) (err error) {
 	return err
 }
 
-func (c *client) isHome(u *url.URL) bool {
+func (c *client) isEndpoint(u *url.URL) bool {
 	endpoint, err := web.Parse(c.Endpoint)
 	return err == nil && store.SameServer(store.Origin(u), store.Origin(endpoint))
 }
@@ -155,7 +155,7 @@ func (c *client) isHome(u *url.URL) bool {
 func (c *client) adviceOnWriting(response *http.Response, at *url.URL, body []byte) string {
 	hadToken := response.Request.Header.Get("Authorization") != ""
 	switch {
-	case !c.isHome(at):
+	case !c.isEndpoint(at):
 		return "that was " + at.Host + ", where the Hub stores files"
 	case response.StatusCode == http.StatusUnauthorized && !hadToken:
 		return "writing needs a login: " + howToLogIn()

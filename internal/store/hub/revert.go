@@ -89,7 +89,7 @@ func (v version) withPartOf(old version, part string) (version, error) {
 	mixed := maps.Clone(v)
 	for _, name := range names {
 		file, existed := old[name]
-		switch isTaken := isInside(name) || isCard(name); {
+		switch isTaken := isInside(name) || publish.IsCard(name); {
 		case isTaken && existed:
 			mixed[name] = file
 		case isTaken:

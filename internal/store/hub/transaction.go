@@ -20,8 +20,8 @@ import (
 const (
 	// maxRaces is how many other writers may come first.
 	maxRaces = 30
-	// maxSetbacks is how often the Hub may be busy or give no answer. The wait doubles each time.
-	maxSetbacks = 8
+	// maxUnconfirmed is how often the Hub may be busy or give no answer. The wait doubles each time.
+	maxUnconfirmed = 8
 	// No condition keeps a pull request from being opened twice. So after a lost answer
 	// it is looked for this often before it is asked for again.
 	pullRequestLooks = 5
@@ -34,8 +34,9 @@ type destination struct {
 	NewPullRequest bool `json:",omitempty"`
 }
 
-// proposingIf opens a pull request if that is asked for, unless the destination is one.
-func (d destination) proposingIf(asked bool) destination {
+// withPullRequest makes the next commit open a pull request if that is asked for, unless the
+// destination is one.
+func (d destination) withPullRequest(asked bool) destination {
 	d.NewPullRequest = d.NewPullRequest || asked && !strings.HasPrefix(d.Branch, pullRequestPrefix)
 	return d
 }
@@ -79,13 +80,13 @@ func (t *transaction) run(ctx context.Context) (landing, error) {
 	case t.inDoubt:
 		err = fmt.Errorf("%w. The commit may have landed all the same: see %s/commits", err, store.Display(t.Page()))
 	case t.searched:
-		err = fmt.Errorf("%w (%w)", err, publish.ErrUntouched)
+		err = publish.Untouched(err)
 	}
 	return landed, err
 }
 
 func (t *transaction) attempt(ctx context.Context) (landing, error) {
-	var races, setbacks int
+	var races, unconfirmed int
 	var last error
 	for {
 		parent, err := t.head(ctx, t.to.Branch)
@@ -96,20 +97,20 @@ func (t *transaction) attempt(ctx context.Context) (landing, error) {
 		if err != nil || landed.commit != "" {
 			return landed, err
 		}
-		if races == maxRaces || setbacks == maxSetbacks {
-			return landing{}, fmt.Errorf("%w (tried %d times)", last, races+setbacks)
+		if races == maxRaces || unconfirmed == maxUnconfirmed {
+			return landing{}, fmt.Errorf("%w (tried %d times)", last, races+unconfirmed)
 		}
-		if !t.inDoubt || !t.to.NewPullRequest || setbacks > pullRequestLooks {
+		if !t.inDoubt || !t.to.NewPullRequest || unconfirmed > pullRequestLooks {
 			landed, last = t.commitOn(ctx, parent)
 		}
 		switch {
 		case errors.Is(last, errOvertaken):
 			races++
-		case errors.Is(last, errSetback):
-			if err := task.Sleep(ctx, t.store.Config().Backoff<<setbacks); err != nil {
+		case errors.Is(last, errUnconfirmed):
+			if err := task.Sleep(ctx, t.store.Config().Backoff<<unconfirmed); err != nil {
 				return landing{}, err
 			}
-			setbacks++
+			unconfirmed++
 		default:
 			return landed, last
 		}
@@ -117,8 +118,8 @@ func (t *transaction) attempt(ctx context.Context) (landing, error) {
 }
 
 var (
-	errOvertaken = errors.New("other commits keep coming first")
-	errSetback   = errors.New("the Hub did not confirm the commit")
+	errOvertaken   = errors.New("other commits keep coming first")
+	errUnconfirmed = errors.New("the Hub did not confirm the commit")
 )
 
 func (t *transaction) commitOn(ctx context.Context, parent string) (landing, error) {
@@ -144,7 +145,7 @@ func (t *transaction) commitOn(ctx context.Context, parent string) (landing, err
 		landed, err = t.sendCommit(ctx, r)
 		return false, err
 	})
-	err = explain(err, http.StatusForbidden, noRoomOrRight)
+	err = explain(err, http.StatusForbidden, fullOrForbidden)
 	return landed, explain(err, http.StatusTooManyRequests, "commits have an hourly quota, so try again later")
 }
 
@@ -164,9 +165,9 @@ func (t *transaction) sendCommit(ctx context.Context, r request) (landing, error
 		return landed, nil
 	case !answered, status.Code >= http.StatusInternalServerError, status.Code == http.StatusRequestTimeout:
 		t.inDoubt = true
-		return landing{}, fmt.Errorf("%w: %s", errSetback, err.Error())
+		return landing{}, fmt.Errorf("%w: %s", errUnconfirmed, err.Error())
 	case status.Code == http.StatusConflict: // another commit is under way
-		return landing{}, fmt.Errorf("%w: %s", errSetback, err.Error())
+		return landing{}, fmt.Errorf("%w: %s", errUnconfirmed, err.Error())
 	case status.Code == http.StatusPreconditionFailed:
 		return landing{}, errOvertaken
 	}
@@ -198,4 +199,4 @@ func (t *transaction) announce(landed landing) {
 	t.store.Config().Notify(fmt.Sprintf("sent %s to %s, as commit %.10s in %s", t.amountSent(), t.ID(), landed.commit, where))
 }
 
-func orDefault(message, usual string) string { return cmp.Or(strings.TrimSpace(message), usual) }
+func orDefault(message, fallback string) string { return cmp.Or(strings.TrimSpace(message), fallback) }

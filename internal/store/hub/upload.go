@@ -24,7 +24,7 @@ const (
 	// maxInline bounds a file that travels in the commit's own request. The Hub's limit is 10 MB.
 	maxInline = 32 << 20
 
-	noRoomOrRight = "if the account's storage is full, free some or raise its limit; otherwise check that the token may write"
+	fullOrForbidden = "if the account's storage is full, free some or raise its limit; otherwise check that the token may write"
 )
 
 // content is the bytes of a file that is to be committed.
@@ -114,8 +114,8 @@ func (u *uploader) counted(open func() io.Reader) func() io.Reader {
 	return func() io.Reader { return io.TeeReader(open(), counter{&u.sent}) }
 }
 
-// askHow returns the paths that the Hub wants uploaded before the commit, and not in it.
-func (c *client) askHow(ctx context.Context, to destination, writes []write) (large map[string]bool, err error) {
+// preupload returns the paths that the Hub wants uploaded before the commit, and not in it.
+func (c *client) preupload(ctx context.Context, to destination, writes []write) (large map[string]bool, err error) {
 	type question struct {
 		Path   string `json:"path"`
 		Size   int64  `json:"size"`
@@ -205,8 +205,8 @@ func (u *uploader) sendByXet(ctx context.Context, w write, file *io.SectionReade
 	return u.xet.Upload(ctx, f)
 }
 
-// tellOfFallback waits until LFS has agreed, since a refusal by both is not about Xet.
-func (u *uploader) tellOfFallback() {
+// announceFallback waits until LFS has agreed, since a refusal by both is not about Xet.
+func (u *uploader) announceFallback() {
 	if u.xetErr != nil {
 		u.store.Config().Notify(fmt.Sprintf("uploading whole files through LFS, since Xet failed: %v", u.xetErr))
 		u.xetErr = nil

@@ -80,7 +80,7 @@ func (l *lister) enter(dir string) error {
 		switch {
 		case entry.Name() == store.MarkerName:
 			l.found.Marked = append(l.found.Marked, path.Clean(dir))
-		case store.IsLitter(entry.Name()):
+		case store.IsIgnored(entry.Name()):
 		case entry.IsDir():
 			// A commit removes the folders that it empties.
 			if err := l.enter(name); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -41,11 +41,11 @@ type diskCache struct {
 	since   time.Time // a file whose time is later has been used by this process
 	folders func() cacheFolders
 
-	mu       sync.Mutex
-	opened   cacheFolders
-	closed   bool
-	unbooked int64 // written, but not yet in the ledger
-	booking  sync.Mutex
+	mu        sync.Mutex
+	opened    cacheFolders
+	closed    bool
+	uncounted int64 // written, but not yet in the usage file
+	counting  sync.Mutex
 }
 
 type cacheFolders struct {
@@ -112,11 +112,11 @@ func (c *diskCache) room() int64 {
 
 func (c *diskCache) close() {
 	c.mu.Lock()
-	folders, unbooked := c.opened, c.unbooked
-	c.opened, c.unbooked, c.closed = cacheFolders{}, 0, true
+	folders, uncounted := c.opened, c.uncounted
+	c.opened, c.uncounted, c.closed = cacheFolders{}, 0, true
 	c.mu.Unlock()
-	if unbooked > 0 && folders.own != nil {
-		c.book(folders.own, unbooked)
+	if uncounted > 0 && folders.own != nil {
+		c.addToUsage(folders.own, uncounted)
 	}
 	for _, root := range append(folders.others, folders.own) {
 		if root != nil {
@@ -175,7 +175,7 @@ func (o *cachedObject) close() {
 	}
 	if o.written > 0 {
 		// Each end of a series may take a page of its own.
-		o.cache.spend(o.written + 2*pageSize)
+		o.cache.noteWritten(o.written + 2*pageSize)
 	}
 	o.own, o.others, o.written = nil, nil, 0
 }
@@ -228,7 +228,7 @@ func (o *cachedObject) put(index int64, data []byte) {
 	n, _ := o.own.WriteAt(o.record, offsetInSegment(index))
 	o.written += int64(n)
 	if o.written >= o.cache.step() {
-		o.cache.spend(o.written)
+		o.cache.noteWritten(o.written)
 		o.written = 0
 	}
 }

@@ -110,9 +110,14 @@ func NetworkError(err error) error {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return &transientError{"the server closed the connection"}
 	}
-	// net/http quotes a malformed answer, which may repeat the request.
+	return &transientError{WithoutQuotes(err)}
+}
+
+// WithoutQuotes returns a message up to its first quotation. net/http and the AWS SDK quote
+// URLs and malformed answers, which may hold secrets, and no field of their errors has the rest.
+func WithoutQuotes(err error) string {
 	message, _, _ := strings.Cut(err.Error(), `"`)
-	return &transientError{strings.TrimRight(message, ": ")}
+	return strings.TrimRight(message, ": ")
 }
 
 // CutShort classifies an error from reading an answer's body.

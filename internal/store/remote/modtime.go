@@ -13,18 +13,18 @@ import (
 )
 
 const (
-	timesName    = "remote-times"
-	timesBuckets = 1 << 13
-	claimSize    = 16
+	timesName      = "remote-times"
+	timesBuckets   = 1 << 13
+	timeRecordSize = 16
 )
 
-// timeClaims remembers which content was first seen under each time that a server
+// seenTimes remembers which content was first seen under each time that a server
 // gave, in a sparse file of pages:
 //
 //	hash of the location and the time (8) | hash of the content (8) | ...
 //
-// Processes share it without locks. A claim that is lost is made again.
-type timeClaims struct {
+// Processes share it without locks. A record that is lost is made again.
+type seenTimes struct {
 	dir string
 	mu  sync.Mutex
 }
@@ -33,13 +33,14 @@ type timeClaims struct {
 // given. That stays, unless it is a placeholder or has stood for other content.
 func (c *Client) ModTime(location string, given time.Time, content string) time.Time {
 	isPlaceholder := given.UTC().Year() <= 1980 // the start of Unix time, or of a ZIP file's
-	if isPlaceholder || !c.times.claim(idOf(store.Display(location), given.UTC().String()), idOf("content", content)) {
+	if isPlaceholder || !c.times.isFirstUse(idOf(store.Display(location), given.UTC().String()), idOf("content", content)) {
 		return store.DerivedTime(content)
 	}
 	return given
 }
 
-func (c *timeClaims) claim(key, content objectID) bool {
+// isFirstUse reports whether no other content has been seen under a key, and records this one.
+func (c *seenTimes) isFirstUse(key, content objectID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.dir == "" || os.MkdirAll(c.dir, 0o700) != nil {
@@ -55,11 +56,11 @@ func (c *timeClaims) claim(key, content objectID) bool {
 	}
 	var page [pageSize]byte
 	start := int64(binary.LittleEndian.Uint16(key[8:])%timesBuckets) * pageSize
-	_, _ = file.ReadAt(page[:], start) // past the end, a page is empty
-	place := int(key[10]) * claimSize  // in a page that is full
-	for at := 0; at < pageSize; at += claimSize {
+	_, _ = file.ReadAt(page[:], start)     // past the end, a page is empty
+	place := int(key[10]) * timeRecordSize // in a page that is full
+	for at := 0; at < pageSize; at += timeRecordSize {
 		if bytes.Equal(page[at:at+8], key[:8]) {
-			return bytes.Equal(page[at+8:at+claimSize], content[:8])
+			return bytes.Equal(page[at+8:at+timeRecordSize], content[:8])
 		}
 		if binary.LittleEndian.Uint64(page[at:]) == 0 {
 			place = at

@@ -180,7 +180,7 @@ func (o *object) fetch(missing []*block) {
 		}
 		return true, nil
 	})
-	if _, isTransient := errors.AsType[*transientError](err); isTransient && time.Since(start) > patience/2 {
+	if _, isTransient := errors.AsType[*transientError](err); isTransient && time.Since(start) > retryPeriod/2 {
 		o.stall.Store(&stall{errors.New(err.Error()), time.Now()})
 	}
 	for _, b := range missing {

@@ -114,7 +114,8 @@ func (c *Client) Open(location string, get Getter, ifETag string) (store.Object,
 			return false, err
 		}
 		defer response.Body.Close()
-		if ifETag != "" && response.ETag != "" && response.Header == nil && store.BareETag(response.ETag) != store.BareETag(ifETag) {
+		isFromS3 := response.Header == nil // behind a redirect, the ETag is another server's
+		if ifETag != "" && response.ETag != "" && isFromS3 && store.BareETag(response.ETag) != store.BareETag(ifETag) {
 			return false, store.ErrChanged
 		}
 		o.info, o.lastModified = store.Info{Location: store.Display(location), ETag: response.ETag}, response.ModTime

@@ -9,18 +9,18 @@ import (
 
 const (
 	maxRuns = 16
-	// A run is evident after this many bytes in this many steps. One small file,
+	// A run is a scan after this many bytes in this many steps. One small file,
 	// or one large file that was hinted whole, stays short of that.
-	evidentBytes = 2 << 20
-	evidentSteps = 3
+	scanBytes = 2 << 20
+	scanSteps = 3
 	// The window is how far fetching runs ahead of reading: 24 MiB carries
 	// 800 MB/s over a round trip of 30 ms.
 	maxWindow    = 24 << 20
 	windowGrowth = 4
 	maxPiece     = 4 << 20
-	// Bounds on what a request takes beyond a read, before its run is evident.
+	// Bounds on what a request takes beyond a read, before its run is a scan.
 	minExtra, maxExtra = blockSize / 2, 512 << 10
-	// What it takes while some run is evident. A round trip then holds up a whole
+	// What it takes while some run is a scan. A round trip then holds up a whole
 	// scan, and a few more bytes do not.
 	scanExtra = 2 << 20
 )
@@ -34,7 +34,7 @@ type budget struct {
 	total func() int64 // half of the Room
 
 	mu     sync.Mutex
-	clock  int64 // counts the bytes that evident runs have read
+	clock  int64 // counts the bytes that scans have read
 	shares map[*run]share
 }
 
@@ -74,7 +74,7 @@ type run struct {
 	touched int   // the clock at its last step
 }
 
-func (r *run) evident() bool { return r.steps >= evidentSteps && r.bytes >= evidentBytes }
+func (r *run) isScan() bool { return r.steps >= scanSteps && r.bytes >= scanBytes }
 
 // runs follows several runs at once, so that reads elsewhere do not break one.
 type runs struct {
@@ -92,7 +92,7 @@ func (rs *runs) observe(s span, size int64) (extra int64, ahead []span) {
 	defer rs.mu.Unlock()
 	r := rs.find(s)
 	extra = min(max(2*r.bytes, minExtra), maxExtra)
-	if slices.ContainsFunc(rs.all, func(other *run) bool { return other.evident() && rs.clock-other.touched < maxRuns }) {
+	if slices.ContainsFunc(rs.all, func(other *run) bool { return other.isScan() && rs.clock-other.touched < maxRuns }) {
 		extra = scanExtra
 	}
 	extra = min(extra, rs.budget.total()/8)
@@ -103,7 +103,7 @@ func (rs *runs) observe(s span, size int64) (extra int64, ahead []span) {
 	r.bytes += step
 	r.end, r.touched = s.end, rs.clock
 	r.steps++
-	if !r.evident() {
+	if !r.isScan() {
 		return extra, nil
 	}
 	window := min(r.bytes*windowGrowth, maxWindow)

@@ -31,7 +31,7 @@ type Client struct {
 	blocks    *blockCache
 	disk      *diskCache
 	ahead     budget
-	times     timeClaims
+	times     seenTimes
 	transport *http.Transport
 	requests  chan struct{} // a slot for each fetch that is under way
 
@@ -49,7 +49,7 @@ func newClient(s *store.Store) *Client {
 		ctx:       s.Context(),
 		blocks:    newBlockCache(s.Memory()),
 		disk:      newDiskCache(config.CacheDir, config.DiskCacheSize),
-		times:     timeClaims{dir: config.CacheDir},
+		times:     seenTimes{dir: config.CacheDir},
 		transport: TuneTransport(&http.Transport{Proxy: http.ProxyFromEnvironment}),
 		requests:  make(chan struct{}, maxRequests),
 		salt:      rand.Text(),

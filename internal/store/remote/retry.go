@@ -13,8 +13,8 @@ import (
 
 const (
 	maxAttempts = 6
-	// patience is the longest that a request is retried without progress.
-	patience = 45 * time.Second
+	// retryPeriod is the longest that a request is retried without progress.
+	retryPeriod = 45 * time.Second
 	// maxPause is the longest that a request waits for a quota: the Hub's window,
 	// and a little for rounding.
 	maxPause = 5*time.Minute + 5*time.Second
@@ -53,12 +53,12 @@ func (c *Client) Retry(ctx context.Context, attempt func() (progress bool, err e
 		wait := backoff/2 + rand.N(backoff/2+1)
 		if status, ok := errors.AsType[*StatusError](err); ok {
 			wait = max(wait, status.retryAfter())
-			if wait > patience {
+			if wait > retryPeriod {
 				return fmt.Errorf("%w and asks for a pause of %v; try again then", err, wait.Round(time.Second))
 			}
 		}
 		failures++
-		if failures == maxAttempts || time.Since(since)+wait > patience {
+		if failures == maxAttempts || time.Since(since)+wait > retryPeriod {
 			return fmt.Errorf("%w (tried %d times)", err, failures)
 		}
 		if err := task.Sleep(ctx, wait); err != nil {

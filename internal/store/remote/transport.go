@@ -20,8 +20,8 @@ const leastRate = 1 << 10
 // that stalls.
 func (c *Client) Transport() http.RoundTripper { return c.Watch(c.transport, c.config.Timeout) }
 
-// Patient is Transport for uploads, where a server may rightly be silent for a while.
-func (c *Client) Patient() http.RoundTripper { return c.Watch(c.transport, 8*c.config.Timeout) }
+// UploadTransport is Transport for uploads, where a server may rightly be silent for a while.
+func (c *Client) UploadTransport() http.RoundTripper { return c.Watch(c.transport, 8*c.config.Timeout) }
 
 // TuneTransport sets up a transport for ranged reads: bytes as they are stored, and a
 // connection for each request in flight.

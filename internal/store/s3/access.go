@@ -46,7 +46,7 @@ func loadSettings(ctx context.Context, a store.Access) (settings aws.Config, isA
 		settings.Credentials = aws.AnonymousCredentials{} // a public bucket needs none
 		return settings, true, nil
 	}
-	settings.Credentials = explained{settings.Credentials}
+	settings.Credentials = checkedCredentials{settings.Credentials}
 	return settings, false, nil
 }
 

@@ -88,7 +88,7 @@ func (b *backend) CheckWritable(ctx context.Context, location string, replace bo
 	b.writing.Store(true)
 	u, err := b.newUpload(location, store.Upload{})
 	if err == nil {
-		err = u.rehearse(ctx, replace)
+		err = u.dryRun(ctx, replace)
 	}
 	return failure(location, err)
 }

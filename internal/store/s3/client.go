@@ -25,12 +25,12 @@ import (
 
 type client struct {
 	api *s3.Client
-	// patient is for uploads, where a server may rightly be silent for a while.
-	patient   aws.HTTPClient
-	timeout   time.Duration
-	anonymous bool
-	granted   bool // its keys are not from the AWS settings
-	notify    func(string)
+	// uploadClient is for uploads, where a server may rightly be silent for a while.
+	uploadClient aws.HTTPClient
+	timeout      time.Duration
+	anonymous    bool
+	granted      bool // its keys are not from the AWS settings
+	notify       func(string)
 
 	// What has been found out about the server.
 	regions        sync.Map    // of the buckets that are not in the configured region
@@ -59,7 +59,7 @@ func connect(s *store.Store, access store.Access) (*client, error) {
 	withTimeout := func(timeout time.Duration) aws.HTTPClient {
 		return boundedClient{remote.Of(s).Watch(transport, timeout)}
 	}
-	c.patient = withTimeout(8 * timeout)
+	c.uploadClient = withTimeout(8 * timeout)
 	c.api = s3.NewFromConfig(settings, func(o *s3.Options) {
 		o.HTTPClient = withTimeout(timeout)
 		o.Region = cmp.Or(o.Region, "us-east-1")

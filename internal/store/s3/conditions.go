@@ -34,9 +34,9 @@ type condition struct {
 	inParts bool
 }
 
-// choose says whether to upload in parts. That suits a large object, but some servers have
+// chooseParts says whether to upload in parts. That suits a large object, but some servers have
 // conditions only on an upload in one request.
-func (u *upload) choose(ctx context.Context, replace bool) (inParts bool, err error) {
+func (u *upload) chooseParts(ctx context.Context, replace bool) (inParts bool, err error) {
 	isLarge := u.Size > minPartSize
 	if u.unconditional || u.api.Options().BaseEndpoint == nil { // Amazon has them all
 		return isLarge, nil
@@ -95,21 +95,21 @@ func (c *client) probe(ctx context.Context, beside key, wanted condition) (lacks
 		if !mayExist {
 			return
 		}
-		ctx, cancel := c.afterwards(ctx)
+		ctx, cancel := c.cleanupContext(ctx)
 		defer cancel()
 		if err := c.remove(ctx, at, ""); err != nil {
 			c.notify("s3://" + at.Bucket + "/" + at.Key + " was a test of conditional writes, and can be removed: " + err.Error())
 		}
 	}()
 
-	const stranger = `"00000000000000000000000000000000"`
-	err := write(stranger)
+	const wrongETag = `"00000000000000000000000000000000"`
+	err := write(wrongETag)
 	if isUnsupported(err) && !replace {
 		err = write("") // some have If-None-Match alone
 	}
 	// Some look at a condition only if the object exists, as it now does.
 	if err == nil && replace {
-		err = write(stranger)
+		err = write(wrongETag)
 	} else if err == nil {
 		err = write("")
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
 // hasNoCredentials reports whether the SDK's chain came to its last link, an instance
@@ -25,9 +27,9 @@ func hasNoCredentials(ctx context.Context, provider aws.CredentialsProvider) boo
 	return err != nil
 }
 
-// explained makes a failure of the credentials recognisable. The next request tries
+// checkedCredentials makes a failure of the credentials recognisable. The next request tries
 // again, so a mount recovers when its user logs in.
-type explained struct{ aws.CredentialsProvider }
+type checkedCredentials struct{ aws.CredentialsProvider }
 
 type credentialsError struct{ cause string }
 
@@ -36,7 +38,7 @@ func (e *credentialsError) Error() string {
 		"); renew them, as with `aws sso login`, or choose others with $AWS_PROFILE"
 }
 
-func (p explained) Retrieve(ctx context.Context) (aws.Credentials, error) {
+func (p checkedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	credentials, err := p.CredentialsProvider.Retrieve(ctx)
 	if err == nil {
 		return credentials, nil
@@ -44,8 +46,7 @@ func (p explained) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok {
 		return credentials, &credentialsError{"credential_process failed"} // err may quote its output
 	}
-	cause, _, _ := strings.Cut(err.Error(), `"`) // a URL may follow
-	return credentials, &credentialsError{fmt.Sprintf("%.300s", cause)}
+	return credentials, &credentialsError{fmt.Sprintf("%.300s", remote.WithoutQuotes(err))}
 }
 
 // paysForRequests is never guessed, since it costs the user money.

@@ -16,6 +16,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 const (
@@ -74,7 +76,7 @@ func (u *upload) sendPart(ctx context.Context, part *types.CompletedPart, off, s
 		}
 		u.copyFailed.Store(true)
 	}
-	output, err := call(ctx, u.client, u.at.Bucket, u.api.UploadPart, input, u.slowly)
+	output, err := call(ctx, u.client, u.at.Bucket, u.api.UploadPart, input, u.withUploadTimeout)
 	if err == nil {
 		part.ETag, part.ChecksumCRC32, part.ChecksumCRC32C = output.ETag, input.ChecksumCRC32, output.ChecksumCRC32C
 		part.ChecksumCRC64NVME, part.ChecksumSHA1, part.ChecksumSHA256 = output.ChecksumCRC64NVME, output.ChecksumSHA1, output.ChecksumSHA256
@@ -103,7 +105,7 @@ func (u *upload) copyPart(ctx context.Context, part *types.CompletedPart, from, 
 		return aws.ToString(part.ChecksumCRC32) == *crc
 	}
 	// An ETag that looks like an MD5 is one, except under a KMS key.
-	etag := strings.Trim(*part.ETag, `"`)
+	etag := store.BareETag(*part.ETag)
 	return strings.EqualFold(etag, md5Hex) || len(etag) != len(md5Hex) || strings.HasPrefix(string(output.ServerSideEncryption), "aws:kms")
 }
 
@@ -113,7 +115,7 @@ func (u *upload) requestCopy(ctx context.Context, part *types.CompletedPart, byt
 	output, err := call(ctx, u.client, u.at.Bucket, u.api.UploadPartCopy, &s3.UploadPartCopyInput{
 		Bucket: &u.at.Bucket, Key: &u.at.Key, UploadId: u.id, PartNumber: part.PartNumber,
 		CopySource: &source, CopySourceIfMatch: &u.copiedETag, CopySourceRange: optional(byteRange),
-	}, u.slowly)
+	}, u.withUploadTimeout)
 	if err != nil || output.CopyPartResult == nil || output.CopyPartResult.ETag == nil {
 		return nil
 	}

@@ -45,7 +45,7 @@ func (u *upload) putWhole(ctx context.Context, like *s3.CreateMultipartUploadInp
 	if conditional {
 		input.IfMatch, input.IfNoneMatch = u.condition()
 	}
-	output, err := call(ctx, u.client, u.at.Bucket, u.api.PutObject, input, u.slowly)
+	output, err := call(ctx, u.client, u.at.Bucket, u.api.PutObject, input, u.withUploadTimeout)
 	if err != nil {
 		return "", err
 	}

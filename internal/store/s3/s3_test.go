@@ -6,13 +6,13 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/s3test"
+	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
 )
 
 func TestServerThatRefusesPathStyle(t *testing.T) {
@@ -22,12 +22,12 @@ func TestServerThatRefusesPathStyle(t *testing.T) {
 			return !strings.HasPrefix(r.Host, "tables.") && s3test.Refuse(w, http.StatusForbidden, code)
 		})
 		s3test.Setenv(t, strings.Replace(fake.Endpoint, "127.0.0.1", "localhost", 1))
-		c := testutil.Must(connect(t.Context(), store.Config{Timeout: time.Minute, Notify: func(string) {}}, store.Access{}))
+		c := testutil.Must(connect(storetest.NewStore(t, store.Config{}), store.Access{}))
 		// No host name is looked up.
-		c.patient = &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+		c.uploadClient = &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 			return net.Dial("tcp", strings.TrimPrefix(fake.Endpoint, "http://"))
 		}}}
-		c.api = s3.New(c.api.Options(), func(o *s3.Options) { o.HTTPClient = c.patient })
+		c.api = s3.New(c.api.Options(), func(o *s3.Options) { o.HTTPClient = c.uploadClient })
 		at, etag := key{Bucket: "tables", Key: "t"}, fake.Put("t", []byte("old"), nil)
 		if got, _, err := c.Head(t.Context(), at); got != etag {
 			t.Fatalf("%s: %q, %v", code, got, err)

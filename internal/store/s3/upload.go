@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"strings"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -36,10 +35,10 @@ type upload struct {
 }
 
 func (u *upload) run(ctx context.Context) (string, error) {
-	if etag, err := u.verdict(ctx); etag != "" || errors.Is(err, store.ErrConflict) {
+	if etag, err := u.checkTarget(ctx); etag != "" || errors.Is(err, store.ErrConflict) {
 		return etag, err
 	}
-	inParts, err := u.choose(ctx, u.IfETag != "")
+	inParts, err := u.chooseParts(ctx, u.IfETag != "")
 	if err != nil {
 		return "", err
 	}
@@ -54,7 +53,7 @@ func (u *upload) run(ctx context.Context) (string, error) {
 			return "", withRights(err, input)
 		}
 		// Looking again narrows the gap on a server that ignores the condition.
-		if _, err := u.verdict(ctx); errors.Is(err, store.ErrConflict) {
+		if _, err := u.checkTarget(ctx); errors.Is(err, store.ErrConflict) {
 			return "", u.abort(ctx, err)
 		}
 		finish = func(conditional bool) (string, error) { return u.complete(ctx, parts, conditional) }
@@ -72,17 +71,17 @@ func (u *upload) run(ctx context.Context) (string, error) {
 		etag, err = finish(false)
 	}
 	if err != nil {
-		return u.settle(ctx, withRights(err, input))
+		return u.explainFailure(ctx, withRights(err, input))
 	}
 	return etag, nil
 }
 
-// rehearse starts an upload and gives it up, to find a refusal before there are edits to lose.
-func (u *upload) rehearse(ctx context.Context, replace bool) error {
+// dryRun starts an upload and gives it up, to find a refusal before there are edits to lose.
+func (u *upload) dryRun(ctx context.Context, replace bool) error {
 	if replace {
 		u.like = u.at
 	}
-	if _, err := u.choose(ctx, replace); err != nil {
+	if _, err := u.chooseParts(ctx, replace); err != nil {
 		return err
 	}
 	input, err := u.describe(ctx)
@@ -119,22 +118,22 @@ func (u *upload) send(ctx context.Context, input *s3.CreateMultipartUploadInput)
 	return parts, nil
 }
 
-// verdict looks at the object. It returns its ETag if it is this upload's,
-// ErrConflict if it is a stranger's, and neither if it is still the old one.
-func (u *upload) verdict(ctx context.Context) (string, error) {
+// checkTarget looks at the object. It returns its ETag if it is this upload's,
+// ErrConflict if it is another writer's, and neither if it is still the old one.
+func (u *upload) checkTarget(ctx context.Context) (string, error) {
 	etag, tag, err := u.Head(ctx, u.at)
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return "", err
 	case tag == u.Tag:
 		return etag, nil
-	case strings.Trim(etag, `"`) != strings.Trim(u.IfETag, `"`):
+	case store.BareETag(etag) != store.BareETag(u.IfETag):
 		return "", store.ErrConflict
 	}
 	return "", nil
 }
 
-func (u *upload) slowly(o *s3.Options) { o.HTTPClient = u.patient }
+func (u *upload) withUploadTimeout(o *s3.Options) { o.HTTPClient = u.uploadClient }
 
 func (u *upload) condition() (ifMatch, ifNoneMatch *string) {
 	if u.IfETag == "" {
@@ -151,7 +150,7 @@ func (u *upload) complete(ctx context.Context, parts []types.CompletedPart, cond
 	if conditional {
 		input.IfMatch, input.IfNoneMatch = u.condition()
 	}
-	output, err := call(ctx, u.client, u.at.Bucket, u.api.CompleteMultipartUpload, input, u.slowly)
+	output, err := call(ctx, u.client, u.at.Bucket, u.api.CompleteMultipartUpload, input, u.withUploadTimeout)
 	if err != nil {
 		return "", err
 	}
@@ -165,16 +164,16 @@ func confirmed(etag *string) (string, error) {
 	return *etag, nil
 }
 
-// settle finds out what a failed completion did. It may have succeeded and lost
+// explainFailure finds out what a failed completion did. It may have succeeded and lost
 // its answer, and then a retry fails its own condition. Aborting comes first, so
 // that a completion that is still on its way cannot land after the look.
-func (u *upload) settle(ctx context.Context, cause error) (string, error) {
+func (u *upload) explainFailure(ctx context.Context, cause error) (string, error) {
 	status, _ := errors.AsType[*remote.StatusError](cause)
 	refused := status != nil && status.Code == http.StatusPreconditionFailed
 	cause = u.abort(ctx, cause)
-	ctx, cancel := u.afterwards(ctx)
+	ctx, cancel := u.cleanupContext(ctx)
 	defer cancel()
-	etag, err := u.verdict(ctx)
+	etag, err := u.checkTarget(ctx)
 	switch {
 	case etag != "" || errors.Is(err, store.ErrConflict):
 		return etag, err
@@ -192,7 +191,7 @@ func (u *upload) abort(ctx context.Context, cause error) error {
 	if u.id == nil {
 		return cause
 	}
-	ctx, cancel := u.afterwards(ctx)
+	ctx, cancel := u.cleanupContext(ctx)
 	defer cancel()
 	_, err := call(ctx, u.client, u.at.Bucket, u.api.AbortMultipartUpload, &s3.AbortMultipartUploadInput{Bucket: &u.at.Bucket, Key: &u.at.Key, UploadId: u.id})
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -201,7 +200,7 @@ func (u *upload) abort(ctx context.Context, cause error) error {
 	return cause
 }
 
-// afterwards gives cleaning up some time, even if the upload was cancelled.
-func (c *client) afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+// cleanupContext gives cleaning up some time, even if the upload was cancelled.
+func (c *client) cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 2*c.timeout)
 }

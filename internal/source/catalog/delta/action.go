@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"regexp"
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 // action is one line of a commit, or one row of a checkpoint. It leaves out what
@@ -91,9 +91,7 @@ func decodePath(uri, folder string) string {
 		return uri
 	}
 	isAbsolute := absoluteURI.MatchString(uri)
-	if decoded, err := url.PathUnescape(uri); err == nil {
-		uri = decoded
-	}
+	uri = store.Unescape(uri)
 	if isAbsolute {
 		return lake.Respell(uri)
 	}

@@ -28,8 +28,8 @@ func (t *Transaction) AddColumns(columns []*parquet.Node) (err error) {
 
 // CheckNewColumns says why AddColumns would fail.
 func (s *Snapshot) CheckNewColumns(columns []*parquet.Node) error {
-	rehearsal := Transaction{Snapshot: s, next: *s.metadata}
-	return rehearsal.AddColumns(columns)
+	trial := Transaction{Snapshot: s, next: *s.metadata}
+	return trial.AddColumns(columns)
 }
 
 func (m metadata) with(p *protocol, column *parquet.Node) (metadata, error) {

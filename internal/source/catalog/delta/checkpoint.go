@@ -13,9 +13,9 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 )
 
-// wanted has the fields of action, as a checkpoint's columns. Its removes are
+// checkpointColumns has the fields of action, as a checkpoint's columns. Its removes are
 // only there for vacuuming.
-var wanted = map[string][]string{
+var checkpointColumns = map[string][]string{
 	"add":                {"path", "partitionValues", "size", "modificationTime", "deletionVector"},
 	"metaData":           {"id", "name", "description", "createdTime", "format", "schemaString", "partitionColumns", "configuration"},
 	"protocol":           {"minReaderVersion", "readerFeatures", "minWriterVersion", "writerFeatures"},
@@ -99,7 +99,7 @@ func readActions(folder lake.Folder, path string, use func(action) error) error 
 func eachRow(file *parquet.File, use func(row int64, text []byte) error) (err error) {
 	var columns, omitted []*parquet.Node
 	for _, column := range file.Schema().Root().Children {
-		fields := wanted[column.Name]
+		fields := checkpointColumns[column.Name]
 		for _, field := range column.Children {
 			if !slices.Contains(fields, field.Name) {
 				omitted = append(omitted, field)

@@ -108,7 +108,7 @@ func (c *pending) catchUp(folder lake.Folder) (hasLanded bool, _ error) {
 		if infoOf(data).TxnID == c.info.TxnID {
 			return true, nil
 		}
-		clash, err := c.clashWith(data)
+		clash, err := c.conflictWith(data)
 		if err != nil {
 			return false, lake.Damaged(l.commits[version], err)
 		}
@@ -120,8 +120,8 @@ func (c *pending) catchUp(folder lake.Folder) (hasLanded bool, _ error) {
 	return false, nil
 }
 
-// clashWith names what another commit has changed that this one counts on, or returns "".
-func (c *pending) clashWith(commit []byte) (clash string, _ error) {
+// conflictWith names what another commit has changed that this one counts on, or returns "".
+func (c *pending) conflictWith(commit []byte) (clash string, _ error) {
 	err := eachAction(commit, func(a action) error {
 		switch file := a.file(); {
 		case a.Protocol != nil:

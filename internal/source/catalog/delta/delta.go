@@ -50,7 +50,7 @@ func Read(folder lake.Folder, snapshot string) (*Snapshot, error) {
 	if snapshot != "" {
 		version, err = strconv.ParseInt(snapshot, 10, 64)
 		if err != nil || version < 0 || version > l.newest {
-			return nil, fmt.Errorf("it has no version %q, and its newest is %d; 'parquetfs inspect' lists the versions", snapshot, l.newest)
+			return nil, fmt.Errorf("it has no version %q, and its newest is %d; `parquetfs inspect` lists the versions", snapshot, l.newest)
 		}
 	}
 	s, err := l.replay(version)

@@ -16,9 +16,9 @@ type protocol struct {
 	ReaderFeatures, WriterFeatures     []string
 }
 
-// knownFeatures are those that we read, or that ask nothing of a reader who
+// supportedReaderFeatures are those that we read, or that ask nothing of a reader who
 // shows values as they are stored.
-var knownFeatures = []string{
+var supportedReaderFeatures = []string{
 	"columnMapping", "deletionVectors", "v2Checkpoint", "timestampNtz", "vacuumProtocolCheck",
 	"typeWidening", "typeWidening-preview", "variantType", "variantType-preview", "variantShredding", "variantShredding-preview",
 }
@@ -28,7 +28,7 @@ func (p *protocol) check() error {
 		return lake.Unsupported("it needs version %d of Delta's reader protocol", p.MinReaderVersion)
 	}
 	for _, feature := range p.ReaderFeatures {
-		if !slices.Contains(knownFeatures, feature) {
+		if !slices.Contains(supportedReaderFeatures, feature) {
 			return lake.Unsupported("it needs the reader feature %q", feature)
 		}
 	}

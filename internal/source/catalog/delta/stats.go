@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// mostSummarized is how many columns engines summarize by default.
-	mostSummarized = 32
-	longestBound   = 64
+	// maxStatsColumns is how many columns engines summarize by default.
+	maxStatsColumns = 32
+	longestBound    = 64
 )
 
 // statistics describes a data file, so that engines can pass over it. They believe a
@@ -29,7 +29,7 @@ func statistics(file *parquet.File) (unread, error) {
 		NullCount  map[string]int64           `json:"nullCount"`
 	}{file.Rows(), map[string]json.RawMessage{}, map[string]json.RawMessage{}, map[string]int64{}}
 	columns := file.Schema().Root().Children
-	for _, column := range columns[:min(len(columns), mostSummarized)] {
+	for _, column := range columns[:min(len(columns), maxStatsColumns)] {
 		s, err := summarize(file, column)
 		if err != nil {
 			return "", err

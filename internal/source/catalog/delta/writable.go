@@ -12,9 +12,9 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 )
 
-// passableFeatures are the writer features that we honour, or that ask nothing of a
+// supportedWriterFeatures are the writer features that we honour, or that ask nothing of a
 // writer until the table's metadata uses them.
-var passableFeatures = []string{
+var supportedWriterFeatures = []string{
 	"appendOnly", "changeDataFeed", "columnMapping", "deletionVectors", "inCommitTimestamp", "timestampNtz",
 	"typeWidening", "typeWidening-preview",
 	// These are about checkpoints, vacuuming and actions that we leave alone.
@@ -37,7 +37,7 @@ var columnFeatures = map[string]string{
 
 // CheckWritable names the first thing in use that a commit of ours would not keep to.
 func (s *Snapshot) CheckWritable() error {
-	use := s.unwrittenFeature()
+	use := s.unsupportedFeature()
 	if use == "" {
 		return nil
 	}
@@ -53,12 +53,12 @@ func (u unwritable) Error() string {
 
 func (unwritable) Unwrap() error { return errors.ErrUnsupported }
 
-func (s *Snapshot) unwrittenFeature() string {
+func (s *Snapshot) unsupportedFeature() string {
 	if version := s.protocol.MinWriterVersion; version > 7 {
 		return fmt.Sprintf("it needs version %d of Delta's writer protocol", version)
 	}
 	for _, feature := range s.protocol.WriterFeatures {
-		if !slices.Contains(passableFeatures, feature) {
+		if !slices.Contains(supportedWriterFeatures, feature) {
 			return fmt.Sprintf("it has the writer feature %q", feature)
 		}
 	}
@@ -74,7 +74,7 @@ func (s *Snapshot) unwrittenFeature() string {
 	if formats := s.metadata.property(uniFormProperty); formats != "" {
 		return fmt.Sprintf("it keeps metadata for %s too (UniForm)", formats)
 	}
-	if use := unwrittenColumn([]byte(s.metadata.SchemaString), ""); use != "" {
+	if use := unsupportedColumn([]byte(s.metadata.SchemaString), ""); use != "" {
 		return use
 	}
 	for _, column := range s.Partitions {
@@ -82,11 +82,11 @@ func (s *Snapshot) unwrittenFeature() string {
 			return fmt.Sprintf("it is partitioned by the binary column %s", column.Name)
 		}
 	}
-	return unwrittenType(s.Fields, "")
+	return unsupportedType(s.Fields, "")
 }
 
-// unwrittenColumn looks through a type, which has parsed before.
-func unwrittenColumn(text []byte, prefix string) string {
+// unsupportedColumn looks through a type, which has parsed before.
+func unsupportedColumn(text []byte, prefix string) string {
 	var t struct {
 		Fields []struct {
 			Name     string
@@ -104,19 +104,19 @@ func unwrittenColumn(text []byte, prefix string) string {
 				return fmt.Sprintf("its column %s%s has %s", prefix, field.Name, use)
 			}
 		}
-		if use := unwrittenColumn(field.Type, prefix+field.Name+"."); use != "" {
+		if use := unsupportedColumn(field.Type, prefix+field.Name+"."); use != "" {
 			return use
 		}
 	}
 	for _, part := range [][]byte{t.ElementType, t.KeyType, t.ValueType} {
-		if use := unwrittenColumn(part, prefix); use != "" {
+		if use := unsupportedColumn(part, prefix); use != "" {
 			return use
 		}
 	}
 	return ""
 }
 
-func unwrittenType(fields []lake.Field, parent string) string {
+func unsupportedType(fields []lake.Field, parent string) string {
 	for _, f := range fields {
 		path := strings.Trim(parent+"."+f.Name, ".")
 		switch {
@@ -125,7 +125,7 @@ func unwrittenType(fields []lake.Field, parent string) string {
 		case len(f.Fields) == 0 && f.Node().Annotation == parquet.AsOther:
 			return fmt.Sprintf("its column %s is of the type %q", path, f.Type)
 		}
-		if use := unwrittenType(f.Fields, path); use != "" {
+		if use := unsupportedType(f.Fields, path); use != "" {
 			return use
 		}
 	}

@@ -144,7 +144,7 @@ func (m *metadata) choose(name string) (chosen *snapshot, schemaID int, err erro
 	case i < 0 && isHead:
 		return nil, 0, lake.Damaged("its metadata", fmt.Errorf("it lacks its current snapshot, %s", id))
 	case i < 0:
-		return nil, 0, fmt.Errorf("it has no snapshot, branch or tag %q; 'parquetfs inspect' lists them", name)
+		return nil, 0, fmt.Errorf("it has no snapshot, branch or tag %q; `parquetfs inspect` lists them", name)
 	case isHead || m.Snapshots[i].SchemaID == nil:
 		return &m.Snapshots[i], m.CurrentSchemaID, nil
 	}

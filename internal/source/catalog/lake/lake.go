@@ -38,7 +38,7 @@ type Table struct {
 	Files  []*File
 	// Fingerprint differs whenever the Fields do. It may be "", as may a file's.
 	Fingerprint string
-	// Version is as --snapshot takes it, or "" for a table that has none yet.
+	// Version is as the option Snapshot takes it, or "" for a table that has none yet.
 	Version string
 	// Versions lists those that can be shown, oldest first.
 	Versions func() ([]Version, error)

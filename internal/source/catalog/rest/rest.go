@@ -93,9 +93,7 @@ func parseName(source string) (catalog string, namespace []string, table string,
 	levels := strings.Split(strings.Join(parts[1:last], "."), ".")
 	parts = slices.Concat(parts[:1], levels, parts[last:])
 	for i, part := range parts {
-		if decoded, err := url.PathUnescape(part); err == nil {
-			parts[i] = decoded
-		}
+		parts[i] = store.Unescape(part)
 		if strings.Trim(parts[i], ".") == "" {
 			return "", nil, "", fmt.Errorf("a part of its name is empty; write %s", Form)
 		}
