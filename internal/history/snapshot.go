@@ -126,8 +126,9 @@ type object struct {
 	files    map[string]*checkedFile // of the table
 }
 
-func (o *object) Info() store.Info    { return o.info }
-func (o *object) WillRead(_, _ int64) {}
+func (o *object) Info() store.Info               { return o.info }
+func (o *object) WillRead(_, _ int64)            {}
+func (o *object) WillReadAmong(_, _, _, _ int64) {}
 
 func (o *object) CopyTo(w io.Writer, off, n int64) error { return store.CopyBuffered(w, o, off, n) }
 

@@ -169,13 +169,3 @@ func (c *Chunk) hasTags() bool { return c.cipher != nil && c.cipher.Authenticate
 func (c *Chunk) trustsFrames(plain block.Block) bool {
 	return c.file.HasDigests() && c.cipher == nil && plain.SelfChecking()
 }
-
-// wholeFetchSize is the largest block that a remote source fetches whole rather
-// than in the parts that are read.
-const wholeFetchSize = 1280 << 10
-
-func (f *File) willReadSmall(offset, size int64) {
-	if size <= wholeFetchSize {
-		f.willRead(offset, size)
-	}
-}

@@ -19,7 +19,8 @@ type page struct {
 	// continues is set if the page begins inside a row, as old writers allowed.
 	continues  bool
 	indexed    bool
-	rowsPassed bool // under the directory's lock
+	rowsPassed bool      // under the directory's lock
+	fetchGroup byteRange // zero if it is fetched alone
 
 	header    atomic.Pointer[PageHeader]
 	crcPassed atomic.Bool
@@ -240,7 +241,7 @@ func (c *Chunk) headerOf(p *page) (*PageHeader, error) {
 }
 
 func (c *Chunk) readHeaderOf(p *page) (*PageHeader, error) {
-	c.file.willReadSmall(p.offset, p.size)
+	c.file.willReadPage(p)
 	header, _, err := c.readHeader(p.offset, p.ordinal)
 	if err != nil {
 		return nil, err

@@ -86,6 +86,7 @@ func (c *Chunk) readOffsetIndex() ([]*page, error) {
 	if !c.file.HasDigests() && !c.coversChunk(pages) {
 		return nil, corrupt.Errorf("its offset index does not cover its pages")
 	}
+	groupForFetching(pages)
 	return pages, nil
 }
 

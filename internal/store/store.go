@@ -78,6 +78,9 @@ type Object interface {
 	// WillRead hints that a range is about to be read, so that it can be
 	// fetched in one request.
 	WillRead(off, n int64)
+	// WillReadAmong is WillRead for a range inside a group of ranges that may be
+	// wanted later. If it takes a request, the whole group comes with that.
+	WillReadAmong(off, n, groupOff, groupN int64)
 	// CopyTo writes a range to w. If w has a method File() *os.File that is not
 	// nil, the bytes may go straight to that file, at its position.
 	CopyTo(w io.Writer, off, n int64) error

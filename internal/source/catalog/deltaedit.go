@@ -83,9 +83,10 @@ type inMemory struct {
 	info store.Info
 }
 
-func (m inMemory) Info() store.Info    { return m.info }
-func (inMemory) WillRead(int64, int64) {}
-func (inMemory) Close() error          { return nil }
+func (m inMemory) Info() store.Info             { return m.info }
+func (inMemory) WillRead(_, _ int64)            {}
+func (inMemory) WillReadAmong(_, _, _, _ int64) {}
+func (inMemory) Close() error                   { return nil }
 
 func (m inMemory) CopyTo(w io.Writer, offset, size int64) error {
 	_, err := io.Copy(w, io.NewSectionReader(m, offset, size))

@@ -91,7 +91,8 @@ func (o *object) release() {
 func (o *object) Info() store.Info { return o.info }
 
 // WillRead leaves reading ahead to the kernel.
-func (o *object) WillRead(_, _ int64) {}
+func (o *object) WillRead(_, _ int64)            {}
+func (o *object) WillReadAmong(_, _, _, _ int64) {}
 
 func (o *object) ReadAt(p []byte, off int64) (int, error) {
 	p, atEnd := store.Clip(p, off, &o.info)

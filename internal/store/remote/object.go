@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -64,11 +65,19 @@ func (o *object) blockLength(index int64) int64 {
 	return min(blockSize, o.info.Size-index*blockSize)
 }
 
-func (o *object) WillRead(off, n int64) {
+func (o *object) WillRead(off, n int64) { o.WillReadAmong(off, n, off, 0) }
+
+func (o *object) WillReadAmong(off, n, groupOff, groupN int64) {
 	if off < 0 || off >= o.info.Size || n <= 0 || o.isClosed() {
 		return
 	}
-	o.load(span{off, off + min(n, maxSpan, o.client.ahead.total(), o.info.Size-off)}, false)
+	room := o.client.ahead.total()
+	wanted := span{off, off + min(n, maxSpan, room, o.info.Size-off)}
+	group := wanted
+	if groupOff >= 0 && groupOff <= off && groupN <= room/2 {
+		group = span{groupOff, max(wanted.end, min(groupOff+groupN, o.info.Size))}
+	}
+	o.load(wanted, group, false)
 }
 
 func (o *object) ReadAt(p []byte, off int64) (int, error) {
@@ -78,7 +87,8 @@ func (o *object) ReadAt(p []byte, off int64) (int, error) {
 			return done, store.Failure(o.location, fs.ErrClosed)
 		}
 		at := off + int64(done)
-		for _, b := range o.load(span{at, at + min(int64(len(p)-done), maxSpan)}, true) {
+		wanted := span{at, at + min(int64(len(p)-done), maxSpan)}
+		for _, b := range o.load(wanted, wanted, true) {
 			<-b.ready
 			if b.err != nil {
 				if b.abandoned && !o.isClosed() {
@@ -93,30 +103,35 @@ func (o *object) ReadAt(p []byte, off int64) (int, error) {
 }
 
 // load returns the blocks of a span that is read or hinted, and starts to fetch
-// those that nobody has, and what its run calls for.
-func (o *object) load(s span, isRead bool) []*block {
+// those that nobody has, and what its run calls for. The group holds the span.
+func (o *object) load(s, group span, isRead bool) []*block {
 	extra, ahead := o.runs.observe(s, o.info.Size)
-	blocks := o.start(s, extra, isRead)
+	blocks, claimed := o.claim(s.firstBlock(), s.lastBlock(), isRead)
+	if len(claimed) > 0 {
+		_, before := o.claim(group.firstBlock(), s.firstBlock()-1, false)
+		_, after := o.claim(s.lastBlock()+1, group.lastBlock(), false)
+		claimed = slices.Concat(before, claimed, after)
+		// A request that has to be made for the end takes extra bytes more.
+		if claimed[len(claimed)-1].key.index == group.lastBlock() {
+			further := span{group.end, min(group.end+extra, o.info.Size)}
+			_, more := o.claim(group.lastBlock()+1, further.lastBlock(), false)
+			claimed = append(claimed, more...)
+		}
+		go o.fill(claimed)
+	}
 	for _, next := range ahead {
-		o.start(next, 0, false)
+		if _, claimed := o.claim(next.firstBlock(), next.lastBlock(), false); len(claimed) > 0 {
+			go o.fill(claimed)
+		}
 	}
 	return blocks
 }
 
-// start claims and fetches a span. A request that has to be made for its end takes
-// extra bytes more.
-func (o *object) start(s span, extra int64, isRead bool) []*block {
-	first, last := s.start/blockSize, (s.end-1)/blockSize
-	blocks, claimed := o.client.blocks.claim(o.id, first, last, isRead)
-	if len(claimed) == 0 {
-		return blocks
+func (o *object) claim(first, last int64, isRead bool) (all, claimed []*block) {
+	if first > last {
+		return nil, nil
 	}
-	if further := (min(s.end+extra, o.info.Size) - 1) / blockSize; further > last && claimed[len(claimed)-1].key.index == last {
-		_, more := o.client.blocks.claim(o.id, last+1, further, false)
-		claimed = append(claimed, more...)
-	}
-	go o.fill(claimed)
-	return blocks
+	return o.client.blocks.claim(o.id, first, last, isRead)
 }
 
 // fill settles claimed blocks, from the disk cache or else the server.

@@ -64,6 +64,9 @@ func (b *budget) take(r *run, read, wanted int64) int64 {
 // span is the bytes from start up to end.
 type span struct{ start, end int64 }
 
+func (s span) firstBlock() int64 { return s.start / blockSize }
+func (s span) lastBlock() int64  { return (s.end - 1) / blockSize }
+
 // run is a series of reads that move forward through an object. It tolerates
 // gaps and steps back, since page headers and parallel readers cause both.
 type run struct {
