@@ -47,7 +47,7 @@ func (b *bucketCommitter) identifyObject(ctx context.Context) (Identity, error) 
 func (b *bucketCommitter) checkNameIsFree() error {
 	object, err := b.bucket.Open(strings.TrimRight(b.Location, "/"), nil)
 	if errors.Is(err, store.ErrIsDir) && !b.Folder {
-		return fmt.Errorf("%w; name an object in it, or write shards", store.ErrIsDir)
+		return fmt.Errorf("%w; name an object in it, or %s", store.ErrIsDir, HowToWriteAFolder())
 	}
 	if err != nil {
 		return nil //nolint:nilerr // it is absent, or the writer has no right to read

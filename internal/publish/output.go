@@ -48,6 +48,11 @@ var (
 	errNeedsFolder = fmt.Errorf("%w, and shards need a folder; remove it or choose another name", fs.ErrExist)
 )
 
+// HowToWriteAFolder is the advice for an output of one file that names a folder.
+func HowToWriteAFolder() string {
+	return fmt.Sprintf("pass %v to write a dataset there, or %v to write a packed tree", setting.Format.To("hub"), setting.ShardSize)
+}
+
 // NewOutput starts one file, or a folder of a packed tree's shards. Without force, the
 // error for a location that is taken matches fs.ErrExist, here and again in Publish.
 func NewOutput(s *store.Store, location string, folder, force bool) (*Output, error) {

@@ -139,8 +139,15 @@ func outputPath(location string) (path string, existing fs.FileInfo, err error) 
 	if exists(strings.TrimRight(location, "/")) {
 		return "", nil, errors.New("it is a symbolic link to nothing; remove it first")
 	}
-	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		return "", nil, fmt.Errorf("create its folder first: %w", store.WithoutPath(err))
+	if !exists(filepath.Dir(path)) {
+		return "", nil, missingFolder(filepath.Dir(filepath.Clean(location)))
 	}
 	return path, nil, nil
 }
+
+type missingFolder string
+
+func (f missingFolder) Error() string {
+	return "the folder " + string(f) + " does not exist; create it first"
+}
+func (missingFolder) Unwrap() error { return fs.ErrNotExist }

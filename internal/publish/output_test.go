@@ -61,7 +61,7 @@ func TestFileDraft(t *testing.T) {
 	testutil.Check(t, draft(link, "forced", true).Publish(t.Context()))
 	wantContent(t, path, "forced")
 	testutil.Check(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
-	for location, want := range map[string]string{"pipe": "regular file", ".": "directory", "new/": "directory", "no/t": "create its folder"} {
+	for location, want := range map[string]string{"pipe": "regular file", ".": "directory", "new/": "directory", "no/t": "does not exist; create it first"} {
 		_, err := publish.NewOutput(s, dir+"/"+location, false, true)
 		storetest.WantError(t, err, want)
 	}

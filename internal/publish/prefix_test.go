@@ -155,14 +155,9 @@ func (w *writer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return w.hook(int(w.requests.Add(1)), send)
 }
 
-// unsynced is a disk for tests in which only a process dies.
-type unsynced struct{ sys.OS }
-
-func (unsynced) Sync(string) error { return nil }
-
 func (w *writer) start() {
 	s := storetest.NewStore(w.t, store.Config{HTTPClient: &http.Client{Transport: w}})
-	w.committer = testutil.Must(publish.NewCommitter(publish.Config{Store: s, Location: w.location, Dir: w.dir, Disk: unsynced{}}))
+	w.committer = testutil.Must(publish.NewCommitter(publish.Config{Store: s, Location: w.location, Dir: w.dir, Disk: storetest.Unsynced{}}))
 }
 
 func prepare(t *testing.T, e edit) *writer {

@@ -212,7 +212,7 @@ func NewCommitter(c Config) (Committer, error) {
 	case store.Walker:
 		return newLocalCommitter(c.Disk, c.Location, c.Dir), nil
 	}
-	return nil, store.Failure(c.Location, errors.New("it cannot be written over HTTP; download it, or use an s3:// or hf:// URL"))
+	return nil, store.Failure(c.Location, errors.New("it cannot be written over HTTP; use a path, or an s3:// or hf:// URL"))
 }
 
 // Remote is the part of a Committer that is the same for every server.

@@ -93,7 +93,7 @@ func TestFaultsAreRetriedAndThenReported(t *testing.T) {
 		"no answer":    {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, "timed out"},
 		"stalled body": {func(w http.ResponseWriter, r *http.Request) { startOnly(w, r, data, 1000); <-r.Context().Done() }, "timed out"},
 		"echo": {func(w http.ResponseWriter, r *http.Request) {
-			conn, _, _ := w.(http.Hijacker).Hijack()
+			conn, _, _ := http.NewResponseController(w).Hijack()
 			fmt.Fprintf(conn, "GET %s HTTP/1.1\r\n\r\n", r.URL)
 			conn.Close()
 		}, "malformed"},

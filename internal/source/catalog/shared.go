@@ -118,7 +118,7 @@ func lakeIsReadOnly(subject string, format store.LakeFormat, folder string) erro
 	case store.Delta:
 		wayOut = fmt.Sprintf("to change the table, give its own folder to %v or `parquetfs edit`", setting.Writable.In("mount"))
 	case store.Iceberg:
-		wayOut += ", or make a copy elsewhere with `parquetfs convert` and change that"
+		wayOut = "Iceberg tables are read-only here, so " + wayOut + ", or make a copy elsewhere with `parquetfs convert` and change that"
 	}
 	return sharedError{fmt.Errorf("%s the %s table %s, whose log records the size of each file, so that a change would break it; %s",
 		subject, format, store.Display(folder), wayOut)}

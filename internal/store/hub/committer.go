@@ -89,7 +89,7 @@ func newCommitter(config publish.Config) (*committer, error) {
 	case hubCommit.MatchString(p.Revision), strings.HasPrefix(p.Revision, "refs/convert/"):
 		err = errors.New("only a branch or a pull request can be written; name one after the @, or none for main")
 	case config.Output && !config.Folder && p.Path == "":
-		err = fmt.Errorf("%w; name a file in it, as in %s/table.parquet, or write shards", store.ErrIsDir, p.URI())
+		err = fmt.Errorf("%w; name a file in it, as in %s/table.parquet, or %s", store.ErrIsDir, p.URI(), publish.HowToWriteAFolder())
 	}
 	if err != nil {
 		return nil, store.Failure(config.Location, err)
@@ -158,7 +158,7 @@ func (c *committer) Identify(ctx context.Context) (publish.Identity, error) {
 	at := position{c.current(), c.destination()}
 	files, err := c.filesIn(ctx, at.View)
 	if err == nil && c.Output && !c.Folder && len(files) > 0 && files[""].Path == "" {
-		err = fmt.Errorf("%w; name a file in it, or write shards", store.ErrIsDir)
+		err = fmt.Errorf("%w; name a file in it, or %s", store.ErrIsDir, publish.HowToWriteAFolder())
 	}
 	if err != nil {
 		return nil, store.Failure(c.Location, err)

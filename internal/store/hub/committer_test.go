@@ -23,7 +23,6 @@ import (
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/store/hub"
-	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/hubtest"
 	"github.com/parquetfs/parquetfs/internal/testutil/storetest"
@@ -66,14 +65,14 @@ func (w *writer) start(drafts string, pullRequest bool) {
 	if pullRequest {
 		testutil.Check(w.t, w.store.UsePullRequest(w.location))
 	}
-	w.Committer = testutil.Must(publish.NewCommitter(publish.Config{Store: w.store, Location: w.location, Dir: drafts, Disk: sys.OS{}}))
+	w.Committer = testutil.Must(publish.NewCommitter(publish.Config{Store: w.store, Location: w.location, Dir: drafts, Disk: storetest.Unsynced{}}))
 }
 
 // restart forgets all but the drafts and the base, as a crash does.
 func (w *writer) restart() { w.start(w.DraftDir(false), false) }
 
 func (w *writer) draft(written files) publish.Change {
-	drafts := publish.NewDrafts(sys.OS{}, w.Committer, false)
+	drafts := publish.NewDrafts(storetest.Unsynced{}, w.Committer, false)
 	for _, name := range slices.Sorted(maps.Keys(written)) {
 		out := testutil.Must(drafts.Create())
 		testutil.Must(out.Write(written[name]))

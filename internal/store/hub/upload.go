@@ -174,7 +174,10 @@ func (u *uploader) uploadAll(ctx context.Context, writes []write) error {
 // amountSent is for a notice.
 func (u *uploader) amountSent() string {
 	sent := float64(u.sent.Load())
-	if sent < 1<<20 {
+	switch {
+	case sent < 1<<10:
+		return fmt.Sprintf("%.0f B", sent)
+	case sent < 1<<20:
 		return fmt.Sprintf("%.1f KiB", sent/(1<<10))
 	}
 	return fmt.Sprintf("%.1f MiB", sent/(1<<20))

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"regexp"
 	"slices"
@@ -102,15 +103,31 @@ func NetworkError(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	dns, _ := errors.AsType[*net.DNSError](err)
+	op, _ := errors.AsType[*net.OpError](err)
 	switch {
-	case untrusted, notTLS, dns != nil && dns.IsNotFound, errors.Is(err, context.Canceled):
+	case untrusted, notTLS, errors.Is(err, context.Canceled):
 		return err
+	case dns != nil && dns.IsNotFound:
+		return fmt.Errorf("%w; %s", err, checkAddress())
+	case op != nil && op.Op == "dial":
+		return &transientError{WithoutQuotes(err) + "; " + checkAddress()}
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return &transientError{"timed out waiting for the server, which is silent or sends under 1 KiB a second"}
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return &transientError{"the server closed the connection"}
 	}
 	return &transientError{WithoutQuotes(err)}
+}
+
+// checkAddress names the variables that may have chosen a server which cannot be reached.
+func checkAddress() string {
+	advice := "check the address and the network"
+	for _, name := range []string{"HF_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"} {
+		if endpoint, err := url.Parse(os.Getenv(name)); err == nil && endpoint.Host != "" {
+			advice += fmt.Sprintf(" ($%s names %s)", name, endpoint.Host)
+		}
+	}
+	return advice
 }
 
 // WithoutQuotes returns a message up to its first quotation. net/http and the AWS SDK quote

@@ -16,6 +16,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store"
 	_ "github.com/parquetfs/parquetfs/internal/store/local" // paths
 	_ "github.com/parquetfs/parquetfs/internal/store/web"   // http://
+	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
@@ -92,3 +93,22 @@ func Open(t testing.TB, location string) store.Object {
 	testutil.Check(t, err)
 	return o
 }
+
+// Unsynced is a disk for tests that lose processes but never the machine, and so need not wait for it.
+type Unsynced struct{ sys.OS }
+
+func (Unsynced) Sync(string) error { return nil }
+
+func (d Unsynced) Create(path string, perm os.FileMode) (sys.File, error) {
+	f, err := d.OS.Create(path, perm)
+	if err != nil {
+		return nil, err
+	}
+	return unsyncedFile{f}, nil
+}
+
+type diskFile = sys.File
+
+type unsyncedFile struct{ diskFile }
+
+func (unsyncedFile) Sync() error { return nil }
