@@ -3,7 +3,6 @@ package thrift
 import (
 	"encoding/binary"
 	"reflect"
-	"unsafe"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 )
@@ -23,7 +22,7 @@ var ErrShort = corrupt.Errorf("the Thrift data ends in the middle of a value")
 // it took. The result's byte slices point into data.
 func Unmarshal[T any](data []byte, into *T) (int, error) {
 	d := decoder{data: data}
-	d.structure(layoutOf(reflect.TypeFor[T]()), unsafe.Pointer(into), 0)
+	d.structure(layoutOf(reflect.TypeFor[T]()), reflect.ValueOf(into).Elem(), 0)
 	return d.pos, d.err
 }
 
@@ -33,7 +32,6 @@ type decoder struct {
 	pos     int
 	decoded int
 	err     error
-	slabs   []slab // by the number of their layout
 }
 
 func (d *decoder) fail(err error) {

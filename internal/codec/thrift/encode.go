@@ -12,7 +12,7 @@ func Marshal[T any](from *T) []byte {
 
 func appendStruct(out []byte, v reflect.Value) []byte {
 	l := layoutOf(v.Type())
-	unknown := *v.FieldByIndex(l.unknown.Index).Addr().Interface().(*Unknown)
+	unknown := *l.unknownOf(v)
 	var last int16
 	header := func(id int16, wire wireType) {
 		if delta := int(id) - int(last); delta > 0 && delta <= 15 {

@@ -15,7 +15,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 )
 
 // wireType is the compact protocol's code for a type.
@@ -55,8 +54,6 @@ type layout struct {
 	kind reflect.Kind
 	size uintptr
 	wire wireType
-	// number is unique among the layouts.
-	number int
 	// element is what a pointer or a list holds.
 	element *layout
 
@@ -68,22 +65,18 @@ type layout struct {
 
 type field struct {
 	*layout
-	id     int16
-	index  int
-	offset uintptr
-	name   string
+	id    int16
+	index int
+	name  string
 }
 
-var (
-	layouts     sync.Map // reflect.Type to *layout
-	layoutCount atomic.Int32
-)
+var layouts sync.Map // reflect.Type to *layout
 
 func layoutOf(t reflect.Type) *layout {
 	if known, ok := layouts.Load(t); ok {
 		return known.(*layout)
 	}
-	l := &layout{of: t, kind: t.Kind(), size: t.Size(), wire: wireOf(t), number: int(layoutCount.Add(1))}
+	l := &layout{of: t, kind: t.Kind(), size: t.Size(), wire: wireOf(t)}
 	if l.kind == reflect.Pointer || l.wire == wireList {
 		l.element = layoutOf(t.Elem())
 	} else if l.kind == reflect.Struct {
@@ -108,11 +101,16 @@ func (l *layout) addFields() {
 		if flag == "required" {
 			l.required |= 1 << len(l.fields)
 		}
-		l.fields = append(l.fields, field{layout: layoutOf(f.Type), id: int16(id), index: i, offset: f.Offset, name: f.Name})
+		l.fields = append(l.fields, field{layout: layoutOf(f.Type), id: int16(id), index: i, name: f.Name})
 	}
 	if l.unknown.Type == nil {
 		panic(fmt.Sprintf("thrift: %s needs a field of type Unknown", l.of.Name()))
 	}
+}
+
+// unknownOf returns the Unknown of a struct that has this layout.
+func (l *layout) unknownOf(v reflect.Value) *Unknown {
+	return v.FieldByIndex(l.unknown.Index).Addr().Interface().(*Unknown)
 }
 
 // find returns the position of the field with this id and type, or -1. As in Thrift
