@@ -42,6 +42,8 @@ func (b *bench) hubCommitTests() []test {
 			ours: b.commitToHub(threeShards, relabelAndDelete, uploaded), limit: 5},
 		{name: "commit/hub/snappy", title: "The same, if each 100 images are one compressed page", unit: "%", exact: true,
 			ours: b.commitToHub(hubDataset{3, 300, "snappy"}, relabelAndDelete, uploaded), limit: 5},
+		{name: "commit/hub/pyarrow", title: "The same, if all 300 are one compressed dictionary page", unit: "%", exact: true,
+			ours: b.commitToHub(hubDataset{1, 300, "pyarrow"}, relabelAndDelete, uploaded), limit: 5},
 		{name: "commit/hub/others", title: "The most that the first downloads of another shard", unit: "%", exact: true,
 			ours: b.commitToHub(threeShards, relabelAndDelete, ofOthers), limit: 2},
 		{name: "commit/hub/add", title: "Read whole to add ten images to 100 shards on the Hub", unit: "shards", exact: true,
@@ -49,6 +51,9 @@ func (b *bench) hubCommitTests() []test {
 		{name: "rss/commit/hub", title: "The daemon's peak RSS for that relabelling, in a shard of 660 MB", unit: "MiB", exact: true,
 			ours:   b.commitToHub(hubDataset{1, 6000, "chunked"}, relabelAndDelete, peak),
 			rivals: []rival{{name: "220 MB", maxRatio: 1.25, measure: b.commitToHub(hubDataset{1, 2000, "chunked"}, relabelAndDelete, peak)}}},
+		{name: "rss/commit/hub/pyarrow", title: "The same, if its compressed pages are 113 MB each", unit: "MiB", exact: true,
+			ours:   b.commitToHub(hubDataset{1, 6000, "pyarrow"}, relabelAndDelete, peak),
+			rivals: []rival{{name: "220 MB", maxRatio: 1.25, measure: b.commitToHub(hubDataset{1, 2000, "pyarrow"}, relabelAndDelete, peak)}}},
 	}
 }
 

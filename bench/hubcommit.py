@@ -1,6 +1,7 @@
 """hubcommit.py OUT SHARDS ROWS LAYOUT: writes shards of ROWS images of 110 KB. Image N has the class N mod 10.
 
-The layout "chunked" is that of datasets 5.0, and "snappy" that of its older releases.
+The layout "chunked" is that of datasets 5.0, "snappy" that of its older releases, and "pyarrow"
+that of pyarrow's defaults, in which up to 1,024 images are one snappy page.
 """
 
 import json
@@ -16,6 +17,7 @@ features = {"image": {"_type": "Image"}, "label": {"_type": "ClassLabel", "names
 options = {
     "chunked": dict(row_group_size=900, compression="none", use_dictionary=["label"], write_page_index=True, use_content_defined_chunking=True),
     "snappy": dict(row_group_size=100),
+    "pyarrow": dict(),
 }[layout]
 rng = random.Random(1)
 os.makedirs(f"{out}/data")
