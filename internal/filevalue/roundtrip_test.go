@@ -80,6 +80,10 @@ func TestPayloadsRoundTripInEveryCodecAndCipher(t *testing.T) {
 	key := parquet.Key{Bytes: bytes.Repeat([]byte{7}, 16)}
 	for _, codec := range []string{"zstd", "snappy", "gzip", "lz4_raw", "brotli", "none"} {
 		for cipher, encryption := range map[string]*parquet.Encryption{"plain": nil, "gcm": {FooterKey: key}, "ctr": {FooterKey: key, CTR: true}} {
+			// A cipher sees only a codec's output, so two codecs are enough for each.
+			if encryption != nil && codec != "zstd" && codec != "none" && !testutil.IsLong() {
+				continue
+			}
 			for name, c := range map[string]struct {
 				threshold *int64
 				version   int
@@ -88,6 +92,7 @@ func TestPayloadsRoundTripInEveryCodecAndCipher(t *testing.T) {
 				"self-references": {new(int64(-1)), 1}, "by the page size": {nil, 2},
 			} {
 				t.Run(codec+" "+cipher+" "+name, func(t *testing.T) {
+					t.Parallel()
 					options := parquet.WriterOptions{Codec: codec, Encryption: encryption, PageSize: pageSize, PageVersion: c.version}
 					roundTrip(t, payloads, options, c.threshold, *cmp.Or(c.threshold, new(int64(pageSize))))
 				})

@@ -94,6 +94,7 @@ func sameEntries(a, b []parquet.Entry) bool {
 }
 
 func TestCorpusDecodesAsPyarrowDoes(t *testing.T) {
+	t.Parallel()
 	dir, names := corpus(t)
 	var expected map[string]struct {
 		Rows    int64
@@ -208,6 +209,7 @@ func pagesOf(chunk *parquet.Chunk) (pages []*parquet.Page) {
 // Every third row is dropped from the second half, so that some pages are
 // copied and the others are decoded and written anew.
 func TestCorpusSurvivesRewriting(t *testing.T) {
+	t.Parallel()
 	dir, names := corpus(t)
 	for _, name := range slices.DeleteFunc(names, func(name string) bool { return strings.Contains(name, "corrupt-checksum") }) {
 		t.Run(name, func(t *testing.T) {

@@ -159,6 +159,7 @@ func shapeEntries(shape columnShape, values shapeValues, rows int) (entries []En
 }
 
 func TestWriterCutsWherePyarrowDoes(t *testing.T) {
+	t.Parallel()
 	var vectors []struct {
 		shapeValues
 		Shape     columnShape `json:"shape"`
@@ -213,6 +214,7 @@ func splitAtLimits(pages []int, rowSizes []int64, options WriterOptions) (split 
 }
 
 func TestLimitsAreExactAndCountFromThePageStart(t *testing.T) {
+	t.Parallel()
 	plain, chunking := ColumnOptions{NoDictionary: true}, chunk.Options{Min: 1024, Max: 4096}
 	for _, shape := range localShapes {
 		entries := shapeEntries(shape, shapeValues{Seed: 3, MaxLength: 40}, 600)

@@ -152,6 +152,7 @@ func (l localWriter) strayPages(t *testing.T, old []*localRow, before *File, edi
 }
 
 func TestEditsChangeOnlyNearbyPages(t *testing.T) {
+	t.Parallel()
 	rows := newLocalRows(1, localRows)
 	for _, l := range []localWriter{{groupRows: 2 * localRows}, {groupRows: localGroup}} {
 		before := l.write(t, rows)
@@ -188,6 +189,7 @@ func (c *cutsEvery) FeedFrom(_, rep int, _ io.ReaderAt, size int64) (bool, error
 }
 
 func TestLocalityCheckCatchesBrokenChunkers(t *testing.T) {
+	t.Parallel()
 	// replace leaves the anchored column alone.
 	replace := func(w *Writer, with func(c *ColumnWriter) cutter) {
 		for _, c := range w.columns {

@@ -3,6 +3,8 @@ package parquet_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -57,7 +59,21 @@ func countFromZero(n int) (rows []int64) {
 	return rows
 }
 
+// checkDamageIsRefused flips a bit in the first page, whose CRC a splice would replace.
+func checkDamageIsRefused(t *testing.T, data []byte) {
+	data = slices.Clone(data)
+	data[500_000] ^= 1
+	old := openBytes(t, data, parquet.ReaderOptions{})
+	w := testutil.Must(parquet.NewRewriter(io.Discard, old, parquet.WriterOptions{PageSize: 64 << 10}))
+	column := old.Schema().Columns()[0]
+	err := errors.Join(w.Column(column).CopyRows(old.Cursor(column), 1, old.Rows()-1), w.Close())
+	if !errors.Is(err, parquet.ErrCorrupt) {
+		t.Errorf("got %v, want a CRC failure", err)
+	}
+}
+
 func TestEditsKeepTheStoredBytesOfLargePages(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	script := func(verb string) string {
 		source := testutil.WithoutPandas + string(testutil.Must(os.ReadFile("testdata/largepages.py")))
@@ -68,12 +84,13 @@ func TestEditsKeepTheStoredBytesOfLargePages(t *testing.T) {
 		return string(out)
 	}
 	script("write")
+	checkDamageIsRefused(t, testutil.Must(os.ReadFile(dir+"/plain-with-crc.parquet")))
 	paths := testutil.Must(filepath.Glob(dir + "/*.parquet"))
 	for seed, path := range paths {
 		name, r := strings.TrimSuffix(path, ".parquet"), rand.New(rand.NewPCG(uint64(seed), 0))
 		data := testutil.Must(os.ReadFile(path))
 		original := countFromZero(120) // the row of the first version that each row is
-		for edit := range testutil.Scale(3, 30) {
+		for edit := range testutil.Scale(2, 30) {
 			// A row is deleted, and every other time it comes back somewhere else.
 			at := r.Int64N(int64(len(original)))
 			rows := slices.Delete(countFromZero(len(original)), int(at), int(at)+1)

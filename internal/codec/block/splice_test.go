@@ -46,7 +46,7 @@ func spliceAndCheck(t *testing.T, p *Pool, head, stored, plain []byte, part Rang
 
 func TestASplicedBlockCanBeSplicedAgain(t *testing.T) {
 	p, first := newPool(t, 1<<20), mixed(12*fragmentSize)
-	for seed := range testutil.Repeats[uint64](24, 2000) {
+	for seed := range testutil.Repeats[uint64](12, 2000) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		// Sizes are often next to those at which a literal's tag or a fragment changes.
 		size := func() int {

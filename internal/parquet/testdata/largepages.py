@@ -27,7 +27,7 @@ def write(folder):
         {
             "image": [{"bytes": value} for value in images],
             "frames": [[image(), None, image()][: row % 4] for row in range(ROWS)],
-            "vector": [[rng.random() for _ in range(1200)] for _ in range(ROWS)],
+            "digests": pa.array([[rng.randbytes(400) for _ in range(24)] for _ in range(ROWS)], pa.list_(pa.binary(400))),
         }
     )
     large = dict(data_page_size=1 << 30, dictionary_pagesize_limit=1 << 30)
