@@ -11,6 +11,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/overlay"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/internal/workspace"
@@ -79,6 +80,9 @@ func (a *app) commit(ctx context.Context, target string) (overlay.Result, error)
 }
 
 func (a *app) commitJournal(ctx context.Context, e edited) (overlay.Result, error) {
+	if err := job.CheckMessage(e.source, a.Read, a.Write); err != nil {
+		return overlay.Result{}, err
+	}
 	done, err := workspace.Recover(ctx, e.source, a.editing())
 	if refused, isRefused := errors.AsType[*change.Refused](err); isRefused {
 		return done, a.refused(e, refused.Problems)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/bulk"
+	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/job/hub"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 )
@@ -125,6 +126,9 @@ func (e *editFlags) check() error {
 }
 
 func (a *app) edit(ctx context.Context, location string, e *editFlags) error {
+	if err := job.CheckMessage(location, a.Read, a.Write); err != nil {
+		return err
+	}
 	if e.dryRun {
 		var set change.Set
 		err := a.whileEditing(ctx, e, func(ctx context.Context, options workspace.Options) (err error) {

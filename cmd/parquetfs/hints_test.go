@@ -54,5 +54,8 @@ func TestALiveMountRefusesTheFlagsThatItWouldIgnore(t *testing.T) {
 			t.Errorf("%s: %+v", flag, r)
 		}
 	}
-	contains(t, cli.Must("commit", "-m", "A new file", "mnt").Stdout, "1 added")
+	for _, command := range []string{"commit", "unmount"} {
+		fails(t, cli.Run(command, "-m", "A new file", "mnt"), "has no history, so the message would be lost; leave out --message")
+	}
+	contains(t, cli.Must("commit", "mnt").Stdout, "1 added")
 }

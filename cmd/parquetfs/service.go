@@ -17,6 +17,7 @@ import (
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/fs"
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/task"
 	"github.com/parquetfs/parquetfs/internal/workspace"
@@ -26,6 +27,7 @@ import (
 type service struct {
 	*mounting
 	server        *fs.Server
+	source        string // the first, by a path that does not depend on the working directory
 	signals       chan os.Signal
 	stopListening func()
 }
@@ -51,6 +53,10 @@ func (m *mounting) start() (*service, error) {
 	}
 
 	s := &service{mounting: m, signals: make(chan os.Signal, 1)}
+	s.source = m.sources[0]
+	if !store.IsRemote(s.source) {
+		s.source = workspace.Resolved(s.source)
+	}
 	signal.Notify(s.signals, stopSignals()...)
 	if err := s.mount(); err != nil {
 		return nil, err
@@ -154,6 +160,11 @@ func (s *service) carryOut(ctx context.Context, request daemon.Request) (daemon.
 	case daemon.Discard:
 		return daemon.Reply{}, s.server.Discard(ctx, request.Paths...)
 	case daemon.Commit, daemon.Unmount:
+		write := s.Write
+		write.Message = request.Message
+		if err := job.CheckMessage(s.source, s.Read, write); err != nil {
+			return daemon.Reply{}, err
+		}
 		done, err := s.server.Commit(ctx, request.Message)
 		if err == nil && request.Action == daemon.Unmount {
 			err = s.unmount(ctx)
