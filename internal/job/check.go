@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"github.com/parquetfs/parquetfs/internal/history"
 	"github.com/parquetfs/parquetfs/internal/publish"
@@ -32,10 +33,15 @@ func checkOutsideLake(out string, r option.Read) error {
 	defer s.Close()
 	paths := []string{out}
 	if !store.IsRemote(out) {
-		paths = append(paths, workspace.Resolved(out))
+		// A relative path has no top for the search to stop at.
+		absolute, err := filepath.Abs(out)
+		if err != nil {
+			return err
+		}
+		paths = []string{absolute, workspace.Resolved(absolute)}
 	}
 	for _, path := range paths {
-		lake := s.EnclosingLake(store.Join(path, "file")) // which finds out itself too
+		lake := s.EnclosingLake(store.Join(path, "file")) // so that the output itself counts too
 		if lake.Format == "" {
 			continue
 		}
@@ -43,7 +49,7 @@ func checkOutsideLake(out string, r option.Read) error {
 		if lake.Format == store.Delta {
 			wayOut += fmt.Sprintf(", or add files to the table through %v", setting.Writable.In("mount"))
 		}
-		return fmt.Errorf("%s would be written inside the %s table %s, behind the back of its log, and the table's engine could delete it; %s",
+		return fmt.Errorf("%s would be written inside the %s table %s, whose log would not list it, and whose engine could delete it; %s",
 			store.Display(out), lake.Format, store.Display(lake.Path), wayOut)
 	}
 	return nil

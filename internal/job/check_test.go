@@ -44,3 +44,12 @@ func TestNothingIsPackedIntoALake(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOutputMayHaveARelativePath(t *testing.T) {
+	dir := packDir(t, map[string][]byte{"a": {1}})
+	t.Chdir(packDir(t, map[string][]byte{"lake/_delta_log/00000000000000000000.json": []byte("{}")}))
+	testutil.Must(job.Pack(t.Context(), dir, "t.parquet", job.Options{}))
+	t.Chdir("lake")
+	_, err := job.Pack(t.Context(), dir, "t.parquet", job.Options{})
+	testutil.WantError(t, err, "inside the Delta table")
+}
