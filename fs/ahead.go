@@ -3,7 +3,6 @@
 package fs
 
 import (
-	"context"
 	"sync/atomic"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -13,16 +12,9 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// ahead is a read-only mount's reading across files.
-type ahead struct {
-	follower atomic.Pointer[readahead.Ahead] // nil until mounted, and where it cannot work
-	// The mount may be gone before it is known to be there, so these are set first.
-	life context.Context
-	stop context.CancelFunc
-}
-
+// mounted starts to read ahead, until the mount ends.
 func (r *readOnly) mounted(device, dir string) error {
-	follower := readahead.New(r.tree, func() (readahead.Prefetcher, error) {
+	ahead := readahead.New(r.tree, func() (readahead.Prefetcher, error) {
 		p, err := sys.NewPrefetcher(dir, device)
 		if err != nil {
 			return nil, err
@@ -30,32 +22,27 @@ func (r *readOnly) mounted(device, dir string) error {
 		r.prefetchers.add(p.Thread)
 		return p, nil
 	})
-	r.follower.Store(follower)
+	r.ahead.Store(ahead)
 	go func() {
-		if err := follower.Run(r.life); err != nil && r.life.Err() == nil {
+		if err := ahead.Run(r.lifetime); err != nil && r.lifetime.Err() == nil {
 			r.log.Info("files are not read ahead", "reason", err)
 		}
-		r.follower.Store(nil)
+		r.ahead.Store(nil)
 	}()
 	return nil
 }
 
-func (r *readOnly) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
-	if follower := r.follower.Load(); follower != nil && in.Offset == 0 && !r.prefetchers.has(in.Pid) {
-		ctx := newRequest(interrupt, &in.InHeader)
-		defer ctx.end()
-		follower.Saw(ctx, view.ID(in.NodeId))
+// aheadOf returns whom to tell of a request, or nil if reading ahead is off or has made
+// that request itself.
+func (r *readOnly) aheadOf(in *fuse.InHeader) *readahead.Ahead {
+	if r.prefetchers.has(in.Pid) {
+		return nil
 	}
-	return r.reader.Read(interrupt, in, buf)
+	return r.ahead.Load()
 }
 
-func (r *readOnly) looked(in *fuse.InHeader) {
-	if follower := r.follower.Load(); follower != nil && !r.prefetchers.has(in.Pid) && r.tree.StatsCheaply(view.ID(in.NodeId)) {
-		follower.Looked(view.ID(in.NodeId))
-	}
-}
-
-// threads is the last few that have read ahead. One's requests may outlast it.
+// threads holds the ids of the last few threads that have read ahead, since a thread's
+// requests may arrive after it has ended.
 type threads struct {
 	ids  [4]atomic.Uint32
 	last int

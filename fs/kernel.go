@@ -19,7 +19,10 @@ import (
 )
 
 const (
-	maxRequest  = 1 << 20
+	maxRequest = 1 << 20
+	// kernelReadahead keeps two requests going for a large file. More is slower again.
+	kernelReadahead = 2 * maxRequest
+
 	withoutFUSE = "serve, ls, cat and extract work without it"
 )
 

@@ -29,6 +29,7 @@ func (flawed) Path(context.Context, view.ID) (string, error)     { return "", ni
 func (flawed) Close() error                                      { return nil }
 func (flawed) Encrypted() bool                                   { return false }
 func (flawed) StatsCheaply(view.ID) bool                         { return false }
+func (flawed) CacheRoom() int64                                  { return 0 }
 
 // errFault wraps an errno that must not reach the kernel.
 var errFault = fmt.Errorf("row 7: %w", syscall.ENOENT)

@@ -5,6 +5,7 @@ package fs
 import (
 	"context"
 	"io"
+	"sync/atomic"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -17,9 +18,12 @@ import (
 // inode or per open file.
 type readOnly struct {
 	reader
-	tree openTree
-	ahead
-	kernel uint64 // its capabilities
+	tree         openTree
+	capabilities uint64 // of the kernel
+
+	ahead    atomic.Pointer[readahead.Ahead] // nil until mounted, and where it cannot work
+	lifetime context.Context                 // ends with the mount
+	stop     context.CancelFunc
 }
 
 type openTree interface {
@@ -32,7 +36,7 @@ type openTree interface {
 
 func newReadOnly(tree openTree, f *faults) *readOnly {
 	r := &readOnly{reader: newReader(tree, f), tree: tree}
-	r.life, r.stop = context.WithCancel(context.Background())
+	r.lifetime, r.stop = context.WithCancel(context.Background())
 	return r
 }
 
@@ -42,7 +46,7 @@ func (r *readOnly) close() error {
 	return r.tree.Close()
 }
 
-func (r *readOnly) Init(s *fuse.Server) { r.kernel = s.KernelSettings().Flags64() }
+func (r *readOnly) Init(s *fuse.Server) { r.capabilities = s.KernelSettings().Flags64() }
 
 func (r *readOnly) describe(ctx context.Context, id view.ID, out *fuse.EntryOut) error {
 	a, err := r.tree.Stat(ctx, id)
@@ -63,10 +67,13 @@ func (r *readOnly) describe(ctx context.Context, id view.ID, out *fuse.EntryOut)
 func (r *readOnly) Lookup(interrupt <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
 	ctx := newRequest(interrupt, in)
 	defer ctx.end()
-	id, err := r.tree.Lookup(ctx, view.ID(in.NodeId), name)
+	dir := view.ID(in.NodeId)
+	id, err := r.tree.Lookup(ctx, dir, name)
 	if err == nil {
 		err = r.describe(ctx, id, out)
-		r.looked(in)
+		if ahead := r.aheadOf(in); ahead != nil && r.tree.StatsCheaply(dir) {
+			ahead.Looked(dir)
+		}
 	}
 	return r.lookupStatus(in.Pid, out, err)
 }
@@ -86,16 +93,25 @@ func (r *readOnly) GetAttr(interrupt <-chan struct{}, in *fuse.GetAttrIn, out *f
 // Open answers ENOSYS where the kernel takes that as leave to open files, and
 // keep their pages, without asking.
 func (r *readOnly) Open(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	if r.kernel&fuse.CAP_NO_OPEN_SUPPORT != 0 {
+	if r.capabilities&fuse.CAP_NO_OPEN_SUPPORT != 0 {
 		return fuse.ENOSYS
 	}
 	out.OpenFlags = fuse.FOPEN_KEEP_CACHE
 	return fuse.OK
 }
 
+func (r *readOnly) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
+	if ahead := r.aheadOf(&in.InHeader); ahead != nil && in.Offset == 0 {
+		ctx := newRequest(interrupt, &in.InHeader)
+		defer ctx.end()
+		ahead.Read(ctx, view.ID(in.NodeId))
+	}
+	return r.reader.Read(interrupt, in, buf)
+}
+
 // OpenDir is to directories what Open is to files.
 func (r *readOnly) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	if r.kernel&sys.CapNoOpendir != 0 {
+	if r.capabilities&sys.CapNoOpendir != 0 {
 		return fuse.ENOSYS
 	}
 	out.OpenFlags = fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_CACHE_DIR
@@ -123,7 +139,11 @@ func (r *readOnly) ReadDir(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse
 func (r *readOnly) ReadDirPlus(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
 	ctx := newRequest(interrupt, &in.InHeader)
 	defer ctx.end()
-	d := r.directory(ctx, view.ID(in.NodeId))
+	dir := view.ID(in.NodeId)
+	if ahead := r.aheadOf(&in.InHeader); ahead != nil && in.Offset == 0 && r.tree.StatsCheaply(dir) {
+		ahead.Listed(ctx, dir)
+	}
+	d := r.directory(ctx, dir)
 	d.describe = func(e view.Entry, out *fuse.EntryOut) error { return r.describe(ctx, e.ID, out) }
 	return r.readDir(in.Pid, d, out)
 }

@@ -107,7 +107,7 @@ func serve(dir string, b backend, options *fuse.MountOptions) (*Server, error) {
 		s.finish()
 		return nil, errors.Join(err, s.err)
 	}
-	sys.WidenReadahead(s.device, maxRequest)
+	sys.WidenReadahead(s.device, kernelReadahead)
 	return s, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"syscall"
 	"testing"
 	"testing/synctest"
 
@@ -64,12 +65,62 @@ func TestAReaderIsFollowedOnlyInOrder(t *testing.T) {
 					hits++
 					continue
 				}
-				a.Saw(t.Context(), testutil.Must(view.Resolve(t.Context(), k, path)))
+				a.Read(t.Context(), testutil.Must(view.Resolve(t.Context(), k, path)))
 				synctest.Wait()
 			}
 			unread := slices.DeleteFunc(order[3000:], func(path string) bool { return !k.cached[path] })
 			if hits < c.leastHits || len(unread) > c.mostUnread {
 				t.Errorf("%s: %d files were ready, and %d were loaded but not read", name, hits, len(unread))
+			}
+		})
+	}
+}
+
+func TestListingsAreLoadedAheadOfFindOnly(t *testing.T) {
+	var tops []*memtree.Node
+	for top := range 40 {
+		var subs []*memtree.Node
+		for sub := range 24 {
+			subs = append(subs, memtree.Dir(fmt.Sprintf("%02d", sub), memtree.File("f", "x")))
+		}
+		tops = append(tops, memtree.Dir(fmt.Sprintf("%02d", top), subs...))
+	}
+	for name, c := range map[string]struct {
+		arrange               func([]string)
+		leastHits, mostUnread int
+	}{
+		"find":     {func([]string) {}, 380, maxWindow},
+		"reversed": {slices.Reverse[[]string], 0, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			k := &kernel{memtree.New(tops...), map[view.ID]string{}, map[string]bool{}}
+			var order []string
+			testutil.Check(t, view.Walk(t.Context(), k, view.Root, ".", func(path string, e view.Entry) error {
+				k.paths[e.ID] = path
+				if e.Type == syscall.S_IFDIR && path != "." {
+					order = append(order, path)
+				}
+				return nil
+			}))
+			c.arrange(order)
+			a := New(k, func() (Prefetcher, error) { return k, nil })
+			go func() { _ = a.Run(t.Context()) }()
+			hits := 0
+			for _, path := range order[:600] {
+				if _, listed := k.cached[path]; listed {
+					hits++
+					continue
+				}
+				a.Listed(t.Context(), testutil.Must(view.Resolve(t.Context(), k, path)))
+				synctest.Wait()
+			}
+			if unread := len(k.cached) - hits; hits < c.leastHits || unread > c.mostUnread {
+				t.Errorf("%s: %d listings were ready, and %d were loaded but not read", name, hits, unread)
+			}
+			for path, hasBytes := range k.cached {
+				if hasBytes {
+					t.Errorf("%s: the file %s was loaded", name, path)
+				}
 			}
 		})
 	}

@@ -33,13 +33,16 @@ type busyDirectory struct {
 }
 
 // Looked hears that a program has found a name in a directory whose entries are cheap to
-// describe. It never waits for Run.
+// describe.
 func (a *Ahead) Looked(dir view.ID) {
-	if d := a.lookups.add(dir); d.lookups >= leastLookups && bits.OnesCount(uint(d.lookups)) == 1 && d.lookups*siblingsPerLookup <= maxSiblings {
-		select {
-		case a.busy <- d:
-		default:
-		}
+	d := a.lookups.add(dir)
+	hasDoubled := bits.OnesCount(uint(d.lookups)) == 1
+	if !hasDoubled || d.lookups < leastLookups || d.lookups*siblingsPerLookup > maxSiblings {
+		return
+	}
+	select {
+	case a.busy <- d:
+	default:
 	}
 }
 
@@ -70,7 +73,7 @@ func (a *Ahead) list(ctx context.Context, d busyDirectory) error {
 	if room < 0 || listErr != nil || pathErr != nil {
 		return nil //nolint:nilerr // nobody has asked for the listing
 	}
-	err := a.needPrefetcher()
+	err := a.startPrefetcher()
 	if err == nil {
 		a.prefetcher.Fetch(path, 0)
 	}
