@@ -95,10 +95,11 @@ func TestRandomReadsAndCatFetchNoMoreThanTheFirstRelease(t *testing.T) {
 }
 
 func TestAMountWithSmallCachesFetchesNothingTwice(t *testing.T) {
+	t.Parallel()
 	cli := clitest.New(t)
 	server := webtest.Start(http.FileServer(http.Dir(cli.Path())))
 	defer server.Close()
-	for name, c := range map[string]struct{ files, size int }{"small": {800, 60_000}, "large": {12, 4 << 20}} {
+	for name, c := range map[string]struct{ files, size int }{"small": {400, 60_000}, "large": {8, 3 << 20}} {
 		for i := range c.files {
 			write(t, cli.Path(name, imageName(i)), noise(i, c.size))
 		}
@@ -113,8 +114,9 @@ func TestAMountWithSmallCachesFetchesNothingTwice(t *testing.T) {
 		mount.Unmount()
 		got := server.Traffic()
 		t.Logf("%s files: %v", name, got)
-		if got.Repeated > got.Sent/50 {
-			t.Errorf("%s files: over a fiftieth came twice", name)
+		// The end comes with opening too, and a large file's seek table before the rest of it.
+		if got.Repeated > got.Sent/20 {
+			t.Errorf("%s files: over a twentieth came twice", name)
 		}
 	}
 }

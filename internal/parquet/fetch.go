@@ -1,7 +1,5 @@
 package parquet
 
-import "slices"
-
 // wholeFetchSize is the largest block that a remote source fetches whole rather
 // than in the parts that are read.
 const wholeFetchSize = 1280 << 10
@@ -13,7 +11,7 @@ func (f *File) willReadSmall(offset, size int64) {
 }
 
 // Small pages keep an edit small, but a request to a server costs more than their bytes. So
-// a page is fetched along with its neighbours, in a group of about this size at most.
+// a page is fetched along with its neighbours, in a group of about this size.
 const (
 	fetchGroupSize  = 480 << 10
 	fetchGroupPages = 8
@@ -24,21 +22,30 @@ type byteRange struct{ offset, size int64 }
 
 // groupForFetching gives each of a chunk's pages the range that is fetched with it.
 func groupForFetching(pages []*page) {
-	if len(pages) == 0 {
-		return
-	}
-	meanSize := max(rangeOf(pages).size/int64(len(pages)), 1)
-	count := int(min(fetchGroupSize/meanSize, fetchGroupPages))
-	if count < 2 {
-		return
-	}
-	for group := range slices.Chunk(pages, count) {
-		if whole := rangeOf(group); whole.size <= wholeFetchSize {
-			for _, p := range group {
-				p.fetchGroup = whole
+	most := pagesPerGroup(pages)
+	for len(pages) > 0 && most > 1 {
+		n := 1
+		for n < min(most, len(pages)) && rangeOf(pages[:n+1]).size <= wholeFetchSize {
+			n++
+		}
+		if n > 1 {
+			for _, p := range pages[:n] {
+				p.fetchGroup = rangeOf(pages[:n])
 			}
 		}
+		pages = pages[n:]
 	}
+}
+
+// pagesPerGroup goes by the mean size of the pages, but for the large ones that no group has.
+func pagesPerGroup(pages []*page) int {
+	var count, size int64
+	for _, p := range pages {
+		if p.size <= wholeFetchSize {
+			count, size = count+1, size+p.size
+		}
+	}
+	return int(min(fetchGroupSize*count/max(size, 1), fetchGroupPages))
 }
 
 func rangeOf(pages []*page) byteRange {
