@@ -26,8 +26,8 @@ func swapUnanswered(t *testing.T, lands bool) (*fakeObject, Config) {
 	} else {
 		object.failBefore = errors.New("connection reset")
 	}
-	_, err := s.Commit(t.Context())
-	wantError(t, err, "connection reset")
+	_, err := s.Commit(t.Context(), "")
+	testutil.WantError(t, err, "connection reset")
 	s.kill()
 
 	other := start(t, object.config(t, t.TempDir()))
@@ -58,7 +58,7 @@ func TestAnUploadInDoubtIsLeftToTheUser(t *testing.T) {
 		object, c := swapUnanswered(t, lands)
 		object.tag = ""
 		_, err := tryOpen(t, c, quickDisk{})
-		wantError(t, err, "not known whether", "parquetfs discard")
+		testutil.WantError(t, err, "not known whether", "parquetfs discard")
 		if lands {
 			c.Discard = true
 		} else if doubt, ok := errors.AsType[*publish.InDoubtError](err); ok {
