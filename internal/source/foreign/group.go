@@ -107,6 +107,7 @@ func (g *group) countLive() int64 {
 // survey finds the slots. The budget has been charged one for each row.
 func (g *group) survey(r *reader, allowance *budget) error {
 	defer g.countUnmeasured()
+	r.forgetSurvey()
 	g.cachePath = g.findCachePath()
 	if g.loadSlots() {
 		return allowance.spendEntries(int64(len(g.slots)) - g.countLive())

@@ -51,7 +51,7 @@ func (x *indexer) fill(to *names.Builder) (names.Result, error) {
 		return names.Result{}, err
 	}
 	if x.env.Options.Metadata {
-		to.Add(names.Root, metadataName, names.Entry{Kind: names.Generated, Priority: names.MadeUp})
+		to.Add(names.Root, metadataName, &names.Entry{Kind: names.Generated, Priority: names.MadeUp})
 	}
 	if err := x.settle(); err != nil {
 		return names.Result{}, err
@@ -182,14 +182,14 @@ func (x *indexer) fetchIfDense(groups []*group) {
 	}
 }
 
-// labelAll runs beside the rest of the indexer.
+// labelAll takes some groups of one payload column. It runs beside the rest of the indexer.
 func (x *indexer) labelAll(shard int, groups []*group) ([]labels, error) {
-	var batch []labels
+	l := labeller{
+		reader: groups[0].newReader(), template: x.env.Selection.Name, allowance: x.allowance, omitted: x.past.Omitted,
+		numberOf: func(row int64) int64 { return x.firstRows.numberOf(shard, row) }, sniffed: map[uint64]string{},
+	}
+	batch := make([]labels, 0, len(groups))
 	for _, g := range groups {
-		l := labeller{
-			reader: g.newReader(), template: x.env.Selection.Name, allowance: x.allowance, omitted: x.past.Omitted,
-			numberOf: func(row int64) int64 { return x.firstRows.numberOf(shard, row) }, sniffed: map[uint64]string{},
-		}
 		labelled, err := l.labelGroup(g)
 		if err != nil {
 			return nil, err
@@ -224,16 +224,18 @@ func (x *indexer) addLabels(labelled labels) error {
 	g := labelled.group
 	column := uint32(slices.Index(x.outline.Columns, g.id))
 	rowDirectory, itsRow := uint32(names.Root), int64(-1)
-	for l, path := range labelled.all() {
-		s := &g.slots[l.slot]
-		e := names.Entry{
-			Kind: l.kind, Priority: l.priority, Flags: l.flags, Checksum: l.checksum,
-			Row: x.firstRows.numberOf(labelled.shard, g.rowOf(int(l.slot))), Column: column, Nth: s.nth,
-		}
+	folder, texts := x.folders[g.Title], labelled.texts
+	e := names.Entry{Column: column}
+	for _, l := range labelled.list {
+		s, path := &g.slots[l.slot], texts[:l.pathLength]
+		e.Checksum = texts[l.pathLength:][:l.checksumLength]
+		texts = texts[l.pathLength:][l.checksumLength:]
+		e.Kind, e.Priority, e.Flags = l.kind, l.priority, l.flags
+		e.Row, e.Nth = x.firstRows.numberOf(labelled.shard, g.rowOf(int(l.slot))), s.nth
 		if s.placement() == filevalue.External {
 			e.Flags |= names.External
 		}
-		top, before := x.folders[g.Title], x.to.Len()
+		top, before := folder, x.to.Len()
 		if l.flags&(names.Numbered|names.Templated) == names.Numbered && strings.Contains(path, "/") {
 			first, rest, _ := strings.Cut(path, "/")
 			if itsRow != e.Row {
@@ -241,9 +243,9 @@ func (x *indexer) addLabels(labelled labels) error {
 			}
 			top, path = rowDirectory, rest
 		}
-		number := x.to.Add(top, path, e)
-		if err := labelled.misnamed[l.slot]; err != nil {
-			x.faults[number] = err
+		number := x.to.Add(top, path, &e)
+		if labelled.misnamed != nil && labelled.misnamed[l.slot] != nil {
+			x.faults[number] = labelled.misnamed[l.slot]
 		}
 		if added := x.to.Len() - before; added > 1 {
 			if err := x.allowance.spendEntries(int64(added - 1)); err != nil {

@@ -2,7 +2,6 @@ package foreign
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"net/url"
 	"path"
@@ -23,35 +22,23 @@ import (
 
 const unknownExtension, waveExtension = ".bin", ".wav"
 
-// labels holds the paths that a group's entries ask for, end to end.
+// labels holds the paths that a group's entries ask for.
 type labels struct {
 	group *group
 	shard int
-	paths string
 	list  []label
+	// texts has each one's path and then its checksum, end to end. The list so has no
+	// pointers for the collector to follow.
+	texts string
 	// misnamed holds the error of each slot whose name is damaged.
 	misnamed map[uint32]error
 }
 
 type label struct {
-	checksum     string
-	slot, length uint32
-	kind         names.Kind
-	priority     names.Priority
-	flags        names.Flags
-}
-
-// all yields each label with its path.
-func (s labels) all() iter.Seq2[label, string] {
-	return func(yield func(label, string) bool) {
-		paths := s.paths
-		for _, l := range s.list {
-			if !yield(l, paths[:l.length]) {
-				return
-			}
-			paths = paths[l.length:]
-		}
-	}
+	slot, pathLength, checksumLength uint32
+	kind                             names.Kind
+	priority                         names.Priority
+	flags                            names.Flags
 }
 
 // flaw is the text of an error that some slot has, or "".
@@ -73,6 +60,7 @@ type labeller struct {
 	numberOf  func(row int64) int64
 	omitted   *roaring64.Bitmap
 	label     label
+	texts     []byte // of the group's labels
 	// sniffed remembers extensions by the hash of the bytes that gave them, since
 	// a dictionary can repeat a value a million times at no cost to the file.
 	sniffed map[uint64]string
@@ -83,63 +71,77 @@ func (l *labeller) labelGroup(g *group) (labels, error) {
 	if err := g.survey(l.reader, l.allowance); err != nil {
 		return labels{}, err
 	}
-	var paths strings.Builder
-	done := labels{group: g, list: make([]label, 0, min(len(g.slots), 1<<16)), misnamed: map[uint32]error{}}
-	plain := l.plainNames()
+	done := labels{group: g, list: make([]label, 0, min(len(g.slots), 1<<16))}
+	l.texts = l.texts[:0]
+	plain := l.plainNames(g)
 	for i := range g.slots {
 		isOmitted := l.omitted != nil && l.omitted.Contains(uint64(l.numberOf(g.rowOf(i))))
 		if isOmitted || g.slots[i].isNull() && !g.HoldsTree {
 			continue
 		}
+		var err error
 		if name := plain.of(g.rowOf(i)); name != nil {
-			paths.Write(name)
-			done.list = append(done.list, label{slot: uint32(i), length: uint32(len(name)), kind: names.File, priority: names.Stored})
-			if err := plain.spend(l.allowance, len(name)); err != nil {
-				return labels{}, err
-			}
-			continue
+			l.texts = append(l.texts, name...)
+			done.list = append(done.list, label{slot: uint32(i), pathLength: uint32(len(name)), kind: names.File, priority: names.Stored})
+			err = plain.spend(l.allowance, len(name))
+		} else {
+			l.moveTo(g, i)
+			err = l.addLabel(&done)
 		}
-		l.moveTo(g, i)
-		name, err := l.labelSlot()
 		if err != nil {
-			if err := l.allowance.spendFault(err); err != nil {
-				return labels{}, err
-			}
-			done.misnamed[uint32(i)] = err
-			name = l.labelDamaged()
-		}
-		if name == "" {
-			continue
-		}
-		if err := cmp.Or(l.allowance.spendName(len(name)), l.readChecksum()); err != nil {
 			return labels{}, err
 		}
-		paths.WriteString(name)
-		l.label.slot, l.label.length = uint32(i), uint32(len(name))
-		done.list = append(done.list, l.label)
 	}
 	g.labelled = true
 	if g.stale {
 		g.saveSlots()
 	}
-	done.paths = paths.String()
+	done.texts = string(l.texts)
 	return done, l.allowance.spendName(plain.unspent)
 }
 
-// readChecksum finds what goes into a file's inode number besides its path.
-func (l *labeller) readChecksum() error {
-	if l.label.kind != names.File {
+// addLabel adds that of the reader's slot, unless it stands for nothing.
+func (l *labeller) addLabel(to *labels) error {
+	name, err := l.labelSlot()
+	if err != nil {
+		if err := l.allowance.spendFault(err); err != nil {
+			return err
+		}
+		if to.misnamed == nil {
+			to.misnamed = map[uint32]error{}
+		}
+		to.misnamed[uint32(l.at)] = err
+		name = l.labelDamaged()
+	}
+	if name == "" {
 		return nil
+	}
+	if err := l.allowance.spendName(len(name)); err != nil {
+		return err
+	}
+	checksum, err := l.checksum()
+	if err != nil {
+		return err
+	}
+	l.texts = append(append(l.texts, name...), checksum...)
+	l.label.slot, l.label.pathLength, l.label.checksumLength = uint32(l.at), uint32(len(name)), uint32(len(checksum))
+	to.list = append(to.list, l.label)
+	return nil
+}
+
+// checksum is what goes into a file's inode number besides its path.
+func (l *labeller) checksum() ([]byte, error) {
+	if l.label.kind != names.File {
+		return nil, nil
 	}
 	checksum, err := l.field(l.Checksum)
 	if err != nil && !isLasting(err) {
-		return err
+		return nil, err
 	}
-	l.label.checksum = string(checksum)
 	if len(checksum) > view.MaxName {
-		return l.allowance.spendName(len(checksum))
+		return checksum, l.allowance.spendName(len(checksum))
 	}
-	return nil
+	return checksum, nil
 }
 
 func (l *labeller) rowName() string { return naming.RowName(l.numberOf(l.row)) }

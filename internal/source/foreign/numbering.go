@@ -55,6 +55,9 @@ func (m *rowMap) find(number int64) (shard int, row int64, ok bool) {
 
 func (m *rowMap) numberOf(shard int, row int64) int64 {
 	spans := m.byShard[shard]
+	if len(spans) == 1 {
+		return spans[0].First + row
+	}
 	i := sort.Search(len(spans), func(i int) bool { return spans[i].row+spans[i].Count > row })
 	return spans[i].First + row - spans[i].row
 }

@@ -13,8 +13,10 @@
 // The result of the first four is a name index. That of a large table is kept in the
 // cache directory, so that a later Open reads no footer at all.
 //
-// An entry names its value by an [Address], and not by where it is stored. So the names
-// outlast a commit: [Table.Next] gives the same tree over the shards that it wrote.
+// An entry names its value by an [Address], and a [Numbering] says where each row is
+// stored now. So the names outlast a commit: [Table.Next] gives the same tree over the
+// shards that it wrote. After a crash, a [Past] leaves out the edited rows and reserves
+// their old paths, which gives every other row the name that it had.
 package foreign
 
 import (

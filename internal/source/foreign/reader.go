@@ -34,6 +34,9 @@ type column struct {
 	cursor  *parquet.Cursor
 	row     int64
 	entries []parquet.Entry
+	// surveyed holds its values in the last group that was surveyed, from the first row
+	// to the first that was passed over. It spares reading a path again for its name.
+	surveyed [][]byte
 }
 
 func (p *payload) newReader() *reader {

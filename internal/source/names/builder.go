@@ -67,7 +67,7 @@ func (s *Spec) write(to medium, folder string, fill Fill) (Result, error) {
 	}
 	b.sorting.parts = make([]spilledPart, partCount)
 	b.startRound()
-	b.add(Root, "", Entry{})
+	b.add(Root, "", &Entry{})
 	result, err := fill(b)
 	if err != nil {
 		return Result{}, err
@@ -103,18 +103,19 @@ func (b *Builder) Attach(data []byte) {
 
 // Add asks for a path below a directory, adds the directories that it implies, and
 // returns the entry's number. Of several rows for one directory, the first counts.
-func (b *Builder) Add(top uint32, path string, e Entry) uint32 {
+// It fills in the entry's Name, Parent and FirstRow, and does not hold on to it.
+func (b *Builder) Add(top uint32, path string, e *Entry) uint32 {
 	if e.Kind == Directory {
-		dir := b.directoryAt(top, path, &e)
+		dir := b.directoryAt(top, path, e)
 		if _, isRepeated := b.described[dir]; isRepeated {
 			b.repeatsDirectory = true
 		} else {
-			b.described[dir] = e
+			b.described[dir] = *e
 		}
 		return dir
 	}
 	end := strings.LastIndexByte(path, '/')
-	parent := b.directoryAt(top, path[:max(end, 0)], &e)
+	parent := b.directoryAt(top, path[:max(end, 0)], e)
 	return b.add(parent, path[end+1:], e)
 }
 
@@ -127,7 +128,7 @@ func (b *Builder) AddDirectory(name string) uint32 { return b.directoryAt(Root, 
 // AddRenamedDirectory adds the directory at the top that wants one name, under the other
 // that an earlier index gave it. Both lead to it in the paths that are added later.
 func (b *Builder) AddRenamedDirectory(wanted, given string) {
-	dir := b.add(Root, given, Entry{Priority: ofDirectory, Flags: Displaced})
+	dir := b.add(Root, given, &Entry{Priority: ofDirectory, Flags: Displaced})
 	b.byName[place{Root, wanted}] = dir
 	b.byName[place{Root, given}] = dir
 }
@@ -141,7 +142,7 @@ func (b *Builder) TopDirectory(name string) (number uint32, found bool) {
 // AddRowDirectory adds a directory whose name is made up for one row. No other path
 // leads through it, and it must compete for its name as a file does.
 func (b *Builder) AddRowDirectory(parent uint32, name string, row int64) uint32 {
-	return b.add(parent, name, Entry{Row: row, Priority: MadeUp, Flags: Numbered})
+	return b.add(parent, name, &Entry{Row: row, Priority: MadeUp, Flags: Numbered})
 }
 
 // directoryAt returns the directory at a path below another, adding what is missing.
@@ -152,7 +153,7 @@ func (b *Builder) directoryAt(at uint32, path string, cause *Entry) uint32 {
 	for name := range strings.SplitSeq(path, "/") {
 		next, found := b.byName[place{at, name}]
 		if !found {
-			next = b.add(at, name, Entry{Row: cause.Row, Priority: ofDirectory, Flags: cause.Flags & Unlisted})
+			next = b.add(at, name, &Entry{Row: cause.Row, Priority: ofDirectory, Flags: cause.Flags & Unlisted})
 			b.byName[place{at, strings.Clone(name)}] = next
 		}
 		at = next
@@ -160,14 +161,14 @@ func (b *Builder) directoryAt(at uint32, path string, cause *Entry) uint32 {
 	return at
 }
 
-func (b *Builder) add(parent uint32, name string, e Entry) uint32 {
+func (b *Builder) add(parent uint32, name string, e *Entry) uint32 {
 	number := b.Entries
 	b.Entries++
 	e.Parent, e.Name, e.FirstRow = parent, name, e.Row
 	if e.IsDir() {
 		b.directories = append(b.directories, directory{entry: number})
 	}
-	if isChild(number, &e) {
+	if isChild(number, e) {
 		d := b.directory(parent)
 		d.children++
 		if e.IsDir() {
@@ -176,7 +177,7 @@ func (b *Builder) add(parent uint32, name string, e Entry) uint32 {
 	}
 	b.record = e.append(b.record[:0])
 	b.entries.add(0, b.record)
-	b.claimNames(number, &e)
+	b.claimNames(number, e)
 	return number
 }
 

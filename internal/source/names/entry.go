@@ -16,7 +16,15 @@
 // even if it is null, so that no name depends on what the cells hold.
 //
 // The result is an [Index], the same bytes in a file or in memory, which is searched
-// where it lies. A [Filter] is a layer over it that hides some rows.
+// where it lies. A [Filter] is a bitmap over it that hides some rows, and changes no name.
+//
+// So that a table need not fit in memory, the entries go to scratch space, and each name
+// makes a claim. The claims are sorted into parts by their hashes, and the winners of one
+// part at a time are written as a hash table. Entries that lost are then renamed, and
+// after them sidecars, so there are at most three rounds, and most often one.
+//
+// The same entries always give the same bytes. So an index with a damaged block is built
+// again while it is in use, and no entry's number changes.
 package names
 
 import (

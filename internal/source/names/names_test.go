@@ -37,7 +37,7 @@ func fillWith(files []Entry) Fill {
 	return func(b *Builder) (Result, error) {
 		b.Attach([]byte("attached"))
 		for _, e := range files {
-			b.Add(Root, e.Name, e)
+			b.Add(Root, e.Name, &e)
 		}
 		return Result{Keep: true}, b.Settle([]string{"a~1"}, nil, func(uint32, *Entry) {})
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"iter"
+	"math/bits"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -99,10 +100,10 @@ func (l *losers) addRow(row int64) {
 // sees each entry as it is stored.
 func (b *Builder) Settle(taken, reserved []string, visit func(number uint32, e *Entry)) error {
 	for _, name := range taken {
-		b.add(Root, name, Entry{Kind: Placeholder, Priority: ofAnotherTable, Flags: Unlisted})
+		b.add(Root, name, &Entry{Kind: Placeholder, Priority: ofAnotherTable, Flags: Unlisted})
 	}
 	for _, path := range reserved {
-		b.Add(Root, path, Entry{Kind: Placeholder, Priority: ofReserved, Flags: Unlisted})
+		b.Add(Root, path, &Entry{Kind: Placeholder, Priority: ofReserved, Flags: Unlisted})
 	}
 	b.byName = nil
 	b.endAttachments()
@@ -161,23 +162,27 @@ func (b *Builder) claimNames(number uint32, e *Entry) {
 	if number == Root {
 		return
 	}
-	for r, name := range namesOf(e, b.spec.Sidecars) {
-		c := claim{b.keyOf(e.Parent, name), e.Row, number, r, e.Priority, e.Kind != Placeholder}
-		if r != ownName {
-			c.priority = ofSidecar
-		}
-		if len(name) > view.MaxName {
-			b.lose(&c)
-		} else {
-			b.deal(&c)
-		}
+	c := claim{row: e.Row, entry: number, role: ownName, priority: e.Priority, needsName: e.Kind != Placeholder}
+	b.claimName(&c, e.Parent, e.Name)
+	if e.Kind != File || len(b.spec.Sidecars) == 0 {
+		return
 	}
-	if e.Kind == File && len(b.spec.Sidecars) > 0 {
-		b.deal(&claim{b.keyOf(e.Parent, naming.Stem(e.Name)+stemSuffix), e.Row, number, stemName, ofSidecar, false})
+	c.priority = ofSidecar
+	for nth, extension := range b.spec.Sidecars {
+		name, _ := e.Sidecar(nth, extension)
+		c.role = role(nth + 1)
+		b.claimName(&c, e.Parent, name)
 	}
+	c.role, c.needsName = stemName, false
+	b.claimName(&c, e.Parent, naming.Stem(e.Name)+stemSuffix)
 }
 
-func (b *Builder) deal(c *claim) {
+func (b *Builder) claimName(c *claim, parent uint32, name string) {
+	if len(name) > view.MaxName && c.role != stemName {
+		b.lose(c)
+		return
+	}
+	c.key = b.keyOf(parent, name)
 	b.record = c.append(b.record[:0])
 	b.sorting.add(partOf(c.hash), b.record)
 }
@@ -196,25 +201,39 @@ func (b *Builder) lose(c *claim) {
 // part's winners.
 func (b *Builder) writeHashTables() {
 	var winners []claim
-	positions := map[key]int32{}
+	var slots []uint32
 	for part := range partCount {
-		winners = winners[:0]
-		clear(positions)
-		for record := range b.sorting.records(part, claimSize) {
-			c := parseClaim(record)
-			at, isContested := positions[c.key]
-			if !isContested {
-				positions[c.key] = int32(len(winners))
-				winners = append(winners, c)
-				continue
-			}
-			if c.beats(&winners[at]) {
-				c, winners[at] = winners[at], c
-			}
-			b.lose(&c)
-		}
+		// A Go map is much slower. This table is at most half
+		// full, and goes by the secret half of a key, so that no choice of names can slow it.
+		size := 2 << bits.Len64(uint64(b.sorting.size(part)/claimSize))
+		slots = slices.Grow(slots[:0], size)[:size]
+		clear(slots)
+		winners = b.findWinners(part, slots, winners[:0])
 		b.HashTables[part] = b.writeHashTable(winners)
 	}
+}
+
+// findWinners appends the strongest claim to each name of a part. slots is an empty table
+// for linear probing, in which each is a position among the winners, plus 1.
+func (b *Builder) findWinners(part int, slots []uint32, winners []claim) []claim {
+	mask := uint64(len(slots) - 1)
+	for record := range b.sorting.records(part, claimSize) {
+		c := parseClaim(record)
+		at := c.check & mask
+		for slots[at] != 0 && winners[slots[at]-1].key != c.key {
+			at = (at + 1) & mask
+		}
+		if slots[at] == 0 {
+			winners = append(winners, c)
+			slots[at] = uint32(len(winners))
+			continue
+		}
+		if best := &winners[slots[at]-1]; c.beats(best) {
+			c, *best = *best, c
+		}
+		b.lose(&c)
+	}
+	return winners
 }
 
 // writeHashTable is a counting sort by bucket, so that no choice of names can slow it.

@@ -14,7 +14,7 @@ const (
 // be brought into memory. It keeps its first error for the end.
 type spill struct {
 	file  medium
-	size  int64
+	end   int64 // of what the file holds
 	err   error
 	parts []spilledPart
 	// buffer holds the chunk that is being read.
@@ -31,7 +31,7 @@ type extent struct{ Offset, Size int64 }
 
 // reset makes the spill ready for other records, and keeps its buffers.
 func (s *spill) reset() {
-	s.size = 0
+	s.end = 0
 	for i, p := range s.parts {
 		s.parts[i] = spilledPart{p.chunks[:0], p.last[:0]}
 	}
@@ -44,11 +44,20 @@ func (s *spill) add(part int, record []byte) {
 		return
 	}
 	if s.err == nil {
-		_, s.err = s.file.WriteAt(p.last, s.size)
+		_, s.err = s.file.WriteAt(p.last, s.end)
 	}
-	p.chunks = append(p.chunks, extent{s.size, int64(len(p.last))})
-	s.size += int64(len(p.last))
+	p.chunks = append(p.chunks, extent{s.end, int64(len(p.last))})
+	s.end += int64(len(p.last))
 	p.last = p.last[:0]
+}
+
+// size is the length of all the records of a part.
+func (s *spill) size(part int) int64 {
+	size := int64(len(s.parts[part].last))
+	for _, chunk := range s.parts[part].chunks {
+		size += chunk.Size
+	}
+	return size
 }
 
 // chunks yields a part's records in order, some whole ones at a time.

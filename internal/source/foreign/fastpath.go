@@ -7,8 +7,8 @@ import (
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
-// Short ways to the usual answers, for a column with no list. Each leaves any other
-// row, and every fault, to the long way.
+// Fast paths for the common rows of a column with no list. Each leaves any other row,
+// and every fault, to the general code.
 
 // inlineTest returns a function that is true of a row of the group that surely holds its
 // bytes, in a column that has no other field but perhaps a path.
@@ -29,7 +29,14 @@ func (r *reader) inlineTest(g *group) func(row int64) bool {
 			return false
 		}
 		if paths != nil {
-			if entries, err := paths.read(row); err != nil || len(entries) != 1 || entries[0].Def < present {
+			entries, err := paths.read(row)
+			if err != nil || len(entries) != 1 {
+				return false
+			}
+			if row == g.FirstRow+int64(len(paths.surveyed)) && len(paths.surveyed) < maxSurveyed && len(entries[0].Value) <= view.MaxName {
+				paths.surveyed = append(paths.surveyed, entries[0].Value)
+			}
+			if entries[0].Def < present {
 				return false
 			}
 		}
@@ -48,6 +55,15 @@ func (r *reader) inlineTest(g *group) func(row int64) bool {
 	}
 }
 
+// maxSurveyed bounds the paths that a reader holds on to.
+const maxSurveyed = 1 << 12
+
+func (r *reader) forgetSurvey() {
+	for _, c := range r.columns {
+		c.surveyed = c.surveyed[:0]
+	}
+}
+
 // read returns any row, whichever the reader stands at.
 func (c *column) read(row int64) ([]parquet.Entry, error) {
 	c.row = -1
@@ -56,18 +72,19 @@ func (c *column) read(row int64) ([]parquet.Entry, error) {
 
 // plainNames reads stored names that are shown as they are.
 type plainNames struct {
-	column *column // nil if the table has other rules
+	column   *column // nil if the table has other rules
+	firstRow int64   // of the group
 	// unspent is what has not been charged to the budget, which all cores share.
 	unspent int
 }
 
-func (l *labeller) plainNames() plainNames {
+func (l *labeller) plainNames(g *group) plainNames {
 	r := l.reader
 	if l.template != nil || r.Checksum != nil || r.IsAudio() || r.HoldsTree || len(r.Lists) > 0 || len(r.Names) == 0 {
 		return plainNames{}
 	}
 	if n := r.Names[0]; n != r.TreePath && n != r.URI && n.Type == parquet.ByteArray && n.Annotation != parquet.AsDecimal {
-		return plainNames{column: r.columnOf(n)}
+		return plainNames{column: r.columnOf(n), firstRow: g.FirstRow}
 	}
 	return plainNames{}
 }
@@ -77,11 +94,16 @@ func (p *plainNames) of(row int64) []byte {
 	if p.column == nil {
 		return nil
 	}
-	entries, err := p.column.read(row)
-	if err != nil || len(entries) != 1 || !isPlainName(entries[0].Value) {
+	var name []byte
+	if i := row - p.firstRow; i < int64(len(p.column.surveyed)) {
+		name = p.column.surveyed[i]
+	} else if entries, err := p.column.read(row); err == nil && len(entries) == 1 {
+		name = entries[0].Value
+	}
+	if !isPlainName(name) {
 		return nil
 	}
-	return entries[0].Value
+	return name
 }
 
 func (p *plainNames) spend(allowance *budget, length int) error {
