@@ -57,7 +57,7 @@ func (c *Chunk) nullCount() (nulls int64, counted bool) {
 var miscountsNulls = regexp.MustCompile(`^parquet-cpp(-arrow)? version [0-5]\.`)
 
 // cheapLocalFile is the size up to which a local file's levels are all read, so that
-// its counts of nulls need not be trusted.
+// a count of nulls that stands alone need not be trusted.
 const cheapLocalFile = 64 << 20
 
 // trustsNullCount reports whether to accept another writer's claim that a chunk has no
@@ -66,11 +66,18 @@ const cheapLocalFile = 64 << 20
 func (c *Chunk) trustsNullCount() bool {
 	c.nullCountOnce.Do(func() {
 		f := c.file
-		distrusted := f.dataEnd <= wholeFetchSize || f.options.Local && f.dataEnd <= cheapLocalFile || miscountsNulls.MatchString(f.CreatedBy())
-		if sizes := c.meta.SizeStatistics; sizes != nil && len(sizes.DefinitionLevels) > c.column.maxDef {
-			distrusted = distrusted || slices.Max(sizes.DefinitionLevels[:c.column.maxDef]) > 0
+		var distrusted bool
+		switch sizes := c.meta.SizeStatistics; {
+		case f.dataEnd <= wholeFetchSize:
+			distrusted = true
+		case sizes != nil && len(sizes.DefinitionLevels) > c.column.maxDef:
+			// The histogram is a second count, which the writer takes from the levels themselves.
+			levels := sizes.DefinitionLevels
+			distrusted = slices.Max(levels[:c.column.maxDef]) > 0 || levels[c.column.maxDef] != c.meta.NumValues
+		default:
+			distrusted = miscountsNulls.MatchString(f.CreatedBy()) || f.options.Local && (f.dataEnd <= cheapLocalFile || c.pagesMayHaveNulls())
 		}
-		if distrusted || f.options.Local && c.pagesMayHaveNulls() {
+		if distrusted {
 			c.wrongNullCount.Store(true)
 		}
 	})

@@ -6,7 +6,7 @@ import (
 	"encoding/gob"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -67,13 +67,27 @@ type Index struct {
 	file  *indexFile // nil in memory
 	// recent spares parsing an entry, and those above it, for each of the calls that
 	// reading one file takes.
-	recent [256]atomic.Pointer[parsedEntry]
+	recent [256]recentEntry
 }
 
-type parsedEntry struct {
-	Entry
+// recentEntry is overwritten in place, so that a listing allocates nothing but names.
+type recentEntry struct {
+	mu     sync.Mutex
+	isSet  bool
 	number uint32
-	path   atomic.Pointer[string] // nil until it is asked for
+	entry  Entry
+}
+
+func (r *recentEntry) get(number uint32) (Entry, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.entry, r.isSet && r.number == number
+}
+
+func (r *recentEntry) set(number uint32, e *Entry) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.isSet, r.number, r.entry = true, number, *e
 }
 
 func parseIndex(s *Spec, block func(int64) ([]byte, error)) (*Index, error) {
@@ -138,27 +152,19 @@ func (x *Index) Attachment(nth int) ([]byte, error) {
 
 // Entry returns the entry with a number.
 func (x *Index) Entry(number uint32) (Entry, error) {
-	parsed, err := x.parse(number)
-	if err != nil {
+	if number >= x.Len() {
+		return Entry{}, ErrDamaged
+	}
+	recent := &x.recent[number%uint32(len(x.recent))]
+	if e, found := recent.get(number); found {
+		return e, nil
+	}
+	var e Entry
+	if err := x.scan(number, number+1, &e, func(uint32) {}); err != nil {
 		return Entry{}, err
 	}
-	return parsed.Entry, nil
-}
-
-func (x *Index) parse(number uint32) (*parsedEntry, error) {
-	recent := &x.recent[number%uint32(len(x.recent))]
-	if parsed := recent.Load(); parsed != nil && parsed.number == number {
-		return parsed, nil
-	}
-	if number >= x.Len() {
-		return nil, ErrDamaged
-	}
-	parsed := &parsedEntry{number: number}
-	if err := x.scan(number, number+1, &parsed.Entry, func(uint32) {}); err != nil {
-		return nil, err
-	}
-	recent.Store(parsed)
-	return parsed, nil
+	recent.set(number, &e)
+	return e, nil
 }
 
 // Each visits the entries in order. The Entry is used again for the next.
@@ -282,23 +288,14 @@ func (x *Index) Path(number uint32) (string, error) {
 	if number == Root {
 		return ".", nil
 	}
-	parsed, err := x.parse(number)
-	if err != nil {
-		return "", err
-	}
-	if known := parsed.path.Load(); known != nil {
-		return *known, nil
-	}
-	parts := []string{parsed.Name}
-	for above := parsed; above.Parent != Root; {
-		above, err = x.parse(above.Parent)
+	var parts []string
+	for number != Root {
+		e, err := x.Entry(number)
 		if err != nil {
 			return "", err
 		}
-		parts = append(parts, above.Name)
+		parts, number = append(parts, e.Name), e.Parent
 	}
 	slices.Reverse(parts)
-	path := strings.Join(parts, "/")
-	parsed.path.Store(&path)
-	return path, nil
+	return strings.Join(parts, "/"), nil
 }

@@ -39,6 +39,9 @@ func (s *spill) reset() {
 
 func (s *spill) add(part int, record []byte) {
 	p := &s.parts[part]
+	if len(p.last)+len(record) > cap(p.last) { // in fewer steps than append would take
+		p.last = slices.Grow(p.last, max(len(record), min(3*len(p.last)+256, chunkSize+256-len(p.last))))
+	}
 	p.last = append(p.last, record...)
 	if len(p.last) < chunkSize {
 		return
