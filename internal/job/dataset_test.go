@@ -116,7 +116,7 @@ func TestMetadataThatIsRefusedOrRemarkedOn(t *testing.T) {
 		{"csv", "file_name,x\na.jpg,1\rb.jpg,2\r", "carriage return alone"},
 		{"jsonl", `{"file_name":"a.jpg","x":9007199254740993}` + "\n" + `{"file_name":"b.jpg","x":0.5}`, "line 1: 9007199254740993 would lose digits"},
 		{"csv", "file_name,x\na.jpg, cat\n", "keeps the spaces"},
-		{"csv", "file_name\na.jpg\n", `no row of metadata names them: 1, such as "b.jpg"`},
+		{"csv", "file_name\na.jpg\n", `left out "b.jpg": only the files that the metadata names`},
 		{"jsonl", `{"file_name":"a.jpg","x":NaN}` + "\n" + `{"file_name":"b.jpg","x":"NaN"}`, `line 2: "x" is text here and a number earlier`},
 		{"jsonl", `[{"file_name":"a.jpg"}]`, "one JSON object on each line"},
 		{"jsonl", strings.Repeat("[", 99) + strings.Repeat("]", 99), "nested deeper"},

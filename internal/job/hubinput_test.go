@@ -28,7 +28,7 @@ func TestPackHubLeavesNoMediaOut(t *testing.T) {
 		{"train/train/0.png|train/test/1.png|train/cover.png", "{name}", "train/0.png train/1.png train/cover.png"},
 		{"__background__/0.png|cat/1.avif|__MACOSX/cat/._1.png", "{label}/{name}", "train/__background__/0.png train/cat/1.avif"},
 		{"0.mp4|1.mp4|2.webm", "{name}", "train/0.mp4 train/1.mp4 train/2.webm"},
-		{"0.png|1.png|2.wav", "", "2.wav is no image file"},
+		{"0.png|1.png|2.wav", "", "2.wav is not among the image files"},
 		{"0.png|more.tar.gz", "", "more.tar.gz is an archive"},
 		{"all.zip", "", "all.zip is an archive"},
 	} {

@@ -143,7 +143,7 @@ func (w *Writable) findEncryption(c *catalog.Catalog, flags option.Write) (err e
 		return err
 	}
 	if !isSameEncryption(old, w.encryption) {
-		return fmt.Errorf("%s: %v keeps a table's encryption as it is; leave out the flags that would change it, "+
+		return fmt.Errorf("%s: %v keeps a table's encryption as it is; leave out the options that would change it, "+
 			"or use `parquetfs convert`", store.Display(w.location), setting.Writable)
 	}
 	w.encryption = old

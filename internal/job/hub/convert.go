@@ -92,7 +92,7 @@ func (w *Writer) Convert(r *Repository, unreadable func(error) error) error {
 			return err
 		}
 	}
-	w.notifyLeftOut("they are in no split", slices.Collect(maps.Keys(unused)))
+	w.notifyLeftOut("only the shards that are in a split are converted", slices.Collect(maps.Keys(unused)))
 	if w.summary.Rows == 0 {
 		return fmt.Errorf("no row is left to write, and datasets refuses an empty dataset; check the source, and %v", setting.Where)
 	}

@@ -74,7 +74,7 @@ func (p *packer) folderInput(names, sidecars []string) (in input, err error) {
 		return in, err
 	}
 	if f.metadata != nil && len(undescribed) > 0 {
-		f.notifyf("files whose other columns are null, since no metadata file is in or above their folder: %d, such as %q", len(undescribed), undescribed[0])
+		f.notifyf("the other columns are null for %s, since no metadata file is in that folder or above it", someFiles(undescribed))
 	}
 	splits, err := p.splitsOf(slices.Compact(slices.Sorted(slices.Values(slices.Concat(described, undescribed)))))
 	if err != nil {
@@ -93,7 +93,7 @@ func (f *folder) ownMedia(names []string) (own []string, err error) {
 		case mediaOf(name) == f.media, familyOf(name) == f.media:
 			own = append(own, name)
 		case isMedia(name):
-			return nil, fmt.Errorf("%s is no %s file, as most there are, and a column holds one kind; "+
+			return nil, fmt.Errorf("%s is not among the %s files that fill this folder, and a column holds one kind of file; "+
 				"move it out of the folder, or give such files a column with %v %s=COLUMN", f.path(name), f.media.Column(), setting.Sidecars, extension(name))
 		}
 	}
@@ -190,8 +190,11 @@ func (f *folder) tellOfUnused() {
 			other = append(other, name)
 		}
 	}
-	f.notifyLeftOut(fmt.Sprintf("they are no %s files (%v takes a column from those beside one)", f.media.Column(), setting.Sidecars), other)
-	f.notifyLeftOut("no row of metadata names them", unnamed)
+	if other != nil {
+		sidecar := setting.Sidecars.To(cmp.Or(extension(slices.Min(other)), "EXTENSION") + "=COLUMN")
+		f.notifyLeftOut(fmt.Sprintf("only %s files become rows; to keep the files that describe them, pass %v", f.media.Column(), sidecar), other)
+	}
+	f.notifyLeftOut("only the files that the metadata names become rows", unnamed)
 	for _, sidecar := range f.sidecars {
 		if !f.sidecarsFound[sidecar.Extension] {
 			f.notifyf("no %s file has a .%s file beside it; check %v", f.media.Column(), sidecar.Extension, setting.Sidecars)

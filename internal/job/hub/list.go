@@ -20,8 +20,8 @@ func (p *packer) list(top fs.FileInfo) ([]string, error) {
 	l := &lister{packer: p}
 	l.output, _ = os.Stat(p.out) // it may not exist yet
 	err := l.folder(".", []fs.FileInfo{top})
-	p.notifyLeftOut("they are hidden", l.hidden)
-	p.notifyLeftOut("they are neither regular files nor links to one", l.special)
+	p.notifyLeftOut("hidden files are not packed", l.hidden)
+	p.notifyLeftOut("only regular files, and links to them, are packed", l.special)
 	slices.Sort(l.names)
 	return l.names, err
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,7 +51,7 @@ func (w *Writer) Pack(location string, sidecars []string) error {
 func (p *packer) input(location string, sidecars []string) (in input, err error) {
 	info, err := os.Stat(location)
 	if err != nil {
-		return in, fmt.Errorf("%w; check the path", err)
+		return in, pathError(location, err)
 	}
 	p.dir = location
 	var names []string
@@ -77,6 +78,14 @@ func (p *packer) input(location string, sidecars []string) (in input, err error)
 		in = p.tarInput([]card.Split{{Name: card.Train, Files: []string{filepath.Base(location)}}})
 	}
 	return in, err
+}
+
+// pathError is for a path that the user gave, and that cannot be looked at.
+func pathError(location string, err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
+	}
+	return fmt.Errorf("%s: %w; check the path", location, err)
 }
 
 // openFile opens a file until the end of the row.

@@ -38,7 +38,10 @@ func ReadSheet(ctx context.Context, location string, notify func(string)) (*bulk
 func readHead(location string) ([]byte, error) {
 	info, err := os.Stat(location)
 	if err != nil {
-		return nil, fmt.Errorf("%w; check the path", err)
+		return nil, pathError(location, err)
+	}
+	if info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder; name a CSV or JSON Lines file", location)
 	}
 	if !info.Mode().IsRegular() { // it is read more than once
 		return nil, fmt.Errorf("%s is not a regular file; save the values in one", location)

@@ -44,14 +44,14 @@ func (p *packer) tarFolderInput(tars, others []string) (input, error) {
 	if err != nil {
 		return input{}, err
 	}
-	p.notifyLeftOut("they are not tar files", others)
+	p.notifyLeftOut("only the tar files in this folder are read", others)
 	return p.tarInput(splits), nil
 }
 
 func (p *packer) tarInput(splits []card.Split) input {
 	t := &tarReader{packer: p, leftOut: map[string]bool{}, raw: map[string]bool{}}
 	return input{splits: splits, rows: t.rows, surveyed: func() {
-		p.notifyLeftOut("they are hidden, have no extension or are no regular files", slices.Collect(maps.Keys(t.leftOut)))
+		p.notifyLeftOut("a member must be a regular file with a name like 7.jpg", slices.Collect(maps.Keys(t.leftOut)))
 		if len(t.raw) > 0 {
 			p.notifyf("columns that are kept as bytes, not decoded: %q", slices.Sorted(maps.Keys(t.raw)))
 		}
@@ -109,7 +109,7 @@ func (t *tarReader) index(f *os.File) (samples []*sample, err error) {
 			return samples, nil
 		}
 		if err != nil {
-			return nil, fmt.Errorf("it is not a whole, uncompressed tar file (%w); decompress it or fetch it again, or name a folder", err)
+			return nil, fmt.Errorf("it is neither a folder nor a whole, uncompressed tar file (%w); name a folder, or decompress or fetch the tar file again", err)
 		}
 		dir, base := path.Split(naming.Escape(header.Name))
 		stem, column, _ := strings.Cut(base, ".")

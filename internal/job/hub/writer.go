@@ -303,6 +303,18 @@ func (w *Writer) Abort() {
 // notifyLeftOut tells of files that are not in the dataset, if there are any.
 func (w *Writer) notifyLeftOut(why string, names []string) {
 	if len(names) > 0 {
-		w.notifyf("files left out because %s: %d, such as %q", why, len(names), slices.Min(names))
+		w.notifyf("left out %s: %s", someFiles(names), why)
+	}
+}
+
+// someFiles names the first of some files, and counts the rest.
+func someFiles(names []string) string {
+	switch first := slices.Min(names); len(names) {
+	case 1:
+		return fmt.Sprintf("%q", first)
+	case 2:
+		return fmt.Sprintf("%q and 1 more file", first)
+	default:
+		return fmt.Sprintf("%q and %d more files", first, len(names)-1)
 	}
 }

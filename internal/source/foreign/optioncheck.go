@@ -66,13 +66,12 @@ func (c *optionCheck) finish(table string) error {
 	if c.first == nil {
 		return c.empty
 	}
-	const noColumn = "%s: there is no column %q with one value for each file; %s can take %s"
 	if column := c.selected.NameColumn; column != "" && !c.named[column] {
-		return fmt.Errorf(noColumn, table, column, setting.NameColumn, c.scalars())
+		return c.noColumn(table, column, setting.NameColumn.String())
 	}
 	for _, field := range c.fields() {
 		if !c.named[field] {
-			return fmt.Errorf(noColumn, table, field, "besides {row}, {name}, {stem} and {ext}, "+setting.Name.String(), c.scalars())
+			return c.noColumn(table, field, "besides {row}, {name}, {stem} and {ext}, "+setting.Name.String())
 		}
 	}
 	for _, sidecar := range c.selected.Sidecars {
@@ -85,6 +84,14 @@ func (c *optionCheck) finish(table string) error {
 			table, c.first.Node.Path(), setting.Decode, setting.Columns)
 	}
 	return nil
+}
+
+// noColumn is for a column that cannot name files. taker is the setting that asked for it.
+func (c *optionCheck) noColumn(table, column, taker string) error {
+	if c.first.file.Schema().Find(column) != nil {
+		return fmt.Errorf("%s: the column %q does not have one value for each file; %s can take %s", table, column, taker, c.scalars())
+	}
+	return fmt.Errorf("%s: there is no column %q; %s can take %s", table, column, taker, c.scalars())
 }
 
 func (c *optionCheck) scalars() string {

@@ -22,7 +22,7 @@ func CheckEncryption(w option.Write) error {
 		return fmt.Errorf("%v is %q, but must be gcm or ctr", setting.Cipher, w.Cipher)
 	}
 	if w.Decrypt && AsksForEncryption(w) {
-		return fmt.Errorf("%v contradicts the flags that encrypt; give one or the other", setting.Decrypt)
+		return fmt.Errorf("%v contradicts the options that encrypt; give one or the other", setting.Decrypt)
 	}
 	return nil
 }
@@ -76,8 +76,11 @@ func Encryption(old *parquet.Encryption, w option.Write, aadPrefix string, ring 
 	var err error
 	if w.FooterKey == "" {
 		maps.Copy(columnKeys, e.ColumnKeys)
-	} else if e.FooterKey, err = byID(w.FooterKey); err != nil {
-		return nil, err
+	} else {
+		e.FooterKey, err = byID(w.FooterKey)
+		if err != nil {
+			return nil, err
+		}
 	}
 	for column, id := range w.ColumnKeys {
 		columnKeys[column], err = byID(id)
