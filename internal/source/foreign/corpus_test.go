@@ -84,12 +84,12 @@ func TestCorpusNames(t *testing.T) {
 }
 
 func TestMissingColumnKeys(t *testing.T) {
-	without := func(name string) (all, partial map[string]*item, said *notices) {
+	without := func(name string) (all, partial map[string]*item, said *testutil.Notices) {
 		f, path := fixtureNamed(t, "file-values", name), testutil.Testdata("file-values", name)
 		all = snapshot(t, open(t, path, f.Options(t)))
 		delete(f.Keys, "kc")
-		o, said := f.Options(t), new(notices)
-		o.Notify = said.add
+		o, said := f.Options(t), new(testutil.Notices)
+		o.Notify = said.Add
 		return all, snapshot(t, open(t, path, o)), said
 	}
 	all, partial, _ := without("enc-gcm-colkey.parquet")
@@ -103,7 +103,7 @@ func TestMissingColumnKeys(t *testing.T) {
 	}
 
 	all, partial, said := without("enc-gcm-inline-plain.parquet")
-	said.wantOnce(t, "made up without that column")
+	said.WantOnce(t, "made up without that column")
 	contents := func(items map[string]*item) (data []string) {
 		for _, i := range items {
 			testutil.Check(t, i.err)

@@ -30,13 +30,13 @@ func rewriteFile(t *testing.T, path string, change func([]byte) []byte) {
 }
 
 func TestDamagedPageSparesTheOthers(t *testing.T) {
-	damaged := func(marker string) (map[string]*item, *notices) {
+	damaged := func(marker string) (map[string]*item, *testutil.Notices) {
 		path := tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{Codec: "none", PageRowLimit: 1, Columns: map[string]parquet.ColumnOptions{
 			"name": {NoDictionary: true}, "data": {Payload: true},
 		}}, "first", "1", "second", "content", "third", "3")
 		rewriteFile(t, path, func(data []byte) []byte { return bytes.Replace(data, []byte(marker), bytes.ToUpper([]byte(marker)), 1) })
-		said := new(notices)
-		items := snapshot(t, open(t, path, option.Read{Notify: said.add}))
+		said := new(testutil.Notices)
+		items := snapshot(t, open(t, path, option.Read{Notify: said.Add}))
 		if len(items) != 4 || items["first"].data != "1" || items["third"].data != "3" {
 			t.Fatalf("got %v", items)
 		}
@@ -46,7 +46,7 @@ func TestDamagedPageSparesTheOthers(t *testing.T) {
 	testutil.WantError(t, items["second"].err, "row 1", "CRC")
 	items, said := damaged("second")
 	testutil.WantError(t, items["000001.bin"].err, "column name", "CRC")
-	said.wantOnce(t, "1 name was not readable")
+	said.WantOnce(t, "1 name was not readable")
 }
 
 func TestClaimedRowsAreNotAllocated(t *testing.T) {

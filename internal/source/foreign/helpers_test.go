@@ -7,8 +7,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -20,25 +18,6 @@ import (
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }
-
-// notices collects what the user is told.
-type notices struct {
-	mu    sync.Mutex
-	lines []string
-}
-
-func (n *notices) add(line string) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.lines = append(n.lines, line)
-}
-
-func (n *notices) wantOnce(t testing.TB, part string) {
-	t.Helper()
-	if got := strings.Count(strings.Join(n.lines, "\n"), part); got != 1 {
-		t.Errorf("%q was said %d times in %q", part, got, n.lines)
-	}
-}
 
 func tryOpen(t testing.TB, path string, o option.Read) (*source.Source, error) {
 	if o.CacheDir == "" {

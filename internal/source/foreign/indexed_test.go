@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -26,14 +25,14 @@ import (
 // opened is the tables of a source, each opened by itself.
 type opened struct {
 	trees   []datafile.Tree // nil for one that did not open
-	said    *notices
+	said    *testutil.Notices
 	footers *atomic.Int64 // how many an index has read
 }
 
 func openTables(t *testing.T, path string, o option.Read, withIndex bool) opened {
 	t.Helper()
-	all := opened{said: new(notices), footers: new(atomic.Int64)}
-	o.Notify = all.said.add
+	all := opened{said: new(testutil.Notices), footers: new(atomic.Int64)}
+	o.Notify = all.said.Add
 	if withIndex {
 		defer foreign.TakeAllForLarge()()
 	}
@@ -114,12 +113,12 @@ func wantSameIndexed(t *testing.T, path string, o option.Read) (indexed int) {
 	t.Helper()
 	o.CacheDir = t.TempDir()
 	want := openTables(t, path, o, false)
-	wantSaid := slices.Clone(want.said.lines)
+	wantSaid := want.said.String()
 	o.CacheDir = t.TempDir()
 	for range 2 {
 		got := openTables(t, path, o, true)
-		if !slices.Contains(got.trees, nil) && !reflect.DeepEqual(got.said.lines, wantSaid) {
-			t.Fatalf("got the notices %q\nwant %q", got.said.lines, wantSaid)
+		if !slices.Contains(got.trees, nil) && got.said.String() != wantSaid {
+			t.Fatalf("got the notices %q\nwant %q", got.said, wantSaid)
 		}
 		indexed = 0
 		for i, tree := range got.trees {

@@ -39,6 +39,7 @@ func (x *indexer) fill(to *names.Builder) (names.Result, error) {
 	if err := x.allowance.spendEntries(x.outline.Values); err != nil {
 		return names.Result{}, err
 	}
+	to.Grow(x.outline.Values)
 	for _, dir := range x.past.Renamed {
 		to.AddRenamedDirectory(dir.Wanted, dir.Given)
 	}

@@ -80,13 +80,13 @@ func TestArbitraryNames(t *testing.T) {
 }
 
 func TestContestedNames(t *testing.T) {
-	var said notices
+	var said testutil.Notices
 	file := tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{},
 		"a.png", "0", "a.png", "1", "a~1.png", "2", "", "3", "000003.txt", "4", "d", "5", "d/e", "6", "/a.png", "7")
-	wantFiles(t, open(t, file, option.Read{Notify: said.add}), map[string]string{
+	wantFiles(t, open(t, file, option.Read{Notify: said.Add}), map[string]string{
 		"a.png": "0", "a~1~1.png": "1", "a~1.png": "2", "000003~3.txt": "3", "000003.txt": "4", "d~5": "5", "d/e": "6", "a~7.png": "7",
 	})
-	said.wantOnce(t, "3 names were changed")
+	said.WantOnce(t, "3 names were changed")
 }
 
 func TestShards(t *testing.T) {
@@ -148,11 +148,11 @@ func TestShapes(t *testing.T) {
 	_, err = tryOpen(t, filepath.Join(dir, "mixed.parquet"), option.Read{NameColumn: "title"})
 	testutil.WantError(t, err, `"title"`, "option NameColumn can take")
 
-	var said notices
-	absolute := open(t, filepath.Join(dir, "absolute.parquet"), option.Read{Notify: said.add})
-	said.wantOnce(t, "option AllowExternal /nonexistent/pics")
+	var said testutil.Notices
+	absolute := open(t, filepath.Join(dir, "absolute.parquet"), option.Read{Notify: said.Add})
+	said.WantOnce(t, "option AllowExternal /nonexistent/pics")
 	testutil.WantError(t, snapshot(t, absolute)["nonexistent/pics/b.png"].err, "row 1", "option AllowExternal")
-	said.wantOnce(t, "option AllowExternal /nonexistent/pics")
+	said.WantOnce(t, "option AllowExternal /nonexistent/pics")
 }
 
 func TestDefaultAttributes(t *testing.T) {

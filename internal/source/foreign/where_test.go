@@ -173,7 +173,7 @@ func TestSidecars(t *testing.T) {
 		t.Errorf("got %q", both)
 	}
 	for flags, problem := range map[string]string{
-		"txt=captoin": `no column "captoin"`, "a=data b=mask": "--column", "txt": "EXTENSION=COLUMN", "a/b=caption": "extension", "a=name a=caption": "twice",
+		"txt=captoin": `no column "captoin"`, "a=data b=mask": "leaves no column of files", "txt": "EXTENSION=COLUMN", "a/b=caption": "extension", "a=name a=caption": "twice",
 	} {
 		_, err := tryOpen(t, filepath.Join(dir, "0.parquet"), option.Read{Sidecars: strings.Fields(flags)})
 		testutil.WantError(t, err, problem)
@@ -230,10 +230,10 @@ func TestDamagedDirectoryRowSparesItsFiles(t *testing.T) {
 	path := tabletest.Write(t, temporary(t), options, fields,
 		append(treeRow("d", syscall.S_IFDIR|0o755, nil, nil), []byte("marker\x00\x00")), append(treeRow("d/f", syscall.S_IFREG|0o644, nil, []byte("1")), make([]byte, 8)))
 	rewriteFile(t, path, func(data []byte) []byte { return bytes.Replace(data, []byte("marker"), []byte("MARKER"), 1) })
-	var said notices
-	tree := open(t, path, option.Read{Columns: []string{"data"}, Notify: said.add})
+	var said testutil.Notices
+	tree := open(t, path, option.Read{Columns: []string{"data"}, Notify: said.Add})
 	wantFiles(t, tree, map[string]string{"d/f": "1"})
-	said.wantOnce(t, "mode 0700")
+	said.WantOnce(t, "mode 0700")
 	testutil.WantError(t, tree.Verify(t.Context(), testutil.Must(tree.Resolve(t.Context(), "d"))), "CRC")
 }
 
@@ -245,11 +245,11 @@ func TestARowInDoubtFailsWhateverNamesIt(t *testing.T) {
 		rewriteFile(t, path, func(data []byte) []byte {
 			return bytes.Replace(data, []byte("\x03\x00\x00\x00dog"), []byte("\x03\x00\x00\x00DOG"), 1)
 		})
-		var said notices
-		items := snapshot(t, open(t, path, option.Read{Where: "label like '%a%'", Notify: said.add}))
+		var said testutil.Notices
+		items := snapshot(t, open(t, path, option.Read{Where: "label like '%a%'", Notify: said.Add}))
 		if len(items) != 3 || items["a.png"].data != "0" || items["b.png"].err == nil {
 			t.Errorf("%s: got %d entries, and %+v for the row in doubt", column, len(items), items["b.png"])
 		}
-		said.wantOnce(t, "leaves in doubt (1)")
+		said.WantOnce(t, "leaves in doubt (1)")
 	}
 }

@@ -95,6 +95,9 @@ func (b *Builder) InMemory() bool {
 // Len is the number of entries so far.
 func (b *Builder) Len() uint32 { return b.Entries }
 
+// Grow says about how many entries will be added, which spares copying buffers.
+func (b *Builder) Grow(entries int64) { b.sorting.reserve(entries * claimSize) }
+
 // Attach stores some bytes of the caller's, which are numbered from 0.
 func (b *Builder) Attach(data []byte) {
 	b.attachmentStarts = append(b.attachmentStarts, b.out.offset())

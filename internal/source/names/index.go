@@ -78,10 +78,14 @@ type recentEntry struct {
 	entry  Entry
 }
 
-func (r *recentEntry) get(number uint32) (Entry, bool) {
+func (r *recentEntry) get(number uint32, into *Entry) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.entry, r.isSet && r.number == number
+	found := r.isSet && r.number == number
+	if found {
+		*into = r.entry
+	}
+	return found
 }
 
 func (r *recentEntry) set(number uint32, e *Entry) {
@@ -151,15 +155,14 @@ func (x *Index) Attachment(nth int) ([]byte, error) {
 }
 
 // Entry returns the entry with a number.
-func (x *Index) Entry(number uint32) (Entry, error) {
+func (x *Index) Entry(number uint32) (e Entry, err error) {
 	if number >= x.Len() {
 		return Entry{}, ErrDamaged
 	}
 	recent := &x.recent[number%uint32(len(x.recent))]
-	if e, found := recent.get(number); found {
+	if recent.get(number, &e) {
 		return e, nil
 	}
-	var e Entry
 	if err := x.scan(number, number+1, &e, func(uint32) {}); err != nil {
 		return Entry{}, err
 	}

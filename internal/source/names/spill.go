@@ -37,11 +37,17 @@ func (s *spill) reset() {
 	}
 }
 
+// reserve makes room for some bytes of records, spread evenly over the parts.
+func (s *spill) reserve(size int64) {
+	const slack = 512
+	each := min(size/int64(len(s.parts))*5/4, chunkSize+slack)
+	for i := range s.parts {
+		s.parts[i].last = slices.Grow(s.parts[i].last, int(each))
+	}
+}
+
 func (s *spill) add(part int, record []byte) {
 	p := &s.parts[part]
-	if len(p.last)+len(record) > cap(p.last) { // in fewer steps than append would take
-		p.last = slices.Grow(p.last, max(len(record), min(3*len(p.last)+256, chunkSize+256-len(p.last))))
-	}
 	p.last = append(p.last, record...)
 	if len(p.last) < chunkSize {
 		return
