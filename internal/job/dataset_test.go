@@ -158,7 +158,7 @@ func TestPackHubTakesSidecars(t *testing.T) {
 		!strings.Contains(files["data/train/metadata.jsonl"], `"caption":null,"n":1`) {
 		t.Errorf("got %q", files)
 	}
-	r.wantNotice(`1, such as "notes.md"`)
+	r.wantNotice(`left out "notes.md"`)
 }
 
 func TestPackHubSplitFoldersAreNoClassesAndShareMetadata(t *testing.T) {
@@ -188,7 +188,7 @@ func TestPackHubJoinsAStemsMembers(t *testing.T) {
 	testutil.Check(t, w.Close())
 	dir := packDir(t, map[string][]byte{"whole/val-0.tar": archive.Bytes(), "cut.tar": archive.Bytes()[:1024+514]})
 	r := newHubRun(t)
-	if err := r.pack(filepath.Join(dir, "cut.tar")); err == nil || !strings.Contains(err.Error(), "not a whole") {
+	if err := r.pack(filepath.Join(dir, "cut.tar")); err == nil || !strings.Contains(err.Error(), "nor a whole") {
 		t.Errorf("got %v", err)
 	}
 	testutil.Check(t, r.pack(filepath.Join(dir, "whole")))
