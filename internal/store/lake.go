@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -121,6 +122,13 @@ func (s *Store) Names(folder string) (names []string, err error) {
 // EnclosingLake returns the nearest lake that a location is in, going by its
 // spelling alone. The Format is "" if there is none, or if a server will not say.
 func (s *Store) EnclosingLake(location string) Lake {
+	if !IsRemote(location) { // a relative path has no top to stop at
+		absolute, err := filepath.Abs(location)
+		if err != nil {
+			return Lake{}
+		}
+		location = absolute
+	}
 	for folder := Parent(location); folder != location; location, folder = folder, Parent(folder) {
 		format, err := s.LakeAt(folder)
 		if err != nil {
