@@ -72,7 +72,7 @@ func TestACommitSharesUnchangedRowGroupsByReflink(t *testing.T) {
 			}
 			cli.Shell(fmt.Sprintf("echo > tree/f0003.txt; parquetfs pack --format %s --page-size 256KiB --row-group-size %d tree disk/t.parquet", format, group))
 			m, first := cli.Mount("--rw", "disk/t.parquet"), testutil.Must(os.Stat(cli.Path("disk/t.parquet"))).Size()
-			for round := range 6 {
+			for round := range testutil.Scale(3, 6) {
 				cli.Shell(fmt.Sprintf("ln disk/t.parquet disk/old%d; seq 999 | tee -a tree/f0003.txt >> %s", round, m.Path("f0003.txt")))
 				before := costUsed(t, cli)
 				cli.Must("commit", m.Dir)

@@ -28,8 +28,11 @@ type edited struct {
 
 // findEdited takes a mount's directory, a path in it, or any name of a table.
 func (a *app) findEdited(ctx context.Context, name string) (edited, error) {
-	if e, isMounted := a.findMounted(name); isMounted {
-		return e, checkLive(*e.mount)
+	switch mounts, inside := a.findMounts(name); {
+	case len(mounts) == 1:
+		return edited{name: name, mount: &mounts[0], inside: inside, source: mounts[0].Source}, checkLive(mounts[0])
+	case len(mounts) > 1:
+		return edited{}, fmt.Errorf("%s is being edited in several mounts; name one of them: %s", store.Display(name), briefDirs(mounts))
 	}
 	waiting, err := workspace.WaitingUnder(ctx, name, a.Read.CacheDir)
 	if err != nil {
@@ -66,33 +69,25 @@ func checkLive(mount daemon.Mount) error {
 	return nil
 }
 
-// findMounted finds the mount that name stands for.
-func (a *app) findMounted(name string) (e edited, found bool) {
+// findMounts finds the mounts that name may stand for. If it is a path in one, inside says where.
+func (a *app) findMounts(name string) (mounts []daemon.Mount, inside string) {
 	defer sys.DeflectSignals()()
-	in := func(mount daemon.Mount, inside string) edited {
-		return edited{name: name, mount: &mount, inside: inside, source: mount.Source}
-	}
 	holder, top, err := daemon.Find(name)
 	if top {
-		return in(holder, ""), true
+		return []daemon.Mount{holder}, ""
 	}
-	if writers := liveWriters(func(source string) bool { return sameSource(name, source) }); len(writers) > 0 {
-		return in(writers[0], ""), true
+	if writers := a.liveWriters(name, func(source string) bool { return sameSource(name, source) }); len(writers) > 0 {
+		return writers, ""
 	}
 	// A table that is kept in a mount has a journal of its own.
 	if err == nil && !isTableFile(name) {
-		return in(holder, pathInMount(holder, name)), true
+		return []daemon.Mount{holder}, pathInMount(holder, name)
 	}
 	table, err := publish.LocateStaging(name, a.Read.CacheDir)
 	if _, statErr := os.Stat(name); err != nil || statErr != nil && !store.IsRemote(name) {
-		return edited{}, false
+		return nil, ""
 	}
-	// A folder may hold several tables that are being edited.
-	writers := liveWriters(table.Covers)
-	if len(writers) != 1 {
-		return edited{}, false
-	}
-	return in(writers[0], ""), true
+	return a.liveWriters(name, table.Covers), ""
 }
 
 // pathInMount returns where name is in the mount that holds it. A symbolic link
@@ -120,11 +115,34 @@ func (e edited) whole() string {
 	return quoted(store.Display(e.name))
 }
 
-func liveWriters(edits func(source string) bool) []daemon.Mount {
+// liveWriters returns this user's writable mounts whose source goes by name, as matches decides.
+func (a *app) liveWriters(name string, matches func(source string) bool) []daemon.Mount {
 	mounts, _ := daemon.Mounts()
-	return slices.DeleteFunc(mounts, func(m daemon.Mount) bool {
-		return !m.Writable || m.Owner != os.Geteuid() || !edits(m.Source) || m.Dead()
+	mounts = slices.DeleteFunc(mounts, func(m daemon.Mount) bool {
+		return !m.Writable || m.Owner != os.Geteuid() || !matches(m.Source) || m.Dead()
 	})
+	if !store.IsRemote(name) {
+		return mounts
+	}
+	// A URL has a lock and a journal in each cache directory, so several writers can have one.
+	// The mount or the journal in this command's own directory is the one that is meant.
+	own := slices.DeleteFunc(slices.Clone(mounts), func(m daemon.Mount) bool {
+		staging, err := publish.LocateStaging(m.Source, a.Read.CacheDir)
+		return err != nil || !staging.IsMountedAt(m.Dir)
+	})
+	if len(own) > 0 || a.hasJournal(name) {
+		return own
+	}
+	return mounts
+}
+
+func (a *app) hasJournal(source string) bool {
+	staging, err := publish.LocateStaging(source, a.Read.CacheDir)
+	if err != nil {
+		return false
+	}
+	hasEdits, _ := staging.HasEdits()
+	return hasEdits
 }
 
 func sameSource(a, b string) bool {

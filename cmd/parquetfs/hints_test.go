@@ -59,3 +59,11 @@ func TestALiveMountRefusesTheFlagsThatItWouldIgnore(t *testing.T) {
 	}
 	contains(t, cli.Must("commit", "mnt").Stdout, "1 added")
 }
+
+func TestAFolderWithTwoMountedTablesIsNotReportedAsUnchanged(t *testing.T) {
+	t.Parallel()
+	cli := packNote(t)
+	cli.Shell("mkdir tables; cp t.parquet tables/a.parquet; cp t.parquet tables/b.parquet")
+	first, second := cli.Mount("--rw", "tables/a.parquet"), cli.Mount("--rw", "tables/b.parquet")
+	fails(t, cli.Run("status", "tables"), "several mounts", first.Dir, second.Dir)
+}

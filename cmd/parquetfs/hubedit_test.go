@@ -100,6 +100,23 @@ func TestTwoMountsOfTheHub(t *testing.T) {
 	}
 }
 
+func TestAURLStandsForTheMountOrJournalInItsOwnCache(t *testing.T) {
+	_, cli := startFruitHub(t)
+	ours := cli.Mount("--rw", byClass, hubtest.URI)
+	other := clitest.New(t)
+	theirs := other.Mount("--rw", byClass, hubtest.URI)
+	removeDurably(t, ours, "apple/tr0.png")
+	removeDurably(t, theirs, "pear/tr1.png")
+	contains(t, cli.Must("status", hubtest.URI+"@main").Stdout, "tr0.png")
+	contains(t, other.Must("status", hubtest.URI).Stdout, "tr1.png")
+	fails(t, clitest.New(t).Run("status", hubtest.URI), "several mounts", ours.Dir, theirs.Dir)
+
+	ours.Signal(unix.SIGKILL)
+	ours.Unmount()
+	cli.Must("discard", hubtest.URI)
+	contains(t, other.Must("status", theirs.Dir).Stdout, "tr1.png")
+}
+
 func TestAMountsPullRequest(t *testing.T) {
 	hub, owner := startFruitHub(t)
 	stranger := withToken(owner, hubtest.StrangerToken)

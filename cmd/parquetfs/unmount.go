@@ -134,14 +134,18 @@ func busy(dir string, mount daemon.Mount) error {
 func notMounted(dir string, cause error) error {
 	dir = store.Display(dir)
 	mounts, _ := daemon.Mounts()
+	if len(mounts) == 0 {
+		return fmt.Errorf("%s: %w; parquetfs has nothing mounted", dir, cause)
+	}
+	return fmt.Errorf("%s: %w; parquetfs is mounted at %s", dir, cause, briefDirs(mounts))
+}
+
+func briefDirs(mounts []daemon.Mount) string {
 	var dirs []string
 	for _, m := range mounts {
 		dirs = append(dirs, m.Dir)
 	}
-	if len(dirs) == 0 {
-		return fmt.Errorf("%s: %w; parquetfs has nothing mounted", dir, cause)
-	}
-	return fmt.Errorf("%s: %w; parquetfs is mounted at %s", dir, cause, brief(dirs))
+	return brief(dirs)
 }
 
 // brief lists the first few items.
