@@ -89,6 +89,11 @@ func (o Options) editing() workspace.Options {
 // of source. It needs no FUSE, and fails if source is mounted for writing. If there
 // are problems, the error is a *change.Refused.
 func Recover(source string, o Options) (Committed, error) {
-	result, err := workspace.Recover(context.Background(), source, o.editing())
+	return RecoverContext(context.Background(), source, o)
+}
+
+// RecoverContext is a Recover whose commit gives up, with nothing lost, when ctx ends.
+func RecoverContext(ctx context.Context, source string, o Options) (Committed, error) {
+	result, err := workspace.Recover(ctx, source, o.editing())
 	return committed(result), err
 }

@@ -133,11 +133,16 @@ func (s *Server) unmounted() bool {
 // is encrypted.
 func (s *Server) Encrypted() bool { return s.backend.Encrypted() }
 
-// Commit makes the edits so far a new, durable version of the source. The message,
-// which may be "", is for a source that keeps its versions. Reads and writes go on
-// meanwhile. If Commit fails or ctx ends, nothing is lost, and it can be called again.
-// If there are problems, the error is a *change.Refused.
-func (s *Server) Commit(ctx context.Context, message string) (Committed, error) {
+// Commit makes the edits so far a new, durable version of the source. Reads and
+// writes go on meanwhile. After a failure nothing is lost, and Commit can be
+// called again. If there are problems, the error is a *change.Refused.
+func (s *Server) Commit() (Committed, error) { return s.CommitContext(context.Background()) }
+
+// CommitContext is a Commit that gives up, with nothing lost, when ctx ends.
+func (s *Server) CommitContext(ctx context.Context) (Committed, error) { return s.CommitAs(ctx, "") }
+
+// CommitAs is CommitContext with a message, for a source that keeps its versions.
+func (s *Server) CommitAs(ctx context.Context, message string) (Committed, error) {
 	if s.unmounted() {
 		return Committed{}, s.Wait()
 	}
@@ -191,9 +196,13 @@ func (s *Server) Discard(ctx context.Context, paths ...string) error {
 // Unmount commits, unmounts, and commits what came between. If the first commit
 // fails, or the mount is in use, which gives an error that matches
 // syscall.EBUSY, the tree stays mounted.
-func (s *Server) Unmount() error {
-	if _, err := s.Commit(context.Background(), ""); err != nil {
-		return err
+func (s *Server) Unmount() error { return s.UnmountContext(context.Background()) }
+
+// UnmountContext is an Unmount that leaves the tree mounted, with nothing lost,
+// if ctx ends before the first commit does.
+func (s *Server) UnmountContext(ctx context.Context) error {
+	if _, err := s.CommitContext(ctx); err != nil || ctx.Err() != nil {
+		return cmp.Or(err, ctx.Err())
 	}
 	return s.leave(false)
 }
@@ -202,7 +211,7 @@ func (s *Server) Unmount() error {
 // mount is in use or the commit fails, in which case the journal keeps the
 // edits. Programs that still have files open get errors from then on.
 func (s *Server) Detach() error {
-	_, err := s.Commit(context.Background(), "")
+	_, err := s.Commit()
 	if !errors.Is(err, errUnflushed) {
 		err = nil // it shows again in the last commit
 	}

@@ -10,11 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/fs"
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/job"
-	"github.com/parquetfs/parquetfs/internal/overlay"
-	"github.com/parquetfs/parquetfs/internal/view"
-	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
 func (a *app) commitCommand() *cobra.Command {
@@ -30,7 +28,7 @@ func (a *app) commitCommand() *cobra.Command {
 		Example: `parquetfs commit -m "Fix the labels" mnt
 			parquetfs commit --keys keys.txt secret.parquet`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
-			var done overlay.Result
+			var done fs.Committed
 			err := a.committing(cmd.Context(), func(ctx context.Context) (err error) {
 				done, err = a.commit(ctx, operands[0])
 				return err
@@ -68,10 +66,10 @@ func (a *app) committing(ctx context.Context, work func(context.Context) error) 
 	return abandonably(ctx, "no edit is lost, and running the command again finishes the work", work)
 }
 
-func (a *app) commit(ctx context.Context, target string) (overlay.Result, error) {
+func (a *app) commit(ctx context.Context, target string) (fs.Committed, error) {
 	e, err := a.findEdited(ctx, target)
 	if err != nil {
-		return overlay.Result{}, err
+		return fs.Committed{}, err
 	}
 	if e.mount != nil {
 		return a.commitMount(ctx, e)
@@ -79,20 +77,20 @@ func (a *app) commit(ctx context.Context, target string) (overlay.Result, error)
 	return a.commitJournal(ctx, e)
 }
 
-func (a *app) commitJournal(ctx context.Context, e edited) (overlay.Result, error) {
+func (a *app) commitJournal(ctx context.Context, e edited) (fs.Committed, error) {
 	if err := job.CheckMessage(e.source, a.Read, a.Write); err != nil {
-		return overlay.Result{}, err
+		return fs.Committed{}, err
 	}
-	done, err := workspace.Recover(ctx, e.source, a.editing())
+	done, err := fs.RecoverContext(ctx, e.source, a.Options)
 	if refused, isRefused := errors.AsType[*change.Refused](err); isRefused {
 		return done, a.refused(e, refused.Problems)
 	}
 	return done, err
 }
 
-func (a *app) commitMount(ctx context.Context, e edited) (overlay.Result, error) {
+func (a *app) commitMount(ctx context.Context, e edited) (fs.Committed, error) {
 	if name := a.flagThatAMountIgnores(); name != "" && !a.Reapply {
-		return overlay.Result{}, usagef("--%s cannot change a commit of %s, which uses the flags that it was mounted with; leave it out",
+		return fs.Committed{}, usagef("--%s cannot change a commit of %s, which uses the flags that it was mounted with; leave it out",
 			name, e.mount.Dir)
 	}
 	reply, err := a.call(ctx, *e.mount, "commit", daemon.Request{Action: daemon.Commit, Message: a.Write.Message, CreatePR: a.Write.CreatePR})
@@ -105,8 +103,7 @@ func (a *app) commitMount(ctx context.Context, e edited) (overlay.Result, error)
 	case reply.Error != "":
 		err = fmt.Errorf("the commit failed: %s\n%s still has its edits; fix that, then commit again", reply.Error, e.mount.Dir)
 	}
-	cost := view.Cost{Compressed: reply.Compressed, Copied: reply.Copied}
-	return overlay.Result{Changed: reply.Changed, Cost: cost, Counts: reply.Counts}, err
+	return fs.Committed{Changed: reply.Changed, Compressed: reply.Compressed, Copied: reply.Copied, Counts: reply.Counts}, err
 }
 
 // flagThatAMountIgnores returns a flag that was given to change what is stored, or "".
@@ -126,12 +123,12 @@ func (a *app) flagThatAMountIgnores() string {
 }
 
 // reapply ends a mount, which shows a version that is gone, and commits its journal.
-func (a *app) reapply(ctx context.Context, mount daemon.Mount) (overlay.Result, error) {
+func (a *app) reapply(ctx context.Context, mount daemon.Mount) (fs.Committed, error) {
 	switch err := mount.Remove(false); {
 	case errors.Is(err, syscall.EBUSY):
-		return overlay.Result{}, busy(mount.Dir, mount)
+		return fs.Committed{}, busy(mount.Dir, mount)
 	case err != nil:
-		return overlay.Result{}, fmt.Errorf("cannot unmount %s: %w", mount.Dir, err)
+		return fs.Committed{}, fmt.Errorf("cannot unmount %s: %w", mount.Dir, err)
 	}
 	a.noticef("unmounted %s, which showed the old version", mount.Dir)
 	return a.commitJournal(ctx, edited{name: mount.Source, source: mount.Source})

@@ -172,7 +172,7 @@ func (a *app) report(progress daemon.Progress) {
 }
 
 func (a *app) editing() workspace.Options {
-	return workspace.Options{Read: a.Read, Write: a.Write, Staging: a.Staging, Progress: a.CommitProgress, Reapply: a.Reapply}
+	return workspace.Options{Read: a.Read, Write: a.Write, Staging: a.Staging, Reapply: a.Reapply}
 }
 
 // describeProblem says what is wrong with a path, and the ways out.

@@ -52,7 +52,7 @@ func (a *app) applyMountOption(option string) bool {
 	case "dev", "suid": // likewise
 	case "nodev", "nosuid", "default_permissions": // always so
 	case "defaults", "auto", "noauto", "nofail", "_netdev", "comment",
-		"user", "users", "nouser", "owner", "group": // for whoever reads fstab
+		"user", "users", "nouser", "owner", "group", "nonempty": // for whoever reads fstab
 	case "ro":
 		a.readOnly = true
 	case "exec", "noexec", "sync", "async", "dirsync",

@@ -165,19 +165,11 @@ func (s *service) carryOut(ctx context.Context, request daemon.Request) (daemon.
 		if err := job.CheckMessage(s.source, s.Read, write); err != nil {
 			return daemon.Reply{}, err
 		}
-		done, err := s.server.Commit(ctx, request.Message)
+		done, err := s.server.CommitAs(ctx, request.Message)
 		if err == nil && request.Action == daemon.Unmount {
-			err = s.unmount(ctx)
+			err = s.server.UnmountContext(ctx)
 		}
 		return daemon.Reply{Changed: done.Changed, Compressed: done.Compressed, Copied: done.Copied, Counts: done.Counts}, err
 	}
 	return daemon.Reply{}, fmt.Errorf("this daemon, version %s, is too old for that; unmount and mount again", version())
-}
-
-// unmount leaves the tree mounted if the command that asked has been interrupted.
-func (s *service) unmount(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return s.server.Unmount()
 }
