@@ -25,7 +25,8 @@ func (a *app) commitCommand() *cobra.Command {
 			`Name a live mount by its DIR or its SOURCE. It uses the flags that it was mounted with. If SOURCE is not
 			mounted, as after a crash, its edits are read from its journal, which needs no FUSE. Ctrl-C abandons the
 			commit, and loses nothing.`,
-		Example: `parquetfs commit -m "Fix the labels" mnt
+		Example: `parquetfs commit mnt
+			parquetfs commit -m "Add a note" project.parquet
 			parquetfs commit --keys keys.txt secret.parquet`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
 			var done fs.Committed

@@ -10,7 +10,7 @@ import (
 func packNote(t *testing.T) *clitest.CLI {
 	cli := clitest.New(t)
 	write(t, cli.Path("src/docs/note"), "a note")
-	cli.Must("pack", "--history", "src", "t.parquet")
+	cli.Must("pack", "src", "t.parquet")
 	return cli
 }
 
@@ -34,7 +34,8 @@ func TestAMistakenSourceGetsAHint(t *testing.T) {
 			t.Errorf("%s needs no hint: %s", plainSlip, said)
 		}
 	}
-	contains(t, cli.Must("prune", "t.parquet").Stderr, "add --keep")
+	cli.Must("pack", "--history", "src", "kept.parquet")
+	contains(t, cli.Must("prune", "kept.parquet").Stderr, "add --keep")
 }
 
 func TestAMountThatIsNotWhatWasMeantSaysSo(t *testing.T) {
