@@ -308,6 +308,7 @@ func sampling(flavorIndex int) int {
 func TestCrashAtEveryStep(t *testing.T) {
 	for i, f := range slices.Concat(fakes, parquets) {
 		t.Run(f.name, func(t *testing.T) {
+			t.Parallel()
 			root := fastDir(t)
 			p := newPlay(t, f, newScript(t, uint64(i)), root)
 			p.run()
@@ -355,6 +356,7 @@ func TestErrorAtEveryStep(t *testing.T) {
 	for i, f := range slices.Concat(fakes, parquets) {
 		for j, failure := range failures {
 			t.Run(fmt.Sprint(f.name, "/", failure), func(t *testing.T) {
+				t.Parallel()
 				root, sc := fastDir(t), newScript(t, uint64(i))
 				for step := 1 + (i*len(failures)+j)%stride; ; step += stride * sampling(i) {
 					p := newPlay(t, f, sc, root)

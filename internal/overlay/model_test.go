@@ -21,15 +21,22 @@ func TestBehavesLikeADirectory(t *testing.T) {
 		seeds = 30
 	}
 	for i, f := range slices.Concat(fakes, parquets) {
+		steps := 250
+		if i >= len(fakes) && !testutil.IsLong() { // each commit of real Parquet is slow
+			steps = 80
+		}
 		for seed := range seeds {
-			t.Run(fmt.Sprint(f.name, "/", seed), func(t *testing.T) { runModel(t, f, newRandom(seed+1000*uint64(i))) })
+			t.Run(fmt.Sprint(f.name, "/", seed), func(t *testing.T) {
+				t.Parallel()
+				runModel(t, f, newRandom(seed+1000*uint64(i)), steps)
+			})
 		}
 	}
 }
 
 func newRandom(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 
-func runModel(t *testing.T, f flavor, r *rand.Rand) {
+func runModel(t *testing.T, f flavor, r *rand.Rand, steps int) {
 	source, model := sourceIn(fastDir(t)), newModel(t)
 	s := start(t, f.config(t, source))
 	want := treeOf(t, model)
@@ -55,7 +62,7 @@ func runModel(t *testing.T, f flavor, r *rand.Rand) {
 		s, want = start(t, f.config(t, source)), want.Named()
 		compare(how)
 	}
-	for range 250 {
+	for range steps {
 		switch r.IntN(60) {
 		case 0, 1:
 			forget := s.know(want)

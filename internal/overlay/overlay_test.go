@@ -326,7 +326,7 @@ func TestStagingIsPrivateAndEncrypted(t *testing.T) {
 		t.Errorf("found %d entries, want the directory, its lock, its head and a segment", files)
 	}
 	s.kill()
-	for secret, want := range map[string]string{"": "--keys", "another": "another key"} {
+	for secret, want := range map[string]string{"": "option KeyFile", "another": "another key"} {
 		c := plain.config(t, sourceIn(dir))
 		if secret != "" {
 			c.Secret = []byte(secret)

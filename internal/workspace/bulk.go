@@ -35,7 +35,6 @@ func Edit(ctx context.Context, location string, o Options, request *bulk.Request
 		}
 		return plan.Write(create)
 	})
-	w.noteLostMessage(o.Write.Message, result)
 	return result, errors.Join(err, w.Close(context.WithoutCancel(ctx)))
 }
 

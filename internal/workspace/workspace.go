@@ -86,7 +86,6 @@ func Recover(ctx context.Context, location string, o Options) (overlay.Result, e
 		return overlay.Result{}, errors.Join(err, w.Leave())
 	}
 	result, err := w.Overlay.Close(ctx)
-	w.noteLostMessage(o.Write.Message, result)
 	return result, w.release(err)
 }
 
@@ -185,14 +184,11 @@ func (w *Workspace) Status(ctx context.Context) (change.Set, error) {
 func (w *Workspace) Commit(ctx context.Context, message string) (overlay.Result, error) {
 	defer w.notifier.repeat()
 	result, err := w.commit(ctx, message)
-	w.noteLostMessage(message, result)
-	return result, err
-}
-
-func (w *Workspace) noteLostMessage(message string, result overlay.Result) {
+	// The commands refuse such a message beforehand, but a page or a Go program can give one.
 	if message != "" && result.Changed && w.source.LacksHistory() {
 		w.notifier.say(fmt.Sprintf("the message was not stored, because %s keeps no history; pass %v to start one", store.Display(w.location), setting.History))
 	}
+	return result, err
 }
 
 func (w *Workspace) commit(ctx context.Context, message string) (overlay.Result, error) {
