@@ -287,6 +287,13 @@ func (l *Lock) say(text string) error {
 // number, as MAJOR:MINOR, and a directory.
 func (l *Lock) Mounted(device, dir string) error { return l.say(device + " " + dir + "\n") }
 
+// IsMountedAt reports whether the holder of the source's lock serves a mount at dir.
+func (s Staging) IsMountedAt(dir string) bool {
+	text, held, _ := s.readLock()
+	_, served, _ := strings.Cut(text, " ")
+	return held && served == dir+"\n"
+}
+
 // Serving tells others not to wait while the holder takes edits from a browser.
 func (l *Lock) Serving() error { return l.say(serveText) }
 

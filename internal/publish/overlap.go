@@ -37,8 +37,12 @@ func (s Staging) overlapping() (found []Staging) {
 	})
 }
 
-// Covers reports whether a local source's lock is that of another path too.
+// Covers reports whether the source's lock is that of another location too.
 func (s Staging) Covers(other string) bool {
+	if s.inCache || store.IsRemote(other) {
+		own, theirs := remoteScope(s.Source), remoteScope(other)
+		return strings.HasPrefix(own, theirs) || strings.HasPrefix(theirs, own)
+	}
 	return isWithin(datasetOf(s.Source), other) || isWithin(datasetOf(other), s.Source)
 }
 
@@ -114,13 +118,12 @@ func isRegular(path string) bool {
 }
 
 func (s Staging) overlappingRemote() (found []Staging) {
-	parent, own := filepath.Dir(s.Home), remoteScope(s.Source)
+	parent := filepath.Dir(s.Home)
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		home := filepath.Join(parent, entry.Name())
 		source, _ := os.ReadFile(filepath.Join(home, sourceName))
-		theirs := remoteScope(string(source))
-		if len(source) > 0 && (strings.HasPrefix(own, theirs) || strings.HasPrefix(theirs, own)) {
+		if len(source) > 0 && s.Covers(string(source)) {
 			found = append(found, Staging{Source: string(source), Home: home, inCache: true})
 		}
 	}
