@@ -31,12 +31,12 @@ func (h *History) Verify(ctx context.Context, report func(error)) error {
 		}
 		note(err)
 	}
-	note(h.checkLosses())
+	note(h.CheckLosses())
 	return ctx.Err()
 }
 
-// checkLosses names the newest version that lacks bytes, since pruning must go that far.
-func (h *History) checkLosses() error {
+// CheckLosses names the newest version that lacks bytes, since pruning must go that far.
+func (h *History) CheckLosses() error {
 	versions := h.index.Versions
 	for i, v := range slices.Backward(versions) {
 		// A version that only inherits a loss is older than the one that had it first.

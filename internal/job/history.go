@@ -38,6 +38,23 @@ func VerifyHistory(ctx context.Context, location string, report func(error)) (ve
 	return len(h.Versions()), h.Verify(ctx, report)
 }
 
+// warnOfLostVersions follows a write, since replacing a damaged table is what loses the
+// versions that needed its bytes. The new table is whole, so this fails nothing.
+func warnOfLostVersions(ctx context.Context, env *datafile.Env, location string) {
+	if store.IsRemote(location) {
+		return
+	}
+	s := store.New(store.Config{})
+	defer s.Close()
+	h, err := history.Open(ctx, s, location)
+	if err != nil { // there is no history, or the next writer will say what is wrong with it
+		return
+	}
+	if err := h.CheckLosses(); err != nil {
+		env.Notify("warning: " + err.Error())
+	}
+}
+
 // Keep says which versions a prune keeps: the newest Count, or those of the last Span. The
 // newest always stays. The zero value keeps them all.
 type Keep struct {

@@ -117,6 +117,7 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 		written.Stored += plan.Externals.Written()
 	}
 	o.notify(written)
+	warnOfLostVersions(ctx, env, out)
 	return Summary{
 		Entries: written.Entries, SelfRefs: written.SelfRefs, Bytes: written.Bytes, Stored: written.Stored,
 		Cost: written.Cost, Encrypted: plan.Encryption != nil,

@@ -105,3 +105,26 @@ func TestPackingAgainNeverDecrypts(t *testing.T) {
 		}
 	}
 }
+
+func TestPackingOverDamageWarnsOfTheVersionThatIsLost(t *testing.T) {
+	dir, out := packDir(t, map[string][]byte{"a": packNoise(1, 200<<10)}), filepath.Join(t.TempDir(), "t.parquet")
+	var notices string
+	options := job.Options{Force: true, Write: option.Write{History: true}, Read: option.Read{Notify: func(message string) { notices += message }}}
+	testutil.Must(job.Pack(t.Context(), dir, out, options))
+	testutil.Check(t, os.WriteFile(filepath.Join(dir, "a"), packNoise(2, 200<<10), 0o644))
+	testutil.Must(job.Pack(t.Context(), dir, out, options))
+	if notices != "" {
+		t.Errorf("without damage: %s", notices)
+	}
+
+	// As a disk's own damage does, this leaves the time as it was.
+	before, damaged := testutil.Must(os.Stat(out)), testutil.Must(os.ReadFile(out))
+	damaged[100<<10] ^= 1
+	testutil.Check(t, os.WriteFile(out, damaged, 0o644))
+	testutil.Check(t, os.Chtimes(out, before.ModTime(), before.ModTime()))
+	testutil.Check(t, os.WriteFile(filepath.Join(dir, "a"), packNoise(3, 200<<10), 0o644))
+	testutil.Must(job.Pack(t.Context(), dir, out, options))
+	if !strings.Contains(notices, "warning: version 1 of") {
+		t.Errorf("the notices are %q", notices)
+	}
+}
