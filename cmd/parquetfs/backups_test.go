@@ -104,7 +104,6 @@ func watchReads(t *testing.T, dir string) (stop func() []string) {
 }
 
 func TestBackupsOfAPackedTree(t *testing.T) {
-	t.Parallel()
 	eachRecipe(t, func(t *testing.T) *clitest.CLI { return packSample(t) }, func(t *testing.T, r recipe) {
 		if first := r.backUpMount("t.parquet"); !slices.Contains(first, "media/a.bin") {
 			t.Fatalf("the first backup read only %q", first)
@@ -136,7 +135,6 @@ func TestBackupsOfAPackedTree(t *testing.T) {
 }
 
 func TestBackupsOfAnEncryptedTreeWithSelfReferences(t *testing.T) {
-	t.Parallel()
 	eachRecipe(t, func(t *testing.T) *clitest.CLI {
 		return packSample(t, "--format=file", "--self-ref-threshold=4K", "--keys=keys", "--footer-key=k1")
 	}, func(t *testing.T, r recipe) {
@@ -147,7 +145,6 @@ func TestBackupsOfAnEncryptedTreeWithSelfReferences(t *testing.T) {
 }
 
 func TestBackupsOfAHuggingFaceFolder(t *testing.T) {
-	t.Parallel()
 	eachRecipe(t, func(t *testing.T) *clitest.CLI { return clitest.New(t) }, func(t *testing.T, r recipe) {
 		folder := testutil.Testdata("tables", "hf_repo_3_shards")
 		if first := r.backUpMount(folder); len(first) != 12 {
@@ -160,7 +157,6 @@ func TestBackupsOfAHuggingFaceFolder(t *testing.T) {
 }
 
 func TestBackupsNameADamagedFileAndSaveTheRest(t *testing.T) {
-	t.Parallel()
 	eachRecipe(t, func(t *testing.T) *clitest.CLI { return packSample(t) }, func(t *testing.T, r recipe) {
 		const damaged = "media/b.bin"
 		damage(t, r.Path("t.parquet"), read(t, r.Path("src", damaged)))

@@ -45,7 +45,6 @@ func TestFormat2OpensWholeAndTakesEdits(t *testing.T) {
 }
 
 func TestJournalFormat2IsCommitted(t *testing.T) {
-	t.Parallel()
 	cli := copyFormat2(t)
 	cli.Shell("parquetfs commit journal/plain.parquet; cd want; ln one.txt uno.txt; rm a.txt; fallocate -p -o 4 -l 6 long.txt")
 	expectWanted(t, cli, "journal/plain.parquet")

@@ -143,7 +143,6 @@ func TestToolsMakeHardLinksInAMount(t *testing.T) {
 }
 
 func TestBackupsKeepHardLinks(t *testing.T) {
-	t.Parallel()
 	eachRecipe(t, func(t *testing.T) *clitest.CLI { return packLinks(t, "--dedupe") }, func(t *testing.T, r recipe) {
 		r.backUpMount("t.parquet")
 		r.Shell(r.restore)
