@@ -13,10 +13,10 @@ func TestVerdicts(t *testing.T) {
 		want    string
 		passed  bool
 	}{
-		{test{rivals: []rival{{minSpeed: 1.5}}}, []figure{{value: 10}, {value: 20}}, "| 2.00x | at least 1.5x its speed | met |", true},
-		{test{rivals: []rival{{minSpeed: 1.5}}}, []figure{{value: 20}, {value: 10}}, "| 0.50x | at least 1.5x its speed | **missed** |", false},
-		{test{rivals: []rival{{maxRatio: 1.1}}}, []figure{{value: 12}, {value: 10}}, "| 1.20x | at most 1.1x its figure | **missed** |", false},
-		{test{rivals: []rival{{maxRatio: 1.1}}}, []figure{{failed: true}, {value: 10}}, "**not measured**", false},
+		{test{baselines: []baseline{{minSpeed: 1.5}}}, []figure{{value: 10}, {value: 20}}, "| 2.00x | at least 1.5x its speed | met |", true},
+		{test{baselines: []baseline{{minSpeed: 1.5}}}, []figure{{value: 20}, {value: 10}}, "| 0.50x | at least 1.5x its speed | **missed** |", false},
+		{test{baselines: []baseline{{maxRatio: 1.1}}}, []figure{{value: 12}, {value: 10}}, "| 1.20x | at most 1.1x its figure | **missed** |", false},
+		{test{baselines: []baseline{{maxRatio: 1.1}}}, []figure{{failed: true}, {value: 10}}, "**not measured**", false},
 		{test{unit: "MiB", limit: 200}, []figure{{value: 201}}, "| at most 200 MiB | **missed** |", false},
 	} {
 		var row strings.Builder

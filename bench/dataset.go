@@ -37,25 +37,25 @@ func (b *bench) datasetTests() []test {
 	byClass := b.cat(flaggedHub, true, "class7/"+flaggedImage, "--name", "{label}/{name}", "--sidecar", "txt=caption")
 	return []test{
 		{name: "hub/first", title: "`cat` of one file of HUB by name, the first time", unit: "ms", ours: first,
-			rivals: []rival{{name: "DuckDB", peer: true, minSpeed: 1, measure: duckDB}}},
+			baselines: []baseline{{name: "DuckDB", peer: true, minSpeed: 1, measure: duckDB}}},
 		{name: "hub/later", title: "The same later, in a new process", unit: "ms", ours: later,
-			rivals: []rival{{name: "DuckDB", peer: true, minSpeed: 15, measure: duckDB}}},
+			baselines: []baseline{{name: "DuckDB", peer: true, minSpeed: 15, measure: duckDB}}},
 		{name: "rss/hub/first", title: "Peak RSS of the first", unit: "MiB", ours: b.catByName(hub, true), limit: 200, exact: true},
 		{name: "rss/hub/later", title: "Peak RSS of a later one", unit: "MiB", ours: secondOf(b.catByName(hub, true)), limit: 64, exact: true},
 		{name: "hub/flags", title: "A later `cat` among 1,000,000 rows, under `--where` and `--sidecar`", unit: "ms", ours: secondOf(filtered),
-			rivals: []rival{{name: "no flags", maxRatio: 3, measure: secondOf(b.cat(flaggedHub, false, flaggedImage))}}},
+			baselines: []baseline{{name: "no flags", maxRatio: 3, measure: secondOf(b.cat(flaggedHub, false, flaggedImage))}}},
 		{name: "hub/flags/first", title: "The first `cat` among them, under those flags", unit: "ms", ours: filtered,
-			rivals: []rival{{name: "no flags", measure: b.cat(flaggedHub, false, flaggedImage)}}},
+			baselines: []baseline{{name: "no flags", measure: b.cat(flaggedHub, false, flaggedImage)}}},
 		{name: "rss/hub/flags", title: "Peak RSS of the first, under `--name` and `--sidecar`", unit: "MiB", ours: byClass, limit: 120, exact: true},
 		{name: "hub10/first", title: "The first `cat`, at ten times HUB", unit: "ms", long: true, exact: true, ours: b.catByName(tenHub, false),
-			rivals: []rival{{name: "HUB", maxRatio: 12, measure: first}}},
+			baselines: []baseline{{name: "HUB", maxRatio: 12, measure: first}}},
 		{name: "hub10/later", title: "A later one", unit: "ms", long: true, ours: secondOf(b.catByName(tenHub, false)),
-			rivals: []rival{{name: "HUB", maxRatio: 2, measure: later}}},
+			baselines: []baseline{{name: "HUB", maxRatio: 2, measure: later}}},
 		{name: "rss/hub10", title: "Peak RSS of the first", unit: "MiB", long: true, exact: true, ours: b.catByName(tenHub, true), limit: 300},
 		{name: "page/hub", title: "The first page of HUB from a fresh `serve`, once indexed", unit: "ms", ours: secondOf(b.firstPage(hub, false)),
-			rivals: []rival{{name: "200 files", maxRatio: 2, measure: secondOf(b.firstPage(fewHub, false))}}},
+			baselines: []baseline{{name: "200 files", maxRatio: 2, measure: secondOf(b.firstPage(fewHub, false))}}},
 		{name: "page/hub/start", title: "The same, with the start of `serve`", unit: "ms", ours: secondOf(b.firstPage(hub, true)),
-			rivals: []rival{{name: "200 files", maxRatio: 2, measure: secondOf(b.firstPage(fewHub, true))}}},
+			baselines: []baseline{{name: "200 files", maxRatio: 2, measure: secondOf(b.firstPage(fewHub, true))}}},
 	}
 }
 

@@ -18,15 +18,15 @@ func (b *bench) dedupTests() (tests []test) {
 		{tree, withFilesEdited, "TREE", 6.5},
 		{prose, withTextEdited, "one 100 MiB text file", 7},
 	} {
-		pyarrow := func(chunking string) rival {
+		pyarrow := func(chunking string) baseline {
 			packed := func(w workload) input { return b.pyarrowPacked(w, chunking) }
-			return rival{name: "pyarrow, chunking " + chunking, peer: true, measure: medianShare(c.w, c.edit, packed)}
+			return baseline{name: "pyarrow, chunking " + chunking, peer: true, measure: medianShare(c.w, c.edit, packed)}
 		}
 		largePages := func(w workload) input { return b.packedAs(w.name+"-large-pages", w, "--page-size", "1M") }
 		tests = append(tests, test{
 			name: "dedup/" + c.w.name, title: "New bytes in a store of 64 KiB chunks after ten edits, " + c.title, unit: "%",
 			ours: medianShare(c.w, c.edit, b.packed), limit: c.limit, exact: true,
-			rivals: []rival{
+			baselines: []baseline{
 				{name: "`--page-size 1M`", measure: medianShare(c.w, c.edit, largePages)},
 				{name: "the floor", measure: floorShare(b.packed(c.w))},
 				pyarrow("off"), pyarrow("on"),

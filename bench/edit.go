@@ -31,16 +31,16 @@ func (b *bench) bulkTests() []test {
 	}
 	return []test{
 		{name: "edit/column", title: "`edit --from` adds a column to 2 GiB of images", unit: "ms", ours: b.addColumn(twoGiBHub, elapsed),
-			rivals: []rival{
+			baselines: []baseline{
 				{name: "`cp` and `sync`", maxRatio: 2, measure: copied},
 				{name: "`datasets`' `add_column` and `to_parquet`", peer: true, measure: inDatasets},
 			}},
 		{name: "rss/edit/column", title: "Its peak RSS", unit: "MiB", ours: b.addColumn(twoGiBHub, memory), limit: 300, exact: true},
 		{name: "dedup/edit/column", title: "Its new bytes, in a store of 64 KiB chunks", unit: "%", ours: b.addColumn(twoGiBHub, b.newShare), limit: 2, exact: true},
 		{name: "edit/lines", title: "`edit --from` with 1,000,000 lines", unit: "ms", ours: b.addColumn(flaggedHub, elapsed),
-			rivals: []rival{{name: "100,000 lines", maxRatio: 15, measure: b.addColumn(tenthHub, elapsed)}}},
+			baselines: []baseline{{name: "100,000 lines", maxRatio: 15, measure: b.addColumn(tenthHub, elapsed)}}},
 		{name: "rss/edit/lines", title: "Its peak RSS", unit: "MiB", ours: b.addColumn(flaggedHub, memory), exact: true,
-			rivals: []rival{{name: "100,000 lines", measure: b.addColumn(tenthHub, memory)}}},
+			baselines: []baseline{{name: "100,000 lines", measure: b.addColumn(tenthHub, memory)}}},
 	}
 }
 

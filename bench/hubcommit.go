@@ -49,11 +49,11 @@ func (b *bench) hubCommitTests() []test {
 		{name: "commit/hub/add", title: "Read whole to add ten images to 100 shards on the Hub", unit: "shards", exact: true,
 			ours: b.commitToHub(hubDataset{100, 30, "chunked"}, addTenImages, hubCommit.shardsReadWhole), limit: 1},
 		{name: "rss/commit/hub", title: "The daemon's peak RSS for that relabelling, in a shard of 660 MB", unit: "MiB", exact: true,
-			ours:   b.commitToHub(hubDataset{1, 6000, "chunked"}, relabelAndDelete, peak),
-			rivals: []rival{{name: "220 MB", maxRatio: 1.25, measure: b.commitToHub(hubDataset{1, 2000, "chunked"}, relabelAndDelete, peak)}}},
+			ours:      b.commitToHub(hubDataset{1, 6000, "chunked"}, relabelAndDelete, peak),
+			baselines: []baseline{{name: "220 MB", maxRatio: 1.25, measure: b.commitToHub(hubDataset{1, 2000, "chunked"}, relabelAndDelete, peak)}}},
 		{name: "rss/commit/hub/pyarrow", title: "The same, if its compressed pages are 113 MB each", unit: "MiB", exact: true,
-			ours:   b.commitToHub(hubDataset{1, 6000, "pyarrow"}, relabelAndDelete, peak),
-			rivals: []rival{{name: "220 MB", maxRatio: 1.25, measure: b.commitToHub(hubDataset{1, 2000, "pyarrow"}, relabelAndDelete, peak)}}},
+			ours:      b.commitToHub(hubDataset{1, 6000, "pyarrow"}, relabelAndDelete, peak),
+			baselines: []baseline{{name: "220 MB", maxRatio: 1.25, measure: b.commitToHub(hubDataset{1, 2000, "pyarrow"}, relabelAndDelete, peak)}}},
 	}
 }
 

@@ -81,7 +81,7 @@ func runBenchmarks() error {
 	var short []string
 	for _, t := range tests {
 		if *noPeers {
-			t.rivals = slices.DeleteFunc(t.rivals, func(r rival) bool { return r.peer })
+			t.baselines = slices.DeleteFunc(t.baselines, func(r baseline) bool { return r.peer })
 		}
 		if !t.report(os.Stdout, b.measure(t, *repetitions)) {
 			short = append(short, t.name)
@@ -93,9 +93,9 @@ func runBenchmarks() error {
 	return nil
 }
 
-// measure returns parquetfs's median, then each rival's.
+// measure returns parquetfs's median, then each baseline's.
 func (b *bench) measure(t test, repetitions int) []figure {
-	contenders := append([]rival{{name: "parquetfs", measure: t.ours}}, t.rivals...)
+	contenders := append([]baseline{{name: "parquetfs", measure: t.ours}}, t.baselines...)
 	if t.exact {
 		repetitions = 1
 	}

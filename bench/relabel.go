@@ -21,7 +21,7 @@ func (b *bench) relabelTests() []test {
 	}
 	return []test{
 		{name: "relabel", title: "Relabelling one of 1,000,000 rows in 20 shards, with its commit", unit: "ms", ours: inFolder(b.relabel(d, "data/train")),
-			rivals: []rival{{name: "that shard alone", maxRatio: 3, measure: b.mounted(b.datasetMount(d, true), b.relabel(d, "."))}}},
+			baselines: []baseline{{name: "that shard alone", maxRatio: 3, measure: b.mounted(b.datasetMount(d, true), b.relabel(d, "."))}}},
 		{name: "rss/relabel", title: "The daemon's peak RSS over that", unit: "MiB", ours: inFolder(peakRSS), limit: 250, exact: true},
 	}
 }

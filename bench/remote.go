@@ -18,7 +18,7 @@ func (b *bench) remoteTests() (tests []test) {
 			ours: b.served(w, func(program, url string) (float64, error) {
 				return b.mounted(func() ([]string, error) { return []string{program, "mount", "-f", url, b.mountPoint()}, nil }, b.tar)()
 			}),
-			rivals: []rival{{name: "a download, then `tar` of a mount", maxRatio: 2, measure: b.served(w, b.downloadThenTar)}},
+			baselines: []baseline{{name: "a download, then `tar` of a mount", maxRatio: 2, measure: b.served(w, b.downloadThenTar)}},
 		})
 	}
 	return tests

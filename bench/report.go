@@ -14,13 +14,13 @@ type test struct {
 	unit        string
 	ours        measure
 	limit       float64 // the most that our figure may be, if not 0
-	rivals      []rival
+	baselines   []baseline
 	exact       bool // one run is enough
 	long        bool
 }
 
-// rival is something that a test compares parquetfs with.
-type rival struct {
+// baseline is something that a test compares parquetfs with.
+type baseline struct {
 	name    string
 	measure measure
 	peer    bool // another program, not parquetfs in another setting
@@ -44,7 +44,7 @@ func (t test) format(f figure) string {
 	return fmt.Sprintf("%.3g %s", f.value, t.unit)
 }
 
-// report prints a test's rows, given our figure and then each rival's, and says
+// report prints a test's rows, given our figure and then each baseline's, and says
 // whether all were taken and met their targets.
 func (t test) report(w io.Writer, figures []figure) (passed bool) {
 	ours := figures[0]
@@ -63,10 +63,10 @@ func (t test) report(w io.Writer, figures []figure) (passed bool) {
 	}
 	if t.limit > 0 {
 		row("", "", "", "at most "+t.format(figure{value: t.limit}), ours.value <= t.limit, ours.failed)
-	} else if len(t.rivals) == 0 {
+	} else if len(t.baselines) == 0 {
 		row("", "", "", "", true, ours.failed)
 	}
-	for i, r := range t.rivals {
+	for i, r := range t.baselines {
 		theirs := figures[i+1]
 		ratio, target, met := ours.value/theirs.value, "", true
 		if r.minSpeed > 0 || r.maxRatio == 0 && t.unit == "ms" {

@@ -21,7 +21,7 @@ const (
 
 func (b *bench) serveTests() []test {
 	against200 := func(name, title string, of func(dataset) measure) test {
-		return test{name: name, title: title, unit: "ms", ours: of(hub), rivals: []rival{{name: "200 files", maxRatio: 3, measure: of(fewHub)}}}
+		return test{name: name, title: title, unit: "ms", ours: of(hub), baselines: []baseline{{name: "200 files", maxRatio: 3, measure: of(fewHub)}}}
 	}
 	return []test{
 		{name: "page/hub/counts", title: "The counts of HUB, which arrive after its first page", unit: "ms", ours: secondOf(b.counting(hub))},

@@ -20,7 +20,7 @@ func (b *bench) readTests() (tests []test) {
 		tests = append(tests, test{
 			name: kind + "/" + w.name, title: title + ", " + w.label(), unit: "ms",
 			ours: b.mounted(b.parquetfsMount(b.packed(w)), read),
-			rivals: []rival{
+			baselines: []baseline{
 				{name: "squashfuse_ll", peer: true, minSpeed: minSpeed, measure: b.mounted(b.squashfuse(w), read)},
 				{name: "the kernel's squashfs", peer: true, minSpeed: 1, measure: b.inKernelSquashfs(w, read)},
 			},
@@ -44,8 +44,8 @@ func (b *bench) readTests() (tests []test) {
 	encrypted := func(kind, title string, read activity) test {
 		return test{
 			name: "gcm/" + kind, title: title + ", MEDIA encrypted with GCM", unit: "ms",
-			ours:   b.mounted(b.encryptedMount(media), read),
-			rivals: []rival{{name: "unencrypted", minSpeed: 0.7, measure: b.mounted(b.parquetfsMount(b.packed(media)), read)}},
+			ours:      b.mounted(b.encryptedMount(media), read),
+			baselines: []baseline{{name: "unencrypted", minSpeed: 0.7, measure: b.mounted(b.parquetfsMount(b.packed(media)), read)}},
 		}
 	}
 	return append(tests, encrypted("tar", "`tar` of all", b.tar), encrypted("random", "2,000 random files", b.randomFiles(media, 1)))
@@ -63,12 +63,12 @@ func (b *bench) foreignTests() (tests []test) {
 		table, of := b.pyarrowTable(media, "snappy", c.groupRows), " MEDIA in pyarrow's snappy file, "+c.title
 		tests = append(tests, test{
 			name: "value/" + c.name, title: "One random value of" + of, unit: "ms",
-			ours:   b.mounted(b.parquetfsMount(table), b.oneRandomFile(media)),
-			rivals: []rival{{name: "pyarrow", peer: true, minSpeed: c.minSpeed, measure: b.pyarrowValue(table, c.values)}},
+			ours:      b.mounted(b.parquetfsMount(table), b.oneRandomFile(media)),
+			baselines: []baseline{{name: "pyarrow", peer: true, minSpeed: c.minSpeed, measure: b.pyarrowValue(table, c.values)}},
 		}, test{
 			name: "extract/" + c.name, title: "`extract` of" + of, unit: "ms",
-			ours:   b.extract(table),
-			rivals: []rival{{name: "pyarrow", peer: true, minSpeed: 1.5, measure: b.pyarrowExtract(table)}},
+			ours:      b.extract(table),
+			baselines: []baseline{{name: "pyarrow", peer: true, minSpeed: 1.5, measure: b.pyarrowExtract(table)}},
 		})
 	}
 	for _, codec := range []string{"zstd", "gzip"} {
@@ -77,7 +77,7 @@ func (b *bench) foreignTests() (tests []test) {
 		tests = append(tests, test{
 			name: "remount/" + codec, title: "Read by a second mount to list 130 MiB in pyarrow's " + codec + " file", unit: "MiB",
 			ours: secondOf(listing), limit: 4, exact: true,
-			rivals: []rival{{name: "the first mount", measure: listing}},
+			baselines: []baseline{{name: "the first mount", measure: listing}},
 		})
 	}
 	return tests
@@ -87,26 +87,26 @@ func (b *bench) writeTests() (tests []test) {
 	for _, w := range []workload{media, tree, big} {
 		tests = append(tests, test{
 			name: "pack/" + w.name, title: "`pack` and sync, " + w.label(), unit: "ms", ours: b.packTime(w),
-			rivals: []rival{
+			baselines: []baseline{
 				{name: "mksquashfs", peer: true, minSpeed: 1, measure: b.mksquashfsTime(w)},
 				{name: "pyarrow, chunking on", peer: true, minSpeed: 1.5, measure: b.pyarrowPackTime(w)},
 			},
 		}, test{
 			name: "chunking/" + w.name, title: "`pack` and sync, " + w.label(), unit: "ms", ours: b.packTime(w),
-			rivals: []rival{{name: "`--chunking off`", maxRatio: 1.12, measure: b.packTime(w, "--chunking", "off")}},
+			baselines: []baseline{{name: "`--chunking off`", maxRatio: 1.12, measure: b.packTime(w, "--chunking", "off")}},
 		}, test{
 			name: "size/" + w.name, title: "Size, " + w.label(), unit: "MiB", ours: sizeOf(b.packed(w)), exact: true,
-			rivals: []rival{{name: "mksquashfs", peer: true, maxRatio: 1.1, measure: sizeOf(b.squashed(w))}},
+			baselines: []baseline{{name: "mksquashfs", peer: true, maxRatio: 1.1, measure: sizeOf(b.squashed(w))}},
 		})
 	}
 	return append(tests, test{
 		name: "cp/tree", title: "`cp -r` of TREE into `--rw`, commit included", unit: "ms",
-		ours:   b.mounted(b.writableMount(nil), b.copyIn(tree)),
-		rivals: []rival{{name: "go-fuse's loopback", peer: true, minSpeed: 0.8, measure: b.mounted(b.loopback, b.copyIn(tree))}},
+		ours:      b.mounted(b.writableMount(nil), b.copyIn(tree)),
+		baselines: []baseline{{name: "go-fuse's loopback", peer: true, minSpeed: 0.8, measure: b.mounted(b.loopback, b.copyIn(tree))}},
 	}, test{
 		name: "commit/gib", title: "Commit of one small file in a 1 GiB table", unit: "ms",
-		ours:   b.mounted(b.writableMount(b.packed(gib)), b.commitSmallFile),
-		rivals: []rival{{name: "`cp` and `sync`", maxRatio: 1.5, measure: b.copyAndSync(b.packed(gib))}},
+		ours:      b.mounted(b.writableMount(b.packed(gib)), b.commitSmallFile),
+		baselines: []baseline{{name: "`cp` and `sync`", maxRatio: 1.5, measure: b.copyAndSync(b.packed(gib))}},
 	})
 }
 
@@ -118,8 +118,8 @@ func (b *bench) scaleTests() (tests []test) {
 	}{{many, 3, 100, false}, {huge, 5, 400, true}} {
 		tests = append(tests, test{
 			name: "open/" + c.w.name, title: "From `mount` to the first `cat`, " + c.w.label(), unit: "ms", long: c.long,
-			ours:   b.firstCat(c.w, "d0250/f0500.txt"),
-			rivals: []rival{{name: "ten files", maxRatio: c.opening, measure: b.firstCat(ten, "d0000/f0005.txt")}},
+			ours:      b.firstCat(c.w, "d0250/f0500.txt"),
+			baselines: []baseline{{name: "ten files", maxRatio: c.opening, measure: b.firstCat(ten, "d0000/f0005.txt")}},
 		}, test{
 			name: "rss/walk/" + c.w.name, title: "The daemon's peak RSS over a full walk, " + c.w.label(), unit: "MiB", long: c.long,
 			ours: b.mounted(b.parquetfsMount(b.packed(c.w)), b.walkRSS), limit: c.rss + defaultCache, exact: true,
@@ -136,7 +136,7 @@ func (b *bench) scaleTests() (tests []test) {
 	// Linear growth is a ratio of 10; the rest allows for noise.
 	return append(tests, test{
 		name: "linear/huge", title: "`pack` and sync, HUGE (ten times MANY)", unit: "ms", long: true, ours: b.packTime(huge),
-		rivals: []rival{{name: "MANY", maxRatio: 12, measure: b.packTime(many)}},
+		baselines: []baseline{{name: "MANY", maxRatio: 12, measure: b.packTime(many)}},
 	})
 }
 

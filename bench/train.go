@@ -28,7 +28,7 @@ func (b *bench) trainTests() []test {
 	return []test{{
 		name: "train", title: "Three shuffled epochs by four processes, over 4,000 images of 110 KB", unit: "ms",
 		ours: b.mounted(byClass, func(m *mount) (float64, error) { return t.fromFiles(m.dir) }),
-		rivals: []rival{
+		baselines: []baseline{
 			{name: "`datasets`, with its conversion to Arrow", peer: true, measure: t.fromDatasets("unconverted")},
 			{name: "`datasets`, converted beforehand", peer: true, measure: t.fromDatasets("converted")},
 			{name: "the extracted files", peer: true, measure: t.fromExtracted},

@@ -47,19 +47,19 @@ func (b *bench) versionTests() []test {
 		}
 		return test{
 			name: "history/" + name, title: title, unit: unit, exact: true, limit: limit,
-			ours: figure(ours), rivals: []rival{{name: "restic", peer: true, measure: figure(restic)}},
+			ours: figure(ours), baselines: []baseline{{name: "restic", peer: true, measure: figure(restic)}},
 		}
 	}
 	old := func(name, title string, args ...string) test {
 		return test{
 			name: "history/" + name, title: title + " in a version 1,000 commits old", unit: "ms", ours: b.readVersion(append(args, "--snapshot", "0")),
-			rivals: []rival{{name: "the newest version", maxRatio: 3, measure: b.readVersion(args)}},
+			baselines: []baseline{{name: "the newest version", maxRatio: 3, measure: b.readVersion(args)}},
 		}
 	}
 	commit := func(name, title string, table input) test {
 		return test{
 			name: "history/" + name, title: "Commit of one small file with a history, " + title, unit: "ms", ours: b.commitTime(table, true),
-			rivals: []rival{{name: "without a history", maxRatio: 1.3, measure: b.commitTime(table, false)}},
+			baselines: []baseline{{name: "without a history", maxRatio: 1.3, measure: b.commitTime(table, false)}},
 		}
 	}
 	return []test{
@@ -72,7 +72,7 @@ func (b *bench) versionTests() []test {
 		commit("commit-1000", "22 MiB and 1,000 versions", b.oftenCommitted),
 		{
 			name: "repack/tree", title: "`pack --force` of TREE with ten changed files", unit: "ms", ours: b.repackTime(tree),
-			rivals: []rival{{name: "the first pack", minSpeed: 2, measure: b.packTime(tree)}},
+			baselines: []baseline{{name: "the first pack", minSpeed: 2, measure: b.packTime(tree)}},
 		},
 	}
 }
