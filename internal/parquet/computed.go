@@ -73,8 +73,8 @@ func (c *Cursor) repeatConstant(row int64) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if int64(len(shape))*int64(len(constant)) > maxRowSize/entrySize {
-		return nil, corrupt.Errorf("%s: row %d is over the limit of %d MiB for a value that is not a payload", c.file.Name(), row, maxRowSize>>20)
+	if int64(len(shape))*int64(len(constant)) > maxRowEntries {
+		return nil, fmt.Errorf("%s: %w", c.file.Name(), errLongRow(row))
 	}
 	c.entries = c.entries[:0]
 	for _, e := range shape {

@@ -171,6 +171,17 @@ const maxRowSize = 256 << 20
 // entrySize is what an Entry takes in memory.
 const entrySize = 40
 
+const maxRowEntries = maxRowSize / entrySize
+
+func errLongRow(row int64) error {
+	return pastLimit("row %d is over the limit of %d list elements", row, maxRowEntries)
+}
+
+// pastLimit is the error for data that may be intact, but is too large for us to read.
+func pastLimit(format string, args ...any) error {
+	return adviceGiven{corrupt.Errorf("%s; leave that column out or, if its values are files, rewrite it as binary", fmt.Sprintf(format, args...))}
+}
+
 // loadedEntry is collect's fast path, for a row of the loaded page in a column that is not
 // repeated. It returns false for anything unusual, errors included.
 func (c *Cursor) loadedEntry(row int64, need depth) (Entry, bool) {
@@ -204,6 +215,9 @@ func (c *Cursor) collect(row int64, need depth) ([]Entry, error) {
 	c.entries = c.entries[:0]
 	var total int64
 	err := c.spans(row, need, func(first, end int) (err error) {
+		if len(c.entries)+end-first > maxRowEntries {
+			return errLongRow(row)
+		}
 		for i := first; i < end && err == nil; i++ {
 			total += entrySize
 			e, value := c.loaded.entry(i)
@@ -216,7 +230,7 @@ func (c *Cursor) collect(row int64, need depth) ([]Entry, error) {
 				total += v.length(value)
 			}
 			if total > maxRowSize {
-				return corrupt.Errorf("row %d is over the limit of %d MiB for a value that is not a payload", row, maxRowSize>>20)
+				return pastLimit("row %d is over the limit of %d MiB for a value that is not a payload", row, maxRowSize>>20)
 			}
 			if v != nil {
 				e.Value, err = v.bytes(value)

@@ -124,6 +124,40 @@ func TestAWrongHintNeverGivesAWrongRow(t *testing.T) {
 	}
 }
 
+func TestAHistogramDecidesWhetherACountOfNoNullsIsTrusted(t *testing.T) {
+	const rows, large, small = 4, 400 << 10, 300 << 10 // the sizes put the file on either side of 1.25 MiB
+	for name, c := range map[string]struct {
+		valueSize int
+		histogram []int64
+		want      parquet.Nullability
+	}{
+		"it agrees":                 {large, []int64{0, rows}, parquet.NeverNull},
+		"it counts a null":          {large, []int64{1, rows - 1}, parquet.MaybeNull},
+		"it counts a null too many": {large, []int64{1, rows}, parquet.MaybeNull},
+		"it counts too few values":  {large, []int64{0, rows - 1}, parquet.MaybeNull},
+		"the file is small":         {small, []int64{0, rows}, parquet.MaybeNull},
+	} {
+		schema := testutil.Must(parquet.NewSchema(&parquet.Node{Name: "v", Type: parquet.ByteArray, Repetition: parquet.Optional}))
+		var out bytes.Buffer
+		w := testutil.Must(parquet.NewWriter(&out, schema, parquet.WriterOptions{Codec: "none", Columns: map[string]parquet.ColumnOptions{"v": {NoDictionary: true}}}))
+		for range rows {
+			testutil.Check(t, w.Append(schema.Columns()[0], parquet.Entry{Def: 1, Value: make([]byte, c.valueSize)}))
+		}
+		testutil.Check(t, w.Close())
+		data := mistaken(out.Bytes(), func(_ []format.PageLocation, chunk *format.ColumnChunk) {
+			chunk.MetaData.Statistics = &format.Statistics{NullCount: new(int64(0))}
+			chunk.MetaData.SizeStatistics = &format.SizeStatistics{DefinitionLevels: c.histogram}
+		})
+		// Without a histogram, the count is trusted in a remote file of this size, and not in a local one.
+		for _, local := range []bool{true, false} {
+			f := openBytes(t, data, parquet.ReaderOptions{Local: local})
+			if got := f.Cursor(f.Schema().Columns()[0]).Nullability(0); got != c.want {
+				t.Errorf("%s, local %v: the nullability is %d, want %d", name, local, got, c.want)
+			}
+		}
+	}
+}
+
 func TestASoundIndexCostsNoOtherPage(t *testing.T) {
 	data, _ := hinted(t, parquet.Optional)
 	data = mistaken(data, func([]format.PageLocation, *format.ColumnChunk) {})

@@ -196,6 +196,10 @@ func (c *Chunk) readHeader(offset int64, ordinal int) (*PageHeader, []byte, erro
 		h.HeaderSize = int64(len(raw))
 		err = h.fillFrom(stored)
 	}
+	// A count that the footer allows is no sign of damage: a writer keeps a long list in one page.
+	if h.Entries > maxPageEntries && c.column.maxRep > 0 && int64(h.Entries) <= c.meta.NumValues {
+		return nil, nil, h.wrap(pastLimit("its %d list elements are over the limit of %d for a page", h.Entries, maxPageEntries))
+	}
 	if err == nil {
 		err = c.file.checkRange(h.bodyOffset(), h.BodySize)
 	}

@@ -258,3 +258,18 @@ assert loud[20] == 3 and list(np.frombuffer(loud[44:], "<f4")) == [1.5]`, table)
 	testutil.WantError(t, bad["hole.wav"].err, "row 0", "samples is null")
 	testutil.WantError(t, bad["no rate.wav"].err, "row 1", "sampling_rate")
 }
+
+func TestALongByteListIsOverALimitAndNotDamaged(t *testing.T) {
+	dir := t.TempDir()
+	tabletest.Python(t, dir, `
+for size in 6_710_887, 17_000_000:
+    zeros = pa.Array.from_buffers(pa.uint8(), size, [None, pa.py_buffer(bytes(size))])
+    pq.write_table(pa.table({"name": ["a"], "data": pa.ListArray.from_arrays([0, size], zeros)}), f"{size}.parquet")`)
+	for name, limit := range map[string]string{"6710887.parquet": "over the limit of 6710886 list elements", "17000000.parquet": "over the limit"} {
+		err := snapshot(t, open(t, filepath.Join(dir, name), option.Read{}))["a"].err
+		testutil.WantError(t, err, name, limit, "rewrite it as binary")
+		if text := err.Error(); strings.Contains(text, "damage") || strings.Contains(text, "backup") {
+			t.Errorf("it is reported as damage: %v", err)
+		}
+	}
+}
