@@ -43,7 +43,7 @@ func (w *Writer) WriteReference(r Reference) error {
 	case r.URI == "":
 		return fmt.Errorf("an external reference in the column %s needs a URI", name)
 	case r.Offset < 0 || isRange && r.Size <= 0:
-		return fmt.Errorf("%d bytes at offset %d are no range for an external reference in the column %s", r.Size, r.Offset, name)
+		return fmt.Errorf("%d bytes at offset %d are not a valid range for an external reference in the column %s", r.Size, r.Offset, name)
 	case isRange && w.column.Size == nil, r.Offset > 0 && w.column.Offset == nil:
 		return fmt.Errorf("the column %s lacks the offset or size that a range needs; refer to a whole file", name)
 	}

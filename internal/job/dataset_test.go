@@ -158,7 +158,7 @@ func TestPackHubTakesSidecars(t *testing.T) {
 		!strings.Contains(files["data/train/metadata.jsonl"], `"caption":null,"n":1`) {
 		t.Errorf("got %q", files)
 	}
-	r.wantNotice(`left out "notes.md"`)
+	r.wantNotice(`left out "notes.md": only image files become rows`)
 }
 
 func TestPackHubSplitFoldersAreNoClassesAndShareMetadata(t *testing.T) {

@@ -229,5 +229,9 @@ func TestANewPartitionsFolderMustSpellAValueOfItsColumn(t *testing.T) {
 				t.Errorf("%q as a %s: got %v", text, kind, err)
 			}
 		}
+		if kind == "date" {
+			_, err := table.ParseDirectory("p=2024-3-5")
+			testutil.WantError(t, err, `"2024-3-5" is not a valid date, which the partition column p needs`)
+		}
 	}
 }

@@ -117,7 +117,7 @@ func (t *Lake) ParseDirectory(dir string) (partition []lake.Value, _ error) {
 		if text != hiveNull {
 			value = lake.Value{Text: column.Respell(store.Unescape(text)), Valid: true}
 			if _, err := column.Parse(value.Text); err != nil || !utf8.ValidString(value.Text) {
-				return nil, fmt.Errorf("the partition column %s takes a %s, and %q is none", column.Name, column.Type, value.Text)
+				return nil, fmt.Errorf("%q is not a valid %s, which the partition column %s needs; spell it as the other folders are", value.Text, column.Type, column.Name)
 			}
 		}
 		if spelt := hiveFolder(lake.Partition{Column: column.Name, Value: value}); spelt != names[i] {

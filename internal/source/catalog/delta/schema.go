@@ -100,7 +100,7 @@ func (m *metadata) columns(p *protocol) ([]lake.Field, []PartitionColumn, error)
 		return nil, nil, lake.Damaged("the schema in its log", err)
 	}
 	if top.Type != lake.Struct {
-		return nil, nil, lake.Damaged("the schema in its log", errors.New("it is no struct"))
+		return nil, nil, lake.Damaged("the schema in its log", errors.New("it is not a struct"))
 	}
 	var schema dataType
 	_ = json.Unmarshal([]byte(m.SchemaString), &schema) // it has just parsed

@@ -45,7 +45,7 @@ func (f Field) shred(v Value, at parquet.Entry, depth int, isOptional bool) ([][
 	case v.Valid && node.Type != parquet.Group:
 		value, err := f.Parse(v.Text)
 		if err != nil {
-			return nil, corrupt.Errorf("the table's log gives the column %s the value %.80q, which is no %s; restore the log", f.Name, v.Text, f.Type)
+			return nil, corrupt.Errorf("the table's log gives the column %s the value %.80q, which is not a valid %s; restore the log", f.Name, v.Text, f.Type)
 		}
 		at.Value = value
 	case v.Valid && f.Type == Variant:
