@@ -5,6 +5,7 @@ package fs
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"sync"
@@ -32,7 +33,7 @@ func newFaults(log *slog.Logger) *faults {
 }
 
 // status passes a plain answer on, and makes anything else EIO.
-func (f *faults) status(op string, err error) fuse.Status {
+func (f *faults) status(op string, err error, paths ...string) fuse.Status {
 	if err == nil {
 		return fuse.OK
 	}
@@ -45,14 +46,19 @@ func (f *faults) status(op string, err error) fuse.Status {
 	if errors.Is(err, context.Canceled) {
 		return fuse.EINTR
 	}
-	f.report(op, err)
+	f.report(op, err, paths...)
 	return fuse.EIO
 }
 
 // report logs an error, unless it did so lately: the kernel retries a failed
-// read page by page.
-func (f *faults) report(op string, err error) {
-	text := err.Error()
+// read page by page. paths holds the entry that failed, if known, and then its new place.
+func (f *faults) report(op string, err error, paths ...string) {
+	var details []any
+	for i, path := range paths {
+		details = append(details, []string{"path", "to"}[i], path)
+	}
+	details = append(details, "error", err.Error())
+	text := fmt.Sprintf("%q", details)
 	f.mu.Lock()
 	repeat := f.seen[text]
 	if len(f.seen) >= rememberedFaults {
@@ -61,7 +67,7 @@ func (f *faults) report(op string, err error) {
 	f.seen[text] = true
 	f.mu.Unlock()
 	if !repeat {
-		f.log.Error(op+" failed", "error", text)
+		f.log.Error(op+" failed", details...)
 	}
 }
 

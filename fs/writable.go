@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -74,13 +75,39 @@ func (w *writable) close() error {
 	return err
 }
 
+// subject is what an edit is about: a name in the directory node or, without a name,
+// that node itself.
+type subject struct {
+	node uint64
+	name string
+}
+
 // outcome is status for an edit, which may be refused for a reason.
-func (w *writable) outcome(op string, err error) fuse.Status {
-	if refusal, ok := errors.AsType[*overlay.Refusal](err); ok {
-		w.report(op, err)
+func (w *writable) outcome(op string, err error, about ...subject) fuse.Status {
+	refusal, isRefusal := errors.AsType[*overlay.Refusal](err)
+	switch {
+	case isRefusal:
+		w.report(op, err, w.pathsToLog(about)...)
 		return fuse.Status(refusal.Errno)
+	case err == nil, view.IsAnswer(err):
+		return w.status(op, err)
 	}
-	return w.status(op, err)
+	return w.status(op, err, w.pathsToLog(about)...)
+}
+
+// pathsToLog gives none for an encrypted table, since the log is plaintext.
+func (w *writable) pathsToLog(about []subject) (paths []string) {
+	if w.Encrypted() {
+		return nil
+	}
+	for _, s := range about {
+		at, err := w.edits.Path(view.ID(s.node))
+		if err != nil { // it has been removed
+			return nil
+		}
+		paths = append(paths, path.Join(at, s.name))
+	}
+	return paths
 }
 
 func (w *writable) lookup(ctx context.Context, dir uint64, name string, out *fuse.EntryOut) error {
@@ -125,7 +152,7 @@ func (w *writable) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.Attr
 	})
 	out.SetTimeout(forever)
 	fillAttr(&out.Attr, a.Attr, a.Ctime)
-	return w.outcome("setattr", err)
+	return w.outcome("setattr", err, subject{node: in.NodeId})
 }
 
 func (w *writable) create(in *fuse.InHeader, name string, mode uint32, target string, out *fuse.EntryOut) fuse.Status {
@@ -133,7 +160,7 @@ func (w *writable) create(in *fuse.InHeader, name string, mode uint32, target st
 	if err == nil {
 		fillEntry(out, a.ID, a.Attr, a.Ctime)
 	}
-	return w.outcome("create", err)
+	return w.outcome("create", err, subject{in.NodeId, name})
 }
 
 func (w *writable) Create(_ <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
@@ -161,15 +188,15 @@ func (w *writable) Link(_ <-chan struct{}, in *fuse.LinkIn, name string, out *fu
 	if err == nil {
 		fillEntry(out, a.ID, a.Attr, a.Ctime)
 	}
-	return w.outcome("link", err)
+	return w.outcome("link", err, subject{in.NodeId, name})
 }
 
 func (w *writable) Unlink(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	return w.outcome("unlink", w.edits.Remove(view.ID(in.NodeId), name, false))
+	return w.outcome("unlink", w.edits.Remove(view.ID(in.NodeId), name, false), subject{in.NodeId, name})
 }
 
 func (w *writable) Rmdir(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	return w.outcome("rmdir", w.edits.Remove(view.ID(in.NodeId), name, true))
+	return w.outcome("rmdir", w.edits.Remove(view.ID(in.NodeId), name, true), subject{in.NodeId, name})
 }
 
 func (w *writable) Rename(_ <-chan struct{}, in *fuse.RenameIn, from, to string) fuse.Status {
@@ -183,7 +210,7 @@ func (w *writable) Rename(_ <-chan struct{}, in *fuse.RenameIn, from, to string)
 	default:
 		return fuse.EINVAL
 	}
-	return w.outcome("rename", w.edits.Rename(view.ID(in.NodeId), from, view.ID(in.Newdir), to, mode))
+	return w.outcome("rename", w.edits.Rename(view.ID(in.NodeId), from, view.ID(in.Newdir), to, mode), subject{in.NodeId, from}, subject{in.Newdir, to})
 }
 
 func (w *writable) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, name string, value []byte) fuse.Status {
@@ -197,11 +224,11 @@ func (w *writable) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, name string,
 	} else if in.Flags&unix.XATTR_REPLACE != 0 {
 		mode = overlay.XattrReplace
 	}
-	return w.outcome("setxattr", w.edits.SetXattr(view.ID(in.NodeId), name, value, mode))
+	return w.outcome("setxattr", w.edits.SetXattr(view.ID(in.NodeId), name, value, mode), subject{node: in.NodeId})
 }
 
 func (w *writable) RemoveXAttr(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	return w.outcome("removexattr", w.edits.SetXattr(view.ID(in.NodeId), name, nil, overlay.XattrRemove))
+	return w.outcome("removexattr", w.edits.SetXattr(view.ID(in.NodeId), name, nil, overlay.XattrRemove), subject{node: in.NodeId})
 }
 
 func (w *writable) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
@@ -239,7 +266,7 @@ func (w *writable) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint
 	if err == nil {
 		err = w.edits.WriteAt(id, data, int64(in.Offset))
 	}
-	return uint32(len(data)), w.outcome("write", err)
+	return uint32(len(data)), w.outcome("write", err, subject{node: in.NodeId})
 }
 
 func (w *writable) Fsync(<-chan struct{}, *fuse.FsyncIn) fuse.Status {

@@ -35,6 +35,7 @@ func (a *app) withSource(location string, use func(*source.Source) error) error 
 	defer tree.Close()
 	err = use(tree)
 	if err == nil && a.problems.Load() == 0 {
+		tree.NoteNoMatch()
 		a.warnOfUnusedKeys(location, tree.Encrypted() || a.command.Name() == "ls" && isFolder(location))
 	}
 	return err

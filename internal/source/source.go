@@ -88,13 +88,23 @@ func List(sources []string, o option.Read) (*Source, error) {
 }
 
 // Open opens a source. One that is a single table is read far enough to know
-// that it has something to show; the files of a folder wait until visited.
+// that it has something to show. The files of a folder wait until visited, except
+// as far as is needed to refuse options that fit none of its tables.
 func Open(sources []string, o option.Read) (*Source, error) {
+	return openChecked(sources, o, (*Source).checkSomeTable)
+}
+
+func openChecked(sources []string, o option.Read, checkFolder func(*Source) error) (*Source, error) {
 	s, err := List(sources, o)
-	if err != nil || !s.ownTop {
-		return s, err
+	if err != nil {
+		return nil, err
 	}
-	if _, err := s.table(s.catalog.Directories[0]); err != nil {
+	if s.ownTop {
+		_, err = s.table(s.catalog.Directories[0])
+	} else {
+		err = checkFolder(s)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -173,7 +183,14 @@ func (s *Source) table(d *catalog.Directory) (datafile.Tree, error) {
 		return nil, err
 	}
 	lazy.tree.Store(&t)
+	if s.env.Selection.Where != nil && !slices.ContainsFunc(s.catalog.Directories, s.isUnopened) {
+		s.NoteNoMatch()
+	}
 	return t, nil
+}
+
+func (s *Source) isUnopened(d *catalog.Directory) bool {
+	return len(d.Shards) > 0 && s.tables[d.Number].tree.Load() == nil
 }
 
 // readsRows reports whether the options ask for what only package foreign does.

@@ -44,7 +44,7 @@ func judgeGuesses(groups []*group) (notices []notice) {
 	return notices
 }
 
-// adviceOnRepeats is what to say if the names mostly repeat.
+// adviceOnRepeats is what to say if names repeat.
 func (p *payload) adviceOnRepeats() string {
 	if len(p.Names) == 0 {
 		return ""
@@ -53,7 +53,18 @@ func (p *payload) adviceOnRepeats() string {
 	if p.file.showsText(p.Column) { // the extension of a name may not be the text's own
 		template = "{row}.txt"
 	}
-	return fmt.Sprintf("; the values of %s mostly repeat, so try %v '%s'", p.Names[0].Path(), setting.Name, template)
+	flags := nameFlag(template)
+	for _, n := range p.file.Schema().Columns() {
+		if p.file.Classes()[n] != nil && p.DescribedBy(n) { // each class was probably a folder
+			flags = nameFlag("{"+n.Path()+"}/{name}") + " or " + flags
+			break
+		}
+	}
+	return fmt.Sprintf("; values of %s repeat, so try %s", p.Names[0].Path(), flags)
+}
+
+func nameFlag(template string) string {
+	return fmt.Sprintf("%v %s", setting.Name, naming.ShellWord(template))
 }
 
 // firstValues returns the starts of a group's first few values, and nil if one of

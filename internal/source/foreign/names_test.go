@@ -86,7 +86,7 @@ func TestContestedNames(t *testing.T) {
 	wantFiles(t, open(t, file, option.Read{Notify: said.Add}), map[string]string{
 		"a.png": "0", "a~1~1.png": "1", "a~1.png": "2", "000003~3.txt": "3", "000003.txt": "4", "d~5": "5", "d/e": "6", "a~7.png": "7",
 	})
-	said.WantOnce(t, "3 names were changed")
+	said.WantOnce(t, `3 names were changed to be safe and unique, as in "a~7.png"; values of name repeat, so try option Name '{row}.{ext}'`)
 }
 
 func TestShards(t *testing.T) {

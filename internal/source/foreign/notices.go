@@ -1,7 +1,9 @@
 package foreign
 
 import (
+	"cmp"
 	"fmt"
+	"path"
 	"sort"
 
 	"github.com/parquetfs/parquetfs/internal/setting"
@@ -23,16 +25,17 @@ type report struct {
 type section struct {
 	Shard      int
 	First, End uint32
-	// Advice is what to say if the names mostly repeat.
+	// Advice is what to say if names repeat.
 	Advice string
 }
 
 // tally is what there is to say of the entries that are shown.
 type tally struct {
 	Files, Changed, Repeated, Undecided int
-	// LastRepeat is the last file whose stored name another has.
-	LastRepeat   uint32
-	MetadataName string // "" unless it is not metadata.jsonl
+	// LastChanged is the last entry whose name was changed, and LastRepeat the last
+	// file whose stored name another has.
+	LastChanged, LastRepeat uint32
+	MetadataName            string // "" unless it is not metadata.jsonl
 	// References holds the first few files that are external.
 	References []uint32
 }
@@ -43,6 +46,7 @@ func (n *tally) count(number uint32, e *names.Entry) {
 	isRepeated := isDisplaced && e.Priority != names.MadeUp
 	if e.Flags&names.Unlisted == 0 && (e.Flags&names.Altered != 0 || isRepeated) {
 		n.Changed++
+		n.LastChanged = number
 	}
 	if e.Kind == names.Generated && isDisplaced {
 		n.MetadataName = e.Name
@@ -60,19 +64,27 @@ func (n *tally) count(number uint32, e *names.Entry) {
 	}
 }
 
+func (t *Table) shownTally() *tally {
+	if t.filter != nil {
+		return &t.filter.Tally
+	}
+	return &t.report.Tally
+}
+
+// HasFiles reports whether any row's file is shown.
+func (t *Table) HasFiles() bool { return t.shownTally().Files > 0 }
+
 // notify tells the user now what would otherwise surprise them later.
 func (t *Table) notify() {
-	shown := t.report.Tally
-	if t.filter != nil {
-		shown = t.filter.Tally
-	}
+	shown := t.shownTally()
 	for _, number := range shown.References {
 		if n, err := t.locate(idOf(number, -1)); err == nil && n.group != nil {
 			_, _ = n.size() // says which flag to pass, if one is needed
 		}
 	}
 	if shown.Changed > 0 {
-		t.env.NotifyOnce("changed names", fmt.Sprintf("%s: %s changed to be safe and unique%s", t.name, countNames(shown.Changed), t.adviceOn(&shown)))
+		t.env.NotifyOnce("changed names", fmt.Sprintf("%s: %s changed to be safe and unique%s%s",
+			t.name, countNames(shown.Changed), t.exampleOf(shown), t.adviceOn(shown)))
 	}
 	if shown.MetadataName != "" {
 		t.env.NotifyOnce("metadata name", fmt.Sprintf("%s has a file called %s, so %v writes %s", t.name, metadataName, setting.Metadata, shown.MetadataName))
@@ -96,10 +108,19 @@ func (t *Table) notify() {
 	}
 }
 
+// exampleOf gives none for an encrypted table, since notices go to a log.
+func (t *Table) exampleOf(shown *tally) string {
+	changed, err := t.names.Path(cmp.Or(shown.LastRepeat, shown.LastChanged))
+	if err != nil || t.outline.IsEncrypted {
+		return ""
+	}
+	return fmt.Sprintf(", as in %q", path.Join(t.at.Path, changed))
+}
+
 func (t *Table) adviceOn(shown *tally) string {
 	o, sections := t.env.Options, t.report.Sections
 	i := sort.Search(len(sections), func(i int) bool { return sections[i].End > shown.LastRepeat })
-	if 2*shown.Repeated <= shown.Files || o.Name != "" || o.NameColumn != "" || i == len(sections) {
+	if shown.Repeated == 0 || o.Name != "" || o.NameColumn != "" || i == len(sections) {
 		return ""
 	}
 	return sections[i].Advice

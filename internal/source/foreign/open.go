@@ -38,7 +38,7 @@ import (
 
 // labelsVersion changes with any rule for the path that a value asks for, and with the
 // outline and the report.
-const labelsVersion = 2
+const labelsVersion = 3
 
 // Shard is a file of a table, whose footer has not been read.
 type Shard struct {
