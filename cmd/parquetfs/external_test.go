@@ -152,7 +152,7 @@ func TestACommitAddsExternalFilesAndDeletesNone(t *testing.T) {
 		write(t, m.Path("inside"), noise(4, 5000))
 		want = describe(t, m.Dir)
 		m.Unmount()
-		contains(t, cli.Must("prune", table).Stdout, "removed 2 files", "kept 2")
+		contains(t, cli.Must("prune", table).Stdout, "removed 2 external files", "kept 2")
 		expectExternal(t, folder, b, longer)
 		expectTree(t, cli, want, table)
 	}
@@ -226,7 +226,7 @@ func TestAnEncryptedTableHasExternalFilesOnlyByConsent(t *testing.T) {
 		m.Unmount()
 	}
 	fails(t, cli.Run("prune", "e.parquet"), "nothing was removed", "--keys")
-	contains(t, cli.Must("prune", "--keys=keys", "e.parquet").Stdout, "removed 0 files")
+	contains(t, cli.Must("prune", "--keys=keys", "e.parquet").Stdout, "removed 0 external files")
 	expectExternal(t, cli.Path("e.parquet.external"), noise(3, 1500<<10), noise(10, 2<<20))
 	cli.Must("verify", "--keys=keys", "e.parquet")
 }

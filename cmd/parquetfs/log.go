@@ -45,11 +45,18 @@ func (a *app) log(ctx context.Context, location string) error {
 	if err != nil {
 		return err
 	}
+	var missing error
+	if log.History != nil {
+		missing = log.History.CheckPresent()
+	}
 	array := jsonArray[jsonVersion]{console: a.console}
 	width := 0 // of the longest id, which a newer one mostly is
 	for v, err := range log.Versions(ctx) {
 		if err != nil {
 			return err
+		}
+		if missing != nil && width == 0 && *v.Bytes == 0 { // the table's absence is no version yet
+			continue
 		}
 		v.Message = cmp.Or(v.Message, v.Operation)
 		width = max(width, len(v.ID))
@@ -63,9 +70,9 @@ func (a *app) log(ctx context.Context, location string) error {
 		}
 	}
 	if a.json {
-		return array.end("")
+		return cmp.Or(array.end(""), missing)
 	}
-	return nil
+	return missing
 }
 
 func describeVersion(v catalog.Version) string {

@@ -10,9 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/parquetfs/parquetfs/internal/history"
 	"github.com/parquetfs/parquetfs/internal/job"
-	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 func (a *app) pruneCommand() *cobra.Command {
@@ -40,7 +38,7 @@ func (a *app) pruneCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if o.Keep == (job.Keep{}) && !store.IsRemote(operands[0]) && isFolder(history.Folder(operands[0])) {
+			if o.Keep == (job.Keep{}) && pruned.Versions.Kept > 1 {
 				a.notice("every version stays; to drop the older ones, add --keep, as in --keep 10 or --keep 30d")
 			}
 			return a.printPruned(pruned, o)
@@ -56,13 +54,13 @@ func (a *app) printPruned(p job.Pruned, o job.PruneOptions) error {
 	if o.DryRun {
 		removed, kept = "would remove", "would keep"
 	}
-	if o.Keep != (job.Keep{}) {
+	if p.Versions.Kept > 0 {
 		err := a.printf("%s %s, %s; %s %d\n", removed, counted(p.Versions.Removed, "version", "versions"), formatSize(p.Versions.Bytes), kept, p.Versions.Kept)
 		if err != nil || p.Removed+p.Kept == 0 {
 			return err
 		}
 	}
-	return a.printf("%s %s, %s; %s %d\n", removed, counted(p.Removed, "file", "files"), formatSize(p.Bytes), kept, p.Kept)
+	return a.printf("%s %s, %s; %s %d\n", removed, counted(p.Removed, "external file", "external files"), formatSize(p.Bytes), kept, p.Kept)
 }
 
 // parseKeep has no unit m, which could be a minute or a month.

@@ -27,10 +27,10 @@ func TestPruneKeepsWhatACopyNamesAndWhatIsNotItsOwn(t *testing.T) {
 	t.Parallel()
 	cli, kept, _ := withUnnamedFile(t)
 	cli.Shell("cp old/t.parquet t.bak; echo mine > t.parquet.external/notes")
-	contains(t, cli.Must("prune", "t.parquet").Stdout, "removed 0 files", "kept 2")
-	contains(t, cli.Must("prune", "t.bak").Stdout, "removed 0 files")
+	contains(t, cli.Must("prune", "t.parquet").Stdout, "removed 0 external files", "kept 2")
+	contains(t, cli.Must("prune", "t.bak").Stdout, "removed 0 external files")
 	cli.Shell("parquetfs verify t.bak; rm t.bak; mv t.parquet renamed.parquet")
-	contains(t, cli.Must("prune", "renamed.parquet").Stdout, "removed 1 file,", "kept 1")
+	contains(t, cli.Must("prune", "renamed.parquet").Stdout, "removed 1 external file,", "kept 1")
 	cli.Shell("parquetfs verify renamed.parquet; rm t.parquet.external/notes")
 	expectExternal(t, cli.Path("t.parquet.external"), kept)
 }

@@ -17,7 +17,10 @@ func (a *app) revertCommand() *cobra.Command {
 		Short:       "make a new version with the files of an older one",
 		Long: `Undoes the last commit, or with --snapshot all those after a version. No version is lost:
 			the result is a new one, which can be reverted in turn. SOURCE is a table on disk that has a
-			history, a Delta table or a Hub repository.`,
+			history, a Delta table or a Hub repository.
+
+			An encrypted table needs its keys, and cannot go back to a version that is less encrypted or
+			has other keys.`,
 		Example: `parquetfs revert project.parquet
 			parquetfs revert --snapshot 2 -m "Back to the second draft" project.parquet`,
 		RunE: func(cmd *cobra.Command, operands []string) error {

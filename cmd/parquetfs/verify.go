@@ -2,11 +2,15 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
+	"github.com/parquetfs/parquetfs/internal/codec/crypt"
 	"github.com/parquetfs/parquetfs/internal/job"
+	"github.com/parquetfs/parquetfs/internal/keys"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -46,8 +50,12 @@ func (a *app) verify(ctx context.Context, tree *source.Source, location string) 
 	name := store.Display(location)
 	problems := []string{}
 	advance, stop := a.progress(ctx, "verifying", sizeOf(tree))
+	var lacksKey atomic.Bool
 	report := func(err error) {
 		a.problem(err)
+		if errors.Is(err, crypt.ErrWrongKey) || errors.Is(err, keys.ErrMissing) {
+			lacksKey.Store(true)
+		}
 		if a.json {
 			a.mu.Lock()
 			defer a.mu.Unlock()
@@ -83,6 +91,8 @@ func (a *app) verify(ctx context.Context, tree *source.Source, location string) 
 		})
 	case found > 0 && inTable == 0:
 		return fmt.Errorf("%s: %s in its history; the table itself is intact: %s", name, counted(found, "problem", "problems"), amount)
+	case lacksKey.Load():
+		return fmt.Errorf("%s: %s; a key is wrong or missing, so check --keys and verify it again", name, counted(found, "problem", "problems"))
 	case found > 0:
 		return fmt.Errorf("%s: %s; 'parquetfs extract --salvage' saves what is intact: %s", name, counted(found, "problem", "problems"), amount)
 	}

@@ -189,13 +189,13 @@ func TestPruneKeepsTheExternalFilesOfKeptVersions(t *testing.T) {
 		cli.Shell("mkdir -p src; echo " + content + " > src/a; parquetfs pack --force --history --external-threshold 0 src t.parquet")
 	}
 	// A copy's history may need the original's files.
-	contains(t, cli.Must("prune", "t.parquet").Stdout, "removed 0 files, 0 B; kept 3")
+	contains(t, cli.Must("prune", "t.parquet").Stdout, "removed 0 external files, 0 B; kept 3")
 	cli.Shell("cp -a t.parquet copy.parquet; cp -a t.parquet.history copy.parquet.history")
-	contains(t, cli.Must("prune", "--dry-run", "--keep", "1", "t.parquet").Stdout, "would remove 0 files")
+	contains(t, cli.Must("prune", "--dry-run", "--keep", "1", "t.parquet").Stdout, "would remove 0 external files")
 	cli.Shell("rm -r copy.parquet*")
-	contains(t, cli.Must("prune", "--dry-run", "--keep", "2", "t.parquet").Stdout, "would remove 1 version", "would remove 1 file, 6 B; would keep 2")
+	contains(t, cli.Must("prune", "--dry-run", "--keep", "2", "t.parquet").Stdout, "would remove 1 version", "would remove 1 external file, 6 B; would keep 2")
 	contains(t, cli.Must("cat", "--snapshot", "0", "t.parquet", "a").Stdout, "first")
-	contains(t, cli.Must("prune", "--keep", "2", "t.parquet").Stdout, "removed 1 file, 6 B; kept 2")
+	contains(t, cli.Must("prune", "--keep", "2", "t.parquet").Stdout, "removed 1 external file, 6 B; kept 2")
 	contains(t, cli.Must("cat", "--snapshot", "1", "t.parquet", "a").Stdout, "second")
 }
 

@@ -119,7 +119,7 @@ func TestADatasetsExternalFilesFollowTheirRows(t *testing.T) {
 	cli.Shell(`echo moves > mnt/train/moves; echo stays > mnt/train/stays; echo a > mnt/train/short; echo edited > mnt/test/test.txt
 		mv mnt/train/moves mnt/test/; echo gone > mnt/test/gone; parquetfs commit mnt; rm mnt/test/gone`)
 	m.Unmount()
-	cli.Shell("parquetfs prune set | grep 'removed 1 file.*kept 3'; mv set moved; parquetfs verify moved")
+	cli.Shell("parquetfs prune set | grep 'removed 1 external file.*kept 3'; mv set moved; parquetfs verify moved")
 	wantFiles(t, shown(t, cli.Path("moved"), option.Read{}), map[string]string{
 		"train/train.txt": "x", "train/stays": "stays\n", "train/short": "a\n", "test/test.txt": "edited\n", "test/moves": "moves\n",
 	})

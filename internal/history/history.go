@@ -166,6 +166,15 @@ func Open(ctx context.Context, s *store.Store, location string) (*History, error
 // Table is the path of the file or folder whose history this is.
 func (h *History) Table() string { return h.table }
 
+// CheckPresent fails if the table has been moved or removed, and has left its history behind.
+func (h *History) CheckPresent() error {
+	if _, err := os.Lstat(h.table); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return fmt.Errorf("%s is missing, but its history is still here; put the table back, or if you renamed it, rename %s to match",
+		h.table, h.path(""))
+}
+
 // Versions lists the versions, from the oldest to the table itself.
 func (h *History) Versions() []Version {
 	versions := make([]Version, len(h.index.Versions))

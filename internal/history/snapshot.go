@@ -69,6 +69,9 @@ func (d delta) hasLosses() bool {
 }
 
 func (h *History) lost(number int64) error {
+	if err := h.CheckPresent(); err != nil {
+		return corrupt.Errorf("version %d needs bytes of the table: %w", number, err)
+	}
 	return corrupt.Errorf("version %d of %s needs bytes that were lost when another program replaced, removed or damaged the table; "+
 		"%v saves what is left of it", number, h.table, setting.Salvage.In("extract"))
 }

@@ -64,7 +64,7 @@ type Keep struct {
 
 // dropped returns the versions that do not stay, which are the oldest ones.
 func (k Keep) dropped(versions []history.Version) []history.Version {
-	if len(versions) == 0 {
+	if len(versions) == 0 || k == (Keep{}) {
 		return nil
 	}
 	if k.Count > 0 {
@@ -80,7 +80,7 @@ func (k Keep) dropped(versions []history.Version) []history.Version {
 
 // planHistory works out which of the table's own versions go.
 func (p *pruner) planHistory(env *datafile.Env, keep Keep) error {
-	if keep == (Keep{}) {
+	if keep == (Keep{}) && !slices.Contains(history.Over(p.table), p.table) {
 		return nil
 	}
 	log, err := catalog.OpenLog(p.ctx, env, p.table)
@@ -88,6 +88,9 @@ func (p *pruner) planHistory(env *datafile.Env, keep Keep) error {
 		return err
 	}
 	if log.Lake != nil {
+		if keep == (Keep{}) {
+			return nil
+		}
 		return fmt.Errorf("the %s table %s keeps its own versions; drop them with the engine that writes it", log.Lake.Format, log.Lake.Location)
 	}
 	h := log.History

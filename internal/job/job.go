@@ -117,6 +117,9 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 		written.Stored += plan.Externals.Written()
 	}
 	o.notify(written)
+	if plan.Encryption != nil {
+		o.notifyOfExposure(out)
+	}
 	warnOfLostVersions(ctx, env, out)
 	return Summary{
 		Entries: written.Entries, SelfRefs: written.SelfRefs, Bytes: written.Bytes, Stored: written.Stored,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/parquetfs/parquetfs/internal/codec/crypt"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source"
@@ -29,7 +30,7 @@ func (l *losses) add(err error) error {
 }
 
 func (l *losses) advise(err error) error {
-	if errors.Is(err, corrupt.Err) && !l.job.Read.Salvage && !setting.Mentions(err, setting.Salvage) {
+	if errors.Is(err, corrupt.Err) && !errors.Is(err, crypt.ErrWrongKey) && !l.job.Read.Salvage && !setting.Mentions(err, setting.Salvage) {
 		return setting.Errorf("%w; to write all that can still be read, pass %v", err, setting.Salvage)
 	}
 	return err

@@ -21,7 +21,8 @@ type Reverted struct {
 }
 
 // Revert makes a new version with the files of the one that snapshot names, or for "" of
-// the one before the last.
+// the one before the last. It refuses a version that is less encrypted than the newest, or
+// is under other keys.
 func Revert(ctx context.Context, location, snapshot string, j Options) (done Reverted, err error) {
 	env, err := datafile.NewEnv(j.Read)
 	if err != nil {
@@ -57,6 +58,9 @@ func Revert(ctx context.Context, location, snapshot string, j Options) (done Rev
 	}
 	done.To, err = revertTarget(ctx, log, location, snapshot)
 	if err != nil {
+		return done, err
+	}
+	if err := checkProtection(ctx, env, log, location, table, done.To); err != nil {
 		return done, err
 	}
 	message := j.Write.Message

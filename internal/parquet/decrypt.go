@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -97,6 +98,9 @@ func (d *decryptor) choose(candidates [][]byte, test func(*crypt.Cipher) error) 
 				return key, cipher, nil
 			}
 		}
+	}
+	if errors.Is(err, crypt.ErrAuthentication) {
+		err = crypt.ErrWrongKey
 	}
 	return nil, nil, err
 }

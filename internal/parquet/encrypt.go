@@ -4,6 +4,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/codec/crypt"
 	"github.com/parquetfs/parquetfs/internal/codec/format"
@@ -20,7 +22,7 @@ type encryptor struct {
 func newEncryptor(settings Encryption, schema *Schema) (*encryptor, error) {
 	for path := range settings.ColumnKeys {
 		if schema.Find(path) == nil {
-			return nil, fmt.Errorf("a key is given for the column %q, which the table does not have", path)
+			return nil, fmt.Errorf("a key is given for the column %q, which the table does not have; its columns are %s", path, listColumns(schema))
 		}
 	}
 	if len(schema.columns) > crypt.MaxOrdinal+1 {
@@ -31,6 +33,19 @@ func newEncryptor(settings Encryption, schema *Schema) (*encryptor, error) {
 	var err error
 	e.footer, err = e.cipher(settings.FooterKey)
 	return e, err
+}
+
+// listColumns names the first columns, by the paths that a key can be given for.
+func listColumns(schema *Schema) string {
+	const most = 40
+	var paths []string
+	for _, column := range schema.columns[:min(len(schema.columns), most)] {
+		paths = append(paths, strconv.Quote(column.Path()))
+	}
+	if rest := len(schema.columns) - most; rest > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(paths, ", "), rest)
+	}
+	return strings.Join(paths, ", ")
 }
 
 func (e *encryptor) cipher(key Key) (*crypt.Cipher, error) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/parquetfs/parquetfs/internal/codec/crypt"
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 	"github.com/parquetfs/parquetfs/internal/codec/thrift"
 )
@@ -45,7 +46,7 @@ func Salvage(source io.ReaderAt, size int64, options ReaderOptions, layouts ...L
 	}
 	if cause == nil {
 		cause = fmt.Errorf("%s: it is cut off at the end of a table that it holds", s.options.Name)
-	} else if !errors.Is(cause, ErrCorrupt) && s.unverified == nil {
+	} else if errors.Is(cause, crypt.ErrWrongKey) || !errors.Is(cause, ErrCorrupt) && s.unverified == nil {
 		return nil, cause
 	}
 	f, err := s.rebuild(layouts)

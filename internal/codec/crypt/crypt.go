@@ -39,6 +39,21 @@ const (
 var ErrAuthentication = corrupt.Mark(setting.Errorf("decryption failed: the key or the AAD prefix is wrong, "+
 	"or the encrypted bytes were damaged, altered, moved or swapped; check %v and %v, or save the rest with %v", setting.KeyFile, setting.AADPrefix, setting.Salvage.In("extract")))
 
+// ErrWrongKey is ErrAuthentication for a key that has opened nothing yet. It does not
+// suggest a salvage, which would need the key too.
+var ErrWrongKey error = wrongKeyError{}
+
+type wrongKeyError struct{}
+
+func (wrongKeyError) Is(target error) bool {
+	return target == ErrAuthentication || target == corrupt.Err
+}
+
+func (wrongKeyError) Error() string {
+	return fmt.Sprintf("the key or the AAD prefix is wrong, or the footer was damaged or altered; "+
+		"check %v and %v, and if they are right, restore the file from a backup", setting.KeyFile, setting.AADPrefix)
+}
+
 // Type is a kind of module.
 type Type byte
 

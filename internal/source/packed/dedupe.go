@@ -21,6 +21,8 @@ type contents struct {
 	sums         linkedSums
 	// seen has the start of each hash, while it is small.
 	seen map[uint64]struct{}
+	// links has the view.Attr.Link of each file in seen that has one.
+	links map[uint64]bool
 }
 
 func (c *contents) close() {
@@ -62,7 +64,7 @@ func (w *Writer) remember(e *Entry, sum [sha256.Size]byte) (err error) {
 	case e.sameAs != nil || !w.plan.mayBeShared(e.Attr.Mode, length):
 		return nil
 	case !w.plan.Dedupes():
-		w.countRepeat(sum, length-e.Attr.Holes)
+		w.countRepeat(sum, length-e.Attr.Holes, e.Attr.Link)
 		return nil
 	case c.holders == nil:
 		c.largeLengths, c.sums = map[int64]bool{}, linkedSums{}
@@ -77,16 +79,25 @@ func (w *Writer) remember(e *Entry, sum [sha256.Size]byte) (err error) {
 	return c.holders.add(identity{sum, length}, keyOf(e.Path).path)
 }
 
-func (w *Writer) countRepeat(sum [sha256.Size]byte, data int64) {
+func (w *Writer) countRepeat(sum [sha256.Size]byte, data int64, link uint64) {
 	const few, many, small = 1 << 17, 1 << 20, 16 << 10
 	c, start := &w.contents, binary.LittleEndian.Uint64(sum[:])
+	if c.seen == nil {
+		c.seen, c.links = map[uint64]struct{}{}, map[uint64]bool{}
+	}
 	switch _, seen := c.seen[start]; {
 	case seen:
 		w.summary.Repeated += data
-	case c.seen == nil:
-		c.seen = map[uint64]struct{}{start: {}}
+		if c.links[link] {
+			w.summary.Linked += data
+		}
 	case len(c.seen) < few, len(c.seen) < many && data > small:
 		c.seen[start] = struct{}{}
+	default:
+		return
+	}
+	if link != 0 {
+		c.links[link] = true
 	}
 }
 
@@ -97,5 +108,12 @@ func (s Summary) DedupeNotice() string {
 	if s.Repeated <= whole/10 {
 		return ""
 	}
-	return fmt.Sprintf("about %.0f%% of this table is files that equal another; %v stores each once", 100*float64(s.Repeated)/float64(whole), setting.Dedupe)
+	repeats := "files that equal another"
+	switch {
+	case s.Linked == s.Repeated:
+		repeats = "hard links, whose bytes are stored again under each name"
+	case s.Linked > 0:
+		repeats = "hard links and other files that equal another"
+	}
+	return fmt.Sprintf("about %.0f%% of this table is %s; %v stores each file once", 100*float64(s.Repeated)/float64(whole), repeats, setting.Dedupe)
 }

@@ -83,8 +83,9 @@ type Summary struct {
 	// Bytes is the length of all files that were added, and Stored that of the
 	// Parquet files.
 	Bytes, Stored int64
-	// Repeated counts the bytes that Dedupe would have saved, at least.
-	Repeated int64
+	// Repeated counts the bytes that Dedupe would have saved, at least, and Linked those
+	// of them that are in a file's further hard links.
+	Repeated, Linked int64
 	view.Cost
 	// Names lists the shards.
 	Names []string

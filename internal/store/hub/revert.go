@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -61,6 +62,9 @@ func (c *committer) revert(ctx context.Context, part, commit, message string) (l
 	if err != nil || maps.EqualFunc(now, old, sameContent) {
 		return landing{}, err
 	}
+	if err := checkKeyMaterial(now, old); err != nil {
+		return landing{}, err
+	}
 	t := &transaction{uploader: c.newUploader(c.destination()), id: rand.Text(), message: message, since: c.pinned()}
 	t.plan = func(ctx context.Context, parent string) (operations, error) {
 		theirs, err := c.filesIn(ctx, view{Commit: parent})
@@ -73,6 +77,16 @@ func (c *committer) revert(ctx context.Context, part, commit, message string) (l
 		return c.leadingTo(ctx, old, now)
 	}
 	return t.run(ctx)
+}
+
+// checkKeyMaterial refuses to undo the rotation of a master key, which changes no shard.
+func checkKeyMaterial(now, old version) error {
+	for _, name := range slices.Sorted(maps.Keys(now)) {
+		if then, existed := old[name]; existed && strings.HasPrefix(path.Base(name), "_KEY_MATERIAL_FOR_") && !sameContent(then, now[name]) {
+			return fmt.Errorf("%s has changed, and going back could put its shard under an old master key; revert each shard by its own URL", name)
+		}
+	}
+	return nil
 }
 
 func sameContent(a, b hubFile) bool { return a.version() == b.version() }
