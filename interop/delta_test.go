@@ -217,3 +217,27 @@ func TestACommitToDeltaGoesOnTopOfDeltalakes(t *testing.T) {
 	expectDeltaRows(t, "reapplied", history.Versions[5], "a|cat|one|97|a", "b|cat|two|98|b", "e|x/y %|eee|101|e", "f|dog|fff|102|f")
 	expectDeltaRows(t, "reverted", history.newest(), history.Versions[4]...)
 }
+
+func TestOnlyTheEditThatClashesWithDeltalakesIsGivenUp(t *testing.T) {
+	const kind = "plain"
+	cli := withDeltaTables(t, kind)
+	wantRefusal := func(why string, args ...string) {
+		t.Helper()
+		if r := cli.Run(args...); r.Status != 1 || !strings.Contains(r.Stderr+r.Stdout, why) {
+			t.Fatalf("%q gave %+v, want %q", args, r, why)
+		}
+	}
+	cli.MountAt("mnt", "--rw", kind)
+	cli.Shell("cd mnt; printf mine > a; printf mine > q; printf fits > r; printf fits > b")
+	deltalake(t, cli, "append", kind, "q")
+	wantRefusal("q is taken", "unmount", "mnt")
+	deltalake(t, cli, "delete", kind, "a")
+	wantRefusal("a is gone", "commit", "--reapply", "mnt")
+	wantRefusal("q is taken", "status", kind)
+	cli.Must("discard", kind, "a")
+	wantRefusal("q is taken", "commit", "--reapply", kind)
+	cli.Must("discard", kind, "q")
+	cli.Must("commit", "--reapply", kind)
+	expectDeltaRows(t, "reapplied", readDelta(t, cli, kind)[0].newest(),
+		"b|cat|fits|98|b", "c|cat|ccc|99|c", "d|dog|ddd|100|d", "e|x/y %|eee|101|e", "q|dog|qqq|113|q", "r|None|fits|None|None")
+}

@@ -127,10 +127,15 @@ func TestTwoWritersRaceForADeltaVersion(t *testing.T) {
 
 func TestADeltaTableOnDiskKeepsAKilledMountsEditsOverAnAppend(t *testing.T) {
 	t.Parallel()
+	keepsEditsOverAnAppend(t, "parquetfs discard $TABLE a.txt; parquetfs commit $TABLE")
+	keepsEditsOverAnAppend(t, "parquetfs commit --reapply $TABLE; test $(parquetfs cat $TABLE a.txt) = two")
+}
+
+func keepsEditsOverAnAppend(t *testing.T, wayOut string) {
 	cli := withMadeLakes(t)
 	const table = "lakes/delta-history"
 	mount := cli.MountAt("mnt", "--rw", table)
-	cli.Shell("printf two > mnt/a.txt; sync mnt/a.txt")
+	cli.Shell("printf two > mnt/a.txt; printf three > mnt/e.txt; sync mnt/e.txt")
 	mount.Signal(unix.SIGKILL)
 	mount.Unmount()
 
@@ -139,8 +144,9 @@ func TestADeltaTableOnDiskKeepsAKilledMountsEditsOverAnAppend(t *testing.T) {
 	write(t, cli.Path(table, "theirs.parquet"), read(t, theirs))
 	write(t, cli.Path(table, "_delta_log", fmt.Sprintf("%020d.json", len(commits))), `{"add":{"path":"theirs.parquet"}}`)
 	contains(t, cli.Must("status", table).Stdout, "modified a.txt")
-	cli.Must("commit", table)
-	if got := cli.Must("cat", table, "a.txt", "b.txt").Stdout; got != "twob delta" {
+	fails(t, cli.Run("commit", table), "a.txt is taken") // one of their rows has that name
+	cli.Shell("TABLE=" + table + "; " + wayOut)
+	if got := cli.Must("cat", table, "e.txt", "b.txt").Stdout; got != "threeb delta" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -20,6 +20,10 @@ func (r runs) rows() (count int64) {
 	return count
 }
 
+func (r runs) has(number int64) bool {
+	return slices.ContainsFunc(r, func(one run) bool { return one.First <= number && number < one.First+one.Count })
+}
+
 // add appends rows, and joins them to the last run if they follow it.
 func (r runs) add(first, count int64) runs {
 	if count == 0 {

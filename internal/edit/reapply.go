@@ -35,3 +35,27 @@ func (c *Changes) checkReappliedJSON(sidecar *file) {
 		c.problem(sidecar.path, "has a value for every column, "+makeAgain)
 	}
 }
+
+// WrittenPaths lists the files that a mount has touched, and whose rows are in some shards.
+// It goes by the state of the version that has those, and leaves out names that were made up.
+func WrittenPaths(encoded []byte, shards []string) (paths []string, _ error) {
+	s, err := decodeState(encoded)
+	if err != nil {
+		return nil, err
+	}
+	numbers := map[string]runs{} // by table
+	for _, t := range s.Tables {
+		for _, known := range t.Shards {
+			if slices.Contains(shards, known.Name) {
+				numbers[t.Path] = append(numbers[t.Path], known.Numbers...)
+			}
+		}
+	}
+	for _, p := range s.Pins {
+		if p.HasRow && p.Kind != folderKind && !p.IsMadeUp && numbers[p.Address.Table].has(p.Address.Row) {
+			paths = append(paths, p.Path)
+		}
+	}
+	slices.Sort(paths)
+	return paths, nil
+}

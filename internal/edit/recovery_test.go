@@ -129,9 +129,11 @@ func TestReapplyKeepsBothWritersEdits(t *testing.T) {
 	}
 	t.Run("a file that is gone", func(t *testing.T) {
 		d := newDataset(t, "fruit")
-		d.crash("rm data/train/tr0.png", "repo")
-		said := d.Shell("REMOVED=tr0.png TARGET=repo; " + theirs + "if parquetfs commit --reapply repo; then exit 1; fi; parquetfs discard repo").Stderr
-		testutil.WantParts(t, said, "data/train/tr0.png", "parquetfs discard")
+		d.crash("cd data/train; echo ours > new.png; mv new.png tr0.png; rm tr2.png", "repo")
+		said := d.Shell("REMOVED=tr0.png TARGET=repo; " + theirs + `if parquetfs commit --reapply repo; then exit 1; fi
+			parquetfs discard repo data/train/tr0.png; parquetfs commit --reapply repo`).Stderr
+		testutil.WantParts(t, said, "data/train/tr0.png is gone", "parquetfs discard repo data/train/tr0.png")
+		d.wantRows("train|tr0 => gone", "train|tr2 => gone")
 	})
 }
 

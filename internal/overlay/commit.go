@@ -78,7 +78,7 @@ func (o *Overlay) commitAll(ctx context.Context) (Result, error) {
 		o.unreported, o.message = Result{}, ""
 		return result, nil
 	case errors.Is(err, ErrConflict):
-		return Result{}, o.conflict()
+		return Result{}, o.conflict(err)
 	case sys.IsFull(err):
 		err = fmt.Errorf("%w: free some space", err)
 	}
@@ -157,7 +157,7 @@ func (o *Overlay) writePending(ctx context.Context, restartAt int64) error {
 		}
 		return err
 	}
-	p.First = s.first
+	p.First, p.intact = s.first, s.intact
 	o.pending = &pending{p, Result{p.writesAnything(), written.Cost, written.Counts}, map[*node]*version{}}
 	return nil
 }
@@ -179,7 +179,7 @@ func (o *Overlay) draft(a *attempt, write func(view.Create) (view.Written, error
 	if err == nil {
 		err = o.disk.Sync(o.target.DraftDir(inFolder))
 	}
-	keep, next = err == nil, successor{State: written.State, Change: drafts.Change()}
+	keep, next = err == nil, successor{State: written.State, Change: drafts.Change(), paths: written.Paths}
 	next.Obsolete, next.Card, next.Message = written.Obsolete, written.Card, o.message
 	next.PullRequest = o.config.Store.UsesPullRequest(o.config.Source)
 	for _, renamed := range written.Renamed {
@@ -258,9 +258,18 @@ func (o *Overlay) install(ctx context.Context, p *successor) (next base, publish
 	if !p.writesAnything() {
 		return next, next.Identity, nil
 	}
-	published, err = o.target.Publish(ctx, o.base.Identity, p.Change)
+	guarded, conflict := p.Change, ErrConflict
+	guarded.Guard = func(theirs publish.Identity, revision string) error {
+		taken, err := o.findTaken(ctx, p, theirs, revision)
+		if taken == "" && err == nil {
+			return nil
+		}
+		conflict = &clash{taken, err}
+		return cmp.Or(ctx.Err(), store.ErrConflict)
+	}
+	published, err = o.target.Publish(ctx, o.base.Identity, guarded)
 	if errors.Is(err, store.ErrConflict) {
-		err = ErrConflict
+		err = conflict
 	}
 	if err == nil {
 		next.Identity = p.Seen(o.base.Identity, published)

@@ -49,6 +49,9 @@ func (o *Overlay) Discard(ctx context.Context, paths []string) (Stale, error) {
 	if len(paths) == 0 || slices.Contains(paths, ".") {
 		return o.discardAll(ctx)
 	}
+	if len(o.misfits) > 0 {
+		return o.discardMisfits(ctx, paths)
+	}
 	p, err := o.preview(ctx)
 	if err != nil {
 		return Stale{}, err
@@ -71,6 +74,10 @@ func (o *Overlay) editedNodes() []*node {
 
 // findStored asks the table what it has of a node.
 func (o *Overlay) findStored(n *node) error {
+	if n.isStandIn {
+		n.stored = &found{attr: view.Attr{Mode: n.attr.Mode, Links: 1}}
+		return nil
+	}
 	_, row, err := o.locate(n)
 	if err != nil {
 		return err

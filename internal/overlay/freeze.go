@@ -27,6 +27,8 @@ type snapshot struct {
 	// whether it is still at home.
 	edited map[view.ID]bool
 	linked []linkedPut
+	// intact has the paths of the Puts that are as the table has them, as after a Discard.
+	intact map[string]bool
 }
 
 // freeze takes the edits so far, and sends later ones to another segment.
@@ -59,7 +61,7 @@ func (o *Overlay) snapshot(ctx context.Context, watch func(*node, *content) io.R
 	if err := o.unanswered(); err != nil {
 		return nil, err
 	}
-	s := &snapshot{first: o.journal.next, edited: map[view.ID]bool{}}
+	s := &snapshot{first: o.journal.next, edited: map[view.ID]bool{}, intact: map[string]bool{}}
 	for n := range o.removed {
 		if n.row != 0 {
 			s.Removed, s.edited[n.row] = append(s.Removed, n.row), false
@@ -75,6 +77,9 @@ func (o *Overlay) snapshot(ctx context.Context, watch func(*node, *content) io.R
 		put := view.Put{File: view.FileKey(n.id), Path: n.at.path(), From: n.row, Attr: n.attr, Target: n.target, Xattrs: n.xattrs}
 		if n.inTable() {
 			s.edited[n.row] = n.at == n.home
+			if n.restoredAt != 0 && !o.dirty(n.altered) && n.homePath() == put.Path {
+				s.intact[put.Path] = true
+			}
 			if n.annotated == 0 {
 				s.unread = append(s.unread, i)
 			}

@@ -31,6 +31,8 @@ type successor struct {
 	First uint64 `json:"first"`
 	State []byte `json:"state"`
 	publish.Change
+	paths  []string        // as in view.Written
+	intact map[string]bool // as in its snapshot
 }
 
 func (s *successor) writesAnything() bool { return len(s.Files)+len(s.Renamed)+len(s.Obsolete) > 0 }

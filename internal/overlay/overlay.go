@@ -52,6 +52,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
@@ -74,6 +75,15 @@ type Config struct {
 	// that, from the names in the source of the files that differ.
 	Reapply bool
 	Rebase  func(state []byte, changed []string) ([]byte, error)
+	// IsOvertaken makes Reapply go to the newest version even if files were only added to it.
+	IsOvertaken bool
+	// Inspect is for Status, or a Discard of some paths, and only Leave may follow. It tries waiting edits on
+	// another writer's version, even those that do not fit, and records nothing of that version.
+	Inspect bool
+	// WrittenPaths and FindTaken, unless nil, keep a commit off a version in which another
+	// writer's rows have the same paths. They are those of source.Writable.
+	WrittenPaths func(state []byte, shards []string) ([]string, error)
+	FindTaken    func(ctx context.Context, state []byte, revision string, shards, paths []string) (string, error)
 	// Discard gives up the edits that are waiting, without reading them.
 	Discard bool
 	// Message is that of the first commit.
@@ -104,6 +114,14 @@ type Overlay struct {
 	slack     int64 // defaultSlack, except in tests
 	restartAt int64 // defaultRestartAt, except in tests
 	progress  func(bytes int64)
+
+	// isTrial is set if Inspect has replayed the edits on a version that they were not made for.
+	isTrial bool
+	// misfits are the edits that the replay found no place for. They keep Open from
+	// succeeding, except in a trial.
+	misfits []change.Problem
+	// contested has the names that the table has, and that the replay has given to other entries.
+	contested []place
 
 	// The locks are taken in this order. The table and the base change under both
 	// committing and mu, so either is enough to read them.

@@ -19,6 +19,12 @@ type previewed struct {
 
 // Status says what a commit would store now.
 func (o *Overlay) Status(ctx context.Context) (change.Set, error) {
+	switch {
+	case len(o.misfits) > 0:
+		return change.Set{Problems: o.misfitProblems()}, nil
+	case o.isTrial:
+		return change.Set{}, o.conflict(ErrConflict)
+	}
 	p, err := o.preview(ctx)
 	if err != nil {
 		return change.Set{}, err

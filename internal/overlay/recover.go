@@ -9,8 +9,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/naming"
@@ -42,7 +40,10 @@ func (o *Overlay) rootAt(inRoot string) (err error) {
 }
 
 // conflict says where both versions are, and how to go on.
-func (o *Overlay) conflict() error {
+func (o *Overlay) conflict(cause error) error {
+	if c, isClash := errors.AsType[*clash](cause); isClash {
+		return o.explainClash(c)
+	}
 	ours := ""
 	if present, _ := exists(o.unmergedPath()); present {
 		ours = ", and the old version with your edits is " + o.unmergedPath()
@@ -81,6 +82,11 @@ func (o *Overlay) recover(ctx context.Context) error {
 		if _, isInDoubt := errors.AsType[*publish.InDoubtError](err); isInDoubt && !needsEdits {
 			err = nil
 		}
+		// The journal is about to change, or the user will change it, so the drafts are of no use.
+		_, isClash := errors.AsType[*clash](err)
+		if needsEdits && (isClash || o.config.Inspect && errors.Is(err, ErrConflict)) && o.abandon(h.Next, err) == nil {
+			err = nil
+		}
 		if err != nil && (!errors.Is(err, ErrConflict) || needsEdits && !o.config.Reapply) {
 			return o.unrecoverable(err)
 		}
@@ -117,7 +123,11 @@ func (o *Overlay) resume(ctx context.Context, current []uint64) error {
 	if err == nil {
 		err = o.checkSource(ctx, o.base.Identity)
 	}
-	reapplies := o.config.Reapply && errors.Is(err, ErrConflict)
+	if err == nil && o.config.IsOvertaken {
+		err = ErrConflict
+	}
+	reapplies := (o.config.Reapply || o.config.Inspect) && errors.Is(err, ErrConflict)
+	o.isTrial = reapplies && o.config.Inspect
 	if reapplies {
 		err = o.adoptTheirs(ctx)
 	}
@@ -132,13 +142,19 @@ func (o *Overlay) resume(ctx context.Context, current []uint64) error {
 		err = o.replay(current)
 	}
 	if err == nil && reapplies {
-		err = o.checkReapplied()
+		o.findPartlyWritten()
+	}
+	if err == nil && len(o.misfits) > 0 && !o.isTrial {
+		return o.errMisfits(reapplies)
 	}
 	if cause, cannotApply := errors.AsType[notApplicable](err); cannotApply && reapplies {
 		return fmt.Errorf("the edits in %s cannot be applied to the new version of %s (%w). They are kept: "+
 			"put the old version back and commit, or give them up with `parquetfs discard %s`", o.staging.dir, o.name, cause, naming.ShellWord(o.name))
 	}
-	if err == nil && (reapplies || movesRoot) {
+	if o.isTrial && (err != nil || !o.table.Exists()) {
+		return o.conflict(ErrConflict)
+	}
+	if err == nil && (reapplies || movesRoot) && !o.isTrial {
 		err = o.recordBase()
 	}
 	if err != nil {
@@ -162,9 +178,9 @@ func (o *Overlay) adoptTheirs(ctx context.Context) error {
 	}
 	changed := []string{}
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(theirs)), slices.Collect(maps.Keys(o.base.Identity))) {
-		inSource, isInSource := strings.CutPrefix(name, o.base.InRoot)
+		inSource, isInSource := o.inSource(name)
 		if isInSource && theirs[name] != o.base.Identity[name] {
-			changed = append(changed, strings.TrimPrefix(inSource, "/"))
+			changed = append(changed, inSource)
 		}
 	}
 	o.base.Identity = theirs
@@ -189,7 +205,7 @@ func (o *Overlay) unrecoverable(err error) error {
 	}
 	switch {
 	case errors.Is(err, ErrConflict):
-		return o.conflict()
+		return o.conflict(err)
 	case errors.Is(err, corrupt.Err), errors.Is(err, os.ErrNotExist):
 		return fmt.Errorf("cannot recover the edits to %s: %w. Restore %s from a copy, or move it away to go on from the last commit",
 			o.name, err, o.staging.folders())
@@ -239,20 +255,6 @@ func (o *Overlay) startAfresh(ctx context.Context, committed []uint64) error {
 		return err
 	}
 	return o.writeHead(head{Base: o.base})
-}
-
-// checkReapplied says why the edits cannot go to someone else's version.
-func (o *Overlay) checkReapplied() error {
-	for _, n := range o.dirtyNodes() {
-		if n.kind() == syscall.S_IFREG && n.rewritten != 0 && n.kept > 0 {
-			name := "a file"
-			if o.config.Secret == nil { // errors may go to a log
-				name = n.at.path()
-			}
-			return notApplicable{"they change part of " + name + ", and the rest may differ now"}
-		}
-	}
-	return nil
 }
 
 // removeLeftovers durably removes what recovery had no use for.

@@ -86,7 +86,7 @@ func (o *Overlay) replaySegment(s *segment, length int64) error {
 			}
 			_, cannotApply := errors.AsType[notApplicable](err)
 			if cannotApply && r.name != "" && o.config.Secret == nil { // errors may go to a log
-				err = notApplicable{place{st.parent, r.name}.lastPath() + " is gone, or its name is taken"}
+				err = notApplicable{place{st.parent, r.name}.lastPath() + " is not what it was"}
 			}
 			if cannotApply || errors.Is(err, errRecord) {
 				return corrupt.Errorf("%s, byte %d: %w", s.path, s.end, err)
@@ -108,6 +108,7 @@ func (o *Overlay) replaySegment(s *segment, length int64) error {
 func (o *Overlay) resolve(s step, dataSize int64, inCheckpoint bool) (*node, error) {
 	n, fits := s.n, false
 	var there *node
+	adaptStandIns(s)
 	if s.op == opBind || s.op == opCreate || s.op == opAttach || s.op == opLink || s.op == opUnlink || s.op == opRestore {
 		if s.parent == nil || !s.parent.isDir() || !s.parent.under(o.nodes[view.Root]) || checkName(s.name) != nil {
 			return nil, notApplicable{}
@@ -117,6 +118,7 @@ func (o *Overlay) resolve(s step, dataSize int64, inCheckpoint bool) (*node, err
 		if err != nil {
 			return nil, err
 		}
+		there = o.makeFit(s, there)
 	}
 	switch {
 	case s.op == opBind:
@@ -171,11 +173,13 @@ func (o *Overlay) resolve(s step, dataSize int64, inCheckpoint bool) (*node, err
 // finishReplay checks what only the outcome shows, and frees the nodes that the
 // replay alone needed.
 func (o *Overlay) finishReplay() error {
+	o.findTakenNames()
+	o.findGone()
 	nodes := slices.Collect(maps.Values(o.nodes))
 	for _, n := range nodes {
-		if n.isDir() && !n.linked() {
+		if n.isDir() && !n.linked() && !n.isStandIn {
 			if err := o.requireEmpty(n); view.IsAnswer(err) {
-				return corrupt.Errorf("%s: %w", o.journal.dir, notApplicable{"a directory that was removed is not empty"})
+				o.addMisfit(cmp.Or(n.homePath(), n.left.lastPath()), isRefilled)
 			} else if err != nil {
 				return fmt.Errorf("replaying %s: %w", o.journal.dir, err)
 			}

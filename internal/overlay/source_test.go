@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -214,4 +215,112 @@ func TestOnlyALiveMountIsNotWaitedFor(t *testing.T) {
 		t.Errorf("Await returned early, or waiting is %v (%v)", waiting, err)
 	}
 	testutil.Check(t, <-closed)
+}
+
+func TestAnEditThatDoesNotFitCanBeGivenUpAlone(t *testing.T) {
+	type op = edittest.Op
+	remove := func(at string) op { return op{Kind: edittest.Unlink, Path: at} }
+	move := func(from, to string) op { return op{Kind: edittest.Rename, Path: from, Name: to} }
+	removesA := func(s *driver) { s.do(remove("a")) }
+	removesDir := func(s *driver) { s.do(remove("d/f"), op{Kind: edittest.Rmdir, Path: "d"}) }
+	addsQ := func(s *driver) { s.writeFile("q", "theirs") }
+	for name, c := range map[string]struct {
+		ours, theirs func(*driver)
+		path, why    string
+	}{
+		"rewritten":            {func(s *driver) { rewrite(s, "a", "ours") }, removesA, "a", isGone},
+		"removed":              {removesA, removesA, "a", isGone},
+		"moved over another":   {func(s *driver) { s.do(move("a", "b")) }, removesA, "a", isGone},
+		"saved over":           {func(s *driver) { s.writeFile("tmp", "ours"); s.do(move("tmp", "a")) }, removesA, "a", isGone},
+		"in a directory":       {func(s *driver) { rewrite(s, "d/f", "ours") }, removesDir, "d/f", isGone},
+		"added to a directory": {func(s *driver) { s.writeFile("d/new", "ours") }, removesDir, "d", isGone},
+		"a moved directory":    {func(s *driver) { s.do(move("d", "e")) }, removesDir, "d", isGone},
+		"created":              {func(s *driver) { s.writeFile("q", "ours") }, addsQ, "q", isTaken},
+		"moved to":             {func(s *driver) { s.do(move("a", "q")) }, addsQ, "q", isTaken},
+		"a removed directory":  {removesDir, func(s *driver) { s.writeFile("d/new", "theirs") }, "d", isRefilled},
+		"written in part":      {func(s *driver) { s.do(op{Kind: edittest.Write, Path: "a", Data: []byte("A")}) }, addsQ, "a", isPartlyWritten},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fill := func(s *driver) {
+				s.do(op{Kind: edittest.Mkdir, Path: "d", Mode: 0o755})
+				for _, at := range []string{"a", "b", "d/f"} {
+					s.writeFile(at, "first")
+				}
+				s.commit()
+			}
+			other, otherConfig := startPlain(t)
+			fill(other)
+			c.theirs(other)
+			want := contentsOf(other)
+			want["fits"] = "ours"
+			other.close()
+
+			s, config := startPlain(t)
+			fill(s)
+			wantOnOld := contentsOf(s)
+			wantOnOld["fits"] = "ours"
+			c.ours(s)
+			s.writeFile("fits", "ours")
+			s.kill()
+			testutil.Check(t, os.Rename(config.Source, config.Source+".old"))
+			testutil.Check(t, os.Rename(otherConfig.Source, config.Source))
+
+			reapply, inspect := config, config
+			reapply.Reapply, inspect.Inspect = true, true
+			_, err := Open(t.Context(), reapply)
+			testutil.WantError(t, err, "because "+c.path+" "+c.why, "parquetfs discard "+config.Source+" "+c.path)
+			s = start(t, inspect)
+			if set := testutil.Must(s.Status(t.Context())); len(set.Problems) != 1 || set.Problems[0].Path != c.path {
+				t.Errorf("the problems are %v", set.Problems)
+			}
+			_, err = s.Discard(t.Context(), []string{"fits"})
+			testutil.WantError(t, err, "nothing was discarded")
+			testutil.Must(s.Discard(t.Context(), []string{c.path}))
+			testutil.Check(t, s.Leave())
+
+			// The journal still belongs to the old version.
+			testutil.Check(t, os.Rename(config.Source, otherConfig.Source))
+			testutil.Check(t, os.Rename(config.Source+".old", config.Source))
+			wantContents(t, start(t, config), wantOnOld).kill()
+			testutil.Check(t, os.Rename(otherConfig.Source, config.Source))
+
+			// It takes further edits to the very name, and crashes, before the commit.
+			s = wantContents(t, start(t, reapply), want)
+			if want[c.path] != "/" && c.path != "d/f" {
+				rewrite(s, c.path, "later")
+				want[c.path] = "later"
+			}
+			s.kill()
+			wantContents(t, start(t, config), want).close()
+			wantOnlySource(t, config.Source)
+			wantContents(t, start(t, config), want)
+		})
+	}
+}
+
+func rewrite(s *driver, at, content string) {
+	if _, err := s.find(at); err != nil {
+		s.do(edittest.Op{Kind: edittest.Create, Path: at})
+	}
+	s.do(edittest.Op{Kind: edittest.Truncate, Path: at}, edittest.Op{Kind: edittest.Write, Path: at, Data: []byte(content)})
+}
+
+// contentsOf has each file's bytes by its path, and "/" for a directory.
+func contentsOf(s *driver) map[string]string {
+	contents := map[string]string{}
+	for at := range s.tree() {
+		contents[at] = "/"
+		if s.stat(at).Mode&syscall.S_IFMT == syscall.S_IFREG {
+			contents[at] = testutil.Must(s.readFile(at))
+		}
+	}
+	return contents
+}
+
+func wantContents(t *testing.T, s *driver, want map[string]string) *driver {
+	t.Helper()
+	if got := contentsOf(s); !maps.Equal(got, want) {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+	return s
 }

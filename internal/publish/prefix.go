@@ -225,6 +225,9 @@ func (c *prefixCommit) stage(ctx context.Context, contents listing) (claim, erro
 	if err != nil {
 		return claim{}, err
 	}
+	if err := change.CheckOnTopOf(current, ""); err != nil {
+		return claim{}, err
+	}
 	p := plan{Moves: c.moves(change), Obsolete: newPlan(c.base, change).Obsolete, Old: current}
 	for name, text := range cards {
 		p.Moves = append(p.Moves, move{NewFile: NewFile{Draft: c.draftName(name + string(text)), Name: name}})

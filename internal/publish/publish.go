@@ -70,6 +70,17 @@ type Change struct {
 	Card json.RawMessage `json:"card,omitempty"`
 	// PullRequest proposes the change, and leaves the branch as it is.
 	PullRequest bool `json:"pull_request,omitempty"`
+	// Guard, unless nil, must pass a version before the change goes on top of it, since two
+	// writers' rows can clash in different shards. revision is its commit on the Hub, or "".
+	Guard func(theirs Identity, revision string) error `json:"-"`
+}
+
+// CheckOnTopOf asks the change's Guard.
+func (c Change) CheckOnTopOf(theirs Identity, revision string) error {
+	if c.Guard == nil {
+		return nil
+	}
+	return c.Guard(theirs, revision)
 }
 
 // Apply returns the version that a change leads to. A new file has its draft's fingerprint.

@@ -116,6 +116,8 @@ type Written struct {
 	Counts change.Counts
 	// State opens the successor.
 	State []byte
+	// Paths lists the files that were written or moved, if State does not have them.
+	Paths []string
 	Cost
 }
 

@@ -33,7 +33,13 @@ func Edit(ctx context.Context, location string, o Options, request *bulk.Request
 		case len(plan.Problems) > 0:
 			return view.Written{}, &change.Refused{Problems: plan.Problems}
 		}
-		return plan.Write(create)
+		written, err := plan.Write(create)
+		for _, c := range plan.Changes {
+			if c.Kind == change.Added || c.Kind == change.Renamed || c.Kind == change.Modified {
+				written.Paths = append(written.Paths, c.Path)
+			}
+		}
+		return written, err
 	})
 	return result, errors.Join(err, w.Close(context.WithoutCancel(ctx)))
 }

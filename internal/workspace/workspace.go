@@ -78,7 +78,16 @@ func Open(ctx context.Context, location string, o Options) (*Workspace, error) {
 
 // Recover commits the edits that a crash or a failed commit left in a journal.
 func Recover(ctx context.Context, location string, o Options) (overlay.Result, error) {
-	w, err := open(ctx, location, o, overlay.Config{})
+	result, err := commitJournal(ctx, location, o, overlay.Config{})
+	// Rows that were only appended leave the edits on their own version, until one has the name of ours.
+	if o.Reapply && errors.Is(err, overlay.ErrTaken) {
+		return commitJournal(ctx, location, o, overlay.Config{IsOvertaken: true})
+	}
+	return result, err
+}
+
+func commitJournal(ctx context.Context, location string, o Options, c overlay.Config) (overlay.Result, error) {
+	w, err := open(ctx, location, o, c)
 	if err != nil {
 		return overlay.Result{}, err
 	}
@@ -91,7 +100,7 @@ func Recover(ctx context.Context, location string, o Options) (overlay.Result, e
 
 // Status says what Recover would store.
 func Status(ctx context.Context, location string, o Options) (change.Set, error) {
-	w, err := open(ctx, location, o, overlay.Config{})
+	w, err := open(ctx, location, o, overlay.Config{Inspect: true})
 	if err != nil {
 		return change.Set{}, err
 	}
@@ -101,11 +110,12 @@ func Status(ctx context.Context, location string, o Options) (change.Set, error)
 
 // Discard gives up the edits in a journal: those of some paths or, without any, all.
 func Discard(ctx context.Context, location string, o Options, paths []string) error {
-	w, err := open(ctx, location, o, overlay.Config{Discard: len(paths) == 0})
+	isAll := len(paths) == 0 || slices.Contains(paths, ".")
+	w, err := open(ctx, location, o, overlay.Config{Discard: isAll, Inspect: !isAll})
 	if err != nil {
 		return err
 	}
-	if len(paths) > 0 {
+	if !isAll {
 		_, err = w.Discard(ctx, paths)
 	}
 	return errors.Join(err, w.Leave())
@@ -135,6 +145,7 @@ func open(ctx context.Context, location string, o Options, c overlay.Config) (w 
 		return nil, err
 	}
 	c.Source, c.InRoot, c.Open, c.Rebase = location, w.source.InRoot(), w.source.Open, w.source.Rebase
+	c.WrittenPaths, c.FindTaken = w.source.WrittenPaths, w.source.FindTaken
 	c.Secret, c.Store, c.NewCommitter = w.source.Secret(), w.source.Store(), w.source.NewCommitter
 	c.Staging, c.CacheDir, c.Progress, c.Reapply, c.Message = o.Staging, o.Read.CacheDir, o.Progress, o.Reapply, o.Write.Message
 	w.Overlay, err = overlay.Open(ctx, c)

@@ -102,7 +102,7 @@ func (c deltaCommitter) Publish(ctx context.Context, _ publish.Identity, change 
 	if err != nil {
 		return nil, err
 	}
-	w := deltaWriter{c, ctx, change.Files[at].Draft, slices.Delete(slices.Clone(change.Files), at, at+1)}
+	w := deltaWriter{c, ctx, change.Files[at].Draft, slices.Delete(slices.Clone(change.Files), at, at+1), change}
 	wasSent := c.WasSent(w.id)
 	err = delta.Commit(c.folder(), w, actions, change.Message)
 	if wasSent && errors.Is(err, delta.ErrLogExpired) {
@@ -133,6 +133,18 @@ type deltaWriter struct {
 	ctx    context.Context
 	id     string // of the change
 	drafts []publish.NewFile
+	change publish.Change
+}
+
+func (w deltaWriter) CheckRows() error {
+	if w.change.Guard == nil {
+		return nil
+	}
+	theirs, err := w.Identify(w.ctx)
+	if err != nil {
+		return err
+	}
+	return w.change.Guard(theirs, "")
 }
 
 func (w deltaWriter) PutData() error {

@@ -62,6 +62,9 @@ func (p *proposal) plan(ctx context.Context, t *transaction, parent string) (ops
 	if err != nil {
 		return ops, err
 	}
+	if err := change.CheckOnTopOf(theirs.hashes(), parent); err != nil {
+		return ops, err
+	}
 	for _, f := range theirs {
 		t.stored[f.Hash] = f.isLarge()
 	}

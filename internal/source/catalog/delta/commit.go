@@ -14,6 +14,8 @@ import (
 
 // A Writer puts a commit's files in a table's folder.
 type Writer interface {
+	// CheckRows fails if the commit's rows cannot go beside those that the table has now.
+	CheckRows() error
 	// PutData puts all the commit's new files there, durably. It may find them there already.
 	PutData() error
 	// PutLog creates a whole file, or else gives store.ErrConflict because there is one.
@@ -41,6 +43,10 @@ func Commit(folder lake.Folder, w Writer, actions []byte, message string) error 
 	for range maxAttempts {
 		hasLanded, err := c.catchUp(folder)
 		if hasLanded || err != nil {
+			return err
+		}
+		// Any commit that this look misses takes the number that PutLog asks for.
+		if err := w.CheckRows(); err != nil {
 			return err
 		}
 		if err := putData(); err != nil {
