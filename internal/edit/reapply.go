@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // Edits can be applied to a version that another writer has made since. An edit whose
@@ -18,6 +19,23 @@ func (c *Changes) checkReappliedName(e *entry) {
 	if e.IsMadeUp && c.tableAt[e.Address.Table].IsReplaced {
 		c.problem(e.Path, "has a name that was made up, "+makeAgain)
 	}
+}
+
+// checkReappliedPaths finds the names that are taken by rows which the tree does not show.
+func (r *resolution) checkReappliedPaths() error {
+	for _, f := range r.files {
+		if t := r.tableAround(f.path); f.path == "" || t == nil || !t.IsReplaced {
+			continue
+		}
+		there, err := r.holder(f.path)
+		if err != nil {
+			return err
+		}
+		if there != nil && there.isHidden {
+			r.problem(f.path, "is taken by a row of the other writer's that %v leaves out; rename it", setting.Where)
+		}
+	}
+	return nil
 }
 
 // checkReappliedClass is for the text that a file gives a column. A number may now be another class's.

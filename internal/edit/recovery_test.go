@@ -127,6 +127,13 @@ func TestReapplyKeepsBothWritersEdits(t *testing.T) {
 			d.wantRows("train|tr0 => gone", "train|tr2 => gone")
 		})
 	}
+	t.Run("a name that a hidden row has taken", func(t *testing.T) {
+		d := newDataset(t, "fruit")
+		d.crash("cd data/train; echo ours > q.png; rm tr1.png", "--where=label = 'pear'", "repo")
+		d.Shell(`cp -r repo theirs; parquetfs mount --rw theirs other; mv other/data/train/tr0.png other/data/train/q.png; parquetfs unmount other
+			cp -r theirs/. repo/; UNSURE=q.png; ` + mended)
+		d.wantRows("train|tr0 => train|q.png:#2|apple|fruit 0", "train|tr1 => gone")
+	})
 	t.Run("a file that is gone", func(t *testing.T) {
 		d := newDataset(t, "fruit")
 		d.crash("cd data/train; echo ours > new.png; mv new.png tr0.png; rm tr2.png", "repo")

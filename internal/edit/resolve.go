@@ -43,6 +43,7 @@ func (v *Version) resolve(ctx context.Context, edits view.Edits) (*resolution, e
 	}
 	r.matchStems(free)
 	steps := []func() error{
+		r.checkReappliedPaths,
 		r.editStoredFiles,
 		r.editFolders,
 		func() error { return r.addRows(free) },
