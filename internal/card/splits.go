@@ -161,9 +161,9 @@ var (
 	shardName = lazily(`^data/([\pL\pN_]+(?:\.[\pL\pN_]+)*)-\d{5}-of-\d{5}[^/]*\.[^/]*$`)
 	// standardSplits come first, in this order.
 	standardSplits = []string{Train, "validation", "test"}
-	splitWords  = [][]string{{"train", "training"}, {"validation", "valid", "dev", "val"}, {"test", "testing", "eval", "evaluation"}}
-	inFolder    = wordRules(`(^|/)WORD/`, `(^|/)WORD`+separator+`[^/]*/`, separator+`WORD/`, separator+`WORD`+separator+`[^/]*/`)
-	inFileName  = wordRules(`(^|/)WORD`+separator+`[^/]*$`, separator+`WORD`+separator+`[^/]*$`)
+	splitWords     = [][]string{{"train", "training"}, {"validation", "valid", "dev", "val"}, {"test", "testing", "eval", "evaluation"}}
+	inFolder       = wordRules(`(^|/)WORD/`, `(^|/)WORD`+separator+`[^/]*/`, separator+`WORD/`, separator+`WORD`+separator+`[^/]*/`)
+	inFileName     = wordRules(`(^|/)WORD`+separator+`[^/]*$`, separator+`WORD`+separator+`[^/]*$`)
 )
 
 type wordRule struct {
