@@ -35,6 +35,7 @@ func TestAMistakenSourceGetsAHint(t *testing.T) {
 		}
 	}
 	cli.Must("pack", "--history", "src", "kept.parquet")
+	cli.Must("pack", "--force", "--codec", "snappy", "src", "kept.parquet")
 	contains(t, cli.Must("prune", "kept.parquet").Stderr, "add --keep")
 }
 

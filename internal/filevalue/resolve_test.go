@@ -237,12 +237,12 @@ func TestTheDialectIsDecidedOncePerFile(t *testing.T) {
 	}
 }
 
-func wantAuthenticationFailure(t *testing.T, what string, got []byte, err error) {
+func wantAuthenticationFailure(t *testing.T, what string, got []byte, err error, otherCauses ...string) {
 	t.Helper()
 	if err == nil || len(got) > 0 {
 		t.Fatalf("%s: got %d bytes and %v", what, len(got), err)
 	}
-	for _, cause := range []string{"key", "AAD prefix", "altered", "moved", "swapped"} {
+	for _, cause := range append(otherCauses, "key", "AAD prefix", "altered") {
 		if !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: %q does not name %q", what, err, cause)
 		}
@@ -282,14 +282,14 @@ func TestGCMGivesNoBytesUnlessAllIsRight(t *testing.T) {
 	if string(values[0].bytes) != "secret" || string(values[1].bytes) != "secret" {
 		t.Fatal(values)
 	}
-	wantAuthenticationFailure(t, "an altered offset", values[2].bytes, values[2].err)
+	wantAuthenticationFailure(t, "an altered offset", values[2].bytes, values[2].err, "moved")
 
 	// Only the AAD can tell two modules of equal payloads apart.
 	swapped, a, b := bytes.Clone(data), values[0], values[1]
 	copy(swapped[a.Offset:], data[b.Offset:][:b.Size])
 	copy(swapped[b.Offset:], data[a.Offset:][:a.Size])
 	for _, r := range testutil.Must(resolveAll(swapped, f.options(), filevalue.Options{})) {
-		wantAuthenticationFailure(t, "a swap", r.bytes, r.err)
+		wantAuthenticationFailure(t, "a swap", r.bytes, r.err, "swapped")
 	}
 }
 

@@ -21,8 +21,9 @@ var (
 	decimalComma = regexp.MustCompile(`^[-+]?\d+,\d+([eE][-+]?\d+)?$`)
 	thousands    = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 	leadingZero  = regexp.MustCompile(`^[-+]?0\d[\d.,]*$`)
-	// bareExponent is more often a code, such as 2310009E13, than a number.
-	bareExponent = regexp.MustCompile(`^\d+[eE]\d+$`)
+	// bareExponent is more often a code, such as 2310009E13, than a number. People
+	// write numbers as 1e3.
+	bareExponent = regexp.MustCompile(`^(\d+E|\d\d+e)\d+$`)
 	// formattedNumber has a currency, a percent sign, grouped digits or the like.
 	formattedNumber = regexp.MustCompile(`^[-+−('\p{Sc}\p{Zs}]*\d[\d.,'’\p{Zs}]*[-)%\p{Sc}\p{Zs}]*$`)
 )
