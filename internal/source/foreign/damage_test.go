@@ -66,7 +66,8 @@ func TestClaimedRowsAreNotAllocated(t *testing.T) {
 		_, err := tryOpen(t, path, option.Read{})
 		runtime.ReadMemStats(&after)
 		testutil.WantError(t, err, "t.parquet", "limit of")
-		if after.TotalAlloc-before.TotalAlloc > 16<<20 {
+		// The index's buffers have a fixed size, and count twice under the race detector.
+		if after.TotalAlloc-before.TotalAlloc > 32<<20 {
 			t.Errorf("%d rows: allocated %d bytes", rows, after.TotalAlloc-before.TotalAlloc)
 		}
 	}
