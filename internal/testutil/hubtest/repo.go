@@ -57,8 +57,7 @@ func (r *repo) add(branch string, c *commit) {
 }
 
 // find takes a branch, a pull request, or at least the first 7 digits of a commit's hash.
-// huggingface_hub's guide asks for all 40, but its issue 197 shows that the Hub has taken 7
-// since 2023.
+// huggingface_hub's guide asks for all 40, but the Hub itself accepts 7.
 func (r *repo) find(revision string) *commit {
 	if c := r.revisions[revision]; c != nil || len(revision) < 7 {
 		return c
