@@ -282,14 +282,14 @@ func TestGCMGivesNoBytesUnlessAllIsRight(t *testing.T) {
 	if string(values[0].bytes) != "secret" || string(values[1].bytes) != "secret" {
 		t.Fatal(values)
 	}
-	wantAuthenticationFailure(t, "an altered offset", values[2].bytes, values[2].err, "moved")
+	wantAuthenticationFailure(t, "an altered offset", values[2].bytes, values[2].err, "moved", "swapped")
 
 	// Only the AAD can tell two modules of equal payloads apart.
 	swapped, a, b := bytes.Clone(data), values[0], values[1]
 	copy(swapped[a.Offset:], data[b.Offset:][:b.Size])
 	copy(swapped[b.Offset:], data[a.Offset:][:a.Size])
 	for _, r := range testutil.Must(resolveAll(swapped, f.options(), filevalue.Options{})) {
-		wantAuthenticationFailure(t, "a swap", r.bytes, r.err, "swapped")
+		wantAuthenticationFailure(t, "a swap", r.bytes, r.err, "moved", "swapped")
 	}
 }
 

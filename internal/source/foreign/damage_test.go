@@ -50,6 +50,10 @@ func TestDamagedPageSparesTheOthers(t *testing.T) {
 }
 
 func TestClaimedRowsAreNotAllocated(t *testing.T) {
+	limit := uint64(16 << 20)
+	if testutil.Race() { // which makes slices.Grow allocate the index's buffers twice
+		limit *= 2
+	}
 	for _, rows := range []int64{1_000_000, 40_000_000, 1 << 39} {
 		path := tabletest.WriteNamed(t, temporary(t), parquet.WriterOptions{}, "a", "1")
 		rewriteFile(t, path, func(data []byte) []byte {
@@ -66,8 +70,7 @@ func TestClaimedRowsAreNotAllocated(t *testing.T) {
 		_, err := tryOpen(t, path, option.Read{})
 		runtime.ReadMemStats(&after)
 		testutil.WantError(t, err, "t.parquet", "limit of")
-		// The index's buffers have a fixed size, and count twice under the race detector.
-		if after.TotalAlloc-before.TotalAlloc > 32<<20 {
+		if after.TotalAlloc-before.TotalAlloc > limit {
 			t.Errorf("%d rows: allocated %d bytes", rows, after.TotalAlloc-before.TotalAlloc)
 		}
 	}
