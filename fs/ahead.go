@@ -19,7 +19,9 @@ func (r *readOnly) mounted(device, dir string) error {
 		if err != nil {
 			return nil, err
 		}
-		r.prefetchers.add(p.Thread)
+		for _, id := range p.Threads {
+			r.prefetchers.add(id)
+		}
 		return p, nil
 	})
 	r.ahead.Store(ahead)
@@ -44,7 +46,7 @@ func (r *readOnly) aheadOf(in *fuse.InHeader) *readahead.Ahead {
 // threads holds the ids of the last few threads that have read ahead, since a thread's
 // requests may arrive after it has ended.
 type threads struct {
-	ids  [4]atomic.Uint32
+	ids  [16]atomic.Uint32
 	last int
 }
 

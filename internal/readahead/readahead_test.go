@@ -89,7 +89,7 @@ func TestListingsAreLoadedAheadOfFindOnly(t *testing.T) {
 		arrange               func([]string)
 		leastHits, mostUnread int
 	}{
-		"find":     {func([]string) {}, 380, maxWindow},
+		"find":     {func([]string) {}, 560, maxWindow},
 		"reversed": {slices.Reverse[[]string], 0, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {

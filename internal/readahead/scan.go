@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -116,11 +115,6 @@ func (s *scan) fillWindow(ctx context.Context, p Prefetcher) {
 	limit := distance{entries: s.window, cached: maxBytes, size: s.tree.CacheRoom() / 8}
 	// Several entries are left out within the limit, so that the walk never stands still.
 	between := distance{entries: max(limit.entries/4, 2), cached: limit.cached / 4, size: limit.size / 4}
-	if s.kind == syscall.S_IFDIR {
-		// The Prefetcher waits for each listing. Alone it would be slower than the program,
-		// so the program takes a share.
-		between.entries = min(between.entries, 3)
-	}
 
 	var ahead distance
 	for _, e := range s.planned {

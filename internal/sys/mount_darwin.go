@@ -26,7 +26,7 @@ func MountFlags(options []string) (uintptr, []string) { return 0, options }
 func CloseDeviceOnExec()                              {}
 func WidenReadahead(string, int)                      {}
 
-type Prefetcher struct{ Thread uint32 }
+type Prefetcher struct{ Threads []uint32 }
 
 func NewPrefetcher(_, _ string) (*Prefetcher, error) { return nil, errors.ErrUnsupported }
 func (*Prefetcher) Fetch(string, int64)              {}

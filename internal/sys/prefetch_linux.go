@@ -18,14 +18,22 @@ import (
 // to load them. That is safe for two reasons.
 //
 // It goes through a copy of the mount that is attached nowhere, so the real one is
-// never busy. And its thread has a table of descriptors of its own, without
-// /dev/fuse. So if the process is killed while the thread waits for an answer, the
+// never busy. And each of its threads has a table of descriptors of its own, without
+// /dev/fuse. So if the process is killed while a thread waits for an answer, the
 // device still closes, and the kernel lets the thread go.
 type Prefetcher struct {
-	// Thread is the pid in the requests that it causes.
-	Thread   uint32
-	requests chan request
+	// Threads are the pids in the requests that it causes.
+	Threads         []uint32
+	files, listings chan request
 }
+
+const (
+	// The kernel loads a file in the background, so one thread can ask for them all. But
+	// a listing holds its thread until the answer comes, and it takes several to keep
+	// ahead of a program.
+	listingThreads = 4
+	maxQueued      = 1024
+)
 
 type request struct {
 	path  string
@@ -37,7 +45,7 @@ type request struct {
 func NewPrefetcher(dir, device string) (*Prefetcher, error) {
 	// The copy comes with a new mount namespace. Unless it is root's, that needs a new user
 	// namespace, which the kernel gives to no process with several threads, so to no Go
-	// program. A child has to hold both until the thread has the copy open. It only waits
+	// program. A child has to hold both until the threads have the copy open. It only waits
 	// for the end of its input, and cat is the cheapest program that every system has for that.
 	child := exec.Command("cat")
 	child.SysProcAttr = &syscall.SysProcAttr{Unshareflags: unix.CLONE_NEWNS}
@@ -54,35 +62,51 @@ func NewPrefetcher(dir, device string) (*Prefetcher, error) {
 		return nil, err
 	}
 	defer func() { _, _ = input.Close(), child.Wait() }()
-	p, ready := &Prefetcher{requests: make(chan request, 1024)}, make(chan error, 1)
-	go p.run(fmt.Sprintf("/proc/%d/root%s", child.Process.Pid, dir), device, ready)
-	return p, <-ready
+
+	p := &Prefetcher{files: make(chan request, maxQueued), listings: make(chan request, maxQueued)}
+	queues := append(slices.Repeat([]chan request{p.listings}, listingThreads), p.files)
+	for _, queue := range queues {
+		ready := make(chan error, 1)
+		go p.run(fmt.Sprintf("/proc/%d/root%s", child.Process.Pid, dir), device, queue, ready)
+		if err := <-ready; err != nil {
+			p.Close()
+			return nil, err
+		}
+	}
+	return p, nil
 }
 
 // Fetch starts to load the first bytes of a file or, given 0, loads a listing. It
 // drops the request if too many are waiting.
 func (p *Prefetcher) Fetch(path string, bytes int64) {
+	queue := p.files
+	if bytes == 0 {
+		queue = p.listings
+	}
 	select {
-	case p.requests <- request{path, bytes}:
+	case queue <- request{path, bytes}:
 	default:
 	}
 }
 
 // Close lets go of the mount, which the kernel keeps alive until then.
-func (p *Prefetcher) Close() { close(p.requests) }
+func (p *Prefetcher) Close() {
+	close(p.files)
+	close(p.listings)
+}
 
 // run never unlocks its thread, which therefore ends with it, and closes the copy.
-func (p *Prefetcher) run(dir, device string, ready chan error) {
+func (p *Prefetcher) run(dir, device string, queue <-chan request, ready chan<- error) {
 	runtime.LockOSThread()
 	if unix.Gettid() == unix.Getpid() {
 		// The first thread cannot end, and /proc/self stands for it.
 		defer runtime.UnlockOSThread()
 		other := make(chan error, 1)
-		go p.run(dir, device, other)
+		go p.run(dir, device, queue, other)
 		ready <- <-other
 		return
 	}
-	p.Thread = uint32(unix.Gettid())
+	p.Threads = append(p.Threads, uint32(unix.Gettid()))
 	top, err := -1, dropDescriptors()
 	if err == nil {
 		top, err = unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
@@ -97,23 +121,27 @@ func (p *Prefetcher) run(dir, device string, ready chan error) {
 		return
 	}
 	listing := make([]byte, 32<<10)
-	for r := range p.requests {
-		fd, err := unix.Openat2(top, r.path, &unix.OpenHow{
-			Flags: unix.O_RDONLY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV,
-		})
-		switch {
-		case err != nil:
-			continue
-		case r.bytes > 0:
-			_ = unix.Fadvise(fd, 0, r.bytes, unix.FADV_WILLNEED)
-		default:
-			for range 16 { // the start of a large directory is enough
-				if n, _ := unix.Getdents(fd, listing); n <= 0 {
-					break
-				}
-			}
+	for r := range queue {
+		r.load(top, listing)
+	}
+}
+
+func (r request) load(top int, listing []byte) {
+	fd, err := unix.Openat2(top, r.path, &unix.OpenHow{
+		Flags: unix.O_RDONLY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV,
+	})
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd)
+	if r.bytes > 0 {
+		_ = unix.Fadvise(fd, 0, r.bytes, unix.FADV_WILLNEED)
+		return
+	}
+	for range 16 { // the start of a large directory is enough
+		if n, _ := unix.Getdents(fd, listing); n <= 0 {
+			return
 		}
-		_ = unix.Close(fd)
 	}
 }
 
