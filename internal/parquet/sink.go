@@ -129,17 +129,10 @@ func (s *sink) writePiece(p piece) error {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	if p.size >= worthACall {
-		if err := s.buffered.Flush(); err != nil {
-			return err
-		}
-	}
 	if p.source == nil {
-		to := io.Writer(s.buffered)
-		if p.size >= worthACall {
-			to = s.out
-		}
-		_, err := to.Write(p.data)
+		// A file system takes a few large writes at round offsets much faster than one for
+		// each page, which more than pays for the copy.
+		_, err := s.buffered.Write(p.data)
 		return err
 	}
 	if copier, ok := p.source.ReaderAt.(rangeCopier); ok && p.size >= worthACall {
@@ -174,6 +167,9 @@ func (s *sink) writePiece(p piece) error {
 // copyRange gives a server a range whole, and the kernel a step at a time, so
 // that it can be stopped.
 func (s *sink) copyRange(copier rangeCopier, p piece) error {
+	if err := s.buffered.Flush(); err != nil {
+		return err
+	}
 	if _, local := copier.(cloner); !local {
 		return copier.CopyTo(s.out, p.offset, p.size)
 	}
