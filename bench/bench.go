@@ -26,6 +26,7 @@ type bench struct {
 
 	images   string // the folder of the images that program made, once known
 	buildErr error
+	making   time.Duration // spent on inputs so far
 }
 
 // input returns the path of something to measure with, making it if need be.
@@ -83,6 +84,8 @@ func (b *bench) kept(name string, create func(path string) error) (string, error
 		return path, nil
 	}
 	log.Print("making ", name)
+	start, before := time.Now(), b.making
+	defer func() { b.making = before + time.Since(start) }() // an input may make others
 	draft := filepath.Join(filepath.Dir(path), "draft-"+filepath.Base(path))
 	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
 		return "", err

@@ -7,8 +7,8 @@
 //
 // It builds parquetfs from this checkout and drives only its command line.
 // Contenders take turns, each on a fresh mount with its image in the page cache
-// and an empty cache directory, and each figure is a median. Only ratios carry
-// from one run to the next.
+// and an empty cache directory, and each figure is a median. A slow test gets fewer
+// runs, and its row says how many. Only ratios carry from one benchmark to the next.
 //
 // $PARQUETFS_PYTHON names a python that has pyarrow and duckdb. The work directory keeps
 // workloads and images between runs, and needs about 12 GiB. The exit status is
@@ -26,6 +26,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 )
 
 func main() {
@@ -38,7 +39,7 @@ func main() {
 func runBenchmarks() error {
 	b := &bench{}
 	pattern := flag.String("run", "", "run only the tests whose names match this `regexp`")
-	repetitions := flag.Int("n", 5, "take the median of this many runs")
+	repetitions := flag.Int("n", 7, "take the median of at most this many runs")
 	list := flag.Bool("list", false, "list the chosen tests and stop")
 	long := flag.Bool("long", false, "include the tests of 5,000,000 files")
 	noPeers := flag.Bool("no-peers", false, "measure parquetfs alone")
@@ -73,9 +74,9 @@ func runBenchmarks() error {
 	}
 	defer unlock()
 
-	fmt.Printf("%s, %d cores, %s; medians of %d.\n\n", procField("cpuinfo", "model name"), runtime.NumCPU(), runtime.Version(), *repetitions)
-	fmt.Println("| Test | What | parquetfs | Against | Its figure | Ratio | Target | Verdict |")
-	fmt.Println("|---|---|--:|---|--:|--:|---|---|")
+	fmt.Printf("%s, %d cores, %s\n\n", procField("cpuinfo", "model name"), runtime.NumCPU(), runtime.Version())
+	fmt.Println("| Test | What | Runs | parquetfs | Against | Its figure | Ratio | Target | Verdict |")
+	fmt.Println("|---|---|--:|--:|---|--:|--:|---|---|")
 	// A reader that is blocked in the kernel must not hold up another.
 	runtime.GOMAXPROCS(runtime.NumCPU() + mostReaders)
 	var short []string
@@ -93,6 +94,10 @@ func runBenchmarks() error {
 	return nil
 }
 
+// patience is how long a test may take before it starts no more rounds. Making its
+// inputs does not count.
+const patience = 30 * time.Second
+
 // measure returns parquetfs's median, then each baseline's.
 func (b *bench) measure(t test, repetitions int) []figure {
 	contenders := append([]baseline{{name: "parquetfs", measure: t.ours}}, t.baselines...)
@@ -101,7 +106,12 @@ func (b *bench) measure(t test, repetitions int) []figure {
 	}
 	samples := make([][]float64, len(contenders))
 	figures := make([]figure, len(contenders))
+	start, making := time.Now(), b.making
 	for round := range repetitions {
+		// A median is best taken from an odd number.
+		if round%2 == 1 && time.Since(start)-(b.making-making) > patience {
+			break
+		}
 		// Whoever goes first warms the inputs for the rest, so they take turns at it.
 		for turn := range contenders {
 			i := (round + turn) % len(contenders)
@@ -117,7 +127,7 @@ func (b *bench) measure(t test, repetitions int) []figure {
 			}
 			b.trace("%s, %s: %s", t.name, c.name, t.format(figure{value: value}))
 			samples[i] = append(samples[i], value)
-			figures[i].value = median(samples[i])
+			figures[i] = figure{value: median(samples[i]), runs: len(samples[i])}
 		}
 	}
 	return figures

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 )
 
@@ -31,6 +32,7 @@ type baseline struct {
 
 type figure struct {
 	value  float64
+	runs   int
 	failed bool
 }
 
@@ -59,7 +61,7 @@ func (t test) report(w io.Writer, figures []figure) (passed bool) {
 		case target != "":
 			verdict, passed = "**missed**", false
 		}
-		fmt.Fprintf(w, "| %s |\n", strings.Join([]string{t.name, t.title, t.format(ours), against, theirs, ratio, target, verdict}, " | "))
+		fmt.Fprintf(w, "| %s |\n", strings.Join([]string{t.name, t.title, strconv.Itoa(ours.runs), t.format(ours), against, theirs, ratio, target, verdict}, " | "))
 	}
 	if t.limit > 0 {
 		row("", "", "", "at most "+t.format(figure{value: t.limit}), ours.value <= t.limit, ours.failed)
