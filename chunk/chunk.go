@@ -16,17 +16,13 @@ import (
 	"crypto/md5"
 	"encoding/binary"
 	"sync"
+
+	"github.com/parquetfs/parquetfs/internal/gear"
 )
 
-// window is how many of the latest bytes a gear hash depends on.
-const window = 64
-
-// gearTable gives each byte its term in a gear hash: hash = hash<<1 + table[b].
-type gearTable [256]uint64
-
 // gearTables returns Arrow's tables. MD5 is only a source of fixed numbers.
-var gearTables = sync.OnceValue(func() *[matchesPerCut]gearTable {
-	var tables [matchesPerCut]gearTable
+var gearTables = sync.OnceValue(func() *[matchesPerCut]gear.Table {
+	var tables [matchesPerCut]gear.Table
 	var seed [128]byte
 	for t := range tables {
 		for b := range tables[t] {
@@ -39,45 +35,3 @@ var gearTables = sync.OnceValue(func() *[matchesPerCut]gearTable {
 	}
 	return &tables
 })
-
-// roll returns the hash after data.
-func (t *gearTable) roll(hash uint64, data []byte) uint64 {
-	for _, b := range data {
-		hash = hash<<1 + t[b]
-	}
-	return hash
-}
-
-// seek rolls data into the hash until the hash is under limit, which is to say
-// that its top bits are zero. It returns the hash and how many bytes it took.
-func (t *gearTable) seek(hash, limit uint64, data []byte) (_ uint64, n int, found bool) {
-	_ = t[0]
-	for ; n+4 <= len(data); n += 4 {
-		// Each pair of bytes adds one step to the chain of dependent
-		// instructions; the hash between them is worked out on the side.
-		d := data[n : n+4 : n+4]
-		a, b := t[d[0]], t[d[1]]
-		if odd := hash<<1 + a; odd < limit {
-			return odd, n + 1, true
-		}
-		hash = hash<<2 + (a<<1 + b)
-		if hash < limit {
-			return hash, n + 2, true
-		}
-		a, b = t[d[2]], t[d[3]]
-		if odd := hash<<1 + a; odd < limit {
-			return odd, n + 3, true
-		}
-		hash = hash<<2 + (a<<1 + b)
-		if hash < limit {
-			return hash, n + 4, true
-		}
-	}
-	for ; n < len(data); n++ {
-		hash = hash<<1 + t[data[n]]
-		if hash < limit {
-			return hash, n + 1, true
-		}
-	}
-	return hash, n, false
-}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math/bits"
 
+	"github.com/parquetfs/parquetfs/internal/gear"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -53,7 +54,7 @@ type Column struct {
 	limit          uint64 // a hash under this is a match
 	hasDef, hasRep bool
 	levelBytes     int64
-	tables         *[matchesPerCut]gearTable
+	tables         *[matchesPerCut]gear.Table
 
 	hash    uint64
 	size    int64
@@ -112,7 +113,7 @@ func (c *Column) FeedFrom(def, rep int, value io.ReaderAt, size int64) (cutBefor
 	buf := make([]byte, min(size, 64<<10))
 	for off, end := int64(0), int64(0); off < size; {
 		if c.matched {
-			off, end = max(off, size-window), size
+			off, end = max(off, size-gear.Window), size
 		} else if off == end {
 			var start int64
 			start, end, err = view.Stretch(value, size, off)
@@ -120,7 +121,7 @@ func (c *Column) FeedFrom(def, rep int, value io.ReaderAt, size int64) (cutBefor
 				return false, err
 			}
 			// Once the window is all zeros, more of them change nothing.
-			c.roll(make([]byte, min(start-off, window)))
+			c.roll(make([]byte, min(start-off, gear.Window)))
 			off = start
 			continue
 		}
@@ -152,7 +153,7 @@ func (c *Column) grow(n int64) bool {
 	return c.size >= c.min
 }
 
-func (c *Column) table() *gearTable { return &c.tables[c.run%matchesPerCut] }
+func (c *Column) table() *gear.Table { return &c.tables[c.run%matchesPerCut] }
 
 func (c *Column) rollLevel(level int) {
 	t := c.table()
@@ -166,11 +167,11 @@ func (c *Column) rollLevel(level int) {
 func (c *Column) roll(data []byte) {
 	if !c.matched {
 		var n int
-		c.hash, n, c.matched = c.table().seek(c.hash, c.limit, data)
+		c.hash, n, c.matched = c.table().Find(c.hash, c.limit, data)
 		data = data[n:]
 	}
 	// Further matches count for nothing, and earlier bytes shift out.
-	c.hash = c.table().roll(c.hash, data[max(len(data)-window, 0):])
+	c.hash = c.table().Roll(c.hash, data[max(len(data)-gear.Window, 0):])
 }
 
 func (c *Column) cuts(rep int) bool {

@@ -1,5 +1,7 @@
 package chunk
 
+import "github.com/parquetfs/parquetfs/internal/gear"
+
 // MaxFrame is the length of the longest frame.
 const MaxFrame = 128 << 10
 
@@ -18,7 +20,7 @@ func Frame(data []byte) int {
 		return len(data)
 	}
 	t := &gearTables()[0]
-	hash := t.roll(0, data[minFrame-window:minFrame])
-	_, n, _ := t.seek(hash, 1<<(64-frameBits), data[minFrame:min(len(data), MaxFrame)])
+	hash := t.Roll(0, data[minFrame-gear.Window:minFrame])
+	_, n, _ := t.Find(hash, 1<<(64-frameBits), data[minFrame:min(len(data), MaxFrame)])
 	return minFrame + n
 }

@@ -3,6 +3,7 @@ package chunk
 import (
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/gear"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/sparsetest"
 )
@@ -19,7 +20,7 @@ func TestHolesAreFedAsZerosWithoutBeingRead(t *testing.T) {
 	}
 	hole := &sparsetest.Content{Size: 1 << 40}
 	testutil.Must(sparse.FeedFrom(1, 0, hole, hole.Size))
-	if hole.Read.Load() > window {
+	if hole.Read.Load() > gear.Window {
 		t.Errorf("%d bytes of a hole were read", hole.Read.Load())
 	}
 }

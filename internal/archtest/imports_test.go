@@ -38,7 +38,7 @@ var layers = [][]string{
 	{"internal/card", "internal/codec/crypt", "internal/codec/encoding", "internal/codec/thrift"},
 	{"chunk", "option", "internal/cache", "internal/checksum", "internal/keys", "internal/naming", "internal/sys"},
 	{"internal/codec/arrow", "internal/view", "internal/corrupt", "internal/task", "internal/thumbnail"},
-	{"change", "internal/setting"},
+	{"change", "internal/gear", "internal/setting"},
 }
 
 // soleImporter names the one package that may use each of these libraries.

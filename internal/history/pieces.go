@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"sort"
 	"sync"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
+	"github.com/parquetfs/parquetfs/internal/gear"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
@@ -89,29 +89,14 @@ func parsePieces(data, digest []byte, size int64) (pieces, error) {
 	return ps, nil
 }
 
-// gear gives each byte its term in a rolling hash. Another table would cost some sharing
-// once, and nothing else, since every piece's length is stored.
-var gear = sync.OnceValue(func() (table *[256]uint64) {
-	table = new([256]uint64)
-	random := rand.NewPCG(1, 2)
-	for i := range table {
-		table[i] = random.Uint64()
-	}
-	return table
-})
-
 // cut returns the length of the piece that starts data, which has maxPiece bytes unless
 // the file ends sooner.
 func cut(data []byte) int {
-	table := gear()
-	var hash uint64
-	for i := minPiece; i < len(data); i++ {
-		hash = hash<<1 + table[data[i]]
-		if hash>>(64-pieceBits) == 0 {
-			return i + 1
-		}
+	if len(data) <= minPiece {
+		return len(data)
 	}
-	return len(data)
+	_, n, _ := gear.Default().Find(0, 1<<(64-pieceBits), data[minPiece:])
+	return minPiece + n
 }
 
 // checkedFile gives only bytes that match the checksums of their pieces.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"io"
 	"math/bits"
-	"math/rand/v2"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/parquetfs/parquetfs/internal/gear"
 	"github.com/parquetfs/parquetfs/internal/source"
 )
 
@@ -24,12 +24,12 @@ func SharedBytes(ctx context.Context, older, newer *source.Source) (shared, tota
 	}
 	// Pieces are 2 KiB on average, or as much larger as keeps their number bounded.
 	const maxPieces = 1 << 21
-	cutter := newCutter(max(11, bits.Len64(uint64(size/maxPieces))))
+	pieceBits := max(11, bits.Len64(uint64(size/maxPieces)))
 	known := map[uint64]struct{}{}
-	if err := eachPiece(ctx, older, cutter, func(sum uint64, _ int64) { known[sum] = struct{}{} }); err != nil {
+	if err := eachPiece(ctx, older, pieceBits, func(sum uint64, _ int64) { known[sum] = struct{}{} }); err != nil {
 		return 0, 0, err
 	}
-	err = eachPiece(ctx, newer, cutter, func(sum uint64, size int64) {
+	err = eachPiece(ctx, newer, pieceBits, func(sum uint64, size int64) {
 		if _, ok := known[sum]; ok {
 			shared += size
 		}
@@ -38,28 +38,15 @@ func SharedBytes(ctx context.Context, older, newer *source.Source) (shared, tota
 	return shared, total, err
 }
 
-// cutter ends a piece where a gear hash has its top bits clear.
-type cutter struct {
-	gear [256]uint64
-	bits int
-}
-
-func newCutter(bits int) *cutter {
-	c, random := &cutter{bits: bits}, rand.NewPCG(1, 2)
-	for i := range c.gear {
-		c.gear[i] = random.Uint64()
-	}
-	return c
-}
-
-func eachPiece(ctx context.Context, s *source.Source, c *cutter, visit func(sum uint64, size int64)) error {
+// eachPiece cuts a source's files into pieces of about 1<<pieceBits bytes.
+func eachPiece(ctx context.Context, s *source.Source, pieceBits int, visit func(sum uint64, size int64)) error {
 	files, err := s.Files()
 	if err != nil {
 		return err
 	}
 	buffer := make([]byte, 1<<20)
 	for _, f := range files {
-		w := pieceWriter{ctx: ctx, cutter: c, sum: xxhash.New(), visit: visit}
+		w := pieceWriter{ctx: ctx, bits: pieceBits, sum: xxhash.New(), visit: visit}
 		if _, err := io.CopyBuffer(&w, io.NewSectionReader(f.Object, 0, f.Object.Info().Size), buffer); err != nil {
 			return err
 		}
@@ -70,7 +57,7 @@ func eachPiece(ctx context.Context, s *source.Source, c *cutter, visit func(sum 
 
 type pieceWriter struct {
 	ctx     context.Context
-	cutter  *cutter
+	bits    int
 	visit   func(sum uint64, size int64)
 	sum     *xxhash.Digest
 	rolling uint64
@@ -78,18 +65,18 @@ type pieceWriter struct {
 }
 
 func (w *pieceWriter) Write(data []byte) (int, error) {
-	start, rolling, shift := 0, w.rolling, 64-w.cutter.bits
-	least := int64(1) << (w.cutter.bits - 3)
-	for i, b := range data {
-		rolling = rolling<<1 + w.cutter.gear[b]
-		if size := w.size + int64(i+1-start); rolling>>shift == 0 && size >= least {
-			_, _ = w.sum.Write(data[start : i+1]) // a hash cannot fail
-			w.visit(w.sum.Sum64(), size)
+	table, shortest := gear.Default(), int64(1)<<(w.bits-3)
+	for rest := data; len(rest) > 0; {
+		tooSoon := int(min(max(shortest-1-w.size, 0), int64(len(rest))))
+		hash, n, isCut := table.Find(table.Roll(w.rolling, rest[:tooSoon]), 1<<(64-w.bits), rest[tooSoon:])
+		n += tooSoon
+		_, _ = w.sum.Write(rest[:n]) // a hash cannot fail
+		w.rolling, w.size, rest = hash, w.size+int64(n), rest[n:]
+		if isCut {
+			w.visit(w.sum.Sum64(), w.size)
 			w.sum.Reset()
-			start, w.size = i+1, 0
+			w.size = 0
 		}
 	}
-	_, _ = w.sum.Write(data[start:])
-	w.rolling, w.size = rolling, w.size+int64(len(data)-start)
 	return len(data), w.ctx.Err()
 }

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"io"
+
+	"github.com/parquetfs/parquetfs/internal/gear"
 )
 
 const (
-	minChunk = 8 << 10
-	maxChunk = 128 << 10
+	minChunk  = 8 << 10
+	chunkBits = 16 // past the minimum, one ends once in 1<<chunkBits bytes
+	maxChunk  = 128 << 10
 )
 
 // Chunk is a run of a file's bytes, whose ends depend only on those bytes.
@@ -53,13 +56,11 @@ func Split(ctx context.Context, file io.Reader) ([]Chunk, error) {
 
 // chunkLength is that of the first chunk of data, which has at most maxChunk bytes.
 func chunkLength(data []byte) int {
-	const window = 64 // earlier bytes have been shifted out of the hash
-	var hash uint64
-	for i := minChunk - window; i < len(data); i++ {
-		hash = hash<<1 + gear[data[i]]
-		if hash>>48 == 0 && i+1 >= minChunk {
-			return i + 1
-		}
+	if len(data) <= minChunk {
+		return len(data)
 	}
-	return len(data)
+	const first = minChunk - 1 // the first byte that may end a chunk
+	hash := gearTable.Roll(0, data[minChunk-gear.Window:first])
+	_, n, _ := gearTable.Find(hash, 1<<(64-chunkBits), data[first:])
+	return first + n
 }

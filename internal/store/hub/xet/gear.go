@@ -1,7 +1,9 @@
 package xet
 
-// gear is the table of the rolling hash. The protocol fixes it.
-var gear = [256]uint64{
+import "github.com/parquetfs/parquetfs/internal/gear"
+
+// gearTable is that of the rolling hash. The protocol fixes it.
+var gearTable = gear.Table{
 	0xb088d3a9e840f559, 0x5652c7f739ed20d6, 0x45b28969898972ab, 0x6b0a89d5b68ec777,
 	0x368f573e8b7a31b7, 0x1dc636dce936d94b, 0x207a4c4e5554d5b6, 0xa474b34628239acb,
 	0x3b06a83e1ca3b912, 0x90e78d6c2f02baf7, 0xe1c92df7150d9a8a, 0x8e95053a1086d3ad,
