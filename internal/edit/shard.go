@@ -73,9 +73,9 @@ func (f *shardFile) release() error {
 }
 
 // open reads the footer.
-func (s *shard) open(env *datafile.Env, listed *catalog.Shard, ignoresCard bool) (err error) {
+func (s *shard) open(opener *datafile.Opener, listed *catalog.Shard, ignoresCard bool) (err error) {
 	f := &shardFile{listed: listed, maxSize: math.MaxInt64}
-	f.File, err = listed.Load(env)
+	f.File, err = listed.Load(opener)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (s *shard) open(env *datafile.Env, listed *catalog.Shard, ignoresCard bool)
 	if err := f.CheckFooterKey(); err != nil {
 		return err
 	}
-	f.shown, err = listed.InTable(env)
+	f.shown, err = listed.InTable(opener)
 	if err != nil {
 		return err
 	}

@@ -121,7 +121,7 @@ func (v *Version) openShards(t *table, kept map[string]*shardFile) (fresh []*sha
 			errs[i] = s.findCard(listed)
 		default:
 			opening.Go(func() error {
-				errs[i] = s.open(v.env, listed, t.IgnoresCard)
+				errs[i] = s.open(v.env.Opener, listed, t.IgnoresCard)
 				return nil
 			})
 		}
@@ -208,9 +208,9 @@ func (t *table) readers() (shards []foreign.Shard) {
 		if hasOwnClasses {
 			adaptation += fmt.Sprint(t.IgnoresCard, t.FirstClasses)
 		}
-		read := func(env *datafile.Env) (*datafile.File, error) {
-			if env.Scans() && !hasOwnClasses && s.dialect != filevalue.Raw { // naming the rows must not fill the mount's cache
-				return s.listed.Reread(env)
+		read := func(opener *datafile.Opener) (*datafile.File, error) {
+			if opener.Scans() && !hasOwnClasses && s.dialect != filevalue.Raw { // naming the rows must not fill the mount's cache
+				return s.listed.Reread(opener)
 			}
 			return file, nil
 		}

@@ -257,7 +257,7 @@ func (v *Version) openOthers() error {
 	others := []*shard{}
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
 		s := &shard{inRoot: name}
-		if err := s.open(v.env, listed[name], false); err != nil {
+		if err := s.open(v.env.Opener, listed[name], false); err != nil {
 			return err
 		}
 		v.hold(s.shardFile)

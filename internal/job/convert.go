@@ -75,7 +75,7 @@ func (c *converter) files() ([]*datafile.File, error) {
 		return files, err
 	}
 	for _, shard := range c.source.Catalog().Shards() {
-		if f, err := shard.Load(c.source.Env()); err == nil {
+		if f, err := shard.Load(c.source.Env().Opener); err == nil {
 			files = append(files, f)
 		}
 	}
@@ -141,7 +141,7 @@ func (c *converter) notifyOfRows(sources []string) {
 		}
 	}
 	if len(splits) > 1 {
-		notifyOfMerge(env, splits)
+		notifyOfMerge(&env.Notifier, splits)
 	}
 }
 

@@ -116,16 +116,16 @@ func (m *formatWarnings) addSplit(name string) {
 	m.splits[name] = true
 }
 
-func (m *formatWarnings) notify(env *datafile.Env) {
+func (m *formatWarnings) notify(user *datafile.Notifier) {
 	if m.nonImages > 0 {
-		env.Notify(fmt.Sprintf("files that are not images, but are stored under an Image feature, which datasets cannot decode: %d, such as %q; "+
+		user.Notify(fmt.Sprintf("files that are not images, but are stored under an Image feature, which datasets cannot decode: %d, such as %q; "+
 			"%v makes columns of metadata and sidecars", m.nonImages, m.firstNonImage, setting.Format.To("hub")))
 	}
 	if len(m.splits) > 1 {
-		notifyOfMerge(env, slices.Sorted(maps.Keys(m.splits)))
+		notifyOfMerge(user, slices.Sorted(maps.Keys(m.splits)))
 	}
 }
 
-func notifyOfMerge(env *datafile.Env, splits []string) {
-	env.NotifyOnce("merged splits", fmt.Sprintf("the splits %s are merged into one table; %v keeps them apart", strings.Join(splits, ", "), setting.Format.To("hub")))
+func notifyOfMerge(user *datafile.Notifier, splits []string) {
+	user.NotifyOnce("merged splits", fmt.Sprintf("the splits %s are merged into one table; %v keeps them apart", strings.Join(splits, ", "), setting.Format.To("hub")))
 }

@@ -40,7 +40,7 @@ func VerifyHistory(ctx context.Context, location string, report func(error)) (ve
 
 // warnOfLostVersions follows a write, since replacing a damaged table is what loses the
 // versions that needed its bytes. The new table is whole, so this fails nothing.
-func warnOfLostVersions(ctx context.Context, env *datafile.Env, location string) {
+func warnOfLostVersions(ctx context.Context, notify func(string), location string) {
 	if store.IsRemote(location) {
 		return
 	}
@@ -51,7 +51,7 @@ func warnOfLostVersions(ctx context.Context, env *datafile.Env, location string)
 		return
 	}
 	if err := h.CheckLosses(); err != nil {
-		env.Notify("warning: " + err.Error())
+		notify("warning: " + err.Error())
 	}
 }
 
@@ -117,7 +117,7 @@ func (p *pruner) dropVersions(isDryRun bool, count *publish.Pruned) error {
 
 // readVersions adds what the shards of older versions name, in every history that holds
 // the pruned table, or a table in one of dirs.
-func (p *pruner) readVersions(env *datafile.Env, dirs []string, wanted map[[sha256.Size]byte]bool) error {
+func (p *pruner) readVersions(opener *datafile.Opener, dirs []string, wanted map[[sha256.Size]byte]bool) error {
 	tables := history.Over(p.table)
 	for _, dir := range dirs {
 		tables = append(tables, history.In(dir)...)
@@ -125,7 +125,7 @@ func (p *pruner) readVersions(env *datafile.Env, dirs []string, wanted map[[sha2
 	slices.Sort(tables)
 	named, seen := names{}, map[string]bool{}
 	for _, table := range slices.Compact(tables) {
-		h, err := publish.OpenHistory(p.ctx, env.Store, table)
+		h, err := publish.OpenHistory(p.ctx, opener.Store, table)
 		if err != nil {
 			return err
 		}
@@ -134,7 +134,7 @@ func (p *pruner) readVersions(env *datafile.Env, dirs []string, wanted map[[sha2
 			versions = versions[len(p.dropped):]
 		}
 		for i, v := range versions {
-			if err := p.readVersion(env, h, v.Number, dirs, named, seen); err != nil {
+			if err := p.readVersion(opener, h, v.Number, dirs, named, seen); err != nil {
 				return fmt.Errorf("version %d of %s may name external files: %w; %v drops that version",
 					v.Number, table, err, setting.Keep.To(strconv.Itoa(max(len(versions)-1-i, 1))).In("prune", naming.ShellWord(table)))
 			}
@@ -147,7 +147,7 @@ func (p *pruner) readVersions(env *datafile.Env, dirs []string, wanted map[[sha2
 }
 
 // readVersion reads the shards that lie in one of dirs, but for those that it has seen.
-func (p *pruner) readVersion(env *datafile.Env, h *history.History, number int64, dirs []string, into names, seen map[string]bool) error {
+func (p *pruner) readVersion(opener *datafile.Opener, h *history.History, number int64, dirs []string, into names, seen map[string]bool) error {
 	snapshot, err := h.Snapshot(number)
 	if err != nil {
 		return err
@@ -168,7 +168,7 @@ func (p *pruner) readVersion(env *datafile.Env, h *history.History, number int64
 			continue
 		}
 		seen[object.Info().Version] = true
-		f, err := env.Open(object, path, filepath.Dir(path))
+		f, err := opener.Open(object, path, filepath.Dir(path))
 		if err != nil {
 			return err
 		}

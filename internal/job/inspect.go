@@ -114,12 +114,12 @@ func Inspect(location string, o option.Read, pages bool) (reports []FileReport, 
 	described := map[*catalog.Lake]bool{}
 	for _, shard := range s.Catalog().Shards() {
 		report := newFileReport(shard.Location)
-		file, err := shard.Load(s.Env())
+		file, err := shard.Load(s.Env().Opener)
 		if err != nil && s.Catalog().IsOneFile {
 			return nil, err
 		}
 		if !report.failed(err) {
-			inTable, err := shard.InTable(s.Env())
+			inTable, err := shard.InTable(s.Env().Opener)
 			report.failed(err)
 			report.describe(file, cmp.Or(inTable, file), o, pages)
 			report.Revision = s.Env().Store.Revision(shard.Location)

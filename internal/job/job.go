@@ -120,7 +120,7 @@ func (j Options) write(ctx context.Context, env *datafile.Env, out string, plan 
 	if plan.Encryption != nil {
 		o.notifyOfExposure(out)
 	}
-	warnOfLostVersions(ctx, env, out)
+	warnOfLostVersions(ctx, env.Notify, out)
 	return Summary{
 		Entries: written.Entries, SelfRefs: written.SelfRefs, Bytes: written.Bytes, Stored: written.Stored,
 		Cost: written.Cost, Encrypted: plan.Encryption != nil,
@@ -143,7 +143,7 @@ func (o *output) notify(written packed.Summary) {
 	if o.skippedLinks > 0 {
 		env.Notify(fmt.Sprintf("symbolic links left out: %d; the huggingface format holds only files, and portable holds them all", o.skippedLinks))
 	}
-	o.formatWarnings.notify(env)
+	o.formatWarnings.notify(&env.Notifier)
 }
 
 // checkExternal refuses a threshold that the output cannot have, and drops one of never.

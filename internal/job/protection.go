@@ -25,6 +25,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/source/schema"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/workspace"
+	"github.com/parquetfs/parquetfs/option"
 )
 
 // protection is how one shard is encrypted.
@@ -41,8 +42,8 @@ type protection struct {
 
 // protectionOf takes a damaged shard for a plain one unless it shows signs of encryption,
 // so that a revert can still repair it.
-func protectionOf(env *datafile.Env, shard *catalog.Shard) (*protection, error) {
-	f, err := shard.Borrow().Load(env)
+func protectionOf(opener *datafile.Opener, shard *catalog.Shard) (*protection, error) {
+	f, err := shard.Borrow().Load(opener)
 	switch {
 	case err == nil:
 	case isEncrypted(shard), errors.Is(err, crypt.ErrAuthentication):
@@ -131,14 +132,21 @@ func (p *protection) columnMatches(column string, now *protection) bool {
 	return isInUse
 }
 
+// envAt returns a silent Env for all of one version, or of the newest if snapshot is "".
+// Each version needs its own, since a store shows only one version of a table.
+func envAt(read option.Read, snapshot string) (*datafile.Env, error) {
+	read.Snapshot, read.Where, read.Salvage, read.Notify = snapshot, "", false, nil
+	return datafile.NewEnv(read)
+}
+
 // versionShards is the shards of one version of a source, by location.
 type versionShards struct {
-	env    *datafile.Env
+	opener *datafile.Opener
 	shards map[string]*catalog.Shard
 }
 
 func listShards(env *datafile.Env, location string) (versionShards, error) {
-	v := versionShards{env, map[string]*catalog.Shard{}}
+	v := versionShards{env.Opener, map[string]*catalog.Shard{}}
 	c, err := catalog.List(env, []string{location})
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, catalog.ErrNoTables) {
 		return v, nil
@@ -158,7 +166,7 @@ func (v versionShards) encrypted(isChosen func(location string) bool) (distinct 
 		if !isChosen(location) {
 			continue
 		}
-		p, err := protectionOf(v.env, v.shards[location])
+		p, err := protectionOf(v.opener, v.shards[location])
 		if err != nil {
 			return nil, err
 		}
@@ -178,9 +186,7 @@ func (p *protection) equals(other *protection) bool {
 // findShortfall says how the version id of a table is less protected than the table is now,
 // in words that follow "version 3", or returns "". It reads only the footers that it must.
 func findShortfall(ctx context.Context, env *datafile.Env, log *catalog.Log, table, id string) (shortfall string, err error) {
-	read := env.Options
-	read.Snapshot, read.Notify = id, nil
-	oldEnv, err := datafile.NewEnv(read)
+	oldEnv, err := envAt(env.Options, id)
 	if err != nil {
 		return "", err
 	}
@@ -220,7 +226,7 @@ func findShortfall(ctx context.Context, env *datafile.Env, log *catalog.Log, tab
 			heirs, err = all()
 		} else {
 			var p *protection
-			p, err = protectionOf(env, namesake)
+			p, err = protectionOf(now.opener, namesake)
 			heirs = append(slices.Clip(added), p)
 		}
 		if err := errors.Join(err, ctx.Err()); err != nil {
@@ -237,7 +243,7 @@ func findShortfall(ctx context.Context, env *datafile.Env, log *catalog.Log, tab
 }
 
 func (v versionShards) shortfall(location string, heirs []*protection) (string, error) {
-	read := sync.OnceValues(func() (*protection, error) { return protectionOf(v.env, v.shards[location]) })
+	read := sync.OnceValues(func() (*protection, error) { return protectionOf(v.opener, v.shards[location]) })
 	for _, heir := range heirs {
 		if !heir.isEncrypted {
 			continue
@@ -335,10 +341,7 @@ func holdsFiles(folder string) bool {
 // exposedVersion says how the version before the newest is less protected, or returns "".
 func (o *output) exposedVersion(table string) string {
 	const unknown = "they may be less encrypted"
-	// The job's own Env may be showing an older version.
-	read := o.job.Read
-	read.Snapshot, read.Where, read.Salvage, read.Notify = "", "", false, nil
-	env, err := datafile.NewEnv(read)
+	env, err := envAt(o.job.Read, "") // the job's own may be showing an older version
 	if err != nil {
 		return unknown
 	}

@@ -103,7 +103,7 @@ func (p *pruner) prune(o PruneOptions, count *Pruned) error {
 			}
 			defer lock.Release()
 		}
-		if err := p.readNeighbours(env, filepath.Dir(folder), shards, others); err != nil {
+		if err := p.readNeighbours(env.Opener, filepath.Dir(folder), shards, others); err != nil {
 			return fmt.Errorf("a table beside it may name the same files: %w; repair it, give its keys, or move it elsewhere", err)
 		}
 	}
@@ -118,7 +118,7 @@ func (p *pruner) prune(o PruneOptions, count *Pruned) error {
 		}
 	}
 	if len(folders) > 0 {
-		if err := p.readVersions(env, dirs, wanted); err != nil {
+		if err := p.readVersions(env.Opener, dirs, wanted); err != nil {
 			return err
 		}
 	}
@@ -217,7 +217,7 @@ func existing(folders []string) (found []string, err error) {
 
 // readNeighbours adds what the other Parquet files of a directory name, whatever their
 // endings. A copy of a table names the folder of the original.
-func (p *pruner) readNeighbours(env *datafile.Env, dir string, shards map[string]bool, into names) error {
+func (p *pruner) readNeighbours(opener *datafile.Opener, dir string, shards map[string]bool, into names) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
@@ -227,15 +227,15 @@ func (p *pruner) readNeighbours(env *datafile.Env, dir string, shards map[string
 		if !entry.Type().IsRegular() || shards[path] || strings.HasPrefix(entry.Name(), publish.DraftPrefix) {
 			continue
 		}
-		if err := p.readNeighbour(env, path, into); err != nil {
+		if err := p.readNeighbour(opener, path, into); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *pruner) readNeighbour(env *datafile.Env, path string, into names) error {
-	object, err := env.Store.Open(path)
+func (p *pruner) readNeighbour(opener *datafile.Opener, path string, into names) error {
+	object, err := opener.Store.Open(path)
 	if err != nil {
 		if store.Stem(path) == path {
 			return nil // nothing suggests that it is a table
@@ -247,7 +247,7 @@ func (p *pruner) readNeighbour(env *datafile.Env, path string, into names) error
 	if string(magic[:]) != "PAR1" && string(magic[:]) != "PARE" {
 		return object.Close()
 	}
-	f, err := env.Open(object, path, filepath.Dir(path))
+	f, err := opener.Open(object, path, filepath.Dir(path))
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func (j Options) openReplaced(env *datafile.Env, out string) (old replaced, err 
 		return old, nil //nolint:nilerr // the output will say if it cannot be written
 	}
 	for _, shard := range c.Shards() {
-		f, err := shard.Load(env)
+		f, err := shard.Load(env.Opener)
 		switch {
 		case err == nil:
 			old.files = append(old.files, f)

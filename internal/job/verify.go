@@ -44,7 +44,7 @@ func Verify(ctx context.Context, s *source.Source, problem func(error), progress
 	v.directory(ctx, view.Root, ".")
 	if ctx.Err() == nil {
 		v.census.Check(v.problem)
-		s.Catalog().CheckCards(s.Env(), v.problem)
+		s.Catalog().CheckCards(s.Env().Opener, v.problem)
 	}
 	v.pages(ctx, true)
 	return v.Verified, ctx.Err()
@@ -56,7 +56,7 @@ func (v *verifier) pages(ctx context.Context, ours bool) {
 			return
 		}
 		// A file that does not open fails its directory's listing.
-		if file, err := shard.Load(v.source.Env()); err == nil && file.HasDigests() == ours {
+		if file, err := shard.Load(v.source.Env().Opener); err == nil && file.HasDigests() == ours {
 			for group := range file.RowGroups() {
 				for _, column := range file.Schema().Columns() {
 					if chunk, err := file.Chunk(group, column); err != nil {

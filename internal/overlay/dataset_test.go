@@ -50,7 +50,7 @@ func readSamples(t *testing.T, folder string) (rows samples, shards map[string]s
 			return true
 		}))
 	}
-	s.Catalog().CheckCards(s.Env(), func(err error) { t.Fatal(err) })
+	s.Catalog().CheckCards(s.Env().Opener, func(err error) { t.Fatal(err) })
 	for _, file := range testutil.Must(s.Files()) {
 		own, want := testutil.Must(card.FooterFeatures(file.Value(card.FooterKey))).Classes("label"), c.ConfigFeatures(card.DefaultConfig).Classes("label")
 		if !slices.Equal(own, want) || !slices.Equal(own[:3], []string{"cat", "dog", "bird"}) {

@@ -42,6 +42,9 @@ type ReaderOptions struct {
 	// compared with the header of every page up to the one that is read, and not
 	// only with that one.
 	Local bool
+	// DeferRowGroups leaves what the footer says of each row group undecoded until
+	// that is wanted. It suits a file of which few may be read.
+	DeferRowGroups bool
 }
 
 func (o ReaderOptions) withDefaults() ReaderOptions {
@@ -62,7 +65,7 @@ type File struct {
 	dataEnd int64 // where the footer starts
 	schema  *Schema
 	groups  []RowGroup
-	// deferred is nil unless the source asked for it, and then has each row group.
+	// deferred is nil unless the row groups were deferred, and then has each.
 	deferred []deferredGroup
 	// indexDigests is nil unless parquetfs wrote the file.
 	indexDigests []byte

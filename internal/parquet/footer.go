@@ -56,7 +56,7 @@ func (f *File) readFooter(size int64) error {
 			return err
 		}
 	}
-	if _, defers := f.source.ReaderAt.(interface{ DefersRowGroups() }); defers && f.decryptor == nil && f.deferRowGroups(footer) {
+	if f.options.DeferRowGroups && f.decryptor == nil && f.deferRowGroups(footer) {
 		return nil
 	}
 	end, err := thrift.Unmarshal(footer, &f.footer)

@@ -71,7 +71,7 @@ func (s *Source) hold(shard *catalog.Shard) error {
 		return err
 	}
 	shard.Adaptation()
-	return shard.Check(s.env)
+	return shard.Check(s.env.Opener)
 }
 
 func (s *Source) checkFirstTable(unreadable map[*catalog.Shard]bool) error {
@@ -119,7 +119,7 @@ func (s *Source) checkTable(d *catalog.Directory) error {
 	if o.Where == "" && (len(named) == 0 || shard.Lake != nil && satisfies(shard.Lake.Fields, named, o.Columns)) {
 		return nil
 	}
-	file, err := shard.InTable(s.env)
+	file, err := shard.InTable(s.env.Opener)
 	if err != nil || s.fits(file, named) {
 		return err
 	}

@@ -38,7 +38,7 @@ func (v *version) LargestShard() (size int64) {
 	}
 	for _, shard := range v.catalog.Shards() {
 		// Opening the version has loaded them all.
-		if file, err := shard.Load(v.env); err == nil {
+		if file, err := shard.Load(v.env.Opener); err == nil {
 			size = max(size, file.Object.Info().Size)
 		}
 	}

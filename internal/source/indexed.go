@@ -43,7 +43,7 @@ func (s *Source) foreignShards(all []*catalog.Shard) ([]foreign.Shard, error) {
 			object, err := shard.Object()
 			errs[i] = err
 			if err == nil {
-				read := func(env *datafile.Env) (*datafile.File, error) { return s.load(env, shard.Borrow()) }
+				read := func(opener *datafile.Opener) (*datafile.File, error) { return s.load(opener, shard.Borrow()) }
 				shards[i] = foreign.Shard{Location: shard.Location, Info: object.Info(), Adaptation: shard.Adaptation(), Read: read}
 			}
 			return nil
@@ -66,7 +66,7 @@ func (s *Source) loadUnlessLarge(d *catalog.Directory, shards []foreign.Shard) (
 	}
 	var file *datafile.File
 	err := task.Catch(func() (err error) {
-		file, err = s.load(s.env, d.Shards[largest])
+		file, err = s.load(s.env.Opener, d.Shards[largest])
 		return err
 	})
 	switch {

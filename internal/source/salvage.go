@@ -11,7 +11,7 @@ func (s *Source) Incomplete() error {
 	var all []error
 	for _, shard := range s.catalog.Shards() {
 		// A file that does not open has failed its directory's listing.
-		if file, err := shard.Load(s.env); err == nil {
+		if file, err := shard.Load(s.env.Opener); err == nil {
 			all = append(all, file.Incomplete())
 		}
 	}

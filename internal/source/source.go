@@ -133,7 +133,7 @@ func (s *Source) loadAll(shards []*catalog.Shard) ([]*datafile.File, error) {
 	var done int
 	for i, shard := range shards {
 		group.Go(func() error {
-			files[i], errs[i] = s.load(s.env, shard)
+			files[i], errs[i] = s.load(s.env.Opener, shard)
 			if progress := s.env.Options.Progress; progress != nil {
 				counting.Lock()
 				defer counting.Unlock()
@@ -151,8 +151,8 @@ func (s *Source) loadAll(shards []*catalog.Shard) ([]*datafile.File, error) {
 }
 
 // load returns a shard as its table has it.
-func (s *Source) load(env *datafile.Env, shard *catalog.Shard) (*datafile.File, error) {
-	file, err := shard.Load(env)
+func (s *Source) load(opener *datafile.Opener, shard *catalog.Shard) (*datafile.File, error) {
+	file, err := shard.Load(opener)
 	if err == nil {
 		err = file.CheckFooterKey()
 	}
@@ -160,7 +160,7 @@ func (s *Source) load(env *datafile.Env, shard *catalog.Shard) (*datafile.File, 
 	if err != nil || shard.Lake == nil && packed.IsTree(file) && !s.readsRows() {
 		return file, err
 	}
-	return shard.InTable(env)
+	return shard.InTable(opener)
 }
 
 // table opens a directory's table, which is nil if it has no files. A failure is

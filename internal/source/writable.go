@@ -87,7 +87,7 @@ func (w *Writable) survey(flags option.Write) error {
 		return err
 	}
 	w.isDelta = c.Delta() != nil
-	if first, _ := c.Shards()[0].Load(w.env); packed.IsTree(first) { // it has been loaded
+	if first, _ := c.Shards()[0].Load(w.env.Opener); packed.IsTree(first) { // it has been loaded
 		return nil
 	}
 	return w.findRoot(c)
@@ -128,7 +128,7 @@ func (w *Writable) NewCommitter(c publish.Config) (publish.Committer, error) {
 func (w *Writable) findEncryption(c *catalog.Catalog, flags option.Write) (err error) {
 	var old *parquet.Encryption
 	if c != nil {
-		file, err := c.Shards()[0].Load(w.env)
+		file, err := c.Shards()[0].Load(w.env.Opener)
 		if err != nil {
 			return err
 		}

@@ -117,7 +117,7 @@ func columnNames(s *parquet.Schema) (names []string) {
 }
 
 func (c *configCopier) load(name string, shard *catalog.Shard) error {
-	f, err := shard.InTable(c.env)
+	f, err := shard.InTable(c.env.Opener)
 	if err == nil {
 		err = f.CheckFooterKey()
 	}

@@ -6,15 +6,16 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 // CheckCards gives problem each count in a card that is not that of the shards. A split
 // that has shards outside the source is not checked.
-func (c *Catalog) CheckCards(env *datafile.Env, problem func(error)) {
+func (c *Catalog) CheckCards(opener *datafile.Opener, problem func(error)) {
 	datasets, rows := map[string]*card.Dataset{}, map[string]map[string]int64{}
 	failures := map[string]error{}
 	for _, shard := range c.Shards() {
-		file, err := shard.Load(env)
+		file, err := shard.Load(opener)
 		if err != nil { // reading the shard reports that
 			continue
 		}
@@ -34,14 +35,14 @@ func (c *Catalog) CheckCards(env *datafile.Env, problem func(error)) {
 		problem(failures[text])
 	}
 	for _, root := range slices.Sorted(maps.Keys(datasets)) {
-		if err := checkCard(env, root, datasets[root], rows[root], problem); err != nil {
+		if err := checkCard(opener.Store, root, datasets[root], rows[root], problem); err != nil {
 			problem(inFolder(root, err))
 		}
 	}
 }
 
-func checkCard(env *datafile.Env, root string, d *card.Dataset, rows map[string]int64, problem func(error)) error {
-	listed, err := env.Store.List(root)
+func checkCard(s *store.Store, root string, d *card.Dataset, rows map[string]int64, problem func(error)) error {
+	listed, err := s.List(root)
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func copyFirstFile(t *testing.T, dir string, disk sys.Disk) prepared {
 	transaction := testutil.Must(c.Delta().Delta.Begin())
 	testutil.Check(t, transaction.Remove(shard.File))
 	data, log := testutil.Must(drafts.Create()), testutil.Must(drafts.Create())
-	testutil.Check(t, transaction.Add(data, delta.NewFile{Path: "new: 100%/copy", Rows: testutil.Must(shard.InTable(env)).File}))
+	testutil.Check(t, transaction.Add(data, delta.NewFile{Path: "new: 100%/copy", Rows: testutil.Must(shard.InTable(env.Opener)).File}))
 	testutil.Must(log.Write(testutil.Must(transaction.Actions())))
 	testutil.Check(t, errors.Join(data.Finish("new: 100%/copy"), log.Finish(catalog.DeltaLog)))
 	return prepared{committer, drafts.Change()}

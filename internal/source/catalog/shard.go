@@ -50,7 +50,7 @@ func compareShards(a, b *Shard) int {
 }
 
 // Load reads the footer, once, and returns the file as it is stored.
-func (s *Shard) Load(env *datafile.Env) (*datafile.File, error) {
+func (s *Shard) Load(opener *datafile.Opener) (*datafile.File, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.file != nil {
@@ -59,7 +59,7 @@ func (s *Shard) Load(env *datafile.Env) (*datafile.File, error) {
 	if err := s.openOnce(); err != nil {
 		return nil, err
 	}
-	file, err := env.Open(s.object, s.Location, s.root)
+	file, err := opener.Open(s.object, s.Location, s.root)
 	if err != nil {
 		s.object = nil // it has been closed
 		return nil, err
@@ -103,11 +103,11 @@ func (s *Shard) Borrow() *Shard {
 	return &Shard{Location: s.Location, Lake: s.Lake, root: s.root, open: s.Object, adapt: s.adapt, cards: s.cards, depth: s.depth, file: s.file, adapted: s.adapted}
 }
 
-// Reread is InTable with a footer of its own, so that what is decoded goes to env's cache.
-func (s *Shard) Reread(env *datafile.Env) (*datafile.File, error) {
+// Reread is InTable with a footer of its own, so that what is decoded goes to the opener's cache.
+func (s *Shard) Reread(opener *datafile.Opener) (*datafile.File, error) {
 	own := s.Borrow()
 	own.file, own.adapted = nil, nil
-	return own.InTable(env)
+	return own.InTable(opener)
 }
 
 // Adaptation differs whenever InTable may give other columns, classes or rows of one file.
@@ -115,8 +115,8 @@ func (s *Shard) Adaptation() string { return s.adaptation + s.cardAdaptation() }
 
 // InTable returns the file as its table has it: with partition values, with its
 // columns under their present names, and with its deleted rows marked.
-func (s *Shard) InTable(env *datafile.Env) (*datafile.File, error) {
-	stored, err := s.Load(env)
+func (s *Shard) InTable(opener *datafile.Opener) (*datafile.File, error) {
+	stored, err := s.Load(opener)
 	if err != nil || s.adapt == nil {
 		return stored, err
 	}
@@ -130,7 +130,7 @@ func (s *Shard) InTable(env *datafile.Env) (*datafile.File, error) {
 
 // Check says why a shard is plainly not a whole Parquet file. It reads only the
 // ends of one that is.
-func (s *Shard) Check(env *datafile.Env) error {
+func (s *Shard) Check(opener *datafile.Opener) error {
 	s.mu.Lock()
 	object, err := s.open()
 	s.mu.Unlock()
@@ -141,7 +141,7 @@ func (s *Shard) Check(env *datafile.Env) error {
 	if err := object.Close(); err != nil || isMagic(tail) && strings.HasPrefix(head, tail) {
 		return err
 	}
-	_, err = s.Load(env)
+	_, err = s.Load(opener)
 	return err
 }
 

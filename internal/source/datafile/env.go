@@ -2,7 +2,8 @@
 //
 // An [Opener] turns a stored object into a [File], with the source's keys and cache. A
 // table shows its files as a [Tree], and tells the user what they should know through a
-// [Notifier]. An [Env] holds those two and the options, for code that opens a whole table.
+// [Notifier]. An [Env] holds those two and the options, for code that lists a source or
+// opens a whole table. Code that only opens files takes the Opener.
 package datafile
 
 import (
@@ -30,7 +31,7 @@ const defaultCacheSize = 128 << 20
 
 // Env is what all tables of one source share.
 type Env struct {
-	Opener
+	*Opener
 	// Options has its CacheDir filled in, unless the user has no cache directory.
 	Options option.Read
 	// Selection is parsed from Options.
@@ -57,8 +58,8 @@ func ParseDialect(name string) (filevalue.Dialect, error) {
 // NewEnv loads the keys and sets up the caches.
 func NewEnv(o option.Read) (*Env, error) {
 	o.CacheDir, _ = store.CacheDir(o.CacheDir) // without one, nothing is kept on disk
-	e := &Env{UID: uint32(os.Getuid()), GID: uint32(os.Getgid()), closers: new(sync.Map)}
-	e.said, e.encrypted = new(sync.Map), new(atomic.Bool)
+	opener := &Opener{Notifier: Notifier{said: new(sync.Map)}, spillDir: o.CacheDir, encrypted: new(atomic.Bool)}
+	e := &Env{Opener: opener, UID: uint32(os.Getuid()), GID: uint32(os.Getgid()), closers: new(sync.Map)}
 	err := e.setOptions(o)
 	if err != nil {
 		return nil, err
@@ -80,7 +81,8 @@ func NewEnv(o option.Read) (*Env, error) {
 // With returns an Env that has the same store, keys and cache, under other options for
 // choosing, naming and resolving.
 func (e *Env) With(o option.Read) (*Env, error) {
-	other := *e
+	other, opener := *e, *e.Opener
+	other.Opener = &opener
 	return &other, other.setOptions(o)
 }
 

@@ -19,6 +19,7 @@ type Opener struct {
 	Keys  *keys.Ring
 
 	cache     *parquet.Cache
+	spillDir  string
 	policy    *store.Policy
 	encrypted *atomic.Bool
 
@@ -62,16 +63,11 @@ func (o *Opener) readFooter(f *File) (*parquet.File, error) {
 		return parquet.Salvage(from, size, options, schema.Layouts()...)
 	case o.scans && options.Local:
 		from = &windowReader{object: f.Object, size: size}
-	case o.lazyFooters:
-		from = lazyObject{f.Object}
+	default:
+		options.DeferRowGroups = o.lazyFooters
 	}
 	return parquet.Open(from, size, options)
 }
-
-type lazyObject struct{ store.Object }
-
-// DefersRowGroups is asked by package parquet.
-func (lazyObject) DefersRowGroups() {}
 
 // OpenInTable opens a file that the log of the table in the folder root names.
 func (o *Opener) OpenInTable(root, path string) (store.Object, error) {

@@ -39,14 +39,14 @@ func TestScansAndLazyFootersReadWhatOtherFilesDo(t *testing.T) {
 		if !strings.HasSuffix(path, ".parquet") {
 			return err
 		}
-		open := func(e *datafile.Env) (*datafile.File, error) {
+		open := func(e *datafile.Opener) (*datafile.File, error) {
 			object, err := e.Store.Open(path)
 			if err != nil {
 				return nil, err
 			}
 			return e.Open(object, path, filepath.Dir(path))
 		}
-		want, err := open(env)
+		want, err := open(env.Opener)
 		if err != nil || len(want.RowGroups()) < 2 {
 			return nil //nolint:nilerr // some are damaged on purpose
 		}
@@ -56,7 +56,7 @@ func TestScansAndLazyFootersReadWhatOtherFilesDo(t *testing.T) {
 			fields := f.Schema().Root().Children
 			return testutil.Must(f.File.Project(parquet.Projection{From: fields[len(fields)-1]}))
 		}
-		for _, e := range []*datafile.Env{scan, env.WithLazyFooters()} {
+		for _, e := range []*datafile.Opener{scan, env.WithLazyFooters()} {
 			got := testutil.Must(open(e))
 			var readers sync.WaitGroup
 			for range 2 {

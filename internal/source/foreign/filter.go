@@ -54,7 +54,7 @@ func (t *Table) applyWhere(indexKey []byte, mayKeep bool) error {
 		}
 	}
 	var all verdicts
-	if err := t.scan(func(env *datafile.Env) error { return t.decideAll(env, &all) }); err != nil {
+	if err := t.scan(func(opener *datafile.Opener) error { return t.decideAll(opener, &all) }); err != nil {
 		return err
 	}
 	f := &filter{undecided: all.undecided}
@@ -88,9 +88,9 @@ type verdicts struct {
 	undecided map[int64]error
 }
 
-func (t *Table) decideAll(env *datafile.Env, all *verdicts) error {
+func (t *Table) decideAll(opener *datafile.Opener, all *verdicts) error {
 	all.undecided = map[int64]error{}
-	for some, err := range inOrder(t.workers(), t.decisions(env)) {
+	for some, err := range inOrder(t.workers(), t.decisions(opener)) {
 		if err != nil {
 			return err
 		}
@@ -101,11 +101,11 @@ func (t *Table) decideAll(env *datafile.Env, all *verdicts) error {
 }
 
 // decisions yields a job for every few row groups.
-func (t *Table) decisions(env *datafile.Env) iter.Seq[func() (*verdicts, error)] {
+func (t *Table) decisions(opener *datafile.Opener) iter.Seq[func() (*verdicts, error)] {
 	bind, allowance := t.newBinder(), t.newBudget(true)
 	return func(yield func(func() (*verdicts, error)) bool) {
 		nth := -1
-		for file, err := range t.footers(env) {
+		for file, err := range t.footers(opener) {
 			nth++
 			var condition *where.Filter
 			if err == nil {

@@ -44,8 +44,8 @@ func openTables(t *testing.T, path string, o option.Read, withIndex bool) opened
 	for _, d := range s.Catalog().Directories {
 		var shards []foreign.Shard
 		for _, shard := range d.Shards {
-			if file, err := shard.InTable(s.Env()); err == nil {
-				read := func(*datafile.Env) (*datafile.File, error) {
+			if file, err := shard.InTable(s.Env().Opener); err == nil {
+				read := func(*datafile.Opener) (*datafile.File, error) {
 					all.footers.Add(1)
 					return file, nil
 				}

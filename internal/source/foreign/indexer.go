@@ -86,20 +86,20 @@ func (t *Table) workers() int {
 	return cores()
 }
 
-// scan gives an Env for reading every shard once. No page of a large table is wanted
+// scan gives an Opener for reading every shard once. No page of a large table is wanted
 // twice, so its cache need only hold the row groups in hand.
-func (t *Table) scan(read func(*datafile.Env) error) error {
+func (t *Table) scan(read func(*datafile.Opener) error) error {
 	if !t.outline.isLarge() {
-		return read(t.env)
+		return read(t.env.Opener)
 	}
 	const leastCache, expansion = 4 << 20, 16
-	env, done := t.env.ForScan(min(t.env.Cache().Limit()/2, leastCache+int64(t.workers()+1)*expansion*t.outline.GroupSize))
+	opener, done := t.env.ForScan(min(t.env.Cache().Limit()/2, leastCache+int64(t.workers()+1)*expansion*t.outline.GroupSize))
 	defer done() //nolint:errcheck // its file was only scratch
-	return read(env)
+	return read(opener)
 }
 
-func (x *indexer) addShards(env *datafile.Env) error {
-	for batch, err := range inOrder(x.workers(), x.batches(env)) {
+func (x *indexer) addShards(opener *datafile.Opener) error {
+	for batch, err := range inOrder(x.workers(), x.batches(opener)) {
 		if err != nil {
 			return err
 		}
@@ -116,10 +116,10 @@ func (x *indexer) addShards(env *datafile.Env) error {
 }
 
 // batches yields the jobs that label the table, as it reads each shard's footer.
-func (x *indexer) batches(env *datafile.Env) iter.Seq[func() ([]labels, error)] {
+func (x *indexer) batches(opener *datafile.Opener) iter.Seq[func() ([]labels, error)] {
 	return func(yield func(func() ([]labels, error)) bool) {
 		nth := -1
-		for file, err := range x.footers(env) {
+		for file, err := range x.footers(opener) {
 			nth++
 			var s *shard
 			if err == nil {

@@ -48,7 +48,7 @@ type Shard struct {
 	Adaptation string
 	// Read returns the file, which needs no closing. It is called again whenever the
 	// footer has left the cache.
-	Read func(*datafile.Env) (*datafile.File, error)
+	Read func(*datafile.Opener) (*datafile.File, error)
 }
 
 // Past is what earlier commits of one mount did. The zero value is a fresh table.

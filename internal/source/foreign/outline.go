@@ -75,14 +75,14 @@ func (o *outline) numbering() Numbering {
 }
 
 // footers yields each shard in turn, and reads a few ahead for the sake of remote ones.
-func (t *Table) footers(env *datafile.Env) iter.Seq2[*datafile.File, error] {
+func (t *Table) footers(opener *datafile.Opener) iter.Seq2[*datafile.File, error] {
 	atOnce := 1
 	if t.isRemote {
 		atOnce = 32
 	}
 	return inOrder(atOnce, func(yield func(func() (*datafile.File, error)) bool) {
 		for _, s := range t.sources {
-			if !yield(func() (*datafile.File, error) { return s.Read(env) }) {
+			if !yield(func() (*datafile.File, error) { return s.Read(opener) }) {
 				return
 			}
 		}

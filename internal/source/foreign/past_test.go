@@ -165,7 +165,7 @@ func TestAnEditorsQuestionsReadNoShard(t *testing.T) {
 		{7, cells("a.png", "0", "", "p")}, {2, cells("a.png", "1", "", "p")}, {3, cells("d/b.png", "2", "", "q")}, {4, cells("", "3", "", "p")},
 	}})
 	first := testutil.Must(openFiles(env, foreign.Past{Numbering: numbering}, stored...))
-	unreadable := []foreign.Shard{{Location: "other", Read: func(*datafile.Env) (*datafile.File, error) { return nil, errors.New("it was read") }}}
+	unreadable := []foreign.Shard{{Location: "other", Read: func(*datafile.Opener) (*datafile.File, error) { return nil, errors.New("it was read") }}}
 	table := first.Next(unreadable, numbering)
 	testutil.Check(t, first.Close())
 	address := func(row int64) foreign.Address { return foreign.Address{Row: row, Column: "data"} }

@@ -19,7 +19,7 @@ import (
 
 func shardsOf(files ...*datafile.File) (shards []foreign.Shard) {
 	for _, file := range files {
-		read := func(*datafile.Env) (*datafile.File, error) { return file, nil }
+		read := func(*datafile.Opener) (*datafile.File, error) { return file, nil }
 		shards = append(shards, foreign.Shard{Location: file.Location, Info: file.Object.Info(), Read: read})
 	}
 	return shards
