@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -33,7 +34,7 @@ func newFaults(log *slog.Logger) *faults {
 }
 
 // status passes a plain answer on, and makes anything else EIO.
-func (f *faults) status(op string, err error, paths ...string) fuse.Status {
+func (f *faults) status(op string, err error, about ...slog.Attr) fuse.Status {
 	if err == nil {
 		return fuse.OK
 	}
@@ -46,18 +47,14 @@ func (f *faults) status(op string, err error, paths ...string) fuse.Status {
 	if errors.Is(err, context.Canceled) {
 		return fuse.EINTR
 	}
-	f.report(op, err, paths...)
+	f.report(op, err, about...)
 	return fuse.EIO
 }
 
 // report logs an error, unless it did so lately: the kernel retries a failed
-// read page by page. paths holds the entry that failed, if known, and then its new place.
-func (f *faults) report(op string, err error, paths ...string) {
-	var details []any
-	for i, path := range paths {
-		details = append(details, []string{"path", "to"}[i], path)
-	}
-	details = append(details, "error", err.Error())
+// read page by page.
+func (f *faults) report(op string, err error, about ...slog.Attr) {
+	details := append(slices.Clip(about), slog.String("error", err.Error()))
 	text := fmt.Sprintf("%q", details)
 	f.mu.Lock()
 	repeat := f.seen[text]
@@ -67,7 +64,7 @@ func (f *faults) report(op string, err error, paths ...string) {
 	f.seen[text] = true
 	f.mu.Unlock()
 	if !repeat {
-		f.log.Error(op+" failed", details...)
+		f.log.LogAttrs(context.Background(), slog.LevelError, op+" failed", details...)
 	}
 }
 

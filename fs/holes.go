@@ -94,5 +94,5 @@ func (w *writable) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Statu
 	if err == nil && in.Mode&(punchHole|zeroRange) != 0 {
 		err = w.edits.Punch(id, view.Range{Off: int64(in.Offset), Size: int64(in.Length)})
 	}
-	return w.outcome("fallocate", err, subject{node: in.NodeId})
+	return w.outcome("fallocate", err, entryAt(in.NodeId, ""))
 }

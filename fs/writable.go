@@ -5,6 +5,7 @@ package fs
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"path"
 	"slices"
@@ -78,9 +79,13 @@ func (w *writable) close() error {
 // subject is what an edit is about: a name in the directory node or, without a name,
 // that node itself.
 type subject struct {
+	key  string // what the log calls it
 	node uint64
 	name string
 }
+
+func entryAt(node uint64, name string) subject { return subject{"path", node, name} }
+func movedTo(dir uint64, name string) subject  { return subject{"to", dir, name} }
 
 // outcome is status for an edit, which may be refused for a reason.
 func (w *writable) outcome(op string, err error, about ...subject) fuse.Status {
@@ -96,7 +101,7 @@ func (w *writable) outcome(op string, err error, about ...subject) fuse.Status {
 }
 
 // pathsToLog gives none for an encrypted table, since the log is plaintext.
-func (w *writable) pathsToLog(about []subject) (paths []string) {
+func (w *writable) pathsToLog(about []subject) (paths []slog.Attr) {
 	if w.Encrypted() {
 		return nil
 	}
@@ -105,7 +110,7 @@ func (w *writable) pathsToLog(about []subject) (paths []string) {
 		if err != nil { // it has been removed
 			return nil
 		}
-		paths = append(paths, path.Join(at, s.name))
+		paths = append(paths, slog.String(s.key, path.Join(at, s.name)))
 	}
 	return paths
 }
@@ -152,7 +157,7 @@ func (w *writable) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.Attr
 	})
 	out.SetTimeout(forever)
 	fillAttr(&out.Attr, a.Attr, a.Ctime)
-	return w.outcome("setattr", err, subject{node: in.NodeId})
+	return w.outcome("setattr", err, entryAt(in.NodeId, ""))
 }
 
 func (w *writable) create(in *fuse.InHeader, name string, mode uint32, target string, out *fuse.EntryOut) fuse.Status {
@@ -160,7 +165,7 @@ func (w *writable) create(in *fuse.InHeader, name string, mode uint32, target st
 	if err == nil {
 		fillEntry(out, a.ID, a.Attr, a.Ctime)
 	}
-	return w.outcome("create", err, subject{in.NodeId, name})
+	return w.outcome("create", err, entryAt(in.NodeId, name))
 }
 
 func (w *writable) Create(_ <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
@@ -188,15 +193,15 @@ func (w *writable) Link(_ <-chan struct{}, in *fuse.LinkIn, name string, out *fu
 	if err == nil {
 		fillEntry(out, a.ID, a.Attr, a.Ctime)
 	}
-	return w.outcome("link", err, subject{in.NodeId, name})
+	return w.outcome("link", err, entryAt(in.NodeId, name))
 }
 
 func (w *writable) Unlink(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	return w.outcome("unlink", w.edits.Remove(view.ID(in.NodeId), name, false), subject{in.NodeId, name})
+	return w.outcome("unlink", w.edits.Remove(view.ID(in.NodeId), name, false), entryAt(in.NodeId, name))
 }
 
 func (w *writable) Rmdir(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	return w.outcome("rmdir", w.edits.Remove(view.ID(in.NodeId), name, true), subject{in.NodeId, name})
+	return w.outcome("rmdir", w.edits.Remove(view.ID(in.NodeId), name, true), entryAt(in.NodeId, name))
 }
 
 func (w *writable) Rename(_ <-chan struct{}, in *fuse.RenameIn, from, to string) fuse.Status {
@@ -210,7 +215,7 @@ func (w *writable) Rename(_ <-chan struct{}, in *fuse.RenameIn, from, to string)
 	default:
 		return fuse.EINVAL
 	}
-	return w.outcome("rename", w.edits.Rename(view.ID(in.NodeId), from, view.ID(in.Newdir), to, mode), subject{in.NodeId, from}, subject{in.Newdir, to})
+	return w.outcome("rename", w.edits.Rename(view.ID(in.NodeId), from, view.ID(in.Newdir), to, mode), entryAt(in.NodeId, from), movedTo(in.Newdir, to))
 }
 
 func (w *writable) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, name string, value []byte) fuse.Status {
@@ -224,11 +229,11 @@ func (w *writable) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, name string,
 	} else if in.Flags&unix.XATTR_REPLACE != 0 {
 		mode = overlay.XattrReplace
 	}
-	return w.outcome("setxattr", w.edits.SetXattr(view.ID(in.NodeId), name, value, mode), subject{node: in.NodeId})
+	return w.outcome("setxattr", w.edits.SetXattr(view.ID(in.NodeId), name, value, mode), entryAt(in.NodeId, ""))
 }
 
 func (w *writable) RemoveXAttr(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	return w.outcome("removexattr", w.edits.SetXattr(view.ID(in.NodeId), name, nil, overlay.XattrRemove), subject{node: in.NodeId})
+	return w.outcome("removexattr", w.edits.SetXattr(view.ID(in.NodeId), name, nil, overlay.XattrRemove), entryAt(in.NodeId, ""))
 }
 
 func (w *writable) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
@@ -266,7 +271,7 @@ func (w *writable) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint
 	if err == nil {
 		err = w.edits.WriteAt(id, data, int64(in.Offset))
 	}
-	return uint32(len(data)), w.outcome("write", err, subject{node: in.NodeId})
+	return uint32(len(data)), w.outcome("write", err, entryAt(in.NodeId, ""))
 }
 
 func (w *writable) Fsync(<-chan struct{}, *fuse.FsyncIn) fuse.Status {

@@ -13,8 +13,6 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
-
-	"github.com/parquetfs/parquetfs/internal/naming"
 )
 
 // console is standard output, for data, and standard error, for messages. Data
@@ -99,9 +97,6 @@ func escape(text string) string {
 	}
 	return b.String()
 }
-
-// quoted makes a path fit for a command that the user is invited to paste.
-var quoted = naming.ShellWord
 
 // counted gives "1 file" or "2 files".
 func counted(n int64, one, many string) string {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 )
@@ -48,7 +49,7 @@ func (e edited) pathsToDiscard(given []string) (paths []string, err error) {
 	case len(given) == 0 && !e.namesAll():
 		source := store.Display(e.source)
 		return nil, fmt.Errorf("nothing was discarded, since the edits belong to all of %s; add the PATHs to give up, or for all of them run: parquetfs discard %s",
-			source, quoted(source))
+			source, naming.ShellWord(source))
 	}
 	for _, name := range given {
 		inside, err := e.pathInside(name)

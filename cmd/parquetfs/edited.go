@@ -10,6 +10,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
@@ -62,7 +63,7 @@ func checkLive(mount daemon.Mount) error {
 	switch {
 	case mount.Dead():
 		return fmt.Errorf("%s is a dead mount, left by a daemon that crashed; run: parquetfs unmount %s && parquetfs commit %s",
-			mount.Dir, quoted(mount.Dir), quoted(mount.Source))
+			mount.Dir, naming.ShellWord(mount.Dir), naming.ShellWord(mount.Source))
 	case !mount.Writable:
 		return fmt.Errorf("%s is mounted read-only, so it has no edits; mount with --rw to make some", mount.Dir)
 	}
@@ -110,9 +111,9 @@ func below(dir, path string) (string, bool) {
 // whole is what to type for all of the edits.
 func (e edited) whole() string {
 	if e.inside != "" {
-		return quoted(e.mount.Dir)
+		return naming.ShellWord(e.mount.Dir)
 	}
-	return quoted(store.Display(e.name))
+	return naming.ShellWord(store.Display(e.name))
 }
 
 // liveWriters returns this user's writable mounts whose source goes by name, as matches decides.
@@ -177,7 +178,7 @@ func (a *app) editing() workspace.Options {
 
 // describeProblem says what is wrong with a path, and the ways out.
 func (e edited) describeProblem(p change.Problem) string {
-	return fmt.Sprintf("%s, or run: parquetfs discard %s %s", problemText(p), e.whole(), quoted(p.Path))
+	return fmt.Sprintf("%s, or run: parquetfs discard %s %s", problemText(p), e.whole(), naming.ShellWord(p.Path))
 }
 
 // refused names each problem that kept a commit from storing anything.
@@ -187,7 +188,7 @@ func (a *app) refused(e edited, problems []change.Problem) error {
 	}
 	rest := "the mount still has its edits"
 	if e.mount == nil {
-		rest = "the journal still has the edits; to fix them, mount " + quoted(store.Display(e.source)) + " with --rw"
+		rest = "the journal still has the edits; to fix them, mount " + naming.ShellWord(store.Display(e.source)) + " with --rw"
 	}
 	return fmt.Errorf("nothing was committed, because of %s; %s", change.Counts{Problems: len(problems)}, rest)
 }

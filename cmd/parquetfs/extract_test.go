@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
@@ -78,7 +79,7 @@ for i, names in enumerate(json.load(open("names.json"))):
     paths = pa.array([bytes.fromhex(n) for n in names], pa.binary()).view(pa.string())
     pq.write_table(pa.table({"path": paths, "data": [b"%03d" % row for row in range(len(names))]}), f"{i}.parquet")
 `)
-	cli.Shell(quoted(python) + " write.py; mkdir outside; touch outside/a")
+	cli.Shell(naming.ShellWord(python) + " write.py; mkdir outside; touch outside/a")
 	before := describe(t, cli.Path("outside"))
 
 	for i := range tables {

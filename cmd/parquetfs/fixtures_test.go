@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
@@ -174,5 +175,5 @@ spell = (lambda n: names[n]) if isinstance(got[0][0], str) else (lambda n: n)
 assert got == sorted((spell(r["label"]), r["image"]["bytes"]) for r in rows)
 print(len(got))
 `)
-	contains(t, cli.Shell(strings.Join([]string{quoted(python), "load.py", quoted(table), quoted(mount.Dir)}, " ")).Stdout, "9\n")
+	contains(t, cli.Shell(strings.Join([]string{naming.ShellWord(python), "load.py", naming.ShellWord(table), naming.ShellWord(mount.Dir)}, " ")).Stdout, "9\n")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 	"github.com/parquetfs/parquetfs/internal/testutil/hubtest"
@@ -77,7 +78,7 @@ func TestEveryExampleWorks(t *testing.T) {
 		for example := range strings.Lines(command.Example) {
 			t.Run(command.Name(), func(t *testing.T) {
 				cli := clitest.New(t)
-				cli.Shell("cp -a " + quoted(files.Dir) + "/. .")
+				cli.Shell("cp -a " + naming.ShellWord(files.Dir) + "/. .")
 				runExample(t, cli, command.Name(), onLoopback.Replace(strings.TrimSpace(example)))
 			})
 		}

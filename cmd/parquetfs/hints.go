@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -48,9 +49,9 @@ func (a *app) hintAtSource(operands []string, lacksTables bool) string {
 	case len(operands) > 1 && isTableFile(operands[1]):
 		return "SOURCE comes first; write: parquetfs " + a.command.Use
 	case lacksTables && !holdsTables(source):
-		return fmt.Sprintf("to make a table of its files, run: parquetfs pack %s NAME.parquet", quoted(source))
+		return fmt.Sprintf("to make a table of its files, run: parquetfs pack %s NAME.parquet", naming.ShellWord(source))
 	case table != "":
-		return fmt.Sprintf("a path in a table is an argument of its own, as in: parquetfs ls %s %s", quoted(table), quoted(inside))
+		return fmt.Sprintf("a path in a table is an argument of its own, as in: parquetfs ls %s %s", naming.ShellWord(table), naming.ShellWord(inside))
 	case strings.ContainsAny(source, "*?"):
 		return "SOURCE cannot be a pattern; to read several shards, give their folder"
 	case hubName.MatchString(source) && store.Stem(source) == source && folderErr != nil:
@@ -85,7 +86,7 @@ func withEachChoice(args []string, undecided *catalog.UndecidedError) (lines []s
 		}
 		words := slices.Concat(args[:at], []string{choice}, args[at+1:])
 		for i, word := range words {
-			words[i] = quoted(store.Display(word))
+			words[i] = naming.ShellWord(store.Display(word))
 		}
 		lines = append(lines, "  parquetfs "+strings.Join(words, " "))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
@@ -120,9 +121,9 @@ func (m *mounting) warnOfReadOnly() {
 func (m *mounting) checkMountPoint() error {
 	switch there, top, _ := daemon.Find(m.dir); {
 	case top && there.Dead():
-		return fmt.Errorf("%s is a dead mount, left by a daemon that crashed; to clear it, run: parquetfs unmount %s", m.dir, quoted(m.dir))
+		return fmt.Errorf("%s is a dead mount, left by a daemon that crashed; to clear it, run: parquetfs unmount %s", m.dir, naming.ShellWord(m.dir))
 	case top:
-		return fmt.Errorf("%s is already mounted, from %s; choose another DIR, or first run: parquetfs unmount %s", m.dir, there.Source, quoted(m.dir))
+		return fmt.Errorf("%s is already mounted, from %s; choose another DIR, or first run: parquetfs unmount %s", m.dir, there.Source, naming.ShellWord(m.dir))
 	}
 	switch info, err := os.Stat(m.dir); {
 	case errors.Is(err, syscall.ENOTCONN):

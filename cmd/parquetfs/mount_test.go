@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 	"github.com/parquetfs/parquetfs/internal/testutil/clitest"
 )
@@ -190,5 +191,5 @@ for row in pyarrow.parquet.read_table("t.parquet", columns=["path", "file"]).to_
         assert row["file"]["inline"] == open(want.pop(row["path"]), "rb").read(), row["path"]
 assert not want, want
 `)
-	cli.Shell(quoted(testutil.Python(t)) + " check.py")
+	cli.Shell(naming.ShellWord(testutil.Python(t)) + " check.py")
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/serve"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -66,7 +67,7 @@ func (a *app) serve(ctx context.Context, sources []string, address string) error
 	err = errors.Join(a.runServer(ctx, server, address), server.Close())
 	if server.HasEdits() {
 		a.noticef("edits to %s are waiting in its journal; serve it with --rw again, or run: parquetfs commit %s",
-			store.Display(sources[0]), quoted(store.Display(sources[0])))
+			store.Display(sources[0]), naming.ShellWord(store.Display(sources[0])))
 	}
 	return err
 }

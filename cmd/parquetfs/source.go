@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -50,7 +51,7 @@ func (a *app) awaitCommit(location string) {
 	}
 	if waiting {
 		a.noticef("edits to %s are waiting in its journal; to apply them, run: parquetfs commit %s",
-			store.Display(location), quoted(store.Display(location)))
+			store.Display(location), naming.ShellWord(store.Display(location)))
 	}
 }
 
@@ -78,11 +79,11 @@ func (a *app) pathError(name string, err error) error {
 	case !view.IsAnswer(err):
 	case isMissing && isTableFile(name):
 		return fmt.Errorf("%s is taken as a path in %s, since one SOURCE is expected; to read several shards, give their folder, %s",
-			name, source, quoted(filepath.Dir(name)))
+			name, source, naming.ShellWord(filepath.Dir(name)))
 	case isMissing:
-		return fmt.Errorf("%s: %w in %s; 'parquetfs ls -R %s' lists its paths", name, err, source, quoted(source))
+		return fmt.Errorf("%s: %w in %s; 'parquetfs ls -R %s' lists its paths", name, err, source, naming.ShellWord(source))
 	case errors.Is(err, syscall.EISDIR):
-		return fmt.Errorf("%s: %w; name a file in it, which 'parquetfs ls %s %s' lists", name, err, quoted(source), quoted(name))
+		return fmt.Errorf("%s: %w; name a file in it, which 'parquetfs ls %s %s' lists", name, err, naming.ShellWord(source), naming.ShellWord(name))
 	}
 	return fmt.Errorf("%s: %w", name, err)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/workspace"
@@ -49,7 +50,7 @@ func (a *app) unmount(ctx context.Context, dir string, discards bool) (change.Co
 	case err != nil:
 		return none, notMounted(dir, err)
 	case !top:
-		return none, fmt.Errorf("%s is inside a mount; leave it, then run: parquetfs unmount %s", dir, quoted(mount.Dir))
+		return none, fmt.Errorf("%s is inside a mount; leave it, then run: parquetfs unmount %s", dir, naming.ShellWord(mount.Dir))
 	case mount.Dead() && discards && mount.Writable:
 		if err := removeDead(mount); err != nil {
 			return none, err
@@ -80,7 +81,7 @@ func (a *app) explainUnmount(e edited, reply daemon.Reply, err error) error {
 			return busy(dir, mount)
 		}
 	case errors.Is(err, daemon.ErrUnreachable):
-		err = fmt.Errorf("%w; 'fusermount3 -u %s' unmounts it, and the daemon then commits", err, quoted(dir))
+		err = fmt.Errorf("%w; 'fusermount3 -u %s' unmounts it, and the daemon then commits", err, naming.ShellWord(dir))
 	case reply.Busy:
 		return busy(dir, mount)
 	case reply.Changes != nil:
@@ -102,7 +103,7 @@ func unmountFailed(mount daemon.Mount, reason string) error {
 		return fmt.Errorf("the commit failed: %s\n%s is still mounted, with its edits; fix that, then unmount again", reason, mount.Dir)
 	}
 	return fmt.Errorf("the last commit failed: %s\n%s is unmounted, and its journal has the edits; fix that, then run: parquetfs commit %s",
-		reason, mount.Dir, quoted(mount.Source))
+		reason, mount.Dir, naming.ShellWord(mount.Source))
 }
 
 func removeDead(mount daemon.Mount) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
@@ -71,13 +72,13 @@ func isTableFile(path string) bool {
 }
 
 func oneSourceExpected(command string, given []string) string {
-	example := []string{"parquetfs", command, quoted(filepath.Dir(given[0]))}
+	example := []string{"parquetfs", command, naming.ShellWord(filepath.Dir(given[0]))}
 	rest := slices.DeleteFunc(slices.Clone(given), isTableFile)
 	if command == "convert" {
 		rest = given[len(given)-1:]
 	}
 	for _, operand := range rest {
-		example = append(example, quoted(operand))
+		example = append(example, naming.ShellWord(operand))
 	}
 	return "one SOURCE is expected; to read several shards, give their folder: " + strings.Join(example, " ")
 }

@@ -78,9 +78,9 @@ func isSameKey(a, b parquet.Key) bool {
 	return bytes.Equal(a.Bytes, b.Bytes) && bytes.Equal(a.Metadata, b.Metadata)
 }
 
-// shortfall says how an older shard is less protected than an encrypted one of now, in words
+// weakness says how an older shard is less protected than an encrypted one of now, in words
 // that follow "version 3". It is "" if the older one is not.
-func (p *protection) shortfall(now *protection) (string, error) {
+func (p *protection) weakness(now *protection) (string, error) {
 	old, current := p.settings, now.settings
 	switch {
 	case !p.isEncrypted:
@@ -178,14 +178,14 @@ func (v versionShards) encrypted(isChosen func(location string) bool) (distinct 
 }
 
 func (p *protection) equals(other *protection) bool {
-	there, errThere := p.shortfall(other)
-	back, errBack := other.shortfall(p)
+	there, errThere := p.weakness(other)
+	back, errBack := other.weakness(p)
 	return there+back == "" && errThere == nil && errBack == nil && maps.EqualFunc(p.keys, other.keys, isSameKey)
 }
 
-// findShortfall says how the version id of a table is less protected than the table is now,
+// findWeakness says how the version id of a table is less protected than the table is now,
 // in words that follow "version 3", or returns "". It reads only the footers that it must.
-func findShortfall(ctx context.Context, env *datafile.Env, log *catalog.Log, table, id string) (shortfall string, err error) {
+func findWeakness(ctx context.Context, env *datafile.Env, log *catalog.Log, table, id string) (weakness string, err error) {
 	oldEnv, err := envAt(env.Options, id)
 	if err != nil {
 		return "", err
@@ -213,47 +213,47 @@ func findShortfall(ctx context.Context, env *datafile.Env, log *catalog.Log, tab
 	if len(changed) == 0 {
 		return "", nil
 	}
-	// An older shard answers to the one of its name, and to those that it may have given rows to.
-	// Those are the shards that have been added since, or all of them if its own name is gone.
+	// An older shard is compared with each that may hold its rows now: the one of its name and
+	// those that have been added since, or all of them if its name is gone.
 	added, err := now.encrypted(func(location string) bool { return old.shards[location] == nil })
 	if err != nil {
 		return "", err
 	}
 	all := sync.OnceValues(func() ([]*protection, error) { return now.encrypted(func(string) bool { return true }) })
 	for _, location := range changed {
-		var heirs []*protection
-		if namesake := now.shards[location]; namesake == nil {
-			heirs, err = all()
+		var successors []*protection
+		if sameName := now.shards[location]; sameName == nil {
+			successors, err = all()
 		} else {
 			var p *protection
-			p, err = protectionOf(now.opener, namesake)
-			heirs = append(slices.Clip(added), p)
+			p, err = protectionOf(now.opener, sameName)
+			successors = append(slices.Clip(added), p)
 		}
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return "", err
 		}
-		if shortfall, err := old.shortfall(location, heirs); shortfall != "" || err != nil {
-			if shortfall != "" && location != table {
-				shortfall += " (in " + store.Display(location) + ")"
+		if weakness, err := old.weakness(location, successors); weakness != "" || err != nil {
+			if weakness != "" && location != table {
+				weakness += " (in " + store.Display(location) + ")"
 			}
-			return shortfall, err
+			return weakness, err
 		}
 	}
 	return "", nil
 }
 
-func (v versionShards) shortfall(location string, heirs []*protection) (string, error) {
+func (v versionShards) weakness(location string, successors []*protection) (string, error) {
 	read := sync.OnceValues(func() (*protection, error) { return protectionOf(v.opener, v.shards[location]) })
-	for _, heir := range heirs {
-		if !heir.isEncrypted {
+	for _, successor := range successors {
+		if !successor.isEncrypted {
 			continue
 		}
 		p, err := read()
 		if err != nil {
 			return "", err
 		}
-		if shortfall, err := p.shortfall(heir); shortfall != "" || err != nil {
-			return shortfall, err
+		if weakness, err := p.weakness(successor); weakness != "" || err != nil {
+			return weakness, err
 		}
 	}
 	return "", nil
@@ -274,12 +274,12 @@ func hasSameVersion(a, b *catalog.Shard) bool {
 
 // checkProtection refuses a revert that would weaken a table's encryption, or change its keys.
 func checkProtection(ctx context.Context, env *datafile.Env, log *catalog.Log, location, table, id string) error {
-	shortfall, err := findShortfall(ctx, env, log, table, id)
+	weakness, err := findWeakness(ctx, env, log, table, id)
 	name := store.Display(location)
 	if err != nil {
 		return fmt.Errorf("%s was not reverted: %w", name, err)
 	}
-	if shortfall == "" {
+	if weakness == "" {
 		return nil
 	}
 	// convert writes one table, so it cannot stand in for a dataset or a lake.
@@ -293,7 +293,7 @@ func checkProtection(ctx context.Context, env *datafile.Env, log *catalog.Log, l
 	return fmt.Errorf("%s was not reverted, since that would undo the encryption that it has now: version %s %s; "+
 		"to write that version again, run %v with %v, %v and any other options for encrypting, or with %v; "+
 		"if reading it takes another key file or AAD prefix, convert it to a decrypted copy first, and then convert that",
-		name, id, shortfall, setting.Snapshot.To(id).In("convert", operands...), setting.KeyFile, setting.FooterKey, setting.Decrypt)
+		name, id, weakness, setting.Snapshot.To(id).In("convert", operands...), setting.KeyFile, setting.FooterKey, setting.Decrypt)
 }
 
 // isDataset is true in any doubt.
@@ -362,11 +362,11 @@ func (o *output) exposedVersion(table string) string {
 			isNewest = false
 			continue
 		}
-		switch shortfall, err := findShortfall(o.ctx, env, log, table, v.ID); {
+		switch weakness, err := findWeakness(o.ctx, env, log, table, v.ID); {
 		case err != nil:
 			return unknown
-		case shortfall != "":
-			return "version " + v.ID + " " + shortfall
+		case weakness != "":
+			return "version " + v.ID + " " + weakness
 		}
 		break
 	}

@@ -264,7 +264,7 @@ func (o *Overlay) install(ctx context.Context, p *successor) (next base, publish
 		if taken == "" && err == nil {
 			return nil
 		}
-		conflict = &clash{taken, err}
+		conflict = &nameConflict{taken, err}
 		return cmp.Or(ctx.Err(), store.ErrConflict)
 	}
 	published, err = o.target.Publish(ctx, o.base.Identity, guarded)

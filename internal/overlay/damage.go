@@ -12,7 +12,7 @@ import (
 
 // A file whose attributes are lost to damage must still be found, or it could
 // not be removed, and mv and cp give up on a name that they cannot stat. So it
-// shows as a stand-in that nobody can take for a sound file: one byte from 1970,
+// shows as a placeholder that nobody can take for a sound file: one byte from 1970,
 // which cannot be read. It can be removed, or cut to nothing, which makes it a
 // new file. Any other call gives the damage.
 

@@ -49,8 +49,8 @@ func (o *Overlay) Discard(ctx context.Context, paths []string) (Stale, error) {
 	if len(paths) == 0 || slices.Contains(paths, ".") {
 		return o.discardAll(ctx)
 	}
-	if len(o.misfits) > 0 {
-		return o.discardMisfits(ctx, paths)
+	if len(o.mergeConflicts) > 0 {
+		return o.discardMergeConflicts(ctx, paths)
 	}
 	p, err := o.preview(ctx)
 	if err != nil {
@@ -74,7 +74,7 @@ func (o *Overlay) editedNodes() []*node {
 
 // findStored asks the table what it has of a node.
 func (o *Overlay) findStored(n *node) error {
-	if n.isStandIn {
+	if n.isPlaceholder {
 		n.stored = &found{attr: view.Attr{Mode: n.attr.Mode, Links: 1}}
 		return nil
 	}

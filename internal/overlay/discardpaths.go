@@ -60,7 +60,7 @@ func (o *Overlay) undoing(nodes []*node, restored map[*node]bool, t time.Time) (
 			steps = append(steps, step{record{op: opRestore, name: n.home.name, time: t}, n, n.home.dir})
 		}
 	}
-	for _, n := range slices.DeleteFunc(back, func(n *node) bool { return !n.isDir() || n.isStandIn }) {
+	for _, n := range slices.DeleteFunc(back, func(n *node) bool { return !n.isDir() || n.isPlaceholder }) {
 		stored := o.ask(question{table: o.table, topic: aboutXattrs, row: n.row})
 		if isFailure(stored.err) {
 			return nil, stored.err

@@ -35,7 +35,7 @@ type node struct {
 	attr    view.Attr
 	ctime   time.Time
 	lookups uint64
-	damage  error // why attr is only a stand-in
+	damage  error // why attr is only a placeholder
 
 	at     place // where it is now
 	home   place // where it is in the table
@@ -47,8 +47,8 @@ type node struct {
 	restoredAt uint64
 	// isRemovedDir is set if a caller has seen it removed.
 	isRemovedDir bool
-	// isStandIn is set if the journal names it and the table lacks it: see misfit.go.
-	isStandIn bool
+	// isPlaceholder is set if the journal names it and the table lacks it: see merge.go.
+	isPlaceholder bool
 
 	// stored is what the table has of it, once its edits are about to be given up.
 	stored *found
@@ -154,7 +154,7 @@ func (o *Overlay) locate(n *node) (*version, view.ID, error) {
 	if n.orphanedIn != nil {
 		return n.orphanedIn, n.row, nil
 	}
-	if n.row == 0 && n.home.dir != nil && !n.isStandIn {
+	if n.row == 0 && n.home.dir != nil && !n.isPlaceholder {
 		_, dir, err := o.locate(n.home.dir)
 		if err != nil {
 			return nil, 0, err
@@ -174,7 +174,7 @@ func (o *Overlay) child(p place) (*node, error) {
 	if n := p.dir.children[p.name]; n != nil {
 		return n, nil
 	}
-	if _, left := p.dir.vacated[p.name]; left || !p.dir.inTable() || p.dir.isStandIn {
+	if _, left := p.dir.vacated[p.name]; left || !p.dir.inTable() || p.dir.isPlaceholder {
 		return nil, nil
 	}
 	table, dir, err := o.locate(p.dir)

@@ -117,9 +117,9 @@ type Overlay struct {
 
 	// isTrial is set if Inspect has replayed the edits on a version that they were not made for.
 	isTrial bool
-	// misfits are the edits that the replay found no place for. They keep Open from
+	// mergeConflicts are the edits that the replay found no place for. They keep Open from
 	// succeeding, except in a trial.
-	misfits []change.Problem
+	mergeConflicts []change.Problem
 	// contested has the names that the table has, and that the replay has given to other entries.
 	contested []place
 

@@ -20,8 +20,8 @@ type previewed struct {
 // Status says what a commit would store now.
 func (o *Overlay) Status(ctx context.Context) (change.Set, error) {
 	switch {
-	case len(o.misfits) > 0:
-		return change.Set{Problems: o.misfitProblems()}, nil
+	case len(o.mergeConflicts) > 0:
+		return change.Set{Problems: o.mergeProblems()}, nil
 	case o.isTrial:
 		return change.Set{}, o.conflict(ErrConflict)
 	}

@@ -15,7 +15,7 @@ type Attr struct {
 	view.Attr
 	ID    view.ID
 	Ctime time.Time
-	// Damage, unless nil, is why these are only the attributes of a stand-in.
+	// Damage, unless nil, is why these are only the attributes of a placeholder.
 	Damage error
 	// WasRead says that some of it has been read since it was first looked up.
 	WasRead bool

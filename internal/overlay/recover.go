@@ -41,8 +41,8 @@ func (o *Overlay) rootAt(inRoot string) (err error) {
 
 // conflict says where both versions are, and how to go on.
 func (o *Overlay) conflict(cause error) error {
-	if c, isClash := errors.AsType[*clash](cause); isClash {
-		return o.explainClash(c)
+	if c, isNameConflict := errors.AsType[*nameConflict](cause); isNameConflict {
+		return o.explainNameConflict(c)
 	}
 	ours := ""
 	if present, _ := exists(o.unmergedPath()); present {
@@ -83,8 +83,8 @@ func (o *Overlay) recover(ctx context.Context) error {
 			err = nil
 		}
 		// The journal is about to change, or the user will change it, so the drafts are of no use.
-		_, isClash := errors.AsType[*clash](err)
-		if needsEdits && (isClash || o.config.Inspect && errors.Is(err, ErrConflict)) && o.abandon(h.Next, err) == nil {
+		_, isNameConflict := errors.AsType[*nameConflict](err)
+		if needsEdits && (isNameConflict || o.config.Inspect && errors.Is(err, ErrConflict)) && o.abandon(h.Next, err) == nil {
 			err = nil
 		}
 		if err != nil && (!errors.Is(err, ErrConflict) || needsEdits && !o.config.Reapply) {
@@ -144,8 +144,8 @@ func (o *Overlay) resume(ctx context.Context, current []uint64) error {
 	if err == nil && reapplies {
 		o.findPartlyWritten()
 	}
-	if err == nil && len(o.misfits) > 0 && !o.isTrial {
-		return o.errMisfits(reapplies)
+	if err == nil && len(o.mergeConflicts) > 0 && !o.isTrial {
+		return o.errMergeConflicts(reapplies)
 	}
 	if cause, cannotApply := errors.AsType[notApplicable](err); cannotApply && reapplies {
 		return fmt.Errorf("the edits in %s cannot be applied to the new version of %s (%w). They are kept: "+

@@ -108,7 +108,7 @@ func (o *Overlay) replaySegment(s *segment, length int64) error {
 func (o *Overlay) resolve(s step, dataSize int64, inCheckpoint bool) (*node, error) {
 	n, fits := s.n, false
 	var there *node
-	adaptStandIns(s)
+	adaptPlaceholders(s)
 	if s.op == opBind || s.op == opCreate || s.op == opAttach || s.op == opLink || s.op == opUnlink || s.op == opRestore {
 		if s.parent == nil || !s.parent.isDir() || !s.parent.under(o.nodes[view.Root]) || checkName(s.name) != nil {
 			return nil, notApplicable{}
@@ -177,9 +177,9 @@ func (o *Overlay) finishReplay() error {
 	o.findGone()
 	nodes := slices.Collect(maps.Values(o.nodes))
 	for _, n := range nodes {
-		if n.isDir() && !n.linked() && !n.isStandIn {
+		if n.isDir() && !n.linked() && !n.isPlaceholder {
 			if err := o.requireEmpty(n); view.IsAnswer(err) {
-				o.addMisfit(cmp.Or(n.homePath(), n.left.lastPath()), isRefilled)
+				o.addMergeConflict(cmp.Or(n.homePath(), n.left.lastPath()), isRefilled)
 			} else if err != nil {
 				return fmt.Errorf("replaying %s: %w", o.journal.dir, err)
 			}

@@ -29,7 +29,7 @@
 // Damage costs only the cells of its page. A lost page of names is a gap, which the
 // page index still bounds: a lookup inside it fails, and a listing goes on past it and
 // fails at its end. A directory whose row is in a gap is known from the paths below it.
-// A commit keeps what is lost as lost, unless other cells prove what it was (mend.go).
+// A commit keeps what is lost as lost, unless other cells prove what it was (recover.go).
 //
 // All reading goes through a reader, which keeps its first error and gives nulls from then
 // on, so that a row is read as straight-line code and checked once. Where damage need not

@@ -31,7 +31,7 @@ func (t *Table) Plan() (Plan, error) {
 // merge writes the shards that the edits change, copying what it can as stored.
 // It returns the names of the old shards that the new ones do not replace.
 func (t *Table) merge(ctx context.Context, edits view.Edits, plan Plan, create view.Create) (total Summary, obsolete []string, err error) {
-	plan.ctx, plan.mend = ctx, t.mend
+	plan.ctx, plan.recoverRow = ctx, t.recoverRow
 	plan.HasLinks = t.hasSharing || slices.ContainsFunc(edits.Put, func(p view.Put) bool { return p.Attr.Link != 0 })
 	c, err := t.locate(edits)
 	if err == nil {

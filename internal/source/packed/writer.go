@@ -38,8 +38,8 @@ type Plan struct {
 	Predecessor *Predecessor
 
 	// These are set for a commit; see parquet.WriterOptions.
-	ctx  context.Context
-	mend func(*parquet.File, *parquet.Node, int64) (int, *io.SectionReader, error)
+	ctx        context.Context
+	recoverRow func(*parquet.File, *parquet.Node, int64) (int, *io.SectionReader, error)
 }
 
 // Shares reports whether the table has the columns for hard links and duplicates.
@@ -139,7 +139,7 @@ func NewWriter(plan Plan, create view.Create) (*Writer, error) {
 func (w *Writer) openFile() (err error) {
 	options := w.plan.WriterOptions(w.payload)
 	options.Encryption, options.TempDir = w.plan.Encryption, w.plan.TempDir
-	options.Context, options.RecoverRow = w.plan.ctx, w.plan.mend
+	options.Context, options.RecoverRow = w.plan.ctx, w.plan.recoverRow
 	if w.plan.Format != schema.HuggingFace {
 		columns := w.schema.Columns()
 		for _, unique := range []int{schema.RawPathColumn, schema.LengthColumn, schema.MtimeColumn, schema.MtimeNanosColumn, schema.LinkTargetColumn} {

@@ -14,9 +14,9 @@ import (
 
 var errUnrecoverable = corrupt.Errorf("nothing else in the table tells what it held")
 
-// mend is parquet.WriterOptions.RecoverRow. It gives a cell of a damaged page if the rest
+// recoverRow is parquet.WriterOptions.RecoverRow. It gives a cell of a damaged page if the rest
 // of the table proves what that was.
-func (t *Table) mend(from *parquet.File, column *parquet.Node, local int64) (def int, value *io.SectionReader, err error) {
+func (t *Table) recoverRow(from *parquet.File, column *parquet.Node, local int64) (def int, value *io.SectionReader, err error) {
 	p := t.shards[slices.IndexFunc(t.shards, func(p *shard) bool { return p.File.File == from })]
 	r, row := t.reader(), p.firstRow+local
 	switch i := column.Index(); {
@@ -26,11 +26,11 @@ func (t *Table) mend(from *parquet.File, column *parquet.Node, local int64) (def
 	case i == schema.XattrNameColumn, i == schema.XattrValueColumn:
 		r.entries(i, row) // which succeeds if the footer says that there are none
 	case t.hasSharing && i >= schema.HardLinkColumn && i < schema.SharingColumnCount:
-		def = r.mendSharing(i, row)
+		def = r.recoverSharing(i, row)
 	case i < schema.URIColumn, i >= schema.ColumnCount:
 		r.fail(errUnrecoverable)
 	case r.kind(row) == syscall.S_IFREG && !r.isDuplicate(row):
-		def, value = column.MaxDef(), r.mendField(i, row)
+		def, value = column.MaxDef(), r.recoverField(i, row)
 		if value == nil {
 			def--
 		}
@@ -38,8 +38,8 @@ func (t *Table) mend(from *parquet.File, column *parquet.Node, local int64) (def
 	return def, value, r.release()
 }
 
-// mendSharing returns the level of a null, if the row's kind or the footer says that it is one.
-func (r *reader) mendSharing(column int, row int64) (def int) {
+// recoverSharing returns the level of a null, if the row's kind or the footer says that it is one.
+func (r *reader) recoverSharing(column int, row int64) (def int) {
 	if kind := r.kind(row); kind == syscall.S_IFDIR || column != schema.HardLinkColumn && (kind != syscall.S_IFREG || !r.isDuplicate(row)) {
 		return 0
 	}
@@ -52,8 +52,8 @@ func (r *reader) mendSharing(column int, row int64) (def int) {
 	return 1
 }
 
-// mendField returns a field of a file's payload group, or nil if that is null.
-func (r *reader) mendField(column int, row int64) *io.SectionReader {
+// recoverField returns a field of a file's payload group, or nil if that is null.
+func (r *reader) recoverField(column int, row int64) *io.SectionReader {
 	switch column {
 	case schema.URIColumn:
 		if uri := r.uri(row); uri != "" {

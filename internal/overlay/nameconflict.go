@@ -18,18 +18,18 @@ import (
 // ErrTaken is the ErrConflict of a commit that is refused for that reason.
 var ErrTaken = fmt.Errorf("%w", ErrConflict)
 
-// clash is a conflict between the rows of two writers. It has the path that both want, or
+// nameConflict is a conflict between the rows of two writers. It has the path that both want, or
 // else the reason why that could not be ruled out.
-type clash struct {
+type nameConflict struct {
 	path    string
 	failure error
 }
 
-func (*clash) Error() string { return ErrConflict.Error() }
-func (*clash) Unwrap() error { return ErrConflict }
+func (*nameConflict) Error() string { return ErrConflict.Error() }
+func (*nameConflict) Unwrap() error { return ErrConflict }
 
-// explainClash says how to go on.
-func (o *Overlay) explainClash(c *clash) error {
+// explainNameConflict says how to go on.
+func (o *Overlay) explainNameConflict(c *nameConflict) error {
 	name := naming.ShellWord(o.name)
 	if c.failure != nil {
 		return fmt.Errorf("%s was %w, and their rows cannot be checked for the names of yours: %w. Your edits are kept in %s, and `parquetfs commit %s` tries again",
@@ -67,8 +67,13 @@ func (o *Overlay) findTaken(ctx context.Context, p *successor, theirs publish.Id
 
 // inSource takes a name in an Identity, and returns the file's name in the source.
 func (o *Overlay) inSource(inRoot string) (name string, isInSource bool) {
-	name, isInSource = strings.CutPrefix(inRoot, o.base.InRoot)
-	return strings.TrimPrefix(name, "/"), isInSource
+	switch o.base.InRoot {
+	case "":
+		return inRoot, true
+	case inRoot:
+		return "", true
+	}
+	return strings.CutPrefix(inRoot, o.base.InRoot+"/")
 }
 
 // mention returns what an error may call a path. Errors may go to a log.
