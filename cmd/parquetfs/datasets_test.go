@@ -69,7 +69,7 @@ func TestDatasetEditsThatCannotBeStoredAreRefused(t *testing.T) {
 		{"{label}/{row}.{ext}", "mv train/cat/000003.jpg train/cat/000099.jpg", "row's number"},
 		{"{score}/{name}", "mv train/0.4 train/high", "takes a number"},
 		{"{label}/{name}", "touch x.png", "folder of a table"},
-		{"{label}/{name}", "setfattr -n user.parquetfs.column.image -v x train/cat/train_00003.jpg", "follows the files"},
+		{"{label}/{name}", "setfattr -n user.parquetfs.column.image -v x train/cat/train_00003.jpg", "is worked out from the files"},
 	} {
 		mount := cli.Mount("--rw", "--name", c.name, "repo")
 		cli.Shell(fmt.Sprintf("cd %s; if %s; then exit 1; fi", mount.Path("data"), c.edit))

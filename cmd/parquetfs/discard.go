@@ -13,6 +13,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 )
@@ -47,9 +48,9 @@ func (e edited) pathsToDiscard(given []string) (paths []string, err error) {
 	case len(given) == 0 && e.inside != "":
 		return []string{e.inside}, nil
 	case len(given) == 0 && !e.namesAll():
-		source := store.Display(e.source)
+		name := store.Display(e.source)
 		return nil, fmt.Errorf("nothing was discarded, since the edits belong to all of %s; add the PATHs to give up, or for all of them run: parquetfs discard %s",
-			source, naming.ShellWord(source))
+			name, naming.ShellWord(name))
 	}
 	for _, name := range given {
 		inside, err := e.pathInside(name)
@@ -73,6 +74,9 @@ func (e edited) namesAll() bool {
 func (a *app) discard(ctx context.Context, e edited, paths []string) error {
 	switch {
 	case e.mount == nil && !e.isWaiting && paths == nil:
+		if err := source.CheckExists(e.source, a.readOnce()); err != nil {
+			return err
+		}
 		return a.printf("nothing to discard\n")
 	case e.mount == nil:
 		return workspace.Discard(ctx, e.source, a.editing(), paths)

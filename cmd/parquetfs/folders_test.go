@@ -35,7 +35,7 @@ func TestASetOfShardsThatIsNotWholeIsReported(t *testing.T) {
 	t.Parallel()
 	cli := clitest.New(t)
 	for name, want := range map[string]string{
-		"missing-shard": "shard 00001 of 00003 is missing", "two-generations": "-of-00001 and -of-00002 lie together",
+		"missing-shard": "shard 00001 of 00003 is missing", "two-generations": "-of-00001 and -of-00002 are mixed",
 	} {
 		contains(t, cli.Mount(troubledFolder(name)).Notices, want)
 		contains(t, cli.Must("inspect", troubledFolder(name)).Stderr, want)

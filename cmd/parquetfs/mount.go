@@ -86,7 +86,7 @@ func (m *mounting) run(_ *cobra.Command, operands []string) error {
 		return err
 	}
 	if source := m.sources[0]; m.Writable && !store.IsRemote(source) && !strings.HasPrefix(source, "file:") && !holdsTables(source) {
-		m.noticef("there is no Parquet file at %s yet, so it starts as an empty table", source)
+		m.noticef("there is no Parquet file at %s, so an empty table is created there, and stays after you unmount", source)
 	}
 	if err := m.anchorPaths(); err != nil {
 		return err

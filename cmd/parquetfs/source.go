@@ -28,8 +28,12 @@ func (a *app) readOnce() option.Read {
 
 // withSource opens a source for as long as use runs.
 func (a *app) withSource(location string, use func(*source.Source) error) error {
+	return a.withOpened(source.Open, location, use)
+}
+
+func (a *app) withOpened(open func([]string, option.Read) (*source.Source, error), location string, use func(*source.Source) error) error {
 	a.awaitCommit(location)
-	tree, err := source.Open([]string{location}, a.readOnce())
+	tree, err := open([]string{location}, a.readOnce())
 	if err != nil {
 		return err
 	}

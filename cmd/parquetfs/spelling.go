@@ -25,6 +25,8 @@ var flagNames = map[string]string{
 	setting.DiskCacheSize.Name:     "disk-cache-size",
 	setting.Format.Name:            "format",
 	setting.SelfRefThreshold.Name:  "self-ref-threshold",
+	setting.Level.Name:             "level",
+	setting.PageSize.Name:          "page-size",
 	setting.PageVersion.Name:       "page-version",
 	setting.RowGroupSize.Name:      "row-group-size",
 	setting.ShardSize.Name:         "shard-size",

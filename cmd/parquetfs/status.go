@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/daemon"
+	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/workspace"
 )
 
@@ -36,7 +37,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 func (a *app) waitingChanges(ctx context.Context, e edited) (change.Set, error) {
 	if e.mount == nil && !e.isWaiting {
-		return change.Set{}, nil
+		return change.Set{}, source.CheckExists(e.source, a.readOnce())
 	}
 	if e.mount == nil {
 		return workspace.Status(ctx, e.source, a.editing())

@@ -38,8 +38,7 @@ func (a *app) verifyCommand() *cobra.Command {
 			A table's history is checked too.`,
 		Example: "parquetfs verify photos.parquet",
 		RunE: func(cmd *cobra.Command, operands []string) error {
-			a.Read.NoVerify = false
-			return a.withSource(operands[0], func(tree *source.Source) error {
+			return a.withOpened(source.OpenToVerify, operands[0], func(tree *source.Source) error {
 				return a.verify(cmd.Context(), tree, operands[0])
 			})
 		},

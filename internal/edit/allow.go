@@ -87,7 +87,7 @@ func (v *value) checkRewrite() error {
 	case err != nil:
 		return err
 	case losesName && v.column.whyNoName != "":
-		return refuse(syscall.EPERM, "the file would lose its name with its uri, because %s", v.column.whyNoName)
+		return refuse(syscall.EPERM, "the file is named by its uri, and would lose that name, because %s", v.column.whyNoName)
 	case v.column.whyNoBytes != "":
 		return refuse(syscall.EPERM, "%s", v.column.whyNoBytes)
 	}

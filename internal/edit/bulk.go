@@ -92,8 +92,8 @@ func (b *bulkEdit) selectRows() error {
 			}
 		}
 	}
-	if len(b.selected) == 0 {
-		b.env.Notify("no row is selected")
+	if len(b.selected) == 0 && b.request.Where != "" {
+		b.env.NoteNoMatch("row")
 	}
 	return nil
 }

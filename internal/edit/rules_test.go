@@ -224,7 +224,7 @@ func TestSidecars(t *testing.T) {
 		{name: "text that is not UTF-8", flags: []string{captions}, script: `printf '\xff' > tr0.txt`, problem: "caption takes UTF-8"},
 		{name: "no such class", input: "card-only-classes", flags: []string{"--sidecar=cls=label"}, script: "echo 7 > tr0.cls", problem: "its 3 classes"},
 		{name: "no such column", flags: []string{asJSON}, script: "sed -i s/caption/captoin/ tr0.json", problem: `no top-level column "captoin"`},
-		{name: "its name", flags: []string{asJSON}, script: "sed -i s/tr0.png/other.png/ tr0.json", problem: "file_name follows the files"},
+		{name: "its name", flags: []string{asJSON}, script: "sed -i s/tr0.png/other.png/ tr0.json", problem: "file_name is worked out from the files"},
 		{name: "no file", flags: []string{captions}, script: "echo x > nothing.txt", problem: "nothing.txt is the sidecar of no file"},
 		{
 			name: "a short box", input: "boxes", flags: []string{masks, asJSON},

@@ -280,7 +280,7 @@ func (f *shardFile) hasColumnsOf(other *shardFile) bool {
 	return f == other || slices.EqualFunc(f.Schema().Columns(), other.Schema().Columns(), isSame)
 }
 
-var errFollowsFiles = errors.New("follows the files, so it cannot be set; to change it, write, rename or touch them in a writable mount")
+var errFollowsFiles = errors.New("is worked out from the files, so it cannot be set; to change it, write, rename or touch them in a writable mount")
 
 // settable returns a top-level column that says nothing of where files are.
 func (f *shardFile) settable(name string) (*parquet.Node, error) {

@@ -227,7 +227,7 @@ func (r *resolution) setSidecarFile(changed *row, into *column, old *entry, byte
 
 func (r *resolution) clearSidecar(f *file, old *entry) error {
 	if r.isJSON(old.Sidecar) {
-		r.notice(f.path, "keeps its columns without its JSON sidecar; to clear them, set them to null there")
+		r.notice(f.path, "keeps its columns though its JSON sidecar was removed; to clear them, set them to null in the sidecar")
 		return nil
 	}
 	r.checkReappliedName(f.role.entry)

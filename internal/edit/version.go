@@ -119,7 +119,10 @@ func open(env *datafile.Env, source Source, s *state, previous *Version, kept ma
 			return nil, err
 		}
 	}
-	if s.Pins == nil {
+	if s.Pins == nil { // a fresh mount
+		if env.Selection.Where != nil && !slices.ContainsFunc(v.tables, func(t *table) bool { return t.names.HasFiles() }) {
+			env.NoteNoMatch("file")
+		}
 		s.Pins, err = v.pinCatalog()
 		if err != nil {
 			return nil, err

@@ -69,7 +69,7 @@ func (v *version) delta() delta {
 // maxSpans bounds a delta, which a false index could double with each version.
 const maxSpans = 1 << 21
 
-var errTooScattered = corrupt.Errorf("the version lies in more than the limit of %d stretches", maxSpans)
+var errTooScattered = corrupt.Errorf("the version is made of more byte ranges than the limit of %d; choose a newer one", maxSpans)
 
 // composeAll leads to the first of some versions from the one after the last. By taking
 // halves, it copies a span once for each doubling of their number, and not once for each.

@@ -120,7 +120,7 @@ func (c *converter) notifyOfRows(sources []string) {
 		env.Notify(fmt.Sprintf("rows left out because they hold no file: %d; their other columns are only in the source", count))
 	}
 	if c.others.repeats > 0 {
-		env.Notify(fmt.Sprintf("rows with several files became one row for each file, which added %d; %v keeps them whole", c.others.repeats, setting.Format.To("hub")))
+		env.Notify(fmt.Sprintf("rows with several files became one row for each file, which made %d more rows; %v keeps them whole", c.others.repeats, setting.Format.To("hub")))
 	}
 	if len(sources) > 1 || len(c.source.Catalog().Directories) == 1 {
 		return

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
 
@@ -44,7 +45,8 @@ func (o *Overlay) Discard(ctx context.Context, paths []string) (Stale, error) {
 	defer o.committing.unlock()
 	// Edits that are half in place are no longer waiting.
 	if err := o.finishPending(ctx); err != nil && o.pending != nil {
-		return Stale{}, fmt.Errorf("nothing was discarded, because a commit of %s is half done; run `parquetfs commit` to finish it: %w", o.name, err)
+		return Stale{}, fmt.Errorf("nothing was discarded, because a commit of %s is half done; run `parquetfs commit %s` to finish it: %w",
+			o.name, naming.ShellWord(o.name), err)
 	}
 	if len(paths) == 0 || slices.Contains(paths, ".") {
 		return o.discardAll(ctx)

@@ -198,7 +198,7 @@ func (s *segment) readHeader(secret []byte) error {
 	flags := le.Uint32(h[12:])
 	s.segmentInfo = segmentInfo{le.Uint64(h[16:]), flags&flagCheckpoint != 0, int64(le.Uint64(h[24:]))}
 	if encrypted := flags&flagEncrypted != 0; encrypted != (secret != nil) {
-		return fmt.Errorf("%s and the table are not both encrypted: give the same %v and %v as the mount that made the edits", s.path, setting.KeyFile, setting.FooterKey)
+		return fmt.Errorf("only one of %s and its table is encrypted; give the same %v and %v as the mount that made the edits", s.path, setting.KeyFile, setting.FooterKey)
 	}
 	s.protector, err = newProtector(h[:fixedHeader], secret)
 	return err

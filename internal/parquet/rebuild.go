@@ -97,7 +97,7 @@ func (s *salvage) describe(f *File, layout Layout, groups []*foundGroup) error {
 		footer.RowGroups, footer.NumRows = append(footer.RowGroups, group), footer.NumRows+g.rows
 	}
 	f.indexDigests = make([]byte, len(groups)*len(layout.Schema.columns)*2*digestSize)
-	f.incomplete = fmt.Errorf("%s: it has no sound footer, so the result may be incomplete: only the rows of its whole row groups "+
+	f.incomplete = fmt.Errorf("%s: it has no intact footer, so the result may be incomplete: only the rows of its whole row groups "+
 		"were found (%d in %d), without any further columns that they had", f.Name(), footer.NumRows, len(groups))
 	if old := s.unverified; old != nil {
 		// A wrong token cannot do more than keep the shards from joining.

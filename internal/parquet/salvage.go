@@ -45,7 +45,7 @@ func Salvage(source io.ReaderAt, size int64, options ReaderOptions, layouts ...L
 		}
 	}
 	if cause == nil {
-		cause = fmt.Errorf("%s: it is cut off at the end of a table that it holds", s.options.Name)
+		cause = fmt.Errorf("%s: it is cut off, and the footer at its end is that of a Parquet file stored inside it", s.options.Name)
 	} else if errors.Is(cause, crypt.ErrWrongKey) || !errors.Is(cause, ErrCorrupt) && s.unverified == nil {
 		return nil, cause
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/chunk"
 	"github.com/parquetfs/parquetfs/internal/codec/block"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 const (
@@ -68,7 +69,7 @@ func (o WriterOptions) Validate() error {
 	o = o.withDefaults()
 	switch {
 	case o.PageSize < 1 || o.PageSize > maxPageSizeOption:
-		return fmt.Errorf("the page size is %d, but must be from 1 byte to 1 GiB", o.PageSize)
+		return fmt.Errorf("%v is %d, but must be from 1 byte to 1 GiB", setting.PageSize, o.PageSize)
 	case o.PageRowLimit < 1:
 		return fmt.Errorf("the page row limit is %d, but must be 1 or more", o.PageRowLimit)
 	case o.PageVersion != 1 && o.PageVersion != 2:

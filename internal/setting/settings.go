@@ -27,6 +27,8 @@ var (
 var (
 	Format            = Setting{Name: "Format"}
 	SelfRefThreshold  = Setting{Name: "SelfRefThreshold"}
+	Level             = Setting{Name: "Level"}
+	PageSize          = Setting{Name: "PageSize"}
 	PageVersion       = Setting{Name: "PageVersion"}
 	RowGroupSize      = Setting{Name: "RowGroupSize"}
 	ShardSize         = Setting{Name: "ShardSize"}

@@ -121,6 +121,9 @@ func (e *packedEdit) selectFiles() error {
 			return err
 		}
 	}
+	if !slices.ContainsFunc(e.files, func(f *packedFile) bool { return f.isSelected }) {
+		e.env.NoteNoMatch("file")
+	}
 	return nil
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/naming"
-	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
@@ -24,13 +23,27 @@ import (
 // So it finds now what is cheap to find: local shards that are not Parquet, and
 // options that the first table cannot satisfy.
 func OpenToMount(sources []string, o option.Read) (*Source, error) {
-	return openChecked(sources, o, func(s *Source) error {
+	s, err := List(sources, o)
+	if err != nil {
+		return nil, err
+	}
+	return s.checked(func() error {
 		unreadable, err := s.checkShards()
 		if err != nil {
 			return err
 		}
 		return s.checkFirstTable(unreadable)
 	})
+}
+
+// CheckExists says why a location is plainly no source. It needs no keys.
+func CheckExists(location string, o option.Read) error {
+	o.Notify = nil
+	s, err := list([]string{location}, o)
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.catalog.CheckOneFile(s.env.Opener), s.Close())
 }
 
 // checkShards leaves out those of a lake, which may be very many, and which were
@@ -178,7 +191,7 @@ func (s *Source) NoteNoMatch() {
 	default:
 		place = fmt.Sprintf(" in the %d tables that were read", len(opened))
 	}
-	s.env.NotifyOnce("no match", fmt.Sprintf("%v matches no file%s", setting.Where, place))
+	s.env.NoteNoMatch("file" + place)
 }
 
 // satisfies reports whether a lake plainly has the columns that are named, and

@@ -23,7 +23,7 @@ import (
 // directories in it.
 func (w *Writable) openForeign(v *version) (*edit.Version, error) {
 	if o := v.env.Options; o.Metadata || o.Decode != "" {
-		return nil, fmt.Errorf("edits cannot be followed through %v or %v; leave those out, or use %v and %v", setting.Metadata, setting.Decode, setting.Sidecars.To("json"), setting.Decode.To("base64").In("convert"))
+		return nil, fmt.Errorf("a table that is shown with %v or %v cannot be edited; leave those out, or use %v and %v", setting.Metadata, setting.Decode, setting.Sidecars.To("json"), setting.Decode.To("base64").In("convert"))
 	}
 	from := edit.Source{
 		Name: store.Display(w.location), Catalog: v.catalog, Shards: shardsIn(w.location, v.catalog),
@@ -79,7 +79,7 @@ func (w *Writable) findRoot(c *catalog.Catalog) error {
 	for _, name := range slices.Sorted(maps.Keys(shards)) {
 		m, err := shards[name].Membership()
 		if err != nil {
-			return fmt.Errorf("the dataset's card must follow the edits: %w", err)
+			return fmt.Errorf("the dataset's card is needed, since a commit updates it: %w", err)
 		}
 		if m.Dataset == nil || len(m.Name) <= len(name) {
 			continue
@@ -91,7 +91,7 @@ func (w *Writable) findRoot(c *catalog.Catalog) error {
 		root, rootErr := store.Resolve(m.Root)
 		source, sourceErr := store.Resolve(w.location)
 		if rootErr == nil && sourceErr == nil && filepath.Join(root, w.inRoot) != source {
-			return fmt.Errorf("%s is a link out of the dataset %s, whose card must follow the edits; mount that folder", w.location, m.Root)
+			return fmt.Errorf("%s is a link out of the dataset %s, whose card a commit has to update; mount that folder", w.location, m.Root)
 		}
 		return cmp.Or(rootErr, sourceErr)
 	}
@@ -139,7 +139,7 @@ func (v *version) checkForeign(file *datafile.File) error {
 	encryption, err := file.Encryption()
 	switch {
 	case packed.IsTree(file), schema.HasTreeColumns(file.Schema()) && (selects || file.HasDigests()):
-		return fmt.Errorf("a packed tree is edited alone, whole and under its own names; mount just that, or the folder of its shards, "+
+		return fmt.Errorf("a packed table can be edited only by itself, with all of its files under their stored names; mount just that file, or the folder of its shards, "+
 			"and leave out %v, %v, %v, %v and %v", setting.Columns, setting.NameColumn, setting.Name, setting.Where, setting.Sidecars)
 	case err != nil || !isSameEncryption(v.writable.encryption, encryption):
 		return fmt.Errorf("%v needs every shard to be encrypted like the first, and all their keys; mount this one alone", setting.Writable)

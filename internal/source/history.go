@@ -28,6 +28,6 @@ func (w *Writable) LacksHistory() bool {
 // MentionHistory tells the user of a table on disk whose commits could not be undone.
 func (w *Writable) MentionHistory() {
 	if w.LacksHistory() {
-		w.env.Notify(fmt.Sprintf("a commit to %s is final; open it with %v to be able to revert", store.Display(w.location), setting.History))
+		w.env.Notify(fmt.Sprintf("%s has no history, so a commit cannot be undone; %v keeps its versions", store.Display(w.location), setting.History))
 	}
 }

@@ -70,6 +70,14 @@ func CheckRead(o option.Read) error {
 
 // List finds the files of the sources, and reads no footer.
 func List(sources []string, o option.Read) (*Source, error) {
+	s, err := list(sources, o)
+	if err == nil {
+		warnOfFlaws(s.catalog, s.env.Notify)
+	}
+	return s, err
+}
+
+func list(sources []string, o option.Read) (*Source, error) {
 	if err := CheckRead(o); err != nil {
 		return nil, err
 	}
@@ -87,22 +95,41 @@ func List(sources []string, o option.Read) (*Source, error) {
 	return newSource(env, c, sources...), nil
 }
 
+func warnOfFlaws(c *catalog.Catalog, notify func(string)) {
+	for _, flaw := range c.Flaws {
+		notify("warning: " + flaw.Error())
+	}
+}
+
 // Open opens a source. One that is a single table is read far enough to know
 // that it has something to show. The files of a folder wait until visited, except
 // as far as is needed to refuse options that fit none of its tables.
 func Open(sources []string, o option.Read) (*Source, error) {
-	return openChecked(sources, o, (*Source).checkSomeTable)
-}
-
-func openChecked(sources []string, o option.Read, checkFolder func(*Source) error) (*Source, error) {
 	s, err := List(sources, o)
 	if err != nil {
 		return nil, err
 	}
+	return s.checked(s.checkSomeTable)
+}
+
+// OpenToVerify is Open with every check on. It gives no warning of missing or doubled
+// shards, which a Census reports as problems.
+func OpenToVerify(sources []string, o option.Read) (*Source, error) {
+	o.NoVerify = false
+	s, err := list(sources, o)
+	if err != nil {
+		return nil, err
+	}
+	return s.checked(s.checkSomeTable)
+}
+
+// checked opens the source's only table, or else calls checkFolder. If that fails, it
+// closes the source.
+func (s *Source) checked(checkFolder func() error) (_ *Source, err error) {
 	if s.ownTop {
 		_, err = s.table(s.catalog.Directories[0])
 	} else {
-		err = checkFolder(s)
+		err = checkFolder()
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())

@@ -86,6 +86,7 @@ func (w *Writable) survey(flags option.Write) error {
 	if err := w.findEncryption(c, flags); err != nil || c == nil {
 		return err
 	}
+	warnOfFlaws(c, w.env.Notify)
 	w.isDelta = c.Delta() != nil
 	if first, _ := c.Shards()[0].Load(w.env.Opener); packed.IsTree(first) { // it has been loaded
 		return nil

@@ -12,7 +12,7 @@ import (
 )
 
 // ErrChanged is the error for a file that changed between two looks at it.
-var ErrChanged = errors.New("it changed while it was being read, and was left out; pack again when it is at rest")
+var ErrChanged = errors.New("it changed while it was being read, and was left out; pack again when nothing is writing to it")
 
 // Stat is what the system knows of a file. Windows gives no device, inode, owner
 // or link count.

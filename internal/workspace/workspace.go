@@ -227,7 +227,7 @@ func (w *Workspace) release(outcome error) error {
 		if !w.Encrypted() { // notices go to a log
 			list = ": " + strings.Join(lost[:min(len(lost), few)], ", ")
 		}
-		w.notifier.say(fmt.Sprintf("editors' litter and the sidecars of removed files are not stored, and have gone (%d)%s", len(lost), list))
+		w.notifier.say(fmt.Sprintf("temporary files that editors left, and the sidecars of removed files, were not stored (%d)%s", len(lost), list))
 	}
 	return errors.Join(outcome, w.source.Close())
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // Compressor writes blocks in one codec. Its output depends only on the input
@@ -87,9 +89,9 @@ func chooseLevel(codec Codec, level *int) (int, error) {
 	case level == nil:
 		return preset, nil
 	case highest == 0:
-		return 0, fmt.Errorf("the codec %v has no levels; leave the level out, or choose zstd, gzip or brotli", codec)
+		return 0, fmt.Errorf("the codec %v has no levels; leave out %v, or choose zstd, gzip or brotli", codec, setting.Level)
 	case *level < lowest || *level > highest:
-		return 0, fmt.Errorf("%v has no level %d; choose one from %d to %d", codec, *level, lowest, highest)
+		return 0, fmt.Errorf("%v is %d, but for %v it must be from %d to %d", setting.Level, *level, codec, lowest, highest)
 	}
 	return *level, nil
 }

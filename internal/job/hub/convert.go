@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -93,10 +94,13 @@ func (w *Writer) Convert(r *Repository, unreadable func(error) error) error {
 		}
 	}
 	w.notifyLeftOut("only the shards that are in a split are converted", slices.Collect(maps.Keys(unused)))
-	if w.summary.Rows == 0 {
-		return fmt.Errorf("no row is left to write, and datasets refuses an empty dataset; check the source, and %v", setting.Where)
+	switch {
+	case w.summary.Rows > 0:
+		return nil
+	case r.source.Env().Selection.Where != nil:
+		return fmt.Errorf("%v matches no row, and datasets refuses an empty dataset; change the condition", setting.Where)
 	}
-	return nil
+	return errors.New("the source has no row to write, and datasets refuses an empty dataset; check the path")
 }
 
 // configCopier copies the splits of one config.

@@ -64,7 +64,7 @@ func (l *lister) follow(name string, chain []fs.FileInfo) error {
 	info, err := os.Stat(l.path(name))
 	switch {
 	case err != nil && isMedia(name):
-		return fmt.Errorf("%w; mend the link, or remove it", err)
+		return fmt.Errorf("%w; repair the link, or remove it", err)
 	case err == nil && info.Mode().IsRegular():
 		l.names = append(l.names, name)
 	case err != nil, !info.IsDir():

@@ -41,7 +41,6 @@ func (c *Catalog) checkSets(d *Directory) {
 	for _, prefix := range slices.Sorted(maps.Keys(sets)) {
 		for _, flaw := range sets[prefix].flaws() {
 			c.Flaws = append(c.Flaws, fmt.Errorf("%s*: %s", prefix, flaw))
-			c.noticef("warning: %s*: %s", prefix, flaw)
 		}
 	}
 }
@@ -69,14 +68,14 @@ func (s *shardSet) flaws() (flaws []string) {
 			next = k + 1
 		}
 		if doubled != nil {
-			flaws = append(flaws, "two sets lie together, each with shard "+listFew(slices.Compact(doubled))+" of "+s.spell(n)+twice)
+			flaws = append(flaws, "two sets of shards are mixed, each with shard "+listFew(slices.Compact(doubled))+" of "+s.spell(n)+twice)
 		}
 		if missing != nil {
 			flaws = append(flaws, "shard "+listFew(missing)+" of "+s.spell(n)+" is missing, so the table is incomplete; fetch the rest to see all of it")
 		}
 	}
 	if len(sizes) > 1 {
-		flaws = append(flaws, "the sets "+strings.Join(sizes, " and ")+" lie together"+twice)
+		flaws = append(flaws, "the sets "+strings.Join(sizes, " and ")+" are mixed"+twice)
 	}
 	return flaws
 }

@@ -128,6 +128,15 @@ func (s *Shard) InTable(opener *datafile.Opener) (*datafile.File, error) {
 	return s.adapted, err
 }
 
+// CheckOneFile is Shard.Check for a source that is one file. Nothing else has looked at
+// that, whereas a folder's shards were chosen for being Parquet.
+func (c *Catalog) CheckOneFile(opener *datafile.Opener) error {
+	if !c.IsOneFile {
+		return nil
+	}
+	return c.Shards()[0].Check(opener)
+}
+
 // Check says why a shard is plainly not a whole Parquet file. It reads only the
 // ends of one that is.
 func (s *Shard) Check(opener *datafile.Opener) error {

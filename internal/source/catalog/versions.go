@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,11 @@ func OpenLog(ctx context.Context, env *datafile.Env, location string) (*Log, err
 		}
 		return &Log{Lake: l.Lakes[0], env: env, location: location}, l.Lakes[0].Err
 	}
-	return openPlainLog(ctx, env, location, err)
+	log, err := openPlainLog(ctx, env, location, err)
+	if errors.Is(err, history.ErrNone) {
+		err = cmp.Or(l.CheckOneFile(env.Opener), err)
+	}
+	return log, err
 }
 
 // openPlainLog is OpenLog for what is no lake. listErr is the outcome of listing it as it

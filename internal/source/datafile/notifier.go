@@ -30,6 +30,11 @@ func (n *Notifier) NotifyOnce(topic, message string) {
 	}
 }
 
+// NoteNoMatch says, once, that the condition matches no row, or no file.
+func (n *Notifier) NoteNoMatch(what string) {
+	n.NotifyOnce("no match", fmt.Sprintf("%v matches no %s", setting.Where, what))
+}
+
 // NotePageVersion warns, once, of pages that are going to be written but that not
 // every reader can decrypt.
 func (n *Notifier) NotePageVersion(version int, encrypted bool) {

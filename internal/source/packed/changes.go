@@ -59,7 +59,7 @@ func (t *Table) locate(edits view.Edits) (c changes, err error) {
 		before, taken, lost := r.place(in.key)
 		in.before = before
 		if lost != nil {
-			return c, fmt.Errorf("an edit is among lost names, so move or remove that entry: %w", lost.err)
+			return c, fmt.Errorf("an edited entry is in a part of the table whose names were lost to damage: %w; move or remove that entry", lost.err)
 		}
 		in.host = max(in.before-1, 0)
 		if taken && !c.drops(in.before) || i > 0 && c.inserts[i-1].key == in.key {

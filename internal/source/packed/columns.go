@@ -29,7 +29,7 @@ func (t *Table) parseColumn(x view.Xattr) (celltext.Cell, error) {
 	case !isColumn || field == nil:
 		return nil, nil
 	case !slices.Contains(t.extras(), field):
-		return nil, fmt.Errorf("the column %s follows the files, or is inside another", name)
+		return nil, fmt.Errorf("the column %s is worked out from the files, or is inside another column", name)
 	}
 	return file.Rules().ParseAttribute(field, x.Value)
 }
