@@ -2,10 +2,12 @@ package archtest
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -20,11 +22,11 @@ func TestAnotherModuleCanRunTheExamples(t *testing.T) {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
-	goMod := strings.Replace(readFile(t, "go.mod"), "module "+strings.TrimSuffix(module, "/"), "module example.com/user", 1) +
-		"require github.com/parquetfs/parquetfs v0.0.0\nreplace github.com/parquetfs/parquetfs => " + ours + "\n"
+	// In a workspace our packages are built as they are here, so the build cache has them.
+	goLine := regexp.MustCompile(`(?m)^go .*\n`).FindString(readFile(t, "go.mod"))
 	err = errors.Join(
-		os.WriteFile(filepath.Join(dir, "go.mod"), []byte(goMod), 0o644),
-		os.WriteFile(filepath.Join(dir, "go.sum"), []byte(readFile(t, "go.sum")), 0o644),
+		os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module example.com/user\n"+goLine), 0o644),
+		os.WriteFile(filepath.Join(dir, "go.work"), fmt.Appendf(nil, "%suse .\nuse %q\n", goLine, ours), 0o644),
 		os.Symlink(filepath.Join(ours, "testdata"), filepath.Join(dir, "testdata")))
 	examples := 0
 	for _, name := range []string{"fs/tree", "filevalue", "parquet", "chunk"} {
