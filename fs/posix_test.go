@@ -64,7 +64,7 @@ func TestBehavesLikeADirectory(t *testing.T) {
 				}
 			}
 			for step := range steps {
-				op := edittest.Next(r, treeOf(t, model))
+				op := edittest.Next(r, testutil.Must(model.Outline()))
 				if got, want := mount.Apply(op), model.Apply(op); errnoOf(got) != errnoOf(want) {
 					t.Fatalf("%v gave %v, want %v", op, got, want)
 				}

@@ -104,8 +104,19 @@ func (quickFile) Sync() error       { return nil }
 
 func (d quickDisk) Create(path string, perm os.FileMode) (sys.File, error) {
 	f, err := d.OS.Create(path, perm)
+	if isBallast(path) {
+		return weightless{quickFile{f}}, err
+	}
 	return quickFile{f}, err
 }
+
+func isBallast(path string) bool { return filepath.Base(path) == ballastName+draftSuffix }
+
+// weightless is a ballast that takes no space. In memory, to reserve it and to free it
+// takes a fifth of the time of a recovery.
+type weightless struct{ quickFile }
+
+func (weightless) Reserve(int64, int64) error { return nil }
 
 func (d quickDisk) Open(path string) (sys.File, error) {
 	f, err := d.OS.Open(path)

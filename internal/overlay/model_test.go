@@ -39,10 +39,10 @@ func newRandom(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 func runModel(t *testing.T, f flavor, r *rand.Rand, steps int) {
 	source, model := sourceIn(fastDir(t)), newModel(t)
 	s := start(t, f.config(t, source))
-	want := treeOf(t, model)
+	outline := func() edittest.Tree { return testutil.Must(model.Outline()) }
 	compare := func(after any) {
 		t.Helper()
-		if diff := s.tree().Diff(want); diff != "" {
+		if diff := s.tree().Diff(treeOf(t, model)); diff != "" {
 			t.Fatalf("after %v:\n%s", after, diff)
 		}
 	}
@@ -51,21 +51,20 @@ func runModel(t *testing.T, f flavor, r *rand.Rand, steps int) {
 			t.Fatalf("%v gave %v, want %v", op, got, wantErr)
 		}
 		// Looking loads and locates nodes, so mostly leave them as they are.
-		want = treeOf(t, model)
 		if r.IntN(5) == 0 {
 			compare(op)
 		}
 	}
-	edit := func() { apply(edittest.Next(r, want)) }
+	edit := func() { apply(edittest.Next(r, outline())) }
 	restart := func(how string) {
 		model.Release()
-		s, want = start(t, f.config(t, source)), want.Named()
+		s = start(t, f.config(t, source))
 		compare(how)
 	}
 	for range steps {
 		switch r.IntN(60) {
 		case 0, 1:
-			forget := s.know(want)
+			forget := s.know(outline())
 			_, before := s.walk()
 			s.commit()
 			if _, after := s.walk(); !maps.Equal(before, after) {
@@ -91,7 +90,7 @@ func runModel(t *testing.T, f flavor, r *rand.Rand, steps int) {
 			s.moveOrphanedData(t.Context())
 		case 11, 12, 13, 14:
 			// Whatever lies below it goes along, mostly without being in memory.
-			names := slices.Sorted(maps.Keys(want.Named()))
+			names := slices.Sorted(maps.Keys(outline()))
 			from, to := names[r.IntN(len(names))], names[r.IntN(len(names))]
 			for path.Dir(from) != "." && r.IntN(3) > 0 {
 				from = path.Dir(from)
@@ -118,7 +117,7 @@ func runModel(t *testing.T, f flavor, r *rand.Rand, steps int) {
 // know looks every entry up, as a kernel with warm caches has, until forget.
 func (s *driver) know(tree edittest.Tree) (forget func()) {
 	var known []view.ID
-	for name := range tree.Named() {
+	for name := range tree {
 		a, err := s.find(name)
 		testutil.Check(s.t, err)
 		known = append(known, a.ID)

@@ -121,7 +121,7 @@ func (d *simDisk) Create(path string, perm os.FileMode) (sys.File, error) {
 		if err == nil {
 			f.inode = d.inode(path)
 			// It holds no bytes, and copying its zeros into each crash would be slow.
-			f.inode.blank = filepath.Base(path) == ballastName+draftSuffix
+			f.inode.blank = isBallast(path)
 		}
 		return err
 	}, func(n names) { n[path] = f.inode })

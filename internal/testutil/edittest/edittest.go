@@ -63,7 +63,7 @@ func (op Op) String() string {
 		op.Kind, op.Path, op.Name, op.Mode, op.Flags, op.Slot, op.Off, len(op.Data))
 }
 
-// Next makes an edit that mostly suits a tree.
+// Next makes an edit that mostly suits a tree, or its outline.
 func Next(r *rand.Rand, tree Tree) Op {
 	pick := func(prefix string) string {
 		var paths []string
@@ -136,13 +136,6 @@ type Tree map[string]string
 func Held(slot int) string { return fmt.Sprint("/", slot) }
 
 func isHeld(key string) bool { return key[0] == '/' }
-
-// Named returns the tree without its held files.
-func (t Tree) Named() Tree {
-	named := maps.Clone(t)
-	maps.DeleteFunc(named, func(key, _ string) bool { return isHeld(key) })
-	return named
-}
 
 // Diff lists the entries that differ.
 func (t Tree) Diff(want Tree) string {
@@ -275,6 +268,23 @@ func (d *Dir) Tree() (Tree, error) {
 		return err
 	})
 	inodes.Describe(tree)
+	return tree, err
+}
+
+// Outline is a Tree with only the entries' modes and sizes. That is all that Next
+// needs, and no file is read for it.
+func (d *Dir) Outline() (Tree, error) {
+	tree := Tree{}
+	err := filepath.WalkDir(d.Root, func(p string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		name, _ := filepath.Rel(d.Root, p)
+		var st unix.Stat_t
+		err = unix.Lstat(p, &st)
+		tree[name] = fmt.Sprintf("%o %d bytes long", st.Mode, st.Size)
+		return err
+	})
 	return tree, err
 }
 
