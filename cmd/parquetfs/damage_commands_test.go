@@ -68,7 +68,9 @@ func TestLostNamesCostOnlyTheirFiles(t *testing.T) {
 	damageSays(t, cli.Run("verify", "t.parquet"), "names lost: 14")
 	damageSays(t, cli.Run("extract", "t.parquet", "later"), "13 entries could not be extracted")
 	damageCounts(t, cli, "find later/b -type f", 194)
-	cli.Run("convert", "--salvage", "t.parquet", "mended.parquet")
+	if r := cli.Run("convert", "--salvage", "t.parquet", "mended.parquet"); r.Status != 1 || strings.Count(r.Stderr, "names lost") != 1 {
+		t.Errorf("convert ends with %d and says:\n%s", r.Status, r.Stderr)
+	}
 	cli.Must("verify", "mended.parquet")
 	damageCounts(t, cli, "parquetfs ls mended.parquet lost+found", 13)
 	damageCounts(t, cli, "parquetfs ls mended.parquet b", 194)

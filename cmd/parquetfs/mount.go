@@ -23,6 +23,8 @@ type mounting struct {
 	logFile string
 	sources []string
 	dir     string
+	// newTable is the source as it was given, if mounting creates it.
+	newTable string
 }
 
 func (a *app) mountCommand() *cobra.Command {
@@ -86,7 +88,7 @@ func (m *mounting) run(_ *cobra.Command, operands []string) error {
 		return err
 	}
 	if source := m.sources[0]; m.Writable && !store.IsRemote(source) && !strings.HasPrefix(source, "file:") && !holdsTables(source) {
-		m.noticef("there is no Parquet file at %s, so an empty table is created there, and stays after you unmount", source)
+		m.newTable = source
 	}
 	if err := m.anchorPaths(); err != nil {
 		return err

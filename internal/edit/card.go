@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -52,7 +53,40 @@ func (p *plan) cardUpdates() map[string]*cardUpdate {
 		}
 	}
 	maps.DeleteFunc(updates, func(_ string, u *cardUpdate) bool { return len(u.edit.Shards)+len(u.edit.Classes) == 0 })
+	for _, u := range updates {
+		addMissingShards(&u.edit)
+	}
 	return updates
+}
+
+// addMissingShards gives an edit one shard of unknown rows for each incomplete set, as in
+// a partial download. Otherwise the card would count only the shards that are here.
+func addMissingShards(e *card.Edit) {
+	names := slices.Collect(maps.Keys(e.Kept))
+	for _, s := range e.Shards {
+		names = append(names, s.Old)
+	}
+	type set struct{ prefix, size string }
+	members := map[set]map[int]bool{}
+	for _, name := range names {
+		if parts := setName.FindStringSubmatch(name); parts != nil {
+			key := set{parts[1], parts[3]}
+			if members[key] == nil {
+				members[key] = map[int]bool{}
+			}
+			members[key][number(parts[2])] = true
+		}
+	}
+	for key, present := range members {
+		if len(present) >= number(key.size) {
+			continue
+		}
+		missing := 0
+		for present[missing] {
+			missing++
+		}
+		e.Kept[fmt.Sprintf("%s%0*d-of-%s.parquet", key.prefix, len(key.size), missing, key.size)] = card.UnknownRows
+	}
 }
 
 func (p *plan) addShardEdit(e *card.Edit, out *output) {

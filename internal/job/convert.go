@@ -38,7 +38,7 @@ func Convert(ctx context.Context, sources []string, out string, j Options) (summ
 		return summary, lost.advise(err)
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	c := &converter{source: s, lost: lost}
+	c := &converter{source: s, lost: lost, listErrors: map[string]bool{}}
 	files, err := c.files()
 	if err != nil {
 		return summary, lost.advise(err)
@@ -66,6 +66,8 @@ type converter struct {
 	lost   *losses
 	others *otherColumns
 	buffer []byte
+	// listErrors has those reported so far, since one damaged page can fail several listings.
+	listErrors map[string]bool
 }
 
 // files reads the source's footers. Under salvage, the walk reports any that is lost.
@@ -90,6 +92,10 @@ func (c *converter) list(ctx context.Context, dir item) (items []item, err error
 		items = append(items, item{Path: naming.Join(dir.Path, e.Name), IsDir: e.Type == syscall.S_IFDIR, Node: e.ID})
 		return true
 	})
+	if err == nil || c.listErrors[err.Error()] {
+		return items, nil
+	}
+	c.listErrors[err.Error()] = true
 	return items, c.lost.add(err)
 }
 

@@ -105,8 +105,7 @@ func (c *ColumnWriter) check(e Entry, size int64) error {
 	case !present && size > 0, present && c.width > 0 && size != int64(c.width), size < 0:
 		return fmt.Errorf("column %s: a value of %d bytes is not valid at level %d", c.column.Path(), size, e.Def)
 	case size > c.writer.options.PageSize && size > c.MaxValueSize():
-		return fmt.Errorf("%w: %d bytes do not fit in a page, which holds %d; make it a self-reference or an external reference",
-			ErrTooLarge, size, c.MaxValueSize())
+		return fmt.Errorf("%w: it has %d bytes, and a value in a page can have only %d", ErrTooLarge, size, c.MaxValueSize())
 	}
 	return nil
 }

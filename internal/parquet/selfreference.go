@@ -91,10 +91,11 @@ func (c *ColumnWriter) MaxSelfReferenceSize() int64 {
 func (c *ColumnWriter) WriteSelfReference(value io.Reader, size int64, sum hash.Hash) (offset, stored int64, err error) {
 	switch limit := c.MaxSelfReferenceSize(); {
 	case size > limit && c.cipher != nil:
-		return 0, 0, fmt.Errorf("%w: %d bytes do not fit in an encrypted module, which holds 2 GiB (%d bytes before compression); "+
-			"split the file, or keep it outside the table as an external reference", ErrTooLarge, size, limit)
+		return 0, 0, fmt.Errorf("%w: it has %d bytes, and an encrypted value can have only %d", ErrTooLarge, size, limit)
+	case size > limit && c.codec != block.Zstd:
+		return 0, 0, fmt.Errorf("%w: it has %d bytes, and %v can compress only %d; the zstd codec takes more", ErrTooLarge, size, c.codec, limit)
 	case size > limit:
-		return 0, 0, fmt.Errorf("%w: %d bytes do not fit in a %v block, which holds %d; use the zstd codec", ErrTooLarge, size, c.codec, limit)
+		return 0, 0, fmt.Errorf("%w: it has %d bytes, and a value can have only %d", ErrTooLarge, size, limit)
 	}
 	input := c.input(value, size, sum)
 	if sink := c.writer.sink; c.cipher == nil {
@@ -119,7 +120,7 @@ func (c *ColumnWriter) WriteSelfReference(value io.Reader, size int64, sum hash.
 
 func (c *ColumnWriter) encryptSelfReference(out io.Writer, compressed []byte) error {
 	if len(compressed) > crypt.MaxPlain {
-		return fmt.Errorf("%w: an encrypted module holds 2 GiB; keep the file outside the table as an external reference", ErrTooLarge)
+		return fmt.Errorf("%w: an encrypted value can take only 2 GiB after compression", ErrTooLarge)
 	}
 	_, err := out.Write(c.cipher.Encrypt(compressed, c.place(crypt.SelfReference, c.writer.sink.offset)))
 	return err

@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"errors"
 	"io"
 	"sync/atomic"
 
@@ -66,7 +67,11 @@ func (o *Opener) readFooter(f *File) (*parquet.File, error) {
 	default:
 		options.DeferRowGroups = o.lazyFooters
 	}
-	return parquet.Open(from, size, options)
+	file, err := parquet.Open(from, size, options)
+	if failure, ok := errors.AsType[*store.Error](err); ok && failure.Location == options.Name {
+		return nil, failure // which names the file already
+	}
+	return file, err
 }
 
 // OpenInTable opens a file that the log of the table in the folder root names.

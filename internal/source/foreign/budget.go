@@ -65,7 +65,7 @@ func (b *budget) spendEntries(n int64) error {
 			"open fewer shards at a time, or pick one column with %v", b.table, b.entryLimit, setting.Columns)
 	}
 	return corrupt.Errorf("%s: it claims more rows, values and directories than the limit of %d entries for a table of %d bytes; "+
-		"it is probably damaged", b.table, b.entryLimit, b.size)
+		"it is probably damaged, but if its values really repeat that much, write it again without compression or a dictionary", b.table, b.entryLimit, b.size)
 }
 
 // spendList charges for the entries of a row beyond the first.

@@ -49,7 +49,7 @@ func (o Options) Advise(err error, isEncrypted bool) error {
 	if isEncrypted {
 		settings += " " + setting.ExternalPlaintext.String()
 	}
-	return fmt.Errorf("%w; for an external reference, pass %s", err, settings)
+	return fmt.Errorf("%w; to keep it beside the table as an external reference, pass %s", err, settings)
 }
 
 // Encryption applies the flags to the encryption of the table that is being
