@@ -46,7 +46,7 @@ func (b *bucketCommitter) CheckWritable(ctx context.Context, current Identity) e
 	if !b.Folder {
 		return b.checkObject(ctx, current)
 	}
-	if err := b.bucket.CheckWritable(ctx, store.Join(b.Location, cmp.Or(firstShard(current), store.MarkerName)), len(current) > 0); err != nil {
+	if err := b.bucket.CheckWritable(ctx, store.Join(b.Location, cmp.Or(nearestShard(current, ""), store.MarkerName)), len(current) > 0); err != nil {
 		return err
 	}
 	// A commit that could not remove its claim would keep every reader out.
@@ -61,13 +61,20 @@ func (b *bucketCommitter) CheckWritable(ctx context.Context, current Identity) e
 	return err
 }
 
-func firstShard(id Identity) string {
-	for _, name := range slices.Sorted(maps.Keys(id)) {
-		if !IsCard(name) {
-			return name
+// nearestShard returns the first of the shards whose names start most like name, or "". So
+// train-00001-of-00003 takes after train-00001-of-00002, and not after a shard of test.
+func nearestShard(id Identity, name string) (nearest string) {
+	longest := -1
+	for _, shard := range slices.Sorted(maps.Keys(id)) {
+		shared := 0
+		for shared < min(len(shard), len(name)) && shard[shared] == name[shared] {
+			shared++
+		}
+		if shared > longest && !IsCard(shard) {
+			nearest, longest = shard, shared
 		}
 	}
-	return ""
+	return nearest
 }
 
 func (b *bucketCommitter) Publish(ctx context.Context, base Identity, c Change) (Identity, error) {
@@ -92,9 +99,12 @@ type prefixCommit struct {
 	change Change
 	staged sync.Map // of the names of the objects that hold its drafts
 	landed bool
+	// isResumed says that an earlier run may have made the claim, and did not see it through.
+	isResumed bool
 }
 
 func (c *prefixCommit) run(ctx context.Context) (Identity, error) {
+	c.isResumed = c.WasSent(c.id)
 	for attempt := 0; ; attempt++ {
 		contents, err := c.prefix().settled(ctx, c)
 		if err != nil {
@@ -107,7 +117,7 @@ func (c *prefixCommit) run(ctx context.Context) (Identity, error) {
 			return c.outcome(ctx, contents.identity())
 		}
 		if attempt == maxClaims {
-			return nil, store.Failure(c.Location, errors.New("other writers keep coming first"))
+			return nil, store.Failure(c.Location, errors.New("other writers keep coming first; try again when they have finished"))
 		}
 		cl, err := c.stage(ctx, contents)
 		if errors.Is(err, store.ErrChanged) { // while it was being read, so look again
@@ -152,9 +162,13 @@ func (c *prefixCommit) noteLanded() error {
 	return c.writeNote(landedNote, c.id)
 }
 
-// explainConflict looks for a shard of the change that another program has written. That
-// takes away the tag by which a claim is known to have been carried out.
+// explainConflict says whether the change may have landed all the same. Another program that
+// writes one of its shards takes away the tag by which a claim is known to have been carried
+// out, and the claim is then dropped without a receipt.
 func (c *prefixCommit) explainConflict(ctx context.Context) error {
+	if c.isResumed { // by now, later commits may have covered that program's traces
+		return c.InDoubt()
+	}
 	for _, m := range c.moves(c.change) {
 		etag, tag, err := c.prefix().head(ctx, m.Name)
 		if err != nil {
@@ -164,7 +178,7 @@ func (c *prefixCommit) explainConflict(ctx context.Context) error {
 			return c.conflictOrDoubt(c.id)
 		}
 	}
-	return store.ErrConflict
+	return cmp.Or(c.writeNote(sentNote, ""), store.ErrConflict) // so that a later run is as sure
 }
 
 // isInPlace is for a job, whose claim asks for no receipt, since it may never fetch one.
@@ -271,7 +285,7 @@ func (c *prefixCommit) upload(ctx context.Context, m move, text []byte, current 
 	if _, isReplaced := current[m.Name]; isReplaced && like == "" {
 		like = m.Name
 	} else if like == "" && !IsCard(m.Name) {
-		like = firstShard(current)
+		like = nearestShard(current, m.Name)
 	}
 	if like != "" {
 		what.Like = store.Join(c.Location, like)
