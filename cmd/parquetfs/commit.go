@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/parquetfs/parquetfs/fs"
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/job"
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 func (a *app) commitCommand() *cobra.Command {
@@ -98,7 +100,7 @@ func (a *app) commitMount(ctx context.Context, e edited) (fs.Committed, error) {
 	switch {
 	case err != nil:
 	case reply.Conflict && a.Reapply:
-		return a.reapply(ctx, *e.mount)
+		return a.reapply(ctx, *e.mount, reply.Place)
 	case reply.Changes != nil:
 		err = a.refused(e, reply.Changes.Problems)
 	case reply.Error != "":
@@ -124,7 +126,12 @@ func (a *app) flagThatAMountIgnores() string {
 }
 
 // reapply ends a mount, which shows a version that is gone, and commits its journal.
-func (a *app) reapply(ctx context.Context, mount daemon.Mount) (fs.Committed, error) {
+func (a *app) reapply(ctx context.Context, mount daemon.Mount, place daemon.Place) (fs.Committed, error) {
+	if isOnAnotherServer(mount, place) {
+		return fs.Committed{}, fmt.Errorf("%s was mounted from %s, but your settings now lead to %s; set the endpoint back, then run this again",
+			mount.Dir, place.Server, store.Server(mount.Source))
+	}
+	a.Read.CacheDir = cmp.Or(place.CacheDir, a.Read.CacheDir)
 	switch err := mount.Remove(false); {
 	case errors.Is(err, syscall.EBUSY):
 		return fs.Committed{}, busy(mount.Dir, mount)

@@ -29,7 +29,12 @@ type edited struct {
 
 // findEdited takes a mount's directory, a path in it, or any name of a table.
 func (a *app) findEdited(ctx context.Context, name string) (edited, error) {
-	switch mounts, inside := a.findMounts(name); {
+	if staging, err := publish.LocateStaging(name, a.Read.CacheDir); err == nil {
+		if err := staging.CheckServer(); err != nil {
+			return edited{}, err
+		}
+	}
+	switch mounts, inside := a.findMounts(ctx, name); {
 	case len(mounts) == 1:
 		return edited{name: name, mount: &mounts[0], inside: inside, source: mounts[0].Source}, checkLive(mounts[0])
 	case len(mounts) > 1:
@@ -71,13 +76,13 @@ func checkLive(mount daemon.Mount) error {
 }
 
 // findMounts finds the mounts that name may stand for. If it is a path in one, inside says where.
-func (a *app) findMounts(name string) (mounts []daemon.Mount, inside string) {
+func (a *app) findMounts(ctx context.Context, name string) (mounts []daemon.Mount, inside string) {
 	defer sys.DeflectSignals()()
 	holder, top, err := daemon.Find(name)
 	if top {
 		return []daemon.Mount{holder}, ""
 	}
-	if writers := a.liveWriters(name, func(source string) bool { return sameSource(name, source) }); len(writers) > 0 {
+	if writers := a.liveWriters(ctx, name, func(source string) bool { return sameSource(name, source) }); len(writers) > 0 {
 		return writers, ""
 	}
 	// A table that is kept in a mount has a journal of its own.
@@ -88,7 +93,7 @@ func (a *app) findMounts(name string) (mounts []daemon.Mount, inside string) {
 	if _, statErr := os.Stat(name); err != nil || statErr != nil && !store.IsRemote(name) {
 		return nil, ""
 	}
-	return a.liveWriters(name, table.Covers), ""
+	return a.liveWriters(ctx, name, table.Covers), ""
 }
 
 // pathInMount returns where name is in the mount that holds it. A symbolic link
@@ -117,7 +122,7 @@ func (e edited) whole() string {
 }
 
 // liveWriters returns this user's writable mounts whose source goes by name, as matches decides.
-func (a *app) liveWriters(name string, matches func(source string) bool) []daemon.Mount {
+func (a *app) liveWriters(ctx context.Context, name string, matches func(source string) bool) []daemon.Mount {
 	mounts, _ := daemon.Mounts()
 	mounts = slices.DeleteFunc(mounts, func(m daemon.Mount) bool {
 		return !m.Writable || m.Owner != os.Geteuid() || !matches(m.Source) || m.Dead()
@@ -128,13 +133,31 @@ func (a *app) liveWriters(name string, matches func(source string) bool) []daemo
 	// A URL has a lock and a journal in each cache directory, so several writers can have one.
 	// The mount or the journal in this command's own directory is the one that is meant.
 	own := slices.DeleteFunc(slices.Clone(mounts), func(m daemon.Mount) bool {
-		staging, err := publish.LocateStaging(m.Source, a.Read.CacheDir)
-		return err != nil || !staging.IsMountedAt(m.Dir)
+		dir, isHeld := a.lastMountOf(m.Source)
+		return !isHeld || dir != m.Dir
 	})
 	if len(own) > 0 || a.hasJournal(name) {
 		return own
 	}
-	return mounts
+	return slices.DeleteFunc(mounts, func(m daemon.Mount) bool {
+		reply, _ := m.Call(ctx, daemon.Request{Action: daemon.Locate}, func(daemon.Progress) {})
+		return isOnAnotherServer(m, reply.Place)
+	})
+}
+
+// isOnAnotherServer reports whether a mount's URL means another table to this command.
+func isOnAnotherServer(mount daemon.Mount, place daemon.Place) bool {
+	return place.Server != "" && place.Server != store.Server(mount.Source)
+}
+
+// lastMountOf returns where a source was last mounted for writing, as far as this
+// command's cache directory tells.
+func (a *app) lastMountOf(source string) (dir string, isHeld bool) {
+	staging, err := publish.LocateStaging(source, a.Read.CacheDir)
+	if err != nil {
+		return "", false
+	}
+	return staging.MountedAt()
 }
 
 func (a *app) hasJournal(source string) bool {

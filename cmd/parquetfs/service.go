@@ -28,6 +28,7 @@ type service struct {
 	*mounting
 	server        *fs.Server
 	source        string // the first, by a path that does not depend on the working directory
+	place         daemon.Place
 	signals       chan os.Signal
 	stopListening func()
 }
@@ -54,7 +55,10 @@ func (m *mounting) start() (*service, error) {
 
 	s := &service{mounting: m, signals: make(chan os.Signal, 1)}
 	s.source = m.sources[0]
-	if !store.IsRemote(s.source) {
+	if store.IsRemote(s.source) {
+		s.place.Server = store.Server(s.source)
+		s.place.CacheDir, _ = store.CacheDir(s.Read.CacheDir) // without one, it cannot be mounted for writing
+	} else {
 		s.source = workspace.Resolved(s.source)
 	}
 	signal.Notify(s.signals, stopSignals()...)
@@ -141,6 +145,7 @@ func (s *service) answer(ctx context.Context, request daemon.Request) (reply dae
 		reply, err = s.carryOut(ctx, request)
 		return err
 	})
+	reply.Place = s.place
 	if err != nil {
 		reply.Error, reply.Busy, reply.Conflict = err.Error(), errors.Is(err, syscall.EBUSY), errors.Is(err, workspace.ErrConflict)
 	}
@@ -157,6 +162,8 @@ func (s *service) carryOut(ctx context.Context, request daemon.Request) (daemon.
 		}
 	}
 	switch request.Action {
+	case daemon.Locate:
+		return daemon.Reply{}, nil
 	case daemon.Status:
 		set, err := s.server.Status(ctx)
 		return daemon.Reply{Changes: &daemon.Changes{Set: set}}, err

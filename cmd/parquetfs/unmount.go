@@ -52,10 +52,7 @@ func (a *app) unmount(ctx context.Context, dir string, discards bool) (change.Co
 	case !top:
 		return none, fmt.Errorf("%s is inside a mount; leave it, then run: parquetfs unmount %s", dir, naming.ShellWord(mount.Dir))
 	case mount.Dead() && discards && mount.Writable:
-		if err := removeDead(mount); err != nil {
-			return none, err
-		}
-		return none, workspace.Discard(ctx, mount.Source, a.editing(), nil)
+		return none, a.discardDead(ctx, mount)
 	case mount.Dead():
 		return none, a.clearDead(mount)
 	}
@@ -118,10 +115,35 @@ func (a *app) clearDead(mount daemon.Mount) error {
 		return err
 	}
 	a.noticef("cleared the dead mount at %s, whose daemon had crashed or been killed", mount.Dir)
-	if mount.Writable {
+	switch {
+	case !mount.Writable:
+	case a.hasJournalOf(mount):
 		a.awaitCommit(mount.Source)
+	default:
+		a.noticef("if it had edits, apply them with %s", withItsCacheDir("commit", mount))
 	}
 	return nil
+}
+
+func (a *app) discardDead(ctx context.Context, mount daemon.Mount) error {
+	if err := removeDead(mount); err != nil {
+		return err
+	}
+	if !a.hasJournalOf(mount) {
+		return fmt.Errorf("cleared the dead mount at %s, but did not find its edits; give them up with %s", mount.Dir, withItsCacheDir("discard", mount))
+	}
+	return workspace.Discard(ctx, mount.Source, a.editing(), nil)
+}
+
+// hasJournalOf is false unless the journal that this command would open is known to be a dead
+// mount's. A remote source has one in each cache directory.
+func (a *app) hasJournalOf(dead daemon.Mount) bool {
+	dir, _ := a.lastMountOf(dead.Source)
+	return dir == dead.Dir || !store.IsRemote(dead.Source)
+}
+
+func withItsCacheDir(command string, mount daemon.Mount) string {
+	return fmt.Sprintf("`parquetfs %s %s`, and add the --cache-dir that it was mounted with, if any", command, naming.ShellWord(mount.Source))
 }
 
 func busy(dir string, mount daemon.Mount) error {

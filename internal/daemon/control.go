@@ -42,6 +42,8 @@ const (
 	Unmount Action = 'u'
 	Status  Action = 's'
 	Discard Action = 'd'
+	// Locate does nothing, and so gets only the Place that every Reply has.
+	Locate Action = 'l'
 
 	detailed Action = '+'
 )
@@ -105,8 +107,16 @@ type Reply struct {
 	Copied     int64         `json:"copied,omitempty"`
 	Counts     change.Counts `json:"counts,omitzero"`
 
+	Place
 	Progress
 	Interim bool `json:"interim,omitempty"`
+}
+
+// Place has what a remote source's URL leaves open, and a command's settings may not share
+// with the daemon's. It is empty for a source on disk, and from an older daemon.
+type Place struct {
+	Server   string `json:"server,omitempty"`
+	CacheDir string `json:"cache_dir,omitempty"`
 }
 
 // ErrUnreachable says that no daemon of the mount's owner answers for it.

@@ -62,6 +62,9 @@ type Lock struct {
 // Lock makes the caller the one writer. It waits for a holder that is about to leave.
 // It fails if edits are waiting under another of the table's names, but not under this one.
 func (s Staging) Lock(ctx context.Context, disk sys.Disk) (*Lock, error) {
+	if err := s.CheckServer(); err != nil {
+		return nil, err
+	}
 	for {
 		l, err := s.lockOwn(ctx, disk)
 		if err != nil {
@@ -287,11 +290,12 @@ func (l *Lock) say(text string) error {
 // number, as MAJOR:MINOR, and a directory.
 func (l *Lock) Mounted(device, dir string) error { return l.say(device + " " + dir + "\n") }
 
-// IsMountedAt reports whether the holder of the source's lock serves a mount at dir.
-func (s Staging) IsMountedAt(dir string) bool {
-	text, held, _ := s.readLock()
-	_, served, _ := strings.Cut(text, " ")
-	return held && served == dir+"\n"
+// MountedAt returns the directory of the mount that the lock's last holder served, or "",
+// and whether it still holds the lock.
+func (s Staging) MountedAt() (dir string, isHeld bool) {
+	text, isHeld, _ := s.readLock()
+	_, dir, _ = strings.Cut(strings.TrimSuffix(text, "\n"), " ")
+	return dir, isHeld
 }
 
 // Serving tells others not to wait while the holder takes edits from a browser.
@@ -323,6 +327,7 @@ func (l *Lock) Release() {
 	}
 	if has, err := l.HasEdits(); err == nil && !has {
 		_ = os.Remove(filepath.Join(l.Home, sourceName))
+		_ = os.Remove(filepath.Join(l.Home, serverName))
 	}
 	_ = removeLocked(sys.OS{}, l.file, l.lockPath())
 	_ = l.disk.Remove(l.Home)

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 )
@@ -22,7 +23,9 @@ const (
 	// SegmentPrefix, and a number, name a file of the journal.
 	SegmentPrefix = "journal-"
 	// sourceName is the file that names a remote source, since the folder's name cannot.
-	sourceName    = "source"
+	sourceName = "source"
+	// serverName is the file that names the server on which that source is. Older releases wrote none.
+	serverName    = "server"
 	stagingEnding = ".parquetfs"
 )
 
@@ -121,5 +124,41 @@ func (s Staging) recordSource() error {
 	if !s.inCache {
 		return nil
 	}
-	return os.WriteFile(filepath.Join(s.Home, sourceName), []byte(store.Display(s.Source)), 0o600)
+	server := store.Server(s.Source)
+	if hasEdits, _ := s.HasEdits(); hasEdits {
+		if err := s.checkServerIs(server); err != nil {
+			return err
+		}
+	}
+	return errors.Join(
+		os.WriteFile(filepath.Join(s.Home, sourceName), []byte(store.Display(s.Source)), 0o600),
+		os.WriteFile(filepath.Join(s.Home, serverName), []byte(server), 0o600))
+}
+
+// CheckServer fails if the source's name is in use for a table on another server. A URL does
+// not name its endpoint, so those edits could otherwise be committed to the wrong table.
+func (s Staging) CheckServer() error {
+	if !s.inCache {
+		return nil
+	}
+	for _, other := range append(s.overlapping(), s) {
+		_, isHeld, _ := other.readLock()
+		if hasEdits, _ := other.HasEdits(); !isHeld && !hasEdits {
+			continue
+		}
+		if err := other.checkServerIs(store.Server(s.Source)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s Staging) checkServerIs(server string) error {
+	note := filepath.Join(s.Home, serverName)
+	recorded, _ := os.ReadFile(note)
+	if len(recorded) == 0 || server == "" || string(recorded) == server {
+		return nil
+	}
+	return setting.Errorf("%s is being edited on %s, but your settings now lead to %s. To reach those edits, set the endpoint back, "+
+		"or remove %s if the server has only moved. To edit both tables, give another %v", store.Display(s.Source), recorded, server, note, setting.CacheDir)
 }

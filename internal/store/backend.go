@@ -146,6 +146,34 @@ func (s *Store) Revision(location string) string {
 	return ""
 }
 
+// Server returns the address of the server to which the user's settings send an s3:// or
+// hf:// location. The same location on another server is another file. For any other
+// location, or if the settings cannot be read, it returns "".
+func Server(location string) string {
+	if p, err := ParseHub(location); err == nil {
+		return spellServer(p.Endpoint)
+	}
+	s := New(Config{})
+	defer s.Close()
+	b, _ := s.Backend(location)
+	if configured, ok := b.(interface{ Endpoint() string }); ok {
+		return spellServer(configured.Endpoint())
+	}
+	return ""
+}
+
+// spellServer spells an endpoint one way, and without credentials.
+func spellServer(endpoint string) string {
+	if !IsRemote(endpoint) {
+		return endpoint
+	}
+	u := splitURL(endpoint)
+	if SameServer(u.origin(), hubOrigin) {
+		return hubOrigin
+	}
+	return Display(u.origin() + strings.TrimRight(u.path, "/"))
+}
+
 // Intercept has another backend stand in for the one of a scheme, which it is given and
 // must close. That one must have been used already.
 func (s *Store) Intercept(scheme string, wrap func(Backend) Backend) {

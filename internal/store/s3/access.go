@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -23,6 +24,15 @@ func (b *backend) clientFor(access *store.Access) (*client, error) {
 		return connect(b.store, *cmp.Or(access, &store.Access{}))
 	}))
 	return start.(func() (*client, error))()
+}
+
+// Endpoint names the server in the user's AWS settings. It fetches no credentials.
+func (b *backend) Endpoint() string {
+	settings, err := config.LoadDefaultConfig(b.store.Context(), config.WithLogger(logging.Nop{}))
+	if err != nil {
+		return ""
+	}
+	return cmp.Or(aws.ToString(s3.NewFromConfig(settings).Options().BaseEndpoint), "Amazon S3")
 }
 
 // loadSettings puts an access over the user's AWS settings.
