@@ -93,7 +93,7 @@ func TestEveryCommandReadsFromSeaweedFSsCatalog(t *testing.T) {
 			{[]string{"convert", "--format", "hub", source, "hub"}, 0, ""},
 			{[]string{"revert", source}, 1, "Iceberg"},
 			{[]string{"diff", "--snapshot", first, source}, 0, "label=cat/b.txt"},
-			{[]string{"mount", "--rw", source, "rw"}, 1, "only reads the Iceberg table"},
+			{[]string{"mount", "--rw", source, "rw"}, 1, "Iceberg tables are read-only"},
 			{[]string{"ls", "iceberg://prod/media/dropped"}, 1, `no table "dropped" in the namespace "media"; it has photos`},
 			{[]string{"ls", "iceberg://prod/other/photos"}, 1, `"other"`},
 		} {

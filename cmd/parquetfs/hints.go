@@ -15,12 +15,18 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store"
 )
 
-// hints returns the lines to print after an error. They are the advice that only
+// explain returns the lines to print for an error. It adds the advice that only
 // someone who sees the whole command line can give.
-func (a *app) hints(err error) []string {
+func (a *app) explain(err error) []string {
 	if undecided, ok := errors.AsType[*catalog.UndecidedError](err); ok {
-		return withEachChoice(os.Args[1:], undecided)
+		if commands := withEachChoice(os.Args[1:], undecided); commands != nil {
+			return append([]string{store.Display(undecided.Folder) + ": " + undecided.Reason + "; run one of these:"}, commands...)
+		}
 	}
+	return append([]string{err.Error()}, a.hints(err)...)
+}
+
+func (a *app) hints(err error) []string {
 	operands := a.command.Flags().Args()
 	if len(operands) == 0 || !strings.HasPrefix(a.command.Use, a.command.Name()+" SOURCE") || store.IsRemote(operands[0]) {
 		return nil

@@ -138,9 +138,8 @@ func (a *app) status(err error) int {
 	case errors.Is(a.flush(), syscall.EPIPE): // the reader has had enough
 		return exitFailed
 	case err != nil:
-		a.notice(err.Error())
-		for _, hint := range a.hints(err) {
-			a.notice(hint)
+		for _, line := range a.explain(err) {
+			a.notice(line)
 		}
 		return exitFailed
 	case a.problems.Load() > 0:

@@ -314,7 +314,7 @@ func (o *output) notifyOfExposure(out string) {
 	}
 	if _, err := store.ParseHub(out); err == nil {
 		if exposed := o.exposedVersion(out); exposed != "" {
-			o.env.Notify(fmt.Sprintf("%s keeps its older versions as they were, and %s; to drop them, squash the repository's history on the Hub", name, exposed))
+			o.env.Notify(fmt.Sprintf("%s keeps its older versions as they were, and %s; to drop them, squash the history of each branch with huggingface_hub's super_squash_history, and check that no tag or pull request leads to them", name, exposed))
 		}
 	}
 	for _, table := range tables {

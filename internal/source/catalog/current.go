@@ -20,10 +20,12 @@ type UndecidedError struct {
 	Folder string
 	// Choices are paths in the folder, or the form of a catalog's URL.
 	Choices []string
-	text    string
+	// Reason is the message without the choices.
+	Reason string
+	advice string
 }
 
-func (e *UndecidedError) Error() string { return e.text }
+func (e *UndecidedError) Error() string { return e.Reason + "; as the source, give " + e.advice }
 
 // currentMetadata returns the path of an Iceberg table's metadata file.
 func (f lakeFolder) currentMetadata() (string, error) {
@@ -34,7 +36,8 @@ func (f lakeFolder) currentMetadata() (string, error) {
 	}
 	return "", &UndecidedError{
 		Folder: f.root, Choices: []string{undecided.Newest, rest.Form},
-		text: fmt.Sprintf("%v; as the source, give %s or, if you trust it, the newest file: %s", err, rest.Form, f.display(undecided.Newest)),
+		Reason: err.Error(),
+		advice: fmt.Sprintf("%s or, if you trust it, the newest file: %s", rest.Form, f.display(undecided.Newest)),
 	}
 }
 
@@ -56,8 +59,8 @@ func (f lakeFolder) checkOnlyDelta() error {
 	}
 	return &UndecidedError{
 		Folder: f.root, Choices: []string{"./" + DeltaLog, metadata},
-		text: fmt.Sprintf("it has Iceberg metadata too, and either may be left from before a move to the other; as the source, "+
-			"give %s for the Delta table, or %s for the Iceberg table", f.display(DeltaLog), f.display(metadata)),
+		Reason: "it has both a Delta log and Iceberg metadata, and one of them may be out of date",
+		advice: fmt.Sprintf("%s for the Delta table, or %s for the Iceberg table", f.display(DeltaLog), f.display(metadata)),
 	}
 }
 

@@ -72,7 +72,7 @@ func isInHubCache(location string) bool {
 // Hugging Face cache counts on its bytes.
 func CheckUnshared(s *store.Store, location string) error {
 	if rest.IsTable(location) {
-		return lakeIsReadOnly("parquetfs only reads", store.Iceberg, location)
+		return sharedError{fmt.Errorf("%s cannot be changed: %s", store.Display(location), icebergIsReadOnly)}
 	}
 	if slices.ContainsFunc(spellings(location), isInHubCache) {
 		return sharedError{fmt.Errorf("%s is in a Hugging Face cache, where other revisions share its bytes, so it is not changed; "+
@@ -112,13 +112,16 @@ type sharedError struct{ error }
 
 func (sharedError) Is(target error) bool { return target == ErrShared }
 
+const icebergIsReadOnly = "Iceberg tables are read-only here, so change the table with its own engine, " +
+	"or make a copy elsewhere with `parquetfs convert` and change that"
+
 func lakeIsReadOnly(subject string, format store.LakeFormat, folder string) error {
 	wayOut := "change the table with its own engine"
 	switch format {
 	case store.Delta:
 		wayOut = fmt.Sprintf("to change the table, give its own folder to %v or `parquetfs edit`", setting.Writable.In("mount"))
 	case store.Iceberg:
-		wayOut = "Iceberg tables are read-only here, so " + wayOut + ", or make a copy elsewhere with `parquetfs convert` and change that"
+		wayOut = icebergIsReadOnly
 	}
 	return sharedError{fmt.Errorf("%s the %s table %s, whose log records the size of each file, so that a change would break it; %s",
 		subject, format, store.Display(folder), wayOut)}

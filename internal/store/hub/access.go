@@ -15,6 +15,8 @@ import (
 	"github.com/parquetfs/parquetfs/internal/store/remote"
 )
 
+var errNotABranch = errors.New("only a branch or a pull request can be written; name one after the @, or none for main")
+
 func howToGetWriteAccess() string {
 	return fmt.Sprintf("log in with a token that may write; to a dataset that is not yours, send a pull request with %v", setting.CreatePR)
 }
@@ -44,7 +46,9 @@ func (c *client) checkMayCommit(ctx context.Context, to destination) error {
 	if _, refused := errors.AsType[*remote.StatusError](err); !refused {
 		return ctx.Err()
 	}
-	err = explain(err, http.StatusNotFound, "only a branch or a pull request can be written")
+	if remote.HasStatus(err, http.StatusNotFound) { // it has just been read, so it is a tag or a commit
+		return errNotABranch
+	}
 	return explain(err, http.StatusForbidden, howToGetWriteAccess())
 }
 

@@ -87,7 +87,7 @@ func newCommitter(config publish.Config) (*committer, error) {
 	case p.Kind != "datasets":
 		err = fmt.Errorf("only a dataset can be written, as in hf://datasets/%s", p.ID())
 	case hubCommit.MatchString(p.Revision), strings.HasPrefix(p.Revision, "refs/convert/"):
-		err = errors.New("only a branch or a pull request can be written; name one after the @, or none for main")
+		err = errNotABranch
 	case config.Output && !config.Folder && p.Path == "":
 		err = fmt.Errorf("%w; name a file in it, as in %s/table.parquet, or %s", store.ErrIsDir, p.URI(), publish.HowToWriteAFolder())
 	}

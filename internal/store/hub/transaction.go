@@ -118,7 +118,7 @@ func (t *transaction) attempt(ctx context.Context) (landing, error) {
 }
 
 var (
-	errOvertaken   = errors.New("other commits keep coming first")
+	errOvertaken   = errors.New("other commits keep coming first; try again when they have finished")
 	errUnconfirmed = errors.New("the Hub did not confirm the commit")
 )
 

@@ -105,12 +105,15 @@ func NetworkError(err error) error {
 	dns, _ := errors.AsType[*net.DNSError](err)
 	op, _ := errors.AsType[*net.OpError](err)
 	switch {
-	case untrusted, notTLS, errors.Is(err, context.Canceled):
+	case untrusted:
+		return fmt.Errorf("%w; if a private authority signed it, set $SSL_CERT_FILE to that authority's certificate", err)
+	case notTLS, errors.Is(err, context.Canceled):
 		return err
 	case dns != nil && dns.IsNotFound:
-		return fmt.Errorf("%w; %s", err, checkAddress())
+		return fmt.Errorf("%w; %s", err, checkAddress(nil))
 	case op != nil && op.Op == "dial":
-		return &transientError{WithoutQuotes(err) + "; " + checkAddress()}
+		dialled, _ := op.Addr.(*net.TCPAddr)
+		return &transientError{WithoutQuotes(err) + "; " + checkAddress(dialled)}
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return &transientError{"timed out waiting for the server, which is silent or sends under 1 KiB a second"}
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
@@ -120,10 +123,15 @@ func NetworkError(err error) error {
 }
 
 // checkAddress names the variables that may have chosen a server which cannot be reached.
-func checkAddress() string {
+// dialled is nil if its address is not known.
+func checkAddress(dialled *net.TCPAddr) string {
 	advice := "check the address and the network"
 	for _, name := range []string{"HF_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"} {
-		if endpoint, err := url.Parse(os.Getenv(name)); err == nil && endpoint.Host != "" {
+		endpoint, err := url.Parse(os.Getenv(name))
+		if err != nil || endpoint.Host == "" {
+			continue
+		}
+		if port := endpoint.Port(); dialled == nil || port == "" || port == strconv.Itoa(dialled.Port) {
 			advice += fmt.Sprintf(" ($%s names %s)", name, endpoint.Host)
 		}
 	}

@@ -38,6 +38,14 @@ type client struct {
 	lacksCondition sync.Map    // of bool, by condition
 
 	tagsUnread sync.Once
+	notified   sync.Map // of the messages given to notifyOnce
+}
+
+// notifyOnce is for what both an upload and its dry run find.
+func (c *client) notifyOnce(message string) {
+	if _, wasSaid := c.notified.LoadOrStore(message, true); !wasSaid {
+		c.notify(message)
+	}
 }
 
 func connect(s *store.Store, access store.Access) (*client, error) {
@@ -158,7 +166,7 @@ func (c *client) translate(err error) error {
 		status.Advice += ", and there are no AWS credentials: log in, or set $AWS_PROFILE, or $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY"
 	default:
 		status.Advice += ": check the AWS credentials and their rights"
-		if !paysForRequests() {
+		if !paysForRequests() && status.Reason != "SignatureDoesNotMatch" && status.Reason != "InvalidAccessKeyId" {
 			status.Advice += "; if the bucket is requester-pays and you accept its charges, set $AWS_REQUEST_PAYER to requester"
 		}
 	}

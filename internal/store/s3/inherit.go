@@ -59,7 +59,7 @@ func (u *upload) inherit(ctx context.Context, model key, input *s3.CreateMultipa
 	input.ContentType, input.ChecksumAlgorithm = old.ContentType, checksumOf(old)
 	maps.Copy(input.Metadata, old.Metadata)
 	if class := old.StorageClass; class == types.StorageClassGlacier || class == types.StorageClassDeepArchive {
-		u.notify(fmt.Sprintf("s3://%s/%s does not stay in the storage class %s, where it could not be read", model.Bucket, model.Key, class))
+		u.notifyOnce(fmt.Sprintf("s3://%s/%s does not stay in the storage class %s, where it could not be read", model.Bucket, model.Key, class))
 	} else {
 		input.StorageClass = class
 	}
@@ -173,17 +173,21 @@ func (u *upload) inheritACL(ctx context.Context, model key, input *s3.CreateMult
 
 // withRights adds what an upload needs, beyond the usual, to a refusal.
 func withRights(err error, input *s3.CreateMultipartUploadInput) error {
-	if errors.Is(err, fs.ErrPermission) && input.SSEKMSKeyId != nil {
-		err = fmt.Errorf("%w (keeping the KMS key %s needs kms:GenerateDataKey and kms:Decrypt)", err, *input.SSEKMSKeyId)
+	var rights []string
+	if input.SSEKMSKeyId != nil {
+		rights = append(rights, "kms:GenerateDataKey and kms:Decrypt for the KMS key "+*input.SSEKMSKeyId)
 	}
-	if errors.Is(err, fs.ErrPermission) && input.Tagging != nil {
-		err = fmt.Errorf("%w (keeping tags needs s3:PutObjectTagging)", err)
+	if input.Tagging != nil {
+		rights = append(rights, "s3:PutObjectTagging for its tags")
 	}
-	if errors.Is(err, fs.ErrPermission) && cmp.Or(input.GrantFullControl, input.GrantRead, input.GrantReadACP, input.GrantWriteACP) != nil {
-		err = fmt.Errorf("%w (keeping its ACL needs s3:PutObjectAcl)", err)
+	if cmp.Or(input.GrantFullControl, input.GrantRead, input.GrantReadACP, input.GrantWriteACP) != nil {
+		rights = append(rights, "s3:PutObjectAcl for its ACL")
 	}
-	if errors.Is(err, fs.ErrPermission) && (input.ObjectLockMode != "" || input.ObjectLockLegalHoldStatus != "") {
-		err = fmt.Errorf("%w (keeping its lock needs s3:PutObjectRetention and s3:PutObjectLegalHold)", err)
+	if input.ObjectLockMode != "" || input.ObjectLockLegalHoldStatus != "" {
+		rights = append(rights, "s3:PutObjectRetention and s3:PutObjectLegalHold for its lock")
 	}
-	return err
+	if len(rights) == 0 || !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return fmt.Errorf("%w. To keep the object's settings, you also need %s", err, strings.Join(rights, ", "))
 }

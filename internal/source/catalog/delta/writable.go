@@ -35,7 +35,7 @@ var columnFeatures = map[string]string{
 	"__CHAR_VARCHAR_TYPE_STRING": "a limit on its length (char or varchar)",
 }
 
-// CheckWritable names the first thing in use that a commit of ours would not keep to.
+// CheckWritable names the first thing in use that a commit of ours would not respect.
 func (s *Snapshot) CheckWritable() error {
 	use := s.unsupportedFeature()
 	if use == "" {
@@ -47,7 +47,7 @@ func (s *Snapshot) CheckWritable() error {
 type unwritable string
 
 func (u unwritable) Error() string {
-	return string(u) + ", which parquetfs cannot keep to when it writes; change the table with its own engine, " +
+	return string(u) + ", and parquetfs cannot write such a table; change the table with its own engine, " +
 		"or make a copy elsewhere with `parquetfs convert` and change that"
 }
 

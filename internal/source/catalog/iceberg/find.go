@@ -32,7 +32,7 @@ type UndecidedError struct {
 }
 
 func (e *UndecidedError) Error() string {
-	return fmt.Sprintf("only its catalog knows which of %d metadata files is current, since the newest may be a commit that failed, "+
+	return fmt.Sprintf("only its catalog knows which of %d Iceberg metadata files is current, since the newest may be a commit that failed, "+
 		"or belong to a table that was dropped", e.Files)
 }
 

@@ -105,7 +105,7 @@ func parseMetadata(data []byte) (*metadata, error) {
 		}
 	}
 	if len(data) > maxMetadata {
-		return nil, fmt.Errorf("it is over the limit of %d bytes", maxMetadata)
+		return nil, fmt.Errorf("it is %w of %d bytes", lake.ErrOverLimit, maxMetadata)
 	}
 	m := new(metadata)
 	if err := json.Unmarshal(data, m); err != nil {

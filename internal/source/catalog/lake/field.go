@@ -47,7 +47,7 @@ const Variant = "variant"
 const MaxDepth = 64
 
 // ErrTooDeep is the error for a schema that is nested past MaxDepth.
-var ErrTooDeep = fmt.Errorf("its schema is nested over the limit of %d levels", MaxDepth)
+var ErrTooDeep = fmt.Errorf("its schema is nested %w of %d levels", ErrOverLimit, MaxDepth)
 
 // HoldsBytes reports whether a field is binary, or has a part that is.
 func (f Field) HoldsBytes() bool {

@@ -30,7 +30,7 @@ const (
 )
 
 // ErrTooManyFiles is the error for a version that is past MaxFiles.
-var ErrTooManyFiles = fmt.Errorf("the table is over the limit of %d files", MaxFiles)
+var ErrTooManyFiles = fmt.Errorf("the table is %w of %d files", ErrOverLimit, MaxFiles)
 
 // Table is one version of a table.
 type Table struct {
@@ -165,8 +165,15 @@ func ReadFiles(folder Folder, paths []string, use func(i int, data []byte) error
 
 // Damaged is the error for a file of a table that cannot be believed.
 func Damaged(name string, cause error) error {
-	return corrupt.Errorf("%s is damaged or cut short: %w; restore it, or copy the table again", strings.TrimPrefix(name, "./"), cause)
+	name = strings.TrimPrefix(name, "./")
+	if errors.Is(cause, ErrOverLimit) { // it may be whole, and then a new copy would not help
+		return corrupt.Errorf("%s: %w", name, cause)
+	}
+	return corrupt.Errorf("%s is damaged or cut short: %w; restore it, or copy the table again", name, cause)
 }
+
+// ErrOverLimit is matched by the error for a table that is larger than parquetfs reads.
+var ErrOverLimit = errors.New("over the limit")
 
 // Unsupported is the error for a valid table that needs something we lack. It
 // matches errors.ErrUnsupported.
