@@ -30,7 +30,7 @@ func TestThePagesInABrowser(t *testing.T) {
 	cli := clitest.New(t)
 	writeGallery(t, cli, "300")
 	pets, segments, media := cli.Serve(testutil.Testdata("troubles", "hub-repo")).URL, cli.Serve("segments/t.parquet").URL, cli.Serve("media/t.parquet").URL
-	editable := cli.Serve("--rw", "balloons").URL
+	editable := cli.Serve("--rw", "--history", "balloons").URL
 	shared := newBrowser(t)
 	run := func(name string, test func(browser)) {
 		t.Run(name, func(t *testing.T) { test(browser{t, shared.ctx}) })
@@ -168,10 +168,10 @@ func browseMedia(b browser, top string) {
 func editByKeyboard(b browser, cli *clitest.CLI, top string) {
 	b.turn(chromedp.Navigate(top + "data/train/?where=label+%3D+'glacier'"))
 	names := b.each(".card .name", text)
-	for _, card := range []string{"#row-1", "#row-2"} {
-		b.each(card+" h2 a", "e.focus()")
-		testutil.Check(b.t, chromedp.Do(b.ctx, chromedp.KeyEvent("x")))
-	}
+	b.each("#row-1 h2 a", "e.focus()")
+	testutil.Check(b.t, chromedp.Do(b.ctx, chromedp.KeyEvent("x")))
+	// Enter ticks, and is cancelled so that it does not send the form. KeyEvent would type it even so.
+	b.want("#row-2 .tick input", `e.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", bubbles: true, cancelable: true}))`, "false")
 	b.want("output", "e.value", "2 selected")
 	b.press("#value", "desert"+kb.Enter)
 	b.want(".card ins", text, "desert", "desert")
@@ -189,6 +189,9 @@ func editByKeyboard(b browser, cli *clitest.CLI, top string) {
 	b.press("li:nth-child(2) [value=undo]", kb.Enter)
 	b.press("[name=message]", "Relabel"+kb.Enter)
 	b.want("[role=status]", text, "Committed")
+	if log := cli.Must("log", "balloons").Stdout; !strings.Contains(log, "Relabel") {
+		b.t.Errorf("the log lacks the message: %s", log)
+	}
 
 	list := func(condition string) string {
 		return cli.Must("ls", "--where", condition, "balloons", "data/train").Stdout

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/serve"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -59,7 +60,8 @@ func (a *app) serve(ctx context.Context, sources []string, address string) error
 	}
 	server, err := serve.Open(serve.Config{
 		Sources: sources, Read: read, Writable: a.Writable, Staging: a.Staging, Write: a.Write,
-		Problem: func(err error) { a.notice(err.Error()) },
+		KeepsVersions: a.Writable && job.KeepsVersions(sources[0], a.Read, a.Write),
+		Problem:       func(err error) { a.notice(err.Error()) },
 	})
 	if err != nil {
 		return err

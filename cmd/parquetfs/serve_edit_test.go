@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net/url"
 	"os"
 	"slices"
@@ -104,6 +105,43 @@ func TestServeEditsTheRowThatItShows(t *testing.T) {
 	}
 	if got := cli.Must("cat", "--where", "note = 'x\ny'", "t.parquet", "000001.txt").Stdout; got != "a2" {
 		t.Errorf("the note went to the row of %q", got)
+	}
+}
+
+func TestServeOffersToEditOnlyTextThatAFormKeeps(t *testing.T) {
+	t.Parallel()
+	cli := clitest.New(t)
+	notes := []string{"a\r\nb", "a\nb", "a\r\nb\nc", "a\rb", "a\x00b", "a\xffb"}
+	writeTextTable(t, cli.Path("t.parquet"), []string{"content", "note"}, len(notes), func(row int, column string) string {
+		if column == "note" {
+			return notes[row]
+		}
+		return "text"
+	})
+	top := cli.Serve("--rw", "t.parquet").URL
+	for row, want := range [][]string{{`name="crlf"`, "<textarea"}, {"<textarea"}, nil, nil, nil, nil} {
+		page := visit(t, fmt.Sprintf("%s?row=%06d.txt", top, row)).want(t, 200)
+		if got := page.all(`(name="crlf"|<textarea)`); !slices.Equal(got, want) {
+			t.Errorf("the page of %q has %q, want %q", notes[row], got, want)
+		}
+	}
+	submit(t, top, "action=set&row=000000.txt&column=note&crlf=&value=x%0D%0Ay").want(t, 303)
+	submit(t, top, "action=commit").want(t, 303)
+	if got := cli.Must("cat", "--sidecar", "note=note", "t.parquet", "000000.note").Stdout; got != "x\r\ny" {
+		t.Errorf("the note is %q", got)
+	}
+}
+
+func TestServeAsksForAMessageOnlyIfItIsKept(t *testing.T) {
+	t.Parallel()
+	for flag, want := range map[string]string{"--history": `name="message"`, "--history=false": "cannot be undone.</p>"} {
+		cli := clitest.New(t)
+		copyPets(t, cli)
+		top := cli.Serve("--rw", flag, "pets").URL
+		submit(t, top, "action=delete&row=data/train/train_00001.jpg").want(t, 303)
+		if got := visit(t, top+"?changes").all(`(name="message"|cannot be undone.</p>)`); !slices.Equal(got, []string{want}) {
+			t.Errorf("with %s, the page has %q", flag, got)
+		}
 	}
 }
 

@@ -58,7 +58,7 @@ func checkOutsideLake(out string, r option.Read) error {
 // CheckMessage refuses a message for a location that keeps no versions. Whoever gives one
 // expects to be able to go back, and could not.
 func CheckMessage(location string, r option.Read, w option.Write) error {
-	if w.Message == "" || w.History || keepsVersions(location, r) {
+	if w.Message == "" || KeepsVersions(location, r, w) {
 		return nil
 	}
 	if store.IsRemote(location) {
@@ -68,7 +68,11 @@ func CheckMessage(location string, r option.Read, w option.Write) error {
 		location, setting.Message, setting.History)
 }
 
-func keepsVersions(location string, r option.Read) bool {
+// KeepsVersions reports whether a write to location adds a version, which can have a message.
+func KeepsVersions(location string, r option.Read, w option.Write) bool {
+	if w.History {
+		return true
+	}
 	if _, err := store.ParseHub(location); err == nil {
 		return true
 	}

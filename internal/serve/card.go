@@ -3,6 +3,8 @@ package serve
 import (
 	"path"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/browse"
@@ -34,15 +36,32 @@ type cell struct {
 	browse.Cell
 	Problem string
 	Was     *cell // if a change to it is waiting
+
+	isLossy bool // a form would not send the text back as it is
 }
 
-func newCell(c browse.Cell) cell {
+func newCell(read browse.Cell) cell {
+	c := cell{Cell: read, isLossy: !survivesForm(read.Text)}
 	c.Column, c.Text = shown(c.Column), shown(c.Text)
 	if c.Err != nil {
-		return cell{Cell: c, Problem: shown(c.Err.Error())}
+		c.Problem = shown(c.Err.Error())
 	}
-	return cell{Cell: c}
+	return c
 }
+
+// survivesForm reports whether a browser keeps a text that it is given to edit. It replaces
+// NUL and invalid UTF-8, and makes all line breaks alike.
+func survivesForm(text string) bool {
+	crlfs := strings.Count(text, "\r\n")
+	breaksAreAlike := strings.Count(text, "\r") == crlfs && (crlfs == 0 || strings.Count(text, "\n") == crlfs)
+	return breaksAreAlike && utf8.ValidString(text) && !strings.Contains(text, "\x00")
+}
+
+// IsEditable reports whether the row's page offers to edit the value.
+func (c cell) IsEditable() bool { return !c.IsFixed && !c.isLossy }
+
+// HasCRLF reports whether the text's lines end as on Windows.
+func (c cell) HasCRLF() bool { return strings.Contains(c.Text, "\r\n") }
 
 func (c *cell) shorten() {
 	c.Text = shorten(c.Text, cardCell)

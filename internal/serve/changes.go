@@ -41,6 +41,7 @@ type changesPage struct {
 	Blockers     []blocker
 	WasCommitted bool
 	Back         string
+	IsFinal      bool // no version is kept, and so no message
 }
 
 type changeLine struct {
@@ -59,7 +60,7 @@ func (x *exchange) sendChanges() error {
 	listed := w.Changes[:min(len(w.Changes), maxChanges)]
 	p := changesPage{
 		frame: x.frameFor("Changes"), Summary: w.Counts().String(), Omitted: len(w.Changes) - len(listed), Table: w.Table,
-		WasCommitted: x.request.URL.Query().Has("committed"), Back: x.href(".", true),
+		WasCommitted: x.request.URL.Query().Has("committed"), Back: x.href(".", true), IsFinal: !x.versions.KeepsVersions,
 	}
 	p.Editing.Review = ""
 	if w.inJournal {

@@ -178,8 +178,10 @@ func (x *exchange) filesOf(selection *browse.Selection, row view.ID) ([]entry, e
 
 func (x *exchange) setColumn(files []entry) error {
 	form := x.request.PostForm
-	// A form sends every line break as CRLF.
-	value := strings.ReplaceAll(form.Get("value"), "\r\n", "\n")
+	value := form.Get("value")
+	if !form.Has("crlf") { // a form sends every line break as CRLF
+		value = strings.ReplaceAll(value, "\r\n", "\n")
+	}
 	return x.editor.set(x.ctx, files, form.Get("column"), value)
 }
 

@@ -61,6 +61,8 @@ type Config struct {
 	Writable bool
 	Staging  string
 	Write    option.Write
+	// KeepsVersions says that a commit can be reverted, and can have a message.
+	KeepsVersions bool
 	// Problem hears of what cannot be read.
 	Problem func(error)
 }

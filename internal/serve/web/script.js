@@ -14,6 +14,10 @@ addEventListener("keydown", event => {
     find("#q").select();
   } else if (event.key === "x") {
     event.target.closest(".card")?.querySelector(".tick input")?.click();
+  } else if (event.key === "Enter" && event.target.matches("[type=checkbox]")) {
+    // The browser would press the form's first button, and so set a null or delete the rows.
+    event.preventDefault();
+    event.target.click();
   } else if (event.key in links) {
     find(links[event.key])?.click();
   }
@@ -117,11 +121,15 @@ function parts(page) {
 async function count(url) {
   const sent = parts(document).map(part => part.outerHTML);
   const response = await fetch(url, { headers: { Accept: "text/html" } });
-  const counted = parts(new DOMParser().parseFromString(await response.text(), "text/html"));
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const counted = parts(page);
   const focused = document.activeElement;
   const ticked = ticks().filter(tick => tick.checked).map(tick => tick.value);
   parts(document).forEach((part, i) => counted[i].outerHTML !== sent[i] && part.replaceWith(counted[i]));
   for (const tick of ticks()) tick.checked = ticked.includes(tick.value);
+  // A page that came before its rows has no form to edit them. One that has it keeps what was typed.
+  if (!find("#edit")) find("#content").append(...page.querySelectorAll("#edit"));
+  showSelection();
   if (!focused.isConnected) {
     const twin = [...document.querySelectorAll(focused.tagName)].find(e => e.id === focused.id && e.href === focused.href && e.rel === focused.rel);
     twin?.focus();
