@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/fs"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source"
 )
 
@@ -39,7 +40,14 @@ func (a *app) jsonFlag() flag {
 }
 
 func (a *app) salvageFlag() flag {
-	return flag{name: "salvage", help: "save all that can be proved right of a damaged table", set: into(&a.Read.Salvage, parseSwitch)}
+	set := into(&a.Read.Salvage, parseSwitch)
+	return flag{name: "salvage", help: "save all that can be proved right of a damaged table", set: func(text string) error {
+		err := set(text)
+		if a.Read.Salvage {
+			setting.Salvage.MarkGiven()
+		}
+		return err
+	}}
 }
 
 func (a *app) messageFlag() flag {

@@ -9,7 +9,7 @@ import (
 )
 
 // damageAdvice ends a message about damage.
-var damageAdvice = setting.Errorf("fetch the file again, restore it from a backup, or save what is intact with %v", setting.Salvage.In("extract"))
+var damageAdvice = setting.Errorf("fetch the file again or restore it from a backup%v", setting.Salvage.In("extract").AsTip(", or save what is intact with %v"))
 
 // withAdvice adds damageAdvice to an error about damage that has no advice yet.
 func withAdvice(err error) error {
