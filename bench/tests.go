@@ -133,9 +133,10 @@ func (b *bench) scaleTests() (tests []test) {
 	}, test{
 		name: "open/linked", title: "From `mount` to the first `cat`, LINKED", unit: "ms", long: true, ours: b.firstCat(linked, "d0250/f0500.txt"),
 	})
-	// Linear growth is a ratio of 10; the rest allows for noise.
+	// Linear growth is a ratio of 10; the rest allows for noise. HUGE would not do here:
+	// it does not fit in the page cache, so its time is the disk's.
 	return append(tests, test{
-		name: "linear/huge", title: "`pack` and sync, HUGE (ten times MANY)", unit: "ms", long: true, ours: b.packTime(huge),
+		name: "linear/linked", title: "`pack` and sync, LINKED (ten times MANY)", unit: "ms", long: true, ours: b.packTime(linked),
 		baselines: []baseline{{name: "MANY", maxRatio: 12, measure: b.packTime(many)}},
 	})
 }
