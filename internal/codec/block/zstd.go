@@ -182,7 +182,8 @@ func streamZstd(w io.Writer, c *cursor) (err error) {
 	if err := c.peek(zstd.HeaderMaxSize); err != nil {
 		return err
 	}
-	if parseFrameHeader(c.ahead).plain/MaxExpansion > c.size {
+	header := parseFrameHeader(c.ahead)
+	if header.plain/MaxExpansion > c.size {
 		return errors.New("a frame states a size that it is too short to hold")
 	}
 	decoder, ok := streamDecoders.Get().(*zstd.Decoder)
@@ -197,6 +198,9 @@ func streamZstd(w io.Writer, c *cursor) (err error) {
 		return err
 	}
 	n, err := decoder.WriteTo(w)
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) && header.window > MaxWindow {
+		return fmt.Errorf("a frame has a window of %d bytes, over the limit of %d MiB", header.window, MaxWindow>>20)
+	}
 	// A long stream may have filled a large window, which is not worth keeping.
 	if err == nil && n <= decoderCost && decoder.Reset(nil) == nil {
 		streamDecoders.Put(decoder)

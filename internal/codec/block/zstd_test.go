@@ -126,6 +126,13 @@ func TestHugeFramesAreStreamed(t *testing.T) {
 	checkReads(t, b, slices.Concat(plain, plain))
 }
 
+func TestAWindowOverTheLimitIsRefusedByName(t *testing.T) {
+	const window256MiB = 18 << 3
+	frame := []byte{0x28, 0xB5, 0x2F, 0xFD, 0, window256MiB, 0x0B, 0, 0, 'x'}
+	_, err := readAll(newPool(t, 1<<20), describe(Zstd, frame, Unknown))
+	testutil.WantError(t, err, "over the limit of 128 MiB")
+}
+
 func TestALongSeekTableStaysOutOfMemory(t *testing.T) {
 	plain := text(1, 3*seekGroupSize*50+1)
 	checkDecodes(t, Zstd, framed(plain, 50), plain)
