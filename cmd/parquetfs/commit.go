@@ -104,7 +104,7 @@ func (a *app) commitMount(ctx context.Context, e edited) (fs.Committed, error) {
 	case reply.Changes != nil:
 		err = a.refused(e, reply.Changes.Problems)
 	case reply.Error != "":
-		err = fmt.Errorf("the commit failed: %s\n%s still has its edits; fix that, then commit again", reply.Error, e.mount.Dir)
+		err = fmt.Errorf("%s\n%s still has its edits", reply.Error, e.mount.Dir)
 	}
 	return fs.Committed{Changed: reply.Changed, Compressed: reply.Compressed, Copied: reply.Copied, Counts: reply.Counts}, err
 }

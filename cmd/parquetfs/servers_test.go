@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
@@ -82,5 +83,26 @@ func TestAnUndecidedLakeNamesEachChoiceOnce(t *testing.T) {
 	said := clitest.New(t).Run("ls", testutil.Testdata("lake", "made", "iceberg-history")).Stderr
 	if strings.Count(said, "iceberg://") != 1 || strings.Count(said, ".metadata.json") != 1 {
 		t.Errorf("it says %s", said)
+	}
+}
+
+func TestS3CopiesWhatACommitLeavesAsItIs(t *testing.T) {
+	const table, size = "s3://tables/large.parquet", 26 << 20
+	fake, cli := s3test.StartFake(t, nil), clitest.New(t)
+	cli.Env = append(cli.Env, s3test.Env(fake.Endpoint)...)
+	large := make([]byte, size)
+	testutil.Must(rand.NewChaCha8([32]byte{}).Read(large))
+	write(t, cli.Path("src/large"), string(large))
+	cli.Must("pack", "src", table)
+	_, _, before := fake.State()
+	mount := cli.Mount("--rw", table)
+	write(t, mount.Path("note"), "new")
+	mount.Unmount()
+	// Of four parts, the first and the last have changed.
+	if _, _, after := fake.State(); after-before > size/2 {
+		t.Errorf("the commit sent %d bytes", after-before)
+	}
+	if cli.Must("cat", table, "large").Stdout != string(large) {
+		t.Error("the large file has changed")
 	}
 }

@@ -120,7 +120,7 @@ type Place struct {
 }
 
 // ErrUnreachable says that no daemon of the mount's owner answers for it.
-var ErrUnreachable = errors.New("its daemon does not answer")
+var ErrUnreachable = errors.New("its daemon does not answer, perhaps because it runs in another network namespace")
 
 // requestTimeout bounds how long a silent client can delay the daemon's exit.
 const requestTimeout = 5 * time.Second

@@ -88,8 +88,11 @@ func (o *Overlay) commitAll(ctx context.Context) (Result, error) {
 	if _, isRefused := errors.AsType[*change.Refused](err); isRefused {
 		return Result{}, fmt.Errorf("cannot commit %s: %w; the edits are kept, and `parquetfs status %s` lists them", o.name, err, naming.ShellWord(o.name))
 	}
-	return Result{}, fmt.Errorf("cannot commit %s: %w; the edits are kept in %s, and `parquetfs commit %s` tries again",
-		o.name, err, o.staging.dir, naming.ShellWord(o.name))
+	if failure, ok := errors.AsType[*store.Error](err); !ok || failure.Location != o.name {
+		err = fmt.Errorf("%s: %w", o.name, err)
+	}
+	return Result{}, fmt.Errorf("cannot commit %w; the edits are kept in %s, and `parquetfs commit %s` tries again",
+		err, o.staging.dir, naming.ShellWord(o.name))
 }
 
 // freeReplaced frees what commits have replaced but something still holds, and then

@@ -105,15 +105,22 @@ func (c gatedContent) Data(off int64) (start, end int64, err error) {
 }
 
 type gatedOutput struct {
-	gate *gate
-	out  view.Output
+	gate    *gate
+	out     view.Output
+	written int64
 }
 
-func (o gatedOutput) Write(p []byte) (int, error) {
-	return pass(o.gate, func() (int, error) { return o.out.Write(p) })
+func (o *gatedOutput) Write(p []byte) (int, error) {
+	n, err := pass(o.gate, func() (int, error) { return o.out.Write(p) })
+	o.written += int64(n)
+	return n, err
 }
 
-func (o gatedOutput) Finish(name string) error {
+// Written tells an object in S3 where a copy of its bytes goes, so that the upload can have
+// the server copy them.
+func (o *gatedOutput) Written() int64 { return o.written }
+
+func (o *gatedOutput) Finish(name string) error {
 	_, err := pass(o.gate, func() (struct{}, error) { return struct{}{}, o.out.Finish(name) })
 	return err
 }

@@ -72,7 +72,7 @@ func (v *version) Write(ctx context.Context, edits view.Edits, create view.Creat
 		written, err = task.Await(ctx, func() (view.Written, error) {
 			return v.write(ctx, edits, func() (view.Output, error) {
 				out, err := pass(g, create)
-				return gatedOutput{g, out}, err
+				return &gatedOutput{gate: g, out: out}, err
 			})
 		})
 	} else { // a bare output lets the kernel copy what has not changed

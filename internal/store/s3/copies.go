@@ -45,8 +45,8 @@ type object struct {
 }
 
 func (o object) CopyTo(w io.Writer, off, n int64) error {
-	to, isFile := positionOf(w)
-	if !o.backend.writing.Load() || !isFile {
+	to, isKnown := positionOf(w)
+	if !o.backend.writing.Load() || !isKnown {
 		return store.CopyBuffered(w, o, off, n)
 	}
 	hash := xxhash.New()
@@ -63,7 +63,10 @@ func (o object) CopyTo(w io.Writer, off, n int64) error {
 }
 
 func positionOf(w io.Writer) (int64, bool) {
-	if target, ok := w.(interface{ File() *os.File }); ok {
+	switch target := w.(type) {
+	case interface{ Written() int64 }:
+		return target.Written(), true
+	case interface{ File() *os.File }:
 		at, err := target.File().Seek(0, io.SeekCurrent)
 		return at, err == nil
 	}

@@ -190,8 +190,10 @@ func (unsupported) Unwrap() error { return errors.ErrUnsupported }
 // CheckFile holds the nth file of a version to the limits.
 func CheckFile(path string, nth int) error {
 	switch {
-	case path == "" || len(path) > MaxPath:
-		return fmt.Errorf("a path has %d bytes, and must have 1 to %d", len(path), MaxPath)
+	case path == "":
+		return errors.New("a file's path is empty")
+	case len(path) > MaxPath:
+		return fmt.Errorf("a file's path has %d bytes, which is %w of %d", len(path), ErrOverLimit, MaxPath)
 	case nth >= MaxFiles:
 		return ErrTooManyFiles
 	}
