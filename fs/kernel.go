@@ -114,9 +114,4 @@ func mountPoint(dir string) (string, error) {
 }
 
 // sourceName is what df and mount show.
-func sourceName(location string) string {
-	if store.IsRemote(location) {
-		return store.Display(location)
-	}
-	return workspace.Resolved(location)
-}
+func sourceName(location string) string { return store.Display(workspace.Resolved(location)) }

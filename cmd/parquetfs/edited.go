@@ -45,7 +45,7 @@ func (a *app) findEdited(ctx context.Context, name string) (edited, error) {
 		return edited{}, err
 	}
 	e := edited{name: name, source: name, isWaiting: len(waiting) > 0}
-	isOwn := func(source string) bool { return source == name || source == workspace.Resolved(name) }
+	isOwn := func(source string) bool { return source == workspace.Resolved(name) }
 	if e.isWaiting && !slices.ContainsFunc(waiting, isOwn) {
 		e.source = waiting[0]
 		a.noticef("the edits were made to %s, and their paths start there", store.Display(e.source))

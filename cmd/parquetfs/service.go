@@ -54,13 +54,9 @@ func (m *mounting) start() (*service, error) {
 	}
 
 	s := &service{mounting: m, signals: make(chan os.Signal, 1)}
-	s.source = m.sources[0]
-	if store.IsRemote(s.source) {
-		s.place.Server = store.Server(s.source)
-		s.place.CacheDir, _ = store.CacheDir(s.Read.CacheDir) // without one, it cannot be mounted for writing
-	} else {
-		s.source = workspace.Resolved(s.source)
-	}
+	s.source = workspace.Resolved(m.sources[0])
+	s.place.Server = store.Server(s.source)
+	s.place.CacheDir, _ = store.CacheDir(s.Read.CacheDir) // without one, no URL can be mounted for writing
 	signal.Notify(s.signals, stopSignals()...)
 	if err := s.mount(); err != nil {
 		return nil, err

@@ -101,6 +101,9 @@ func isOwnName(name string) bool {
 
 // Over lists, from the nearest, the tables with a history that a path is or lies in.
 func Over(path string) (tables []string) {
+	if store.IsRemote(path) {
+		return nil
+	}
 	for name := resolve(path); name != filepath.Dir(name); name = filepath.Dir(name) {
 		if isHistory(name + folderEnding) {
 			tables = append(tables, name)

@@ -25,7 +25,7 @@ import (
 // VerifyHistory reports each fault in a table's own history. It returns how many versions
 // that has, which is 0 if there is none.
 func VerifyHistory(ctx context.Context, location string, report func(error)) (versions int, err error) {
-	if store.IsRemote(location) || !slices.Contains(history.Over(location), workspace.Resolved(location)) {
+	if !slices.Contains(history.Over(location), workspace.Resolved(location)) {
 		return 0, nil
 	}
 	s := store.New(store.Config{})
@@ -41,9 +41,6 @@ func VerifyHistory(ctx context.Context, location string, report func(error)) (ve
 // warnOfLostVersions follows a write, since replacing a damaged table is what loses the
 // versions that needed its bytes. The new table is whole, so this fails nothing.
 func warnOfLostVersions(ctx context.Context, notify func(string), location string) {
-	if store.IsRemote(location) {
-		return
-	}
 	s := store.New(store.Config{})
 	defer s.Close()
 	h, err := history.Open(ctx, s, location)

@@ -308,10 +308,7 @@ func (o *output) notifyOfExposure(out string) {
 	prune := func(table string, with ...string) setting.Command {
 		return setting.KeyFile.To(naming.ShellWord(cmp.Or(o.job.Read.KeyFile, "FILE"))).In("prune", append(with, naming.ShellWord(table))...)
 	}
-	name, tables := store.Display(out), []string(nil)
-	if !store.IsRemote(out) {
-		tables = history.Over(out)
-	}
+	name, tables := store.Display(out), history.Over(out)
 	if _, err := store.ParseHub(out); err == nil {
 		if exposed := o.exposedVersion(out); exposed != "" {
 			o.env.Notify(fmt.Sprintf("%s keeps its older versions as they were, and %s; to drop them, squash the history of each branch with huggingface_hub's super_squash_history, and check that no tag or pull request leads to them", name, exposed))

@@ -51,7 +51,7 @@ var ErrRemoteExternals = errors.New("external files are written only beside a ta
 
 // NewExternals is for a commit to a source. Nothing is touched yet.
 func NewExternals(s *store.Store, path string, sharded bool) *Externals {
-	if resolved, err := store.Resolve(path); err == nil && !store.IsRemote(path) {
+	if resolved, err := store.Resolve(path); err == nil {
 		path = resolved
 	}
 	return &Externals{store: s, disk: sys.OS{}, table: &localCommitter{source: path, like: path}, sharded: sharded}

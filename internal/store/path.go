@@ -67,7 +67,34 @@ func Absolute(path string) (string, error) {
 
 // Resolve makes a path absolute and follows every symbolic link in it. Its end need not
 // exist, nor what a link leads to. Unlike filepath.Abs, it follows a link before a "..".
-func Resolve(path string) (string, error) { return resolve(path, view.MaxLinks) }
+// A URL stays as it is.
+func Resolve(location string) (string, error) {
+	if IsRemote(location) {
+		return location, nil
+	}
+	return resolve(location, view.MaxLinks)
+}
+
+// Abs is filepath.Abs for a path, so it follows no link. A URL stays as it is.
+func Abs(location string) (string, error) {
+	if IsRemote(location) {
+		return location, nil
+	}
+	return filepath.Abs(location)
+}
+
+// Spellings returns a location as Abs gives it and, if that differs, as Resolve does.
+func Spellings(location string) []string {
+	given, err := Abs(location)
+	if err != nil {
+		return nil
+	}
+	actual, err := Resolve(location)
+	if err != nil || actual == given {
+		return []string{given}
+	}
+	return []string{given, actual}
+}
 
 func resolve(path string, links int) (string, error) {
 	path, err := Absolute(path)

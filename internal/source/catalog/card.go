@@ -179,7 +179,7 @@ func placesForCard(location string, depth int) (places []Membership) {
 	if isRemote && !isInBucket(location) { // a web server cannot be looked around
 		return nil
 	}
-	for _, spelling := range spellings(location) {
+	for _, spelling := range store.Spellings(location) {
 		root, name := store.Sibling(spelling, ""), store.Base(spelling)
 		for level := 0; level <= depth+levelsAbove; level++ {
 			// A bucket may have thousands of folders, and each takes requests.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -180,10 +179,7 @@ func (f lakeFolder) nameOf(file *lake.File) string {
 	if strings.HasPrefix(file.Path, "./") {
 		return name
 	}
-	root := f.root
-	if !store.IsRemote(root) {
-		root, _ = filepath.Abs(root)
-	}
+	root, _ := store.Abs(f.root)
 	return strings.TrimPrefix(name, path.Clean(root)+"/")
 }
 

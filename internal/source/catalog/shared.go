@@ -18,24 +18,8 @@ var (
 	uuid         = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 )
 
-// spellings returns a location as it was given and, if that differs, without links.
-func spellings(location string) []string {
-	if store.IsRemote(location) {
-		return []string{location}
-	}
-	given, err := filepath.Abs(location)
-	if err != nil {
-		return nil
-	}
-	actual, err := store.Resolve(location)
-	if err != nil {
-		return []string{given}
-	}
-	return slices.Compact([]string{given, actual})
-}
-
 func enclosingLake(s *store.Store, location string) store.Lake {
-	for _, spelling := range spellings(location) {
+	for _, spelling := range store.Spellings(location) {
 		if found := s.EnclosingLake(spelling); found.Format != "" {
 			return found
 		}
@@ -74,7 +58,7 @@ func CheckUnshared(s *store.Store, location string) error {
 	if rest.IsTable(location) {
 		return sharedError{fmt.Errorf("%s cannot be changed: %s", store.Display(location), icebergIsReadOnly)}
 	}
-	if slices.ContainsFunc(spellings(location), isInHubCache) {
+	if slices.ContainsFunc(store.Spellings(location), isInHubCache) {
 		return sharedError{fmt.Errorf("%s is in a Hugging Face cache, where other revisions share its bytes, so it is not changed; "+
 			"work on a copy outside the cache, such as `cp -rL` or `hf download --local-dir` makes", location)}
 	}

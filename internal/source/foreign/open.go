@@ -200,7 +200,7 @@ func specOf(env *datafile.Env, shards []Shard, at datafile.Place) (spec names.Sp
 	_, _ = fmt.Fprintf(hash, "%q %q %q %q %q %q %q %q %t %t ",
 		o.Columns, o.NameColumn, o.Name, o.Sidecars, o.Decode, o.SelfRefs, o.Snapshot, at.Taken, o.Metadata, o.NoVerify)
 	for _, s := range shards {
-		location, err := absolute(s.Location)
+		location, err := store.Abs(s.Location)
 		mayKeep = mayKeep && err == nil && s.Info.Version != ""
 		_, _ = fmt.Fprintf(hash, "%q ", location)
 	}
@@ -213,13 +213,6 @@ func specOf(env *datafile.Env, shards []Shard, at datafile.Place) (spec names.Sp
 	}
 	spec.Key = hash.Sum(nil)
 	return spec, mayKeep
-}
-
-func absolute(location string) (string, error) {
-	if store.IsRemote(location) {
-		return location, nil
-	}
-	return filepath.Abs(location)
 }
 
 // meta is what a name index keeps for this package.

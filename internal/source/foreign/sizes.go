@@ -13,6 +13,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/cache"
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/store"
 )
 
 // The slots of a group whose sizes take decoding to find are kept in CACHE/index/XX/KEY:
@@ -43,7 +44,7 @@ func (g *group) findCachePath() string {
 	if !ok || isCheap || g.countLive() == 0 {
 		return ""
 	}
-	location, err := absolute(f.Location)
+	location, err := store.Abs(f.Location)
 	if err != nil {
 		return ""
 	}
