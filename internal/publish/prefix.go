@@ -178,7 +178,7 @@ func (c *prefixCommit) explainConflict(ctx context.Context) error {
 			return c.conflictOrDoubt(c.id)
 		}
 	}
-	return cmp.Or(c.writeNote(sentNote, ""), store.ErrConflict) // so that a later run is as sure
+	return cmp.Or(c.writeNote(sentNote, "refused"), store.ErrConflict) // so that a later run is as sure
 }
 
 // isInPlace is for a job, whose claim asks for no receipt, since it may never fetch one.

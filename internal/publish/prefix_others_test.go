@@ -38,17 +38,22 @@ func TestAnotherProgramAndThenACommitReplaceAShardOfAKilledCommit(t *testing.T) 
 
 func TestALostRaceIsAConflictHoweverOftenItIsRepeated(t *testing.T) {
 	b := startBucket(t, nil)
-	b.reset()
-	w := prepare(t, edit{write: files{test0: "ours"}})
-	w.hook = func(n int, send func() (*http.Response, error)) (*http.Response, error) {
-		if n == 1 {
-			testutil.Check(t, prepare(t, edit{write: files{test0: "theirs"}}).publish())
+	for _, isClaimed := range []bool{false, true} {
+		b.reset()
+		w, theirs := prepare(t, edit{write: files{test0: "ours"}}), prepare(t, edit{write: files{test0: "theirs"}})
+		if !isClaimed {
+			testutil.Check(t, theirs.publish())
 		}
-		return send()
-	}
-	for _, err := range []error{w.publish(), w.recover()} {
-		if !errors.Is(err, store.ErrConflict) {
-			t.Errorf("got %v, want a conflict", err)
+		w.hook = func(n int, send func() (*http.Response, error)) (*http.Response, error) {
+			if isClaimed && n == 1 {
+				testutil.Check(t, theirs.publish())
+			}
+			return send()
+		}
+		for _, err := range []error{w.publish(), w.recover()} {
+			if !errors.Is(err, store.ErrConflict) {
+				t.Errorf("got %v, want a conflict", err)
+			}
 		}
 	}
 }
