@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -164,16 +165,39 @@ func (v Value) IsEmpty() bool { return v == Value{} }
 
 // Cell reads the value for a top-level field.
 func (v Value) Cell(rules celltext.Rules, field *parquet.Node) (celltext.Cell, error) {
+	text, classes := v.Text, rules.Labels[field]
 	switch {
 	case v.IsJSON:
-		return rules.ParseJSON(field, json.RawMessage(v.Text))
-	case v.Number == "", !HoldsNumbers(rules, field) && !v.isClassNumber(rules.Labels[field]):
-		return rules.Parse(field, []byte(v.Text))
+		return rules.ParseJSON(field, json.RawMessage(text))
+	case v.Number == "", !HoldsNumbers(rules, field) && !v.isClassNumber(classes):
 	case v.Number == "null":
 		return rules.Null(field)
+	default: // pandas writes whole numbers as 2.0, in a column that has a gap
+		text = strings.TrimSuffix(v.Number, ".0")
 	}
-	// pandas writes whole numbers so, in a column that has a gap.
-	return rules.Parse(field, []byte(strings.TrimSuffix(v.Number, ".0")))
+	if err := checkClassNumber(text, classes); err != nil {
+		return nil, fmt.Errorf("%s %w", field.Name, err)
+	}
+	return rules.Parse(field, []byte(text))
+}
+
+// checkClassNumber refuses a class's number where other numbers would pass for names. With
+// the classes "1", "2" and "3", a column of the numbers 0, 1 and 2 would be half right.
+func checkClassNumber(text string, classes []string) error {
+	asClassNumber := func(text string) (int, bool) {
+		number, err := strconv.Atoi(strings.TrimSpace(text))
+		return number, err == nil && number >= 0 && number < len(classes)
+	}
+	_, isNumber := asClassNumber(text)
+	if !isNumber || slices.Contains(classes, text) || slices.Contains(classes, strings.TrimSpace(text)) {
+		return nil
+	}
+	for own, name := range classes {
+		if number, ok := asClassNumber(name); ok && number != own {
+			return fmt.Errorf("takes only the names of its classes, since the class named %q has the number %d", name, own)
+		}
+	}
+	return nil
 }
 
 // isClassNumber reports whether the value is such as 2.0, and no class is called so.

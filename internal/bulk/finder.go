@@ -8,13 +8,15 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // Finder finds the file that each row of a sheet names: by its whole path, or else by an
 // end of it that no other has. It is shown every file once. R identifies a table's row.
 type Finder[R comparable] struct {
-	sheet  *Sheet
 	wanted map[string]*match[R]
+	// isSelective says that it is shown only the files that a condition selects.
+	isSelective bool
 }
 
 type match[R comparable] struct {
@@ -24,10 +26,10 @@ type match[R comparable] struct {
 	isWhole bool
 }
 
-// NewFinder starts looking for the files that a sheet names.
-func NewFinder[R comparable](sheet *Sheet) *Finder[R] {
-	f := &Finder[R]{sheet, make(map[string]*match[R], len(sheet.Rows))}
-	for _, row := range sheet.Rows {
+// NewFinder starts looking for the files that a request's sheet names.
+func NewFinder[R comparable](r *Request) *Finder[R] {
+	f := &Finder[R]{make(map[string]*match[R], len(r.From.Rows)), r.SelectsForSheet()}
+	for _, row := range r.From.Rows {
 		f.wanted[normalName(row.FileName)] = new(match[R])
 	}
 	return f
@@ -62,6 +64,8 @@ func (m *match[R]) consider(at string, row R, isWhole bool) {
 // the sentence of a Problem.
 func (f *Finder[R]) Find(named Row) (row R, err error) {
 	switch m := f.wanted[normalName(named.FileName)]; {
+	case m.path == "" && f.isSelective:
+		return row, fmt.Errorf("names %q, which is not among the files that %v selects; correct or remove the line", named.FileName, setting.Where)
 	case m.path == "":
 		return row, fmt.Errorf("names %q, and no file has that path; spell it as `parquetfs ls -R` does with the same options, or remove the line", named.FileName)
 	case m.other != "":

@@ -61,6 +61,27 @@ func miscounts(info *yaml.Node, config Config, rows map[string]int64) (flaws []e
 	return flaws
 }
 
+// MissingSplit returns a split that is recorded as having rows but has none of these files, or "".
+// It looks only at the configs that have one of them.
+func (d *Dataset) MissingSplit(files []string) (string, error) {
+	configs, err := d.Configs(files)
+	if err != nil {
+		return "", err
+	}
+	for _, doc := range d.documents() {
+		infos := doc.infos()
+		for _, config := range configs {
+			records := splitRecords(infos[config.Name])
+			for _, name := range slices.Sorted(maps.Keys(records)) {
+				if config.size() > 0 && len(config.files(name)) == 0 && numberOf(child(records[name], "num_examples")) > 0 {
+					return name, nil
+				}
+			}
+		}
+	}
+	return "", nil
+}
+
 func sumRows(shards []string, rows map[string]int64) (sum int64, isKnown bool) {
 	for _, name := range shards {
 		if rows[name] == UnknownRows {

@@ -124,7 +124,12 @@ func (b *bulkEdit) changeClass(class bulk.ClassChange) error {
 		return fmt.Errorf("there is no column %q with classes", class.Column)
 	case described.Kind == "":
 		return fmt.Errorf("%s has no class %q; its classes are %s", class.Column, class.Old, few(known))
-	case renumbers:
+	case described.Kind == change.Removed:
+		if err := checkWhole(shards); err != nil {
+			return err
+		}
+	}
+	if renumbers {
 		b.warnings = append(b.warnings, fmt.Sprintf("the classes of %s after %s are renumbered, so a model that was trained on the old numbers needs a mapping",
 			class.Column, class.Old))
 	}

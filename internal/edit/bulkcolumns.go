@@ -67,6 +67,9 @@ func (b *bulkEdit) renameColumn(rename bulk.Rename) error {
 	if err != nil {
 		return err
 	}
+	if err := checkWhole(shards); err != nil {
+		return err
+	}
 	shards = slices.DeleteFunc(shards, func(s *shard) bool { return !slices.Contains(b.schemaEditOf(s).names, rename.Old) })
 	if len(shards) == 0 {
 		return b.noSuchColumn(rename.Old)

@@ -45,7 +45,7 @@ func (b *bulkEdit) findNamedRows() error {
 	if sheet == nil {
 		return nil
 	}
-	finder := bulk.NewFinder[*rowFiles](sheet)
+	finder := bulk.NewFinder[*rowFiles](b.request)
 	done, total := 0, b.countRows()
 	if b.request.SelectsForSheet() {
 		total = len(b.selected)

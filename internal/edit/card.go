@@ -66,6 +66,13 @@ func addMissingShards(e *card.Edit) {
 	for _, s := range e.Shards {
 		names = append(names, s.Old)
 	}
+	for _, name := range missingShards(names) {
+		e.Kept[name] = card.UnknownRows
+	}
+}
+
+// missingShards names the first shard that each incomplete set lacks.
+func missingShards(names []string) (missing []string) {
 	type set struct{ prefix, size string }
 	members := map[set]map[int]bool{}
 	for _, name := range names {
@@ -81,12 +88,40 @@ func addMissingShards(e *card.Edit) {
 		if len(present) >= number(key.size) {
 			continue
 		}
-		missing := 0
-		for present[missing] {
-			missing++
+		first := 0
+		for present[first] {
+			first++
 		}
-		e.Kept[fmt.Sprintf("%s%0*d-of-%s.parquet", key.prefix, len(key.size), missing, key.size)] = card.UnknownRows
+		missing = append(missing, fmt.Sprintf("%s%0*d-of-%s.parquet", key.prefix, len(key.size), first, key.size))
 	}
+	slices.Sort(missing)
+	return missing
+}
+
+// checkWhole fails if the shards of some configs are only a part of what their cards describe.
+// The rest would keep their old columns and class numbers, under a card that gives the new ones.
+func checkWhole(shards []*shard) error {
+	names, cards := map[string][]string{}, map[string]*card.Dataset{}
+	for _, s := range shards {
+		if s.card != nil {
+			names[s.cardDir] = append(names[s.cardDir], s.inCard())
+			cards[s.cardDir] = s.card
+		}
+	}
+	const wayOut = "and this edit must change every shard; fetch the rest of the dataset first"
+	for _, dir := range slices.Sorted(maps.Keys(cards)) {
+		if missing := missingShards(names[dir]); missing != nil {
+			return fmt.Errorf("%s is missing, %s", path.Join(dir, missing[0]), wayOut)
+		}
+		split, err := cards[dir].MissingSplit(names[dir])
+		if err != nil {
+			return err
+		}
+		if split != "" {
+			return fmt.Errorf("the shards of the split %s are missing, %s, or take that split out of %s", split, wayOut, path.Join(dir, card.Name))
+		}
+	}
+	return nil
 }
 
 func (p *plan) addShardEdit(e *card.Edit, out *output) {

@@ -156,7 +156,7 @@ func (e *packedEdit) setNamed() error {
 	if err != nil {
 		return err
 	}
-	finder := bulk.NewFinder[*packedFile](sheet)
+	finder := bulk.NewFinder[*packedFile](e.request)
 	for _, f := range e.files {
 		if f.isSelected || !e.request.SelectsForSheet() {
 			finder.See(f.path, f)
@@ -229,7 +229,7 @@ func (e *packedEdit) set(f *packedFile, column string, value bulk.Value, isFromS
 	}
 	text, isNull := file.Classes().CellText(field, cell)
 	if isNull {
-		return errors.New("a packed table's column cannot be made null")
+		return errors.New("a packed table's values cannot be cleared; edit the table that it was converted from, and convert that again")
 	}
 	f.columns = append(f.columns, view.Xattr{Name: name, Value: text})
 	return e.Allow(e.ctx, view.Proposal{Action: view.SetXattr, Path: f.path, From: f.id, Type: syscall.S_IFREG, Xattr: name, Value: string(text)})

@@ -79,7 +79,7 @@ func (f *folder) readSidecar(name string) (value, error) {
 const maxText = 16 << 20
 
 var (
-	errNotUTF8 = errors.New("it is not UTF-8 text; save it as that")
+	errNotUTF8 = errors.New("it is not UTF-8 text; save it in that encoding")
 	errTooLong = fmt.Errorf("it is over the limit of %d MiB for text; shorten it", maxText>>20)
 )
 

@@ -113,8 +113,8 @@ func (b *schemaBuilder) typeOf(n *parquet.Node) (json.RawMessage, error) {
 	case name == "":
 		return nil, fmt.Errorf("Delta has no type for the values of the new column %s; give them as text", n.Name) //nolint:staticcheck // a name
 	case name == "timestamp_ntz" && !b.hasLocalTimes:
-		return nil, fmt.Errorf("the new column %s has times without a zone, and the table lacks the feature timestampNtz; "+
-			"give them a zone, or add the column with the table's engine first", n.Name)
+		return nil, fmt.Errorf("the new column %s would hold times without a zone, which needs the feature timestampNtz; "+
+			"add the column with the table's engine first, or give the times in a CSV file, which keeps them as text", n.Name)
 	}
 	return json.Marshal(name)
 }
