@@ -119,8 +119,9 @@ func Start(ctx context.Context, table string) error {
 	table = resolve(table)
 	folder := table + folderEnding
 	perm := os.FileMode(0o777)
-	if info, err := os.Stat(table); err == nil && info.IsDir() {
-		perm = info.Mode().Perm() | 0o700
+	model, _ := os.Stat(table) // nil if the table is yet to be written
+	if model != nil && model.IsDir() {
+		perm = model.Mode().Perm() | 0o700
 	}
 	err := os.Mkdir(folder, perm)
 	switch {
@@ -136,6 +137,11 @@ func Start(ctx context.Context, table string) error {
 		return err
 	}
 	defer w.close()
+	if model != nil {
+		if err := w.giveToOwner(model); err != nil {
+			return err
+		}
+	}
 	if err := w.disk.Sync(filepath.Dir(folder)); err != nil {
 		return err
 	}

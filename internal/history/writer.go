@@ -101,6 +101,17 @@ func (w *writer) write(name string, fill func(sys.File) error) error {
 	return nil
 }
 
+// giveToOwner keeps a table writable by its owner after root has started its history.
+func (w *writer) giveToOwner(table fs.FileInfo) error {
+	folder, err := os.OpenFile(w.path(""), os.O_RDONLY|sys.NoFollow, 0)
+	if err != nil {
+		return err
+	}
+	sys.ImitateOwner(w.lock, table)
+	sys.ImitateOwner(folder, table)
+	return folder.Close()
+}
+
 func (w *writer) imitateTable(f sys.File) error {
 	if files := w.index.Files; w.model == nil && len(files) > 0 {
 		w.model, _ = os.Stat(w.tablePath(files[len(files)-1].Name))
