@@ -240,40 +240,52 @@ func (p *play) check(root string) {
 		if !isNew(outcome{c.digest(), c.synced, c.committed}) {
 			continue
 		}
-		among := func(what string, got edittest.Tree, from int) {
-			if !slices.ContainsFunc(p.trees[from:c.begun+1], func(want edittest.Tree) bool { return got.Diff(want) == "" }) {
-				p.t.Fatalf("crash %d, with %v at step %d: %s is none of the trees after %d to %d edits:\n%s",
-					i, p.failure, p.failAt, what, from, c.begun, got.Diff(p.trees[from]))
+		// A subtest lets go of the tables that it opens, which together would take gigabytes.
+		passed := p.t.Run(fmt.Sprint("crash ", i), func(t *testing.T) {
+			if file := c.image[filepath.Base(src)]; file != nil && isNew(outcome{files: string(file), committed: c.committed}) {
+				p.checkFileAlone(t, root, c)
 			}
+			p.checkRecovery(t, root, c)
+		})
+		if !passed {
+			p.t.Fatalf("that was with %v at step %d", p.failure, p.failAt)
 		}
-		if file := c.image[filepath.Base(src)]; file != nil && isNew(outcome{files: string(file), committed: c.committed}) {
-			image{".": nil, filepath.Base(src): file}.restore(p.t, root)
-			p.wantValid(src)
-			alone := start(p.t, p.flavor.config(p.t, src))
-			among("the file alone", alone.tree(), c.committed)
-			alone.kill()
-		}
-		c.restore(p.t, root)
-		s, err := tryOpen(p.t, p.flavor.config(p.t, src), quickDisk{})
-		if err != nil {
-			p.t.Fatalf("crash %d, with %v at step %d: %v", i, p.failure, p.failAt, err)
-		}
-		recovered := s.tree()
-		among("the recovered tree", recovered, c.synced)
-		// Edits after a recovery must survive the next one.
-		s.writeFile("after", "the crash")
-		testutil.Check(p.t, s.Remove(view.Root, "after", false))
-		s.kill()
-		s = start(p.t, p.flavor.config(p.t, src))
-		among("the tree recovered twice", s.tree(), c.synced)
-		s.close()
-		wantOnlySource(p.t, src)
-		p.wantValid(src)
 	}
 }
 
-func (p *play) wantValid(src string) {
-	t := p.t
+func (p *play) checkFileAlone(t *testing.T, root string, c crashed) {
+	src := sourceIn(root)
+	image{".": nil, filepath.Base(src): c.image[filepath.Base(src)]}.restore(t, root)
+	p.wantValid(t, src)
+	alone := start(t, p.flavor.config(t, src))
+	p.wantAmong(t, "the file alone", alone.tree(), c.committed, c.begun)
+	alone.kill()
+}
+
+func (p *play) checkRecovery(t *testing.T, root string, c crashed) {
+	src := sourceIn(root)
+	c.restore(t, root)
+	s := start(t, p.flavor.config(t, src))
+	p.wantAmong(t, "the recovered tree", s.tree(), c.synced, c.begun)
+	// Edits after a recovery must survive the next one.
+	s.writeFile("after", "the crash")
+	testutil.Check(t, s.Remove(view.Root, "after", false))
+	s.kill()
+	s = start(t, p.flavor.config(t, src))
+	p.wantAmong(t, "the tree recovered twice", s.tree(), c.synced, c.begun)
+	s.close()
+	wantOnlySource(t, src)
+	p.wantValid(t, src)
+}
+
+func (p *play) wantAmong(t *testing.T, what string, got edittest.Tree, from, to int) {
+	t.Helper()
+	if !slices.ContainsFunc(p.trees[from:to+1], func(want edittest.Tree) bool { return got.Diff(want) == "" }) {
+		t.Fatalf("%s is none of the trees after %d to %d edits:\n%s", what, from, to, got.Diff(p.trees[from]))
+	}
+}
+
+func (p *play) wantValid(t *testing.T, src string) {
 	if !strings.Contains(p.flavor.name, "parquet") {
 		return
 	}
@@ -281,6 +293,22 @@ func (p *play) wantValid(src string) {
 	testutil.Check(t, err)
 	defer tables.Close()
 	Verify(t, tables)
+}
+
+// failAtStep plays a script with an error at one step, and reports whether it has that many.
+func failAtStep(t *testing.T, f flavor, sc script, root string, step int, failure error) (isReached bool) {
+	// As in check, a subtest lets go of what it opens.
+	passed := t.Run(fmt.Sprint("step ", step), func(t *testing.T) {
+		p := newPlay(t, f, sc, root)
+		p.failAt, p.failure = step, failure
+		p.run()
+		p.check(root)
+		isReached = p.steps >= step
+	})
+	if !passed {
+		t.FailNow()
+	}
+	return isReached
 }
 
 // Verify is set from outside, since the package that verifies imports this one.
@@ -339,10 +367,7 @@ func TestOrphansAndRestartsAtEveryStep(t *testing.T) {
 		stride = 1
 	}
 	for step := 1; step <= whole.steps; step += stride {
-		p := newPlay(t, plain, sc, root)
-		p.failAt, p.failure = step, []syscall.Errno{syscall.EIO, syscall.ENOSPC}[step%2]
-		p.run()
-		p.check(root)
+		failAtStep(t, plain, sc, root, step, []syscall.Errno{syscall.EIO, syscall.ENOSPC}[step%2])
 	}
 }
 
@@ -358,15 +383,9 @@ func TestErrorAtEveryStep(t *testing.T) {
 			t.Run(fmt.Sprint(f.name, "/", failure), func(t *testing.T) {
 				t.Parallel()
 				root, sc := fastDir(t), newScript(t, uint64(i))
-				for step := 1 + (i*len(failures)+j)%stride; ; step += stride * sampling(i) {
-					p := newPlay(t, f, sc, root)
-					p.failAt, p.failure = step, failure
-					p.run()
-					p.check(root)
-					if p.steps < step {
-						t.Log(p.steps, "steps")
-						return
-					}
+				step := 1 + (i*len(failures)+j)%stride
+				for failAtStep(t, f, sc, root, step, failure) {
+					step += stride * sampling(i)
 				}
 			})
 		}
