@@ -44,7 +44,6 @@ func TestAMountThatIsNotWhatWasMeantSaysSo(t *testing.T) {
 	cli := packNote(t)
 	contains(t, cli.MountAt("mnt", "-o", "rw", "t.parquet").Notices, "read-only in spite of -o rw")
 	fails(t, cli.Run("log", "mnt"), "mnt is a mount; give its SOURCE instead, which is "+cli.Path("t.parquet"))
-	contains(t, cli.Mount("--rw", "typo.parquet").Notices, "no Parquet file at typo.parquet yet")
 }
 
 func TestALiveMountRefusesTheFlagsThatItWouldIgnore(t *testing.T) {

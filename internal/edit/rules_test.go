@@ -180,7 +180,7 @@ func TestWhichRowAFileBelongsTo(t *testing.T) {
 		},
 		{
 			name: "litter", script: "echo x | tee .DS_Store ._tr0.png Thumbs.db .tr0.png.swp x~; parquetfs commit $MNT; grep x .DS_Store; fails mkdir .Trash-0",
-			said: []string{"are not stored, and have gone (5)"},
+			said: []string{"were not stored (5)"},
 		},
 		{name: "a row's only file as litter", script: "mv tr0.png tr0.png~", problem: "tr0.png~ is its row's only file"},
 		{name: "no image", script: "echo x > tr0.png.xmp", problem: "tr0.png.xmp is not an image; move it out"},

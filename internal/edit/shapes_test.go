@@ -207,7 +207,7 @@ func TestRefusals(t *testing.T) {
 		{"required_label", func(e *editor) error { return e.replace("a", "") }, syscall.EPERM, "required column label"},
 		{"reordered", func(e *editor) error { return e.add("a", "") }, syscall.EPERM, "no name column"},
 		{"reordered", func(e *editor) error { return e.rename("000000.png", "a") }, syscall.EPERM, "no name column"},
-		{"reordered", func(e *editor) error { return e.overwrite("side car.txt", "") }, syscall.EPERM, "lose its name"},
+		{"reordered", func(e *editor) error { return e.overwrite("side car.txt", "") }, syscall.EPERM, "would lose that name"},
 		{"required_group", func(e *editor) error { return e.rename("file/a", "file/z") }, syscall.EPERM, "renamed too"},
 		{"required_group", func(e *editor) error { return e.rename("file/c", "thumb/z") }, syscall.EXDEV, "another column"},
 		{"required_group", func(e *editor) error { return e.add("z", "") }, syscall.EPERM, "a folder for each column"},

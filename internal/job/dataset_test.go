@@ -280,7 +280,7 @@ func TestConvertHubAndEncryption(t *testing.T) {
 
 func TestOtherFormatsPointToHub(t *testing.T) {
 	for from, want := range map[string]string{
-		"hub-repo": "the splits train, test are merged", "image-and-mask.parquet": "one row for each file, which added 3",
+		"hub-repo": "the splits train, test are merged", "image-and-mask.parquet": "one row for each file, which made 3 more rows",
 	} {
 		r := newHubRun(t)
 		r.Write.Format = "portable"
