@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,7 +59,19 @@ func (a *app) extract(ctx context.Context, tree *source.Source, dir string, path
 	if err := tree.Incomplete(); err != nil {
 		a.problem(err)
 	}
+	if slices.ContainsFunc(paths, func(path string) bool { return isDirectory(ctx, tree, path) }) {
+		a.checkListed(tree)
+	}
 	return a.losses(&tally, len(paths) > 0)
+}
+
+func isDirectory(ctx context.Context, tree view.Tree, path string) bool {
+	id, _, err := view.Follow(ctx, tree, path, false)
+	if err != nil {
+		return false
+	}
+	attr, err := tree.Stat(ctx, id)
+	return err == nil && view.FileMode(attr.Mode).IsDir()
 }
 
 // losses sums up an extraction. Lost names need not be among the paths that were chosen.

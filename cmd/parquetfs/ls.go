@@ -69,6 +69,7 @@ func (l *listing) run(ctx context.Context, name string) error {
 	}
 	if e.Type == syscall.S_IFDIR {
 		err = l.directory(ctx, e.ID, name)
+		l.checkListed(l.tree)
 	} else {
 		err = l.entry(ctx, name, name, e)
 	}

@@ -74,6 +74,21 @@ func (t *Table) shownTally() *tally {
 // HasFiles reports whether any row's file is shown.
 func (t *Table) HasFiles() bool { return t.shownTally().Files > 0 }
 
+// HasUncertainEntries reports whether damage hides a file's name, or whether --where keeps it.
+func (t *Table) HasUncertainEntries() bool {
+	return t.countMisnamed() > 0 || t.shownTally().Undecided > 0
+}
+
+// countMisnamed counts the files that are shown under their row's number because their name is damaged.
+func (t *Table) countMisnamed() (count int) {
+	for number := range t.misnamed {
+		if t.passesFilter(number) {
+			count++
+		}
+	}
+	return count
+}
+
 // notify tells the user now what would otherwise surprise them later.
 func (t *Table) notify() {
 	shown := t.shownTally()
@@ -89,13 +104,7 @@ func (t *Table) notify() {
 	if shown.MetadataName != "" {
 		t.env.NotifyOnce("metadata name", fmt.Sprintf("%s has a file called %s, so %v writes %s", t.name, metadataName, setting.Metadata, shown.MetadataName))
 	}
-	var misnamed int
-	for number := range t.misnamed {
-		if t.passesFilter(number) {
-			misnamed++
-		}
-	}
-	if misnamed > 0 {
+	if misnamed := t.countMisnamed(); misnamed > 0 {
 		t.env.NotifyOnce("damaged names", fmt.Sprintf("%s: %s not readable; those files are listed by row number, and reading them fails",
 			t.name, countNames(misnamed)))
 	}
