@@ -126,36 +126,13 @@ func (p *pruner) prune(o PruneOptions, count *Pruned) error {
 	if err := p.dropVersions(o.DryRun, &count.Versions); err != nil {
 		return err
 	}
-	prune := publish.Prune
-	if o.DryRun {
-		prune = countUnwanted
-	}
+	isWanted := func(sum [sha256.Size]byte) bool { return wanted[sum] }
 	for _, folder := range folders {
-		if err := prune(p.ctx, folder, func(sum [sha256.Size]byte) bool { return wanted[sum] }, &count.Pruned); err != nil {
+		if err := publish.Prune(p.ctx, folder, isWanted, o.DryRun, &count.Pruned); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// countUnwanted counts what publish.Prune would remove.
-func countUnwanted(_ context.Context, folder string, isWanted func([sha256.Size]byte) bool, count *publish.Pruned) error {
-	entries, err := os.ReadDir(folder)
-	for _, entry := range entries {
-		switch sum, isSum := store.ParseSum(entry.Name()); {
-		case !isSum || !entry.Type().IsRegular():
-		case isWanted(sum):
-			count.Kept++
-		default:
-			info, err := entry.Info()
-			if err != nil {
-				return err
-			}
-			count.Removed++
-			count.Bytes += info.Size()
-		}
-	}
-	return err
 }
 
 // ownerOf returns the source that a folder of external files is named after, or is in.

@@ -15,8 +15,11 @@ type Pruned struct{ Removed, Bytes, Kept int64 }
 
 // Prune removes the regular files of a folder that are named by a SHA-256 which is not
 // wanted, and then the folder if it is empty. The caller holds the lock of its table.
-func Prune(ctx context.Context, folder string, isWanted func([sha256.Size]byte) bool, count *Pruned) error {
-	defer tidyExternal(folder)
+// A dry run only counts.
+func Prune(ctx context.Context, folder string, isWanted func([sha256.Size]byte) bool, dryRun bool, count *Pruned) error {
+	if !dryRun {
+		defer tidyExternal(folder)
+	}
 	root, err := os.OpenRoot(folder)
 	if err != nil {
 		return err
@@ -34,9 +37,8 @@ func Prune(ctx context.Context, folder string, isWanted func([sha256.Size]byte) 
 		case isWanted(sum):
 			count.Kept++
 		default:
-			var info fs.FileInfo
-			info, err = root.Lstat(entry.Name())
-			if err == nil {
+			info, err := root.Lstat(entry.Name())
+			if err == nil && !dryRun {
 				err = root.Remove(entry.Name())
 			}
 			if err != nil {
