@@ -23,8 +23,6 @@ type mounting struct {
 	logFile string
 	sources []string
 	dir     string
-	// newTable is the source as it was given, if mounting creates it.
-	newTable string
 }
 
 func (a *app) mountCommand() *cobra.Command {
@@ -86,9 +84,6 @@ func (m *mounting) run(_ *cobra.Command, operands []string) error {
 	}
 	if err := m.checkMountPoint(); err != nil {
 		return err
-	}
-	if source := m.sources[0]; m.Writable && !store.IsRemote(source) && !strings.HasPrefix(source, "file:") && !holdsTables(source) {
-		m.newTable = source
 	}
 	if err := m.anchorPaths(); err != nil {
 		return err

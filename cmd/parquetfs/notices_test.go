@@ -21,7 +21,7 @@ func TestAWritableMountSaysWhyItIsEmpty(t *testing.T) {
 	}
 
 	mount := cli.Mount("--rw", "typo.parquet")
-	contains(t, mount.Notices, "no Parquet file at typo.parquet", "stays after you unmount")
+	contains(t, mount.Notices, "typo.parquet, so an empty one was created", "stays even if")
 	mount.Unmount()
 	contains(t, cli.Must("verify", "typo.parquet").Stdout, "0 files")
 }

@@ -69,9 +69,6 @@ func (m *mounting) start() (*service, error) {
 		return nil, errors.Join(fmt.Errorf("cannot open the control socket for %s: %w", m.dir, err), s.server.Detach())
 	}
 
-	if m.newTable != "" {
-		m.noticef("there was no Parquet file at %s, so an empty table was created there, which stays after you unmount", m.newTable)
-	}
 	m.warnOfUnusedKeys(m.sources[0], s.server.Encrypted() || len(m.sources) > 1 || isFolder(m.sources[0]))
 	var names []string
 	for _, source := range m.sources {

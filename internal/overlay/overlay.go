@@ -106,6 +106,7 @@ type Config struct {
 // commits too, until they are forgotten.
 type Overlay struct {
 	name      string // of the source, for messages
+	created   bool   // the source, by Open
 	config    Config
 	disk      sys.Disk
 	staging   *staging
@@ -231,13 +232,16 @@ func open(ctx context.Context, c Config, d sys.Disk) (_ *Overlay, err error) {
 		if err := o.commit(ctx); err != nil {
 			return nil, fmt.Errorf("cannot create %s: %w", name, err)
 		}
-		o.unreported = Result{}
+		o.unreported, o.created = Result{}, true
 	default:
 		return nil, fmt.Errorf("cannot edit %s: %w; check the path", name, os.ErrNotExist)
 	}
 	o.fillBallast()
 	return o, nil
 }
+
+// Created reports whether the source was missing, and Open has made it.
+func (o *Overlay) Created() bool { return o.created }
 
 // locked runs use with the tree to itself. If use panics the tree may be half
 // changed, and from then on nothing is served or committed from it.

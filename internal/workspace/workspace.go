@@ -67,6 +67,9 @@ func Open(ctx context.Context, location string, o Options) (*Workspace, error) {
 	if err := w.source.StartHistory(ctx); err != nil {
 		return nil, errors.Join(err, w.Leave())
 	}
+	if w.Created() {
+		w.notifier.say(fmt.Sprintf("there was no table at %s, so an empty one was created, which stays even if you add nothing", store.Display(location)))
+	}
 	if w.IsForeign() {
 		w.source.MentionHistory()
 	}
