@@ -50,7 +50,6 @@ func TestLostNamesCostOnlyTheirFiles(t *testing.T) {
 	damageSays(t, cli.Run("ls", "-R", "t.parquet"), "convert --salvage")
 	damageCounts(t, cli, "parquetfs ls -R t.parquet", 389)
 	damageSays(t, cli.Run("cat", "t.parquet", "b/100"), "names lost: 14")
-	damageSays(t, cli.Run("cat", "t.parquet", "b/100"), "extract --salvage")
 	if r := cli.Run("diff", "sound.parquet", "t.parquet"); r.Status == 0 || !strings.HasPrefix(r.Stdout, "no changes found in what could be read") {
 		t.Errorf("diff ends with %d and says:\n%s", r.Status, r.Stdout)
 	}
@@ -69,8 +68,7 @@ func TestLostNamesCostOnlyTheirFiles(t *testing.T) {
 	damageSays(t, cli.Run("verify", "t.parquet"), "names lost: 14")
 	damageSays(t, cli.Run("extract", "t.parquet", "later"), "13 entries could not be extracted")
 	damageCounts(t, cli, "find later/b -type f", 194)
-	if r := cli.Run("convert", "--salvage", "t.parquet", "mended.parquet"); r.Status != 1 || strings.Count(r.Stderr, "names lost") != 1 ||
-		strings.Contains(r.Stderr, "extract --salvage") {
+	if r := cli.Run("convert", "--salvage", "t.parquet", "mended.parquet"); r.Status != 1 || strings.Count(r.Stderr, "names lost") != 1 {
 		t.Errorf("convert ends with %d and says:\n%s", r.Status, r.Stderr)
 	}
 	cli.Must("verify", "mended.parquet")

@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -44,8 +46,12 @@ func (a *app) extract(ctx context.Context, tree *source.Source, dir string, path
 	advance, stop := a.progress(ctx, "extracting", measure)
 	defer stop()
 	var tally view.Tally
+	var maySalvage atomic.Bool
 	problem := func(err error) {
 		tally.Add(err)
+		if a.maySalvage(err) {
+			maySalvage.Store(true)
+		}
 		a.problem(err)
 	}
 	err := interruptibly(ctx, func(ctx context.Context) error {
@@ -62,7 +68,11 @@ func (a *app) extract(ctx context.Context, tree *source.Source, dir string, path
 	if slices.ContainsFunc(paths, func(path string) bool { return isDirectory(ctx, tree, path) }) {
 		a.checkListed(tree)
 	}
-	return a.losses(&tally, len(paths) > 0)
+	err = a.losses(&tally, len(paths) > 0)
+	if err != nil && maySalvage.Load() {
+		return fmt.Errorf("%w; --salvage may save more", err)
+	}
+	return err
 }
 
 func isDirectory(ctx context.Context, tree view.Tree, path string) bool {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/parquetfs/parquetfs/fs"
-	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source"
 )
 
@@ -40,14 +39,7 @@ func (a *app) jsonFlag() flag {
 }
 
 func (a *app) salvageFlag() flag {
-	set := into(&a.Read.Salvage, parseSwitch)
-	return flag{name: "salvage", help: "save all that can be proved right of a damaged table", set: func(text string) error {
-		err := set(text)
-		if a.Read.Salvage {
-			setting.Salvage.MarkGiven()
-		}
-		return err
-	}}
+	return flag{name: "salvage", help: "save what is intact in a damaged table", set: into(&a.Read.Salvage, parseSwitch)}
 }
 
 func (a *app) messageFlag() flag {
@@ -76,16 +68,16 @@ func (a *app) readGroups() []flagGroup {
 			{name: "name-column", value: "PATH", help: "name files by this column", set: into(&r.NameColumn, parseText)},
 			{name: "decode", value: "NAME", choices: []string{"base64"}, help: "decode values that are stored as text", set: into(&r.Decode, parseText)},
 		}},
-		a.resolvingGroup(), a.keyGroup(), a.generalGroup(),
+		a.referenceGroup(), a.keyGroup(), a.generalGroup(),
 	}
 }
 
-func (a *app) resolvingGroup() flagGroup {
+func (a *app) referenceGroup() flagGroup {
 	r := &a.Read
-	return flagGroup{title: "Resolving", flags: []flag{
+	return flagGroup{title: "References and checksums", flags: []flag{
 		{name: "self-refs", value: "DIALECT", choices: []string{"raw", "inherited"}, help: "how self-references are stored, if a file does not show it", set: into(&r.SelfRefs, parseText)},
-		{name: "allow-external", value: "PREFIX", help: "follow references into this path or URL; repeatable", set: onto(&r.AllowExternal, parseText)},
-		{name: "map-external", value: "FROM=TO", help: "rewrite the start of references; repeatable", set: onto(&r.MapExternal, parseText)},
+		{name: "allow-external", value: "PREFIX", help: "read the files that a table refers to below this path or URL; repeatable", set: onto(&r.AllowExternal, parseText)},
+		{name: "map-external", value: "FROM=TO", help: "look in TO for the files that a table refers to in FROM; repeatable", set: onto(&r.MapExternal, parseText)},
 		{name: "no-verify", help: "skip page CRCs and the checksums of values", set: into(&r.NoVerify, parseSwitch)},
 	}}
 }
@@ -112,7 +104,9 @@ func (a *app) generalGroup() flagGroup {
 func (a *app) writeGroups() []flagGroup {
 	w := &a.Write
 	return []flagGroup{
-		{title: "Writing", flags: []flag{
+		{title: "Writing", about: `The format portable opens in any Parquet reader. file uses Parquet's FILE type, which few
+			readers accept. huggingface is one table for the datasets library, and hub, for pack and convert, is a
+			whole dataset with splits and a README.md.`, flags: []flag{
 			{name: "format", value: "NAME", choices: []string{"portable", "file", "huggingface", "hub"}, firstIsDefault: true, help: "the table's layout", set: into(&w.Format, parseText)},
 			{name: "dedupe", help: "store equal files once; other readers must then follow the same_as column", set: into(&w.Dedupe, optional(parseSwitch))},
 			{name: "self-ref-threshold", value: "SIZE", help: "store longer files as self-references; also 0 or never (default by format)", set: into(&w.SelfRefThreshold, optional(parseThreshold))},

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/daemon"
 	"github.com/parquetfs/parquetfs/internal/naming"
+	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/store"
 )
@@ -27,6 +29,13 @@ func (a *app) explain(err error) []string {
 }
 
 func (a *app) hints(err error) []string {
+	switch {
+	case !a.maySalvage(err):
+	case a.command.Flags().Lookup("salvage") != nil:
+		return []string{"to save what is intact, try again with --salvage"}
+	default:
+		return []string{"to save what is intact, try: parquetfs extract --salvage SOURCE DIR"}
+	}
 	operands := a.command.Flags().Args()
 	if len(operands) == 0 || !strings.HasPrefix(a.command.Use, a.command.Name()+" SOURCE") || store.IsRemote(operands[0]) {
 		return nil
@@ -35,6 +44,12 @@ func (a *app) hints(err error) []string {
 		return []string{hint}
 	}
 	return nil
+}
+
+// maySalvage reports whether err is about damage for which --salvage is neither in use
+// nor advised already.
+func (a *app) maySalvage(err error) bool {
+	return errors.Is(err, corrupt.ErrRestore) && !a.Read.Salvage && !setting.Mentions(err, setting.Salvage)
 }
 
 // hubName matches the name of a dataset on the Hub, as the datasets library takes it.
@@ -52,7 +67,7 @@ func (a *app) hintAtSource(operands []string, lacksTables bool) string {
 	switch {
 	case isMount:
 		return fmt.Sprintf("%s is a mount; give its SOURCE instead, which is %s", source, mount.Source)
-	case len(operands) > 1 && isTableFile(operands[1]):
+	case len(operands) > 1 && isTableFile(operands[1]) && a.command.Name() != "mount": // it takes several
 		return "SOURCE comes first; write: parquetfs " + a.command.Use
 	case lacksTables && !holdsTables(source):
 		return fmt.Sprintf("to make a table of its files, run: parquetfs pack %s NAME.parquet", naming.ShellWord(source))

@@ -139,7 +139,7 @@ func Comparable(a, b string) bool {
 
 // ErrMismatch is what Verify returns for wrong bytes.
 var ErrMismatch = corrupt.Mark(setting.Errorf("the value does not match its checksum, so it is damaged or has changed; "+
-	"fetch it again or restore it from a backup%v, or read it anyway with %v", setting.Salvage.In("extract").AsTip(", save the rest with %v"), setting.NoVerify))
+	"%w, or read it anyway with %v", corrupt.ErrRestore, setting.NoVerify))
 
 // Verify reads size bytes, and compares them with a checksum if it is Known.
 func Verify(data io.ReaderAt, size int64, checksum string) error {

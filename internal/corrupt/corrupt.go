@@ -11,6 +11,10 @@ import (
 // Err matches, with errors.Is, every error that this package makes.
 var Err = errors.New("damaged or invalid data")
 
+// ErrRestore ends a message about damaged bytes in a table. The parquetfs command
+// recognises it, and adds how to salvage the rest.
+var ErrRestore = errors.New("fetch the file again or restore it from a backup")
+
 type dataError struct{ error }
 
 func (e dataError) Is(target error) bool { return target == Err }

@@ -5,26 +5,23 @@ import (
 	"fmt"
 
 	"github.com/parquetfs/parquetfs/internal/codec/crypt"
-	"github.com/parquetfs/parquetfs/internal/setting"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 )
 
-// damageAdvice ends a message about damage.
-var damageAdvice = setting.Errorf("fetch the file again or restore it from a backup%v", setting.Salvage.In("extract").AsTip(", or save what is intact with %v"))
-
-// withAdvice adds damageAdvice to an error about damage that has no advice yet.
+// withAdvice adds corrupt.ErrRestore to an error about damage that has no advice yet.
 func withAdvice(err error) error {
 	if !errors.Is(err, ErrCorrupt) || hasAdvice(err) {
 		return err
 	}
-	return fmt.Errorf("%w; %w", err, damageAdvice)
+	return fmt.Errorf("%w; %w", err, corrupt.ErrRestore)
 }
 
 func hasAdvice(err error) bool {
 	_, isMarked := errors.AsType[adviceGiven](err)
-	return isMarked || errors.Is(err, damageAdvice) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, crypt.ErrAuthentication)
+	return isMarked || errors.Is(err, corrupt.ErrRestore) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, crypt.ErrAuthentication)
 }
 
-// adviceGiven marks an error that damageAdvice would not suit.
+// adviceGiven marks an error that corrupt.ErrRestore would not suit.
 type adviceGiven struct{ error }
 
 func (e adviceGiven) Unwrap() error { return e.error }

@@ -27,7 +27,7 @@ func TestOnlyDamageWithoutAdviceGetsOurs(t *testing.T) {
 	} {
 		want := err.Error()
 		if gets {
-			want += "; " + damageAdvice.Error()
+			want += "; " + corrupt.ErrRestore.Error()
 		}
 		if got := withAdvice(err).Error(); got != want {
 			t.Errorf("got %q, want %q", got, want)

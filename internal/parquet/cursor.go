@@ -230,7 +230,7 @@ func (c *Cursor) collect(row int64, need depth) ([]Entry, error) {
 				total += v.length(value)
 			}
 			if total > maxRowSize {
-				return pastLimit("row %d is over the limit of %d MiB for a value that is not a payload", row, maxRowSize>>20)
+				return pastLimit("row %d is over the limit of %d MiB for a value that is not a file", row, maxRowSize>>20)
 			}
 			if v != nil {
 				e.Value, err = v.bytes(value)

@@ -122,7 +122,7 @@ func (f *File) decryptFooter(stored []byte) (footer []byte, err error) {
 	var metadata format.FileCryptoMetaData
 	end, err := thrift.Unmarshal(stored, &metadata)
 	if err != nil {
-		return nil, fmt.Errorf("the encrypted footer is damaged: %w; %w", err, damageAdvice)
+		return nil, fmt.Errorf("the encrypted footer is damaged: %w; %w", err, corrupt.ErrRestore)
 	}
 	if err := f.startDecrypting(metadata.Algorithm, metadata.KeyMetadata); err != nil {
 		return nil, err
@@ -137,7 +137,7 @@ func (f *File) decryptFooter(stored []byte) (footer []byte, err error) {
 
 func (f *File) verifyFooter(footer, signature []byte) error {
 	if len(signature) != crypt.SignatureSize {
-		return corrupt.Errorf("the footer is damaged: it lacks its signature; %w", damageAdvice)
+		return corrupt.Errorf("the footer is damaged: it lacks its signature; %w", corrupt.ErrRestore)
 	}
 	if err := f.startDecrypting(*f.footer.EncryptionAlgorithm, f.footer.FooterSigningKeyMetadata); err != nil {
 		return err

@@ -51,7 +51,7 @@ func (f *File) checkDigests(footer []byte) error {
 	stated := f.Value(footerDigestKey)
 	at := bytes.LastIndex(footer, []byte(stated))
 	if len(stated) != len(blankDigest) || footerDigest(footer, at) != stated {
-		return corrupt.Errorf("the footer is damaged: it does not match its digest; %w", damageAdvice)
+		return corrupt.Errorf("the footer is damaged: it does not match its digest; %w", corrupt.ErrRestore)
 	}
 	digests, err := hex.DecodeString(f.Value(indexDigestKey))
 	chunks := 0

@@ -250,7 +250,7 @@ func (c *Chunk) readHeaderOf(p *page) (*PageHeader, error) {
 		return nil, corrupt.Errorf("it has dictionary indexes but no dictionary")
 	}
 	if p.indexed && !c.agreesWithIndex(p, header) {
-		return nil, header.wrap(corrupt.Errorf("its header disagrees with the page index, so one is damaged; %w", damageAdvice))
+		return nil, header.wrap(corrupt.Errorf("its header disagrees with the page index, so one is damaged; %w", corrupt.ErrRestore))
 	}
 	p.header.Store(header)
 	return header, nil

@@ -111,7 +111,7 @@ func (f *File) interpretFooter() (err error) {
 			return corrupt.Errorf("row group %d has %d columns, but the schema has %d", i, len(group.Columns), len(f.schema.columns))
 		}
 		if f.decryptor == nil && hasEncryptedColumns(group) {
-			return corrupt.Errorf("the footer is damaged: it has encrypted columns, but names no cipher; %w", damageAdvice)
+			return corrupt.Errorf("the footer is damaged: it has encrypted columns, but names no cipher; %w", corrupt.ErrRestore)
 		}
 		if group.NumRows < 0 || group.NumRows > maxRows-rows {
 			return corrupt.Errorf("row group %d claims %d rows; the limit for a file is %d", i, group.NumRows, int64(maxRows))

@@ -11,7 +11,6 @@ import (
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 	"github.com/parquetfs/parquetfs/internal/codec/thrift"
 	"github.com/parquetfs/parquetfs/internal/corrupt"
-	"github.com/parquetfs/parquetfs/internal/setting"
 )
 
 // The end of a file, for each footer mode:
@@ -40,7 +39,7 @@ func (f *File) readFooter(size int64) error {
 	length := int64(binary.LittleEndian.Uint32(trailer))
 	f.dataEnd = size - trailerSize - length
 	if f.dataEnd < int64(len(magic)) {
-		return corrupt.Errorf("the footer claims %d bytes, more than the file has; %w", length, damageAdvice)
+		return corrupt.Errorf("the footer claims %d bytes, more than the file has; %w", length, corrupt.ErrRestore)
 	}
 	if length > maxFooterSize {
 		return corrupt.Errorf("the footer has %d bytes, over the footer size limit of %d MiB; rewrite the table with fewer row groups",
@@ -61,7 +60,7 @@ func (f *File) readFooter(size int64) error {
 	}
 	end, err := thrift.Unmarshal(footer, &f.footer)
 	if err != nil {
-		return fmt.Errorf("the footer is damaged: %w; %w", err, damageAdvice)
+		return fmt.Errorf("the footer is damaged: %w; %w", err, corrupt.ErrRestore)
 	}
 	if f.decryptor == nil && f.footer.EncryptionAlgorithm != nil {
 		if err := f.verifyFooter(footer[:end], footer[end:]); err != nil {
@@ -134,8 +133,7 @@ func (f *File) diagnose(size int64) error {
 	switch {
 	case bytes.HasPrefix(head, []byte(magic)), bytes.HasPrefix(head, []byte(magicEncrypted)):
 		return corrupt.Errorf("the file starts like Parquet but has no footer, so it is truncated: "+
-			"a download was cut off at %d bytes, or it is still being written; finish or repeat the download, "+
-			"or save what is left of a table that parquetfs wrote with %v", size, setting.Salvage.In("extract"))
+			"it was cut off at %d bytes, or is still being written; %w", size, corrupt.ErrRestore)
 	case bytes.HasPrefix(text, []byte("version https://git-lfs")):
 		return corrupt.Errorf("this is a Git LFS pointer, not the Parquet data; run `git lfs pull` in its repository")
 	case bytes.HasPrefix(text, []byte("<")) && bytes.Contains(text, []byte("html")):

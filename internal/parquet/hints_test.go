@@ -12,6 +12,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/internal/codec/format"
 	"github.com/parquetfs/parquetfs/internal/codec/thrift"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 )
@@ -191,7 +192,7 @@ func TestDamageToAHeaderOrAnIndexLosesOnlyItsOwnRows(t *testing.T) {
 					if err != nil {
 						lost++
 					}
-					if err == nil && !sameEntries(got, want) || err != nil && !strings.Contains(err.Error(), "option Salvage") && !errors.Is(err, errors.ErrUnsupported) {
+					if err == nil && !sameEntries(got, want) || err != nil && !errors.Is(err, corrupt.ErrRestore) && !errors.Is(err, errors.ErrUnsupported) {
 						t.Fatalf("%s, byte %d: row %d is %v, %v", name, at, row, got, err)
 					}
 				}

@@ -31,7 +31,7 @@ func (c *Chunk) readIndex(t crypt.Type) ([]byte, error) {
 	if c.file.HasDigests() {
 		at := ((c.group*len(c.file.schema.columns)+c.column.index)*2 + slot) * digestSize
 		if !bytes.Equal(indexDigest(stored), c.file.indexDigests[at:at+digestSize]) {
-			return nil, corrupt.Errorf("it does not match its digest, so it is damaged; %w", damageAdvice)
+			return nil, corrupt.Errorf("it does not match its digest, so it is damaged; %w", corrupt.ErrRestore)
 		}
 	}
 	if c.cipher != nil {

@@ -96,7 +96,7 @@ func (p *page) checkRows(l *levels) error {
 		return nil
 	}
 	if l.rep == nil || l.rep[0] != 0 || int64(len(l.rowStarts)) != p.endRow-p.firstRow {
-		return l.body.header.wrap(corrupt.Errorf("its rows disagree with the page index, so one is damaged; %w", damageAdvice))
+		return l.body.header.wrap(corrupt.Errorf("its rows disagree with the page index, so one is damaged; %w", corrupt.ErrRestore))
 	}
 	return nil
 }

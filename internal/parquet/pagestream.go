@@ -82,7 +82,7 @@ func (h *PageHeader) wrap(err error) error {
 
 func (h *PageHeader) checkCRC(sum uint32) error {
 	if h.HasCRC && sum != h.CRC {
-		return corrupt.Errorf("it fails its CRC check, so it is damaged; %w", damageAdvice)
+		return corrupt.Errorf("it fails its CRC check, so it is damaged; %w", corrupt.ErrRestore)
 	}
 	return nil
 }

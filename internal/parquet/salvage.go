@@ -51,7 +51,7 @@ func Salvage(source io.ReaderAt, size int64, options ReaderOptions, layouts ...L
 	}
 	f, err := s.rebuild(layouts)
 	if f == nil && err == nil {
-		err = fmt.Errorf("%w (tried: without a footer, only whole row groups of an unencrypted table that parquetfs wrote can be saved, and it has none)", cause)
+		err = fmt.Errorf("%w. Nothing could be salvaged: without a footer, only whole row groups of an unencrypted table that parquetfs wrote can be saved", cause)
 	}
 	return f, err
 }

@@ -179,7 +179,7 @@ func (v *values) findPlain(exact bool) error {
 		return errPageShort
 	}
 	if exact && end != size {
-		return corrupt.Errorf("it holds more than its header says, so it is damaged; %w", damageAdvice)
+		return corrupt.Errorf("it holds more than its header says, so it is damaged; %w", corrupt.ErrRestore)
 	}
 	return nil
 }

@@ -65,29 +65,6 @@ func (c Command) String() string {
 	return "`" + strings.Join(append(words, c.operands...), " ") + "`"
 }
 
-// given has the names of the settings that the program's user has turned on.
-var given = map[string]bool{}
-
-// MarkGiven keeps every [Tip] from advising a setting. Call it before any other goroutine starts.
-func (s Setting) MarkGiven() { given[s.Name] = true }
-
-// Tip is a clause that advises a command. It prints as nothing if the user has already
-// given that command's setting.
-type Tip struct {
-	format  string
-	command Command
-}
-
-// AsTip returns a clause such as ", or save the rest with %v".
-func (c Command) AsTip(format string) Tip { return Tip{format, c} }
-
-func (t Tip) String() string {
-	if given[t.command.with.Name] {
-		return ""
-	}
-	return fmt.Sprintf(t.format, t.command)
-}
-
 // Errorf is fmt.Errorf, but its error is worded each time that it is printed, and [Mentions]
 // can see its settings. An error that is made before main starts needs this.
 func Errorf(format string, args ...any) error {
@@ -118,8 +95,6 @@ func (a *advice) Is(target error) bool {
 			return target == mention(arg.Name)
 		case Command:
 			return target == mention(arg.with.Name)
-		case Tip:
-			return target == mention(arg.command.with.Name)
 		}
 		return false
 	})

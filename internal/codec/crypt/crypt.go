@@ -37,11 +37,11 @@ const (
 
 // ErrAuthentication means that a tag did not match.
 var ErrAuthentication = corrupt.Mark(setting.Errorf("decryption failed: the key or the AAD prefix is wrong, "+
-	"or the encrypted bytes were damaged, altered, moved or swapped; check %v and %v%v",
-	setting.KeyFile, setting.AADPrefix, setting.Salvage.In("extract").AsTip(", or save the rest with %v")))
+	"or the encrypted bytes were damaged, altered, moved or swapped; check %v and %v, and if they are right, %w",
+	setting.KeyFile, setting.AADPrefix, corrupt.ErrRestore))
 
 // ErrWrongKey is ErrAuthentication for a key that has opened nothing yet. It does not
-// suggest a salvage, which would need the key too.
+// match corrupt.ErrRestore, since a salvage would need the key too.
 var ErrWrongKey error = wrongKeyError{}
 
 type wrongKeyError struct{}
