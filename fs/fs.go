@@ -60,7 +60,7 @@ type Options struct {
 type Committed struct {
 	// Changed is false when there were no edits, and nothing was touched.
 	Changed bool
-	// Compressed counts the payload bytes that went through the codec, and
+	// Compressed counts the bytes of files that went through the codec, and
 	// Copied the stored bytes that were carried over without it.
 	Compressed, Copied int64
 	// Counts sums up what was stored.

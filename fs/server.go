@@ -42,7 +42,8 @@ type Server struct {
 }
 
 // Mount shows sources at the directory dir, and returns once that is ready. A
-// source is a Parquet file, a folder of them, or an http, https or s3 URL.
+// source is a Parquet file, a folder of them, or a Delta or Iceberg table, given by path
+// or by URL. For s3:// URLs, also import package s3.
 func Mount(dir string, sources []string, o Options) (*Server, error) {
 	if len(sources) == 0 {
 		return nil, errors.New("nothing to mount: name a source")

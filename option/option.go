@@ -7,8 +7,8 @@ import "net/http"
 
 // Read says how a source becomes a tree.
 type Read struct {
-	// Columns picks the payload columns by dotted path. By default they are
-	// found by shape.
+	// Columns picks the columns that hold files, by dotted path. By default they are
+	// found by their types and the names of their fields.
 	Columns []string
 	// NameColumn is the column that names the files.
 	NameColumn string
@@ -21,7 +21,7 @@ type Read struct {
 	// Where keeps the rows for which an SQL condition is true, such as
 	// "label = 'cat' and score > 0.8".
 	Where string
-	// Decode is "base64" for payloads that are stored as text.
+	// Decode is "base64" for files that are stored as text.
 	Decode string
 	// Snapshot is an earlier version: an id that `parquetfs log` lists, a branch or a
 	// tag, or a date or a time such as "2025-12-31" or "2025-12-31T18:30Z".
@@ -36,7 +36,7 @@ type Read struct {
 	MapExternal []string
 	// NoVerify skips page CRCs and value checksums.
 	NoVerify bool
-	// Salvage shows what can be proved right of a damaged table.
+	// Salvage shows what is intact in a damaged table.
 	Salvage bool
 
 	// KeyFile is the path of a file with lines of ID=HEX.
@@ -53,7 +53,7 @@ type Read struct {
 	// CacheSize bounds the memory for decoded data, remote bytes and what is in use of
 	// a name index. The default is 128 MiB.
 	CacheSize int64
-	// CacheDir holds indexes, spilled pages and remote bytes. The default is
+	// CacheDir holds indexes, pages too large for memory and remote bytes. The default is
 	// parquetfs in the user's cache directory.
 	CacheDir string
 	// DiskCacheSize bounds the remote bytes in CacheDir. The default is 1 GiB.
@@ -70,17 +70,19 @@ type Read struct {
 	Progress func(done, total int)
 }
 
-// Never is the SelfRefThreshold or ExternalThreshold that no payload is over.
+// Never is the SelfRefThreshold or ExternalThreshold that no file is over.
 const Never int64 = 1<<63 - 1
 
 // Write says how a table is written. When an existing table is rewritten, a
 // field that is not set keeps what the table stored. The fields that it stores
 // are those with a tag, which gives their name in its footer.
 type Write struct {
-	// Format is "portable" (the default), "file", "huggingface" or "hub".
+	// Format is "portable" (the default), "file", "huggingface" or "hub". The first
+	// opens in any Parquet reader, and the second uses Parquet's FILE type. The third is one
+	// table for the datasets library, and the last a whole dataset with splits and a card.
 	Format string `footer:"format"`
-	// SelfRefThreshold is the length of the longest inline payload. The default
-	// depends on the format.
+	// SelfRefThreshold is the length of the longest file that is stored in a page. A longer
+	// one is stored between the row groups. The default depends on the format.
 	SelfRefThreshold *int64 `footer:"self_ref_threshold"`
 	// Codec is "zstd" (the default), "snappy", "gzip", "lz4_raw", "brotli" or
 	// "none".
@@ -93,9 +95,11 @@ type Write struct {
 	PageRowLimit int64 `footer:"page_row_limit"`
 	// PageVersion is 1 (the default) or 2.
 	PageVersion int `footer:"page_version"`
-	// RowGroupSize (128 MiB) is the ceiling on a row group's weight.
+	// RowGroupSize (128 MiB) is the size at which a row group must end. It counts the
+	// files' bytes before compression, and a little for each row.
 	RowGroupSize int64 `footer:"row_group_size"`
-	// ShardSize makes the output a folder of shards of at most about this weight.
+	// ShardSize makes the output a folder of shards of at most about this size, counted
+	// in the same way.
 	ShardSize int64 `footer:"shard_size"`
 
 	// Chunking is "files" (the default), "arrow" or "off".
@@ -107,7 +111,7 @@ type Write struct {
 	// ChunkNormLevel (0) is its normalisation level.
 	ChunkNormLevel *int `footer:"chunk_norm_level"`
 
-	// ExternalThreshold is the length of the longest payload that is stored in the
+	// ExternalThreshold is the length of the longest file that is stored in the
 	// table. A longer one becomes a plain file, in a folder named after the table,
 	// and an external reference to it. The default is Never.
 	ExternalThreshold *int64 `footer:"external_threshold"`

@@ -31,7 +31,7 @@ func (a *app) editCommand() *cobra.Command {
 		Use: "edit SOURCE", SuggestFor: []string{"update", "set", "relabel", "delete", "rm", "mv", "add"},
 		Annotations: map[string]string{surplusHint: "--where chooses the rows"},
 		Short:       "change columns, classes, splits and rows, without mounting",
-		Long: `Makes all the changes that the flags ask for, or none. The dataset's card follows them, and the
+		Long: `Makes all the changes that the flags ask for, or none. A dataset's README.md is updated to match, and the
 			files' bytes are copied as they are stored.` + "\n\n" +
 			`--where selects the rows for --set, --delete and --move-to, and sees the table as it was. Columns and
 			classes are renamed first, so --set, --from and --add use the new names.`,

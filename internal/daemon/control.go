@@ -113,7 +113,7 @@ type Reply struct {
 }
 
 // Place has what a remote source's URL leaves open, and a command's settings may not share
-// with the daemon's. It is empty from an older daemon.
+// with the daemon's. Server is empty for a source on disk.
 type Place struct {
 	Server   string `json:"server,omitempty"`
 	CacheDir string `json:"cache_dir,omitempty"`

@@ -151,7 +151,7 @@ func (p *plan) editCards() map[string][]byte {
 	texts, updates := map[string][]byte{}, p.cardUpdates()
 	for _, dir := range slices.Sorted(maps.Keys(updates)) {
 		changed, err := updates[dir].dataset.Apply(updates[dir].edit)
-		if err != nil {
+		if err != nil && !p.isEmptied {
 			p.problem(".", "has edits that cannot be recorded in %s: %v; undo them", path.Join(dir, card.Name), err)
 		}
 		for name, text := range changed {

@@ -18,6 +18,8 @@ type plan struct {
 	outputs []*output
 	dropped []*shard
 	splits  []change.TableChange
+	// isEmptied says that a table is left without rows, which is a problem already.
+	isEmptied bool
 }
 
 // output is a shard of the next version.
@@ -157,9 +159,11 @@ func (p *plan) dropEmptyShards(outputs []*output, byTable [][]*output) []*output
 		p.splits = append(p.splits, change.TableChange{Kind: change.Removed, Of: change.Split, Name: first.dir})
 	case first.like.card != nil && p.isOneFile():
 		p.problem(first.dir, "would have no rows, and `datasets` refuses an empty shard; keep a row, or edit the folder that holds the dataset")
+		p.isEmptied = true
 		return outputs
 	case first.like.card != nil:
 		p.problem(first.dir, "would have no rows, nor would any split beside it, and `datasets` refuses that; keep a row")
+		p.isEmptied = true
 		return outputs
 	default: // its columns would be lost with it
 		kept = []*output{first}

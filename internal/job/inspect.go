@@ -104,7 +104,7 @@ type PageReport struct {
 // fails for a source that is one file only if that does not open.
 func Inspect(location string, o option.Read, pages bool) (reports []FileReport, err error) {
 	if o.Where != "" || len(o.Sidecars) > 0 {
-		return nil, fmt.Errorf("inspect describes whole files, so %v and %v do not apply; leave them out, or use 'parquetfs ls'", setting.Where, setting.Sidecars)
+		return nil, fmt.Errorf("inspect describes whole files, so %v and %v do not apply; leave them out, or use `parquetfs ls`", setting.Where, setting.Sidecars)
 	}
 	s, err := source.List([]string{location}, o)
 	if err != nil {

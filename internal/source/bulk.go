@@ -61,7 +61,7 @@ func refusePacked(r *bulk.Request) error {
 }
 
 var errPackedSchema = errors.New("a packed table keeps the columns and classes that it was written with; " +
-	"edit the table that it was converted from, and convert that again")
+	"if it was converted from a dataset, edit that, and convert it again")
 
 func (v *version) planPacked(ctx context.Context, request *bulk.Request) (bulk.Plan, error) {
 	e := &packedEdit{version: v, ctx: ctx, request: request}

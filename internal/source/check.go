@@ -72,7 +72,7 @@ func (s *Source) checkShards() (unreadable map[*catalog.Shard]bool, _ error) {
 		s.env.Notify("warning: " + err.Error())
 	}
 	if len(failures) > mostNamed {
-		s.env.Notify(fmt.Sprintf("warning: %d more shards cannot be read; 'parquetfs verify' names them", len(failures)-mostNamed))
+		s.env.Notify(fmt.Sprintf("warning: %d more shards cannot be read; `parquetfs verify` names them", len(failures)-mostNamed))
 	}
 	return unreadable, nil
 }

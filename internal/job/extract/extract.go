@@ -107,7 +107,7 @@ func (x *extraction) choose(ctx context.Context) selection {
 	for _, name := range x.Paths {
 		clean := path.Clean("/" + name)[1:]
 		if _, err := view.Resolve(ctx, x.source, clean); err != nil {
-			x.Problem(fmt.Errorf("%s: %w; 'parquetfs ls -R SOURCE' lists the paths", name, err))
+			x.Problem(fmt.Errorf("%s: %w; `parquetfs ls -R SOURCE` lists the paths", name, err))
 		} else if clean == "" {
 			all = true
 		} else {

@@ -49,10 +49,10 @@ func (t *Table) allowColumns(p view.Proposal) error {
 	}
 	cell, err := t.parseColumn(view.Xattr{Name: p.Xattr, Value: []byte(p.Value)})
 	if cell == nil && err == nil && len(t.extras()) > 0 {
-		err = fmt.Errorf("it has no column %q", strings.TrimPrefix(p.Xattr, view.ColumnXattr))
+		err = fmt.Errorf("the table has no column %q", strings.TrimPrefix(p.Xattr, view.ColumnXattr))
 	}
 	if err != nil {
-		return view.Refuse(syscall.EINVAL, fmt.Errorf("%s: %w", file.Name(), err))
+		return view.Refuse(syscall.EINVAL, err)
 	}
 	return nil
 }
