@@ -66,7 +66,7 @@ func (a *app) committing(ctx context.Context, work func(context.Context) error) 
 	advance, stop := a.progress(ctx, "committing", unknownSize)
 	defer stop()
 	a.CommitProgress = advance
-	return abandonably(ctx, "no edit is lost, and running the command again finishes the work", work)
+	return runUntilSignal(ctx, "no edit is lost, and running the command again finishes the work", work)
 }
 
 func (a *app) commit(ctx context.Context, target string) (fs.Committed, error) {

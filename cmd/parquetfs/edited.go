@@ -64,7 +64,7 @@ func (a *app) findEdited(ctx context.Context, name string) (edited, error) {
 }
 
 func checkLive(mount daemon.Mount) error {
-	defer sys.DeflectSignals()()
+	defer sys.BlockSignals()()
 	switch {
 	case mount.Dead():
 		return fmt.Errorf("%s is a dead mount, left by a daemon that crashed; run: parquetfs unmount %s && parquetfs commit %s",
@@ -77,7 +77,7 @@ func checkLive(mount daemon.Mount) error {
 
 // findMounts finds the mounts that name may stand for. If it is a path in one, inside says where.
 func (a *app) findMounts(ctx context.Context, name string) (mounts []daemon.Mount, inside string) {
-	defer sys.DeflectSignals()()
+	defer sys.BlockSignals()()
 	holder, top, err := daemon.Find(name)
 	if top {
 		return []daemon.Mount{holder}, ""
@@ -177,7 +177,7 @@ func sameSource(a, b string) bool {
 
 // call sends a request to a mount's daemon. verb says what for.
 func (a *app) call(ctx context.Context, mount daemon.Mount, verb string, request daemon.Request) (daemon.Reply, error) {
-	defer sys.DeflectSignals()()
+	defer sys.BlockSignals()()
 	reply, err := mount.Call(ctx, request, a.report)
 	if err != nil {
 		return reply, fmt.Errorf("cannot %s %s: %w", verb, mount.Dir, err)

@@ -31,7 +31,7 @@ func (a *app) logCommand() *cobra.Command {
 			that was written with --history. Any command that reads takes one of these ids as --snapshot.`,
 		Example: "parquetfs log project.parquet",
 		RunE:    func(cmd *cobra.Command, operands []string) error { return a.log(cmd.Context(), operands[0]) },
-	}, []flag{a.jsonFlag()}, a.resolvingGroup(), a.keyGroup(), a.generalGroup())
+	}, []flag{a.jsonFlag()}, a.referenceGroup(), a.keyGroup(), a.generalGroup())
 }
 
 func (a *app) log(ctx context.Context, location string) error {

@@ -92,10 +92,10 @@ func interruptibly(ctx context.Context, work func(context.Context) error) error 
 	return err
 }
 
-// abandonably runs work that loses nothing if the process ends, but that may wait
+// runUntilSignal runs work that loses nothing if the process ends, but that may wait
 // on a lock or a stopped daemon. A signal cancels it, and gives it a moment to tidy
 // up. advice says what an interruption leaves.
-func abandonably(ctx context.Context, advice string, work func(context.Context) error) error {
+func runUntilSignal(ctx context.Context, advice string, work func(context.Context) error) error {
 	const grace = time.Second
 	ctx, stop := signal.NotifyContext(ctx, stopSignals()...)
 	defer stop()

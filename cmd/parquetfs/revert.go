@@ -42,5 +42,5 @@ func (a *app) revertCommand() *cobra.Command {
 		{name: "snapshot", value: "ID", help: "the version or date to go back to (default the one before the last)", set: into(&snapshot, parseText)},
 		a.messageFlag(),
 		a.pullRequestFlag(),
-	}, a.resolvingGroup(), a.keyGroup(), a.generalGroup())
+	}, a.referenceGroup(), a.keyGroup(), a.generalGroup())
 }

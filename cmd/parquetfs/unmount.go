@@ -44,7 +44,7 @@ func (a *app) unmountCommand() *cobra.Command {
 // unmount returns what it has committed, also if the mount then stays.
 func (a *app) unmount(ctx context.Context, dir string, discards bool) (change.Counts, error) {
 	var none change.Counts
-	defer sys.DeflectSignals()()
+	defer sys.BlockSignals()()
 	mount, top, err := daemon.Find(dir)
 	switch {
 	case err != nil:

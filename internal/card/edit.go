@@ -173,41 +173,41 @@ func (u *update) updateConfig(doc *document, before, after Config) error {
 	return errors.Join(errs...)
 }
 
-// growth is how a list of shards changes.
-type growth struct {
+// sizeChange is how a list of shards changes.
+type sizeChange struct {
 	rows, bytes, stored int64
 	isEdited            bool
 }
 
-func (u *update) growthOf(before, after []string) (g growth) {
+func (u *update) sizeChangeOf(before, after []string) (g sizeChange) {
 	for _, name := range before {
 		if shard, isEdited := u.byOld[name]; isEdited {
-			g = growth{g.rows + shard.Rows - shard.OldRows, g.bytes + shard.Bytes, g.stored + shard.Stored, true}
+			g = sizeChange{g.rows + shard.Rows - shard.OldRows, g.bytes + shard.Bytes, g.stored + shard.Stored, true}
 		}
 	}
 	for _, name := range after {
 		if shard, isEdited := u.byNew[name]; isEdited && shard.Old == "" {
-			g = growth{g.rows + shard.Rows, g.bytes + shard.Bytes, g.stored + shard.Stored, true}
+			g = sizeChange{g.rows + shard.Rows, g.bytes + shard.Bytes, g.stored + shard.Stored, true}
 		}
 	}
 	return g
 }
 
 func (u *update) updateCounts(info *yaml.Node, before, after Config) {
-	var total growth
+	var total sizeChange
 	splits, records := child(info, "splits"), splitRecords(info)
 	for _, split := range before.Splits {
 		if len(split.Files) > 0 && len(after.files(split.Name)) == 0 {
 			total.bytes -= numberOf(child(records[split.Name], "num_bytes"))
-			total.stored += u.growthOf(split.Files, nil).stored
+			total.stored += u.sizeChangeOf(split.Files, nil).stored
 			total.isEdited = true
 			removeValue(splits, records[split.Name])
 		}
 	}
 	hasFilters := child(u.old.declaration(before.Name), "filters") != nil
 	for _, split := range after.Splits {
-		g := u.growthOf(before.files(split.Name), split.Files)
-		total = growth{0, total.bytes + g.bytes, total.stored + g.stored, total.isEdited || g.isEdited}
+		g := u.sizeChangeOf(before.files(split.Name), split.Files)
+		total = sizeChange{0, total.bytes + g.bytes, total.stored + g.stored, total.isEdited || g.isEdited}
 		if splits == nil || hasFilters || len(split.Files) == 0 {
 			continue
 		}

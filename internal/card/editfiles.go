@@ -65,7 +65,7 @@ func (u *update) wantedConfigs(before []Config) (wanted []Config, err error) {
 		}
 		for _, split := range now.Splits {
 			rows, isKnown := sumRows(split.Files, u.rows)
-			if isKnown && rows == 0 && u.growthOf(config.files(split.Name), split.Files).isEdited {
+			if isKnown && rows == 0 && u.sizeChangeOf(config.files(split.Name), split.Files).isEdited {
 				return nil, fmt.Errorf("the split %s would have shards but no rows, which `datasets` refuses", split.Name)
 			}
 		}

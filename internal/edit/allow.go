@@ -134,7 +134,7 @@ func (v *Version) allowPath(old *entry, p view.Proposal) error {
 	}
 	_, _, isSidecar := v.sidecarShape(p.Path)
 	if old.Kind == fileKind && !old.IsNew {
-		if naming.IsLitter(p.Path) || isBackupName(p.Path, p.Before) || p.Path == old.settledPath() {
+		if naming.IsJunk(p.Path) || isBackupName(p.Path, p.Before) || p.Path == old.settledPath() {
 			return nil
 		}
 		return v.withValue(old, func(in *shard, file *value) error {
@@ -142,7 +142,7 @@ func (v *Version) allowPath(old *entry, p view.Proposal) error {
 			return err
 		})
 	}
-	if isSidecar || naming.IsLitter(p.Path) || old.Kind == sidecarKind || p.Replaces {
+	if isSidecar || naming.IsJunk(p.Path) || old.Kind == sidecarKind || p.Replaces {
 		return nil
 	}
 	refused := v.allowNewRow(p.Path)

@@ -17,33 +17,33 @@ type cellOf struct {
 }
 
 type assignment struct {
-	way  way
-	by   string // the path of the file that sets it
-	cell celltext.Cell
+	origin origin
+	by     string // the path of the file that sets it
+	cell   celltext.Cell
 }
 
-// way is how a column is set. If a column is set in two ways, the one listed later here wins.
-type way uint8
+// origin is how a column is set. If a column is set in two ways, the one listed later here wins.
+type origin uint8
 
 const (
-	byJSON way = iota
+	byJSON origin = iota
 	bySidecar
 	byPath
 	byAttribute
 )
 
 // set sets a column of a file's row. by is the path of the file that says so.
-func (r *resolution) set(changed *row, by string, how way, field *parquet.Node, cell celltext.Cell) {
+func (r *resolution) set(changed *row, by string, how origin, field *parquet.Node, cell celltext.Cell) {
 	key := cellOf{changed, field}
 	earlier, wasSet := r.settings[key]
 	switch {
 	case !wasSet, earlier.cell.Equal(cell):
-	case earlier.way == how && earlier.by != by:
+	case earlier.origin == how && earlier.by != by:
 		r.problem(by, "gives %s another value than %s, which has the same row; make the two agree", field.Name, earlier.by)
-	case earlier.way != how:
+	case earlier.origin != how:
 		r.notice(by, "was given two values for %s; an attribute wins over the path, and the path over a sidecar", field.Name)
 	}
-	if !wasSet || earlier.way <= how {
+	if !wasSet || earlier.origin <= how {
 		r.settings[key] = assignment{how, by, cell}
 		r.setCell(changed, field, cell)
 	}

@@ -140,8 +140,8 @@ func classColumns(labels celltext.Labels) (names []string) {
 	return names
 }
 
-// given is the cell that a line has given a field.
-type given struct {
+// lineCell is the cell that a line has given a field.
+type lineCell struct {
 	line int
 	cell celltext.Cell
 }
@@ -149,7 +149,7 @@ type given struct {
 func (b *bulkEdit) setNamed() (err error) {
 	var last storedRow
 	var fields []*parquet.Node
-	earlier := map[*parquet.Node]given{} // of the last row
+	earlier := map[*parquet.Node]lineCell{} // of the last row
 	for done, named := range b.named {
 		if named.shard != last.shard {
 			fields, err = named.shard.fieldsFor(b.request.From)
@@ -171,7 +171,7 @@ func (b *bulkEdit) setNamed() (err error) {
 	return nil
 }
 
-func (b *bulkEdit) setFromLine(named namedRow, field *parquet.Node, value bulk.Value, earlier map[*parquet.Node]given) {
+func (b *bulkEdit) setFromLine(named namedRow, field *parquet.Node, value bulk.Value, earlier map[*parquet.Node]lineCell) {
 	sheet, r := b.request.From, b.changeTo(named.storedRow)
 	r.files = named.files
 	// JSON also spells "unlabelled" and NaN as null, so what reads back the same stays.
@@ -179,7 +179,7 @@ func (b *bulkEdit) setFromLine(named namedRow, field *parquet.Node, value bulk.V
 		old, err := b.reader(r.shard).AppendJSON(nil, field, r.index)
 		if _, isGiven := earlier[field]; err == nil && !isGiven && string(old) == value.Text {
 			cell, _ := b.storedCell(r, field) // it has just been read
-			earlier[field] = given{named.line.Line, cell}
+			earlier[field] = lineCell{named.line.Line, cell}
 			r.cells.remove(field)
 			return
 		}
@@ -194,7 +194,7 @@ func (b *bulkEdit) setFromLine(named namedRow, field *parquet.Node, value bulk.V
 	case isGiven && !first.cell.Equal(cell):
 		b.reject(sheet, named.line, "gives %s another value than line %d does for the same row; remove one of the two", field.Name, first.line)
 	default:
-		earlier[field] = given{named.line.Line, cell}
+		earlier[field] = lineCell{named.line.Line, cell}
 		b.setCell(r, field, cell)
 	}
 }

@@ -81,7 +81,7 @@ func (p *pin) fileType() uint32 { return p.Attr.Mode & syscall.S_IFMT }
 
 // settledPath is the path that a file's columns were last made to agree with.
 func (p *pin) settledPath() string {
-	if p.Former != "" && naming.IsLitter(p.Path) {
+	if p.Former != "" && naming.IsJunk(p.Path) {
 		return p.Former
 	}
 	return p.Path

@@ -85,7 +85,7 @@ func (r *role) is(k kind) bool { return r.entry != nil && r.entry.Kind == k }
 func (r *role) lastPath() string { return r.paths[len(r.paths)-1] }
 
 func (r *role) visit(at string) {
-	if naming.IsLitter(at) {
+	if naming.IsJunk(at) {
 		return
 	}
 	if r.entry == nil && !r.isBackupAt(at) { // a temporary name says nothing of the next file that has it
@@ -121,7 +121,7 @@ func findOwners(c *Changes, edits view.Edits) (*owners, error) {
 	for i := range edits.History {
 		move := &edits.History[i]
 		isReplaced := move.To == "" && i+1 < len(edits.History) && edits.History[i+1].To == move.From
-		if err := o.play(o.byKey[move.File], move, isReplaced); err != nil {
+		if err := o.applyMove(o.byKey[move.File], move, isReplaced); err != nil {
 			return nil, err
 		}
 	}
@@ -224,8 +224,8 @@ func (o *owners) giveOwnRole(f *file) {
 	o.roles = append(o.roles, f.role)
 }
 
-// play makes one move. isReplaced says that the next one brings another file to its path.
-func (o *owners) play(f *file, move *view.Step, isReplaced bool) error {
+// applyMove makes one move. isReplaced says that the next one brings another file to its path.
+func (o *owners) applyMove(f *file, move *view.Step, isReplaced bool) error {
 	if move.From != "" {
 		o.takeByStem(f)
 	}
@@ -285,7 +285,7 @@ func (r *role) release() {
 }
 
 func (r *role) isBackupAt(at string) bool {
-	return naming.IsLitter(at) || slices.ContainsFunc(r.paths, func(of string) bool { return isBackupName(at, of) })
+	return naming.IsJunk(at) || slices.ContainsFunc(r.paths, func(of string) bool { return isBackupName(at, of) })
 }
 
 // findHolder gives a role to the new file that has one of its paths, if its own holder
@@ -297,7 +297,7 @@ func (o *owners) findHolder(r *role) {
 		if f == nil || f == old || !f.mayTake(r) {
 			continue
 		}
-		if old != nil && !isBackupName(old.path, at) && !naming.IsLitter(old.path) {
+		if old != nil && !isBackupName(old.path, at) && !naming.IsJunk(old.path) {
 			continue
 		}
 		if old == nil && o.hasEnded(r, at) {
@@ -349,7 +349,7 @@ func (o *owners) take(f *file, r *role) {
 
 // noteBeside notes whether a sidecar that leaves a path lay beside its file there.
 func (o *owners) noteBeside(r *role, at string) error {
-	if !r.is(sidecarKind) || naming.IsLitter(at) || isBackupName(at, r.entry.Path) {
+	if !r.is(sidecarKind) || naming.IsJunk(at) || isBackupName(at, r.entry.Path) {
 		return nil
 	}
 	owner, err := o.ownerOf(r.entry)

@@ -69,29 +69,29 @@ func (v *Version) entryOfRow(r *row) view.ID {
 
 // together lists the files whose edits must be discarded with each other's, for view.Preview.
 // A row's file takes along whatever else has changed its row.
-func (r *resolution) together() map[view.Spot][]view.Spot {
-	along := map[view.Spot][]view.Spot{}
-	join := func(from, to view.Spot) { along[from] = append(along[from], to) }
+func (r *resolution) together() map[view.FileRef][]view.FileRef {
+	along := map[view.FileRef][]view.FileRef{}
+	join := func(from, to view.FileRef) { along[from] = append(along[from], to) }
 	for _, role := range r.roles {
 		if role.entry == nil {
 			continue
 		}
-		stored := view.Spot{Path: role.entry.Path, IsStored: true}
+		stored := view.FileRef{Path: role.entry.Path, IsStored: true}
 		if role.holder != nil {
-			join(stored, view.Spot{Path: role.holder.path})
-			join(view.Spot{Path: role.holder.path}, stored)
+			join(stored, view.FileRef{Path: role.holder.path})
+			join(view.FileRef{Path: role.holder.path}, stored)
 		}
 		if owner := r.roleOf[role.entry.Address]; owner != nil && role.is(sidecarKind) {
-			join(view.Spot{Path: owner.entry.Path, IsStored: true}, stored)
+			join(view.FileRef{Path: owner.entry.Path, IsStored: true}, stored)
 		}
 	}
 	for f, sidecars := range r.sidecarsOf {
 		for _, s := range sidecars {
-			join(view.Spot{Path: f.path}, view.Spot{Path: s.path})
+			join(view.FileRef{Path: f.path}, view.FileRef{Path: s.path})
 		}
 	}
 	for _, f := range r.backups {
-		join(view.Spot{Path: r.originalOf(f)}, view.Spot{Path: f.path})
+		join(view.FileRef{Path: r.originalOf(f)}, view.FileRef{Path: f.path})
 	}
 	return along
 }

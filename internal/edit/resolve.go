@@ -70,7 +70,7 @@ func (r *resolution) sortFiles() (sidecars, free []*file) {
 		isAdded := f.role.is(fileKind) // by an earlier commit of this mount
 		_, _, isSidecar := r.sidecarShape(f.path)
 		switch original := r.originalOf(f); {
-		case naming.IsLitter(f.path):
+		case naming.IsJunk(f.path):
 			// never stored
 		case isAdded && isSidecar && f.path == f.role.entry.Path:
 			// keeps the row that it was given

@@ -64,7 +64,7 @@ func (r *resolution) editStoredFile(role *role) error {
 		return cmp.Or(set.err, set.old.checkRemove())
 	}
 	f.row, f.slot, f.kind = changed, at, fileKind
-	if naming.IsLitter(f.path) && path.Base(f.path) != path.Base(old.Path) {
+	if naming.IsJunk(f.path) && path.Base(f.path) != path.Base(old.Path) {
 		r.problem(f.path, "is its row's only file, under a name that is never stored; rename it, or remove it to remove the row")
 		return nil
 	}

@@ -42,10 +42,10 @@ func (m *matcher) extentsOf(name string, ps pieces) (es extents) {
 	return es
 }
 
-// keeper writes the bytes of old files that the new ones lack.
-type keeper struct {
+// oldBytesWriter writes the bytes of old files that the new ones lack.
+type oldBytesWriter struct {
 	sources []store.Object // the new files
-	out     *bufio.Writer  // to the keeper itself
+	out     *bufio.Writer  // to this writer itself
 	file    io.Writer
 	pieces  pieces
 	size    int64
@@ -53,14 +53,14 @@ type keeper struct {
 
 const keptPiece = 16 << 10
 
-func newKeeper(file io.Writer, sources []store.Object) *keeper {
-	k := &keeper{sources: sources, file: file}
+func newOldBytesWriter(file io.Writer, sources []store.Object) *oldBytesWriter {
+	k := &oldBytesWriter{sources: sources, file: file}
 	k.out = bufio.NewWriterSize(k, batchSize)
 	return k
 }
 
 // Write passes bytes on to the file, and notes their pieces.
-func (k *keeper) Write(data []byte) (int, error) {
+func (k *oldBytesWriter) Write(data []byte) (int, error) {
 	for part := range slices.Chunk(data, keptPiece) {
 		k.pieces = k.pieces.add(len(part), sumOf(part))
 	}
@@ -68,7 +68,7 @@ func (k *keeper) Write(data []byte) (int, error) {
 }
 
 // finish writes the list of pieces, and returns its digest.
-func (k *keeper) finish() ([]byte, error) {
+func (k *oldBytesWriter) finish() ([]byte, error) {
 	if err := k.out.Flush(); err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (k *keeper) finish() ([]byte, error) {
 // fill keeps the bytes of each gap, which is an extent fromNowhere. A gap is whole pieces,
 // so it first shrinks to the bytes that really differ. successor is the new file that has
 // the old one's name, or -1.
-func (k *keeper) fill(ctx context.Context, old *checkedFile, gapped extents, successor int32) (filled extents, err error) {
+func (k *oldBytesWriter) fill(ctx context.Context, old *checkedFile, gapped extents, successor int32) (filled extents, err error) {
 	var start, end int64
 	for i, e := range gapped {
 		start, end = end, end+e.Size
@@ -113,7 +113,7 @@ func (k *keeper) fill(ctx context.Context, old *checkedFile, gapped extents, suc
 const mostTrimmed = 4 * maxPiece
 
 // commonAfter counts the bytes from the start of a gap that go on as in the new file.
-func (k *keeper) commonAfter(old *checkedFile, start, end int64, before extent) (n int64) {
+func (k *oldBytesWriter) commonAfter(old *checkedFile, start, end int64, before extent) (n int64) {
 	if before.Source < 0 {
 		return 0
 	}
@@ -126,7 +126,7 @@ func (k *keeper) commonAfter(old *checkedFile, start, end int64, before extent) 
 }
 
 // commonBefore is the same from the gap's end, backwards.
-func (k *keeper) commonBefore(old *checkedFile, start, end int64, after extent) (n int64) {
+func (k *oldBytesWriter) commonBefore(old *checkedFile, start, end int64, after extent) (n int64) {
 	if after.Source < 0 {
 		return 0
 	}
@@ -150,7 +150,7 @@ func readPair(first io.ReaderAt, firstOffset int64, second io.ReaderAt, secondOf
 }
 
 // keep goes piece by piece, so that damage costs only its own.
-func (k *keeper) keep(ctx context.Context, es extents, old *checkedFile, start, end int64) (extents, error) {
+func (k *oldBytesWriter) keep(ctx context.Context, es extents, old *checkedFile, start, end int64) (extents, error) {
 	buffer := make([]byte, min(end-start, maxPiece))
 	for i := sort.Search(len(old.pieces), func(i int) bool { return old.pieces[i].end > start }); start < end; i++ {
 		data := buffer[:min(old.pieces[i].end, end)-start]

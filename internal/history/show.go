@@ -14,7 +14,7 @@ import (
 // Show makes the history's store have the version's files where the table is. All that
 // reads through that store then reads the version, with no copy made.
 func (s *Snapshot) Show() {
-	s.history.store.Intercept("", func(disk store.Backend) store.Backend { return &shown{disk.(diskBackend), s} })
+	s.history.store.Intercept("", func(disk store.Backend) store.Backend { return &snapshotDisk{disk.(diskBackend), s} })
 }
 
 type diskBackend interface {
@@ -23,14 +23,14 @@ type diskBackend interface {
 	io.Closer
 }
 
-// shown is the disk, with a Snapshot in place of its table.
-type shown struct {
+// snapshotDisk is the disk, with a Snapshot in place of its table.
+type snapshotDisk struct {
 	diskBackend
 	snapshot *Snapshot
 }
 
 // nameOf follows a link only if that is not itself one of the table's files.
-func (s *shown) nameOf(path string) (name string, isInside bool) {
+func (s *snapshotDisk) nameOf(path string) (name string, isInside bool) {
 	table := s.snapshot.history.table
 	dir, base := filepath.Split(path)
 	name, isInside = nameIn(table, filepath.Join(resolve(dir+"."), base))
@@ -41,7 +41,7 @@ func (s *shown) nameOf(path string) (name string, isInside bool) {
 }
 
 // below lists the version's files that are in a folder, by their paths from there.
-func (s *shown) below(folder string) map[string]string {
+func (s *snapshotDisk) below(folder string) map[string]string {
 	names := map[string]string{}
 	for name := range s.snapshot.recipes {
 		if folder == "" && name != "" {
@@ -53,7 +53,7 @@ func (s *shown) below(folder string) map[string]string {
 	return names
 }
 
-func (s *shown) Open(path string, via *store.Referral) (store.Object, error) {
+func (s *snapshotDisk) Open(path string, via *store.Referral) (store.Object, error) {
 	if via != nil {
 		return s.diskBackend.Open(path, via)
 	}
@@ -70,7 +70,7 @@ func (s *shown) Open(path string, via *store.Referral) (store.Object, error) {
 }
 
 // Survey leaves out lakes and files without an ending, of which a history knows nothing.
-func (s *shown) Survey(folder string) (contents store.Contents, err error) {
+func (s *snapshotDisk) Survey(folder string) (contents store.Contents, err error) {
 	top, isInside := s.nameOf(folder)
 	if !isInside {
 		return s.diskBackend.Survey(folder)

@@ -107,7 +107,7 @@ func (s *step) close() {
 
 // keep writes the bytes that the next version lacks, which the table must still have.
 func (s *step) keep(ctx context.Context, to io.Writer) (err error) {
-	k := newKeeper(to, s.sources)
+	k := newOldBytesWriter(to, s.sources)
 	for i := range s.back.Files {
 		old := &s.back.Files[i]
 		checked, err := s.history.openFile(s.history.store.Open, &old.File)

@@ -88,7 +88,7 @@ func (w *writer) write(name string, fill func(sys.File) error) error {
 	if err != nil {
 		return err
 	}
-	err = w.imitateTable(f)
+	err = w.copyTablePermissions(f)
 	if err == nil {
 		err = fill(f)
 	}
@@ -107,19 +107,19 @@ func (w *writer) giveToOwner(table fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	sys.ImitateOwner(w.lock, table)
-	sys.ImitateOwner(folder, table)
+	sys.CopyOwner(w.lock, table)
+	sys.CopyOwner(folder, table)
 	return folder.Close()
 }
 
-func (w *writer) imitateTable(f sys.File) error {
+func (w *writer) copyTablePermissions(f sys.File) error {
 	if files := w.index.Files; w.model == nil && len(files) > 0 {
 		w.model, _ = os.Stat(w.tablePath(files[len(files)-1].Name))
 	}
 	if w.model == nil {
 		return nil
 	}
-	return sys.Imitate(f.File(), w.model)
+	return sys.CopyPermissions(f.File(), w.model)
 }
 
 func (w *writer) writeAll(name string, data []byte) error {

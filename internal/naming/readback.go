@@ -67,15 +67,15 @@ func ComponentValue(component string) string {
 	return componentUnescapes.Replace(component)
 }
 
-var litter = regexp.MustCompile(`(?s)(^|/)(` +
+var junk = regexp.MustCompile(`(?s)(^|/)(` +
 	`\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini|\.directory|\.goutputstream-\w+|` + // file managers
 	`(\.ipynb_checkpoints|__MACOSX)/.*|` +
 	`[^/]*~|\.[^/]*\.sw[a-px]|4913|#[^/]*#|\.#[^/]*|\.~lock\.[^/]*|[^/]*___jb_\w+___|[^/]*\.kate-swp|sed[A-Za-z0-9]{6}` + // editors
 	`)$`)
 
-// IsLitter reports whether a path is one that editors and file managers make for
+// IsJunk reports whether a path is one that editors and file managers make for
 // their own use.
-func IsLitter(path string) bool { return litter.MatchString(path) }
+func IsJunk(path string) bool { return junk.MatchString(path) }
 
 var trash = regexp.MustCompile(`(^|/)(\.Trash(es|-\d+)?|\$RECYCLE\.BIN)$`)
 

@@ -34,7 +34,7 @@ func (c *content) ReadAt(p []byte, off int64) (int, error) {
 		return 0, io.EOF
 	}
 	at := off
-	i, j := meeting(c.staged, off, end)
+	i, j := overlapping(c.staged, off, end)
 	for _, e := range c.staged[i:j] {
 		e = e.clip(off, end)
 		if err := c.readUnstaged(p[at-off:e.off-off], at); err != nil {
@@ -95,7 +95,7 @@ func (c *content) readUnstaged(p []byte, off int64) error {
 // Data implements view.Sparse.
 func (c *content) Data(off int64) (start, end int64, err error) {
 	start, end = c.size, c.size
-	if i, j := meeting(c.staged, off, c.size); i < j {
+	if i, j := overlapping(c.staged, off, c.size); i < j {
 		start, end = max(off, c.staged[i].off), c.staged[i].end()
 		for i++; i < j && c.staged[i].off == end; i++ {
 			end = c.staged[i].end()

@@ -104,13 +104,13 @@ func (c *choice) choose(edited []*node, paths []string) ([]*node, error) {
 	along := c.spread(namedBy)
 	for _, n := range edited {
 		now, home := "", n.homePath()
-		byHome := slices.Concat(namedBy(home), along[view.Spot{Path: home, IsStored: true}])
+		byHome := slices.Concat(namedBy(home), along[view.FileRef{Path: home, IsStored: true}])
 		if n.linked() {
 			now = n.at.path()
 		} else { // its folder may have moved
 			byHome = append(byHome, namedBy(n.home.lastPath())...)
 		}
-		byPlace := slices.Concat(namedBy(now), along[view.Spot{Path: now}])
+		byPlace := slices.Concat(namedBy(now), along[view.FileRef{Path: now}])
 		switch {
 		case len(byHome) > 0, len(byPlace) > 0 && n.inTable() && !c.preview.Backups[now]:
 			c.restore(n)
@@ -151,10 +151,10 @@ func errMovedWith(at string, dir *node) error {
 }
 
 // spread returns the files whose edits are a part of those of the named ones, each with the paths that name those.
-func (c *choice) spread(namedBy func(string) []string) map[view.Spot][]string {
-	along := map[view.Spot][]string{}
-	var add func(at view.Spot, given string)
-	add = func(at view.Spot, given string) {
+func (c *choice) spread(namedBy func(string) []string) map[view.FileRef][]string {
+	along := map[view.FileRef][]string{}
+	var add func(at view.FileRef, given string)
+	add = func(at view.FileRef, given string) {
 		for _, other := range c.preview.Together[at] {
 			if !slices.Contains(along[other], given) {
 				along[other] = append(along[other], given)

@@ -35,8 +35,8 @@ type extents struct {
 	bytes   int64
 }
 
-// meeting returns the bounds, in a sorted list, of the extents that meet a range.
-func meeting(list []extent, from, to int64) (i, j int) {
+// overlapping returns the bounds, in a sorted list, of the extents that meet a range.
+func overlapping(list []extent, from, to int64) (i, j int) {
 	i = sort.Search(len(list), func(k int) bool { return list[k].end() > from })
 	j = sort.Search(len(list), func(k int) bool { return list[k].off >= to })
 	return i, j
@@ -45,7 +45,7 @@ func meeting(list []extent, from, to int64) (i, j int) {
 // replace puts what is given, if anything, in place of a range of one stripe.
 func (m *extents) replace(key, from, to int64, with ...extent) {
 	list := m.stripes[key]
-	i, j := meeting(list, from, to)
+	i, j := overlapping(list, from, to)
 	parts := make([]extent, 0, 3)
 	if i < j && list[i].off < from {
 		parts = append(parts, list[i].clip(0, from))
@@ -114,7 +114,7 @@ func (m *extents) dropBefore(generation uint64) {
 func (m extents) within(from, to int64) []extent {
 	var found []extent
 	for _, key := range m.keys(from, to) {
-		i, j := meeting(m.stripes[key], from, to)
+		i, j := overlapping(m.stripes[key], from, to)
 		for _, e := range m.stripes[key][i:j] {
 			found = append(found, e.clip(from, to))
 		}
@@ -128,7 +128,7 @@ func (m extents) after(off int64) []extent {
 		return here
 	}
 	for _, key := range m.keys(off, math.MaxInt64) {
-		if i, j := meeting(m.stripes[key], off, math.MaxInt64); i < j {
+		if i, j := overlapping(m.stripes[key], off, math.MaxInt64); i < j {
 			return slices.Clone(m.stripes[key][i : i+1])
 		}
 	}

@@ -20,14 +20,14 @@ type hole struct {
 // holes are in order, and never overlap.
 type holes []hole
 
-func (list holes) meeting(from, to int64) (i, j int) {
+func (list holes) overlapping(from, to int64) (i, j int) {
 	i = sort.Search(len(list), func(k int) bool { return list[k].end > from })
 	j = sort.Search(len(list), func(k int) bool { return list[k].off >= to })
 	return i, j
 }
 
 func (list holes) within(from, to int64) (found []view.Range) {
-	i, j := list.meeting(from, to)
+	i, j := list.overlapping(from, to)
 	for _, h := range list[i:j] {
 		found = append(found, view.Range{Off: max(h.off, from), Size: min(h.end, to) - max(h.off, from)})
 	}
@@ -38,7 +38,7 @@ func (list holes) within(from, to int64) (found []view.Range) {
 // what that commit has stored over it.
 func (list *holes) put(h hole) {
 	old := *list
-	i, j := old.meeting(h.off, h.end)
+	i, j := old.overlapping(h.off, h.end)
 	parts := []hole{h}
 	if i < j && old[i].off < h.off {
 		parts = slices.Insert(parts, 0, hole{old[i].off, h.off, old[i].generation})

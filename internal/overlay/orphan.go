@@ -226,7 +226,7 @@ func (o *Overlay) restage(ctx context.Context, n *node, c *content, spool *segme
 	_ = o.with(n.id, func(n *node) error {
 		for _, e := range slices.Collect(n.staged.all()) {
 			if from[e.segment] {
-				i, j := meeting(copies, e.off, e.end())
+				i, j := overlapping(copies, e.off, e.end())
 				for _, copied := range copies[i:j] {
 					n.staged.put(copied.clip(e.off, e.end()))
 				}

@@ -86,7 +86,7 @@ func (c *ColumnWriter) rewriteRowsOfPage(from *Cursor, first, end int64) error {
 		return c.reencodeRows(from, first, end)
 	}
 	for first < end {
-		s := stretch{data: data, holder: held.values, firstRow: int(first - pageRow)}
+		s := valueRun{data: data, holder: held.values, firstRow: int(first - pageRow)}
 		s.extend(int(end-first), c.column.maxDef)
 		next := first + int64(max(s.rows, 1))
 		done, err := c.splice(chunk, s)
@@ -101,8 +101,8 @@ func (c *ColumnWriter) rewriteRowsOfPage(from *Cursor, first, end int64) error {
 	return nil
 }
 
-// stretch is some rows of a data page whose values lie side by side.
-type stretch struct {
+// valueRun is some rows of a data page whose values lie side by side.
+type valueRun struct {
 	data           decodedPage
 	holder         *values     // the data page's own, or the dictionary's
 	firstRow, rows int         // counted in the data page
@@ -110,7 +110,7 @@ type stretch struct {
 }
 
 // extend takes in rows, up to most, for as long as their values follow on.
-func (s *stretch) extend(most, maxDef int) {
+func (s *valueRun) extend(most, maxDef int) {
 	for ; s.rows < most; s.rows++ {
 		plain := s.plain
 		first, end := s.data.span(s.firstRow + s.rows)
@@ -138,7 +138,7 @@ func (s *stretch) extend(most, maxDef int) {
 }
 
 // levels returns the stretch's entries, without their values.
-func (s stretch) levels(column *Node) *openPage {
+func (s valueRun) levels(column *Node) *openPage {
 	first, _ := s.data.span(s.firstRow)
 	_, end := s.data.span(s.firstRow + s.rows - 1)
 	page := new(openPage)
@@ -150,8 +150,8 @@ func (s stretch) levels(column *Node) *openPage {
 }
 
 // splice adds a stretch as one page. It adds nothing, and returns false, if the
-// stretch is too short to be worth a page or none of its stored bytes can be kept.
-func (c *ColumnWriter) splice(from *Chunk, s stretch) (bool, error) {
+// valueRun is too short to be worth a page or none of its stored bytes can be kept.
+func (c *ColumnWriter) splice(from *Chunk, s valueRun) (bool, error) {
 	if s.plain.Size <= c.writer.options.PageSize/4 {
 		return false, nil
 	}

@@ -135,7 +135,7 @@ func (e *Externals) makeFolder(path string, model fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	return sys.Imitate(folder, folderLike{model, made.Mode() & fs.ModeSetgid})
+	return sys.CopyPermissions(folder, folderLike{model, made.Mode() & fs.ModeSetgid})
 }
 
 // Add stores a file for a shard, whose name in the source may be "" if it is at the
@@ -178,7 +178,7 @@ func (e *Externals) draft(d *externalDraft, content io.ReaderAt, size int64) (su
 	}
 	err = f.File().Truncate(size)
 	if err == nil && d.model != nil {
-		err = sys.Imitate(f.File(), d.model)
+		err = sys.CopyPermissions(f.File(), d.model)
 	}
 	if err == nil {
 		err = errors.Join(f.Sync(), f.Close())

@@ -41,7 +41,7 @@ func (t *localCommitter) CheckWritable(context.Context, Identity) error { return
 // its fingerprint.
 func (t *localCommitter) adopt(f *os.File, name string) (string, error) {
 	if model := t.model(name); model != nil {
-		if err := sys.Imitate(f, model); err != nil {
+		if err := sys.CopyPermissions(f, model); err != nil {
 			return "", err
 		}
 	}

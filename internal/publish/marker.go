@@ -110,7 +110,7 @@ func (f localFolder) tryFinish(path string) (busy bool, err error) {
 		return false, err
 	}
 	// Otherwise anyone who can write to /tmp could have us remove our files below it.
-	if info, err := marker.Stat(); err != nil || !sys.IsMine(info) {
+	if info, err := marker.Stat(); err != nil || !sys.IsOwnedByUser(info) {
 		denied = errors.New("another user began it, so only a command of that user finishes it")
 	}
 	if denied != nil {

@@ -114,7 +114,7 @@ func publishFolder(scratch, path string) error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(sys.Imitate(folder, old), folder.Close()); err != nil {
+		if err := errors.Join(sys.CopyPermissions(folder, old), folder.Close()); err != nil {
 			return err
 		}
 		move = sys.Exchange

@@ -109,7 +109,7 @@ func (s Staging) MakePrivate(disk sys.Disk, dir string) error {
 	if !info.IsDir() {
 		return fmt.Errorf("%s is not a directory: move it away", dir)
 	}
-	if !sys.IsMine(info) {
+	if !sys.IsOwnedByUser(info) {
 		return fmt.Errorf("%s belongs to user %d, who is editing %s or has edits waiting: commit as that user",
 			dir, sys.StatOf(info).UID, store.Display(s.Source))
 	}

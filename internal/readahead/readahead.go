@@ -67,13 +67,13 @@ func New(tree Tree, start func() (Prefetcher, error)) *Ahead {
 }
 
 // Read hears that a program has read the start of a file.
-func (a *Ahead) Read(ctx context.Context, file view.ID) { a.hear(ctx, &a.files, file) }
+func (a *Ahead) Read(ctx context.Context, file view.ID) { a.noteAccess(ctx, &a.files, file) }
 
 // Listed hears that a program has begun to list a directory whose entries are cheap
 // to describe.
-func (a *Ahead) Listed(ctx context.Context, dir view.ID) { a.hear(ctx, &a.listings, dir) }
+func (a *Ahead) Listed(ctx context.Context, dir view.ID) { a.noteAccess(ctx, &a.listings, dir) }
 
-func (a *Ahead) hear(ctx context.Context, s *scan, id view.ID) {
+func (a *Ahead) noteAccess(ctx context.Context, s *scan, id view.ID) {
 	path, err := a.tree.Path(ctx, id)
 	if err != nil {
 		return

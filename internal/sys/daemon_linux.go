@@ -103,9 +103,9 @@ func PeerUser(socket uintptr) int {
 	return int(peer.Uid)
 }
 
-// DeflectSignals sends the signals that stop the program to other threads, until
+// BlockSignals sends the signals that stop the program to other threads, until
 // restore. A thread that waits for a stopped daemon would never handle one.
-func DeflectSignals() (restore func()) {
+func BlockSignals() (restore func()) {
 	var blocked, before unix.Sigset_t
 	blocked.Val[0] = 1<<(unix.SIGHUP-1) | 1<<(unix.SIGINT-1) | 1<<(unix.SIGTERM-1)
 	runtime.LockOSThread()

@@ -82,17 +82,17 @@ func exchangeInSteps(a, b string) error {
 	return os.Rename(aside, a)
 }
 
-// ImitateOwner gives f the owner and group of model, as far as this user may.
-func ImitateOwner(f *os.File, model fs.FileInfo) {
+// CopyOwner gives f the owner and group of model, as far as this user may.
+func CopyOwner(f *os.File, model fs.FileInfo) {
 	owner := StatOf(model)
 	if f.Chown(int(owner.UID), int(owner.GID)) != nil {
 		_ = f.Chown(-1, int(owner.GID))
 	}
 }
 
-// Imitate gives f the mode of model and, as far as this user may, its owner.
-func Imitate(f *os.File, model fs.FileInfo) error {
-	ImitateOwner(f, model)
+// CopyPermissions gives f the mode of model and, as far as this user may, its owner.
+func CopyPermissions(f *os.File, model fs.FileInfo) error {
+	CopyOwner(f, model)
 	err := f.Chmod(model.Mode())
 	if info, statErr := f.Stat(); statErr == nil && info.Mode() == model.Mode() {
 		// A filesystem without modes refuses to set even the one it shows.

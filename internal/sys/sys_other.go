@@ -21,8 +21,8 @@ func GiveName(*os.File, string) error           { return errors.ErrUnsupported }
 func IsMounted(_, _ string) bool                { return false }
 func IsStopping(uint32) bool                    { return true }
 
-func DeflectSignals() (restore func()) { return func() {} }
-func (Mount) Users() []string          { return nil }
+func BlockSignals() (restore func()) { return func() {} }
+func (Mount) Users() []string        { return nil }
 
 func MemoryFile([]byte) (string, error) {
 	return "", errors.New("on this system a pipe can be read only once; give a file")

@@ -20,11 +20,11 @@ const (
 
 const errNoSpace, errQuota = unix.ENOSPC, unix.EDQUOT
 
-// IsMine reports whether this user owns a file.
-func IsMine(info fs.FileInfo) bool { return int(StatOf(info).UID) == os.Geteuid() }
+// IsOwnedByUser reports whether this user owns a file.
+func IsOwnedByUser(info fs.FileInfo) bool { return int(StatOf(info).UID) == os.Geteuid() }
 
 // IsPrivate reports whether nobody but this user can use a file.
-func IsPrivate(info fs.FileInfo) bool { return IsMine(info) && info.Mode()&0o077 == 0 }
+func IsPrivate(info fs.FileInfo) bool { return IsOwnedByUser(info) && info.Mode()&0o077 == 0 }
 
 // Restat is the size and the time of a Stamp, without an allocation.
 func Restat(f *os.File) (size, mtime int64, err error) {

@@ -29,8 +29,8 @@ func StatOf(info fs.FileInfo) Stat {
 }
 
 // The folders of a user's profile are private by their ACLs.
-func IsMine(fs.FileInfo) bool    { return true }
-func IsPrivate(fs.FileInfo) bool { return true }
+func IsOwnedByUser(fs.FileInfo) bool { return true }
+func IsPrivate(fs.FileInfo) bool     { return true }
 
 func Restat(f *os.File) (size, mtime int64, err error) {
 	info, err := f.Stat()

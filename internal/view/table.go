@@ -76,13 +76,13 @@ type Preview struct {
 	// Column returns the value that a column of a file's row would have. from is as in a Put.
 	Column func(path string, from ID, column string) ColumnValue
 	// Together holds, for a file, the others whose edits are a part of its own.
-	Together map[Spot][]Spot
+	Together map[FileRef][]FileRef
 	// Backups has the paths of the files that others have replaced.
 	Backups map[string]bool
 }
 
-// Spot is a file by its path in the table if IsStored, and otherwise by its path now.
-type Spot struct {
+// FileRef is a file by its path in the table if IsStored, and otherwise by its path now.
+type FileRef struct {
 	Path     string
 	IsStored bool
 }

@@ -84,19 +84,19 @@ func spellingOf(cell string, separator rune) spelling {
 	return asText
 }
 
-// sighting is a cell, and where it is.
-type sighting struct {
+// locatedCell is a cell, and where it is.
+type locatedCell struct {
 	path string
 	line int
 	cell string
 }
 
-func (s sighting) errorf(format string, args ...any) error {
+func (s locatedCell) errorf(format string, args ...any) error {
 	return atLine(s.path, s.line, fmt.Errorf(format, args...))
 }
 
 type csvColumn struct {
-	first map[spelling]sighting
+	first map[spelling]locatedCell
 	// The marks of the ambiguous numbers.
 	hasPoint, hasComma bool
 	hasMinus           bool // some cell starts with one
@@ -121,11 +121,11 @@ func (c *csvColumns) survey(path string) error {
 		for i, cell := range cells {
 			name := columnName(s, i)
 			if c.byName[name] == nil {
-				c.byName[name] = &csvColumn{first: map[spelling]sighting{}}
+				c.byName[name] = &csvColumn{first: map[spelling]locatedCell{}}
 			}
 			column, how := c.byName[name], spellingOf(cell, s.separator)
 			if !column.has(how) {
-				column.first[how] = sighting{path, line, cell}
+				column.first[how] = locatedCell{path, line, cell}
 			}
 			column.hasMinus = column.hasMinus || strings.HasPrefix(strings.TrimSpace(cell), "-")
 			if how == asAmbiguous {
@@ -147,7 +147,7 @@ func (c *csvColumn) has(spellings ...spelling) bool {
 
 func (c *csvColumn) isEmpty() bool { return len(c.first) == 1 && c.has(asMissing) }
 
-func (c *csvColumns) tellOfRespelling(notify func(string)) {
+func (c *csvColumns) notifyOfRenaming(notify func(string)) {
 	for _, path := range c.respelled {
 		notify(path + ": its header has file_name in another spelling, so all its names were put in lower case, with _ between words")
 	}
@@ -155,7 +155,7 @@ func (c *csvColumns) tellOfRespelling(notify func(string)) {
 
 // settle gives each column its kind, once every file has been surveyed.
 func (c *csvColumns) settle(notify func(string)) error {
-	c.tellOfRespelling(notify)
+	c.notifyOfRenaming(notify)
 	for _, name := range slices.Sorted(maps.Keys(c.byName)) {
 		column := c.byName[name]
 		if namesFiles(name) {

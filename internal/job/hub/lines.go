@@ -21,12 +21,12 @@ func newLineReader(r io.Reader) io.Reader {
 	if end < 0 || bytes.HasPrefix(bytes.TrimLeft(head[end:], "\r"), []byte("\n")) {
 		return decoded
 	}
-	return returnsAsFeeds{decoded}
+	return crToLFReader{decoded}
 }
 
-type returnsAsFeeds struct{ io.Reader }
+type crToLFReader struct{ io.Reader }
 
-func (r returnsAsFeeds) Read(p []byte) (int, error) {
+func (r crToLFReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
 	for i, b := range p[:n] {
 		if b == '\r' {

@@ -62,7 +62,7 @@ func readCSVSheet(ctx context.Context, location string, notify func(string)) (*b
 	if err := surveyed.survey(location); err != nil {
 		return nil, err
 	}
-	surveyed.tellOfRespelling(notify)
+	surveyed.notifyOfRenaming(notify)
 	out, in := &bulk.Sheet{Name: location}, &sheet{path: location}
 	var places []int // of each of out's columns in the header
 	err := in.each(func(line int, cells []string) (err error) {

@@ -22,10 +22,10 @@ type content interface {
 	Verify(sum string) error
 }
 
-// made is content that was worked out from cells, which were read whole for it.
-type made struct{ *bytes.Reader }
+// computedContent is content that was worked out from cells, which were read whole for it.
+type computedContent struct{ *bytes.Reader }
 
-func (made) Verify(string) error { return nil }
+func (computedContent) Verify(string) error { return nil }
 
 // readContent is io.ReaderAt's ReadAt in the terms of a view.Tree.
 func readContent(c content, p []byte, off int64) (int, error) {
@@ -67,7 +67,7 @@ func (s *shard) open(c *filevalue.Column, cursor *filevalue.Cursor, v filevalue.
 	if err != nil {
 		return nil, err
 	}
-	return made{bytes.NewReader(data)}, nil
+	return computedContent{bytes.NewReader(data)}, nil
 }
 
 func (s *shard) decode(cursor *filevalue.Cursor, v filevalue.Value) ([]byte, error) {

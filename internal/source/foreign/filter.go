@@ -53,7 +53,7 @@ func (t *Table) applyWhere(indexKey []byte, mayKeep bool) error {
 			return nil
 		}
 	}
-	var all verdicts
+	var all filterResult
 	if err := t.scan(func(opener *datafile.Opener) error { return t.decideAll(opener, &all) }); err != nil {
 		return err
 	}
@@ -82,13 +82,13 @@ func (t *Table) applyWhere(indexKey []byte, mayKeep bool) error {
 	return nil
 }
 
-// verdicts holds row numbers.
-type verdicts struct {
+// filterResult holds row numbers.
+type filterResult struct {
 	kept      roaring64.Bitmap
 	undecided map[int64]error
 }
 
-func (t *Table) decideAll(opener *datafile.Opener, all *verdicts) error {
+func (t *Table) decideAll(opener *datafile.Opener, all *filterResult) error {
 	all.undecided = map[int64]error{}
 	for some, err := range inOrder(t.workers(), t.decisions(opener)) {
 		if err != nil {
@@ -101,9 +101,9 @@ func (t *Table) decideAll(opener *datafile.Opener, all *verdicts) error {
 }
 
 // decisions yields a job for every few row groups.
-func (t *Table) decisions(opener *datafile.Opener) iter.Seq[func() (*verdicts, error)] {
+func (t *Table) decisions(opener *datafile.Opener) iter.Seq[func() (*filterResult, error)] {
 	bind, allowance := t.newBinder(), t.newBudget(true)
-	return func(yield func(func() (*verdicts, error)) bool) {
+	return func(yield func(func() (*filterResult, error)) bool) {
 		nth := -1
 		for file, err := range t.footers(opener) {
 			nth++
@@ -115,12 +115,12 @@ func (t *Table) decisions(opener *datafile.Opener) iter.Seq[func() (*verdicts, e
 				condition, err = bind(file)
 			}
 			if err != nil {
-				yield(func() (*verdicts, error) { return nil, err })
+				yield(func() (*filterResult, error) { return nil, err })
 				return
 			}
 			shard := nth
 			for groups := range slices.Chunk(file.RowGroups(), len(file.RowGroups())/(2*t.workers())+1) {
-				if !yield(func() (*verdicts, error) { return t.decide(shard, file, groups, condition.Cursor(), allowance) }) {
+				if !yield(func() (*filterResult, error) { return t.decide(shard, file, groups, condition.Cursor(), allowance) }) {
 					return
 				}
 			}
@@ -128,8 +128,8 @@ func (t *Table) decisions(opener *datafile.Opener) iter.Seq[func() (*verdicts, e
 	}
 }
 
-func (t *Table) decide(shard int, file *datafile.File, groups []parquet.RowGroup, cursor *where.Cursor, allowance *budget) (*verdicts, error) {
-	some := &verdicts{undecided: map[int64]error{}}
+func (t *Table) decide(shard int, file *datafile.File, groups []parquet.RowGroup, cursor *where.Cursor, allowance *budget) (*filterResult, error) {
+	some := &filterResult{undecided: map[int64]error{}}
 	for _, rows := range groups {
 		for row := range liveRows(file, rows) {
 			keeps, err := cursor.Keeps(row)

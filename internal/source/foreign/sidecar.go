@@ -125,7 +125,7 @@ func (r *sidecarReader) openLine(t *Table, n *node, row int64) (content, error) 
 	if err != nil {
 		return nil, err
 	}
-	return r.keep(n, made{bytes.NewReader(line)}), nil
+	return r.keep(n, computedContent{bytes.NewReader(line)}), nil
 }
 
 // openText returns nil for a null, as openPayload does.
@@ -138,7 +138,7 @@ func (r *sidecarReader) openText(n *node, row int64) (content, error) {
 	if err != nil || isNull {
 		return nil, err
 	}
-	return r.keep(n, made{bytes.NewReader(text)}), nil
+	return r.keep(n, computedContent{bytes.NewReader(text)}), nil
 }
 
 func (r *sidecarReader) openPayload(n *node, row int64) (content, error) {

@@ -25,8 +25,8 @@ const (
 // ErrDamaged is the error of an index that makes no sense.
 var ErrDamaged = corrupt.Errorf("its name index in the cache directory is damaged; open the table again")
 
-// medium is a file, or memory in its place.
-type medium interface {
+// storage is a file, or memory in its place.
+type storage interface {
 	io.ReaderAt
 	io.WriterAt
 	io.Closer
@@ -34,7 +34,7 @@ type medium interface {
 
 // newScratch makes a private file that vanishes when it is closed, or memory if there
 // is no folder.
-func newScratch(folder string) (medium, error) {
+func newScratch(folder string) (storage, error) {
 	if folder == "" {
 		return new(memory), nil
 	}
@@ -98,7 +98,7 @@ func readBlock(from io.ReaderAt, seed uint64, number int64) ([]byte, error) {
 
 // blockWriter writes in order, and keeps its first error for the end.
 type blockWriter struct {
-	to   medium
+	to   storage
 	seed uint64
 	next int64 // the block that pending starts
 	err  error

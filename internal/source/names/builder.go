@@ -51,7 +51,7 @@ type place struct {
 type directory struct{ entry, children, subdirectories, nextChild uint32 }
 
 // write runs fill, and writes what it added. Scratch files go in a folder, if there is one.
-func (s *Spec) write(to medium, folder string, fill Fill) (Result, error) {
+func (s *Spec) write(to storage, folder string, fill Fill) (Result, error) {
 	b := &Builder{
 		summary: summary{Key: s.Key}, spec: s, out: blockWriter{to: to, seed: s.seed(), next: 1},
 		secret: maphash.MakeSeed(), byName: map[place]uint32{}, described: map[uint32]Entry{},

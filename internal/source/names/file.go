@@ -70,7 +70,7 @@ func Build(s Spec, fill Fill) (*Index, error) {
 	return s.open(built)
 }
 
-func (s *Spec) build(fill Fill) (medium, error) {
+func (s *Spec) build(fill Fill) (storage, error) {
 	if s.Path != "" {
 		file, err := s.buildFile(fill)
 		if !errors.Is(err, errNoRoom) {
@@ -83,7 +83,7 @@ func (s *Spec) build(fill Fill) (medium, error) {
 }
 
 // buildFile needs no sync, since what a crash leaves out fails its check.
-func (s *Spec) buildFile(fill Fill) (medium, error) {
+func (s *Spec) buildFile(fill Fill) (storage, error) {
 	folder := filepath.Dir(s.Path)
 	draft, err := cache.NewDraft(folder)
 	if err != nil {
@@ -102,7 +102,7 @@ func (s *Spec) buildFile(fill Fill) (medium, error) {
 }
 
 // open starts to use an index, or closes it.
-func (s *Spec) open(m medium) (*Index, error) {
+func (s *Spec) open(m storage) (*Index, error) {
 	if m, isMemory := m.(*memory); isMemory {
 		return parseIndex(s, m.block)
 	}
@@ -111,7 +111,7 @@ func (s *Spec) open(m medium) (*Index, error) {
 		_ = m.Close()
 		return nil, err
 	}
-	x.file = &indexFile{spec: s, owner: cache.NewOwner(), medium: m}
+	x.file = &indexFile{spec: s, owner: cache.NewOwner(), storage: m}
 	x.block = x.file.block
 	return x, nil
 }
@@ -138,18 +138,18 @@ type indexFile struct {
 	spec  *Spec
 	owner uint64 // of its blocks in the cache
 
-	mu     sync.RWMutex
-	medium medium // nil once it is closed
+	mu      sync.RWMutex
+	storage storage // nil once it is closed
 }
 
 func (f *indexFile) close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.medium == nil {
+	if f.storage == nil {
 		return nil
 	}
-	err := f.medium.Close()
-	f.medium = nil
+	err := f.storage.Close()
+	f.storage = nil
 	return err
 }
 
@@ -166,17 +166,17 @@ func (f *indexFile) block(number int64) ([]byte, error) {
 }
 
 func (f *indexFile) read(number int64) ([]byte, error) {
-	if f.medium == nil {
+	if f.storage == nil {
 		return nil, fs.ErrClosed
 	}
-	return readBlock(f.medium, f.spec.seed(), number)
+	return readBlock(f.storage, f.spec.seed(), number)
 }
 
 // repair builds the index again for a block that failed its check.
 func (f *indexFile) repair(number int64) ([]byte, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if block, err := f.read(number); err == nil || f.medium == nil {
+	if block, err := f.read(number); err == nil || f.storage == nil {
 		return block, err // another reader has repaired it, or closed it
 	}
 	_ = os.Remove(f.spec.Path)
@@ -184,7 +184,7 @@ func (f *indexFile) repair(number int64) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the name index %s is damaged, and could not be built again: %w", f.spec.Path, err)
 	}
-	_ = f.medium.Close()
-	f.medium = built
+	_ = f.storage.Close()
+	f.storage = built
 	return f.read(number)
 }

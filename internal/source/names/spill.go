@@ -13,7 +13,7 @@ const (
 // spill deals records into parts in one scratch file, so that one part at a time can
 // be brought into memory. It keeps its first error for the end.
 type spill struct {
-	file  medium
+	file  storage
 	end   int64 // of what the file holds
 	err   error
 	parts []spilledPart

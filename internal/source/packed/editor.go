@@ -61,8 +61,8 @@ func (e editor) Write(ctx context.Context, edits view.Edits, create view.Create)
 	return view.Written{Obsolete: obsolete, Cost: summary.Cost}, err
 }
 
-// blank is a table that is yet to be created: an empty top directory.
-type blank struct {
+// emptyTable is a table that is yet to be created: an empty top directory.
+type emptyTable struct {
 	planned
 	root view.Attr
 }
@@ -71,26 +71,32 @@ type blank struct {
 func Blank(env *datafile.Env, plan Plan) (datafile.Tree, view.Editor, error) {
 	p, err := newPlanned(plan)
 	root := view.Attr{Ino: naming.Ino(".", nil), Mode: syscall.S_IFDIR | 0o755, UID: env.UID, GID: env.GID, Links: 1, Mtime: time.Now()}
-	b := blank{p, root}
+	b := emptyTable{p, root}
 	return b, b, err
 }
 
-func (b blank) Stat(context.Context, view.ID) (view.Attr, error)                 { return b.root, nil }
-func (blank) Lookup(context.Context, view.ID, string) (view.ID, error)           { return 0, syscall.ENOENT }
-func (blank) List(context.Context, view.ID, uint64, func(view.Entry) bool) error { return nil }
-func (blank) ReadAt(context.Context, view.ID, []byte, int64) (int, error)        { return 0, syscall.EISDIR }
-func (blank) Data(context.Context, view.ID, int64) (view.Range, error) {
+func (b emptyTable) Stat(context.Context, view.ID) (view.Attr, error)                 { return b.root, nil }
+func (emptyTable) Lookup(context.Context, view.ID, string) (view.ID, error)           { return 0, syscall.ENOENT }
+func (emptyTable) List(context.Context, view.ID, uint64, func(view.Entry) bool) error { return nil }
+func (emptyTable) ReadAt(context.Context, view.ID, []byte, int64) (int, error) {
+	return 0, syscall.EISDIR
+}
+func (emptyTable) Data(context.Context, view.ID, int64) (view.Range, error) {
 	return view.Range{}, syscall.EISDIR
 }
-func (blank) Readlink(context.Context, view.ID) (string, error)        { return "", syscall.EINVAL }
-func (blank) Xattrs(context.Context, view.ID) ([]view.Xattr, error)    { return nil, nil }
-func (blank) Xattr(context.Context, view.ID, string) ([]byte, error)   { return nil, syscall.ENODATA }
-func (blank) Origin(context.Context, view.ID) (datafile.Origin, error) { return datafile.Origin{}, nil }
-func (blank) Verify(context.Context, view.ID) error                    { return syscall.EISDIR }
-func (blank) Path(view.ID) (string, error)                             { return ".", nil }
-func (blank) StoresMode(view.ID) bool                                  { return true }
+func (emptyTable) Readlink(context.Context, view.ID) (string, error)     { return "", syscall.EINVAL }
+func (emptyTable) Xattrs(context.Context, view.ID) ([]view.Xattr, error) { return nil, nil }
+func (emptyTable) Xattr(context.Context, view.ID, string) ([]byte, error) {
+	return nil, syscall.ENODATA
+}
+func (emptyTable) Origin(context.Context, view.ID) (datafile.Origin, error) {
+	return datafile.Origin{}, nil
+}
+func (emptyTable) Verify(context.Context, view.ID) error { return syscall.EISDIR }
+func (emptyTable) Path(view.ID) (string, error)          { return ".", nil }
+func (emptyTable) StoresMode(view.ID) bool               { return true }
 
-func (b blank) Write(_ context.Context, edits view.Edits, create view.Create) (view.Written, error) {
+func (b emptyTable) Write(_ context.Context, edits view.Edits, create view.Create) (view.Written, error) {
 	if len(edits.Put) > 0 || len(edits.Removed) > 0 {
 		return view.Written{}, errors.New("the table that the edits belong to is gone; put it back")
 	}

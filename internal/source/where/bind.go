@@ -73,7 +73,7 @@ func (b *binder) term(o operand) (term, error) {
 		return term{}, errorAt(o.at, "the column %s is in a list, so it has no one value for a row", n.Path())
 	case n != nil:
 		return term{o, n}, nil
-	case b.table.has(wanted{column: o.text}):
+	case b.table.has(columnRef{column: o.text}):
 		return term{operand: operand{kind: nullLiteral, at: o.at}}, nil
 	}
 	return term{}, errorAt(o.at, "there is no column %.80q; text goes in single quotes, and the columns are %s", o.text, choices(scalars(b.file.Schema())))
@@ -245,7 +245,7 @@ func compileLike(arguments []term) (*regexp.Regexp, error) {
 
 // checkClass takes a name that no file knows for a typo.
 func (b *binder) checkClass(column, name term) error {
-	if slices.Contains(b.labels[column.node], name.text) || b.table.has(wanted{column.text, name.text, true}) {
+	if slices.Contains(b.labels[column.node], name.text) || b.table.has(columnRef{column.text, name.text, true}) {
 		return nil
 	}
 	return errorAt(name.at, "the column %s has no class %s; its classes are %s", column.node.Path(), name, choices(b.labels[column.node]))

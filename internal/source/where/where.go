@@ -58,24 +58,24 @@ func (c *Condition) BindShards(shards ...Shard) ([]*Filter, error) {
 type Binder struct {
 	top    *expression
 	shards iter.Seq2[Shard, error]
-	found  map[wanted]bool
+	found  map[columnRef]bool
 	err    error // of reading a shard
 }
 
-// wanted is a column, or one of its classes.
-type wanted struct {
+// columnRef is a column, or one of its classes.
+type columnRef struct {
 	column, class string
 	isClass       bool
 }
 
-func (w wanted) isIn(shard Shard) bool {
+func (w columnRef) isIn(shard Shard) bool {
 	n := find(shard.File.Schema(), w.column)
 	return n != nil && (!w.isClass || slices.Contains(shard.Classes[n], w.class))
 }
 
 // Binder returns one for the shards of a table.
 func (c *Condition) Binder(shards iter.Seq2[Shard, error]) *Binder {
-	return &Binder{top: c.top, shards: shards, found: map[wanted]bool{}}
+	return &Binder{top: c.top, shards: shards, found: map[columnRef]bool{}}
 }
 
 // Bind returns the filter for one of the table's shards.
@@ -93,7 +93,7 @@ func (t *Binder) Bind(shard Shard) (*Filter, error) {
 }
 
 // has reports whether any shard has something.
-func (t *Binder) has(w wanted) bool {
+func (t *Binder) has(w columnRef) bool {
 	if t.found[w] {
 		return true
 	}
