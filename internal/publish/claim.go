@@ -187,7 +187,7 @@ func (p prefix) finish(ctx context.Context, path string, own *prefixCommit) erro
 			removed = c.etag
 			continue
 		}
-		err = cmp.Or(err, errors.New("the server keeps the marker after it is deleted"))
+		err = cmp.Or(err, errors.New("the server still lists the marker after it was deleted"))
 		if ctx.Err() != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/sys"
 	"github.com/parquetfs/parquetfs/internal/task"
@@ -217,7 +218,7 @@ func (s Staging) heldOverlap() (*Staging, error) {
 func (s Staging) checkNoEdits(other Staging) error {
 	has, err := other.HasEdits()
 	if has {
-		return s.refusal(other, "has edits waiting in its journal; to apply them, run: parquetfs commit "+store.Display(other.Source))
+		return s.refusal(other, "has edits waiting in its journal; to apply them, run: parquetfs commit "+naming.ShellWord(store.Display(other.Source)))
 	}
 	return err
 }
@@ -258,7 +259,7 @@ func (s Staging) awaitHolder(ctx context.Context) (string, error) {
 		if device, dir, ok := strings.Cut(line, " "); whole && ok {
 			unlisted += pollInterval
 			if unlisted > unlistedGrace || sys.IsMounted(device, dir) {
-				return fmt.Sprintf("is already mounted for writing at %s: use that mount, or run `parquetfs unmount %[1]s` first", dir), nil
+				return fmt.Sprintf("is already mounted for writing at %s: use that mount, or run `parquetfs unmount %s` first", dir, naming.ShellWord(dir)), nil
 			}
 		}
 		if err := task.Sleep(ctx, pollInterval); err != nil {

@@ -76,8 +76,11 @@ func Display(location string) string {
 	if _, port, ok := strings.Cut(u.host, ":"); ok && strings.Trim(port, "0123456789") != "" && !strings.HasPrefix(u.host, "[") {
 		u.host, u.path = "...", u.path[max(strings.LastIndexByte(u.path, '@'), 0):]
 	}
-	path, _, _ := strings.Cut(u.path, "?")
-	return u.scheme + "://" + u.host + path
+	// A key may have a ? in it. But some programs take credentials there, as ?NAME=VALUE.
+	if path, query, _ := strings.Cut(u.path, "?"); strings.Contains(query, "=") {
+		u.path = path
+	}
+	return u.scheme + "://" + u.host + u.path
 }
 
 // Base returns the last element of a location, decoded.

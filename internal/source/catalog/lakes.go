@@ -92,7 +92,7 @@ func (f foundLake) read(t *Lake) (table *lake.Table, err error) {
 	case store.Iceberg:
 		readVersion = f.readIceberg
 	default:
-		return nil, lake.Unsupported("only the log of %s says which of its rows are live", f.format)
+		return nil, lake.Unsupported("its current rows are listed in a %s log", f.format)
 	}
 	id := folder.env.Options.Snapshot
 	if _, isMoment := parseMoment(id, time.Local); isMoment {

@@ -67,7 +67,7 @@ func (c *content) oid() string { return hex.EncodeToString(c.sha256[:]) }
 
 func (c *content) bytes() (data []byte, err error) {
 	if c.size > maxInline {
-		return nil, fmt.Errorf("at %d MiB it is too large to be kept in git itself", c.size>>20)
+		return nil, fmt.Errorf("at %d MiB it is too large to be kept in git itself; have the repository's .gitattributes send it to LFS", c.size>>20)
 	}
 	data = make([]byte, c.size)
 	return data, c.read(func(file *io.SectionReader) error {

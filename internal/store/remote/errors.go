@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -99,16 +100,30 @@ func Transient(err error) error { return &transientError{err.Error()} }
 
 // NetworkError classifies the error of a request that got no answer. err must
 // not hold the URL.
-func NetworkError(err error) error {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+func NetworkError(err error) error { return NetworkErrorWith(err, "$SSL_CERT_FILE") }
+
+// NetworkErrorWith is NetworkError for a client that has its own setting for the
+// certificate authorities to trust.
+func NetworkErrorWith(err error, authoritySetting string) error {
+	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
+	_, invalid := errors.AsType[*tls.CertificateVerificationError](err)
+	proxy, _ := errors.AsType[proxyRefusal](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	dns, _ := errors.AsType[*net.DNSError](err)
 	op, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case untrusted:
-		return fmt.Errorf("%w; if a private authority signed it, set $SSL_CERT_FILE to that authority's certificate", err)
-	case notTLS, errors.Is(err, context.Canceled):
+		return fmt.Errorf("%w; if a private authority signed it, set %s to the file of that authority's certificate", err, authoritySetting)
+	case errors.Is(err, context.Canceled):
 		return err
+	case op != nil && op.Op == "proxyconnect":
+		return &transientError{"cannot reach the proxy: " + WithoutQuotes(op.Err) + "; " + checkProxy}
+	case proxy == http.StatusProxyAuthRequired, proxy == http.StatusForbidden:
+		return proxy
+	case invalid:
+		return fmt.Errorf("%w; check the address, and this machine's clock", err)
+	case notTLS:
+		return errors.New("the server does not use TLS there; check the port, and whether the address should start with http://")
 	case dns != nil && dns.IsNotFound:
 		return fmt.Errorf("%w; %s", err, checkAddress(nil))
 	case op != nil && op.Op == "dial":
@@ -120,6 +135,15 @@ func NetworkError(err error) error {
 		return &transientError{"the server closed the connection"}
 	}
 	return &transientError{WithoutQuotes(err)}
+}
+
+const checkProxy = "check the proxy's setting, such as $HTTPS_PROXY or $HTTP_PROXY"
+
+// proxyRefusal is the status with which a proxy would not connect to a server.
+type proxyRefusal int
+
+func (p proxyRefusal) Error() string {
+	return fmt.Sprintf("the proxy answered %d %s; %s", int(p), http.StatusText(int(p)), checkProxy)
 }
 
 // checkAddress names the variables that may have chosen a server which cannot be reached.

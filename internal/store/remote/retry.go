@@ -40,7 +40,7 @@ func (c *Client) Retry(ctx context.Context, attempt func() (progress bool, err e
 			pause := status.pause()
 			paused += pause
 			if paused > maxPause {
-				return fmt.Errorf("%w and asks for a pause of %v, and the limit is 5 minutes in all; try again then", err, pause.Round(time.Second))
+				return fmt.Errorf("%w and asks for a pause of %v, but parquetfs waits only 5 minutes in all; try again after that pause", err, pause.Round(time.Second))
 			}
 			c.announcePause(pause)
 			if err := task.Sleep(ctx, pause); err != nil {

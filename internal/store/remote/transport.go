@@ -34,6 +34,12 @@ func TuneTransport(t *http.Transport) *http.Transport {
 	if t.TLSClientConfig != nil {
 		t.TLSClientConfig.NextProtos = nil
 	}
+	t.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
+		if response.StatusCode != http.StatusOK {
+			return proxyRefusal(response.StatusCode)
+		}
+		return nil
+	}
 	return t
 }
 

@@ -146,7 +146,7 @@ func (c *client) translate(err error) error {
 		return failed
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return remote.NetworkError(failed.Err)
+		return remote.NetworkErrorWith(failed.Err, "$AWS_CA_BUNDLE")
 	}
 	response := responseOf(err)
 	if response == nil {
@@ -159,6 +159,10 @@ func (c *client) translate(err error) error {
 		return remote.NetworkError(errors.New("the answer was cut short or is not S3's"))
 	}
 	switch {
+	case status.Reason == "NoSuchBucket":
+		status.Advice += ": check the bucket's name, and the endpoint"
+	case status.Reason == "NoSuchKey":
+		status.Advice += ": check the path"
 	case status.Code != http.StatusForbidden && status.Code != http.StatusUnauthorized:
 	case c.granted:
 		status.Advice += ": check the S3 keys that the catalog hands out or that its settings have, and their rights"

@@ -31,7 +31,7 @@ func (u *upload) describe(ctx context.Context) (*s3.CreateMultipartUploadInput, 
 	}
 	if model.Key != "" {
 		if err := u.inherit(ctx, model, input); err != nil {
-			return nil, fmt.Errorf("finding the settings of %s to keep: %w", path.Base(model.Key), err)
+			return nil, fmt.Errorf("cannot keep the settings of %s: %w", path.Base(model.Key), err)
 		}
 	}
 	// A hidden object does not know yet what it will be called.
@@ -59,7 +59,7 @@ func (u *upload) inherit(ctx context.Context, model key, input *s3.CreateMultipa
 	input.ContentType, input.ChecksumAlgorithm = old.ContentType, checksumOf(old)
 	maps.Copy(input.Metadata, old.Metadata)
 	if class := old.StorageClass; class == types.StorageClassGlacier || class == types.StorageClassDeepArchive {
-		u.notifyOnce(fmt.Sprintf("s3://%s/%s does not stay in the storage class %s, where it could not be read", model.Bucket, model.Key, class))
+		u.notifyOnce(fmt.Sprintf("the new s3://%s/%s is not put in the storage class %s as the old one was, since it could not be read there", model.Bucket, model.Key, class))
 	} else {
 		input.StorageClass = class
 	}
@@ -128,7 +128,7 @@ func (u *upload) inheritTags(ctx context.Context, model key, old *s3.HeadObjectO
 		}
 		input.Tagging = optional(strings.ReplaceAll(tags.Encode(), "+", "%20"))
 	case aws.ToInt32(old.TagCount) > 0:
-		return fmt.Errorf("%w (keeping tags needs s3:GetObjectTagging)", err)
+		return fmt.Errorf("reading its tags needs s3:GetObjectTagging: %w", err)
 	case errors.Is(err, fs.ErrPermission):
 		u.tagsUnread.Do(func() {
 			u.notify(fmt.Sprintf("if s3://%s/%s has tags, they are not kept: that needs s3:GetObjectTagging", model.Bucket, model.Key))
@@ -143,7 +143,7 @@ func (u *upload) inheritACL(ctx context.Context, model key, input *s3.CreateMult
 	acl, err := call(ctx, u.client, model.Bucket, u.api.GetObjectAcl, &s3.GetObjectAclInput{Bucket: &model.Bucket, Key: &model.Key})
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w (keeping its ACL needs s3:GetObjectAcl)", err)
+		return fmt.Errorf("reading its ACL needs s3:GetObjectAcl: %w", err)
 	case isUnsupported(err), errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:

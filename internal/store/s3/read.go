@@ -157,7 +157,7 @@ func (b *backend) List(location string) ([]store.Listed, error) {
 	})
 	err = cmp.Or(err, invalid)
 	if err == nil && !exists {
-		err = fs.ErrNotExist
+		err = fmt.Errorf("%w; check the path", fs.ErrNotExist)
 	}
 	if err != nil {
 		return nil, failure(location, err)

@@ -198,7 +198,7 @@ func unreachable(address string, err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err
 	}
-	return fmt.Errorf("cannot reach %s: %w", store.Display(address), remote.NetworkError(err))
+	return fmt.Errorf("cannot reach %s: %w", store.Display(address), remote.NetworkErrorWith(err, "the catalog's ssl.cabundle"))
 }
 
 // UnmarshalJSON takes a number or a boolean as its text, since not every catalog quotes them.
