@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -21,25 +22,53 @@ import (
 // recipe is one tool's section of docs/guides/backups.md.
 type recipe struct {
 	*clitest.CLI
-	t                      *testing.T
-	tool                   string
-	setUp, backUp, restore string
+	t               *testing.T
+	tool            string
+	backUp, restore string
 }
 
 func eachRecipe(t *testing.T, prepare func(*testing.T) *clitest.CLI, test func(*testing.T, recipe)) {
 	t.Parallel()
-	docs := string(read(t, testutil.Testdata("..", "docs", "guides", "backups.md")))
 	for _, tool := range []string{"restic", "borg", "rsync", "tar"} {
 		t.Run(tool, func(t *testing.T) {
-			testutil.Need(t, tool)
 			t.Parallel()
-			_, section, _ := strings.Cut(docs, "\n### "+tool+"\n")
-			steps := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, 3)
-			r := recipe{prepare(t), t, tool, steps[0][1], steps[1][1], steps[2][1]}
-			r.Env = append(r.Env, "RESTIC_PASSWORD=test", "BORG_PASSPHRASE=test", "BORG_HOST_ID=test", "BORG_SELFTEST=disabled")
-			r.Shell(r.setUp)
-			test(t, r)
+			test(t, setUpRecipe(t, prepare(t), tool))
 		})
+	}
+}
+
+// setUpRecipe takes a recipe's first step, which makes the place for the backups.
+func setUpRecipe(t *testing.T, cli *clitest.CLI, tool string) recipe {
+	testutil.Need(t, tool)
+	docs := string(read(t, testutil.Testdata("..", "docs", "guides", "backups.md")))
+	_, section, _ := strings.Cut(docs, "\n### "+tool+"\n")
+	steps := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, 3)
+	cli.Env = append(cli.Env, "RESTIC_PASSWORD=test", "BORG_PASSPHRASE=test", "BORG_HOST_ID=test", "BORG_SELFTEST=disabled")
+	if tool == "restic" {
+		setUpRestic(t, cli, steps[0][1])
+	} else {
+		cli.Shell(steps[0][1])
+	}
+	return recipe{cli, t, tool, steps[1][1], steps[2][1]}
+}
+
+// emptyResticRepo is what restic init wrote when it was first needed. Later tests get a
+// copy, because init spends seconds on timing its key derivation.
+var emptyResticRepo struct {
+	sync.Mutex
+	files map[string]string
+}
+
+func setUpRestic(t *testing.T, cli *clitest.CLI, script string) {
+	emptyResticRepo.Lock()
+	defer emptyResticRepo.Unlock()
+	if emptyResticRepo.files == nil {
+		cli.Shell(script)
+		emptyResticRepo.files = contentsBelow(t, cli.Path("restic-repo"))
+		return
+	}
+	for name, data := range emptyResticRepo.files {
+		write(t, cli.Path("restic-repo", name), data)
 	}
 }
 

@@ -104,7 +104,6 @@ func TestHubCatAmongManyShards(t *testing.T) {
 
 func TestBackupsNoticeANewRemoteVersion(t *testing.T) {
 	testutil.Need(t, "rsync")
-	testutil.Need(t, "restic")
 	repo := writeHubShards(t, clitest.New(t), 2, 3, 200_000)
 	names := []string{"data/train-00000-of-00002.parquet", "data/train-00001-of-00002.parquet"}
 	served := func(modTime time.Time) func(*testing.T) ([]string, func(string, []byte)) {
@@ -136,12 +135,12 @@ func TestBackupsNoticeANewRemoteVersion(t *testing.T) {
 			s3test.Setenv(t, "http://127.0.0.1:9")
 			sources, put := start(t)
 			cli := clitest.New(t)
-			cli.Env = slices.Concat(cli.Env, s3test.Env(os.Getenv("AWS_ENDPOINT_URL")), []string{"RESTIC_PASSWORD=x", "RESTIC_REPOSITORY=backups"})
-			cli.Shell("restic init; mkdir mnt")
+			cli.Env = slices.Concat(cli.Env, s3test.Env(os.Getenv("AWS_ENDPOINT_URL")))
+			restic := setUpRecipe(t, cli, "restic")
 			backUp := func() (copied []string, summary string) {
 				mount := cli.MountAt("mnt", sources...)
 				defer mount.Unmount()
-				said := cli.Shell("rsync -a --chmod=u+w --out-format=%n mnt/ copy; restic backup mnt; diff -r mnt copy").Stdout
+				said := cli.Shell("rsync -a --chmod=u+w --out-format=%n mnt/ copy; diff -r mnt copy; " + restic.backUp).Stdout
 				return regexp.MustCompile(`\d-\d\.bin`).FindAllString(said, -1), strings.Join(strings.Fields(regexp.MustCompile(`Files:.*`).FindString(said)), " ")
 			}
 			for _, name := range names {
