@@ -73,7 +73,7 @@ func (x *exchange) admit() *refusal {
 	case subtle.ConstantTimeCompare([]byte(token), []byte(x.token)) != 1:
 		return &refusal{http.StatusNotFound, "use the whole URL that parquetfs serve printed"}
 	case r.ContentLength > maxBody:
-		return &refusal{http.StatusRequestEntityTooLarge, "the request is over the limit of 64 KiB; to set a long value, stop this server and use `parquetfs edit --from`"}
+		return &refusal{http.StatusRequestEntityTooLarge, "the request is over the limit of 64 KiB; to set a long value, stop this server and use `parquetfs edit`"}
 	}
 	return nil
 }
