@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -69,12 +68,12 @@ func (a *app) pack(ctx context.Context, dir, out string) error {
 	})
 }
 
-// otherFormats are the endings by which a user may hope to choose another format than Parquet.
-var otherFormats = []string{".arrow", ".csv", ".json", ".jsonl", ".tar", ".tsv", ".zip"}
+// otherFormat matches the endings by which a user may hope to choose another format than Parquet.
+var otherFormat = regexp.MustCompile(`(?i)\.(arrow|csv|json|jsonl|tar|tgz|tsv|zip)(\.(bz2|gz|xz|zst))?$`)
 
 // writeTable runs pack or convert.
 func (a *app) writeTable(ctx context.Context, label, out string, measure func(context.Context) int64, write func(context.Context, job.Options) (job.Summary, error)) error {
-	if ending := strings.ToLower(path.Ext(out)); slices.Contains(otherFormats, ending) {
+	if otherFormat.MatchString(out) {
 		return usagef("%s would be a Parquet file, since parquetfs writes no other kind; give it a name that ends in .parquet", store.Display(out))
 	}
 	var summary job.Summary

@@ -97,9 +97,9 @@ func (a *app) explainUnmount(e edited, reply daemon.Reply, err error) error {
 
 func unmountFailed(mount daemon.Mount, reason string) error {
 	if _, top, _ := daemon.Find(mount.Dir); top {
-		return fmt.Errorf("the commit failed: %s\n%s is still mounted, with its edits; fix that, then unmount again", reason, mount.Dir)
+		return fmt.Errorf("%s\nthe commit failed, so %s is still mounted, with its edits; fix that, then unmount again", reason, mount.Dir)
 	}
-	return fmt.Errorf("the last commit failed: %s\n%s is unmounted, and its journal has the edits; fix that, then run: parquetfs commit %s",
+	return fmt.Errorf("%s\nthe last commit failed after %s was unmounted, and its journal has the edits; fix that, then run: parquetfs commit %s",
 		reason, mount.Dir, naming.ShellWord(mount.Source))
 }
 

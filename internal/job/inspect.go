@@ -192,11 +192,19 @@ func (r *FileReport) describe(f, inTable *datafile.File, o option.Read, pages bo
 	} else if unreadable == 0 {
 		r.Dialect = "none"
 	}
-	// What fails a column, such as a missing key, is said once.
-	failed := map[*parquet.Node]bool{}
+	// What fails a column is said once, and so is a missing key, however many columns it locks.
+	failed, missingKeys := map[*parquet.Node]bool{}, map[string]bool{}
 	for group := range f.RowGroups() {
 		for _, column := range f.Schema().Columns() {
-			if err := r.describeChunk(f, group, column, pages); !failed[column] {
+			err := r.describeChunk(f, group, column, pages)
+			if errors.Is(err, keys.ErrMissing) && r.Encryption != nil {
+				key := r.Encryption.ColumnKeys[column.Path()] // "" for the footer's
+				if missingKeys[key] {
+					continue
+				}
+				missingKeys[key] = true
+			}
+			if !failed[column] {
 				failed[column] = r.failed(err)
 			}
 		}

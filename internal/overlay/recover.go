@@ -44,6 +44,10 @@ func (o *Overlay) conflict(cause error) error {
 	if c, isNameConflict := errors.AsType[*nameConflict](cause); isNameConflict {
 		return o.explainNameConflict(c)
 	}
+	if present, err := exists(o.staging.Source); !o.remote && !present && err == nil {
+		return fmt.Errorf("%s was %w: it has been moved or removed. Your edits are kept in %s. To store them, put it back and run "+
+			"`parquetfs commit %[4]s`. To give them up, run `parquetfs discard %[4]s`", o.name, ErrConflict, o.staging.dir, naming.ShellWord(o.name))
+	}
 	ours := ""
 	if present, _ := exists(o.unmergedPath()); present {
 		ours = ", and the old version with your edits is " + o.unmergedPath()

@@ -3,6 +3,8 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestSalvageIsAdvisedOnceUnlessGiven(t *testing.T) {
@@ -24,4 +26,18 @@ func TestSalvageIsAdvisedOnceUnlessGiven(t *testing.T) {
 			t.Errorf("%s ends with %d, and advises --salvage %d times, want %d:\n%s", command, r.Status, got, want, r.Stderr)
 		}
 	}
+}
+
+func TestEditsToATableThatWasMovedAwayWaitForIt(t *testing.T) {
+	t.Parallel()
+	cli := packNote(t)
+	mount := cli.MountAt("mnt", "--rw", "--commit-after", "never", "t.parquet")
+	cli.Shell("echo new > mnt/new; sync mnt/new")
+	mount.Signal(unix.SIGKILL)
+	mount.Wait()
+	cli.Shell("parquetfs unmount mnt; mv t.parquet away.parquet")
+	fails(t, cli.Run("status", "t.parquet"), "moved or removed", "put it back")
+	fails(t, cli.Run("commit", "t.parquet"), "moved or removed", "put it back")
+	cli.Shell("mv away.parquet t.parquet; parquetfs commit t.parquet")
+	contains(t, cli.Must("cat", "t.parquet", "new").Stdout, "new")
 }
