@@ -149,7 +149,7 @@ func (r *schemaEdit) project() (*datafile.File, error) {
 		return nil, errors.New("it would have no column left")
 	case computes && old.Encrypted():
 		return nil, fmt.Errorf("it is encrypted, and nothing says which key a new or renumbered column should have; "+
-			"edit a plain copy from %v", setting.Decrypt.In("convert"))
+			"edit a plain copy, which %v makes with %v", setting.Format.To("hub").In("convert"), setting.Decrypt)
 	}
 	return old.Project(fields)
 }

@@ -84,7 +84,11 @@ func (d *Output) failure(err error) error {
 	if _, named := errors.AsType[*store.Error](err); named || err == nil || errors.Is(err, ErrLocked) {
 		return err
 	}
-	return store.Failure(d.location, store.WithoutPath(err))
+	// A bare path is a draft's, which means nothing to the user. A wrapped one has its explanation.
+	if bare, isBare := err.(*fs.PathError); isBare { //nolint:errorlint // see above
+		err = bare.Err
+	}
+	return store.Failure(d.location, err)
 }
 
 // hold keeps other writers away until Abort.

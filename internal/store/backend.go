@@ -92,7 +92,7 @@ func (s *Store) Backend(location string) (Backend, error) {
 	case !ok && scheme == "s3":
 		return nil, Failure(location, errors.New("this program is built without S3; import the package parquetfs/s3, or use a presigned https:// URL"))
 	case !ok:
-		return nil, Failure(location, fmt.Errorf("%s:// is not supported; use a path, or an http://, https://, s3:// or hf:// URL, or iceberg:// for a table in a catalog", scheme))
+		return nil, Failure(location, fmt.Errorf("%s: is not supported; use a path, or an http://, https://, s3:// or hf:// URL, or iceberg:// for a table in a catalog", scheme))
 	}
 	b, _ := s.backends.LoadOrStore(scheme, start.(func(*Store) Backend)(s))
 	return b.(Backend), nil

@@ -48,7 +48,7 @@ func (l *lister) probe(source string, bare []store.Listed) (found []store.Listed
 		}
 	}
 	if examined < len(bare) {
-		l.noticef("%s: %d files without an ending were not looked into, since the first ones are not Parquet; give any that are the ending .parquet",
+		l.noticef("%s: %d files without an ending were skipped, since the first ones are not Parquet; if some of them are, rename those to end in .parquet",
 			store.Display(source), len(bare)-examined)
 	}
 	return found, nil
