@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -65,23 +64,11 @@ func (a *app) extract(ctx context.Context, tree *source.Source, dir string, path
 	if err := tree.Incomplete(); err != nil {
 		a.problem(err)
 	}
-	if slices.ContainsFunc(paths, func(path string) bool { return isDirectory(ctx, tree, path) }) {
-		a.checkListed(tree)
-	}
 	err = a.losses(&tally, len(paths) > 0)
 	if err != nil && maySalvage.Load() {
 		return fmt.Errorf("%w; --salvage may save more", err)
 	}
 	return err
-}
-
-func isDirectory(ctx context.Context, tree view.Tree, path string) bool {
-	id, _, err := view.Follow(ctx, tree, path, false)
-	if err != nil {
-		return false
-	}
-	attr, err := tree.Stat(ctx, id)
-	return err == nil && view.FileMode(attr.Mode).IsDir()
 }
 
 // losses sums up an extraction. Lost names need not be among the paths that were chosen.

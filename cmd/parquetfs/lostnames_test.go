@@ -22,11 +22,17 @@ func TestAListingThatDamageMayHaveChangedIsAFailure(t *testing.T) {
 		sed 's,\x08\x00\x00\x00pets/rex,\x08\x00\x00\x00pets/REX,' t.parquet > name.parquet
 		sed 's,\x03\x00\x00\x00dog,\x03\x00\x00\x00DOG,' t.parquet > label.parquet`)
 
-	const doubt = "files may be missing or wrongly listed"
+	const doubt = "name is damaged may belong here"
 	damageSays(t, cli.Run("ls", "name.parquet"), doubt)
 	damageSays(t, cli.Run("ls", "name.parquet", "pets"), doubt)
 	damageSays(t, cli.Run("extract", "name.parquet", "folder", "pets"), doubt)
-	damageSays(t, cli.Run("ls", "-R", "--where", "label like '%a%'", "label.parquet"), doubt)
+	damageSays(t, cli.Run("ls", "-R", "--where", "label like '%a%'", "label.parquet"), "files that do not match may be listed")
+	damageSays(t, cli.Run("extract", "name.parquet", "all"), "1 entry could not be extracted")
+	damageCounts(t, cli, "find all -type f", 1)
+
+	mount := cli.Mount("name.parquet")
+	write(t, cli.Path("backup/rex"), "the last good copy")
+	cli.Shell(`! rsync -r --delete ` + mount.Path("pets") + `/ backup && test -f backup/tom && test -f backup/rex`)
 
 	// A sound file is not in doubt, and nor is a listing that does not need the damaged column.
 	cli.Shell(`parquetfs ls name.parquet pets/tom && parquetfs extract name.parquet file pets/tom && parquetfs ls -R label.parquet`)

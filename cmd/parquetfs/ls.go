@@ -69,7 +69,6 @@ func (l *listing) run(ctx context.Context, name string) error {
 	}
 	if e.Type == syscall.S_IFDIR {
 		err = l.directory(ctx, e.ID, name)
-		l.checkListed(l.tree)
 	} else {
 		err = l.entry(ctx, name, name, e)
 	}

@@ -46,14 +46,6 @@ func (a *app) withOpened(open func([]string, option.Read) (*source.Source, error
 	return err
 }
 
-// checkListed fails a command that has listed a directory, if damage may have left a file out
-// of it or put a wrong one in. Reading the files that were listed need not reveal that.
-func (a *app) checkListed(tree *source.Source) {
-	if a.problems.Load() == 0 && tree.HasUncertainEntries() {
-		a.problem(errors.New("because of that damage, files may be missing or wrongly listed; `parquetfs verify` says where it is"))
-	}
-}
-
 // awaitCommit lets a daemon that was just unmounted finish with a source, and
 // says if the source lacks edits that a crash left behind.
 func (a *app) awaitCommit(location string) {

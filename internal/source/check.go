@@ -194,19 +194,6 @@ func (s *Source) NoteNoMatch() {
 	s.env.NoteNoMatch("file" + place)
 }
 
-// HasUncertainEntries reports whether a table that has been opened is damaged in a way that
-// can make its listings wrong although they end without an error.
-func (s *Source) HasUncertainEntries() bool {
-	for _, d := range s.catalog.Directories {
-		if t := s.tables[d.Number].tree.Load(); t != nil {
-			if table, ok := (*t).(*foreign.Table); ok && table.HasUncertainEntries() {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // satisfies reports whether a lake plainly has the columns that are named, and
 // bytes or text in the payloads among them.
 func satisfies(fields []lake.Field, named, payloads []string) bool {

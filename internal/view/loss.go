@@ -9,7 +9,7 @@ import (
 type Loss struct {
 	Err error
 	// Nameless lists entries whose names are lost, any of which may belong here. If
-	// it is empty, the listing was complete.
+	// it is empty, every entry is listed, though perhaps under a stand-in name.
 	Nameless []Rows
 	// Bare lists entries that are shown, but with stand-ins for their attributes.
 	Bare []Bare

@@ -70,14 +70,20 @@ func read(tree view.Tree, id view.ID, fileType uint32) *item {
 func snapshot(t testing.TB, tree view.Tree) map[string]*item {
 	t.Helper()
 	items := map[string]*item{".": read(tree, view.Root, syscall.S_IFDIR)}
-	testutil.Check(t, view.Walk(t.Context(), tree, view.Root, ".", func(name string, e view.Entry) error {
+	hasFault := false
+	err := view.Walk(t.Context(), tree, view.Root, ".", func(name string, e view.Entry) error {
 		i := read(tree, e.ID, e.Type)
 		if id, err := view.Resolve(t.Context(), tree, name); items[name] != nil || id != e.ID || i.err == nil && (i.attr.Ino != e.Ino || i.fileType() != e.Type) {
 			t.Fatalf("%q is listed twice, or its lookup (%d, %v) or stat disagrees with the listing", name, id, err)
 		}
 		items[name] = i
+		hasFault = hasFault || i.err != nil
 		return nil
-	}))
+	})
+	// Listings may be in doubt only because of a file that fails.
+	if !hasFault || !view.IsComplete(err) {
+		testutil.Check(t, err)
+	}
 	return items
 }
 

@@ -2,12 +2,15 @@ package foreign
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"sort"
 
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/names"
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // report is what indexing found, besides the names.
@@ -74,9 +77,19 @@ func (t *Table) shownTally() *tally {
 // HasFiles reports whether any row's file is shown.
 func (t *Table) HasFiles() bool { return t.shownTally().Files > 0 }
 
-// HasUncertainEntries reports whether damage hides a file's name, or whether --where keeps it.
-func (t *Table) HasUncertainEntries() bool {
-	return t.countMisnamed() > 0 || t.shownTally().Undecided > 0
+// findDoubt returns the error that ends every listing, or nil. A file whose name is lost can
+// belong in any directory, and a backup of that directory must not succeed without it.
+func (t *Table) findDoubt() error {
+	for number, cause := range t.misnamed {
+		// Whoever lacks a key still gets the rest of the table.
+		if t.passesFilter(number) && errors.Is(cause, corrupt.Err) {
+			return &view.Loss{Err: corrupt.Errorf("a file whose name is damaged may belong here")}
+		}
+	}
+	if t.shownTally().Undecided > 0 {
+		return &view.Loss{Err: corrupt.Errorf("a column that %v needs is damaged, so files that do not match may be listed", setting.Where)}
+	}
+	return nil
 }
 
 // countMisnamed counts the files that are shown under their row's number because their name is damaged.
@@ -105,7 +118,8 @@ func (t *Table) notify() {
 		t.env.NotifyOnce("metadata name", fmt.Sprintf("%s has a file called %s, so %v writes %s", t.name, metadataName, setting.Metadata, shown.MetadataName))
 	}
 	if misnamed := t.countMisnamed(); misnamed > 0 {
-		t.env.NotifyOnce("damaged names", fmt.Sprintf("%s: %s not readable; those files are listed by row number, and reading them fails",
+		t.env.NotifyOnce("damaged names", fmt.Sprintf("%s: %s not readable; those files are listed by row number, and reading them fails; "+
+			"`parquetfs extract` saves the others",
 			t.name, countNames(misnamed)))
 	}
 	if shown.Undecided > 0 {

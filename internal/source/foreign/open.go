@@ -102,6 +102,8 @@ type index struct {
 	misnamed map[uint32]error
 	// filter is nil without --where.
 	filter *filter
+	// doubt is nil unless damage may have changed the listings.
+	doubt error
 
 	users atomic.Int64
 	// lastPrefix is the last result of prefixOf, which each file of a directory needs.
@@ -129,6 +131,7 @@ func Open(env *datafile.Env, shards []Shard, at datafile.Place, past Past) (*Tab
 			return nil, err
 		}
 	}
+	t.doubt = t.findDoubt()
 	t.notify()
 	// A caller that now loads every file must meet no other copy of one in an Origin.
 	for i := range t.sources {

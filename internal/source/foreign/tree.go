@@ -60,11 +60,15 @@ func (t *Table) List(ctx context.Context, dir view.ID, from uint64, yield func(v
 	l := lister{Table: t, prefix: prefix, from: from, yield: yield}
 	stride := uint64(len(t.env.Selection.Sidecars) + 1)
 	var failure error
-	err = t.names.Children(&d.Entry, from/stride, func(position uint64, child uint32) (more bool) {
+	more := true
+	err = t.names.Children(&d.Entry, from/stride, func(position uint64, child uint32) bool {
 		more, failure = l.list(child, position*stride+1)
 		return more
 	})
-	return cmp.Or(err, failure)
+	if err != nil || !more {
+		return cmp.Or(err, failure)
+	}
+	return t.doubt
 }
 
 type lister struct {
