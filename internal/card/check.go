@@ -71,15 +71,22 @@ func (d *Dataset) MissingSplit(files []string) (string, error) {
 	for _, doc := range d.documents() {
 		infos := doc.infos()
 		for _, config := range configs {
-			records := splitRecords(infos[config.Name])
-			for _, name := range slices.Sorted(maps.Keys(records)) {
-				if config.size() > 0 && len(config.files(name)) == 0 && numberOf(child(records[name], "num_examples")) > 0 {
-					return name, nil
-				}
+			if missing := missingSplits(infos[config.Name], config); missing != nil && config.size() > 0 {
+				return missing[0], nil
 			}
 		}
 	}
 	return "", nil
+}
+
+func missingSplits(info *yaml.Node, config Config) (missing []string) {
+	records := splitRecords(info)
+	for _, name := range slices.Sorted(maps.Keys(records)) {
+		if len(config.files(name)) == 0 && numberOf(child(records[name], "num_examples")) > 0 {
+			missing = append(missing, name)
+		}
+	}
+	return missing
 }
 
 func sumRows(shards []string, rows map[string]int64) (sum int64, isKnown bool) {

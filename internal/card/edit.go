@@ -154,6 +154,12 @@ func (u *update) updateConfig(doc *document, before, after Config) error {
 		removeValue(doc.get("dataset_info"), info)
 		return nil
 	}
+	// The new shard would take a missing one's name, and replace it in an upload.
+	for _, split := range missingSplits(info, before) {
+		if len(after.files(split)) > 0 {
+			return fmt.Errorf("the shards of its split %s are missing, and must be fetched before that split can take rows", split)
+		}
+	}
 	u.updateCounts(info, before, after)
 	declared := declarationIn(doc.get("configs"), before.Name)
 	var errs []error

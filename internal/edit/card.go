@@ -152,7 +152,7 @@ func (p *plan) editCards() map[string][]byte {
 	for _, dir := range slices.Sorted(maps.Keys(updates)) {
 		changed, err := updates[dir].dataset.Apply(updates[dir].edit)
 		if err != nil && !p.isEmptied {
-			p.problem(".", "has edits that cannot be recorded in %s: %v; undo them", path.Join(dir, card.Name), err)
+			p.problem(".", "has edits that %s cannot record: %v; undo them", describeCard(dir), err)
 		}
 		for name, text := range changed {
 			texts[path.Join(dir, name)] = text
@@ -164,6 +164,13 @@ func (p *plan) editCards() map[string][]byte {
 		}
 	}
 	return texts
+}
+
+func describeCard(dir string) string {
+	if path.Clean(dir) == "." {
+		return "its card"
+	}
+	return "the card in " + dir
 }
 
 // checkCardClasses is for edits that were made under the classes in the shards' footers. A
