@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
+
+	"github.com/parquetfs/parquetfs/internal/view"
 )
 
 // console is standard output, for data, and standard error, for messages. Data
@@ -21,6 +24,7 @@ type console struct {
 	stdout         *bufio.Writer
 	stdoutTerminal bool
 	problems       atomic.Int64
+	tableLosses    sync.Map // the set of *view.Loss that have been reported
 
 	mu             sync.Mutex
 	stderr         *os.File
@@ -79,6 +83,11 @@ func (c *console) noticef(format string, args ...any) { c.notice(fmt.Sprintf(for
 
 // problem reports a failure that the command goes on past, and then fails for.
 func (c *console) problem(err error) {
+	if loss, ok := errors.AsType[*view.Loss](err); ok && loss.IsTableWide {
+		if _, isRepeat := c.tableLosses.LoadOrStore(loss, true); isRepeat {
+			return
+		}
+	}
 	c.problems.Add(1)
 	c.notice(err.Error())
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/parquet"
@@ -22,13 +23,20 @@ func TestAListingThatDamageMayHaveChangedIsAFailure(t *testing.T) {
 		sed 's,\x08\x00\x00\x00pets/rex,\x08\x00\x00\x00pets/REX,' t.parquet > name.parquet
 		sed 's,\x03\x00\x00\x00dog,\x03\x00\x00\x00DOG,' t.parquet > label.parquet`)
 
-	const doubt = "name is damaged may belong here"
+	const doubt = "name.parquet has a damaged name, so any of its directories may lack a file"
 	damageSays(t, cli.Run("ls", "name.parquet"), doubt)
 	damageSays(t, cli.Run("ls", "name.parquet", "pets"), doubt)
 	damageSays(t, cli.Run("extract", "name.parquet", "folder", "pets"), doubt)
 	damageSays(t, cli.Run("ls", "-R", "--where", "label like '%a%'", "label.parquet"), "files that do not match may be listed")
 	damageSays(t, cli.Run("extract", "name.parquet", "all"), "1 entry could not be extracted")
 	damageCounts(t, cli, "find all -type f", 1)
+
+	// It is said once however many directories there are, and diff does not call the file removed.
+	for _, args := range [][]string{{"ls", "-R", "name.parquet"}, {"verify", "name.parquet"}, {"diff", "t.parquet", "name.parquet"}} {
+		if r := cli.Run(args...); strings.Count(r.Stderr, doubt) != 1 || strings.Contains(r.Stdout, "removed") {
+			t.Errorf("%q printed:\n%s%s", args, r.Stdout, r.Stderr)
+		}
+	}
 
 	mount := cli.Mount("name.parquet")
 	write(t, cli.Path("backup/rex"), "the last good copy")

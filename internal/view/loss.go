@@ -8,9 +8,11 @@ import (
 // Loss is the fault that ends a listing after it has given all that damage has left.
 type Loss struct {
 	Err error
-	// Nameless lists entries whose names are lost, any of which may belong here. If
-	// it is empty, every entry is listed, though perhaps under a stand-in name.
+	// Nameless lists entries whose names are lost, any of which may belong here.
 	Nameless []Rows
+	// IsTableWide says that damage may have changed any listing of the table, so each ends
+	// with this same Loss. The files concerned are listed somewhere, and fail by themselves.
+	IsTableWide bool
 	// Bare lists entries that are shown, but with stand-ins for their attributes.
 	Bare []Bare
 	// Salvaged says that the nameless files are shown in lost+found.
@@ -37,7 +39,7 @@ func (l *Loss) Unwrap() error { return l.Err }
 // IsComplete reports whether a listing that ended so gave every entry.
 func IsComplete(err error) bool {
 	loss, ok := errors.AsType[*Loss](err)
-	return err == nil || ok && len(loss.Nameless) == 0
+	return err == nil || ok && len(loss.Nameless) == 0 && !loss.IsTableWide
 }
 
 // Tally counts what the faults of a walk have cost, each entry once. It is safe for

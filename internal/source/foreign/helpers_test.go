@@ -3,6 +3,7 @@ package foreign_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"path/filepath"
@@ -81,7 +82,7 @@ func snapshot(t testing.TB, tree view.Tree) map[string]*item {
 		return nil
 	})
 	// Listings may be in doubt only because of a file that fails.
-	if !hasFault || !view.IsComplete(err) {
+	if loss, ok := errors.AsType[*view.Loss](err); !hasFault || !ok || !loss.IsTableWide {
 		testutil.Check(t, err)
 	}
 	return items

@@ -83,11 +83,13 @@ func (t *Table) findDoubt() error {
 	for number, cause := range t.misnamed {
 		// Whoever lacks a key still gets the rest of the table.
 		if t.passesFilter(number) && errors.Is(cause, corrupt.Err) {
-			return &view.Loss{Err: corrupt.Errorf("a file whose name is damaged may belong here")}
+			err := corrupt.Errorf("%s has a damaged name, so any of its directories may lack a file", t.name)
+			return &view.Loss{Err: err, IsTableWide: true}
 		}
 	}
 	if t.shownTally().Undecided > 0 {
-		return &view.Loss{Err: corrupt.Errorf("a column that %v needs is damaged, so files that do not match may be listed", setting.Where)}
+		err := corrupt.Errorf("%s has damage in a column that %v needs, so files that do not match may be listed", t.name, setting.Where)
+		return &view.Loss{Err: err, IsTableWide: true}
 	}
 	return nil
 }
