@@ -115,7 +115,7 @@ func (a *app) treeOf(ctx context.Context, s, other *diffSide) (treediff.Source, 
 		return tree, nil
 	}
 	if tree := other.sureTree(); tree != nil && s.directory.SharesFile(ctx, tree) {
-		a.noticef("%s is compared as an ordinary directory, and its Parquet files as files", s.location)
+		a.noticef("%s is compared as an ordinary directory, so every file in it counts, Parquet or not", s.location)
 		return s.directory, nil
 	}
 	return s.table, s.tableErr

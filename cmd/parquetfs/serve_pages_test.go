@@ -96,7 +96,7 @@ func TestServePagesThroughALargeFolder(t *testing.T) {
 	row.follow(t, "next").want(t, 200, "<bdi>a4005.txt").follow(t, "up").want(t, 200, "985–1,008 of 1,250")
 	visit(t, top+"?where=kind+%3D+'a1'&row=a0.txt").want(t, 200, "Outside the filter")
 	visit(t, top+"?row=b.txt").want(t, 404, "<code>b.txt</code>")
-	visit(t, top+"?sort=kinds").want(t, 400, "to sort by; take file_name, path, kind")
+	visit(t, top+"?sort=kinds").want(t, 400, "to sort by; choose one of file_name, path, kind")
 }
 
 func TestServeFiltersEverythingBelowAFolder(t *testing.T) {

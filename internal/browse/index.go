@@ -90,7 +90,7 @@ func (b *Browser) newIndex(ctx context.Context, s scope) (*index, error) {
 	w := walker{ctx: ctx, tree: b.tree, index: x, limit: s.limit}
 	w.walk(s.folder, true)
 	if x.isPartial && s.limit == maxFiles {
-		return nil, fmt.Errorf("this folder has over %d million files, too many to count, sort or search; serve a part of it", maxFiles/1_000_000)
+		return nil, fmt.Errorf("this folder has over %d million files, too many to count, sort or search; open a subfolder, or serve fewer shards", maxFiles/1_000_000)
 	}
 	if err := b.findRows(ctx, x); err != nil {
 		return nil, err

@@ -117,7 +117,7 @@ func (s *Selection) sortKeys(ctx context.Context) ([]sortKey, error) {
 			keys[row] = sortKey{text: name, isSet: true}
 		}
 	case len(s.kept) > 0:
-		return nil, QueryError{fmt.Errorf("there is no column %.80q to sort by; take %s", s.query.Sort, strings.Join(append([]string{ByName}, s.sortable...), ", "))}
+		return nil, QueryError{fmt.Errorf("there is no column %.80q to sort by; choose one of %s", s.query.Sort, strings.Join(append([]string{ByName}, s.sortable...), ", "))}
 	}
 	return keys, nil
 }

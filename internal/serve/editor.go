@@ -44,7 +44,7 @@ func (w *waiting) count() int { return len(w.Changes) + len(w.Table) + len(w.Pro
 
 var (
 	errStale      = refusal{http.StatusConflict, "the table has a newer version than the page that you used, so nothing was changed; reload it, and try again"}
-	errOtherNames = refusal{http.StatusConflict, "the edits that were already waiting have another file at this path; commit or discard them first"}
+	errOtherNames = refusal{http.StatusConflict, "this name means another row in the edits that a mount left; commit or discard them first"}
 )
 
 func openEditor(location string, o workspace.Options) (*editor, error) {

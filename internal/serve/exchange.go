@@ -67,7 +67,7 @@ func (x *exchange) admit() *refusal {
 	token, x.path, _ = strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	switch {
 	case !x.isOurHost(r.Host):
-		return &refusal{http.StatusMisdirectedRequest, "this server answers only to an IP address, localhost, its machine's name, or the host that it listens on"}
+		return &refusal{http.StatusMisdirectedRequest, "this server answers only to an IP address, localhost, its machine's name, or the host that it listens on; put one of those in the URL"}
 	case r.Method == http.MethodOptions: // Windows asks about / before it tries the URL
 		return nil
 	case subtle.ConstantTimeCompare([]byte(token), []byte(x.token)) != 1:
@@ -102,7 +102,7 @@ func (x *exchange) dispatch() error {
 	r := x.request
 	isEdit := r.Method == http.MethodPost && x.editor != nil && strings.HasSuffix(r.URL.Path, "/")
 	if !isEdit && r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != "PROPFIND" {
-		return refusal{http.StatusMethodNotAllowed, "the tree is read-only"}
+		return refusal{http.StatusMethodNotAllowed, "files cannot be written over HTTP or WebDAV; to edit them, mount the table"}
 	}
 	e, err := x.find(x.path)
 	query := r.URL.Query()

@@ -67,7 +67,7 @@ func (x *exchange) paths(field string) (paths []string, err error) {
 	for _, escaped := range x.request.PostForm[field] {
 		name, err := url.PathUnescape(escaped)
 		if err != nil {
-			return nil, refusal{http.StatusBadRequest, field + " is not a path as a URL spells it"}
+			return nil, refusal{http.StatusBadRequest, field + " must be a path, percent-encoded as in a URL"}
 		}
 		paths = append(paths, name)
 	}
@@ -91,7 +91,7 @@ func (x *exchange) commit(message string) error {
 	case isRefused:
 		return refusal{http.StatusConflict, err.Error()}
 	case errors.Is(err, workspace.ErrConflict):
-		return refusal{http.StatusConflict, err.Error() + ". Stop this server before you run a command."}
+		return refusal{http.StatusConflict, err.Error() + ". Stop this server before you run a parquetfs command."}
 	}
 	return err
 }
@@ -103,7 +103,7 @@ func (x *exchange) editRows(dir entry, edit func(files []entry) error) error {
 		return err
 	}
 	if len(rows) == 0 {
-		return refusal{http.StatusBadRequest, "no row was selected"}
+		return refusal{http.StatusBadRequest, "no row was selected; tick one first"}
 	}
 	return x.editor.apply(x.ctx, func() error {
 		for done, row := range rows {

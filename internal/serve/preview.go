@@ -80,7 +80,7 @@ func (x *exchange) fillPreview(p *preview, id view.ID, size previewSize) error {
 		var found bool
 		e, found = x.follow(e)
 		if !found {
-			return errors.New("this link leads to nothing in the tree")
+			return errors.New("this symbolic link's target is missing, or outside the table")
 		}
 	}
 	if e.isDir() {

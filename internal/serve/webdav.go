@@ -37,7 +37,7 @@ func (x *exchange) sendProperties(e entry) error {
 	}
 	var asked propfind
 	if err := xml.NewDecoder(http.MaxBytesReader(x, x.request.Body, maxBody)).Decode(&asked); err != nil && !errors.Is(err, io.EOF) {
-		return refusal{http.StatusBadRequest, "the body is not a propfind: " + err.Error()}
+		return refusal{http.StatusBadRequest, "the body of the PROPFIND request is not valid: " + err.Error()}
 	}
 	const maxProperties = 100
 	if len(asked.Prop.Names) > maxProperties {
