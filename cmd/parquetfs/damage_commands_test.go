@@ -92,3 +92,30 @@ func TestAMountRepairsATableWhoseAttributesAreLost(t *testing.T) {
 	cli.Must("verify", "t.parquet")
 	damageCounts(t, cli, "parquetfs ls t.parquet a", 189)
 }
+
+func TestACommitThatDamageStopsGivesOnlyTheWayOutThatWorks(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ column, edit, advice, repair string }{
+		{"file.inline", "echo more >> a/113", "remove it or replace all of it", "echo new > a/113"},
+		{"mtime", "mv a c", "give it its old name back", "mv c a"},
+	} {
+		cli := damagedTable(t, c.column, 1)
+		m := cli.Mount("--rw", "t.parquet")
+		cli.Shell("cd " + m.Dir + "; " + c.edit)
+		r := cli.Run("commit", m.Dir)
+		damageSays(t, r, c.advice)
+		if strings.Contains(r.Stderr, "backup") || strings.Contains(r.Stderr, "again") {
+			t.Errorf("there is other advice in:\n%s", r.Stderr)
+		}
+		cli.Shell("cd " + m.Dir + "; " + c.repair)
+		m.Unmount()
+	}
+}
+
+func TestAWrongCardIsNotToBeSalvaged(t *testing.T) {
+	t.Parallel()
+	cli := clitest.New(t)
+	cli.Shell(`mkdir photos; echo 1 > photos/a.jpg; parquetfs pack --format hub photos dataset
+		sed -i 's/num_examples: 1/num_examples: 2/' dataset/README.md`)
+	damageSays(t, cli.Run("verify", "dataset"), "1 problem in its card")
+}

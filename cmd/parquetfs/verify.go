@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/codec/crypt"
 	"github.com/parquetfs/parquetfs/internal/job"
 	"github.com/parquetfs/parquetfs/internal/keys"
@@ -50,10 +51,14 @@ func (a *app) verify(ctx context.Context, tree *source.Source, location string) 
 	problems := []string{}
 	advance, stop := a.progress(ctx, "verifying", sizeOf(tree))
 	var lacksKey atomic.Bool
+	var inCard atomic.Int64
 	report := func(err error) {
 		a.problem(err)
 		if errors.Is(err, crypt.ErrWrongKey) || errors.Is(err, keys.ErrMissing) {
 			lacksKey.Store(true)
+		}
+		if _, ok := errors.AsType[*card.InvalidError](err); ok {
+			inCard.Add(1)
 		}
 		if a.json {
 			a.mu.Lock()
@@ -90,6 +95,8 @@ func (a *app) verify(ctx context.Context, tree *source.Source, location string) 
 		})
 	case found > 0 && inTable == 0:
 		return fmt.Errorf("%s: %s in its history; the table itself is intact: %s", name, counted(found, "problem", "problems"), amount)
+	case found > 0 && inCard.Load() == found:
+		return fmt.Errorf("%s: %s in its card; correct that, and verify it again", name, counted(found, "problem", "problems"))
 	case lacksKey.Load():
 		return fmt.Errorf("%s: %s; a key is wrong or missing, so check --keys and verify it again", name, counted(found, "problem", "problems"))
 	case found > 0:

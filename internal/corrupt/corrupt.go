@@ -15,6 +15,15 @@ var Err = errors.New("damaged or invalid data")
 // recognises it, and adds how to salvage the rest.
 var ErrRestore = errors.New("fetch the file again or restore it from a backup")
 
+// WithoutRestore returns the cause to put in a message that has its own way out. That is err,
+// unless err advises ErrRestore.
+func WithoutRestore(err error) error {
+	if !errors.Is(err, ErrRestore) {
+		return err
+	}
+	return Errorf("`parquetfs verify` says where")
+}
+
 type dataError struct{ error }
 
 func (e dataError) Is(target error) bool { return target == Err }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/parquetfs/parquetfs/change"
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/publish"
 	"github.com/parquetfs/parquetfs/internal/store"
@@ -90,6 +91,9 @@ func (o *Overlay) commitAll(ctx context.Context) (Result, error) {
 	}
 	if failure, ok := errors.AsType[*store.Error](err); !ok || failure.Location != o.name {
 		err = fmt.Errorf("%s: %w", o.name, err)
+	}
+	if errors.Is(err, corrupt.Err) { // trying again would fail again
+		return Result{}, fmt.Errorf("cannot commit %w; the edits are kept in %s", err, o.staging.dir)
 	}
 	return Result{}, fmt.Errorf("cannot commit %w; the edits are kept in %s, and `parquetfs commit %s` tries again",
 		err, o.staging.dir, naming.ShellWord(o.name))

@@ -55,7 +55,7 @@ func (o *Overlay) snapshot(ctx context.Context, watch func(*node, *content) io.R
 			return nil, err
 		}
 		if n.damage != nil && n.linked() && n.restoredAt == 0 {
-			return nil, fmt.Errorf("a file was damaged after it was edited; remove or replace it: %w", n.damage)
+			return nil, fmt.Errorf("a file was damaged after it was edited (%w); remove it or replace all of it", corrupt.WithoutRestore(n.damage))
 		}
 	}
 	if err := o.unanswered(); err != nil {
@@ -113,7 +113,7 @@ func (o *Overlay) thaw() {
 func (s *snapshot) complete(ctx context.Context, table view.Table) (err error) {
 	for _, i := range s.moved {
 		if err := s.carry(ctx, table, s.Put[i].From, s.Put[i].Path); errors.Is(err, corrupt.Err) {
-			return fmt.Errorf("a renamed directory holds damage; remove the damaged files, or give it its old name back: %w", err)
+			return fmt.Errorf("a renamed directory holds damage (%w); remove the damaged files, or give it its old name back", corrupt.WithoutRestore(err))
 		} else if err != nil {
 			return err
 		}

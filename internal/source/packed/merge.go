@@ -346,5 +346,5 @@ func (t *Table) explainDamage(put *view.Put, err error) error {
 	if t.env.Encrypted() {
 		name = "a file"
 	}
-	return fmt.Errorf("%s was edited, but the rest of it is damaged, so remove it or replace all of it: %w", name, err)
+	return fmt.Errorf("%s was edited, but the rest of it is damaged (%w); remove it or replace all of it", name, corrupt.WithoutRestore(err))
 }
