@@ -24,6 +24,13 @@ func EditFooter(value func(key string) string, classes []ClassEdit, columns []Co
 		}
 		values[FooterKey] = edited
 	}
+	if notes := value(PandasKey); notes != "" && len(columns) > 0 {
+		edited, err := editPandas(notes, columns)
+		if err != nil {
+			return nil, fmt.Errorf("its footer key %s: %w", PandasKey, err)
+		}
+		values[PandasKey] = edited
+	}
 	if schema := value(ArrowKey); schema != "" {
 		edited, err := editArrow(schema, classes, columns)
 		if err != nil {
@@ -72,6 +79,11 @@ func editArrow(encoded string, classes []ClassEdit, columns []ColumnEdit) (strin
 		}
 		schema.SetValue(FooterKey, edited)
 	}
+	notes, err := editPandas(schema.Value(PandasKey), columns)
+	if err != nil {
+		return "", err
+	}
+	schema.SetValue(PandasKey, notes)
 	for _, column := range columns {
 		switch {
 		case column.New == "":
