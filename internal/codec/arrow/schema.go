@@ -10,10 +10,12 @@
 package arrow
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -22,7 +24,8 @@ const (
 	messageHeaderType, messageHeader  = 1, 2
 	schemaFields, schemaMetadata      = 1, 2
 	fieldName, fieldTypeID, fieldType = 0, 2, 3
-	fieldChildren, pairValue          = 5, 1
+	fieldChildren, fieldMetadata      = 5, 6
+	pairValue                         = 1
 	fixedListSize                     = 0
 )
 
@@ -169,15 +172,44 @@ func (s *Schema) Add(f Field) {
 // Lengths returns the length of each of a field's nested lists, from the outermost. It
 // is 0 for one that may have any. A path has the names of a top-level field and of the
 // fields inside it, and nothing for the lists between them. s may be nil.
-func (s *Schema) Lengths(path ...string) (lengths []int) {
-	if s == nil {
+func (s *Schema) Lengths(path ...string) []int {
+	_, lengths := s.field(path)
+	return lengths
+}
+
+// Enum returns the values of a field that Polars wrote as an Enum, or nil. The path is as
+// for Lengths.
+func (s *Schema) Enum(path ...string) (values []string) {
+	field, _ := s.field(path)
+	if field == nil {
 		return nil
+	}
+	pair := cmp.Or(find(field.slots[fieldMetadata], "_PL_ENUM_VALUES2"), find(field.slots[fieldMetadata], "_PL_ENUM_VALUES"))
+	if pair == nil {
+		return nil
+	}
+	// Each value follows its length in bytes, as in "3;cat4;bird".
+	for rest := string(pair.slots[pairValue].bytes); rest != ""; {
+		digits, after, _ := strings.Cut(rest, ";")
+		length, err := strconv.Atoi(digits)
+		if err != nil || length < 0 || length > len(after) {
+			return nil
+		}
+		values, rest = append(values, after[:length]), after[length:]
+	}
+	return values
+}
+
+// field returns what is inside the lists at a path, or nil, and their lengths.
+func (s *Schema) field(path []string) (field *table, lengths []int) {
+	if s == nil {
+		return nil, nil
 	}
 	fields := s.schema.slots[schemaFields]
 	for _, name := range path {
-		field := find(fields, name)
+		field = find(fields, name)
 		if field == nil {
-			return nil
+			return nil, nil
 		}
 		lengths = nil
 		for isList(field) {
@@ -186,7 +218,7 @@ func (s *Schema) Lengths(path ...string) (lengths []int) {
 		}
 		fields = field.slots[fieldChildren]
 	}
-	return lengths
+	return field, lengths
 }
 
 func isList(field *table) bool {

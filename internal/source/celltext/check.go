@@ -16,6 +16,8 @@ import (
 type Rules struct {
 	Labels Labels
 	lists  map[*parquet.Node]listRule // by the repeated node
+	// enums has the values of each Enum of Polars, which reads any other as a null.
+	enums map[*parquet.Node][]string
 }
 
 type listRule struct {
@@ -28,7 +30,7 @@ type listRule struct {
 
 // NewRules goes by some features, and by the Arrow schema in a file's footer.
 func NewRules(file *parquet.File, features card.Features) Rules {
-	r := Rules{Labels: LabelsOf(file.Schema(), features), lists: map[*parquet.Node]listRule{}}
+	r := Rules{Labels: LabelsOf(file.Schema(), features), lists: map[*parquet.Node]listRule{}, enums: map[*parquet.Node][]string{}}
 	stored, _ := arrow.Decode(file.Value(card.ArrowKey)) // most writers leave it out
 	for _, column := range file.Schema().Columns() {
 		var path []string
@@ -50,6 +52,7 @@ func NewRules(file *parquet.File, features card.Features) Rules {
 			r.lists[n] = rule
 			depth++
 		}
+		r.enums[column] = stored.Enum(path...)
 	}
 	return r
 }
@@ -78,7 +81,7 @@ func place(n *parquet.Node, indexes []int) string {
 	return strings.TrimPrefix(out.String(), ".")
 }
 
-// Check says why pyarrow or `datasets` could not load a cell, which may be a Null.
+// Check says why pyarrow, Polars or `datasets` could not load a cell, which may be a Null.
 func (r Rules) Check(cell Cell) error {
 	columns := make([]*parquet.Node, 0, len(cell))
 	for column := range cell {
@@ -116,13 +119,15 @@ func (c *checker) item() error {
 	}
 	e := c.entries[0]
 	c.entries = c.entries[1:]
-	classes := c.Labels[c.column]
+	classes, enum := c.Labels[c.column], c.enums[c.column]
 	switch {
 	case e.Def < c.column.MaxDef() && c.isInDenseList():
 		return fmt.Errorf("%s cannot be null", place(c.column, c.indexes))
 	case e.Def < c.column.MaxDef():
 	case IsText(c.column) && !utf8.Valid(e.Value):
 		return fmt.Errorf("%s takes UTF-8 text", place(c.column, c.indexes))
+	case enum != nil && !slices.Contains(enum, string(e.Value)):
+		return fmt.Errorf("%s is a Polars Enum, and takes only its %d values; to add one, cast the column in Polars", place(c.column, c.indexes), len(enum))
 	case classes != nil && (e.Int() < unlabelled || e.Int() >= int64(len(classes))):
 		return fmt.Errorf("%s has only %d classes, numbered from 0", place(c.column, c.indexes), len(classes))
 	}
@@ -175,9 +180,9 @@ func (c *checker) items(list *parquet.Node, count int) string {
 // Follow gives a field the rules that from has for its twin in another schema.
 func (r *Rules) Follow(field *parquet.Node, from Rules, twin *parquet.Node) {
 	if r.lists == nil {
-		r.Labels, r.lists = Labels{}, map[*parquet.Node]listRule{}
+		r.Labels, r.lists, r.enums = Labels{}, map[*parquet.Node]listRule{}, map[*parquet.Node][]string{}
 	}
-	r.lists[field] = from.lists[twin]
+	r.lists[field], r.enums[field] = from.lists[twin], from.enums[twin]
 	if names := from.Labels[twin]; names != nil {
 		r.Labels[field] = names
 	}

@@ -41,7 +41,8 @@ func (r Rules) Parse(field *parquet.Node, text []byte) (Cell, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", field.Name, err)
 	}
-	return Cell{field: {{Def: field.MaxDef(), Value: value}}}, nil
+	cell := Cell{field: {{Def: field.MaxDef(), Value: value}}}
+	return cell, r.Check(cell)
 }
 
 // NullAttribute is the value of a column's attribute that stands for a null, also where an
