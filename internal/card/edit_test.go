@@ -140,6 +140,7 @@ func TestClassesInEachStyle(t *testing.T) {
 func TestDataFilesFollowTheShards(t *testing.T) {
 	renamed := []card.ShardEdit{{Old: "a-0-of-1.p", New: "a-0-of-2.p", Rows: 1}, {New: "a-1-of-2.p", Rows: 1, Like: "a-0-of-1.p"}}
 	newSplit := []card.ShardEdit{{Old: "a-0-of-1.p", New: "a-0-of-1.p", Rows: 1}, {New: "no-0-of-1.p", Rows: 1, Like: "a-0-of-1.p", Split: "no"}}
+	newInFolder := []card.ShardEdit{{Old: "d/a-0-of-1.p", New: "d/a-0-of-1.p", Rows: 1}, {New: "d/no-0-of-1.p", Rows: 1, Like: "d/a-0-of-1.p", Split: "no"}}
 	removed := []card.ShardEdit{{Old: "a-0-of-1.p"}}
 	for _, c := range []struct {
 		before string
@@ -152,6 +153,7 @@ func TestDataFilesFollowTheShards(t *testing.T) {
 		{"configs: [{config_name: c, data_files: 'a*'}, {config_name: d, data_files: b.p}]", removed, "configs: [{config_name: d, data_files: b.p}]"},
 		{"configs: [{config_name: c, data_files: '*.p'}]", newSplit, `[{split: train, path: [a-0-of-1.p, b.p]}, {split: "no", path: no-*}]`},
 		{"license: mit", newSplit, "license: mit\nconfigs:\n- config_name: default\n  data_files:\n  - split: train\n"},
+		{"configs: [{config_name: c, data_dir: d}]", newInFolder, `[{config_name: c, data_files: [{split: train, path: d/a-*}, {split: "no", path: d/no-*}]}]`},
 		{"license: mit", renamed, "---\nlicense: mit\n---"},
 		{"configs: [{config_name: c, data_files: 'a*'}]", removed, "no rows left"},
 		{"license: mit", []card.ShardEdit{{New: "x.p", Rows: 1, Like: "b.p", Split: "a b"}}, "cannot name a split"},

@@ -159,6 +159,9 @@ func (u *update) redeclare(declared *yaml.Node, wanted Config) error {
 		return nil
 	}
 	if !isBySplit {
+		// `datasets` fails if the first config has both, since it then ignores data_dir.
+		removeKey(declared, "data_dir")
+		dir = "."
 		set(declared, "data_files", sequence())
 		dataFiles = child(declared, "data_files")
 	}
