@@ -8,6 +8,7 @@ import (
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/source"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
@@ -173,30 +174,14 @@ func (c *otherColumns) rowsNotSeen(condition *where.Condition) (count int64) {
 		if len(own.kept) == 0 || schema.HasTreeColumns(f.Schema()) {
 			continue
 		}
-		isWanted := wantedRows(f, condition)
+		isWanted := source.WantedRows(f, condition)
 		for row := range f.Rows() {
-			if own.seen[row/64]&(1<<(row%64)) == 0 && (f.Deleted == nil || !f.Deleted.Contains(uint64(row))) && isWanted(row) {
+			if own.seen[row/64]&(1<<(row%64)) == 0 && isWanted(row) {
 				count++
 			}
 		}
 	}
 	return count
-}
-
-// wantedRows applies --where, whose faults the walk has reported.
-func wantedRows(f *datafile.File, condition *where.Condition) func(row int64) bool {
-	if condition == nil {
-		return func(int64) bool { return true }
-	}
-	filters, err := condition.BindShards(where.Shard{File: f.File, Classes: f.Classes()})
-	if err != nil {
-		return func(int64) bool { return false }
-	}
-	cursor := filters[0].Cursor()
-	return func(row int64) bool {
-		keeps, _ := cursor.Keeps(row)
-		return keeps
-	}
 }
 
 // successors lists the new columns that hold what a column of the source held.

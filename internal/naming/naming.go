@@ -7,6 +7,7 @@ package naming
 import (
 	"fmt"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -165,6 +166,9 @@ func extensionOf(component string) string {
 func Stem(name string) string {
 	return name[:len(name)-len(extensionOf(name[strings.LastIndexByte(name, '/')+1:]))]
 }
+
+// RowPath stands for a row that shows no file, in a list of changes.
+func RowPath(table string, row int64) string { return path.Join(table, fmt.Sprintf("(row %d)", row)) }
 
 // RowName is the name, less its extension, of a value that has none.
 func RowName(row int64) string {

@@ -1,17 +1,23 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/parquetfs/parquetfs/internal/keys"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/parquet"
+	"github.com/parquetfs/parquetfs/internal/source/catalog"
 	"github.com/parquetfs/parquetfs/internal/source/celltext"
 	"github.com/parquetfs/parquetfs/internal/source/datafile"
 	"github.com/parquetfs/parquetfs/internal/source/layout"
 	"github.com/parquetfs/parquetfs/internal/source/schema"
+	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/internal/view"
 	"github.com/parquetfs/parquetfs/option"
 )
@@ -48,21 +54,30 @@ type Cell struct {
 	Classes []string
 }
 
-// RowReader gives the row of the file with an ID. It is not safe for concurrent use.
-type RowReader func(ctx context.Context, id view.ID) (Row, error)
-
 // Rows returns a RowReader.
-func (s *Source) Rows() RowReader { return (&rowReader{source: s}).read }
+func (s *Source) Rows() RowReader {
+	return &rowReader{source: s, seen: map[*catalog.Directory]*roaring64.Bitmap{}}
+}
+
+// RowReader reads the rows of files. It is not safe for concurrent use.
+type RowReader interface {
+	// Read gives the row of the file with an ID.
+	Read(ctx context.Context, id view.ID) (Row, error)
+	// Unread visits the selected rows of other writers' tables that Read has not given. Once
+	// every file has been read, those are the rows that show no file.
+	Unread(ctx context.Context, visit func(path string, row Row)) error
+}
 
 type rowReader struct {
 	source *Source
+	seen   map[*catalog.Directory]*roaring64.Bitmap // the rows that Read has given, by table
 	file   *datafile.File
 	reader *celltext.Reader
 	labels celltext.Labels
 	fields []*parquet.Node
 }
 
-func (r *rowReader) read(ctx context.Context, id view.ID) (Row, error) {
+func (r *rowReader) Read(ctx context.Context, id view.ID) (Row, error) {
 	origin, err := r.source.Origin(ctx, id)
 	if err != nil || origin.File == nil {
 		return Row{}, err
@@ -72,18 +87,76 @@ func (r *rowReader) read(ctx context.Context, id view.ID) (Row, error) {
 		row.IsSidecar = len(r.source.env.Options.Sidecars) > 0
 		return row, nil
 	}
-	if r.file != origin.File {
-		r.turnTo(origin.File)
-	}
+	d, _ := r.source.split(id)
+	r.seenIn(d).Add(uint64(origin.TableRow))
 	row.IsValue = true
-	for _, field := range r.fields {
-		text, err := r.reader.AppendJSON(nil, field, origin.Row)
-		if err != nil {
-			return Row{}, err
-		}
-		row.Cells = append(row.Cells, Cell{field.Name, string(text), r.labels[field]})
+	row.Cells, err = r.cells(origin.File, origin.Row)
+	return row, err
+}
+
+func (r *rowReader) seenIn(d *catalog.Directory) *roaring64.Bitmap {
+	if r.seen[d] == nil {
+		r.seen[d] = roaring64.New()
 	}
-	return row, nil
+	return r.seen[d]
+}
+
+func (r *rowReader) Unread(ctx context.Context, visit func(path string, row Row)) error {
+	for _, d := range r.source.catalog.Directories {
+		files, err := r.source.loadAll(d.Shards)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		seen, first := r.seenIn(d), int64(0)
+		for _, file := range files {
+			isWanted := WantedRows(file, r.source.env.Selection.Where)
+			isTree := schema.HasTreeColumns(file.Schema()) // its rows without a file are directories and links
+			for index := int64(0); !isTree && index < file.Rows(); index++ {
+				if seen.Contains(uint64(first+index)) || !isWanted(index) {
+					continue
+				}
+				cells, err := r.cells(file, index)
+				if err := cmp.Or(err, ctx.Err()); err != nil {
+					return err
+				}
+				visit(naming.RowPath(d.Path, first+index), Row{Cells: cells, IsValue: true})
+			}
+			first += file.Rows()
+		}
+	}
+	return nil
+}
+
+// WantedRows tests for the rows that are not deleted, and that a condition keeps. That may
+// be nil, and its faults are left for a walk of the tree to report.
+func WantedRows(f *datafile.File, condition *where.Condition) func(row int64) bool {
+	exists := func(row int64) bool { return f.Deleted == nil || !f.Deleted.Contains(uint64(row)) }
+	if condition == nil {
+		return exists
+	}
+	filters, err := condition.BindShards(where.Shard{File: f.File, Classes: f.Classes()})
+	if err != nil {
+		return func(int64) bool { return false }
+	}
+	cursor := filters[0].Cursor()
+	return func(row int64) bool {
+		keeps, _ := cursor.Keeps(row)
+		return keeps && exists(row)
+	}
+}
+
+func (r *rowReader) cells(file *datafile.File, row int64) (cells []Cell, _ error) {
+	if r.file != file {
+		r.turnTo(file)
+	}
+	for _, field := range r.fields {
+		text, err := r.reader.AppendJSON(nil, field, row)
+		if err != nil {
+			return nil, err
+		}
+		cells = append(cells, Cell{field.Name, string(text), r.labels[field]})
+	}
+	return cells, nil
 }
 
 func (r *rowReader) turnTo(file *datafile.File) {

@@ -50,6 +50,7 @@ type comparison struct {
 	change.Set
 	before, after *side
 	problem       func(error)
+	hasProblems   bool
 	left, right   []byte
 }
 
@@ -76,6 +77,9 @@ func Compare(ctx context.Context, before, after Source, problem func(error)) (ch
 		}
 		c.note(ctx, is.path, err)
 	}
+	if c.before.rows != nil && c.after.rows != nil && !c.hasProblems { // or the walk may have missed rows that have files
+		c.note(ctx, ".", c.compareFileless(ctx))
+	}
 	slices.SortStableFunc(c.Changes, func(a, b change.Change) int { return comparePaths(a.Path, b.Path) })
 	return c.Set, ctx.Err()
 }
@@ -88,6 +92,7 @@ func comparePaths(a, b string) int {
 // note passes on an error that may be nil.
 func (c *comparison) note(ctx context.Context, name string, err error) {
 	if err != nil && ctx.Err() == nil {
+		c.hasProblems = true
 		c.problem(fmt.Errorf("%s: %w", name, err))
 	}
 }
@@ -179,7 +184,7 @@ func (s *side) load(ctx context.Context, name string, listed view.Entry) (e *ent
 	e = &entry{tree: s.Source, id: listed.ID, path: name, kind: listed.Type}
 	e.attr, err = s.Stat(ctx, e.id)
 	if err == nil && s.rows != nil && e.kind == syscall.S_IFREG {
-		e.Row, err = s.rows(ctx, e.id)
+		e.Row, err = s.rows.Read(ctx, e.id)
 	}
 	// A directory may have been extracted from a table.
 	if e.Numbered || s.rows == nil && rowNumber.MatchString(name) {

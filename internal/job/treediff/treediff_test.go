@@ -115,12 +115,18 @@ func newTable(rows ...string) table {
 }
 
 func (t table) Rows() source.RowReader {
-	byID := map[view.ID]source.Row{}
+	byID := rowsByID{}
 	for name, row := range t.rows {
 		byID[testutil.Must(view.Resolve(context.Background(), t, name))] = row
 	}
-	return func(_ context.Context, id view.ID) (source.Row, error) { return byID[id], nil }
+	return byID
 }
+
+type rowsByID map[view.ID]source.Row
+
+func (r rowsByID) Read(_ context.Context, id view.ID) (source.Row, error) { return r[id], nil }
+
+func (rowsByID) Unread(context.Context, func(string, source.Row)) error { return nil }
 
 func TestADirectoryIsMatchedWithTheRowsThatItCameFrom(t *testing.T) {
 	extracted := New(File("000000.j", "a"), File("000001.j", "b"), File("000002.j", "c"), File("000003.j", "d"))
