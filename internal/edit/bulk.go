@@ -11,6 +11,7 @@ import (
 
 	"github.com/parquetfs/parquetfs/change"
 	"github.com/parquetfs/parquetfs/internal/bulk"
+	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/source/where"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -243,7 +244,7 @@ func (b *bulkEdit) nameRow(r *row) (err error) {
 		r.files, err = b.filesOf(r.storedRow)
 	}
 	if r.files == nil {
-		at := path.Join(r.shard.table.Path, fmt.Sprintf("(row %d)", r.number))
+		at := naming.RowPath(r.shard.table.Path, r.number)
 		r.files = []fileChange{{from: at, path: at, fileType: syscall.S_IFREG}}
 	}
 	for i, f := range r.files {

@@ -45,7 +45,11 @@ func (b *bulkEdit) withRestOfConfigs(tables []*table) ([]*shard, error) {
 }
 
 func (b *bulkEdit) noSuchColumn(name string) error {
-	return fmt.Errorf("there is no column %q; its columns are %s", name, strings.Join(b.schemaEditOf(b.tables[0].shards[0]).columns(), ", "))
+	columns := b.schemaEditOf(b.tables[0].shards[0]).columns()
+	if slices.Contains(columns, name) {
+		return fmt.Errorf("the column %s %w", name, errFollowsFolders)
+	}
+	return fmt.Errorf("there is no column %q; its columns are %s", name, strings.Join(columns, ", "))
 }
 
 func (b *bulkEdit) changeColumns() error {

@@ -2,6 +2,7 @@ package edit
 
 import (
 	"cmp"
+	"path"
 	"syscall"
 
 	"github.com/parquetfs/parquetfs/internal/view"
@@ -96,6 +97,39 @@ func (r *resolution) addFolderRow(f *folder) error {
 	set.setInt(p.column.Length, 0)
 	set.setAll(f.put)
 	return set.err
+}
+
+// checkVacatedTables finds rows that would stay in a table whose folder was removed or
+// renamed, because they have no file that could have gone with it.
+func (r *resolution) checkVacatedTables() error {
+	vacated, err := r.vacatedFolders()
+	if err != nil || len(vacated) == 0 || r.env.Selection.Where != nil { // the rows that a condition hides are meant to stay
+		return err
+	}
+	leaving := map[*table]int64{}
+	for _, changed := range r.rows {
+		if changed.leavesShard() {
+			leaving[changed.shard.table]++
+		}
+	}
+	for _, t := range r.tables {
+		gone := t.Path
+		for gone != "." && !vacated[gone] {
+			gone = path.Dir(gone)
+		}
+		staying := -leaving[t]
+		for _, s := range t.shards {
+			staying += s.Rows()
+			if s.shown.Deleted != nil {
+				staying -= int64(s.shown.Deleted.GetCardinality())
+			}
+		}
+		if gone != "." && staying > 0 {
+			r.problem(t.Path, "is gone, but rows that show no file are still in it (%d); make the folder again, "+
+				"and delete or move them with `parquetfs edit` after the commit", staying)
+		}
+	}
+	return nil
 }
 
 // vacatedFolders returns the paths at which the tree had a directory, and has none now.

@@ -51,6 +51,7 @@ func (v *Version) resolve(ctx context.Context, edits view.Edits) (*resolution, e
 		r.applyComponents,
 		func() error { return r.applySidecars(sidecars) },
 		r.applyAttributes,
+		r.checkVacatedTables,
 	}
 	for _, step := range steps {
 		if err := cmp.Or(ctx.Err(), step()); err != nil {

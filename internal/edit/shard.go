@@ -282,9 +282,14 @@ func (f *shardFile) hasColumnsOf(other *shardFile) bool {
 
 var errFollowsFiles = errors.New("is worked out from the files, so it cannot be set; to change it, write, rename or touch them in a writable mount")
 
+var errFollowsFolders = errors.New("comes from the names of the shards' folders; to change it, rename those, or move files between them in a writable mount")
+
 // settable returns a top-level column that says nothing of where files are.
 func (f *shardFile) settable(name string) (*parquet.Node, error) {
 	field := f.Schema().Root().Child(name)
+	if field == nil && slices.Contains(f.shown.Added, name) {
+		return nil, fmt.Errorf("the column %s %w", name, errFollowsFolders)
+	}
 	if field == nil {
 		return nil, fmt.Errorf("the table has no top-level column %q", name)
 	}

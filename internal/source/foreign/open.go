@@ -160,7 +160,7 @@ func tableName(shards []Shard) string {
 	case 1:
 		return store.Display(shards[0].Location)
 	}
-	return fmt.Sprintf("%s (with %d more shards)", store.Display(shards[0].Location), len(shards)-1)
+	return fmt.Sprintf("%s (the first of %d shards)", store.Display(shards[0].Location), len(shards))
 }
 
 func (x *index) newTable(shards []Shard) *Table {
