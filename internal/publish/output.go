@@ -28,11 +28,13 @@ type Output struct {
 	location string
 	shape    shape
 	force    bool
-	lock     *Lock       // nil while it replaces nothing
-	path     string      // of a local output, with no link in it
-	scratch  string      // the hidden folder that a local folder's shards fill
-	base     Identity    // of a remote output
-	first    view.Output // of one file, made at the start, which shows that it can be
+	lock     *Lock  // nil while it replaces nothing
+	path     string // of a local output, with no link in it
+	scratch  string // the hidden folder that a local folder's shards fill
+	// scratchLock tells other jobs that scratch is in use. It may be nil.
+	scratchLock *os.File
+	base        Identity    // of a remote output
+	first       view.Output // of one file, made at the start, which shows that it can be
 }
 
 type shape int
@@ -171,6 +173,7 @@ func (d *Output) Abort() {
 	}
 	if d.scratch != "" {
 		_ = os.RemoveAll(d.scratch)
+		_ = d.scratchLock.Close()
 	}
 	if d.lock != nil {
 		d.lock.Release()

@@ -43,9 +43,9 @@ func (d *Output) startLocal() error {
 	if d.shape == oneFile {
 		return nil
 	}
-	d.scratch = filepath.Join(filepath.Dir(path), newDraftName())
+	err = d.makeScratch()
 	committer.source = d.scratch
-	return os.Mkdir(d.scratch, 0o777)
+	return err
 }
 
 func (d *Output) publishLocal(ctx context.Context) error {

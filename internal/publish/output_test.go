@@ -98,6 +98,26 @@ func TestFolderDraft(t *testing.T) {
 	wantEntries(t, dir, "out")
 }
 
+func TestAFolderRemovesWhatAKilledJobLeftOfIt(t *testing.T) {
+	s, dir := storetest.NewStore(t, store.Config{}), t.TempDir()
+	start := func(name string) *publish.Output {
+		return storetest.Fill(t, testutil.Must(publish.NewOutput(s, filepath.Join(dir, name), true, false)), "part-0.parquet", nil)
+	}
+	abandon := func(name string) string {
+		killed := start(name)
+		killed.Abort()
+		scratch := killed.Scratch()[0]
+		testutil.Check(t, os.MkdirAll(filepath.Join(scratch, "half"), 0o755))
+		return filepath.Base(scratch)
+	}
+	others := abandon("other")
+	abandon("out")
+	running := start("out")
+	start("out").Abort()
+	testutil.Check(t, running.Publish(t.Context()))
+	wantEntries(t, dir, others, "out")
+}
+
 func TestForceKeepsTheModes(t *testing.T) {
 	s, dir := storetest.NewStore(t, store.Config{}), t.TempDir()
 	file, folder := filepath.Join(dir, "t.parquet"), filepath.Join(dir, "shards")

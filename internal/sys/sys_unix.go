@@ -59,6 +59,20 @@ func TryLock(f *os.File) (bool, error) {
 	return err == nil, err
 }
 
+// LockFolder locks a folder until the result is closed. It returns nil if the folder is locked
+// already, or cannot be. TryLock would need it open for writing.
+func LockFolder(path string) *os.File {
+	folder, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	if unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+		_ = folder.Close()
+		return nil
+	}
+	return folder
+}
+
 // IsLocked reports whether another open file has the lock.
 func IsLocked(f *os.File) (bool, error) {
 	probe := unix.Flock_t{Type: unix.F_RDLCK}

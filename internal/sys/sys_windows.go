@@ -56,6 +56,9 @@ func TryLock(f *os.File) (bool, error) {
 	return err == nil, err
 }
 
+// LockFolder locks nothing, since Windows renames no folder that is open.
+func LockFolder(string) *os.File { return nil }
+
 func IsLocked(f *os.File) (bool, error) {
 	if taken, err := TryLock(f); !taken {
 		return err == nil, err
