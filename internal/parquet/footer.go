@@ -3,6 +3,7 @@ package parquet
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -59,6 +60,9 @@ func (f *File) readFooter(size int64) error {
 		return nil
 	}
 	end, err := thrift.Unmarshal(footer, &f.footer)
+	if errors.Is(err, thrift.ErrTooLarge) {
+		return fmt.Errorf("the footer is too large: %w; rewrite the table with fewer row groups", err)
+	}
 	if err != nil {
 		return fmt.Errorf("the footer is damaged: %w; %w", err, corrupt.ErrRestore)
 	}

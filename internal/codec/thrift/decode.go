@@ -18,6 +18,9 @@ const (
 // the caller has more input to try.
 var ErrShort = corrupt.Errorf("the Thrift data ends in the middle of a value")
 
+// ErrTooLarge is for input that would take too much memory, and need not be damaged.
+var ErrTooLarge = corrupt.Errorf("the Thrift data decodes to more than the limit of %d MiB", maxDecoded>>20)
+
 // Unmarshal decodes one struct from the start of data and says how many bytes
 // it took. The result's byte slices point into data.
 func Unmarshal[T any](data []byte, into *T) (int, error) {
@@ -44,7 +47,7 @@ func (d *decoder) fail(err error) {
 func (d *decoder) spend(size uintptr) {
 	d.decoded += int(size)
 	if d.decoded > maxDecoded {
-		d.fail(corrupt.Errorf("the Thrift data decodes to more than the limit of %d MiB", maxDecoded>>20))
+		d.fail(ErrTooLarge)
 	}
 }
 

@@ -26,6 +26,9 @@ const (
 	syncSize = 16
 )
 
+// ErrOverLimit is matched by the error for a file that is too large, and need not be damaged.
+var ErrOverLimit = errors.New("over the limit")
+
 // File is an open container.
 type File struct {
 	// Metadata holds the pairs in its header.
@@ -106,7 +109,7 @@ func (f *File) Each(use func(Value) error) error {
 		}
 		total += len(block)
 		if total > maxTotal {
-			return fmt.Errorf("it is over the limit of %d bytes", maxTotal)
+			return fmt.Errorf("it is %w of %d bytes", ErrOverLimit, maxTotal)
 		}
 		if err := decodeBlock(f.schema, block, records, use); err != nil {
 			return err
@@ -115,7 +118,7 @@ func (f *File) Each(use func(Value) error) error {
 	return nil
 }
 
-var errLargeBlock = fmt.Errorf("a block is over the limit of %d bytes", maxBlock)
+var errLargeBlock = fmt.Errorf("a block is %w of %d bytes", ErrOverLimit, maxBlock)
 
 func decompress(codec string, stored []byte) ([]byte, error) {
 	var stream io.Reader

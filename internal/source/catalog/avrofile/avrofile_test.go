@@ -1,12 +1,21 @@
 package avrofile
 
 import (
+	"encoding/binary"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/parquetfs/parquetfs/internal/testutil"
 )
+
+func TestALargeBlockIsOverALimit(t *testing.T) {
+	claim := append(binary.AppendUvarint(nil, maxBlock+1), "the CRC"...)
+	if _, err := decompress("snappy", claim); !errors.Is(err, ErrOverLimit) {
+		t.Errorf("got %v", err)
+	}
+}
 
 func FuzzFile(f *testing.F) {
 	for _, path := range testutil.Must(filepath.Glob(testutil.Testdata("lake", "made", "*", "metadata", "*.avro"))) {
