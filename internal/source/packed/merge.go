@@ -318,16 +318,17 @@ func (m *merger) insert(in insert) (err error) {
 }
 
 // takeBytes gives a duplicate the bytes of its holder. They are copied as stored, unless
-// the holder's content type would come with them.
+// the holder's content type, or the damage that hides its checksum, would come with them.
 func (m *merger) takeBytes(e *Entry, row, holder int64) {
 	r := m.reader
 	var bytes *content
 	var own string
+	isChecksumLost := r.try(func() { r.checksum(holder) }) != nil
 	damage := r.try(func() {
-		// A sparse file might not get the same checksum again, which the other duplicates have.
 		own = string(r.contentType(row))
-		if own != string(r.contentType(holder)) && checksum.Holes(r.checksum(holder)) == 0 {
-			bytes = r.verified(holder)
+		// A sparse file might not get the same checksum again, which the other duplicates have.
+		if (isChecksumLost || own != string(r.contentType(holder))) && checksum.Holes(r.checksum(row)) == 0 {
+			bytes = r.verified(row)
 		}
 	})
 	if bytes == nil || damage != nil {
