@@ -26,6 +26,7 @@ func TestAListingThatDamageMayHaveChangedIsAFailure(t *testing.T) {
 	const doubt = "name.parquet has a damaged name, so any of its directories may lack a file"
 	damageSays(t, cli.Run("ls", "name.parquet"), doubt)
 	damageSays(t, cli.Run("ls", "name.parquet", "pets"), doubt)
+	damageSays(t, cli.Run("cat", "name.parquet", "pets/rex"), doubt)
 	damageSays(t, cli.Run("extract", "name.parquet", "folder", "pets"), doubt)
 	damageSays(t, cli.Run("ls", "-R", "--where", "label like '%a%'", "label.parquet"), "files that do not match may be listed")
 	damageSays(t, cli.Run("extract", "name.parquet", "all"), "1 entry could not be extracted")

@@ -25,6 +25,9 @@ const dirMode, fileMode = 0o755, 0o444
 // Lookup implements view.Tree.
 func (t *Table) Lookup(ctx context.Context, dir view.ID, name string) (view.ID, error) {
 	id, found, err := t.Holder(dir, name)
+	if !found && len(t.misnamed) > 0 { // it may be a name that is lost
+		err = cmp.Or(err, t.doubt)
+	}
 	if !found {
 		return 0, cmp.Or(err, error(syscall.ENOENT))
 	}
