@@ -142,7 +142,8 @@ func (s *Server) Commit() (Committed, error) { return s.CommitContext(context.Ba
 // CommitContext is a Commit that gives up, with nothing lost, when ctx ends.
 func (s *Server) CommitContext(ctx context.Context) (Committed, error) { return s.CommitAs(ctx, "") }
 
-// CommitAs is CommitContext with a message, for a source that keeps its versions.
+// CommitAs is CommitContext with a message, for a source that keeps its versions. Any
+// other refuses a message.
 func (s *Server) CommitAs(ctx context.Context, message string) (Committed, error) {
 	if s.unmounted() {
 		return Committed{}, s.Wait()

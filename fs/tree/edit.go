@@ -74,8 +74,9 @@ func (e *Editor) Changes(ctx context.Context) (change.Set, error) {
 	return e.work.Status(ctx)
 }
 
-// Commit stores the edits so far as a new version. The message may be "". If an edit cannot be
-// stored, nothing is, and the error is a *[change.Refused]. Editing may go on afterwards.
+// Commit stores the edits so far as a new version. The message may be "", and must be if the
+// source keeps no versions. If an edit cannot be stored, nothing is, and the error is a
+// *[change.Refused]. Editing may go on afterwards.
 func (e *Editor) Commit(ctx context.Context, message string) (change.Counts, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

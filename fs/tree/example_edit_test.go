@@ -38,7 +38,7 @@ func ExampleEdit() {
 			fmt.Printf("  %s: %s -> %s\n", cell.Column, cell.Old, cell.New)
 		}
 	}
-	counts, err := editor.Commit(ctx, "Clean the training split")
+	counts, err := editor.Commit(ctx, "") // a message needs a history
 	check(err)
 	fmt.Println(counts)
 	// Output:

@@ -25,6 +25,20 @@ func (w *Writable) LacksHistory() bool {
 	return publish.CheckHistory(w.location) == nil && len(history.Over(w.location)) == 0
 }
 
+// CheckMessage refuses a message if the source keeps no versions that could hold it.
+func (w *Writable) CheckMessage(message string) error {
+	_, notOnHub := store.ParseHub(w.location)
+	switch {
+	case message == "" || w.isDelta || notOnHub == nil:
+		return nil
+	case w.LacksHistory():
+		return setting.Errorf("%s has no history, so the message would be lost; leave it out, or open the table with %v", w.location, setting.History)
+	case store.IsRemote(w.location):
+		return fmt.Errorf("%s keeps no versions, so the message would be lost; leave it out", store.Display(w.location))
+	}
+	return nil
+}
+
 // MentionHistory tells the user of a table on disk whose commits could not be undone.
 func (w *Writable) MentionHistory() {
 	if w.LacksHistory() {

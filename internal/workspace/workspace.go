@@ -94,7 +94,7 @@ func commitJournal(ctx context.Context, location string, o Options, c overlay.Co
 	if err != nil {
 		return overlay.Result{}, err
 	}
-	if err := w.source.StartHistory(ctx); err != nil {
+	if err := cmp.Or(w.source.StartHistory(ctx), w.source.CheckMessage(o.Write.Message)); err != nil {
 		return overlay.Result{}, errors.Join(err, w.Leave())
 	}
 	result, err := w.Overlay.Close(ctx)
@@ -197,12 +197,10 @@ func (w *Workspace) Status(ctx context.Context) (change.Set, error) {
 // timed commits since the last one.
 func (w *Workspace) Commit(ctx context.Context, message string) (overlay.Result, error) {
 	defer w.notifier.repeat()
-	result, err := w.commit(ctx, message)
-	// The commands refuse such a message beforehand, but a page or a Go program can give one.
-	if message != "" && result.Changed && w.source.LacksHistory() {
-		w.notifier.say(fmt.Sprintf("the message was not stored, because %s keeps no history; pass %v to start one", store.Display(w.location), setting.History))
+	if err := w.source.CheckMessage(cmp.Or(message, w.options.Write.Message)); err != nil {
+		return overlay.Result{}, err
 	}
-	return result, err
+	return w.commit(ctx, message)
 }
 
 func (w *Workspace) commit(ctx context.Context, message string) (overlay.Result, error) {
