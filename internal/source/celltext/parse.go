@@ -166,6 +166,9 @@ func fieldNames(group *parquet.Node) string {
 func (l Labels) parseJSONScalar(n *parquet.Node, text json.RawMessage) ([]byte, error) {
 	var inner string
 	isString := text[0] == '"' && json.Unmarshal(text, &inner) == nil
+	if IsInteger(n) { // pandas writes whole numbers as 2.0, in a column that has a gap
+		text = bytes.TrimSuffix(text, []byte(".0"))
+	}
 	switch {
 	case !isString && (IsText(n) || isOpaque(n)):
 		return nil, errors.New("takes a JSON string")
@@ -242,10 +245,10 @@ func parsePlain(n *parquet.Node, text string) (value []byte, takes string, err e
 		}
 		return value, "true or false", err
 	case n.Type == parquet.Double:
-		number, err := strconv.ParseFloat(word, 64)
+		number, err := parseFloat(word, 64)
 		return binary.LittleEndian.AppendUint64(nil, math.Float64bits(number)), "a number", err
 	case n.Type == parquet.Float:
-		number, err := strconv.ParseFloat(word, 32)
+		number, err := parseFloat(word, 32)
 		return binary.LittleEndian.AppendUint32(nil, math.Float32bits(float32(number))), "a number", err
 	case n.Annotation == parquet.AsUUID:
 		value, err = hex.DecodeString(strings.ReplaceAll(word, "-", ""))
@@ -265,6 +268,14 @@ func parsePlain(n *parquet.Node, text string) (value []byte, takes string, err e
 		return IntValue(n, number), fmt.Sprintf("a whole number of %d bits", bitsOf(n)), err
 	}
 	return nil, "", nil
+}
+
+// parseFloat refuses the spellings that only Go has, such as 1_0 and 0x1p4.
+func parseFloat(word string, bits int) (float64, error) {
+	if strings.ContainsAny(word, "_xX") {
+		return 0, strconv.ErrSyntax
+	}
+	return strconv.ParseFloat(word, bits)
 }
 
 func bitsOf(n *parquet.Node) int {
