@@ -111,8 +111,9 @@ func classIn(field *parquet.Node, entries []parquet.Entry) int {
 	return int(entries[0].Int())
 }
 
-// hasRows reports whether a class has rows after the changes so far. It passes over the
-// cells that are about to be set.
+// hasRows reports whether a class has rows after the changes so far. isLeaving is for a class
+// whose folder is gone, and has the cells that are about to be set. It passes over those, and
+// over the rows that show no file, which were in no folder.
 func (c *Changes) hasRows(g *classGroup, number int, isLeaving map[cellOf]bool) (bool, error) {
 	for _, r := range c.rows {
 		field := g.fieldIn(r.shard)
@@ -132,8 +133,15 @@ func (c *Changes) hasRows(g *classGroup, number int, isLeaving map[cellOf]bool) 
 				continue
 			}
 			r := c.rowAt[storedRow{s, index}]
-			if r == nil || !r.isRemoved && !r.cells.has(field) && !isLeaving[cellOf{r, field}] {
+			if r != nil && (r.isRemoved || r.cells.has(field) || isLeaving[cellOf{r, field}]) {
+				continue
+			}
+			if isLeaving == nil || s.table == nil || c.env.Selection.Where != nil {
 				return true, nil
+			}
+			files, err := c.reader(s).countFiles(s.columns[:s.shows], index)
+			if err != nil || files > 0 {
+				return files > 0, err
 			}
 		}
 	}
