@@ -149,6 +149,13 @@ func isPartlyApplied(base, found Identity, whole, rest Change) bool {
 
 // install puts a change in place, on top of the version that is there.
 func (t *localCommitter) install(ctx context.Context, current Identity, c Change) error {
+	p, folder := newPlan(current, c), t.folder()
+	if err := t.checkSummaries(p.names()); err != nil && len(current) > 0 {
+		return Untouched(err)
+	}
+	if err := t.removeChecksums(p.names()); err != nil {
+		return Untouched(err)
+	}
 	if len(c.Files) == 1 && c.Files[0].Name == "" {
 		return t.replace(filepath.Join(t.DraftDir(c.InFolder), c.Files[0].Draft), t.source, len(current) > 0)
 	}
@@ -157,7 +164,6 @@ func (t *localCommitter) install(ctx context.Context, current Identity, c Change
 			return err
 		}
 	}
-	p, folder := newPlan(current, c), t.folder()
 	if err := folder.checkWritable(p); err != nil {
 		return Untouched(err)
 	}
