@@ -1,6 +1,7 @@
 package card
 
 import (
+	"fmt"
 	"math"
 
 	"go.yaml.in/yaml/v3"
@@ -58,4 +59,10 @@ func RangeIndex(notes string, rows int64) string {
 		}
 	}
 	return ""
+}
+
+// LostIndexError is for a copy of a table that cannot keep its RangeIndex.
+func LostIndexError(index string) error {
+	return fmt.Errorf("the index %q would be lost, because pandas stored it only as a range; "+
+		"write the source again with to_parquet(index=True)", index)
 }

@@ -86,6 +86,9 @@ func (b *bulkEdit) renameColumn(rename bulk.Rename) error {
 		if slices.Contains(r.columns(), rename.New) {
 			return fmt.Errorf("there is a column %q already; drop that one, or rename it first", rename.New)
 		}
+		if slices.Contains(card.GeoColumns(s.Value(card.GeoKey)), rename.Old) {
+			return fmt.Errorf("the column %s cannot be renamed or dropped, %s", rename.Old, describedByGeo)
+		}
 		r.names[slices.Index(r.names, rename.Old)] = rename.New
 		r.columnEdits = append(r.columnEdits, card.ColumnEdit{Shard: s.inCard(), Old: rename.Old, New: rename.New})
 	}

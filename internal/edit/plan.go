@@ -2,6 +2,7 @@ package edit
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/parquetfs/parquetfs/change"
@@ -75,21 +76,9 @@ func (c *Changes) plan() (*plan, error) {
 		p.outputs = append(p.outputs, p.dropEmptyShards(outputs, byTable)...)
 	}
 	p.checkRangeIndexes()
-	return p, p.addOthers()
-}
-
-// checkRangeIndexes refuses to add or remove rows where pandas works out a named index from
-// their positions, since the other rows would lose their values of it.
-func (p *plan) checkRangeIndexes() {
-	for _, out := range p.outputs {
-		if len(out.arrivals) == 0 && out.rows == out.like.Rows() {
-			continue
-		}
-		if index := card.RangeIndex(out.like.Value(card.PandasKey), out.like.Rows()); index != "" {
-			p.problem(out.dir, "cannot gain or lose rows, because pandas stored its index %q only as a range; "+
-				"write the table again with to_parquet(index=True)", index)
-		}
-	}
+	p.checkGeometries()
+	p.checkGuessedSplits()
+	return p, errors.Join(p.checkCategories(), p.addOthers())
 }
 
 // follow starts the next version of a shard.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/parquetfs/parquetfs/internal/card"
+	"github.com/parquetfs/parquetfs/internal/parquet"
 	"github.com/parquetfs/parquetfs/internal/store"
 	"github.com/parquetfs/parquetfs/internal/view"
 )
@@ -98,6 +99,13 @@ func (p *plan) writeShard(out *output, file io.Writer) (view.Cost, error) {
 	}
 	defer w.Abort()
 	w.Changes, w.name = p.Changes, out.name
+	for leaf := range like.rules.Categoricals {
+		categories, err := parquet.FirstDictionary(like.File.File, leaf)
+		if err != nil {
+			return view.Cost{}, err
+		}
+		parquet.SeedDictionaries(w.Column(leaf), categories)
+	}
 	if like.HasDigests() {
 		like.options.StoreIn(w.Writer)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/card"
 	"github.com/parquetfs/parquetfs/internal/filevalue"
 	"github.com/parquetfs/parquetfs/internal/naming"
 	"github.com/parquetfs/parquetfs/internal/parquet"
@@ -53,6 +54,9 @@ func findOtherColumns(files []*datafile.File, o option.Read, taken []string) (*o
 		c.files[f] = own
 		if path, repeated := repeatedPath(f.Schema()); repeated {
 			return nil, fmt.Errorf("%s: two of its columns have the path %q; rename one", f.Name(), path)
+		}
+		if index := card.RangeIndex(f.Value(card.PandasKey), f.Rows()); index != "" {
+			return nil, fmt.Errorf("%s: %w", f.Name(), card.LostIndexError(index))
 		}
 		for _, field := range f.Schema().Root().Children {
 			if slices.Contains(schema.OwnFields(f.Schema()), field.Name) {

@@ -38,6 +38,9 @@ func (c *ColumnWriter) startChunk() {
 	c.chunkState = chunkState{}
 	if c.buildsDictionaries() {
 		c.dictionary = &dictionary{indexes: map[string]uint32{}}
+		for _, value := range c.seed {
+			c.dictionary.indexOf(value, c.width)
+		}
 	}
 }
 

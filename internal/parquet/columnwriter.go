@@ -42,6 +42,7 @@ type ColumnWriter struct {
 	// chunker lasts as long as the file, so that row groups do not move its
 	// cuts. It is nil under anchors, and with chunking off.
 	chunker cutter
+	seed    [][]byte // the first values of each dictionary
 
 	open openPage
 	run  copyRun

@@ -209,12 +209,15 @@ func (p *projector) shapeOf(group *Node) (*Node, error) {
 	return slices.MinFunc(columns, func(a, b *Node) int { return cmp.Compare(size(a), size(b)) }), nil
 }
 
+// schemaKeys are the footer keys in which writers keep a copy of the schema, and believe it.
+var schemaKeys = []string{"ARROW:schema", "org.apache.spark.sql.parquet.row.metadata", "parquet.avro.schema", "avro.schema"}
+
 // footer returns the footer that the file would have under the new schema.
 func (p *projector) footer(schema *Schema) format.FileMetaData {
 	footer := p.from.footer
 	footer.Schema = schema.root.appendElements(nil)
 	footer.KeyValues = slices.DeleteFunc(slices.Clone(footer.KeyValues), func(pair format.KeyValue) bool {
-		return pair.Key == "ARROW:schema" || pair.Key == "org.apache.spark.sql.parquet.row.metadata" // copies of the old schema
+		return slices.Contains(schemaKeys, pair.Key)
 	})
 	if len(footer.ColumnOrders) == len(p.from.schema.columns) {
 		footer.ColumnOrders = pick(footer.ColumnOrders, p.indexes, format.ColumnOrder{TypeDefined: &format.Opaque{}})

@@ -14,6 +14,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,8 @@ const (
 	schemaFields, schemaMetadata      = 1, 2
 	fieldName, fieldTypeID, fieldType = 0, 2, 3
 	fieldChildren, fieldMetadata      = 5, 6
+	fieldDictionary, dictionaryIndex  = 4, 1
+	intBits, intIsSigned              = 0, 1
 	pairValue                         = 1
 	fixedListSize                     = 0
 )
@@ -198,6 +201,21 @@ func (s *Schema) Enum(path ...string) (values []string) {
 		values, rest = append(values, after[:length]), after[length:]
 	}
 	return values
+}
+
+// MaxCategories returns how many values a field of the type dictionary can have, which is
+// what pandas writes for a Categorical. It is 0 for any other. The path is as for Lengths.
+func (s *Schema) MaxCategories(path ...string) int {
+	field, _ := s.field(path)
+	if field == nil || field.slots[fieldDictionary].kind == absent {
+		return 0
+	}
+	index := field.slots[fieldDictionary].tables[0].slots[dictionaryIndex]
+	if index.kind == absent {
+		return math.MaxInt32
+	}
+	bits := index.tables[0].slots[intBits].number() - index.tables[0].slots[intIsSigned].number()
+	return 1<<min(max(bits, 1), 31) - 1
 }
 
 // field returns what is inside the lists at a path, or nil, and their lengths.

@@ -46,6 +46,14 @@ func newRowReader(f *datafile.File, verify bool) (*rowReader, error) {
 	}
 	r.row, r.cursors = make(row, len(r.layout.schema.Columns())), make([]*parquet.Cursor, len(r.layout.schema.Columns()))
 	r.pair(f.Schema().Root(), r.layout.schema.Root(), found)
+	r.layout.categories = map[*parquet.Node][][]byte{}
+	for column := range f.Rules().Categoricals {
+		categories, err := parquet.FirstDictionary(f.File, column)
+		if twin := r.layout.schema.Find(column.Path()); err == nil && twin != nil { // reading the rows reports damage
+			r.layout.categories[twin] = categories
+		}
+	}
+	r.layout.rangeIndex, r.layout.rangeRows = card.RangeIndex(f.Value(card.PandasKey), f.Rows()), f.Rows()
 	r.layout.footer, err = card.EditFooter(f.Value, cardClasses(f), nil)
 	if err != nil {
 		return nil, err

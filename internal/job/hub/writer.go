@@ -51,6 +51,11 @@ type layout struct {
 	schema   *parquet.Schema
 	payloads []*filevalue.Column
 	footer   map[string]string
+	// categories has the values that start a column's dictionaries.
+	categories map[*parquet.Node][][]byte
+	// rangeIndex names an index that pandas works out from the rows' positions, if a shard has rangeRows.
+	rangeIndex string
+	rangeRows  int64
 }
 
 // cell is an entry whose value may be too long to hold in memory.
@@ -118,6 +123,7 @@ type shard struct {
 	file   *parquet.Writer
 	groups schema.Splitter
 	weight int64
+	rows   int64
 }
 
 // NewWriter starts a dataset at out.
@@ -184,6 +190,9 @@ func (w *Writer) startShard(l *layout) (err error) {
 	for _, key := range slices.Sorted(maps.Keys(l.footer)) {
 		s.file.SetValue(key, l.footer[key])
 	}
+	for column, values := range l.categories {
+		parquet.SeedDictionaries(s.file.Column(column), values)
+	}
 	w.shard = s
 	w.shards++
 	return nil
@@ -193,6 +202,9 @@ func (w *Writer) endShard() error {
 	s := w.shard
 	if s == nil {
 		return nil
+	}
+	if s.rangeIndex != "" && (s.rows != s.rangeRows || s.footer[card.ArrowKey] == "") {
+		return card.LostIndexError(s.rangeIndex)
 	}
 	if err := s.file.Close(); err != nil {
 		return err
@@ -263,6 +275,7 @@ func (s *shard) add(ctx context.Context, r row, size int64) (err error) {
 			}
 		}
 	}
+	s.rows++
 	s.weight += chunk.Weight(size)
 	if s.groups.Add(size, [sha256.Size]byte(digest.Sum(nil))) {
 		s.groups.Reset()

@@ -18,6 +18,8 @@ type Rules struct {
 	lists  map[*parquet.Node]listRule // by the repeated node
 	// enums has the values of each Enum of Polars, which reads any other as a null.
 	enums map[*parquet.Node][]string
+	// Categoricals has the leaves that Arrow reads as a dictionary, and how many values each can have.
+	Categoricals map[*parquet.Node]int
 }
 
 type listRule struct {
@@ -31,6 +33,7 @@ type listRule struct {
 // NewRules goes by some features, and by the Arrow schema in a file's footer.
 func NewRules(file *parquet.File, features card.Features) Rules {
 	r := Rules{Labels: LabelsOf(file.Schema(), features), lists: map[*parquet.Node]listRule{}, enums: map[*parquet.Node][]string{}}
+	r.Categoricals = map[*parquet.Node]int{}
 	stored, _ := arrow.Decode(file.Value(card.ArrowKey)) // most writers leave it out
 	for _, column := range file.Schema().Columns() {
 		var path []string
@@ -53,6 +56,9 @@ func NewRules(file *parquet.File, features card.Features) Rules {
 			depth++
 		}
 		r.enums[column] = stored.Enum(path...)
+		if limit := stored.MaxCategories(path...); limit > 0 && column.Type == parquet.ByteArray {
+			r.Categoricals[column] = limit
+		}
 	}
 	return r
 }
@@ -181,6 +187,10 @@ func (c *checker) items(list *parquet.Node, count int) string {
 func (r *Rules) Follow(field *parquet.Node, from Rules, twin *parquet.Node) {
 	if r.lists == nil {
 		r.Labels, r.lists, r.enums = Labels{}, map[*parquet.Node]listRule{}, map[*parquet.Node][]string{}
+		r.Categoricals = map[*parquet.Node]int{}
+	}
+	if limit := from.Categoricals[twin]; limit > 0 {
+		r.Categoricals[field] = limit
 	}
 	r.lists[field], r.enums[field] = from.lists[twin], from.enums[twin]
 	if names := from.Labels[twin]; names != nil {
