@@ -132,9 +132,6 @@ func TestDamageAmongDuplicatesSpreadsNoFurther(t *testing.T) {
 	sound, all := packStock(t, r, read, option.Write{Dedupe: new(true), PageRowLimit: 7, SelfRefThreshold: new(int64(1000))})
 	for column := schema.ModeColumn; column < schema.SharingColumnCount; column++ {
 		for i, page := range pagesOf(t, sound, read, column) {
-			if (i+column)%2 == 0 && !testutil.IsLong() {
-				continue
-			}
 			t.Run(fmt.Sprintf("column %d/page %d", column, i), func(t *testing.T) {
 				location := filepath.Join(t.TempDir(), "t.parquet")
 				testutil.Check(t, os.WriteFile(location, testutil.Must(os.ReadFile(sound)), 0o644))
