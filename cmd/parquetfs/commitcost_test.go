@@ -84,14 +84,21 @@ func TestACommitSharesUnchangedRowGroupsByReflink(t *testing.T) {
 			}
 			m.Unmount()
 			cli.Shell("parquetfs verify disk/t.parquet; parquetfs extract disk/t.parquet out; diff -r tree out")
-			if format == "portable" {
+			if format != "portable" {
+				return
+			}
+			// Each reader holds the table twice over, so each has a process of its own.
+			for _, rows := range []string{
+				"import pyarrow.parquet; rows = pyarrow.parquet.read_table(name).to_pylist()",
+				"import polars; rows = polars.read_parquet(name).to_dicts()",
+				"import duckdb; rows = duckdb.read_parquet(name).to_arrow_table().to_pylist()",
+			} {
 				cli.Shell(testutil.Python(t) + ` -c '` + testutil.WithoutPandas + `
-import duckdb, polars, pyarrow.parquet
 name = "disk/t.parquet"
-for rows in (pyarrow.parquet.read_table(name).to_pylist(), polars.read_parquet(name).to_dicts(), duckdb.read_parquet(name).to_arrow_table().to_pylist()):
-    assert len(rows) > 48
-    for row in rows[1:]:
-        assert row["file"]["inline"] == open("tree/" + row["path"], "rb").read()'`)
+` + rows + `
+assert len(rows) > 48
+for row in rows[1:]:
+    assert row["file"]["inline"] == open("tree/" + row["path"], "rb").read()'`)
 			}
 		})
 	}

@@ -100,10 +100,7 @@ func TestRelabellingRecompressesNoPayload(t *testing.T) {
 	t.Parallel()
 	testutil.NeedFUSE(t)
 	cli, random := clitest.New(t), rand.NewChaCha8([32]byte{})
-	images := 120
-	if os.Getenv("PARQUETFS_LONG") != "" {
-		images = 1800
-	}
+	images := testutil.Scale(120, 1800)
 	for i := range images {
 		class, image := cli.Path("photos", []string{"cat", "dog"}[i%2]), make([]byte, 256<<10)
 		_, _ = random.Read(image)

@@ -16,21 +16,21 @@ import (
 // The same edits go to an overlay and to a real directory, with commits,
 // checkpoints, restarts and kills between them, and edits during commits.
 func TestBehavesLikeADirectory(t *testing.T) {
-	seeds := uint64(1)
-	if testutil.IsLong() {
-		seeds = 30
-	}
 	for i, f := range slices.Concat(fakes, parquets) {
 		steps := 250
 		if i >= len(fakes) && !testutil.IsLong() { // each commit of real Parquet is slow
 			steps = 80
 		}
-		for seed := range seeds {
-			t.Run(fmt.Sprint(f.name, "/", seed), func(t *testing.T) {
-				t.Parallel()
-				runModel(t, f, newRandom(seed+1000*uint64(i)), steps)
-			})
-		}
+		t.Run(f.name, func(t *testing.T) {
+			t.Parallel()
+			// The seeds take turns: a parallel test, and the tables of its cleanups, stay in
+			// memory until its parent ends.
+			for seed := range testutil.Scale[uint64](1, 30) {
+				t.Run(fmt.Sprint(seed), func(t *testing.T) {
+					runModel(t, f, newRandom(seed+1000*uint64(i)), steps)
+				})
+			}
+		})
 	}
 }
 
