@@ -203,6 +203,10 @@ func (b *bulkEdit) moveSelected() error {
 
 // splitBeside returns the destination of a split, which may be new, in a table's folder.
 func (b *bulkEdit) splitBeside(t *table, split string) (destination, error) {
+	if b.delta() == nil && strings.Contains(path.Base(t.Path), "=") && !strings.Contains(split, "=") {
+		return destination{}, fmt.Errorf("its folders are partitions, such as %s, and a row in the split %s would be in none; "+
+			"add rows to one partition's folder, or move files in a writable mount", t.Path, split)
+	}
 	if t.shards[0].listed.Lake != nil {
 		return destination{}, fmt.Errorf("a Delta table has no place for the split %s; to move rows to another partition, set its column", split)
 	}

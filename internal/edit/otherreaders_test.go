@@ -160,3 +160,12 @@ func TestCommitRefusesAMessageThatWouldBeLost(t *testing.T) {
 	}
 	tabletest.Python(t, dir, `assert pq.read_table("t.parquet")["n"].to_pylist() == [2]`)
 }
+
+func TestNoRowIsPutBesideThePartitions(t *testing.T) {
+	t.Parallel()
+	c := clitest.New(t)
+	tabletest.Python(t, c.Dir, `
+rows = pa.table(dict(name=["a", "b"], data=[b"1", b"2"], day=[1, 2]))
+pq.write_to_dataset(rows, "t/train", partition_cols=["day"], basename_template="part-{i}.parquet")`)
+	wantFailure(t, c.Run("edit", "--move-to", "test", "--where", "name = 'a'", "t"), "its folders are partitions")
+}
