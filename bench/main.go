@@ -11,7 +11,7 @@
 // runs, and its row says how many. Only ratios carry from one benchmark to the next.
 //
 // $PARQUETFS_PYTHON names a python that has pyarrow and duckdb. The work directory keeps
-// workloads and images between runs, and needs about 12 GiB. The exit status is
+// workloads and images between runs, and needs about 20 GiB, or 45 with -long. The exit status is
 // 1 if a test could not be run or missed its target.
 package main
 
