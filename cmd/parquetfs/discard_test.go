@@ -72,12 +72,22 @@ func discardEachName(t *testing.T, cli *clitest.CLI, trees ...edittest.Tree) {
 		}
 	}
 	maps.DeleteFunc(names, func(_ string, isTop bool) bool { return !isTop })
+	var entangled []string
 	for range 3 {
+		entangled = nil
 		for _, name := range slices.Sorted(maps.Keys(names)) {
-			if r := cli.Run("discard", "mnt", name); r.Status != 0 {
+			r := cli.Run("discard", "mnt", name)
+			if r.Status != 0 {
 				t.Log(r.Stderr)
 			}
+			if strings.Contains(r.Stderr, "; name that too") || strings.Contains(r.Stderr, "name the folder") {
+				entangled = append(entangled, name)
+			}
 		}
+	}
+	// Edits that need each other go only together, as those messages advise.
+	if entangled != nil {
+		cli.Must(append([]string{"discard", "mnt"}, entangled...)...)
 	}
 }
 
