@@ -28,7 +28,7 @@ func (b *bench) serveTests() []test {
 		against200("page/hub/middle", "Its middle page, once counted", func(d dataset) measure { return b.laterPage(d, d.rows/pageSize/2) }),
 		against200("page/hub/last", "Its last page, once counted", func(d dataset) measure { return b.laterPage(d, d.rows/pageSize+1) }),
 		{
-			name: "page/remote", title: "Fetched over HTTP for the counts of 130 MiB of PHOTOS", unit: "MiB",
+			name: "page/remote", title: "Fetched over HTTP for the counts of 128 MiB of PHOTOS", unit: "MiB",
 			ours: b.fetchedToCount(b.pyarrowTable(photos, "snappy", 100)), limit: 4, exact: true,
 		},
 	}

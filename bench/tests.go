@@ -75,7 +75,7 @@ func (b *bench) foreignTests() (tests []test) {
 		// A page cannot be decoded without being read.
 		listing := b.mounted(b.parquetfsMount(b.pyarrowTable(photos, codec, 100)), b.readToList)
 		tests = append(tests, test{
-			name: "remount/" + codec, title: "Read by a second mount to list 130 MiB in pyarrow's " + codec + " file", unit: "MiB",
+			name: "remount/" + codec, title: "Read by a second mount to list 128 MiB in pyarrow's " + codec + " file", unit: "MiB",
 			ours: secondOf(listing), limit: 4, exact: true,
 			baselines: []baseline{{name: "the first mount", measure: listing}},
 		})
@@ -134,7 +134,7 @@ func (b *bench) scaleTests() (tests []test) {
 		name: "open/linked", title: "From `mount` to the first `cat`, LINKED", unit: "ms", long: true, ours: b.firstCat(linked, "d0250/f0500.txt"),
 	})
 	// Linear growth is a ratio of 10; the rest allows for noise. HUGE would not do here:
-	// it does not fit in the page cache, so its time is the disk's.
+	// at a block for each file it outgrows the page cache, so its time is the disk's.
 	return append(tests, test{
 		name: "linear/linked", title: "`pack` and sync, LINKED (ten times MANY)", unit: "ms", long: true, ours: b.packTime(linked),
 		baselines: []baseline{{name: "MANY", maxRatio: 12, measure: b.packTime(many)}},
