@@ -76,9 +76,12 @@ func (c *client) ask(ctx context.Context, location string) (body []byte, next st
 			return false, err
 		}
 		defer response.Body.Close()
-		body, err = io.ReadAll(io.LimitReader(response.Body, maxHubAnswer))
+		body, err = io.ReadAll(io.LimitReader(response.Body, maxHubAnswer+1))
 		if err != nil {
 			return false, remote.CutShort(err)
+		}
+		if len(body) > maxHubAnswer {
+			return false, fmt.Errorf("the server's answer is over the limit of %d MiB; check that $HF_ENDPOINT is a Hugging Face Hub", maxHubAnswer>>20)
 		}
 		next, err = c.nextPage(source.Answered(), strings.Join(response.Header.Values("Link"), ","))
 		return false, err

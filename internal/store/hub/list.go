@@ -121,12 +121,12 @@ func (c *client) fetchListing(ctx context.Context, first string) (files []hubFil
 		if err != nil {
 			return nil, err
 		}
-		if len(files) > maxHubEntries {
-			return nil, fmt.Errorf("its listing is over the limit of %d files; name a folder in it", maxHubEntries)
-		}
 		files, err = appendHubPage(files, page)
 		if err != nil {
 			return nil, err
+		}
+		if len(files) > maxHubEntries {
+			return nil, fmt.Errorf("its listing is over the limit of %d files; name a folder in it", maxHubEntries)
 		}
 	}
 	sortFiles(files)

@@ -69,9 +69,10 @@ type fileKey struct {
 
 // state is the outcome of the actions so far.
 type state struct {
-	files    map[fileKey]*addFile
-	metadata *metadata
-	protocol *protocol
+	files     map[fileKey]*addFile
+	metadata  *metadata
+	protocol  *protocol
+	pathBytes lake.PathBytes // of the files
 }
 
 func (f *addFile) key() fileKey {
@@ -127,7 +128,7 @@ func (s *state) commit(data []byte) error {
 	var rest []action
 	err := eachAction(data, func(a action) error {
 		if a.Remove != nil {
-			delete(s.files, a.Remove.key())
+			s.forget(a.Remove)
 			return lake.CheckFile(a.Remove.Path, 0)
 		}
 		if a.Add != nil || a.MetaData != nil || a.Protocol != nil {
@@ -159,6 +160,15 @@ func (s *state) apply(a action) error {
 	if err := lake.CheckFile(a.Add.Path, len(s.files)); err != nil {
 		return err
 	}
+	s.forget(a.Add)
 	s.files[a.Add.key()] = a.Add
-	return nil
+	return s.pathBytes.Add(a.Add.Path)
+}
+
+func (s *state) forget(file *addFile) {
+	key := file.key()
+	if old := s.files[key]; old != nil {
+		s.pathBytes -= lake.PathBytes(len(old.Path))
+		delete(s.files, key)
+	}
 }

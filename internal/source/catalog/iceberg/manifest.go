@@ -57,15 +57,19 @@ func (r *reader) files(s *snapshot, noVerify bool) ([]*lake.File, error) {
 	}
 	var data []*entry
 	var count int
+	var pathBytes lake.PathBytes
 	deletes := newDeletes(r)
 	err = lake.ReadFiles(r.folder, paths, func(i int, stored []byte) error {
 		return explain(paths[i], r.readManifest(manifests[i], stored, func(e *entry) error {
+			if err := cmp.Or(lake.CheckFile(e.Path, count), pathBytes.Add(e.Path)); err != nil {
+				return err
+			}
 			count++
 			if e.content != dataContent {
-				return cmp.Or(lake.CheckFile(e.Path, count), deletes.add(e))
+				return deletes.add(e)
 			}
 			data = append(data, e)
-			return lake.CheckFile(e.Path, count)
+			return nil
 		}))
 	})
 	if err != nil {

@@ -23,10 +23,11 @@ import (
 
 // Limits on a log.
 const (
-	MaxLogFile = 1 << 30  // bytes in one of its files, decompressed
-	MaxFiles   = 10 << 20 // data and delete files in one version
-	MaxPath    = 4 << 10
-	MaxDeleted = 1 << 28 // rows in one deletion vector or delete file
+	MaxLogFile   = 1 << 30  // bytes in one of its files, decompressed
+	MaxFiles     = 10 << 20 // data and delete files in one version
+	MaxPath      = 4 << 10
+	MaxPathBytes = 2 << 30 // in all the paths of one version
+	MaxDeleted   = 1 << 28 // rows in one deletion vector or delete file
 )
 
 // ErrTooManyFiles is the error for a version that is past MaxFiles.
@@ -196,6 +197,19 @@ func CheckFile(path string, nth int) error {
 		return fmt.Errorf("a file's path has %d bytes, which is %w of %d", len(path), ErrOverLimit, MaxPath)
 	case nth >= MaxFiles:
 		return ErrTooManyFiles
+	}
+	return nil
+}
+
+// PathBytes is the length of all a version's paths. They are held in memory, and a small
+// log can expand to millions of long ones.
+type PathBytes int64
+
+// Add counts a path, and holds the sum to its limit.
+func (n *PathBytes) Add(path string) error {
+	*n += PathBytes(len(path))
+	if *n > MaxPathBytes {
+		return fmt.Errorf("the paths of the table's files are %w of %d GiB in all", ErrOverLimit, MaxPathBytes>>30)
 	}
 	return nil
 }
