@@ -128,7 +128,7 @@ func (s *state) commit(data []byte) error {
 	var rest []action
 	err := eachAction(data, func(a action) error {
 		if a.Remove != nil {
-			s.forget(a.Remove)
+			s.forget(a.Remove.key())
 			return lake.CheckFile(a.Remove.Path, 0)
 		}
 		if a.Add != nil || a.MetaData != nil || a.Protocol != nil {
@@ -160,13 +160,13 @@ func (s *state) apply(a action) error {
 	if err := lake.CheckFile(a.Add.Path, len(s.files)); err != nil {
 		return err
 	}
-	s.forget(a.Add)
-	s.files[a.Add.key()] = a.Add
+	key := a.Add.key()
+	s.forget(key)
+	s.files[key] = a.Add
 	return s.pathBytes.Add(a.Add.Path)
 }
 
-func (s *state) forget(file *addFile) {
-	key := file.key()
+func (s *state) forget(key fileKey) {
 	if old := s.files[key]; old != nil {
 		s.pathBytes -= lake.PathBytes(len(old.Path))
 		delete(s.files, key)
