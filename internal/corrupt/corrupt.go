@@ -11,6 +11,9 @@ import (
 // Err matches, with errors.Is, every error that this package makes.
 var Err = errors.New("damaged or invalid data")
 
+// ErrOverLimit is a part of the message for input that is too large, and need not be damaged.
+var ErrOverLimit = errors.New("over the limit")
+
 // ErrRestore ends a message about damaged bytes in a table. The parquetfs command
 // recognises it, and adds how to salvage the rest.
 var ErrRestore = errors.New("fetch the file again or restore it from a backup")

@@ -150,7 +150,7 @@ func (s valueRun) levels(column *Node) *openPage {
 }
 
 // splice adds a stretch as one page. It adds nothing, and returns false, if the
-// valueRun is too short to be worth a page or none of its stored bytes can be kept.
+// stretch is too short to be worth a page or none of its stored bytes can be kept.
 func (c *ColumnWriter) splice(from *Chunk, s valueRun) (bool, error) {
 	if s.plain.Size <= c.writer.options.PageSize/4 {
 		return false, nil

@@ -150,10 +150,13 @@ func isPartlyApplied(base, found Identity, whole, rest Change) bool {
 // install puts a change in place, on top of the version that is there.
 func (t *localCommitter) install(ctx context.Context, current Identity, c Change) error {
 	p, folder := newPlan(current, c), t.folder()
-	if err := t.checkSummaries(p.names()); err != nil && len(current) > 0 {
-		return Untouched(err)
+	names := p.names()
+	if len(current) > 0 {
+		if err := t.checkSummaries(names); err != nil {
+			return Untouched(err)
+		}
 	}
-	if err := t.removeChecksums(p.names()); err != nil {
+	if err := t.removeChecksums(names); err != nil {
 		return Untouched(err)
 	}
 	if len(c.Files) == 1 && c.Files[0].Name == "" {

@@ -16,12 +16,7 @@ import (
 func TestAnotherProgramAndThenACommitReplaceAShardOfAKilledCommit(t *testing.T) {
 	b := startBucket(t, nil)
 	b.atEachWrite(edit{write: files{test0: "ours"}}, func(w *writer, step int) {
-		w.hook = func(n int, send func() (*http.Response, error)) (*http.Response, error) {
-			if n > step {
-				return nil, errCut
-			}
-			return send()
-		}
+		w.killAfter(step)
 		_ = w.publish()
 		if _, isClaimed := b.files(true)[store.MarkerName]; isClaimed { // it may have died before it could note anything
 			testutil.Check(t, os.RemoveAll(filepath.Join(w.dir, publish.DraftPrefix+"landed")))

@@ -205,12 +205,7 @@ func TestPrefixCommitIsKilledAtEachStep(t *testing.T) {
 	for _, e := range []edit{grow, swap} {
 		b.atEachWrite(e, func(w *writer, step int) {
 			when := fmt.Sprint("after a kill at write ", step)
-			w.hook = func(n int, send func() (*http.Response, error)) (*http.Response, error) {
-				if n > step {
-					return nil, errCut
-				}
-				return send()
-			}
+			w.killAfter(step)
 			_ = w.publish()
 			testutil.Must(publish.Survey(storetest.NewStore(t, store.Config{}), repo+"/data"))
 			want := maps.Clone(e.result)
@@ -364,15 +359,20 @@ func TestAnObjectAndAPrefixNeverGetOneName(t *testing.T) {
 	}
 }
 
+// killAfter cuts off every write that follows a step.
+func (w *writer) killAfter(step int) {
+	w.hook = func(n int, send func() (*http.Response, error)) (*http.Response, error) {
+		if n > step {
+			return nil, errCut
+		}
+		return send()
+	}
+}
+
 func TestAnotherProgramReplacesAShardOfAKilledCommit(t *testing.T) {
 	b := startBucket(t, nil)
 	b.atEachWrite(edit{write: files{test0: "ours"}}, func(w *writer, step int) {
-		w.hook = func(n int, send func() (*http.Response, error)) (*http.Response, error) {
-			if n > step {
-				return nil, errCut
-			}
-			return send()
-		}
+		w.killAfter(step)
 		_ = w.publish()
 		hadLanded := b.files(false)[test0] == "ours"
 		b.Put("repo/"+test0, []byte("theirs"), nil)

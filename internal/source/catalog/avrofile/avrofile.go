@@ -18,6 +18,8 @@ import (
 	"github.com/golang/snappy"
 	"github.com/hamba/avro/v2"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 )
 
 const (
@@ -25,9 +27,6 @@ const (
 	maxTotal = 1 << 30   // of all blocks
 	syncSize = 16
 )
-
-// ErrOverLimit is matched by the error for a file that is too large, and need not be damaged.
-var ErrOverLimit = errors.New("over the limit")
 
 // File is an open container.
 type File struct {
@@ -109,7 +108,7 @@ func (f *File) Each(use func(Value) error) error {
 		}
 		total += len(block)
 		if total > maxTotal {
-			return fmt.Errorf("it is %w of %d bytes", ErrOverLimit, maxTotal)
+			return fmt.Errorf("it is %w of %d bytes", corrupt.ErrOverLimit, maxTotal)
 		}
 		if err := decodeBlock(f.schema, block, records, use); err != nil {
 			return err
@@ -118,7 +117,7 @@ func (f *File) Each(use func(Value) error) error {
 	return nil
 }
 
-var errLargeBlock = fmt.Errorf("a block is %w of %d bytes", ErrOverLimit, maxBlock)
+var errLargeBlock = fmt.Errorf("a block is %w of %d bytes", corrupt.ErrOverLimit, maxBlock)
 
 func decompress(codec string, stored []byte) ([]byte, error) {
 	var stream io.Reader

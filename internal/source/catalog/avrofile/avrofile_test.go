@@ -7,12 +7,13 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/testutil"
 )
 
 func TestALargeBlockIsOverALimit(t *testing.T) {
 	claim := append(binary.AppendUvarint(nil, maxBlock+1), "the CRC"...)
-	if _, err := decompress("snappy", claim); !errors.Is(err, ErrOverLimit) {
+	if _, err := decompress("snappy", claim); !errors.Is(err, corrupt.ErrOverLimit) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
 )
 
@@ -105,7 +106,7 @@ func parseMetadata(data []byte) (*metadata, error) {
 		}
 	}
 	if len(data) > maxMetadata {
-		return nil, fmt.Errorf("it is %w of %d bytes", lake.ErrOverLimit, maxMetadata)
+		return nil, fmt.Errorf("it is %w of %d bytes", corrupt.ErrOverLimit, maxMetadata)
 	}
 	m := new(metadata)
 	if err := json.Unmarshal(data, m); err != nil {

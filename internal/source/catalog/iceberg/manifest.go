@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/setting"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/avrofile"
 	"github.com/parquetfs/parquetfs/internal/source/catalog/lake"
@@ -99,8 +98,6 @@ func explain(path string, err error) error {
 		return nil
 	case errors.Is(err, errors.ErrUnsupported):
 		return fmt.Errorf("%s: %w", path, err)
-	case errors.Is(err, avrofile.ErrOverLimit):
-		return corrupt.Errorf("%s: %w", path, err)
 	}
 	return lake.Damaged(path, err)
 }

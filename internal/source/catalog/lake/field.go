@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/parquet"
 )
 
@@ -47,7 +48,7 @@ const Variant = "variant"
 const MaxDepth = 64
 
 // ErrTooDeep is the error for a schema that is nested past MaxDepth.
-var ErrTooDeep = fmt.Errorf("its schema is nested %w of %d levels", ErrOverLimit, MaxDepth)
+var ErrTooDeep = fmt.Errorf("its schema is nested %w of %d levels", corrupt.ErrOverLimit, MaxDepth)
 
 // HoldsBytes reports whether a field is binary, or has a part that is.
 func (f Field) HoldsBytes() bool {

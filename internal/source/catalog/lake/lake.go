@@ -31,7 +31,7 @@ const (
 )
 
 // ErrTooManyFiles is the error for a version that is past MaxFiles.
-var ErrTooManyFiles = fmt.Errorf("the table is %w of %d files", ErrOverLimit, MaxFiles)
+var ErrTooManyFiles = fmt.Errorf("the table is %w of %d files", corrupt.ErrOverLimit, MaxFiles)
 
 // Table is one version of a table.
 type Table struct {
@@ -167,14 +167,11 @@ func ReadFiles(folder Folder, paths []string, use func(i int, data []byte) error
 // Damaged is the error for a file of a table that cannot be believed.
 func Damaged(name string, cause error) error {
 	name = strings.TrimPrefix(name, "./")
-	if errors.Is(cause, ErrOverLimit) { // it may be whole, and then a new copy would not help
+	if errors.Is(cause, corrupt.ErrOverLimit) { // it may be whole, and then a new copy would not help
 		return corrupt.Errorf("%s: %w", name, cause)
 	}
 	return corrupt.Errorf("%s is damaged or cut short: %w; restore it, or copy the table again", name, cause)
 }
-
-// ErrOverLimit is matched by the error for a table that is larger than parquetfs reads.
-var ErrOverLimit = errors.New("over the limit")
 
 // Unsupported is the error for a valid table that needs something we lack. It
 // matches errors.ErrUnsupported.
@@ -194,7 +191,7 @@ func CheckFile(path string, nth int) error {
 	case path == "":
 		return errors.New("a file's path is empty")
 	case len(path) > MaxPath:
-		return fmt.Errorf("a file's path has %d bytes, which is %w of %d", len(path), ErrOverLimit, MaxPath)
+		return fmt.Errorf("a file's path has %d bytes, which is %w of %d", len(path), corrupt.ErrOverLimit, MaxPath)
 	case nth >= MaxFiles:
 		return ErrTooManyFiles
 	}
@@ -209,7 +206,7 @@ type PathBytes int64
 func (n *PathBytes) Add(path string) error {
 	*n += PathBytes(len(path))
 	if *n > MaxPathBytes {
-		return fmt.Errorf("the paths of the table's files are %w of %d GiB in all", ErrOverLimit, MaxPathBytes>>30)
+		return fmt.Errorf("the paths of the table's files are %w of %d GiB in all", corrupt.ErrOverLimit, MaxPathBytes>>30)
 	}
 	return nil
 }

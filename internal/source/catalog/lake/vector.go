@@ -9,6 +9,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/parquetfs/parquetfs/internal/corrupt"
 	"github.com/parquetfs/parquetfs/internal/task"
 )
 
@@ -53,7 +54,7 @@ func ParseVector(vector []byte, count, rows int64) (*roaring64.Bitmap, error) {
 	case binary.LittleEndian.Uint64(bitmap) > uint64(len(bitmap)/smallestBucket): // roaring would allocate them
 		return nil, errors.New("it claims more buckets than it has room for")
 	case count > MaxDeleted:
-		return nil, fmt.Errorf("it is %w of %d rows", ErrOverLimit, MaxDeleted)
+		return nil, fmt.Errorf("it is %w of %d rows", corrupt.ErrOverLimit, MaxDeleted)
 	}
 	// Roaring trusts what it reads, and its own check refuses bitmaps that are merely
 	// not as small as they could be. So the rows are checked as they are copied.
